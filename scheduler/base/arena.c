@@ -1,0 +1,89 @@
+#include "base/arena.h"
+
+#include <stdalign.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { ALIGNMENT = 16, SMALLEST_BLOCK = 4 << 10, LARGEST_BLOCK = 64 << 10 };
+
+typedef struct ArenaBlock {
+    struct ArenaBlock *older;
+    alignas(ALIGNMENT) char bytes[];
+} ArenaBlock;
+
+static char *add_block(Arena *arena, size_t bytes, bool zeroed) {
+    ArenaBlock *block = zeroed ? calloc(1, sizeof *block + bytes) : malloc(sizeof *block + bytes);
+    if (!block) {
+        arena->refused = bytes;
+        return NULL;
+    }
+    block->older = arena->blocks;
+    arena->blocks = block;
+    arena->reserved += bytes;
+    return block->bytes;
+}
+
+static bool deserves_own_block(size_t bytes) {
+#ifdef __SANITIZE_ADDRESS__
+    return true; /* so that overruns are caught */
+#endif
+    return bytes > SMALLEST_BLOCK;
+}
+
+void *arena_alloc(Arena *arena, size_t count, size_t size) {
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX / 2) {
+        arena->refused = SIZE_MAX;
+        return NULL;
+    }
+    if (deserves_own_block(bytes))
+        return add_block(arena, bytes, true);
+    bytes = ROUND_UP(MAX(bytes, 1), ALIGNMENT);
+    if (bytes > (size_t)(arena->end - arena->next)) {
+        size_t room = MIN(MAX(arena->reserved, SMALLEST_BLOCK), LARGEST_BLOCK);
+        char *block = add_block(arena, room, false);
+        if (!block)
+            return NULL;
+        arena->next = block;
+        arena->end = block + room;
+    }
+    void *start = arena->next;
+    arena->next += bytes;
+    return memset(start, 0, bytes);
+}
+
+void *arena_copy(Arena *arena, const void *data, size_t bytes) {
+    void *copy = arena_alloc(arena, bytes, 1);
+    if (copy)
+        copy_bytes(copy, data, bytes);
+    return copy;
+}
+
+char *arena_text(Arena *arena, const char *text) {
+    return arena_copy(arena, text, strlen(text) + 1);
+}
+
+char *arena_printf(Arena *arena, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, args) + 1;
+    va_end(args);
+    char *text = arena_alloc(arena, size, 1);
+    if (!text)
+        return NULL;
+    va_start(args, format);
+    vsnprintf(text, size, format, args);
+    va_end(args);
+    return text;
+}
+
+void arena_free(Arena *arena) {
+    /* Copied first, since an arena may live in one of its own blocks. */
+    ArenaBlock *block = arena->blocks;
+    *arena = (Arena){0};
+    while (block) {
+        ArenaBlock *older = block->older;
+        free(block);
+        block = older;
+    }
+}

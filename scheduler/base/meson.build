@@ -1,0 +1,1 @@
+scheduler_sources += files('arena.c', 'error.c', 'map.c', 'pages.c')

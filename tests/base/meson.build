@@ -1,0 +1,1 @@
+test('base', executable('test-base', 'containers.c', 'errors.c', dependencies: [test_main, scheduler_internal]))

@@ -1,0 +1,6 @@
+check = dependency('check')
+tests_include = include_directories('.')
+
+subdir('support')
+subdir('base')
+subdir('scheduler')
