@@ -1,5 +1,5 @@
 check = dependency('check')
-tests_include = include_directories('.')
+tests_include = [include_directories('.'), scheduler_public]
 
 subdir('support')
 subdir('base')
