@@ -21,4 +21,7 @@ threads = dependency('threads')
 libm = cc.find_library('m')
 
 subdir('scheduler')
+subdir('engine')
+subdir('dot')
+subdir('cli')
 subdir('tests')

@@ -1,0 +1,36 @@
+/* Elements of any numeric type, read and written as double or int64: the one generic path. */
+#pragma once
+
+#include "ir/types.h"
+
+/* True for every type that the functions below take: all but strings, complex numbers and containers. */
+bool type_is_numeric(WeftType type);
+
+/* True for every floating-point type, the 4-, 6- and 8-bit ones too. */
+bool type_is_float(WeftType type);
+
+/* `count` elements, starting at element `first`. Conversions are those of ONNX's Cast, with saturation. */
+void load_doubles(WeftType type, const void *data, size_t first, size_t count, double *to);
+void store_doubles(WeftType type, void *data, size_t first, size_t count, const double *from);
+void load_ints(WeftType type, const void *data, size_t first, size_t count, int64_t *to);
+void store_ints(WeftType type, void *data, size_t first, size_t count, const int64_t *from);
+
+static inline double load_double(WeftType type, const void *data, size_t index) {
+    double number;
+    load_doubles(type, data, index, 1, &number);
+    return number;
+}
+
+static inline void store_double(WeftType type, void *data, size_t index, double number) {
+    store_doubles(type, data, index, 1, &number);
+}
+
+static inline int64_t load_int(WeftType type, const void *data, size_t index) {
+    int64_t number;
+    load_ints(type, data, index, 1, &number);
+    return number;
+}
+
+static inline void store_int(WeftType type, void *data, size_t index, int64_t number) {
+    store_ints(type, data, index, 1, &number);
+}

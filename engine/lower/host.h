@@ -1,0 +1,19 @@
+/* What an operator's `host` function works with. */
+#pragma once
+
+#include "ir/op.h"
+
+struct HostCall {
+    const Tensor *const *in; /* node->n_in of them; NULL for one that is left out */
+    WeftError *error;        /* the node's name is put in front afterwards */
+    Arena *scratch;          /* released when the function returns */
+    Arena *lasting; /* released when the next run starts: for strings and the elements of sequences */
+    const Node *node;
+    struct Frame *frame;
+};
+
+/* Makes room for an output; `*data` is undefined. An output that the node leaves out gets scratch memory. */
+WeftStatus host_output(HostCall *call, int index, WeftType type, Shape shape, void **data);
+
+/* The same, filled with a copy of `tensor`. */
+WeftStatus host_output_copy(HostCall *call, int index, const Tensor *tensor);

@@ -1,0 +1,66 @@
+/* A lowered graph: tasks, and the memory that they read and write. */
+#pragma once
+
+#include "lower/lower.h"
+
+typedef enum {
+    REGION_ARENA,
+    REGION_INPUT,
+    REGION_RESULT,
+    REGION_CONSTANT,
+    REGION_VARIABLE,
+} RegionKind;
+
+/* A stretch of memory. Views, and tasks that work in place, share one. */
+typedef struct Region {
+    RegionKind kind;
+    int id;       /* its index in the list, and the scheduler's id for it */
+    int port;     /* for an input or a result: which of the graph's */
+    size_t start; /* for these and for a variable: where this replica's bytes begin */
+    size_t bytes;
+    const Value *value;         /* the first that lives in it; NULL for a node's own temporary */
+    struct Region *merged_into; /* set when a task takes over the bytes of an input */
+} Region;
+
+/* What a region holds between one write and the next. */
+typedef struct Contents {
+    Region *region;
+    int writer; /* a task's index, or -1 */
+    ARRAY(int) readers;
+    struct Contents *earlier, *later;
+} Contents;
+
+struct Slot {
+    Contents *contents;
+    size_t offset, bytes;
+};
+
+typedef struct {
+    Task task;        /* with its own copies of arguments and operands */
+    const Node *node; /* NULL for the copy of a result */
+    int replica;
+    size_t first_operand; /* in a run's table of addresses: its inputs, then its outputs */
+} LoweredTask;
+
+typedef struct TaskList {
+    ARRAY(LoweredTask) tasks;
+    ARRAY(Region *) regions;
+    Slot **slots; /* by value id, then replica */
+    int n_replicas;
+    size_t n_operands, scratch_bytes;
+    bool is_out_of_memory;
+    WeftTaskGraph *task_graph;
+} TaskList;
+
+/* Where a slot's bytes really are. */
+static inline Region *slot_region(const Slot *slot) {
+    Region *region = slot->contents->region;
+    while (region->merged_into)
+        region = region->merged_into;
+    return region;
+}
+
+/* NULL if the value has no place in this plan, like a weight that was packed. */
+static inline Slot *tasks_slot(const TaskList *list, const Value *value, int replica) {
+    return list->slots[(size_t)value->id * (size_t)list->n_replicas + (size_t)replica];
+}

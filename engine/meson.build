@@ -1,0 +1,77 @@
+engine_public = [include_directories('include'), scheduler_public]
+engine_include = [engine_public, scheduler_include, include_directories('.')]
+engine_dependencies = [threads, libm, dependency('libprotobuf-c')]
+engine_sources = files('modules.c')
+engine_generated_headers = []
+simd_sources = [] # compiled once for each instruction set
+
+subdir('ir')
+subdir('kernels')
+subdir('onnx')
+subdir('ops/control')
+subdir('ops/linear')
+subdir('ops/math')
+subdir('ops/shape')
+subdir('ops/vision')
+subdir('passes')
+subdir('lower')
+subdir('runtime')
+subdir('train')
+subdir('inspect')
+
+instruction_sets = {'baseline': ['-DVEC_BYTES=16']}
+if host_machine.cpu_family() == 'x86_64'
+  instruction_sets += {
+    'avx2': ['-DVEC_BYTES=32', '-mavx2', '-mfma', '-mf16c'],
+    'avx512': ['-DVEC_BYTES=64', '-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl', '-mfma', '-mf16c'],
+  }
+endif
+
+# C11 alone would fuse no multiply-adds. No vector crosses a file, so their calling convention does not matter.
+simd_args = ['-ffp-contract=fast', '-fno-math-errno', '-Wno-psabi']
+kernel_libs = []
+foreach name, args : simd_sources.length() > 0 ? instruction_sets : {}
+  kernel_libs += static_library(
+    'kernels-' + name,
+    simd_sources,
+    c_args: simd_args + args + ['-DISA_SUFFIX=' + name],
+    include_directories: engine_include,
+    gnu_symbol_visibility: 'hidden',
+    pic: true,
+  )
+endforeach
+
+# So that any machine can test the code for 64-byte vectors.
+wide_kernels = static_library(
+  'kernels-wide',
+  simd_sources + files('kernels/wide.c'),
+  c_args: simd_args + ['-DVEC_BYTES=64', '-DISA_SUFFIX=wide', '-O1', '-g0'],
+  include_directories: engine_include,
+  build_by_default: false,
+)
+
+engine_lib = static_library(
+  'engine',
+  engine_sources + engine_generated_headers,
+  include_directories: engine_include,
+  dependencies: engine_dependencies,
+  link_with: [kernel_libs, scheduler_lib],
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)
+
+# For programs: the public headers alone.
+weft_dep = declare_dependency(
+  link_with: engine_lib,
+  include_directories: engine_public,
+  dependencies: engine_dependencies,
+)
+
+# For tests: every header, and the wide kernels.
+engine_internal = declare_dependency(
+  sources: engine_generated_headers,
+  link_with: engine_lib,
+  link_whole: wide_kernels,
+  include_directories: engine_include,
+  dependencies: engine_dependencies,
+)

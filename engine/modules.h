@@ -1,0 +1,7 @@
+/* The engine's modules. */
+#pragma once
+
+#include "passes/module.h"
+
+extern const Module control_module, inspect_module, linear_module, math_module, shape_module, train_module,
+    vision_module;

@@ -1,0 +1,6 @@
+#include "modules.h"
+
+static const OpDef *const ops[] = {NULL};
+static const Pass passes[] = {{0}};
+
+const Module vision_module = {.ops = ops, .passes = passes};

@@ -1,0 +1,37 @@
+/* A compiled model. Modules shape it in their `prepare`; after that only its caches change. */
+#pragma once
+
+#include "ir/model.h"
+#include "passes/pass.h"
+#include "runtime/options.h"
+#include "runtime/variables.h"
+
+struct WeftProgram {
+    Arena arena;
+    WeftModel *model;
+    WeftOptions options;
+    WeftPool *pool;
+    Mode mode;
+    int replicas;        /* in this process. With more than 1, inputs and results gain a leading axis */
+    int global_replicas; /* in all processes */
+
+    /* The model's inputs, then those that modules add. Passes reach the latter with graph_find(). */
+    ARRAY(WeftPort) inputs;
+
+    /* The model's outputs, then the anchors; modules may change the list. A name that the model does not have
+     * is looked for after each pass, and is an error if none has given it to a value. */
+    ARRAY(const char *) results;
+
+    /* An initializer is bound as a variable if one of its name is here, and otherwise as a constant. */
+    Variables *variables;
+
+    /* The model must be bound as one graph, as differentiating it needs. Shapes may then depend on inputs but
+     * not on variables, If computes both branches, and what else would cut the plan is refused. */
+    bool needs_one_graph;
+
+    struct TrainState *train;
+    struct InspectState *inspect;
+
+    struct ConstantStore *constants;
+    struct PlanCache *plans;
+};

@@ -1,0 +1,43 @@
+/* Tensors that outlast a run: trained weights, optimizer state, and scalars that are set between runs. */
+#pragma once
+
+#include "ir/builder.h"
+#include <pthread.h>
+#include <stdatomic.h>
+
+typedef struct Variable {
+    const char *name;
+    WeftType type;
+    Shape shape;           /* of one copy */
+    const Stored *initial; /* of one copy or of all; NULL: every element starts as `fill` */
+    double fill;
+    int copies;                 /* in this process, one after another in `data`; 0 means 1 */
+    const int *copy_of_replica; /* which of them each local replica sees; NULL: the first */
+    void *data;                 /* NULL until variable_load(), which a run calls */
+} Variable;
+
+/* Shared by the programs that train and evaluate one set of weights. */
+typedef struct {
+    Arena arena;
+    atomic_int references;
+    pthread_mutex_t lock;
+    ARRAY(Variable *) all; /* in the order in which they were declared */
+    Map by_name;
+} Variables;
+
+WeftStatus variables_new(Variables **out, WeftError *error);
+Variables *variables_retain(Variables *variables);
+void variables_release(Variables *variables);
+
+/* Gives the variable of that name, and first adds a copy of `like` if there is none. */
+WeftStatus variables_declare(Variables *variables, const Variable *like, Variable **out, WeftError *error);
+Variable *variables_find(Variables *variables, const char *name);
+
+/* The size of one copy. */
+size_t variable_bytes(const Variable *variable);
+
+/* Gives it memory and its initial contents, unless it has them. */
+WeftStatus variable_load(Variable *variable, WeftError *error);
+
+/* The value that stands for a variable in the builder's graph, under the variable's name. */
+Value *variable_value(Builder *b, Variable *variable);

@@ -1,0 +1,6 @@
+/* The options of training. */
+#pragma once
+
+typedef struct {
+    const char *loss;
+} TrainOptions;
