@@ -15,6 +15,19 @@ void store_doubles(WeftType type, void *data, size_t first, size_t count, const 
 void load_ints(WeftType type, const void *data, size_t first, size_t count, int64_t *to);
 void store_ints(WeftType type, void *data, size_t first, size_t count, const int64_t *from);
 
+/* Cast's attributes, which concern the 8-bit floats alone. A zeroed one has Cast's defaults. */
+typedef struct {
+    bool overflows; /* to infinity or NaN, rather than saturating */
+    enum { ROUND_POWER_UP, ROUND_POWER_DOWN, ROUND_POWER_NEAREST } rounding; /* for float8e8m0 */
+} CastMode;
+
+void store_doubles_as(CastMode mode, WeftType type, void *data, size_t first, size_t count,
+                      const double *from);
+
+/* Integers go to integers without passing through a double, so all 64 bits arrive. */
+void convert_numbers(CastMode mode, WeftType from_type, const void *from, WeftType to_type, void *to,
+                     size_t count);
+
 static inline double load_double(WeftType type, const void *data, size_t index) {
     double number;
     load_doubles(type, data, index, 1, &number);

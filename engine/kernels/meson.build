@@ -1,1 +1,2 @@
 engine_sources += files('isa.c')
+simd_sources += files('activation.c')
