@@ -11,12 +11,14 @@ typedef struct {
 struct WeftModel {
     Arena arena;
     atomic_int references;
-    Graph *
-        graph; /* sorted, with local functions inlined. Every value has its name, and `graph->names` has it */
+    /* Sorted, with local functions inlined. Every value has its name, and `graph->names` has it. */
+    Graph *graph;
     ARRAY(WeftPort) inputs, outputs; /* beside graph->inputs and graph->results */
     ARRAY(Metadata) metadata;
-    WeftError obstacles; /* every reason found on loading why it cannot run; WEFT_OK if there is none */
-    struct ModelSource *source; /* what saving needs, and the open files */
+    Map metadata_by_key; /* for weft_model_metadata() */
+    WeftModelSummary summary;
+    WeftError obstacles;       /* every reason found on loading why it cannot run; WEFT_OK if there is none */
+    struct Document *document; /* what saving needs, and the open files */
 };
 
 /* Balanced by weft_model_free(). */

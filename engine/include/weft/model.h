@@ -32,4 +32,55 @@ WEFT_API void weft_model_free(WeftModel *model);
 WEFT_API const WeftPort *weft_model_input(const WeftModel *model, size_t index);
 WEFT_API const WeftPort *weft_model_output(const WeftModel *model, size_t index);
 
+/* Fails, naming every cause, if loading found reasons why the model cannot run. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_model_check(const WeftModel *model, WeftError *error);
+
+/* ---- What is in a model. All of it lasts as long as the model. ---- */
+
+typedef struct {
+    const char *domain; /* "" for ONNX */
+    const char *type;
+    int version;  /* the opset of its domain */
+    size_t count; /* with bodies, and with local functions inlined */
+    bool is_known;
+} WeftOperatorCount;
+
+typedef struct {
+    const char *name, *producer, *producer_version; /* "" if not stated */
+    int64_t ir_version;
+    size_t n_nodes, n_initializers, initializer_elements, initializer_bytes;
+    const WeftOperatorCount *operators; /* the most frequent first */
+    size_t n_operators;
+    const char *const *notes; /* on what the file asks for, and weft does not do */
+    size_t n_notes;
+} WeftModelSummary;
+
+WEFT_API const WeftModelSummary *weft_model_summary(const WeftModel *model);
+
+/* NULL past the last key, and for a key that is not there. */
+WEFT_API const char *weft_model_metadata_key(const WeftModel *model, size_t index);
+WEFT_API const char *weft_model_metadata(const WeftModel *model, const char *key);
+
+/* ---- Saving ---- */
+
+/* Replaces `path` whole or not at all. Above 2 GB, the weights go beside it, to `path` + ".data". */
+WEFT_API WEFT_NODISCARD WeftStatus weft_model_save(const WeftModel *model, const char *path,
+                                                   WeftError *error);
+
+/* The bytes of an ONNX file, of at most 2 GB. The caller releases `*bytes` with free(). */
+WEFT_API WEFT_NODISCARD WeftStatus weft_model_serialize(const WeftModel *model, void **bytes, size_t *size,
+                                                        WeftError *error);
+
+/* ---- Values in .pb files ---- */
+
+/* Such a file does not say whether it holds a tensor, a sequence or an optional: `port` does, and NULL means
+ * a tensor. The caller owns `*out`, with its data, and releases it with weft_tensor_free(). */
+WEFT_API WEFT_NODISCARD WeftStatus weft_tensor_load(const char *path, const WeftPort *port, WeftTensor **out,
+                                                    WeftError *error);
+WEFT_API void weft_tensor_free(WeftTensor *loaded);
+
+/* `port`, which may be NULL, gives the name and says whether to write an optional. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_tensor_save(const WeftTensor *tensor, const WeftPort *port,
+                                                    const char *path, WeftError *error);
+
 #endif

@@ -1,0 +1,19 @@
+/* Every command, and what the commands of one folder offer to those of another. */
+#pragma once
+
+#include "frame/session.h"
+
+extern const Command info_command, run_command, test_command, bench_command;
+
+/* train/ */
+
+extern const FlagGroup loss_flags;
+
+/* Fails, naming every cause, if no loss could train the model. The session is open, with FEED_SHAPES. */
+WeftStatus check_trainable(Session *session, WeftError *error);
+
+/* inspect/ */
+
+extern const FlagGroup watch_flags;
+
+/* plan/ */

@@ -1,0 +1,77 @@
+/* A command is one table entry, and so is a group of flags that commands share. */
+#pragma once
+
+#include "frame/common.h"
+
+/* What a flag's `value` points to. It keeps its initial contents unless the flag is given. */
+typedef enum {
+    FLAG_SWITCH,  /* bool */
+    FLAG_TEXT,    /* const char * */
+    FLAG_OUTPUT,  /* const char *: a file to write, refused before any work if it could not be */
+    FLAG_LIST,    /* Texts: it may be repeated */
+    FLAG_COUNT,   /* int64_t, from 1 to INT32_MAX */
+    FLAG_NATURAL, /* int64_t, from 0 */
+    FLAG_INTEGER, /* int64_t */
+    FLAG_NUMBER,  /* double: finite, and not negative */
+    FLAG_SIZE,    /* size_t: 4096, 512M, 1.5G */
+} FlagKind;
+
+/* {"threads", FLAG_COUNT, &threads, "N", "workers, the caller included"}. A table ends with {0}. */
+typedef struct {
+    const char *name;
+    FlagKind kind;
+    void *value;
+    const char *placeholder, *help;
+    char letter; /* of a short form, if it has one */
+} Flag;
+
+typedef struct Session Session;
+
+/* The hooks, all optional, are called for each session of a command that lists the group. */
+typedef struct {
+    const char *title; /* in --help */
+    const Flag *flags;
+
+    /* The model is loaded: set `session->options`, or add to `session->inputs`. */
+    WeftStatus (*configure)(Session *session, WeftError *error);
+
+    /* The program and the request exist, and nothing has run. */
+    WeftStatus (*start)(Session *session, WeftError *error);
+
+    WeftStatus (*before_run)(Session *session, WeftError *error);
+
+    /* These two get the outcome so far, and return it or a failure of their own. `finish` comes while the
+     * request still exists, but also if it never did, or if `configure` or `start` was not reached. */
+    WeftStatus (*after_run)(Session *session, WeftStatus status, WeftError *error);
+    WeftStatus (*finish)(Session *session, WeftStatus status, WeftError *error);
+} FlagGroup;
+
+typedef struct {
+    const char *name;
+    const char *operands; /* "MODEL", "OLD NEW", "MODEL [OTHER]", "FOLDER...": also how many are needed */
+    const char *summary;  /* one line */
+    const char *examples; /* lines that end --help */
+    const Flag *flags;
+    const FlagGroup *groups[10];
+    WeftStatus (*run)(const Texts *operands, WeftError *error);
+
+    /* Instead of flags and `run`: the program beside this one that has the command. So the libraries that it
+     * needs stay out of every other command's memory and start-up time. */
+    const char *companion;
+} Command;
+
+/* The whole of main(), for a table that ends with NULL. Returns the exit status. */
+int commands_main(const Command *const commands[], int argc, char **argv);
+
+/* The one that is running. */
+const Command *current_command(void);
+bool flag_was_given(const char *name);
+
+/* --json: standard output is then one object. */
+extern const FlagGroup json_flags;
+extern bool wants_json;
+
+/* From now on SIGINT and SIGTERM only make interrupted() true, and cancel `request` unless it is NULL. A
+ * second one ends the process. */
+void catch_interrupts(WeftRequest *request);
+bool interrupted(void);

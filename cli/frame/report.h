@@ -1,0 +1,33 @@
+/* Results, for people and as JSON. */
+#pragma once
+
+#include "frame/common.h"
+#include <jansson.h>
+#include <stdio.h>
+
+/* For messages: size_label(3 << 19).text is "1.5 MiB". */
+typedef struct {
+    char text[400];
+} Label;
+
+Label size_label(size_t bytes);
+Label tensor_label(WeftType type, const WeftShape *shape); /* "float32[2,?]" */
+Label port_label(const WeftPort *port);                    /* "float32[batch,3]" */
+
+/* A name for a terminal: control characters are escaped, and a long one is cut. */
+Label name_label(const char *name);
+
+/* Never NULL: bytes that are not UTF-8 become U+FFFD, and a number that is not finite becomes null. */
+json_t *json_text(const char *text);
+json_t *json_number(double number);
+
+json_t *json_shape(const WeftShape *shape);
+
+/* Writes `object` as one line, and releases it. */
+void print_json(FILE *stream, json_t *object);
+
+/* Milliseconds on the monotonic clock. */
+double now_ms(void);
+
+/* The most memory that this process has had resident (VmHWM). */
+size_t peak_rss_bytes(void);

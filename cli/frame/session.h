@@ -1,0 +1,57 @@
+/* A model on its way from file to results, under the flags of the current command.
+ *
+ *     Session session;
+ *     WeftStatus status = session_open(&session, path, FEED_MADE_UP, error);
+ *     if (status == WEFT_OK)
+ *         status = session_run(&session, error);
+ *     return session_close(&session, status, error);
+ */
+#pragma once
+
+#include "data/inputs.h"
+#include "frame/command.h"
+
+extern const FlagGroup input_flags;   /* --input, --dim */
+extern const FlagGroup compile_flags; /* --threads, --passes, --isa, --seed */
+
+/* What becomes of an input for which no file is given. */
+typedef enum {
+    FEED_FILES,   /* it is refused */
+    FEED_MADE_UP, /* it gets harmless values; free dimensions are as --dim says, or else 1 */
+    FEED_SHAPES,  /* the same shape without data: enough for weft_request_plan() */
+} Feed;
+
+struct Session {
+    const char *path;
+    WeftModel *model;
+    WeftOptions *options;
+    WeftProgram *program;
+    WeftRequest *request;
+    uint64_t seed;
+    Texts inputs;    /* as given to --input */
+    Sources sources; /* one for each input of the program, once it is fed */
+    bool guessed;    /* a free dimension was taken to be 1 */
+    json_t *json;    /* the object that --json prints; hooks may add to it */
+};
+
+/* All the steps below. Whatever happens, session_close() must follow. */
+WeftStatus session_open(Session *session, const char *path, Feed feed, WeftError *error);
+
+/* Loads the model and makes the options: `configure` hooks. */
+WeftStatus session_load(Session *session, const char *path, WeftError *error);
+
+/* Makes the program and the request. */
+WeftStatus session_compile(Session *session, WeftError *error);
+
+/* Reads `session->inputs` whole, and sets the request's inputs. */
+WeftStatus session_feed(Session *session, Feed feed, WeftError *error);
+
+/* `start` hooks. */
+WeftStatus session_start(Session *session, WeftError *error);
+
+/* One run, between the `before_run` and `after_run` hooks. */
+WeftStatus session_run(Session *session, WeftError *error);
+
+/* `finish` hooks; then prints `session->json`, if it is wanted and not empty, and frees everything. Returns
+ * `status` or a hook's failure. */
+WeftStatus session_close(Session *session, WeftStatus status, WeftError *error);

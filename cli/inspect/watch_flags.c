@@ -1,0 +1,3 @@
+#include "commands.h"
+
+const FlagGroup watch_flags = {0};
