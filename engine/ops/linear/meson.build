@@ -1,1 +1,2 @@
 engine_sources += files('module.c')
+simd_sources += files('kernels/gemm.c')
