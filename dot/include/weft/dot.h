@@ -1,0 +1,220 @@
+/* Pictures of graphs.
+ *
+ *   snapshot --weft_view_new()--> view --weft_picture_new()--> picture --> a file, or geometry to draw
+ *
+ * A view holds what is folded and how it is coloured. A picture is the boxes and edges that a view shows at
+ * one moment. Graphviz places and renders them in a child process, weft-graphviz, so no caller loads it. */
+#ifndef WEFT_DOT_H
+#define WEFT_DOT_H
+
+#include <weft/graph.h>
+
+/* ---- Views. One thread at a time. ---- */
+
+typedef struct WeftView WeftView;
+
+typedef enum { WEFT_GROUP_BY_SCOPE, WEFT_GROUP_BY_PHASE, WEFT_GROUP_BY_VIRTUAL_GRAPH } WeftGrouping;
+
+typedef struct {
+    const WeftGraph
+        *before;           /* an earlier stage or another model: marks what was added, removed and changed */
+    WeftGrouping grouping; /* the outermost groups; scopes lie within */
+    bool shows_constants;  /* also draws the nodes that only compute constants and shapes */
+} WeftViewOptions;
+
+/* Retains the graphs, and starts out folded to about a page. `options` may be NULL. The caller owns `*out`.
+ */
+WEFT_API WEFT_NODISCARD WeftStatus weft_view_new(const WeftGraph *graph, const WeftViewOptions *options,
+                                                 WeftView **out, WeftError *error);
+WEFT_API void weft_view_free(WeftView *view);
+
+typedef enum {
+    WEFT_FOLDED,    /* one box */
+    WEFT_OPEN_ONCE, /* of a repeated block: the first repetition stands for all. Otherwise the same as open */
+    WEFT_OPEN,
+} WeftFolding;
+
+/* A scope, a role, a repeated block, or a stretch of a long list. Group 0 is the whole graph. */
+typedef struct {
+    const char *name; /* "attention", "layer.0 … layer.11" */
+    const char *path; /* "encoder/layer.0/attention" */
+    int parent;
+    int n_nodes;
+    int repeats; /* 1, unless it is a repeated block */
+    WeftFolding folding;
+} WeftGroup;
+
+/* NULL past the last. */
+WEFT_API const WeftGroup *weft_view_group(const WeftView *view, int group);
+WEFT_API void weft_view_fold(WeftView *view, int group, WeftFolding folding);
+
+/* Opens `depth` levels of groups and folds the rest; repeated blocks open once. With -1, opens everything. */
+WEFT_API void weft_view_fold_to_depth(WeftView *view, int depth);
+
+/* Opens each group whose path is, or ends with, `path`, and those around it. Returns how many there are. */
+WEFT_API int weft_view_expand(WeftView *view, const char *path);
+
+/* Opens what hides a node of the graph. */
+WEFT_API void weft_view_reveal(WeftView *view, int node);
+
+/* Shows only what is within `radius` edges of a node, unfolded. A `node` of -1 shows all again. */
+WEFT_API void weft_view_focus(WeftView *view, int node, int radius);
+
+/* Adds measured spans of `plan`, which is the view's graph or a later stage of it. `weight` multiplies their
+ * time: 1 / runs gives the mean. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_view_add_spans(WeftView *view, const WeftGraph *plan,
+                                                       const WeftSpan *spans, size_t n_spans, double weight,
+                                                       WeftError *error);
+WEFT_API void weft_view_clear_spans(WeftView *view);
+
+typedef enum { WEFT_UNCHANGED, WEFT_ADDED, WEFT_REMOVED, WEFT_CHANGED, WEFT_CHANGE_COUNT } WeftChange;
+
+/* How many nodes differ from `before` in that way. */
+WEFT_API int weft_view_count_changes(const WeftView *view, WeftChange change);
+
+/* ---- Pictures ---- */
+
+typedef enum {
+    WEFT_COLOUR_BY_ROLE, /* in a view with `before`, by change */
+    WEFT_COLOUR_BY_TIME,
+    WEFT_COLOUR_BY_MEMORY, /* the bytes of outputs and weights */
+    WEFT_COLOUR_BY_WORKER, /* the one that did most */
+} WeftColouring;
+
+typedef struct {
+    WeftColouring colouring;
+    bool is_dark;
+    const char *title; /* NULL: the graph's name */
+} WeftPictureStyle;
+
+typedef uint32_t WeftColour; /* 0xRRGGBB */
+
+/* Lengths are in points, from the top left. */
+typedef struct {
+    float x, y;
+} WeftPoint;
+
+typedef struct {
+    float x, y, width, height;
+} WeftRect;
+
+#define WEFT_PICTURE_FONT "Helvetica"
+enum { WEFT_LINE_BYTES = 200, WEFT_BOX_LINES = 8, WEFT_LEGEND_KEYS = 10, WEFT_CORNER_RADIUS = 8 };
+
+/* Plain text, cut to a readable length. */
+typedef struct {
+    char text[WEFT_LINE_BYTES];
+    WeftPoint at; /* the left end of its middle line */
+    float size;
+    bool is_bold;
+    WeftColour colour;
+    int value; /* the value of the graph that it speaks of, or -1 */
+    int link;  /* of a stub: the box at the other end; else -1 */
+} WeftLine;
+
+typedef enum {
+    WEFT_BOX_NODE,    /* `index` is a node of the graph */
+    WEFT_BOX_REMOVED, /* a node of `before` */
+    WEFT_BOX_GROUP,   /* a folded group of the view */
+    WEFT_BOX_INPUT,   /* a value */
+    WEFT_BOX_OUTPUT,  /* one of the graph's outputs */
+} WeftBoxKind;
+
+typedef struct {
+    WeftBoxKind kind;
+    int index;
+    int cluster; /* the innermost around it, or -1 */
+    WeftRect rect;
+    WeftColour fill, stroke;
+    float stroke_width;
+    bool is_dashed;
+    int n_lines;
+    WeftLine lines[WEFT_BOX_LINES];
+} WeftBox;
+
+/* An open group. Outer clusters come before inner ones. */
+typedef struct {
+    int group;
+    int parent; /* a cluster, or -1 */
+    WeftRect rect;
+    WeftColour fill, stroke;
+    WeftLine label;
+} WeftCluster;
+
+typedef struct {
+    int from, to; /* boxes */
+    int value;    /* the first that flows along it; -1 for one of `before` */
+    WeftColour colour;
+    bool is_dashed;
+    bool is_stub;   /* too long to draw: it has no points, and lines in its boxes name the other end */
+    bool is_upward; /* the backward pass climbs back beside the forward pass */
+    int first_point, n_points; /* a start near `from`, then three for each cubic Bézier piece */
+    WeftPoint tip;             /* the arrowhead goes from the last point to here */
+} WeftEdge;
+
+typedef struct {
+    WeftLine label;
+    WeftColour fill, stroke;
+} WeftLegendKey;
+
+/* Positions are zero until weft_picture_lay_out(). The title and legend get none: they are drawn around it.
+ */
+typedef struct {
+    WeftBox *boxes;
+    WeftCluster *clusters;
+    WeftEdge *edges;
+    WeftPoint *points;
+    int n_boxes, n_clusters, n_edges, n_points;
+    float width, height;
+    WeftColour background;
+    WeftLine title, subtitle;
+    WeftLegendKey legend[WEFT_LEGEND_KEYS];
+    int n_legend_keys;
+} WeftPicture;
+
+/* Quick, and independent of the view afterwards. `style` may be NULL. The caller owns `*out`. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_picture_new(const WeftView *view, const WeftPictureStyle *style,
+                                                    WeftPicture **out, WeftError *error);
+WEFT_API void weft_picture_free(WeftPicture *picture);
+
+/* The box that shows, folds or stands for a node of the graph; -1 if it is out of focus. */
+WEFT_API int weft_picture_box_of(const WeftPicture *picture, int node);
+
+/* The next three wait for Graphviz, in any thread. Without it they are WEFT_UNSUPPORTED. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_picture_lay_out(WeftPicture *picture, WeftError *error);
+
+/* `format` is "dot", "svg", "png" or "pdf". The caller frees `*bytes`, which a zero follows, with free(). */
+WEFT_API WEFT_NODISCARD WeftStatus weft_picture_render(const WeftPicture *picture, const char *format,
+                                                       char **bytes, size_t *size, WeftError *error);
+
+/* The ending of `path` chooses the format. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_picture_save(const WeftPicture *picture, const char *path,
+                                                     WeftError *error);
+
+/* Makes those three return WEFT_CANCELLED, now and from now on. Safe in any thread. */
+WEFT_API void weft_picture_cancel(WeftPicture *picture);
+
+/* ---- The palette, for charts that go with a picture ---- */
+
+typedef struct {
+    WeftColour fill, stroke;
+} WeftPaint;
+
+WEFT_API WeftPaint weft_role_paint(WeftRole role, bool is_dark);
+WEFT_API WeftPaint weft_worker_paint(unsigned worker, bool is_dark);
+WEFT_API WeftPaint weft_heat_paint(double share, bool is_dark); /* from 0 to 1 */
+
+/* ---- Dot checkpoints ---- */
+
+typedef struct {
+    const char *stages; /* "Fwd0,Final", or "all" */
+    const char *folder; /* gets STAGE_GRAPH.dot for each, unfolded */
+} WeftDotCheckpoints;
+
+/* `checkpoints` is borrowed for as long as programs compiled with these options. Fails on an unknown stage.
+ */
+WEFT_API WEFT_NODISCARD WeftStatus weft_options_set_dot_checkpoints(WeftOptions *options,
+                                                                    const WeftDotCheckpoints *checkpoints,
+                                                                    WeftError *error);
+
+#endif

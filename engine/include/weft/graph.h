@@ -1,0 +1,186 @@
+/* Snapshots of a graph, at any stage from the model's file to the plan that runs.
+ *
+ * A snapshot is immutable and self-contained: threads may share it, and it outlives the model and the
+ * program. It is the same whether it was taken here or read from an event stream. Nodes, values, tasks and
+ * buffers refer to each other by their index, with -1 for none. No text is NULL, and all is UTF-8. */
+#ifndef WEFT_GRAPH_H
+#define WEFT_GRAPH_H
+
+#include <weft/program.h>
+
+typedef struct WeftGraph WeftGraph;
+
+typedef enum {
+    WEFT_ROLE_FORWARD,
+    WEFT_ROLE_BACKWARD,
+    WEFT_ROLE_OPTIMIZER,
+    WEFT_ROLE_COLLECTIVE,
+    WEFT_ROLE_TRANSFER,
+    WEFT_ROLE_COUNT,
+} WeftRole;
+
+typedef enum {
+    WEFT_VALUE_TEMPORARY,
+    WEFT_VALUE_INPUT,
+    WEFT_VALUE_CONSTANT,
+    WEFT_VALUE_VARIABLE
+} WeftValueKind;
+
+typedef struct {
+    const char *name; /* empty for most values that passes make */
+    WeftValueKind kind;
+    WeftType type;         /* WEFT_UNDEFINED if unknown */
+    WeftShape shape;       /* a rank or a dimension of -1 is unknown */
+    const char *type_text; /* "f32[batch,3]"; empty if nothing is known */
+    const char *literal;   /* the contents of a small constant: "0.5", "[1, 2]"; else empty */
+    uint64_t bytes;        /* 0 if unknown */
+    int producer;
+    const int *consumers; /* each once, in order */
+    int n_consumers;
+    int buffer; /* where a plan keeps it (on the first replica), if that is in the arena */
+} WeftGraphValue;
+
+typedef struct {
+    const char *name;
+    const char *text;      /* "3", "[1, 1]", "edge"; long lists end with an ellipsis */
+    const WeftGraph *body; /* of If, Loop or Scan, as imported; else NULL */
+} WeftGraphAttribute;
+
+/* A node of the model. */
+typedef struct {
+    int id; /* its `id` in the imported graph */
+    const char *name, *type;
+} WeftGraphOrigin;
+
+typedef struct {
+    int id;           /* stays the same through the stages from "bound" on */
+    const char *name; /* its own, else that of its first origin, else that of its output; may be empty */
+    const char *type, *domain;
+    const char *scope;           /* "encoder/layer.0/attention"; may be empty */
+    const char *made_by;         /* the pass or rule; empty for what the model says */
+    const int *inputs, *outputs; /* values; -1 where an optional one is left out */
+    int n_inputs, n_outputs;
+    const WeftGraphAttribute *attributes;
+    int n_attributes;
+    const WeftGraphOrigin
+        *origins; /* what it stands for, the weightiest first. An imported node is its own */
+    int n_origins;
+    WeftRole role;
+    int virtual_graph, execution_phase; /* -1: no wish */
+    bool is_unknown;                    /* weft has no such operator */
+} WeftGraphNode;
+
+typedef struct {
+    const char *name;
+    int value;
+} WeftGraphOutput;
+
+typedef struct {
+    int node; /* -1 for the copy of an output */
+    int replica;
+    int step; /* its place in the schedule */
+    uint32_t tiles;
+    double flops;
+    WeftLane lane;
+} WeftGraphTask;
+
+/* A stretch of the arena, alive from one step of the schedule to another, both included. */
+typedef struct {
+    int value; /* the first that lives in it; -1 for a node's own temporary */
+    uint64_t offset, bytes;
+    int first_step, last_step;
+} WeftGraphBuffer;
+
+struct WeftGraph {
+    const char *name;
+    const char *stage;
+    const char *const *passes; /* those that changed the graph since the stage before */
+    int n_passes;
+    const WeftGraphNode *nodes; /* producers first */
+    const WeftGraphValue *values;
+    const WeftGraphOutput *outputs; /* with the anchors */
+    int n_nodes, n_values, n_outputs;
+
+    /* Only at the stage "planned". */
+    const WeftGraphTask *tasks;
+    const int *schedule;        /* the task of each step */
+    const uint64_t *live_bytes; /* in the arena, at each step */
+    const WeftGraphBuffer *buffers;
+    int n_tasks, n_buffers;
+    uint64_t arena_bytes;
+};
+
+/* ---- Stages ---- */
+
+/* "imported", "bound", ..., "final", "planned", and NULL past the last. */
+WEFT_API const char *weft_stage_name(int index);
+
+/* -1 if there is none. Case is ignored, and Fwd0, Fwd1, Bwd0, PreAlias and MainLoops are understood too. */
+WEFT_API int weft_stage_index(const char *name);
+
+/* ---- Taking snapshots. The caller owns `*out`. ---- */
+
+/* The model as imported, even if its operators are unknown or its weights are missing. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_model_graph(const WeftModel *model, const WeftGraph **out,
+                                                    WeftError *error);
+
+/* A stage for the request's current inputs, whose data may be NULL. Here "imported" has every shape that
+ * binding finds. Where shapes depend on computed values, later stages reach up to the first of them. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_request_graph(WeftRequest *request, const char *stage,
+                                                      const WeftGraph **out, WeftError *error);
+
+/* `graph` is borrowed. Any status but WEFT_OK fails the compilation. */
+typedef WeftStatus WeftStageObserver(void *context, const WeftGraph *graph, WeftError *error);
+
+/* Shows `observer` the stages "imported" to "final" of the first plan that the program makes. */
+WEFT_API void weft_options_add_stage_observer(WeftOptions *options, WeftStageObserver *observer,
+                                              void *context);
+
+WEFT_API const WeftGraph *weft_graph_retain(const WeftGraph *graph);
+WEFT_API void weft_graph_free(const WeftGraph *graph);
+
+/* ---- Asking ---- */
+
+/* The first node that has that name, else the first that stands for a model's node of that name; or -1. */
+WEFT_API int weft_graph_find_node(const WeftGraph *graph, const char *name);
+WEFT_API int weft_graph_find_value(const WeftGraph *graph, const char *name);
+
+/* The pass that removed the node with that `id` of an earlier stage; NULL if none did. */
+WEFT_API const char *weft_graph_removed_by(const WeftGraph *graph, int id);
+
+enum { WEFT_MAX_CAPTURES = 10 };
+
+/* The first node after `after` (-1 to start) that matches `pattern`, or -1. A pattern is a type, "Conv", or
+ * also describes every input: "Add(MatMul($0, _), Relu($0))". There `_` is any value, and `$0` to `$9` are
+ * each one and the same value, which is stored in `captures` if that is given. A malformed pattern matches
+ * nothing. */
+WEFT_API int weft_graph_match(const WeftGraph *graph, const char *pattern, int after,
+                              int captures[WEFT_MAX_CAPTURES]);
+
+WEFT_API const char *weft_role_name(WeftRole role);
+
+/* Adds the amount of each node of `from`, such as its time, to the node of `to` that best stands for the same
+ * node of the model. Both are stages of one model. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_graph_carry(const WeftGraph *from, const double *amounts,
+                                                    const WeftGraph *to, double *sums, WeftError *error);
+
+/* ---- The contents of tensors ---- */
+
+enum { WEFT_SUMMARY_BINS = 32, WEFT_SUMMARY_VALUES = 256 };
+
+typedef struct {
+    WeftType type;
+    WeftShape shape;
+    uint64_t elements, nans, infinities, zeros;
+    double least, most, mean, deviation;   /* of the finite elements */
+    uint64_t histogram[WEFT_SUMMARY_BINS]; /* equal bins from `least` to `most` */
+    uint64_t first;                        /* the element at which `values` starts */
+    int n_values;
+    double values[WEFT_SUMMARY_VALUES];
+} WeftSummary;
+
+/* Summarises an initializer or the output of a Constant, reading it piece by piece. Safe in any thread. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_model_summarize(const WeftModel *model, const char *name,
+                                                        uint64_t first, WeftSummary *out, WeftError *error);
+
+#endif
