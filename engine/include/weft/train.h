@@ -1,0 +1,264 @@
+/* Training: losses, optimizers, and the trainer that runs them.
+ *
+ * A loss alone gives gradients: a program then also returns the loss, "Gradient___t" can be anchored for any
+ * tensor t, and no weight changes. With an optimizer as well, a trainer updates the weights. */
+#ifndef WEFT_TRAIN_H
+#define WEFT_TRAIN_H
+
+#include <weft/program.h>
+
+/* ---- The loss ---- */
+
+/* A one-element tensor of the model; or else "cross-entropy", "mse" or "l1" between `prediction` (NULL: the
+ * first output) and a target, which becomes the program's input weft_program_target_name(). Cross-entropy
+ * takes logits on the last axis, looking behind a final Softmax or LogSoftmax, and integer labels. */
+WEFT_API void weft_options_set_loss(WeftOptions *options, const char *loss, const char *prediction);
+
+/* The label that cross-entropy leaves out. The default is -100. */
+WEFT_API void weft_options_set_ignore_index(WeftOptions *options, int64_t label);
+
+/* The output that holds the loss, and the input that takes the target. NULL if there is none. */
+WEFT_API const char *weft_program_loss_name(const WeftProgram *program);
+WEFT_API const char *weft_program_target_name(const WeftProgram *program);
+
+/* The logits that cross-entropy found behind a Softmax or LogSoftmax, or NULL. */
+WEFT_API const char *weft_program_hidden_logits(const WeftProgram *program);
+
+/* ---- What trains ---- */
+
+/* A glob matches a weight's name, or the name or any scope of a node that reads it. One that matches nothing
+ * is an error. Freezing wins over choosing. */
+WEFT_API void weft_options_freeze(WeftOptions *options, const char *glob);
+WEFT_API void weft_options_train_only(WeftOptions *options, const char *glob);
+
+/* With an optimizer, dropout and batch normalisation run in training mode, even in a model that was exported
+ * for inference. With true, they do as the model says. */
+WEFT_API void weft_options_keep_modes(WeftOptions *options, bool keep);
+
+/* Lets the first axis of every input have any length, whatever the model declares. That is right only for a
+ * graph that does not rely on the declared length. */
+WEFT_API void weft_options_free_batch(WeftOptions *options, bool free_batch);
+
+typedef enum {
+    WEFT_WEIGHT_TRAINED,
+    WEFT_WEIGHT_FROZEN,
+    WEFT_WEIGHT_STATISTIC,  /* a running mean or variance */
+    WEFT_WEIGHT_NORMALISER, /* these three look like constants, and train only if chosen by exact name */
+    WEFT_WEIGHT_MASK,
+    WEFT_WEIGHT_POSITION_TABLE,
+    WEFT_WEIGHT_UNREACHED, /* no gradient gets to it */
+} WeftWeightRole;
+
+typedef struct {
+    const char *name;
+    const char *consumer;    /* the first node that computes with it, or NULL */
+    const char *untied_from; /* the initializer that an exporter merged it with, or NULL */
+    WeftType type;
+    WeftShape shape;
+    WeftWeightRole role;
+} WeftWeight;
+
+/* The float initializers of rank 1 or more of a program that has a loss. NULL past the last. */
+WEFT_API const WeftWeight *weft_program_weight(const WeftProgram *program, size_t index);
+
+/* ---- Optimizers ---- */
+
+typedef enum {
+    WEFT_NO_OPTIMIZER,
+    WEFT_SGD,
+    WEFT_ADAM,
+    WEFT_ADAM_NO_BIAS,
+    WEFT_ADAMAX,
+    WEFT_LAMB,
+    WEFT_LAMB_NO_BIAS,
+    WEFT_ADAGRAD,
+    WEFT_RMSPROP,
+    WEFT_CENTERED_RMSPROP,
+    WEFT_ADADELTA,
+} WeftOptimizerKind;
+
+/* How the gradients of micro batches and replicas combine. */
+typedef enum { WEFT_SUM, WEFT_MEAN, WEFT_RUNNING_MEAN } WeftReduction;
+
+/* Zero is the default of every field. docs/training.md has the equations. */
+typedef struct {
+    WeftOptimizerKind kind;
+    bool adds_decay_to_gradient; /* L2 regularisation in place of decoupled decay. SGD always does */
+    bool separates_velocity;     /* SGD2, which keeps momentum apart from the accumulator, in place of SGD1 */
+    bool scales_state;           /* Adam family: the loss scale stays inside the moments */
+    bool as_tensorflow;          /* RMSProp: TensorFlow's variant */
+    bool clips_gradients;        /* clipping acts on the unscaled gradient before all else, as in PyTorch */
+    unsigned accumulation;       /* micro batches for each update */
+    WeftReduction reduction;
+    WeftType state_type; /* of state and accumulators: WEFT_FLOAT32, WEFT_FLOAT16, or else the weight's */
+} WeftOptimizer;
+
+typedef enum {
+    WEFT_LEARNING_RATE,    /* 0.1; 0.01 for AdaGrad, RMSProp and AdaDelta */
+    WEFT_WEIGHT_DECAY,     /* 0 */
+    WEFT_MOMENTUM,         /* 0 */
+    WEFT_DAMPENING,        /* 0 */
+    WEFT_VELOCITY_SCALING, /* 1 */
+    WEFT_NESTEROV,         /* 0 or 1, and never changes */
+    WEFT_BETA1,            /* 0.9 */
+    WEFT_BETA2,            /* 0.999 */
+    WEFT_ALPHA,            /* 0.99 */
+    WEFT_EPSILON,          /* 1e-6 */
+    WEFT_MAX_WEIGHT_NORM,  /* 10 */
+    WEFT_LOSS_SCALE,       /* 1, and the same for all weights */
+} WeftHyper;
+
+WEFT_API void weft_options_set_optimizer(WeftOptions *options, const WeftOptimizer *optimizer);
+
+/* For the weight of that name, or with NULL for all others. Unless it `may_change`, it is compiled in. */
+WEFT_API void weft_options_set_hyper(WeftOptions *options, const char *weight, WeftHyper hyper, double value,
+                                     bool may_change);
+
+/* Limits the joint norm of a group of weights' updates. NULL `weights` means all, as the only group. */
+WEFT_API void weft_options_add_clipping(WeftOptions *options, const char *const *weights, size_t count,
+                                        double max_norm);
+
+/* ---- Named patterns ---- */
+
+typedef enum {
+    WEFT_PATTERNS_NONE,
+    WEFT_PATTERNS_MINIMAL,
+    WEFT_PATTERNS_DEFAULT,
+    WEFT_PATTERNS_ALL,
+} WeftPatternLevel;
+
+/* After either call, the chosen patterns are the only rewrites until the backward pass and the optimizer are
+ * in place. None is needed to run: a gradient whose pattern is off is expanded later. */
+WEFT_API void weft_options_set_patterns(WeftOptions *options, WeftPatternLevel level);
+WEFT_API void weft_options_set_pattern(WeftOptions *options, const char *name, bool is_on);
+
+/* NULL past the last. `level`, if given, gets the lowest level that has it. */
+WEFT_API const char *weft_pattern_name(size_t index, WeftPatternLevel *level);
+
+/* ---- Trainers ---- */
+
+/* A model's weights and optimizer state, and the programs that update and evaluate them. It belongs to one
+ * thread at a time. Without an optimizer it can only evaluate, and without a loss only run data flows. */
+typedef struct WeftTrainer WeftTrainer;
+
+/* `model` and `options` are borrowed for this call only. The caller owns `*out`. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_trainer_new(const WeftModel *model, const WeftOptions *options,
+                                                    WeftTrainer **out, WeftError *error);
+WEFT_API void weft_trainer_free(WeftTrainer *trainer);
+
+/* Both belong to the trainer. The request holds the plan and the anchors of the last micro batch. */
+WEFT_API WeftProgram *weft_trainer_program(const WeftTrainer *trainer);
+WEFT_API WeftRequest *weft_trainer_request(const WeftTrainer *trainer);
+
+/* The updates made so far, those before a loaded checkpoint included. */
+WEFT_API uint64_t weft_trainer_steps(const WeftTrainer *trainer);
+
+/* The optimizer state that this process holds. */
+WEFT_API size_t weft_trainer_state_bytes(const WeftTrainer *trainer);
+
+/* Changes a value that was set with `may_change`, under the same `weight`. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_trainer_set_hyper(WeftTrainer *trainer, const char *weight,
+                                                          WeftHyper hyper, double value, WeftError *error);
+
+typedef struct {
+    const char *name;
+    WeftTensor tensor;
+} WeftFeed;
+
+/* Inputs whose first axis counts samples. They hold this process's share of the batch. */
+typedef struct {
+    const WeftFeed *feeds;
+    size_t n_feeds;
+    size_t samples; /* in all processes */
+} WeftBatch;
+
+/* Which consecutive samples of a batch this process takes: all of them, if it is alone. */
+WEFT_API void weft_trainer_share(const WeftTrainer *trainer, size_t samples, size_t *first, size_t *count);
+
+/* What every batch's size must be a multiple of: the model's fixed batch, or 1. */
+WEFT_API size_t weft_trainer_batch_unit(const WeftTrainer *trainer);
+
+/* Plans a step for batches of that shape, whose data may be NULL. It finds whatever blocks training. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_trainer_plan(WeftTrainer *trainer, const WeftBatch *batch,
+                                                     WeftError *error);
+
+/* One update. The batch is cut over processes, replicas and micro batches, which are weighed so that the
+ * gradient and `*loss` (from before the update) are means over the whole batch, however it falls.
+ * It needs WEFT_SUM. A failure in mid-run may leave some weights updated. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_trainer_step(WeftTrainer *trainer, const WeftBatch *batch,
+                                                     double *loss, WeftError *error);
+
+/* Sums over batches. Start from zeros; the mean loss is loss / weight. */
+typedef struct {
+    double loss, weight;
+    uint64_t labelled, correct; /* both 0 unless the loss is a cross-entropy, built in or the model's own */
+
+    /* If set, it hears of each label. */
+    void (*observe)(void *context, int64_t label, int64_t predicted);
+    void *context;
+} WeftScore;
+
+/* Adds a batch, all of it in this process, to `score`. Dropout and batch normalisation run in inference
+ * mode, and nothing changes. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_trainer_evaluate(WeftTrainer *trainer, const WeftBatch *batch,
+                                                         WeftScore *score, WeftError *error);
+
+/* ---- Data flow: many micro batches in one call, with B batches, A micro batches and R replicas ---- */
+
+typedef struct {
+    const char *name;
+    WeftTensor tensor; /* the type and shape of one micro batch; the data of [B, A, R] of them */
+    size_t bytes;      /* of all the data */
+    bool is_broadcast; /* the data is [B, A], and every replica sees the same */
+} WeftInputStream;
+
+typedef enum {
+    WEFT_RETURN_FINAL,   /* [R]: the last micro batch */
+    WEFT_RETURN_EVERY_N, /* [B / period, A, R]: the last batch of each period */
+    WEFT_RETURN_ALL,     /* [B, A, R] */
+    WEFT_RETURN_SUM,     /* [R]: summed over B and A */
+} WeftReturn;
+
+typedef struct {
+    const char *name; /* the loss, an anchor, or without an optimizer an output */
+    WeftReturn kind;
+    size_t period; /* only for WEFT_RETURN_EVERY_N */
+    void *data;
+    size_t bytes;
+} WeftAnchorStream;
+
+typedef struct {
+    size_t batches;
+    const WeftInputStream *inputs;
+    size_t n_inputs;
+    const WeftAnchorStream *anchors;
+    size_t n_anchors;
+} WeftDataFlow;
+
+/* Makes `flow->batches` updates, if there is an optimizer. Gradients combine by its `reduction` alone. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_trainer_run(WeftTrainer *trainer, const WeftDataFlow *flow,
+                                                    WeftError *error);
+
+/* ---- Weights and checkpoints ---- */
+
+/* A trained weight or running statistic, or optimizer state such as "Accl1___w", whole and in the model's
+ * layout. `bytes` must be its size. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_trainer_read(WeftTrainer *trainer, const char *name, void *to,
+                                                     size_t bytes, WeftError *error);
+WEFT_API WEFT_NODISCARD WeftStatus weft_trainer_write(WeftTrainer *trainer, const char *name,
+                                                      const void *from, size_t bytes, WeftError *error);
+
+/* Writes the model's own graph with the new weights. An older file is replaced only by a complete one. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_trainer_save_model(WeftTrainer *trainer, const char *path,
+                                                           WeftError *error);
+
+/* Writes weights, optimizer state and the step, in the same way. `job` is text that tells this job from
+ * others: its data, batch size and seed, say, one to a line. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_trainer_save_checkpoint(WeftTrainer *trainer, const char *path,
+                                                                const char *job, WeftError *error);
+
+/* Refuses, and changes nothing, if the file is damaged or of another model, optimizer or `job`. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_trainer_load_checkpoint(WeftTrainer *trainer, const char *path,
+                                                                const char *job, WeftError *error);
+
+#endif
