@@ -1,0 +1,213 @@
+/* ScatterElements, ScatterND, and ScatterSum, the gradient of every gather. A tile owns a range of the
+ * output, and goes through all updates in order for those that land in it. So the result never depends on
+ * timing. */
+#include "ir/numbers.h"
+#include "ops/shape/indexing.h"
+#include "ops/shape/kernels/move.h"
+#include "ops/shape/shape.h"
+#include <math.h>
+
+typedef enum { REDUCE_NONE, REDUCE_ADD, REDUCE_MUL, REDUCE_MAX, REDUCE_MIN } Reduction;
+
+static const char *const reduction_names[] = {"none", "add", "mul", "max", "min", NULL};
+
+typedef struct {
+    IndexKind kind;
+    int axis;
+    Reduction reduction;
+} ScatterParams;
+
+/* ---- Binding ---- */
+
+static void bind_scatter(Builder *b, Node *node, ScatterParams params, Shape shape, const Value *updates) {
+    if (build_failed(b))
+        return;
+    Shape wanted = picked_shape(b, params.kind, &shape, node->in[1], params.axis);
+    ScatterParams *kept = node->params = BUILD_NEW(b, ScatterParams, 1);
+    if (!build_require(b, shape_equal(&wanted, &updates->shape), "the updates have shape %s instead of %s",
+                       shape_text(&updates->shape).text, shape_text(&wanted).text))
+        return;
+    if (params.reduction != REDUCE_NONE && !type_is_numeric(updates->type))
+        build_unsupported(b, "cannot reduce elements of type %s", weft_type_name(updates->type));
+    *kept = params;
+    set_output(node, 0, updates->type, shape);
+}
+
+static void scatter_infer(Builder *b, Node *node) {
+    const Value *x = node->in[0];
+    ScatterParams params = {node_is(node, "ScatterND") ? BY_TUPLE : BY_ELEMENT,
+                            checked_axis(b, attr_int(node, "axis", 0), x->shape.rank),
+                            checked_choice(b, node, "reduction", reduction_names)};
+    require_same_type(b, x, node->in[2]);
+    bind_scatter(b, node, params, x->shape, node->in[2]);
+}
+
+static void scatter_sum_infer(Builder *b, Node *node) {
+    ScatterParams params = {attr_int(node, "kind", 0), (int)attr_int(node, "axis", 0), REDUCE_ADD};
+    bind_scatter(b, node, params, checked_shape(b, attr_ints(node, "shape")), node->in[0]);
+}
+
+Value *op_scatter_sum(Builder *b, IndexKind kind, Value *picked, Value *indices, int axis, Shape shape) {
+    return build(
+        b, "ScatterSum", INPUTS(picked, indices),
+        ATTRS(int_attr("kind", kind), int_attr("axis", axis), ints_attr("shape", shape_dims(&shape))));
+}
+
+Value *op_ungather(Builder *b, Value *picked, Value *indices, int axis, int64_t size) {
+    Shape shape = picked->shape;
+    shape.dims[axis] = size;
+    return op_scatter_sum(b, BY_AXIS, picked, indices, axis, shape);
+}
+
+static void old_scatter_expand(Builder *b, const Node *node, Value *out[]) {
+    out[0] =
+        build(b, "ScatterElements", node_inputs(node), ATTRS(int_attr("axis", attr_int(node, "axis", 0))));
+}
+
+/* ---- Running ---- */
+
+typedef struct {
+    Indexing indexing;
+    Reduction reduction;
+    WeftType type;
+    bool starts_from_zero;
+    size_t n_cells, cells_per_tile;
+    const MoveKernels *kernels;
+} ScatterArgs;
+
+static double reduce_doubles(Reduction reduction, double old, double update) {
+    if (reduction == REDUCE_ADD || reduction == REDUCE_MUL)
+        return reduction == REDUCE_ADD ? old + update : old * update;
+    return isnan(update) || (reduction == REDUCE_MAX ? update > old : update < old) ? update : old;
+}
+
+static int64_t reduce_ints(Reduction reduction, bool is_unsigned, int64_t old, int64_t update) {
+    uint64_t x = old, y = update;
+    if (reduction == REDUCE_ADD || reduction == REDUCE_MUL)
+        return (int64_t)(reduction == REDUCE_ADD ? x + y : x * y);
+    return (is_unsigned ? y > x : update > old) == (reduction == REDUCE_MAX) ? update : old;
+}
+
+static void update_cell(const ScatterArgs *args, void *cell, const void *update, size_t bytes) {
+    WeftType type = args->type;
+    size_t count = args->indexing.cell_elements;
+    if (args->reduction == REDUCE_NONE)
+        memcpy(cell, update, bytes);
+    else if (args->reduction == REDUCE_ADD && type == WEFT_FLOAT32)
+        args->kernels->add(cell, update, count);
+    else if (type_is_float(type))
+        for (size_t i = 0; i < count; i++)
+            store_double(
+                type, cell, i,
+                reduce_doubles(args->reduction, load_double(type, cell, i), load_double(type, update, i)));
+    else
+        for (size_t i = 0; i < count; i++)
+            store_int(type, cell, i,
+                      reduce_ints(args->reduction, type == WEFT_UINT64, load_int(type, cell, i),
+                                  load_int(type, update, i)));
+}
+
+static void scatter_tile(const Tile *tile) {
+    const ScatterArgs *args = tile->args;
+    const char *updates = tile->in[args->starts_from_zero ? 0 : 2];
+    char *out = tile->out[0];
+    Range own = tile_range(tile->index, args->cells_per_tile, args->n_cells);
+    size_t bytes = args->indexing.cell_elements * weft_type_size(args->type),
+           n_picks = args->indexing.n_picks;
+    if (args->starts_from_zero)
+        memset(out + own.first * bytes, 0, (own.end - own.first) * bytes);
+    else if (out != tile->in[0])
+        memcpy(out + own.first * bytes, (const char *)tile->in[0] + own.first * bytes,
+               (own.end - own.first) * bytes);
+    int64_t cells[PICKS_AT_ONCE];
+    for (size_t first = 0; first < n_picks; first += PICKS_AT_ONCE) {
+        size_t count = MIN(PICKS_AT_ONCE, n_picks - first);
+        if (!find_cells(tile, &args->indexing, tile->in[1], (Range){first, first + count}, cells))
+            return;
+        for (size_t i = 0; i < count; i++)
+            if ((size_t)cells[i] - own.first < own.end - own.first)
+                update_cell(args, out + cells[i] * bytes, updates + (first + i) * bytes, bytes);
+    }
+}
+
+static WeftStatus scatter_lower(Lowering *l, const Node *node) {
+    enum { ELEMENTS_PER_PICK = 128 }; /* keeps a tile's pass over the indices small beside its writing */
+    const ScatterParams *params = node->params;
+    const Value *y = node->out[0];
+    ScatterArgs args = {indexing_of(params->kind, &y->shape, node->in[1], params->axis), params->reduction,
+                        y->type, node_is(node, "ScatterSum"), .kernels = PICK_KERNELS(move_kernels, l->isa)};
+    size_t cell = args.indexing.cell_elements;
+    args.n_cells = value_elements(y) / cell;
+    args.cells_per_tile = MAX(items_per_tile(cell), args.indexing.n_picks * ELEMENTS_PER_PICK / cell);
+    return emit(l, (Task){scatter_tile, CEIL_DIV(args.n_cells, args.cells_per_tile), ARGS(args),
+                          .may_reuse = args.starts_from_zero ? 0 : INPUT_BIT(0)});
+}
+
+/* ---- Gradients ---- */
+
+/* What the node's indices pick out of `data`. */
+static Value *picks_of(Builder *b, const Node *node, Value *data) {
+    const ScatterParams *params = node->params;
+    if (params->kind == BY_TUPLE)
+        return op_binary(b, "GatherND", data, node->in[1]);
+    return build(b, "GatherElements", INPUTS(data, node->in[1]), ATTRS(int_attr("axis", params->axis)));
+}
+
+static Value *sum_of(Builder *b, const Node *node, Value *updates) {
+    const ScatterParams *params = node->params;
+    return op_scatter_sum(b, params->kind, updates, node->in[1], params->axis, node->out[0]->shape);
+}
+
+static Value *scatter_again(Builder *b, const Node *node, Value *data, Value *updates) {
+    Value *y;
+    build_like(b, node, INPUTS(data, node->in[1], updates), &y);
+    return y;
+}
+
+static Value *one_if_equal(Builder *b, Value *x, Value *y) {
+    return op_cast(b, op_binary(b, "Equal", x, y), x->type);
+}
+
+/* The product of all other factors. Zeros cannot be divided out, so they are counted instead. */
+static Value *factor_grad(Builder *b, const Node *node, Value *dy) {
+    Value *updates = node->in[2], *is_zero = one_if_equal(b, updates, zero_like(b, updates));
+    Value *nonzero = op_add(b, updates, is_zero);
+    Value *product = scatter_again(b, node, node->in[0], nonzero);
+    Value *has_no_other_zero = one_if_equal(b, picks_of(b, node, sum_of(b, node, is_zero)), is_zero);
+    return op_mul(b, op_div(b, picks_of(b, node, op_mul(b, dy, product)), nonzero), has_no_other_zero);
+}
+
+/* All that tie for the extreme share its gradient. */
+static Value *extreme_grad(Builder *b, const Node *node, Value *dy, int input) {
+    Value *data_wins = one_if_equal(b, node->in[0], node->out[0]);
+    Value *update_wins = one_if_equal(b, node->in[2], picks_of(b, node, node->out[0]));
+    Value *share = op_div(b, dy, op_add(b, data_wins, sum_of(b, node, update_wins)));
+    return input == 0 ? op_mul(b, share, data_wins) : op_mul(b, picks_of(b, node, share), update_wins);
+}
+
+static Value *scatter_grad(Builder *b, const Node *node, Value *const dy[], int input) {
+    Value *updates = node->in[2];
+    switch (((const ScatterParams *)node->params)->reduction) {
+    case REDUCE_NONE:
+        return input ? picks_of(b, node, dy[0])
+                     : scatter_again(b, node, dy[0], op_full(b, updates->type, updates->shape, 0));
+    case REDUCE_ADD:
+        return input ? picks_of(b, node, dy[0]) : dy[0];
+    case REDUCE_MUL:
+        return input ? factor_grad(b, node, dy[0]) : scatter_again(b, node, dy[0], updates);
+    default:
+        return extreme_grad(b, node, dy[0], input);
+    }
+}
+
+const OpDef scatter_ops[] = {
+    {"Scatter", .since = 9, .inputs = {3}, .types = TYPES_TENSOR, .attributes = "axis:i",
+     .expand = old_scatter_expand},
+    {"ScatterElements", .since = 11, .inputs = {3}, .types = TYPES_TENSOR, .attributes = "axis:i reduction:s",
+     .infer = scatter_infer, .lower = scatter_lower, .grad = scatter_grad},
+    {"ScatterND", .since = 11, .inputs = {3}, .types = TYPES_TENSOR, .attributes = "reduction:s",
+     .infer = scatter_infer, .lower = scatter_lower, .grad = scatter_grad},
+    {"ScatterSum", DOMAIN_WEFT, .since = 1, .inputs = {2}, .attributes = "kind:i axis:i shape:ints",
+     .infer = scatter_sum_infer, .lower = scatter_lower, .widens = true},
+    {0},
+};
