@@ -1,6 +1,31 @@
 scheduler_public = include_directories('include')
 scheduler_include = [scheduler_public, include_directories('.')]
-scheduler_sources = []
+scheduler_sources = files(
+  'order/beam.c',
+  'order/cut.c',
+  'order/cycle.c',
+  'order/exact.c',
+  'order/flow.c',
+  'order/greedy.c',
+  'order/prefix.c',
+  'order/problem.c',
+  'order/spine.c',
+  'pack/first_fit.c',
+  'pack/search.c',
+  'pack/skyline.c',
+  'pool/bell.c',
+  'pool/cpus.c',
+  'pool/job.c',
+  'pool/pool.c',
+  'pool/work.c',
+  'schedule/layout.c',
+  'schedule/schedule.c',
+  'schedule/steps.c',
+  'schedule/timing.c',
+  'schedule/verify.c',
+  'tasks/ids.c',
+  'tasks/task_graph.c',
+)
 
 subdir('base')
 

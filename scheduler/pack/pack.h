@@ -1,0 +1,35 @@
+/* Gives each buffer an offset, so that buffers which are live together share no byte. */
+#pragma once
+
+#include "order/budget.h"
+#include "order/problem.h"
+
+typedef struct {
+    const Life *lives;
+    uint32_t n_lives, n_steps;
+    size_t peak; /* no arena is smaller */
+} PackProblem;
+
+typedef struct {
+    size_t *offsets; /* by buffer */
+    size_t arena;
+} Placement;
+
+static inline bool lives_overlap(Life a, Life b) {
+    return (a.first <= b.last) & (b.first <= a.last);
+}
+
+/* Each returns false if memory ran out. */
+
+/* A good placement in near-linear time. */
+bool pack_quickly(const PackProblem *problem, Placement *out);
+
+/* Fills the arena from the bottom: the lowest free stretch of time takes the longest life that fits in it. */
+bool pack_skyline(const PackProblem *problem, Placement *out);
+
+/* Puts each buffer at its lowest free offset, the largest first; then, for the other `rounds`, tries again
+ * with those that stuck out moved forward. Keeps what improves on `best`. Quadratic in the buffers. */
+bool pack_first_fit(const PackProblem *problem, unsigned rounds, Placement *best);
+
+/* Lowers the arena of `best` until it is all but the peak, or the budget is spent. */
+bool pack_searching(const PackProblem *problem, Budget *budget, Placement *best);

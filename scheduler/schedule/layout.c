@@ -1,0 +1,102 @@
+#include "schedule/layout.h"
+
+#include "schedule/timing.h"
+
+/* How many steps a life may be prolonged by. Branches that could run together lie close in the order. */
+enum { MOST_EXTRA_STEPS = 32 };
+
+/* Limits on the live bytes after prolonging, in percent of the tight arena. Packing loses a little, so the
+ * first may not fit. */
+static const unsigned ceilings[] = {110, 100};
+
+typedef struct {
+    const Ordered *ordered;
+    const Leeway *leeways;
+    Life *lives; /* prolonged */
+    size_t *profile;
+    Keyed *by_size;
+} Prolonger;
+
+static bool link_layout(Arena *arena, const Ordered *ordered, ArenaLayout *layout) {
+    return steps_build(arena, ordered, layout->placement.offsets, &layout->steps) &&
+           steps_critical_path(ordered->graph, &layout->steps, &layout->critical_path);
+}
+
+/* Keeps a buffer live past the tasks that would delay the run if they had to wait for its bytes. */
+static bool prolong(Prolonger *prolonger, uint32_t buffer, size_t ceiling) {
+    const Ordered *ordered = prolonger->ordered;
+    Life *life = &prolonger->lives[buffer];
+    uint64_t released = 0;
+    EACH (user, ordered->problem->users[buffer])
+        released = MAX(released, prolonger->leeways[*user].earliest_end);
+    uint32_t last = life->last, end = MIN(last + 1 + MOST_EXTRA_STEPS, ordered->problem->n_tasks);
+    for (uint32_t step = last + 1; step < end && prolonger->profile[step] + life->bytes <= ceiling; step++)
+        if (prolonger->leeways[ordered->order[step]].latest_start < released)
+            life->last = step;
+    for (uint32_t step = last + 1; step <= life->last; step++)
+        prolonger->profile[step] += life->bytes;
+    return life->last > last;
+}
+
+/* Small buffers go first, since each costs an edge whatever its size. Returns the new peak, or 0 if nothing
+ * changed. */
+static size_t prolong_all(Prolonger *prolonger, size_t ceiling) {
+    const Problem *problem = prolonger->ordered->problem;
+    copy_bytes(prolonger->lives, prolonger->ordered->lives, problem->n_buffers * sizeof(Life));
+    lives_profile(prolonger->lives, problem->n_buffers, problem->n_tasks, prolonger->profile);
+    bool changed = false;
+    for (uint32_t i = 0; i < problem->n_buffers; i++)
+        changed |= prolong(prolonger, prolonger->by_size[i].id, ceiling);
+    return changed ? lives_profile(prolonger->lives, problem->n_buffers, problem->n_tasks, prolonger->profile)
+                   : 0;
+}
+
+static bool spend_spare_arena(Arena *arena, Prolonger *prolonger, ArenaLayout *layout) {
+    const Problem *problem = prolonger->ordered->problem;
+    uint32_t n = problem->n_buffers;
+    size_t tight = layout->placement.arena;
+    ArenaLayout trial = *layout;
+    trial.placement.offsets = ARENA_NEW(arena, size_t, n);
+    prolonger->lives = ARENA_NEW(arena, Life, n);
+    prolonger->by_size = ARENA_NEW(arena, Keyed, 2 * n);
+    if (arena->refused)
+        return false;
+    for (uint32_t b = 0; b < n; b++)
+        prolonger->by_size[b] = (Keyed){problem->demands[b].bytes, b};
+    keyed_sort(prolonger->by_size, prolonger->by_size + n, n);
+    for (size_t i = 0; i < COUNT(ceilings); i++) {
+        PackProblem packing = {prolonger->lives, n, problem->n_tasks,
+                               prolong_all(prolonger, tight * ceilings[i] / 100)};
+        if (packing.peak == 0)
+            break;
+        if (!pack_quickly(&packing, &trial.placement))
+            return false;
+        if (trial.placement.arena > tight + tight / 10)
+            continue;
+        if (!link_layout(arena, prolonger->ordered, &trial))
+            return false;
+        if (trial.critical_path < layout->critical_path)
+            *layout = trial;
+        break;
+    }
+    return true;
+}
+
+bool lay_out_arena(Arena *arena, const Ordered *ordered, Budget *budget, bool spare_arena, ArenaLayout *out) {
+    const Problem *problem = ordered->problem;
+    PackProblem packing = {ordered->lives, problem->n_buffers, MAX(problem->n_tasks, 1)};
+    Leeway *leeways = ARENA_NEW(arena, Leeway, problem->n_tasks);
+    size_t *profile = ARENA_NEW(arena, size_t, packing.n_steps + 1);
+    *out = (ArenaLayout){.placement = {ARENA_NEW(arena, size_t, problem->n_buffers)}};
+    if (arena->refused)
+        return false;
+    packing.peak = lives_profile(packing.lives, packing.n_lives, packing.n_steps, profile);
+    out->critical_path_without_reuse = find_leeways(ordered, leeways);
+    if (!pack_quickly(&packing, &out->placement) ||
+        (budget && !pack_searching(&packing, budget, &out->placement)) || !link_layout(arena, ordered, out))
+        return false;
+    uint64_t delay = out->critical_path - out->critical_path_without_reuse;
+    if (!spare_arena || delay <= out->critical_path / 100)
+        return true;
+    return spend_spare_arena(arena, &(Prolonger){ordered, leeways, .profile = profile}, out);
+}
