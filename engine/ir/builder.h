@@ -28,8 +28,11 @@ struct Builder {
     const char *made_by;
     const char *name;
 
-    struct Binder *binder; /* only while a model is being bound */
-    const Node *building;  /* for messages */
+    /* Only while a model is being bound. `resolve` sets a value's `known_as`, or fails the builder. */
+    struct Binder *binder;
+    void (*resolve)(Builder *b, Value *value);
+
+    const Node *building; /* for messages */
     int nesting;
     Value failed;
 };
@@ -53,6 +56,9 @@ void build_many(Builder *b, const char *op, Values inputs, Attrs attrs, int n_ou
 /* The same operator, version and attributes on other inputs; fills `like->n_out` outputs. */
 void build_like(Builder *b, const Node *like, Values inputs, Value *out[]);
 
+/* The same with `n_out` outputs, but false, with nothing built, for a node that can only run on the host. */
+bool build_unless_host(Builder *b, const Node *like, Values inputs, int n_out, Value *out[]);
+
 /* New nodes go before `node`, and inherit its origins and placement. */
 void builder_replace(Builder *b, Node *node);
 
@@ -75,6 +81,12 @@ Value *build_unsupported(Builder *b, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Fails unless `condition` holds. True if the builder is still sound: `if (!build_require(...)) return;` */
 #define build_require(b, condition, ...)                                                                     \
     ((condition) ? !build_failed(b) : (build_fail(b, __VA_ARGS__), false))
+
+/* The harmless scalar. */
+Value *build_nothing(Builder *b);
+
+/* Fails for want of memory unless `allocated`. True if the builder is still sound. */
+bool build_check_memory(Builder *b, bool allocated);
 
 /* Zeroed memory that lasts as long as the graph; NULL, and a failed builder, if there is none. */
 void *build_alloc(Builder *b, size_t count, size_t size);

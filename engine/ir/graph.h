@@ -41,11 +41,12 @@ struct Value {
     int n_uses;
     int n_results;      /* how often it is among graph->results */
     Value *replaced_by; /* set by value_replace() */
+    Value *known_as;    /* the literal that the plan is tied to, once a shape has depended on this value */
     const void *data;
     const Stored *stored;
     struct Variable *variable;
-    Hash key;  /* constants with equal keys have equal contents, in every plan of a program */
-    int depth; /* of a derived constant: the longest chain of producers */
+    Hash key; /* constants with equal keys have equal contents, in every plan of a program */
+    int cone; /* of a derived constant: how many nodes it takes to compute */
 };
 
 /* Which part of a step a node belongs to. */
@@ -58,6 +59,7 @@ typedef struct {
     Role role;
     int virtual_graph;   /* the user's number plus 1 */
     int execution_phase; /* the user's number plus 1 */
+    int scheduled_phase; /* what the scheduler is told, once phases are on and settled */
     float priority;
     Recompute recompute;
     bool on_io_tiles;
@@ -77,6 +79,7 @@ struct Node {
     const char *type;
     int version;       /* the opset that gives it its meaning; LATEST_VERSION if a pass built it */
     const char *name;  /* may be NULL */
+    const char *scope; /* in a model's graph, where the exporter says that it came from; may be NULL */
     int id;            /* below graph->n_nodes: an index for side tables */
     Value **in, **out; /* NULL where an optional one is left out; change `in` with node_set_input() */
     int n_in, n_out;
@@ -89,8 +92,10 @@ struct Node {
     ARRAY(Node *) after; /* ordering edges */
     bool is_ordered;     /* it is at either end of one, so rewrites leave it alone */
     bool is_removed;
-    Use *links; /* one for each input */
+    int position; /* in the order, as of the last graph_sort() */
+    Use *links;   /* one for each input */
     Node *next, *previous;
+    Graph *graph;
 };
 
 enum { LATEST_VERSION = 1 << 20 };
@@ -98,6 +103,7 @@ enum { LATEST_VERSION = 1 << 20 };
 typedef struct {
     const char *name;
     Value *value;
+    int cell; /* where a run delivers it, plus 1; with 0 it is only kept from being removed */
 } Result;
 
 /* An input of a body that stands for a value of the graph around it. */
@@ -116,6 +122,7 @@ struct Graph {
     ARRAY(Value *) initializers; /* only in a model's graph */
     ARRAY(Result) results;       /* outputs and anchors */
     Map names;
+    size_t n_changes; /* counts up whenever a node or an edge does */
 };
 
 /* The body may remove `node`, and may insert before it. */
@@ -212,8 +219,23 @@ static inline int64_t value_dim(const Value *value, int axis) {
     return axis >= 0 && axis < value->shape.rank ? value->shape.dims[axis] : 1;
 }
 
+/* What stands for `value` after any replacements. */
+static inline Value *value_current(Value *value) {
+    while (value && value->replaced_by)
+        value = value->replaced_by;
+    return value;
+}
+
+/* Whether the node only derives constants, and so is no part of a run. */
+static inline bool node_is_constant(const Node *node) {
+    return node->n_out > 0 && value_is_constant(node->out[0]);
+}
+
 /* What to call a node in a message: the name of the model's node, or else of its output, or else its type. */
 const char *node_label(const Node *node);
+
+/* Puts the node's label and type in front of a failure's message. */
+WeftStatus node_blame(const Node *node, WeftStatus status, WeftError *error);
 
 /* An attribute's value, or else `otherwise`, an empty list or NULL. */
 int64_t attr_int(const Node *node, const char *name, int64_t otherwise);

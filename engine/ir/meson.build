@@ -1,0 +1,12 @@
+engine_sources += files(
+  'attribute.c',
+  'builder.c',
+  'constants.c',
+  'fold.c',
+  'formulas.c',
+  'graph.c',
+  'op.c',
+  'sort.c',
+  'stored.c',
+  'types.c',
+)

@@ -57,7 +57,8 @@ struct Lowering {
     const Node *node;
     WeftError *error; /* for error_set(l->error, ...) */
     Arena *arena;     /* lasts as long as the tasks: for tables that arguments point to */
-    struct TaskList *list;
+    const struct LoweringTarget *target;
+    size_t refused; /* the size of an allocation that has failed, or 0 */
 };
 
 WeftStatus emit(Lowering *l, Task task);
@@ -73,11 +74,17 @@ Slot *slot_temporary(Lowering *l, size_t bytes);
  * It lets a later task of a node go on where an earlier one stopped. */
 Slot *slot_overwriting(Lowering *l, Slot *slot);
 
+/* Some of the bytes of `slot`, for reading. */
+Slot *slot_part(Lowering *l, const Slot *slot, size_t offset, size_t bytes);
+
 /* Makes `slot` the place of `value`, an output of the node, in place of bytes of its own. */
 void slot_assign(Lowering *l, const Value *value, int replica, Slot *slot);
 
 /* Makes `out` the bytes of `in`, from `offset` on, with no task. */
 WeftStatus emit_view(Lowering *l, const Value *out, const Value *in, size_t offset);
+
+/* A task that copies all of `from`. */
+WeftStatus emit_bytes_copy(Lowering *l, Slot *from, Slot *to);
 
 /* `lower` for an operator whose output is its first input under another shape. */
 WeftStatus lower_as_view(Lowering *l, const Node *node);

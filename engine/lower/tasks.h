@@ -33,6 +33,7 @@ typedef struct Contents {
 struct Slot {
     Contents *contents;
     size_t offset, bytes;
+    char *address; /* in place of `contents`, while a node is evaluated at once */
 };
 
 typedef struct {
@@ -42,15 +43,29 @@ typedef struct {
     size_t first_operand; /* in a run's table of addresses: its inputs, then its outputs */
 } LoweredTask;
 
+/* An operand as a run finds it. */
+typedef struct {
+    int region; /* -1 for one that is left out */
+    size_t offset;
+} Operand;
+
 typedef struct TaskList {
     ARRAY(LoweredTask) tasks;
     ARRAY(Region *) regions;
     Slot **slots; /* by value id, then replica */
     int n_replicas;
+    Operand *operands;
     size_t n_operands, scratch_bytes;
-    bool is_out_of_memory;
     WeftTaskGraph *task_graph;
 } TaskList;
+
+/* Fills a zeroed `list`, whose `task_graph` the caller must free even after a failure. `l` gives the
+ * instruction set, options, number of replicas, arena and error. */
+WeftStatus lower_graph(const Lowering *l, const Graph *graph, TaskList *list);
+
+/* The steps of lower_graph() that follow the nodes' own lowering. */
+void tasks_work_in_place(TaskList *list);
+WeftStatus tasks_connect(TaskList *list, const Graph *graph, Arena *arena, WeftError *error);
 
 /* Where a slot's bytes really are. */
 static inline Region *slot_region(const Slot *slot) {

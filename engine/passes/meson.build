@@ -1,0 +1,1 @@
+engine_sources += files('pipeline.c', 'rules.c', 'tidy.c')

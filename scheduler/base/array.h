@@ -17,7 +17,8 @@
 
 /* EACH (item, array) visits a pointer to each item. */
 #define EACH(item, array)                                                                                    \
-    for (__typeof__((array).items) item = (array).items; item && item < (array).items + (array).count; item++)
+    for (__typeof__(&*(array).items) item = (array).items; item && item < (array).items + (array).count;     \
+         item++)
 
 static inline bool array_reserve(Arena *arena, void *items, size_t *capacity, size_t count, size_t size) {
     if (count < *capacity)
