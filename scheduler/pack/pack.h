@@ -24,12 +24,13 @@ static inline bool lives_overlap(Life a, Life b) {
 /* A good placement in near-linear time. */
 bool pack_quickly(const PackProblem *problem, Placement *out);
 
-/* Fills the arena from the bottom: the lowest free stretch of time takes the longest life that fits in it. */
+/* Fills the arena from the bottom: each valley in the skyline takes the longest life that fits in it. */
 bool pack_skyline(const PackProblem *problem, Placement *out);
 
-/* Puts each buffer at its lowest free offset, the largest first; then, for the other `rounds`, tries again
- * with those that stuck out moved forward. Keeps what improves on `best`. Quadratic in the buffers. */
-bool pack_first_fit(const PackProblem *problem, unsigned rounds, Placement *best);
+/* Puts each buffer at its lowest free offset, the largest first; then tries again with those that stuck out
+ * moved forward, for up to `rounds` in all, and as many as the budget allows. Keeps what improves on `best`.
+ */
+bool pack_first_fit(const PackProblem *problem, unsigned rounds, Budget *budget, Placement *best);
 
 /* Lowers the arena of `best` until it is all but the peak, or the budget is spent. */
 bool pack_searching(const PackProblem *problem, Budget *budget, Placement *best);

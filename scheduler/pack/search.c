@@ -159,6 +159,12 @@ static Piece *choose(Packer *packer, Piece **list, uint32_t count, uint32_t end)
     return best_in_section(list, count, level, pick_section(packer, list, count, level));
 }
 
+/* Two pieces of one span can swap places when stacked, and the other way up has already failed. */
+static bool stays_barred(const Piece *piece, const Piece *placed) {
+    return piece->barred && piece->low == placed->low && piece->first == placed->first &&
+           piece->end == placed->end;
+}
+
 static bool fit_all(Packer *packer, Piece **list, uint32_t count);
 
 static bool fit_with(Packer *packer, Piece *placed, Piece **list, uint32_t count) {
@@ -170,7 +176,7 @@ static bool fit_with(Packer *packer, Piece *placed, Piece **list, uint32_t count
             continue;
         *packer->lists++ = list[i];
         if (pieces_meet(list[i], placed) && list[i]->low < top)
-            change(packer, list[i], top, false);
+            change(packer, list[i], top, stays_barred(list[i], placed));
     }
     placed->least = SIZE_MAX;
     for (uint32_t at = placed->first; at < placed->end; at++)
@@ -309,10 +315,8 @@ bool pack_searching(const PackProblem *problem, Budget *budget, Placement *best)
         n += problem->lives[b].bytes > 0;
     if (is_tight(problem, best))
         return true;
-    uint64_t round_work = n * n / 2, rounds = MIN(FIRST_FIT_ROUNDS, budget->work / 4 / round_work);
-
-    budget_spend(budget, rounds * round_work);
-    if (!pack_first_fit(problem, rounds, best))
+    Budget for_first_fit = budget_part(budget, n > MOST_BUFFERS ? 1 : 4);
+    if (!pack_first_fit(problem, FIRST_FIT_ROUNDS, &for_first_fit, best))
         return false;
     if (n > MOST_BUFFERS || is_tight(problem, best))
         return true;

@@ -9,7 +9,7 @@ typedef struct {
 /* The skyline is cut into level ledges, each kept at the index of its first step. */
 typedef struct {
     size_t height;
-    uint32_t end;      /* one past its last step; 0 if no ledge starts here */
+    uint32_t end;      /* one past its last step */
     uint32_t previous; /* the ledge to its left */
 } Ledge;
 
@@ -20,7 +20,6 @@ typedef struct {
     Summary *tree;      /* node i has children 2i and 2i + 1; the leaves are `by_start` */
     uint32_t n_leaves;
     Ledge *ledges;
-    KeyedHeap lowest; /* ledges by height, among stale entries */
 } Skyline;
 
 typedef struct {
@@ -71,21 +70,15 @@ static void set_ledge(Skyline *sky, uint32_t first, uint32_t end, size_t height)
     sky->ledges[first].height = height;
     sky->ledges[first].end = end;
     sky->ledges[end].previous = first;
-    keyed_push(&sky->lowest, height, first);
 }
 
 /* Lifts steps [first, end), which begin a ledge, and joins them to neighbours of the same height. */
 static void lift(Skyline *sky, uint32_t first, uint32_t end, size_t height) {
     Ledge *ledges = sky->ledges;
-    if (ledges[end].height == height) {
-        uint32_t joined = end;
-        end = ledges[joined].end;
-        ledges[joined].end = 0;
-    }
-    if (first > 0 && ledges[ledges[first].previous].height == height) {
-        ledges[first].end = 0;
+    if (ledges[end].height == height)
+        end = ledges[end].end;
+    if (first > 0 && ledges[ledges[first].previous].height == height)
         first = ledges[first].previous;
-    }
     set_ledge(sky, first, end, height);
 }
 
@@ -97,7 +90,6 @@ static bool start_skyline(Arena *arena, Skyline *sky, uint32_t *count) {
     sky->starting = ARENA_NEW(arena, uint32_t, problem->n_steps + 1);
     sky->tree = ARENA_NEW(arena, Summary, 2 * sky->n_leaves);
     sky->ledges = ARENA_NEW(arena, Ledge, problem->n_steps + 1);
-    sky->lowest.items = ARENA_NEW(arena, Keyed, 2 * problem->n_lives + 1); /* a buffer adds two at most */
     if (arena->refused)
         return false;
     for (uint32_t b = 0; b < problem->n_lives; b++)
@@ -130,12 +122,14 @@ bool pack_skyline(const PackProblem *problem, Placement *out) {
     if (!start_skyline(&scratch, &sky, &unplaced))
         return false;
     out->arena = 0;
-    while (unplaced) {
-        Keyed lowest = keyed_pop(&sky.lowest);
-        uint32_t first = lowest.id;
+    /* Valleys do not affect each other, so the leftmost will do: all that lies before `at` leads down to it.
+     */
+    for (uint32_t at = 0; unplaced;) {
+        while (sky.ledges[sky.ledges[at].end].height < sky.ledges[at].height)
+            at = sky.ledges[at].end;
+        uint32_t first = at;
         Ledge ledge = sky.ledges[first];
-        if (ledge.end == 0 || ledge.height != lowest.key)
-            continue;
+        at = ledge.previous;
         uint32_t buffer = take_longest(&sky, first, ledge.end);
         if (buffer == NO_ID) {
             size_t left = first > 0 ? sky.ledges[ledge.previous].height : SIZE_MAX;

@@ -101,10 +101,10 @@ WeftStatus weft_job_run(WeftJob *job, const WeftRun *run, WeftError *error) {
     bool has_lanes = job->steps->lanes > 1u << WEFT_LANE_COMPUTE;
     bool on_lane = outer && outer->lane != WEFT_LANE_COMPUTE; /* which could not also serve this job */
     bool alone = run->in_order || job->steps->count == 0 || (has_lanes ? on_lane : job->pool->n_threads == 1);
-    TRY(reserve_scratch(job, run->scratch_bytes, error));
+    TRY(reserve_scratch(job, MAX(run->scratch_bytes, 1), error));
     if (!alone) {
         TRY(reset_states(job, error));
-        TRY(pool_prepare(job->pool, job->steps->lanes | 1u << WEFT_LANE_COMPUTE, run->scratch_bytes, error));
+        TRY(pool_prepare(job->pool, job->steps->lanes | 1u << WEFT_LANE_COMPUTE, job->scratch->size, error));
     }
     Hand hand = {job, .worker = outer && outer->job->pool == job->pool ? outer->worker : 0,
                  .busy = &job->caller_busy, .scratch = job->scratch->bytes};

@@ -1,6 +1,7 @@
 #include "graphs.h"
 
 #include "base/hash.h"
+#include <stdio.h>
 #include <stdlib.h>
 
 static int draw(Hash *seed, int limit) {
@@ -17,6 +18,20 @@ WeftTaskGraph *graph_empty(size_t alignment) {
 
 WeftBufferId graph_buffer(WeftTaskGraph *graph, const char *name, size_t bytes) {
     return weft_task_graph_add_buffer(graph, &(WeftBuffer){name, bytes});
+}
+
+WeftTaskGraph *graph_of(const WeftTask *tasks, size_t count) {
+    WeftTaskGraph *graph = graph_empty(1);
+    for (size_t i = 0; i < count; i++)
+        weft_task_graph_add_task(graph, &tasks[i]);
+    return graph;
+}
+
+WeftTaskGraph *graph_chain(int count, WeftTask task) {
+    WeftTaskGraph *graph = graph_of(&task, 1);
+    for (int t = 1; t < count; t++)
+        weft_task_graph_add_after(graph, weft_task_graph_add_task(graph, &task), t - 1);
+    return graph;
 }
 
 static WeftBufferId random_buffer(WeftTaskGraph *graph, Hash *seed) {
@@ -80,4 +95,19 @@ WeftTaskGraph *graph_network(int n_tasks, bool training) {
         weft_task_graph_add_task(graph,
                                  &(WeftTask){READS(n_layers + 1 + 2 * layer), .tiles = 1, .cost = 4096});
     return graph;
+}
+
+WeftSchedule *schedule_verified(const WeftTaskGraph *graph, WeftScheduleOptions options) {
+    WeftSchedule *schedule;
+    WeftError error;
+    if (weft_schedule_new(graph, &options, &schedule, &error) || weft_schedule_verify(schedule, &error)) {
+        fprintf(stderr, "%s\n", error.message);
+        abort();
+    }
+    return schedule;
+}
+
+void schedule_free_with(WeftSchedule *schedule, WeftTaskGraph *graph) {
+    weft_schedule_free(schedule);
+    weft_task_graph_free(graph);
 }

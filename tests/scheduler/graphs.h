@@ -21,10 +21,16 @@ typedef struct {
 /* These abort if memory runs out. */
 WeftTaskGraph *graph_empty(size_t alignment);
 WeftBufferId graph_buffer(WeftTaskGraph *graph, const char *name, size_t bytes);
+WeftTaskGraph *graph_of(const WeftTask *tasks, size_t count);
+WeftTaskGraph *graph_chain(int count, WeftTask task);
 
-/* Has inputs, kept and unread buffers, shared reads and tasks with several results. `after` edges are stated
+/* Has inputs, kept and unread buffers, shared reads and tasks with several results. Mere order is stated
  * as empty buffers, so that a test can read the whole graph back. */
 WeftTaskGraph *graph_random(uint64_t seed, RandomShape shape);
 
 /* Residual blocks of four tasks with a side branch. For training, a backward pass and updates follow. */
 WeftTaskGraph *graph_network(int n_tasks, bool training);
+
+/* Aborts with the message if scheduling or the verifier fails. */
+WeftSchedule *schedule_verified(const WeftTaskGraph *graph, WeftScheduleOptions options);
+void schedule_free_with(WeftSchedule *schedule, WeftTaskGraph *graph);

@@ -2,5 +2,20 @@ task_graphs = declare_dependency(
   link_with: static_library('task-graphs', 'graphs.c', dependencies: scheduler_internal),
   dependencies: scheduler_internal,
 )
+needs = [test_main, task_graphs]
 
-test('pool', executable('test-pool', 'pool.c', dependencies: [test_main, task_graphs]), suite: 'threads')
+test('scheduler', executable('test-scheduler', 'arena.c', 'cpus.c', 'order.c', 'refusals.c', dependencies: needs))
+test('pool', executable('test-pool', 'pool.c', dependencies: needs), suite: 'threads')
+test(
+  'scheduler-memory',
+  executable(
+    'test-scheduler-memory',
+    'memory.c',
+    dependencies: needs,
+    link_args: '-Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc,--wrap=pages_alloc',
+  ),
+)
+test('example-tasks', executable('example-tasks', 'example_tasks.c', dependencies: scheduler_internal))
+
+benchmark('schedule', executable('bench-schedule', 'bench_schedule.c', dependencies: task_graphs))
+benchmark('pool', executable('bench-pool', 'bench_pool.c', dependencies: task_graphs))

@@ -35,8 +35,7 @@ static Rig rig_new(unsigned threads, WeftTaskGraph *graph) {
 
 static void rig_leave(Rig *rig) {
     weft_job_free(rig->job);
-    weft_schedule_free(rig->schedule);
-    weft_task_graph_free(rig->graph);
+    schedule_free_with(rig->schedule, rig->graph);
 }
 
 static void rig_free(Rig *rig) {
@@ -46,20 +45,6 @@ static void rig_free(Rig *rig) {
 
 static WeftStatus rig_run(Rig *rig, WeftTileFunction *tile, void *context) {
     return weft_job_run(rig->job, &(WeftRun){rig->schedule, tile, context}, &test_error);
-}
-
-static WeftTaskGraph *independent(const WeftTask *tasks, size_t count) {
-    WeftTaskGraph *graph = graph_empty(1);
-    for (size_t i = 0; i < count; i++)
-        weft_task_graph_add_task(graph, &tasks[i]);
-    return graph;
-}
-
-static WeftTaskGraph *chain_of(int count, WeftTask task) {
-    WeftTaskGraph *graph = independent(&task, 1);
-    for (int t = 1; t < count; t++)
-        weft_task_graph_add_after(graph, weft_task_graph_add_task(graph, &task), t - 1);
-    return graph;
 }
 
 static void await_count(atomic_int *count, int least) {
@@ -196,7 +181,7 @@ static WeftStatus meet(void *context, WeftTaskId task, uint32_t tile, void *scra
 }
 
 TEST(independent_branches_overlap) {
-    Rig rig = rig_new(3, independent((WeftTask[]){{.tiles = 1}, {.tiles = 1}, {.tiles = 1}}, 3));
+    Rig rig = rig_new(3, graph_of((WeftTask[]){{.tiles = 1}, {.tiles = 1}, {.tiles = 1}}, 3));
     for (int run = 0; run < 20; run++) {
         MUST(rig_run(&rig, meet, &(Meeting){.party = 3}));
         usleep(run % 2 * 2000); /* the workers are sometimes asleep */
@@ -207,7 +192,7 @@ TEST(independent_branches_overlap) {
 TEST(lanes_block_without_holding_up_the_worker) {
     WeftTask tasks[] = {
         {.tiles = 1}, {.tiles = 1, .lane = WEFT_LANE_COMMUNICATION}, {.tiles = 1, .lane = WEFT_LANE_IO}};
-    Rig rig = rig_new(1, independent(tasks, 3));
+    Rig rig = rig_new(1, graph_of(tasks, 3));
     Meeting meeting = {.party = 3};
     MUST(rig_run(&rig, meet, &meeting));
     ck_assert_mem_eq(meeting.workers, ((unsigned[]){0, 1, 2}), 3 * sizeof(unsigned));
@@ -231,14 +216,14 @@ TEST(tasks_keep_to_their_group_while_it_is_free) {
 
 TEST(others_help_a_group_that_is_busy) {
     WeftTask tasks[] = {{.tiles = 1, .group = 2}, {.tiles = 1, .group = 2}};
-    Rig rig = rig_new(2, independent(tasks, 2));
+    Rig rig = rig_new(2, graph_of(tasks, 2));
     for (int run = 0; run < 20; run++)
         MUST(rig_run(&rig, meet, &(Meeting){.party = 2}));
     rig_free(&rig);
 }
 
 TEST(tiny_tasks_stay_on_the_caller) {
-    Rig rig = rig_new(4, chain_of(60, (WeftTask){.tiles = 4, .cost = 100}));
+    Rig rig = rig_new(4, graph_chain(60, (WeftTask){.tiles = 4, .cost = 100}));
     Meeting meeting = {.party = 1};
     MUST(rig_run(&rig, meet, &meeting));
     ck_assert_mem_eq(meeting.workers, (unsigned[64]){0}, sizeof meeting.workers);
@@ -269,7 +254,7 @@ static void record_span(void *context, const WeftSpan *span) {
 }
 
 TEST(thieves_take_the_far_half) {
-    Rig rig = rig_new(2, chain_of(1, (WeftTask){.tiles = 16}));
+    Rig rig = rig_new(2, graph_chain(1, (WeftTask){.tiles = 16}));
     Theft theft = {0};
     MUST(weft_job_run(rig.job,
                       &(WeftRun){rig.schedule, stall_caller, &theft, .observer = record_span, &theft},
@@ -319,7 +304,7 @@ static WeftStatus fail_third(void *count, WeftTaskId task, uint32_t tile, void *
 }
 
 TEST_ROWS(a_failure_stops_the_run_and_spares_the_next, 3) {
-    Rig rig = rig_new(1 + row, chain_of(10, (WeftTask){"load", .tiles = 50}));
+    Rig rig = rig_new(1 + row, graph_chain(10, (WeftTask){"load", .tiles = 50}));
     atomic_int count = 0;
     MUST_FAIL(rig_run(&rig, fail_third, &count), WEFT_IO, "task 'load' failed");
     ck_assert_int_le(atomic_exchange(&count, 0), 100 + 1 + row);
@@ -348,7 +333,7 @@ static void *signal_once_begun(void *count) {
 }
 
 TEST_ROWS(a_signal_handler_cancels_any_lane, 3) {
-    Rig rig = rig_new(3, chain_of(100, (WeftTask){.tiles = 100, .lane = row}));
+    Rig rig = rig_new(3, graph_chain(100, (WeftTask){.tiles = 100, .lane = row}));
     job_to_cancel = rig.job;
     signal(SIGUSR1, cancel_on_signal);
     atomic_int count = 0;
@@ -362,7 +347,7 @@ TEST_ROWS(a_signal_handler_cancels_any_lane, 3) {
 }
 
 TEST(an_early_cancel_stops_one_run) {
-    Rig rig = rig_new(2, chain_of(3, (WeftTask){.tiles = 2}));
+    Rig rig = rig_new(2, graph_chain(3, (WeftTask){.tiles = 2}));
     atomic_int count = 0;
     weft_job_cancel(rig.job);
     MUST_FAIL(rig_run(&rig, count_tile, &count), WEFT_CANCELLED, "cancelled");
@@ -390,7 +375,7 @@ static WeftStatus nest(void *context, WeftTaskId task, uint32_t tile, void *scra
 }
 
 TEST_ROWS(jobs_nest_and_stop_together, 3) {
-    Rig rig = rig_new(1 + row, chain_of(2, (WeftTask){.tiles = 3}));
+    Rig rig = rig_new(1 + row, graph_chain(2, (WeftTask){.tiles = 3}));
     atomic_int leaves = 0;
     MUST(rig_run(&rig, nest, &(Nest){&rig, 3, &leaves}));
     ck_assert_int_eq(atomic_exchange(&leaves, 0), 2 * 3 * 5 * 5 * 5);
@@ -405,7 +390,7 @@ static WeftStatus descend(void *context, WeftTaskId task, uint32_t tile, void *s
 }
 
 TEST(more_jobs_than_the_pool_has_seats_still_run) {
-    Rig rig = rig_new(2, chain_of(1, (WeftTask){.tiles = 1}));
+    Rig rig = rig_new(2, graph_chain(1, (WeftTask){.tiles = 1}));
     Nest at = {&rig, 300};
     MUST(rig_run(&rig, descend, &at));
     ck_assert_int_eq(at.depth, 0);
@@ -427,7 +412,7 @@ static WeftStatus check_thread(void *meeting, WeftTaskId task, uint32_t tile, vo
 TEST(threads_share_a_float_mode_and_block_signals) {
     fesetround(FE_UPWARD);
     WeftTask tasks[] = {{.tiles = 1}, {.tiles = 1}, {.tiles = 1, .lane = WEFT_LANE_IO}};
-    Rig rig = rig_new(2, independent(tasks, 3));
+    Rig rig = rig_new(2, graph_of(tasks, 3));
     MUST(rig_run(&rig, check_thread, &(Meeting){.party = 3}));
     volatile float least = FLT_MIN, one = 1;
     ck_assert(least / 2 > 0 && one + least > 1);
@@ -452,7 +437,7 @@ static int count_sleeping_workers(void) {
 }
 
 TEST(idle_workers_sleep) {
-    Rig rig = rig_new(4, chain_of(1, (WeftTask){.tiles = 4}));
+    Rig rig = rig_new(4, graph_chain(1, (WeftTask){.tiles = 4}));
     MUST(rig_run(&rig, meet, &(Meeting){.party = 4}));
     for (int tries = 0; tries < 10000 && count_sleeping_workers() < 3; tries++)
         usleep(1000);
