@@ -10,6 +10,7 @@ scheduler_sources = files(
   'order/prefix.c',
   'order/problem.c',
   'order/spine.c',
+  'pack/backtrack.c',
   'pack/first_fit.c',
   'pack/search.c',
   'pack/skyline.c',

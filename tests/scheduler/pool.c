@@ -371,7 +371,9 @@ static WeftStatus nest(void *context, WeftTaskId task, uint32_t tile, void *scra
         return weft_pool_for(inner.rig->pool, 5, 0, nest, &inner, NULL);
     if (atomic_fetch_add(inner.leaves, 1) + 1 == inner.cancel_at)
         weft_job_cancel(inner.rig->job);
-    return inner.cancel_at ? wait_for_stop(&(atomic_int){0}, task, tile, scratch, worker) : WEFT_OK;
+    while (inner.cancel_at && !weft_tile_should_stop())
+        usleep(50);
+    return WEFT_OK;
 }
 
 TEST_ROWS(jobs_nest_and_stop_together, 3) {
