@@ -36,6 +36,8 @@ static WeftStatus add_task(TaskList *list, const LoweredTask *lowered, Arena *sc
         const Slot *slot = is_input ? task->in.items[i] : task->out.items[i - task->in.count];
         int region = slot ? slot_region(slot)->id : -1;
         list->operands[lowered->first_operand + (size_t)i] = (Operand){region, slot ? slot->offset : 0};
+        if (slot && is_input)
+            slot_region(slot)->is_read = true;
         BufferIds *ids = slot && !is_input && !slot->contents->earlier ? writes : reads;
         if (slot && !ARRAY_PUSH(scratch, ids, (WeftBufferId)region))
             return arena_error(scratch, error);

@@ -19,6 +19,8 @@ typedef struct Region {
     size_t start; /* for these and for a variable: where this replica's bytes begin */
     size_t bytes;
     const Value *value;         /* the first that lives in it; NULL for a node's own temporary */
+    bool is_read;               /* by some task: a constant that is not is never loaded */
+    char *address;              /* of a constant, once it is loaded */
     struct Region *merged_into; /* set when a task takes over the bytes of an input */
 } Region;
 

@@ -1,29 +1,49 @@
 /* A plan runs one bound graph: the whole model, or else a body or a stretch between two cuts. */
 #pragma once
 
-#include "lower/tasks.h"
 #include "runtime/binder.h"
-#include "runtime/program.h"
+#include "runtime/store.h"
 
 typedef struct Plan {
     Arena arena;
+    WeftProgram *program;
     uint64_t serial; /* unique within the program */
     Graph *graph;    /* at STAGE_FINAL */
     Segment segment;
     TaskList tasks;
     WeftSchedule *schedule; /* its task and buffer ids are indexes into `tasks` */
 
-    /* The cache's own. */
-    struct Plan *parent;
+    struct Plan *parent; /* the plan of the segment before */
     atomic_int references;
     atomic_bool is_loaded;
-    struct HeldConstants *constants;
+    HeldConstants *constants;
+
+    /* Under the cache's lock. */
+    struct Plan *less_recent;
+    bool is_cached;
 } Plan;
 
-/* Sees a graph on its way through the pipeline. */
-typedef struct StageObserver {
-    /* After each pass that changed the graph, and with a NULL `pass` at the end of each stage. */
-    WeftStatus (*see)(struct StageObserver *self, const Graph *graph, Stage stage, const char *pass,
-                      WeftError *error);
-    Stage last; /* where request_trace_stages() stops */
-} StageObserver;
+/* Binds the segment that follows `previous` and runs the passes up to `last`. `*graph` lives in `arena`. */
+WeftStatus compile_segment(const Frame *frame, const Segment *previous, StageObserver *observer, Stage last,
+                           Arena *arena, Segment *segment, Graph **graph, WeftError *error);
+
+/* Plans the segment that follows `parent` (NULL: the first). The caller holds the one reference. */
+WeftStatus plan_new(const Frame *frame, Plan *parent, Plan **out, WeftError *error);
+Plan *plan_retain(Plan *plan);
+void plan_release(Plan *plan);
+
+/* Brings its constants and variables into memory, unless they are there. */
+WeftStatus plan_load(Plan *plan, WeftError *error);
+
+/* ---- The plans that a program keeps ---- */
+
+typedef struct PlanCache PlanCache;
+
+WeftStatus plan_cache_new(PlanCache **out, WeftError *error);
+void plan_cache_free(PlanCache *cache);
+
+/* Finds or makes the plan that fits the frame. The caller releases it. */
+WeftStatus plan_for(const Frame *frame, Plan *parent, Plan **out, WeftError *error);
+
+/* How many plans the program has made so far. */
+uint64_t plans_made(const WeftProgram *program);

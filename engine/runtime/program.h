@@ -32,6 +32,10 @@ struct WeftProgram {
     struct TrainState *train;
     struct InspectState *inspect;
 
+    Map input_by_name, result_by_name; /* made after the modules have prepared */
     struct ConstantStore *constants;
     struct PlanCache *plans;
 };
+
+/* Appends a name, which is borrowed, to the results unless it is among them. */
+WeftStatus program_add_result(WeftProgram *program, const char *name, WeftError *error);

@@ -8,6 +8,7 @@ typedef struct Execution {
     WeftRequest *request;
     const Plan *plan;
     char *const *regions; /* the address of each of the plan's regions */
+    bool is_first;        /* of the plans of this run */
 } Execution;
 
 /* Where a value is during a run, or NULL. The arena is reused, so a temporary holds its contents only from
@@ -16,7 +17,8 @@ void *execution_data(const Execution *execution, const Value *value, int replica
 
 /* Follows the runs of a request. Any function may be NULL, and a status other than WEFT_OK ends the run. */
 typedef struct Watcher {
-    /* Around each plan of a run, on the caller's thread. */
+    /* Around each plan of a run, but not of a body, on the caller's thread. `begin` may set or clear the
+     * functions below, and `end` follows it even if the run fails. */
     WeftStatus (*begin)(struct Watcher *self, const Execution *execution, WeftError *error);
     WeftStatus (*end)(struct Watcher *self, const Execution *execution, WeftError *error);
 

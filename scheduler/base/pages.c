@@ -44,3 +44,8 @@ void pages_free(void *block, size_t bytes) {
     else
         free(block);
 }
+
+void *pages_alloc_zeroed(size_t bytes) {
+    void *block = pages_alloc(bytes);
+    return block && !is_mapped(bytes) ? memset(block, 0, bytes) : block;
+}

@@ -1,1 +1,1 @@
-engine_sources += files('module.c')
+engine_sources += files('branch.c', 'control.c', 'loop.c', 'module.c', 'stack.c')

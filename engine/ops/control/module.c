@@ -1,6 +1,6 @@
 #include "modules.h"
+#include "ops/control/control.h"
 
-static const OpDef *const ops[] = {NULL};
-static const Pass passes[] = {{0}};
+static const OpDef *const ops[] = {branch_ops, loop_ops, NULL};
 
-const Module control_module = {.ops = ops, .passes = passes};
+const Module control_module = {.ops = ops};

@@ -1,0 +1,29 @@
+/* What the operators with bodies share. */
+#pragma once
+
+#include "lower/host.h"
+#include "runtime/binder.h"
+
+extern const OpDef branch_ops[], loop_ops[];
+
+/* NULL if the node has no such attribute. */
+static inline const Graph *body_of(const Node *node, const char *name) {
+    const Attr *attr = attrs_find(node->attrs, name, ATTR_GRAPH);
+    return attr ? attr->graph : NULL;
+}
+
+/* The frame of a body, once it is known to have that many inputs and at least that many outputs. */
+WeftStatus enter_body(HostCall *call, const char *name, size_t n_inputs, size_t n_outputs, Frame **frame);
+
+static inline Tensor *body_input(Frame *frame, size_t index) {
+    Cell *cell = &frame->cells[input_cell(frame, index)];
+    cell->stored = NULL;
+    return &cell->tensor;
+}
+
+static inline const Tensor *body_output(const Frame *frame, size_t index) {
+    return &frame->cells[result_cell(frame, index)].tensor;
+}
+
+/* The one element of a condition or a count. */
+WeftStatus read_single(const Tensor *tensor, const char *what, int64_t *number, WeftError *error);

@@ -1,0 +1,209 @@
+/* Runs plans: their tasks on the pool, and the host nodes between them. */
+#include "lower/host.h"
+#include "lower/target.h"
+#include "runtime/request_state.h"
+
+typedef struct {
+    Execution execution;
+    const LoweredTask *tasks;
+    void **operands;
+    RunPosition position;
+    uint64_t seed;
+    Watcher *watcher;
+    TileFailure failure;
+} Run;
+
+void *execution_data(const Execution *execution, const Value *value, int replica) {
+    const Slot *slot = tasks_slot(&execution->plan->tasks, value, replica);
+    char *region = slot ? execution->regions[slot_region(slot)->id] : NULL;
+    return region ? region + slot->offset : NULL;
+}
+
+static WeftStatus run_tile(void *context, WeftTaskId id, uint32_t index, void *scratch, unsigned worker) {
+    Run *run = context;
+    const LoweredTask *lowered = &run->tasks[id];
+    if (run->position.skips_update && lowered->node && lowered->node->placement.once_per_update)
+        return WEFT_OK;
+    void **operands = run->operands + lowered->first_operand;
+    TileFailure failure;
+    atomic_init(&failure.happened, false);
+    Tile tile = {
+        .args = lowered->task.args,
+        .in = (const void *const *)operands,
+        .out = operands + lowered->task.in.count,
+        .index = index,
+        .scratch = scratch,
+        .seed = run->seed,
+        .part = run->position.first_part + (uint64_t)lowered->replica * run->position.part_stride,
+        .failure = &failure,
+    };
+    lowered->task.function(&tile);
+    if (!atomic_load_explicit(&failure.happened, memory_order_relaxed))
+        return WEFT_OK;
+    if (lowered->node)
+        node_blame(lowered->node, failure.error.status, &failure.error);
+    tile_fail_with(&(Tile){.failure = &run->failure}, &failure.error);
+    return failure.error.status;
+}
+
+/* Tasks run in order on one thread here, so the first and last tile bracket a task. */
+static WeftStatus run_watched_tile(void *context, WeftTaskId id, uint32_t index, void *scratch,
+                                   unsigned worker) {
+    Run *run = context;
+    Watcher *watcher = run->watcher;
+    WeftError *error = &run->failure.error;
+    WeftStatus status = WEFT_OK;
+    if (index == 0 && watcher->before_task)
+        status = watcher->before_task(watcher, &run->execution, id, error);
+    if (status == WEFT_OK)
+        TRY(run_tile(context, id, index, scratch, worker));
+    if (status == WEFT_OK && index + 1 == run->tasks[id].task.tiles && watcher->after_task)
+        status = watcher->after_task(watcher, &run->execution, id, error);
+    run->failure.happened = status != WEFT_OK;
+    return status;
+}
+
+static void observe_span(void *context, const WeftSpan *span) {
+    Run *run = context;
+    run->watcher->span(run->watcher, &run->execution, span);
+}
+
+static WeftStatus prepare_results(Frame *frame, const Plan *plan, WeftError *error) {
+    EACH (result, plan->graph->results) {
+        const Value *value = result->value;
+        if (result->cell)
+            TRY(error_context(error,
+                              cell_prepare(&frame->cells[result->cell - 1], value->type, &value->shape,
+                                           plan->tasks.n_replicas, error),
+                              "output '%.200s'", result->name));
+    }
+    return WEFT_OK;
+}
+
+static char *region_address(const Frame *frame, const Plan *plan, const Region *region,
+                            const size_t *offsets) {
+    char *base = NULL;
+    switch (region->kind) {
+    case REGION_ARENA:
+        return frame->request->memory.data + offsets[region->id];
+    case REGION_CONSTANT:
+        return region->address;
+    case REGION_VARIABLE:
+        base = region->value->variable->data;
+        break;
+    case REGION_INPUT:
+        base = frame->cells[plan->segment.input_cells.items[region->port]].tensor.data;
+        break;
+    case REGION_RESULT:
+        base = frame->cells[plan->graph->results.items[region->port].cell - 1].tensor.data;
+        break;
+    }
+    /* An empty input may have no data, but kernels take NULL for an operand that is left out. */
+    return base ? base + region->start : frame->request->memory.data;
+}
+
+static WeftStatus find_addresses(Frame *frame, const Plan *plan, Run *run, WeftError *error) {
+    WeftRequest *request = frame->request;
+    const TaskList *list = &plan->tasks;
+    const WeftScheduleSummary *summary = weft_schedule_summary(plan->schedule);
+    TRY(block_reserve(&request->memory, summary->arena_bytes, error));
+    TRY(block_reserve(&request->addresses, (list->regions.count + list->n_operands) * sizeof(void *), error));
+    char **regions = (char **)request->addresses.data;
+    for (size_t i = 0; i < list->regions.count; i++)
+        regions[i] = region_address(frame, plan, list->regions.items[i], summary->offsets);
+    run->execution.regions = regions;
+    run->operands = (void **)(regions + list->regions.count);
+    for (size_t i = 0; i < list->n_operands; i++) {
+        const Operand *operand = &list->operands[i];
+        run->operands[i] = operand->region < 0 ? NULL : regions[operand->region] + operand->offset;
+    }
+    return WEFT_OK;
+}
+
+static WeftStatus run_tasks(Run *run, WeftError *error) {
+    const Plan *plan = run->execution.plan;
+    const Watcher *watcher = run->watcher;
+    bool is_stepped = watcher && (watcher->before_task || watcher->after_task);
+    WeftRun job = {
+        .schedule = plan->schedule,
+        .tile = is_stepped ? run_watched_tile : run_tile,
+        .context = run,
+        .scratch_bytes = plan->tasks.scratch_bytes,
+        .in_order = is_stepped,
+        .observer = watcher && watcher->span ? observe_span : NULL,
+        .observer_context = run,
+    };
+    WeftStatus status = weft_job_run(run->execution.request->job, &job, error);
+    if (status == WEFT_CANCELLED)
+        return error_set(error, status, "the run was cancelled");
+    return run->failure.happened ? error_copy(error, &run->failure.error) : status;
+}
+
+WeftStatus execute_plan(Frame *frame, Plan *plan, WeftError *error) {
+    WeftRequest *request = frame->request;
+    Run run;
+    run.execution = (Execution){request, plan, .is_first = !frame->is_body && !plan->parent};
+    run.tasks = plan->tasks.tasks.items;
+    run.position = request->position;
+    run.watcher = frame->is_body ? NULL : request->watcher;
+    atomic_init(&run.failure.happened, false);
+    Hash seed = hash_word(hash_word((Hash){0}, request->program->options.seed), run.position.step);
+    run.seed = hash_word(seed, frame->is_body ? ++request->n_bodies_run : 0).low;
+    TRY(plan_load(plan, error));
+    TRY(prepare_results(frame, plan, error));
+    TRY(find_addresses(frame, plan, &run, error));
+    if (run.watcher && run.watcher->begin)
+        TRY(run.watcher->begin(run.watcher, &run.execution, error));
+    WeftStatus status = run_tasks(&run, error);
+    if (!run.watcher || !run.watcher->end)
+        return status;
+    WeftStatus ending = run.watcher->end(run.watcher, &run.execution, status == WEFT_OK ? error : NULL);
+    return status == WEFT_OK ? ending : status;
+}
+
+static WeftStatus run_host_node(Frame *frame, const Node *node, WeftError *error) {
+    SCOPED_ARENA(scratch);
+    const Tensor **in = ARENA_NEW(&scratch, const Tensor *, (size_t)node->n_in);
+    if (!in)
+        return arena_error(&scratch, error);
+    for (int i = 0; i < node->n_in; i++)
+        in[i] = node->in[i] ? &frame->cells[node->in[i]->id].tensor : NULL;
+    const Tensor *first = node->n_in ? in[0] : NULL;
+    if (first && node->op->types && !type_in(first->type, node->op->types))
+        return error_set(error, WEFT_UNSUPPORTED, "%s does not take %s", node->type,
+                         weft_type_name(first->type));
+    for (int i = 0; i < node->n_out; i++)
+        if (node->out[i])
+            frame->cells[node->out[i]->id].tensor.type = WEFT_UNDEFINED;
+    TRY(node->op->host(&(HostCall){in, error, &scratch, &frame->request->lasting, node, frame}, node));
+    for (int i = 0; i < node->n_out; i++)
+        if (node->out[i] && frame->cells[node->out[i]->id].tensor.type == WEFT_UNDEFINED)
+            return error_set(error, WEFT_INVALID, "it does not give an output %d", i);
+    return WEFT_OK;
+}
+
+static WeftStatus run_segment(Frame *frame, Plan *plan, WeftError *error) {
+    if (!frame->is_body && !plan->parent) {
+        plan_release(frame->request->first_plan);
+        frame->request->first_plan = plan_retain(plan);
+    }
+    TRY(execute_plan(frame, plan, error));
+    EACH (node, plan->segment.host_nodes)
+        TRY(node_blame(*node, run_host_node(frame, *node, error), error));
+    return WEFT_OK;
+}
+
+WeftStatus frame_run(Frame *frame, WeftError *error) {
+    Plan *plan = NULL;
+    WeftStatus status;
+    do {
+        Plan *next = NULL;
+        status = plan_for(frame, plan, &next, error);
+        plan_release(plan);
+        plan = next;
+        if (status == WEFT_OK)
+            status = run_segment(frame, plan, error);
+    } while (status == WEFT_OK && !plan->segment.is_last);
+    plan_release(plan);
+    return status;
+}

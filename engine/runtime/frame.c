@@ -1,0 +1,97 @@
+#include "runtime/frame.h"
+
+#include "lower/host.h"
+#include "runtime/request_state.h"
+
+WeftStatus frame_new(WeftRequest *request, const Graph *graph, Frame **out, WeftError *error) {
+    WeftProgram *program = request->program;
+    Frame *frame = ARENA_NEW(&request->arena, Frame, 1);
+    if (!frame)
+        return arena_error(&request->arena, error);
+    *frame = (Frame){request, graph, .is_body = graph != program->model->graph, .older = request->frames};
+    frame->n_results = frame->is_body ? graph->results.count : program->results.count;
+    size_t n_added = frame->is_body ? 0 : program->inputs.count - graph->inputs.count;
+    frame->n_cells = (size_t)graph->n_values + frame->n_results + n_added;
+    frame->cells = ARENA_NEW(&request->arena, Cell, frame->n_cells);
+    if (!frame->cells)
+        return arena_error(&request->arena, error);
+    EACH (initializer, graph->initializers)
+        if (frame->is_body || !variables_find(program->variables, (*initializer)->name))
+            frame->cells[(*initializer)->id].stored = (*initializer)->stored;
+    *out = request->frames = frame;
+    return WEFT_OK;
+}
+
+void frames_free(Frame *newest) {
+    for (Frame *frame = newest; frame; frame = frame->older) {
+        for (Cell *cell = frame->cells; cell < frame->cells + frame->n_cells; cell++) {
+            block_free(&cell->own);
+            block_free(&cell->spare);
+        }
+    }
+}
+
+WeftStatus cell_prepare(Cell *cell, WeftType type, const Shape *shape, int copies, WeftError *error) {
+    cell->tensor = (Tensor){type, *shape, cell->external};
+    size_t bytes = weft_tensor_bytes(&cell->tensor) * (size_t)copies;
+    if (cell->external && bytes > cell->external_bytes)
+        return error_set(error, WEFT_INVALID, "%s%s needs %zu bytes, but its buffer has %zu",
+                         weft_type_name(type), shape_text(shape).text, bytes, cell->external_bytes);
+    if (cell->external)
+        return WEFT_OK;
+    TRY(block_reserve(&cell->own, bytes, error));
+    cell->tensor.data = cell->own.data;
+    return WEFT_OK;
+}
+
+WeftStatus frame_enter(Frame *outer, const Node *node, const Graph *body, Frame **out, WeftError *error) {
+    Arena *arena = &outer->request->arena;
+    Hash key = hash_word((Hash){0}, (uintptr_t)body);
+    *out = map_find(&outer->bodies, key);
+    if (!*out) {
+        TRY(frame_new(outer->request, body, out, error));
+        if (!map_store(arena, &outer->bodies, key, *out))
+            return arena_error(arena, error);
+    }
+    EACH (capture, body->captures) {
+        const Cell *from = &outer->cells[node->in[capture->outer_input]->id];
+        Cell *to = &(*out)->cells[capture->inner->id];
+        to->tensor = from->tensor;
+        to->stored = from->stored;
+    }
+    return WEFT_OK;
+}
+
+void frame_protect_inputs(Frame *frame, size_t n_inputs) {
+    for (size_t result = 0; result < frame->n_results; result++) {
+        Cell *cell = &frame->cells[result_cell(frame, result)];
+        for (size_t input = 0; input < n_inputs; input++) {
+            if (block_holds(&cell->own, frame->cells[input_cell(frame, input)].tensor.data)) {
+                SWAP(cell->own, cell->spare);
+                break;
+            }
+        }
+    }
+}
+
+WeftStatus host_output(HostCall *call, int index, WeftType type, Shape shape, void **data) {
+    if (!shape_is_valid(&shape))
+        return error_set(call->error, WEFT_INVALID, "the shape %s is negative or too large",
+                         shape_text(&shape).text);
+    const Value *value = node_output(call->node, index);
+    if (!value) {
+        *data = arena_alloc(call->scratch, (size_t)shape_elements(&shape), weft_type_size(type));
+        return *data ? WEFT_OK : arena_error(call->scratch, call->error);
+    }
+    Cell *cell = &call->frame->cells[value->id];
+    TRY(cell_prepare(cell, type, &shape, 1, call->error));
+    *data = cell->tensor.data;
+    return WEFT_OK;
+}
+
+WeftStatus host_output_copy(HostCall *call, int index, const Tensor *tensor) {
+    void *data = NULL;
+    TRY(host_output(call, index, tensor->type, tensor->shape, &data));
+    copy_bytes(data, tensor->data, weft_tensor_bytes(tensor));
+    return WEFT_OK;
+}

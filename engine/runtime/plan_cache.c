@@ -1,0 +1,104 @@
+/* Keeps the plans that were used most recently. */
+#include "runtime/plan.h"
+
+#include "runtime/request_state.h"
+#include <stdlib.h>
+
+enum {
+    MOST_SHAPES = 32,  /* of one segment */
+    MOST_PLANS = 4096, /* of all segments and bodies together */
+};
+
+struct PlanCache {
+    pthread_mutex_t lock;
+    Plan *most_recent;
+    _Atomic uint64_t n_made;
+};
+
+WeftStatus plan_cache_new(PlanCache **out, WeftError *error) {
+    *out = calloc(1, sizeof **out);
+    if (!*out)
+        return error_no_memory(error, sizeof **out);
+    pthread_mutex_init(&(*out)->lock, NULL);
+    return WEFT_OK;
+}
+
+static void release_all(Plan *first) {
+    for (Plan *plan = first, *next; plan; plan = next) {
+        next = plan->less_recent;
+        plan_release(plan);
+    }
+}
+
+void plan_cache_free(PlanCache *cache) {
+    if (!cache)
+        return;
+    release_all(cache->most_recent);
+    pthread_mutex_destroy(&cache->lock);
+    free(cache);
+}
+
+uint64_t plans_made(const WeftProgram *program) {
+    return program->plans->n_made;
+}
+
+static bool is_of_segment(const Plan *plan, const Graph *source, const Plan *parent) {
+    return plan->segment.source == source && plan->parent == parent;
+}
+
+static Plan *find(PlanCache *cache, const Frame *frame, const Plan *parent) {
+    for (Plan **link = &cache->most_recent; *link; link = &(*link)->less_recent) {
+        Plan *plan = *link;
+        if (is_of_segment(plan, frame->graph, parent) && segment_fits(&plan->segment, frame)) {
+            *link = plan->less_recent;
+            plan->less_recent = cache->most_recent;
+            cache->most_recent = plan;
+            return plan_retain(plan);
+        }
+    }
+    return NULL;
+}
+
+/* Unlinks the plans that the newest has pushed out, and lists them. The last loaded one of its segment stays,
+ * or the weights that it holds would have to be read again. */
+static Plan *evict(PlanCache *cache) {
+    const Plan *newest = cache->most_recent;
+    Plan *evicted = NULL;
+    size_t n_plans = 0, n_shapes = 0;
+    bool has_loaded = false;
+    for (Plan **link = &cache->most_recent; *link;) {
+        Plan *plan = *link;
+        bool is_sibling = is_of_segment(plan, newest->segment.source, newest->parent);
+        bool is_surplus = is_sibling && ++n_shapes > MOST_SHAPES && (has_loaded || !plan->is_loaded);
+        bool is_orphan = plan != newest && plan->parent && !plan->parent->is_cached;
+        has_loaded |= is_sibling && plan->is_loaded;
+        if (is_surplus || is_orphan || ++n_plans > MOST_PLANS) {
+            *link = plan->less_recent;
+            plan->is_cached = false;
+            plan->less_recent = evicted;
+            evicted = plan;
+        } else {
+            link = &plan->less_recent;
+        }
+    }
+    return evicted;
+}
+
+WeftStatus plan_for(const Frame *frame, Plan *parent, Plan **out, WeftError *error) {
+    PlanCache *cache = frame->request->program->plans;
+    pthread_mutex_lock(&cache->lock);
+    *out = find(cache, frame, parent);
+    pthread_mutex_unlock(&cache->lock);
+    if (*out)
+        return WEFT_OK;
+    TRY(plan_new(frame, parent, out, error)); /* unlocked, so that other requests go on */
+    (*out)->serial = ++cache->n_made;
+    pthread_mutex_lock(&cache->lock);
+    (*out)->is_cached = true;
+    (*out)->less_recent = cache->most_recent;
+    cache->most_recent = plan_retain(*out);
+    Plan *evicted = evict(cache);
+    pthread_mutex_unlock(&cache->lock);
+    release_all(evicted);
+    return WEFT_OK;
+}
