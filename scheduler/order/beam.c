@@ -31,6 +31,7 @@ typedef struct {
     Stepper stepper;
     uint32_t width;
     Level *levels;
+    Budget *budget;
     ARRAY(Choice) choices;
     ARRAY(Prefix *) spare_prefixes;
     ARRAY(Entry *) spare_entries;
@@ -92,6 +93,12 @@ static bool admit_child(Beam *beam) {
     return level->count < 2 * beam->width || thin_out(beam, level);
 }
 
+static bool may_go_on(Beam *beam) {
+    bool affordable = budget_spend(beam->budget, beam->stepper.work);
+    beam->stepper.work = 0;
+    return affordable && beam->arena->reserved <= MOST_BYTES;
+}
+
 static bool expand(Beam *beam, Prefix *prefix) {
     Stepper *stepper = &beam->stepper;
     const int *priorities = stepper->problem->priorities;
@@ -100,7 +107,7 @@ static bool expand(Beam *beam, Prefix *prefix) {
     int highest = INT_MIN;
     for (uint32_t t = 0; priorities && (t = prefix_next_ready(stepper, prefix, t)) != NO_ID; t++)
         highest = MAX(highest, priorities[t]);
-    for (uint32_t t = 0; (t = prefix_next_ready(stepper, prefix, t)) != NO_ID; t++) {
+    for (uint32_t t = 0; (t = prefix_next_ready(stepper, prefix, t)) != NO_ID && may_go_on(beam); t++) {
         if (priorities && priorities[t] < highest)
             continue;
         memcpy(beam->child, prefix, prefix_size(stepper));
@@ -133,7 +140,7 @@ static void replay(Beam *beam, const Prefix *whole, uint32_t *order) {
     }
 }
 
-static BeamOutcome advance(Beam *beam, Budget *budget) {
+static BeamOutcome advance(Beam *beam) {
     uint32_t n = beam->stepper.problem->n_tasks;
     for (Level *level = beam->levels; !beam->levels[n].count; level++) {
         if (level == beam->levels + n)
@@ -143,9 +150,8 @@ static BeamOutcome advance(Beam *beam, Budget *budget) {
         for (uint32_t i = 0; i < level->count && !beam->levels[n].count; i++) {
             if (!expand(beam, level->entries[i].prefix))
                 return BEAM_NO_MEMORY;
-            if (!budget_spend(budget, beam->stepper.work) || beam->arena->reserved > MOST_BYTES)
+            if (!may_go_on(beam))
                 return BEAM_UNDECIDED;
-            beam->stepper.work = 0;
         }
         if (level->entries && !ARRAY_PUSH(beam->arena, &beam->spare_entries, level->entries))
             return BEAM_NO_MEMORY;
@@ -159,14 +165,15 @@ BeamOutcome beam_search(const Problem *problem, size_t ceiling, uint32_t width, 
     Beam beam = {&scratch,
                  {problem, CEIL_DIV(problem->n_tasks, 64), ceiling, SIZE_MAX},
                  width,
-                 ARENA_NEW(&scratch, Level, problem->n_tasks + 1)};
+                 ARENA_NEW(&scratch, Level, problem->n_tasks + 1),
+                 budget};
     beam.child = arena_alloc(&scratch, 1, prefix_size(&beam.stepper));
     if (scratch.refused)
         return BEAM_NO_MEMORY;
     prefix_start(&beam.stepper, beam.child);
     prefix_run_forced(&beam.stepper, beam.child);
     beam.child->last = NO_ID;
-    BeamOutcome outcome = admit_child(&beam) ? advance(&beam, budget) : BEAM_NO_MEMORY;
+    BeamOutcome outcome = admit_child(&beam) ? advance(&beam) : BEAM_NO_MEMORY;
     if (outcome == BEAM_FOUND)
         replay(&beam, beam.levels[problem->n_tasks].entries[0].prefix, order);
     *bound = beam.stepper.least_refused;

@@ -62,7 +62,8 @@ static bool probe_at_width(Search *search, Direction *direction) {
     return true;
 }
 
-static bool search_orders(const Problem *problem, Budget *budget, Ordering *best) {
+/* Stops early once the peak is below `rival`, the highest point of the rest of the graph. */
+static bool search_orders(const Problem *problem, size_t rival, Budget *budget, Ordering *best) {
     SCOPED_ARENA(scratch);
     Problem reversed;
     Search search = {{problem, 1},
@@ -72,7 +73,7 @@ static bool search_orders(const Problem *problem, Budget *budget, Ordering *best
                      .budget = budget};
     if (!search.found || !problem_reversed(&scratch, problem, &reversed))
         return false;
-    while (best->peak > best->bound && budget->work) {
+    while (best->peak > best->bound && best->peak >= rival && budget->work) {
         bool backwards = !problem->priorities && search.backwards.spent < search.forwards.spent;
         Direction *direction = backwards ? &search.backwards : &search.forwards;
         if (direction->width > WIDEST_BEAM)
@@ -126,7 +127,19 @@ static bool find_stages(Stages *stages) {
     return true;
 }
 
-typedef enum { BOUND_IT, SOLVE_IT, IMPROVE_IT } Aim;
+static size_t highest_outside(const Stages *stages, uint32_t first, uint32_t end) {
+    size_t highest = 0;
+    for (uint32_t step = 0; step < stages->problem->n_tasks; step++)
+        if (step < first || step >= end)
+            highest = MAX(highest, stages->profile[step]);
+    return highest;
+}
+
+typedef enum {
+    SOLVE_IT,   /* a stage that can be searched whole */
+    BOUND_IT,   /* a larger one, for its cuts */
+    IMPROVE_IT, /* the part of a larger one around its peak */
+} Aim;
 
 /* What is proved of a window holds for the graph only if it is a whole stage. */
 static bool work_on_window(Stages *stages, uint32_t first, uint32_t end, Aim aim) {
@@ -142,7 +155,7 @@ static bool work_on_window(Stages *stages, uint32_t first, uint32_t end, Aim aim
     Budget for_cuts = budget_part(stages->budget, 4),
            for_beams = budget_part(stages->budget, aim == SOLVE_IT ? 1 : 8);
     if (!order_improve_quickly(&window, &local) || !raise_bound_by_cuts(&window, &for_cuts, &local) ||
-        (aim != BOUND_IT && !search_orders(&window, &for_beams, &local)))
+        (aim != BOUND_IT && !search_orders(&window, highest_outside(stages, first, end), &for_beams, &local)))
         return false;
     for (uint32_t i = 0; i < window.n_tasks; i++)
         local.tasks[i] = best->tasks[first + local.tasks[i]];
