@@ -1,0 +1,111 @@
+#include "onnx/document.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+void *document_message(Document *document, const ProtobufCMessageDescriptor *type) {
+    void *message = arena_alloc(document->arena, 1, type->sizeof_message);
+    if (message)
+        protobuf_c_message_init(type, message);
+    return message;
+}
+
+bool document_append(Document *document, void *list, size_t *count, const void *item) {
+    const void **items;
+    memcpy(&items, list, sizeof items);
+    size_t capacity = (size_t)map_find(&document->capacities, hash_word((Hash){0}, (uintptr_t)items));
+    size_t room = capacity;
+    if (!item || !array_reserve(document->arena, &items, &room, *count, sizeof *items))
+        return false;
+    if (room != capacity && !map_store(document->arena, &document->capacities,
+                                       hash_word((Hash){0}, (uintptr_t)items), (void *)room))
+        return false;
+    items[(*count)++] = item;
+    memcpy(list, &items, sizeof items);
+    return true;
+}
+
+bool document_set_entry(Document *document, Onnx__Entry ***entries, size_t *count, const char *key,
+                        const char *value) {
+    Onnx__Entry *entry = document_message(document, &onnx__entry__descriptor);
+    if (!entry || !(entry->key = arena_text(document->arena, key)) ||
+        !(entry->value = arena_text(document->arena, value)))
+        return false;
+    for (size_t i = *count; i-- > 0;)
+        if (same_text((*entries)[i]->key, key)) {
+            (*entries)[i] = entry;
+            return true;
+        }
+    return document_append(document, entries, count, entry);
+}
+
+bool document_add_blob(Document *document, Onnx__Tensor *tensor, Stored place, size_t size) {
+    place.type = WEFT_UINT8;
+    place.shape = SHAPE((int64_t)size);
+    tensor->has_blob = true;
+    tensor->blob = document->blobs.count;
+    return ARRAY_PUSH(document->arena, &document->blobs, place);
+}
+
+bool list_tensors(Arena *arena, ProtobufCMessage *message, TensorList *list) {
+    const ProtobufCMessageDescriptor *type = message->descriptor;
+    if (type == &onnx__tensor__descriptor)
+        return ARRAY_PUSH(arena, list, (Onnx__Tensor *)message);
+    for (const ProtobufCFieldDescriptor *field = type->fields; field < type->fields + type->n_fields;
+         field++) {
+        if (field->type != PROTOBUF_C_TYPE_MESSAGE)
+            continue;
+        ProtobufCMessage **children = (ProtobufCMessage **)((char *)message + field->offset);
+        size_t count = *children != NULL;
+        if (field->label == PROTOBUF_C_LABEL_REPEATED) {
+            count = *(size_t *)((char *)message + field->quantifier_offset);
+            memcpy(&children, children, sizeof children);
+        }
+        for (size_t i = 0; i < count; i++)
+            if (!list_tensors(arena, children[i], list))
+                return false;
+    }
+    return true;
+}
+
+static void *allocate(void *arena, size_t size) {
+    return arena_alloc(arena, size, 1);
+}
+
+static void leave_to_arena(void *arena, void *block) {}
+
+WeftStatus document_unpack(Document *document, const ProtobufCMessageDescriptor *type, const void *bytes,
+                           size_t size, void *out, WeftError *error) {
+    ProtobufCAllocator allocator = {allocate, leave_to_arena, document->arena};
+    ProtobufCMessage *message = protobuf_c_message_unpack(type, &allocator, size, bytes);
+    memcpy(out, &message, sizeof message);
+    if (message)
+        return WEFT_OK;
+    return document->arena->refused ? arena_error(document->arena, error)
+                                    : error_set(error, WEFT_INVALID, "protobuf-c cannot read it");
+}
+
+WeftStatus document_open(Document *document, const char *path, int *file, uint64_t *size, WeftError *error) {
+    *file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* or a pipe would wait for a writer */
+    if (*file < 0)
+        return error_errno(error, "cannot open %s", path);
+    if (!ARRAY_PUSH(document->arena, &document->files, *file)) {
+        close(*file);
+        return arena_error(document->arena, error);
+    }
+    struct stat status;
+    if (fstat(*file, &status) != 0)
+        return error_errno(error, "cannot open %s", path);
+    if (!S_ISREG(status.st_mode))
+        return error_set(error, WEFT_INVALID, "%s is %s", path,
+                         S_ISDIR(status.st_mode) ? "a folder, not a file" : "not a regular file");
+    *size = (uint64_t)status.st_size;
+    return WEFT_OK;
+}
+
+void document_close(Document *document) {
+    EACH (file, document->files)
+        close(*file);
+    weft_model_free(document->original);
+}
