@@ -14,7 +14,7 @@ typedef struct ArenaBlock {
 static char *add_block(Arena *arena, size_t bytes, bool zeroed) {
     ArenaBlock *block = zeroed ? calloc(1, sizeof *block + bytes) : malloc(sizeof *block + bytes);
     if (!block) {
-        arena->refused = bytes;
+        arena->refused = MAX(bytes, 1);
         return NULL;
     }
     block->older = arena->blocks;

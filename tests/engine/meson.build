@@ -1,0 +1,1 @@
+test('engine', executable('test-engine', 'control.c', dependencies: engine_test))

@@ -21,6 +21,7 @@
 /* These fail the test on bad text. Tensors last until the test ends. */
 WeftModel *text_model(const char *format, ...) __attribute__((format(printf, 1, 2)));
 WeftTensor text_tensor(const char *text);
+WeftTensor random_tensor(WeftType type, WeftShape shape, uint64_t *seed);
 
 /* A model, compiled, with a request that has run. */
 typedef struct {

@@ -6,8 +6,14 @@
 #ifndef WEFT_WEFT_H
 #define WEFT_WEFT_H
 
+#include <weft/builder.h>
+#include <weft/debug.h>
+#include <weft/events.h>
+#include <weft/file.h>
+#include <weft/graph.h>
 #include <weft/model.h>
 #include <weft/plan.h>
 #include <weft/program.h>
+#include <weft/train.h>
 
 #endif
