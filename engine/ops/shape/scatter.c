@@ -19,6 +19,10 @@ typedef struct {
 
 /* ---- Binding ---- */
 
+static IndexKind kind_of(const Node *node) {
+    return node_is(node, "ScatterND") ? BY_TUPLE : BY_ELEMENT;
+}
+
 static void bind_scatter(Builder *b, Node *node, ScatterParams params, Shape shape, const Value *updates) {
     if (build_failed(b))
         return;
@@ -35,8 +39,7 @@ static void bind_scatter(Builder *b, Node *node, ScatterParams params, Shape sha
 
 static void scatter_infer(Builder *b, Node *node) {
     const Value *x = node->in[0];
-    ScatterParams params = {node_is(node, "ScatterND") ? BY_TUPLE : BY_ELEMENT,
-                            checked_axis(b, attr_int(node, "axis", 0), x->shape.rank),
+    ScatterParams params = {kind_of(node), checked_axis(b, attr_int(node, "axis", 0), x->shape.rank),
                             checked_choice(b, node, "reduction", reduction_names)};
     require_same_type(b, x, node->in[2]);
     bind_scatter(b, node, params, x->shape, node->in[2]);
@@ -143,19 +146,48 @@ static WeftStatus scatter_lower(Lowering *l, const Node *node) {
                           .may_reuse = args.starts_from_zero ? 0 : INPUT_BIT(0)});
 }
 
-/* ---- Gradients ---- */
+/* ---- Formulas ---- */
 
-/* What the node's indices pick out of `data`. */
 static Value *picks_of(Builder *b, const Node *node, Value *data) {
-    const ScatterParams *params = node->params;
-    if (params->kind == BY_TUPLE)
+    if (kind_of(node) == BY_TUPLE)
         return op_binary(b, "GatherND", data, node->in[1]);
-    return build(b, "GatherElements", INPUTS(data, node->in[1]), ATTRS(int_attr("axis", params->axis)));
+    return build(b, "GatherElements", INPUTS(data, node->in[1]),
+                 ATTRS(int_attr("axis", attr_int(node, "axis", 0))));
 }
 
+/* For each element of the data, the sum of the `updates` that the node's indices send there. */
 static Value *sum_of(Builder *b, const Node *node, Value *updates) {
-    const ScatterParams *params = node->params;
-    return op_scatter_sum(b, params->kind, updates, node->in[1], params->axis, node->out[0]->shape);
+    const Shape *shape = &node->in[0]->shape;
+    return op_scatter_sum(b, kind_of(node), updates, node->in[1],
+                          checked_axis(b, attr_int(node, "axis", 0), shape->rank), *shape);
+}
+
+static Value *remainder_of(Builder *b, Value *x, Value *quotient, Value *divisor) {
+    return op_sub(b, x, op_mul(b, quotient, divisor));
+}
+
+/* Rounded down. Quotients and remainders are summed apart, so that nothing overflows. */
+static Value *integer_mean(Builder *b, const Node *node, Value *x, Value *updates, Value *count) {
+    Value *update_count = picks_of(b, node, count);
+    Value *x_part = op_div(b, x, count), *update_part = op_div(b, updates, update_count);
+    Value *rest = op_add(b, remainder_of(b, x, x_part, count),
+                         sum_of(b, node, remainder_of(b, updates, update_part, update_count)));
+    Value *carry = op_div(b, op_sub(b, rest, op_binary(b, "Mod", rest, count)), count);
+    return op_add(b, op_add(b, x_part, sum_of(b, node, update_part)), carry);
+}
+
+static void mean_expand(Builder *b, const Node *node, Value *out[]) {
+    WeftType type = node->in[0]->type;
+    if (!same_text(attr_text(node, "reduction", NULL), "mean") ||
+        !require_same_type(b, node->in[0], node->in[2]) ||
+        !build_require(b, type_in(type, TYPES_NUMBER), "there is no mean of %s", weft_type_name(type)))
+        return;
+    WeftType wide = type_is_float(type) ? WEFT_FLOAT64 : type == WEFT_UINT64 ? type : WEFT_INT64;
+    Value *x = op_cast(b, node->in[0], wide), *updates = op_cast(b, node->in[2], wide);
+    Value *count = op_plus(b, sum_of(b, node, op_full(b, wide, updates->shape, 1)), 1);
+    Value *mean = type_is_float(type) ? op_div(b, op_add(b, x, sum_of(b, node, updates)), count)
+                                      : integer_mean(b, node, x, updates, count);
+    out[0] = op_cast(b, mean, type);
 }
 
 static Value *scatter_again(Builder *b, const Node *node, Value *data, Value *updates) {
@@ -204,9 +236,9 @@ const OpDef scatter_ops[] = {
     {"Scatter", .since = 9, .inputs = {3}, .types = TYPES_TENSOR, .attributes = "axis:i",
      .expand = old_scatter_expand},
     {"ScatterElements", .since = 11, .inputs = {3}, .types = TYPES_TENSOR, .attributes = "axis:i reduction:s",
-     .infer = scatter_infer, .lower = scatter_lower, .grad = scatter_grad},
+     .expand = mean_expand, .infer = scatter_infer, .lower = scatter_lower, .grad = scatter_grad},
     {"ScatterND", .since = 11, .inputs = {3}, .types = TYPES_TENSOR, .attributes = "reduction:s",
-     .infer = scatter_infer, .lower = scatter_lower, .grad = scatter_grad},
+     .expand = mean_expand, .infer = scatter_infer, .lower = scatter_lower, .grad = scatter_grad},
     {"ScatterSum", DOMAIN_WEFT, .since = 1, .inputs = {2}, .attributes = "kind:i axis:i shape:ints",
      .infer = scatter_sum_infer, .lower = scatter_lower, .widens = true},
     {0},

@@ -8,7 +8,8 @@
 #define TYPES_INDEX (TYPE_BIT(WEFT_INT32) | TYPE_BIT(WEFT_INT64))
 
 extern const OpDef constant_ops[], reshape_ops[], transpose_ops[], slice_ops[], concat_ops[], expand_ops[],
-    pad_ops[], gather_ops[], scatter_ops[];
+    pad_ops[], gather_ops[], scatter_ops[], mask_ops[], window_ops[], group_ops[], sort_ops[], select_ops[],
+    sequence_ops[], string_ops[], ngram_ops[], check_ops[], graphcore_ops[];
 
 /* Sizes that overflow become INT64_MAX, which no shape may hold. */
 static inline int64_t size_sum(int64_t a, int64_t b) {
@@ -47,3 +48,12 @@ Value *zero_like(Builder *b, const Value *like);
 
 /* `x` with `before` axes of size 1 in front and `after` behind. */
 Value *op_surround(Builder *b, Value *x, int before, int after);
+
+/* 0, 1, ..., along `axis` of `x`, in a shape that broadcasts against it. */
+Value *op_positions(Builder *b, const Value *x, int axis);
+
+/* Integers as int64. The run fails, saying `what` they are, if one is outside low .. high. */
+Value *op_within(Builder *b, Value *integers, int64_t low, int64_t high, const char *what);
+
+/* The element type that an attribute gives by its ONNX number. */
+WeftType checked_type(Builder *b, const Node *node, const char *attribute, WeftType otherwise);
