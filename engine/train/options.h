@@ -27,6 +27,7 @@ typedef struct {
     const char *loss, *prediction;
     int64_t ignore_index;
     bool has_ignore_index;
+    bool anchors_gradients;
 
     WeftOptimizer optimizer;
     ARRAY(HyperSetting) hypers;

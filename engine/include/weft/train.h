@@ -17,6 +17,9 @@ WEFT_API void weft_options_set_loss(WeftOptions *options, const char *loss, cons
 /* The label that cross-entropy leaves out. The default is -100. */
 WEFT_API void weft_options_set_ignore_index(WeftOptions *options, int64_t label);
 
+/* Anchors the gradient of every trained weight. */
+WEFT_API void weft_options_anchor_gradients(WeftOptions *options, bool anchor);
+
 /* The output that holds the loss, and the input that takes the target. NULL if there is none. */
 WEFT_API const char *weft_program_loss_name(const WeftProgram *program);
 WEFT_API const char *weft_program_target_name(const WeftProgram *program);

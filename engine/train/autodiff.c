@@ -1,0 +1,185 @@
+/* The backward pass: one generic node for each differentiated input, and a Sum of each value's partial
+ * gradients. Only what lies between a wanted gradient and the loss is differentiated. */
+#include "train/gradient_node.h"
+#include "train/optimizer/hyper.h"
+#include "train/state.h"
+
+/* What is known about one value of the forward pass. */
+typedef struct {
+    bool is_downstream; /* of a tensor whose gradient is wanted */
+    bool is_active;     /* and upstream of the loss */
+    int n_awaited;      /* partial gradients that are still to come */
+    ARRAY(Value *) partials;
+    Value *total;
+} Flow;
+
+typedef struct {
+    Builder *b;
+    WeftProgram *program;
+    Flow *flows; /* by value id */
+    Arena *scratch;
+} Backward;
+
+void tap_watched_tensors(Compilation *c) {
+    if (!c->program->train || !c->is_whole)
+        return;
+    Builder *b = &c->builder;
+    EACH (name, c->program->train->watched) {
+        Value *value = graph_find(c->graph, *name);
+        if (!build_require(b, value && type_in(value->type, TYPES_FLOAT),
+                           "'%s' has no gradient: it is no floating-point tensor of the model", *name))
+            return;
+        if (value->kind == VALUE_VARIABLE || value->kind == VALUE_INPUT)
+            continue;
+        builder_append(b, ROLE_FORWARD);
+        if (value->producer)
+            builder_replace(b, value->producer);
+        b->before = value->producer ? value->producer->next : c->graph->first;
+        value_replace(c->graph, value,
+                      build(b, "GradientTap", INPUTS(value), ATTRS(text_attr("tensor", *name))));
+    }
+}
+
+/* ---- What to differentiate ---- */
+
+static void mark_downstream(Backward *back) {
+    const TrainState *train = back->program->train;
+    Graph *graph = back->b->graph;
+    EACH (weight, train->weights) {
+        Value *value = is_trained(weight) ? graph_find(graph, weight->about.name) : NULL;
+        if (value)
+            back->flows[value->id].is_downstream = true;
+    }
+    EACH (name, train->watched) {
+        Value *value = graph_find(graph, *name);
+        if (value)
+            back->flows[value->id].is_downstream = true;
+    }
+    EACH_NODE (node, graph) {
+        bool is_downstream = false;
+        for (int i = 0; i < node->n_in; i++)
+            is_downstream |= input_takes_gradient(node, i) && back->flows[node->in[i]->id].is_downstream;
+        for (int i = 0; is_downstream && i < node->n_out; i++)
+            if (node->out[i] && type_in(node->out[i]->type, TYPES_FLOAT))
+                back->flows[node->out[i]->id].is_downstream = true;
+    }
+}
+
+static bool has_active_output(const Backward *back, const Node *node) {
+    for (int i = 0; i < node->n_out; i++)
+        if (node->out[i] && back->flows[node->out[i]->id].is_active)
+            return true;
+    return false;
+}
+
+static bool gets_gradient(const Backward *back, const Node *node, int input) {
+    return input_takes_gradient(node, input) && back->flows[node->in[input]->id].is_downstream;
+}
+
+/* Also lists every node that blocks the way. */
+static void mark_active(Backward *back, const Value *loss) {
+    back->flows[loss->id].is_active = back->flows[loss->id].is_downstream;
+    EACH_NODE_REVERSED (node, back->b->graph) {
+        bool passes_gradient = false;
+        for (int i = 0; has_active_output(back, node) && i < node->n_in; i++)
+            if (gets_gradient(back, node, i)) {
+                back->flows[node->in[i]->id].is_active = passes_gradient = true;
+                back->flows[node->in[i]->id].n_awaited++;
+            }
+        if (passes_gradient && !node->op->grad)
+            error_append(&back->b->error, WEFT_UNSUPPORTED, "%s (%s) has no gradient", node_label(node),
+                         node->origins.count ? node->origins.items[0]->type : node->type);
+    }
+}
+
+/* ---- Building ---- */
+
+static void name_gradient(Builder *b, Value *gradient, const char *of) {
+    const char *name = arena_printf(b->graph->arena, GRADIENT_PREFIX "%s", of);
+    if (!name || !graph_find(b->graph, name)) /* a tap's input may bear the same name as the tap */
+        name_value(b, gradient, name);
+}
+
+/* Called as soon as the last partial exists, so that a weight's update comes early in the graph's order. */
+static void join_partials(Backward *back, Value *value) {
+    Builder *b = back->b;
+    Flow *flow = &back->flows[value->id];
+    flow->total = build(b, "Sum", (Values){flow->partials.items, (int)flow->partials.count}, NO_ATTRS);
+    const Node *tap = producer_if(value, "GradientTap");
+    const char *name = tap ? attr_text(tap, "tensor", NULL) : value->name;
+    if (name)
+        name_gradient(b, flow->total, name);
+    if (value->variable && is_trained(find_weight(back->program->train, value->variable->name))) {
+        Placement placement = b->placement;
+        b->placement.role = ROLE_OPTIMIZER;
+        b->name = value->variable->name;
+        build_many(b, "OptimizerStep", INPUTS(value, flow->total), NO_ATTRS, 0, NULL);
+        b->placement = placement;
+    }
+}
+
+static void add_partial(Backward *back, Value *value, Value *partial) {
+    Flow *flow = &back->flows[value->id];
+    if (!ARRAY_PUSH(back->scratch, &flow->partials, partial))
+        arena_error(back->scratch, &back->b->error);
+    flow->n_awaited--;
+}
+
+static void differentiate_node(Backward *back, Node *node) {
+    Builder *b = back->b;
+    Value **dy = BUILD_NEW(b, Value *, node->n_out);
+    if (!dy)
+        return;
+    for (int i = 0; i < node->n_out; i++)
+        dy[i] = node->out[i] ? back->flows[node->out[i]->id].total : NULL;
+    builder_replace(b, node);
+    b->before = NULL;
+    b->placement.role = ROLE_BACKWARD;
+    b->placement.recompute = RECOMPUTE_UNDEFINED;
+    for (int i = 0; i < node->n_in; i++)
+        if (gets_gradient(back, node, i))
+            add_partial(back, node->in[i], build_gradient_node(b, node, dy, i));
+
+    /* Activations first: their gradients read the weights that are about to change. */
+    for (int weights = 0; weights < 2; weights++)
+        for (int i = 0; i < node->n_in && !build_failed(b); i++) {
+            const Flow *flow = gets_gradient(back, node, i) ? &back->flows[node->in[i]->id] : NULL;
+            if (flow && !flow->n_awaited && !flow->total && (node->in[i]->kind == VALUE_VARIABLE) == weights)
+                join_partials(back, node->in[i]);
+        }
+}
+
+/* The gradient of the loss: the loss scale, times the share of the batch that this part has. */
+static void seed(Backward *back, Value *loss) {
+    Builder *b = back->b;
+    builder_append(b, ROLE_BACKWARD);
+    Value *scale = hyper_value(b, back->program, NULL, WEFT_LOSS_SCALE),
+          *share = graph_find(b->graph, LOSS_SHARE);
+    if (share)
+        scale = op_mul(b, scale, share);
+    add_partial(back, loss, op_cast(b, op_reshape(b, scale, loss->shape), loss->type));
+    if (!build_failed(b))
+        join_partials(back, loss);
+}
+
+void differentiate(Compilation *c) {
+    if (!c->program->train || !c->is_whole || c->options->train.is_scoring)
+        return;
+    SCOPED_ARENA(scratch);
+    Builder *b = &c->builder;
+    Backward back = {b, c->program, ARENA_NEW(&scratch, Flow, c->graph->n_values), &scratch};
+    if (!back.flows) {
+        arena_error(&scratch, &b->error);
+        return;
+    }
+    Value *loss = graph_find(c->graph, c->program->train->loss);
+    mark_downstream(&back);
+    mark_active(&back, loss);
+    if (build_failed(b) || !back.flows[loss->id].is_active)
+        return;
+    Node *last = c->graph->last;
+    seed(&back, loss);
+    for (Node *node = last; node && !build_failed(b); node = node->previous)
+        if (has_active_output(&back, node))
+            differentiate_node(&back, node);
+}

@@ -1,0 +1,188 @@
+/* WeightUpdate: the steps of an UpdatePass, over tiles of its tensors. */
+#include "ir/numbers.h"
+#include "lower/lower.h"
+#include "train/ops/updates.h"
+#include "train/state.h"
+#include <math.h>
+
+enum { ELEMENTS_PER_TILE = 1 << 15 };
+
+typedef struct {
+    UpdatePass pass;
+    WeftType in_types[MOST_OPERANDS];
+    size_t elements, per_tile;
+    size_t n_indices;
+    const TrainKernels *kernels; /* NULL unless every tensor is float32 */
+} WeightUpdate;
+
+typedef struct {
+    Step items[MOST_MEMBERS * MOST_MEMBER_STEPS];
+    int count;
+} Steps;
+
+static void cook_steps(const Tile *tile, Steps *steps) {
+    const WeightUpdate *update = tile->args;
+    Cooking op = {.next = steps->items};
+    for (int m = 0; m < update->pass.n_members; m++) {
+        const struct Member *member = &update->pass.members[m];
+        const Recipe *recipe = &recipes[member->recipe];
+        for (int i = 0; i < MOST_MEMBER_INPUTS; i++) {
+            int in = op.in[i] = (int)member->in[i];
+            if (in != ABSENT && !(recipe->tensors & INPUT_BIT(i)))
+                op.number[i] = load_double(update->in_types[in], tile->in[in], 0);
+        }
+        op.out = (int)member->out;
+        memcpy(op.attribute, member->attribute, sizeof op.attribute);
+        recipe->cook(&op);
+    }
+    steps->count = (int)(op.next - steps->items);
+}
+
+/* ---- Float32 ---- */
+
+/* The tile's part of a sparse gradient. Rows are added in the order of their indices' positions. */
+static void scatter_rows(const Tile *tile, Range range, float *dense) {
+    const WeightUpdate *update = tile->args;
+    const UpdatePass *pass = &update->pass;
+    const float *rows = tile->in[pass->registers[pass->sparse_register].input];
+    size_t width = (size_t)pass->width;
+    int64_t indices[256];
+    memset(dense, 0, (range.end - range.first) * sizeof *dense);
+    for (size_t first = 0; first < update->n_indices; first += COUNT(indices)) {
+        size_t count = MIN(COUNT(indices), update->n_indices - first);
+        load_ints(update->in_types[pass->sparse_indices], tile->in[pass->sparse_indices], first, count,
+                  indices);
+        for (size_t i = 0; i < count; i++) {
+            size_t at = (size_t)indices[i] * width + (indices[i] < 0 ? update->elements : 0);
+            for (size_t k = 0; at >= range.first && at < range.end && k < width; k++)
+                dense[at - range.first + k] += rows[(first + i) * width + k];
+        }
+    }
+}
+
+static void float_tile(const Tile *tile) {
+    const WeightUpdate *update = tile->args;
+    const UpdatePass *pass = &update->pass;
+    Range range = tile_range(tile->index, update->per_tile, update->elements);
+    float *temporaries = tile->scratch, *dense = temporaries + MOST_REGISTERS * STEP_BLOCK;
+    Register registers[MOST_REGISTERS];
+    for (int i = 0; i < pass->n_registers; i++) {
+        struct Place place = pass->registers[i];
+        if (i == pass->sparse_register)
+            registers[i] = (Register){dense};
+        else if (place.output != ABSENT)
+            registers[i] = (Register){(float *)tile->out[place.output] + range.first};
+        else if (place.input != ABSENT)
+            registers[i] = (Register){(float *)tile->in[place.input] + range.first};
+        else
+            registers[i] = (Register){temporaries + i * STEP_BLOCK, .is_temporary = true};
+    }
+    if (pass->sparse_register != ABSENT)
+        scatter_rows(tile, range, dense);
+    Steps steps;
+    cook_steps(tile, &steps);
+    update->kernels->run_steps(steps.items, steps.count, registers, range.end - range.first);
+}
+
+/* ---- Any other types, in double ---- */
+
+static double step_number(const Step *step, double a, double x) {
+    switch (step->kind) {
+    case STEP_LINEAR:
+        return step->p * a + step->q * x;
+    case STEP_SQUARE:
+        return step->p * a + step->q * x * x;
+    case STEP_LARGEST:
+        return MAX(step->p * a, fabs(x));
+    case STEP_OVER:
+        return step->p * a / (x + step->s);
+    case STEP_OVER_ROOT:
+        return step->p * a / (sqrt(step->q * x + step->r) + step->s);
+    case STEP_TIMES_ROOT:
+        return a * sqrt(x + step->r);
+    default:
+        return 0;
+    }
+}
+
+static void generic_block(const Tile *tile, const Steps *steps, size_t first, size_t count) {
+    const WeightUpdate *update = tile->args;
+    const UpdatePass *pass = &update->pass;
+    double(*registers)[STEP_BLOCK] = tile->scratch;
+    for (int i = 0; i < pass->n_registers; i++) {
+        int input = (int)pass->registers[i].input;
+        if (input != ABSENT)
+            load_doubles(update->in_types[input], tile->in[input], first, count, registers[i]);
+    }
+    for (const Step *step = steps->items; step < steps->items + steps->count; step++)
+        for (size_t k = 0; k < count; k++)
+            registers[step->out][k] = step_number(step, registers[step->a][k], registers[step->x][k]);
+    for (int i = 0; i < pass->n_registers; i++) {
+        int output = (int)pass->registers[i].output;
+        if (output == ABSENT)
+            continue;
+        WeftType type = output < MOST_OVERWRITTEN ? update->in_types[output]
+                                                  : pass->fresh_types[output - MOST_OVERWRITTEN];
+        store_doubles(type, tile->out[output], first, count, registers[i]);
+    }
+}
+
+static void generic_tile(const Tile *tile) {
+    const WeightUpdate *update = tile->args;
+    Range range = tile_range(tile->index, update->per_tile, update->elements);
+    Steps steps;
+    cook_steps(tile, &steps);
+    for (size_t first = range.first; first < range.end; first += STEP_BLOCK)
+        generic_block(tile, &steps, first, MIN(STEP_BLOCK, range.end - first));
+}
+
+/* ---- The operator ---- */
+
+static void weight_update_infer(Builder *b, Node *node) {
+    const UpdatePass *pass = attr_bytes(node, "pass");
+    for (int i = 0; i < node->n_out; i++) {
+        const Value *old = i < MOST_OVERWRITTEN ? node_input(node, i) : NULL;
+        if (old)
+            set_output(node, i, old->type, old->shape);
+        else if (i < MOST_OVERWRITTEN)
+            set_output(node, i, WEFT_FLOAT32, SHAPE(0));
+        else
+            set_output(node, i, pass->fresh_types[i - MOST_OVERWRITTEN], pass->shape);
+    }
+}
+
+static bool is_all_float32(const Node *node, const UpdatePass *pass) {
+    for (int i = 0; i < pass->n_registers; i++) {
+        struct Place place = pass->registers[i];
+        if ((place.input != ABSENT && node->in[place.input]->type != WEFT_FLOAT32) ||
+            (place.output != ABSENT && node->out[place.output]->type != WEFT_FLOAT32))
+            return false;
+    }
+    return true;
+}
+
+static WeftStatus weight_update_lower(Lowering *l, const Node *node) {
+    WeightUpdate update = {*(const UpdatePass *)attr_bytes(node, "pass"), .per_tile = ELEMENTS_PER_TILE};
+    const UpdatePass *pass = &update.pass;
+    update.elements = (size_t)shape_elements(&pass->shape);
+    for (int i = 0; i < node->n_in; i++)
+        update.in_types[i] = node->in[i] ? node->in[i]->type : WEFT_UNDEFINED;
+    if (is_all_float32(node, pass))
+        update.kernels = PICK_KERNELS(train_kernels, l->isa);
+    size_t scratch = sizeof(double[MOST_REGISTERS][STEP_BLOCK]);
+    if (pass->sparse_register != ABSENT) {
+        update.n_indices = (size_t)value_elements(node->in[pass->sparse_indices]);
+        update.per_tile = ROUND_UP(update.per_tile, (size_t)pass->width);
+        scratch += update.per_tile * sizeof(float);
+    }
+    return emit(l, (Task){update.kernels ? float_tile : generic_tile,
+                          CEIL_DIV(update.elements, update.per_tile), ARGS(update), .scratch_bytes = scratch,
+                          .flops = 3.0 * pass->n_members * (double)update.elements});
+}
+
+const OpDef weight_update_ops[] = {
+    {"WeightUpdate", DOMAIN_WEFT, .inputs = {0, MOST_OPERANDS}, .outputs = MOST_OVERWRITTEN + MOST_FRESH,
+     .infer = weight_update_infer, .lower = weight_update_lower,
+     .overwrites = INPUT_BIT(MOST_OVERWRITTEN) - 1},
+    {0},
+};

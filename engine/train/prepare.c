@@ -1,0 +1,134 @@
+/* Shapes a program for training: its mode, inputs, results and variables. */
+#include "train/state.h"
+
+WeftStatus declare_stored(WeftProgram *program, const char *name, const Stored *stored, Variable **out,
+                          WeftError *error) {
+    Variable like = {.name = name, .type = stored->type, .shape = stored->shape, .initial = stored};
+    return variables_declare(program->variables, &like, out, error);
+}
+
+/* An initializer that the model itself overwrites keeps its new contents, with or without a loss. */
+static WeftStatus declare_overwritten(WeftProgram *program, WeftError *error) {
+    EACH_NODE (node, program->model->graph) {
+        Variable *variable;
+        if (node_is(node, "CopyVarUpdate") && node->in[0]->stored)
+            TRY(declare_stored(program, node->in[0]->name, node->in[0]->stored, &variable, error));
+    }
+    return WEFT_OK;
+}
+
+static WeftStatus refuse_reserved_name(const char *name, WeftError *error) {
+    static const char *const prefixes[] = {GRADIENT_PREFIX, UPDATED_PREFIX, LOSS_PREFIX, "Accum___",
+                                           "Accl___",       "Accl1___",     "Accl2___",  "Accl3___",
+                                           "Step___",       "GlobalNorm___"};
+    for (size_t i = 0; i < COUNT(prefixes); i++)
+        if (strstr(name, prefixes[i]))
+            return error_set(error, WEFT_INVALID, "the name '%s' contains '%s', which training reserves",
+                             name, prefixes[i]);
+    return WEFT_OK;
+}
+
+static WeftStatus refuse_reserved_names(const WeftModel *model, WeftError *error) {
+    EACH (port, model->inputs)
+        if (!port->has_default)
+            TRY(refuse_reserved_name(port->name, error));
+    EACH (port, model->outputs)
+        TRY(refuse_reserved_name(port->name, error));
+    return WEFT_OK;
+}
+
+static void free_batch(WeftProgram *program) {
+    EACH (port, program->inputs)
+        if (!port->has_default && port->shape.rank > 0 && port->shape.dims[0] >= 0)
+            port->shape.dims[0] = -1;
+}
+
+static WeftStatus find_watched(WeftProgram *program, WeftError *error) {
+    EACH (anchor, program->options.anchors)
+        if (starts_with(*anchor, GRADIENT_PREFIX) &&
+            !ARRAY_PUSH(&program->arena, &program->train->watched, *anchor + strlen(GRADIENT_PREFIX)))
+            return arena_error(&program->arena, error);
+    return WEFT_OK;
+}
+
+static bool add_result(WeftProgram *program, const char *name) {
+    EACH (result, program->results)
+        if (same_text(*result, name))
+            return true;
+    return name && ARRAY_PUSH(&program->arena, &program->results, name);
+}
+
+/* A step that updates or scores has no use for the model's outputs, which may be large. */
+static bool choose_results(WeftProgram *program) {
+    const TrainOptions *options = &program->options.train;
+    bool is_sound = true;
+    if (options->is_scoring || has_optimizer(&program->options))
+        program->results.count = 0;
+    if (options->is_scoring)
+        return add_result(program, program->train->loss) && add_result(program, SCORED_LABELS) &&
+               add_result(program, SCORED_PREDICTIONS);
+    EACH (anchor, program->options.anchors)
+        is_sound &= add_result(program, *anchor);
+    is_sound &= add_result(program, program->train->loss);
+    EACH (weight, program->train->weights)
+        if (options->anchors_gradients && is_trained(weight))
+            is_sound &=
+                add_result(program, arena_printf(&program->arena, GRADIENT_PREFIX "%s", weight->about.name));
+    return is_sound;
+}
+
+static bool add_share_input(WeftProgram *program) {
+    const WeftOptions *options = &program->options;
+    bool is_cut = micro_batches(options) > 1 || program->global_replicas > 1;
+    return !(options->train.is_in_trainer && has_optimizer(options) && is_cut) ||
+           ARRAY_PUSH(&program->arena, &program->inputs, (WeftPort){LOSS_SHARE, WEFT_FLOAT64});
+}
+
+static WeftStatus refuse_without_optimizer(const TrainOptions *options, WeftError *error) {
+    const char *what = options->optimizer.accumulation > 1 ? "accumulating gradients"
+                       : options->hypers.count             ? "a hyper-parameter"
+                       : options->clipping.count           ? "clipping"
+                                                           : NULL;
+    return what ? error_set(error, WEFT_INVALID, "%s needs an optimizer", what) : WEFT_OK;
+}
+
+static WeftStatus refuse_without_loss(const TrainOptions *options, WeftError *error) {
+    const char *what = options->optimizer.kind                          ? "an optimizer"
+                       : options->frozen.count || options->chosen.count ? "choosing weights"
+                       : options->anchors_gradients                     ? "anchoring gradients"
+                                                                        : NULL;
+    return what ? error_set(error, WEFT_INVALID, "%s needs a loss", what) : WEFT_OK;
+}
+
+WeftStatus train_prepare(WeftProgram *program, WeftError *error) {
+    const TrainOptions *options = &program->options.train;
+    if (options->variables) {
+        variables_release(program->variables);
+        program->variables = variables_retain(options->variables);
+    }
+    if (options->frees_batch)
+        free_batch(program);
+    TRY(declare_overwritten(program, error));
+    if (!options->optimizer.kind)
+        TRY(refuse_without_optimizer(options, error));
+    if (!options->loss)
+        return refuse_without_loss(options, error);
+
+    if (!(program->train = ARENA_NEW(&program->arena, TrainState, 1)))
+        return arena_error(&program->arena, error);
+    program->needs_one_graph = true;
+    if (options->is_scoring)
+        program->mode = MODE_INFERENCE;
+    else if (options->optimizer.kind && !options->keeps_modes)
+        program->mode = MODE_TRAINING;
+    TRY(refuse_reserved_names(program->model, error));
+    TRY(prepare_loss(program, error));
+    if (!options->is_scoring) {
+        TRY(find_watched(program, error));
+        TRY(prepare_weights(program, error));
+    }
+    if (has_optimizer(&program->options))
+        TRY(prepare_optimizer(program, error));
+    return choose_results(program) && add_share_input(program) ? WEFT_OK
+                                                               : arena_error(&program->arena, error);
+}

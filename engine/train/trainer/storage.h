@@ -1,0 +1,16 @@
+/* The only way from training to a variable's bytes. They are those of the whole tensor, in the model's
+ * layout. */
+#pragma once
+
+#include "runtime/variables.h"
+
+WeftStatus variable_read(Variable *variable, size_t first, size_t bytes, void *to, WeftError *error);
+
+/* Writes to every copy. */
+WeftStatus variable_write(Variable *variable, size_t first, size_t bytes, const void *from, WeftError *error);
+
+/* The same bytes, for saving a model. They hold until the next run. */
+WeftStatus variable_contents(Variable *variable, Stored *contents, WeftError *error);
+
+/* What it takes of this process's memory. */
+size_t variable_held_bytes(const Variable *variable);
