@@ -75,3 +75,6 @@ extern bool wants_json;
  * second one ends the process. */
 void catch_interrupts(WeftRequest *request);
 bool interrupted(void);
+
+/* No request is cancelled from now on, so it can be freed. */
+void forget_interrupts(void);

@@ -17,6 +17,9 @@ Label port_label(const WeftPort *port);                    /* "float32[batch,3]"
 /* A name for a terminal: control characters are escaped, and a long one is cut. */
 Label name_label(const char *name);
 
+/* A copy in which bytes that are not UTF-8 have become U+FFFD. The caller frees it. */
+char *valid_utf8(const char *text);
+
 /* Never NULL: bytes that are not UTF-8 become U+FFFD, and a number that is not finite becomes null. */
 json_t *json_text(const char *text);
 json_t *json_number(double number);

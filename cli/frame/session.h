@@ -46,6 +46,9 @@ WeftStatus session_compile(Session *session, WeftError *error);
 /* Reads `session->inputs` whole, and sets the request's inputs. */
 WeftStatus session_feed(Session *session, Feed feed, WeftError *error);
 
+/* Hands the tensors of `session->sources` to the request, as session_feed() has done once. */
+WeftStatus session_set_inputs(Session *session, WeftError *error);
+
 /* `start` hooks. */
 WeftStatus session_start(Session *session, WeftError *error);
 

@@ -133,6 +133,11 @@ bool inline_call(Importer *im, const Call *call, Value *const outputs[]);
  * NULL if the call leaves it out. */
 const Onnx__Attribute *resolve_attribute(Scope **scope, const Onnx__Attribute *attribute);
 
+/* ---- pytorch.c ---- */
+
+/* Sets `node->scope` if the exporter says which module the node came from. */
+bool read_module_path(Importer *im, const Onnx__Node *proto, Node *node);
+
 /* ---- popart.c ---- */
 
 /* Adds the node's annotations to `*placement`. */

@@ -22,6 +22,7 @@ engine_sources += files(
   'nodes.c',
   'popart.c',
   'ports.c',
+  'pytorch.c',
   'save.c',
   'scopes.c',
   'values.c',

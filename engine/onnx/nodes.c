@@ -89,7 +89,8 @@ static bool import_node(Importer *im, Scope *scope, const Onnx__Node *proto, Val
     node->name = *proto->name ? proto->name : NULL;
     if (*scope->prefix && !(node->name = arena_printf(im->arena, "%s%s", scope->prefix, proto_label(proto))))
         return false;
-    if (!connect(im, scope, proto, &captured, outputs, node) || !read_placement(im, proto, &node->placement))
+    if (!connect(im, scope, proto, &captured, outputs, node) ||
+        !read_placement(im, proto, &node->placement) || !read_module_path(im, proto, node))
         return false;
     graph_insert(graph, node, NULL);
     return count_operator(im, node) && check_node(im, node, function != NULL);

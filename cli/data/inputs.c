@@ -1,0 +1,144 @@
+#include "data/inputs.h"
+
+#include "data/formats.h"
+#include <stdlib.h>
+#include <unistd.h>
+
+static Source *source_named(const Sources *sources, const char *name, size_t length) {
+    for (Source *source = sources->items; source < sources->items + sources->count; source++)
+        if (strlen(source->port->name) == length && strncmp(source->port->name, name, length) == 0)
+            return source;
+    return NULL;
+}
+
+static bool lacks_file(const Source *source) {
+    return !source->array && !source->port->has_default && !source->port->is_optional;
+}
+
+/* "'x' float32[batch,3], 'mask' bool[batch]" */
+static char *describe_inputs(const Sources *sources, bool only_lacking) {
+    AUTO_TEXTS list = {0};
+    for (const Source *source = sources->items; source < sources->items + sources->count; source++)
+        if (only_lacking ? lacks_file(source) : !source->port->has_default)
+            texts_add(&list, "'%s' %s", source->port->name, port_label(source->port).text);
+    return list.count ? texts_join(&list, ", ") : format_text("none");
+}
+
+static WeftStatus attach(Source *source, const char *path, WeftError *error) {
+    if (source->array)
+        return fail(error, WEFT_INVALID, "input '%s' is given twice: by %s and by %s", source->port->name,
+                    source->array->origin, path);
+    return array_open(path, source->port, &source->array, error);
+}
+
+static WeftStatus attach_to_next(Sources *sources, const char *path, WeftError *error) {
+    for (Source *source = sources->items; source < sources->items + sources->count; source++)
+        if (lacks_file(source))
+            return attach(source, path, error);
+    return fail(error, WEFT_INVALID, "%s: no input is left for it; say which it feeds with NAME=FILE", path);
+}
+
+static WeftStatus attach_folder(Sources *sources, const char *folder, WeftError *error) {
+    size_t number = 0;
+    for (size_t i = 0; i <= sources->count; i++) {
+        if (i < sources->count && sources->items[i].port->has_default)
+            continue;
+        AUTO_FREE char *path = format_text("%s/input_%zu.pb", folder, number++);
+        bool exists = access(path, F_OK) == 0;
+        if (exists && i == sources->count)
+            return fail(error, WEFT_INVALID, "%s is one too many: the model takes %zu inputs", path,
+                        number - 1);
+        if (exists)
+            TRY(attach(&sources->items[i], path, error));
+        else if (number == 1 && i < sources->count && lacks_file(&sources->items[i]))
+            return fail(error, WEFT_INVALID, "the folder %s has no input_0.pb", folder);
+    }
+    return WEFT_OK;
+}
+
+static WeftStatus attach_archive(Sources *sources, const char *path, WeftError *error) {
+    AUTO_TEXTS keys = {0};
+    TRY(fail_within(error, npz_keys(path, &keys, error), "%s", path));
+    bool is_used = false;
+    for (size_t i = 0; i < keys.count; i++) {
+        Source *source = source_named(sources, keys.items[i], strlen(keys.items[i]));
+        AUTO_FREE char *member = format_text("%s:%s", path, keys.items[i]);
+        if (source)
+            TRY(attach(source, member, error));
+        is_used |= source != NULL;
+    }
+    if (is_used)
+        return WEFT_OK;
+    if (keys.count == 1 && same_text(keys.items[0], "arr_0")) /* np.savez() without a name */
+        return attach_to_next(sources, path, error);
+    AUTO_FREE char *has = texts_join(&keys, ", "), *wants = describe_inputs(sources, false);
+    return fail(error, WEFT_INVALID, "no key of %s (%s) names an input (%s): use --input NAME=%s:KEY", path,
+                has, wants, path);
+}
+
+/* Names and paths may both contain '='. */
+static WeftStatus attach_argument(Sources *sources, const char *argument, WeftError *error) {
+    const char *first_equals = strchr(argument, '=');
+    for (const char *equals = first_equals; equals; equals = strchr(equals + 1, '=')) {
+        Source *source = source_named(sources, argument, (size_t)(equals - argument));
+        if (source)
+            return attach(source, equals + 1, error);
+    }
+    if (first_equals && access(argument, F_OK) != 0) {
+        AUTO_FREE char *inputs = describe_inputs(sources, false);
+        return fail(error, WEFT_INVALID, "the model has no input '%.*s'; it has %s",
+                    (int)(first_equals - argument), argument, inputs);
+    }
+    if (is_folder(argument))
+        return attach_folder(sources, argument, error);
+    if (has_ending(argument, ".npz"))
+        return attach_archive(sources, argument, error);
+    return attach_to_next(sources, argument, error);
+}
+
+WeftStatus sources_open(const WeftProgram *program, const Texts *inputs, Sources *out, WeftError *error) {
+    *out = (Sources){0};
+    while (weft_program_input(program, out->count))
+        out->count++;
+    out->items = allocate(out->count, sizeof *out->items);
+    for (size_t i = 0; i < out->count; i++)
+        out->items[i].port = weft_program_input(program, i);
+    for (size_t i = 0; i < inputs->count; i++)
+        TRY(attach_argument(out, inputs->items[i], error));
+    return WEFT_OK;
+}
+
+void sources_free(Sources *sources) {
+    for (size_t i = 0; i < sources->count; i++) {
+        array_free(sources->items[i].array);
+        free(sources->items[i].tensor.data);
+    }
+    free(sources->items);
+    *sources = (Sources){0};
+}
+
+WeftStatus sources_require_all(const Sources *sources, WeftError *error) {
+    for (size_t i = 0; i < sources->count; i++)
+        if (lacks_file(&sources->items[i])) {
+            AUTO_FREE char *lacking = describe_inputs(sources, true);
+            return fail(error, WEFT_INVALID, "no data is given for %s: use --input NAME=FILE", lacking);
+        }
+    return WEFT_OK;
+}
+
+WeftType source_type(const Source *source) {
+    WeftType stored = source->array ? source->array->type : WEFT_UNDEFINED;
+    return stored >= WEFT_SEQUENCE || source->port->type == WEFT_UNDEFINED ? stored : source->port->type;
+}
+
+WeftStatus source_read(Source *source, WeftError *error) {
+    Array *array = source->array;
+    if (array->is_idx) /* the format has no place for a channel */
+        array_fit_rows(array, source->port);
+    source->tensor = (WeftTensor){source_type(source), array->shape};
+    source->tensor.data =
+        allocate(weft_tensor_elements(&source->tensor), weft_type_size(source->tensor.type));
+    WeftStatus status =
+        array_read(array, 0, array_rows(array), source->tensor.type, source->tensor.data, error);
+    return fail_within(error, status, "input '%s'", source->port->name);
+}

@@ -1,0 +1,231 @@
+/* NumPy's .npy: a header that is a Python dictionary, and then the elements. */
+#include "data/formats.h"
+#include "frame/report.h"
+
+#include <iconv.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum { LONGEST_HEADER = 1 << 20, HEADER_ALIGNMENT = 64, TRANSPOSE_BYTES = 8 << 20 };
+
+static const struct {
+    const char *code;
+    WeftType type;
+} codes[] = {
+    {"b1", WEFT_BOOL},      {"i1", WEFT_INT8},        {"i2", WEFT_INT16},   {"i4", WEFT_INT32},
+    {"i8", WEFT_INT64},     {"u1", WEFT_UINT8},       {"u2", WEFT_UINT16},  {"u4", WEFT_UINT32},
+    {"u8", WEFT_UINT64},    {"f2", WEFT_FLOAT16},     {"f4", WEFT_FLOAT32}, {"f8", WEFT_FLOAT64},
+    {"c8", WEFT_COMPLEX64}, {"c16", WEFT_COMPLEX128},
+};
+
+/* Converts `size` bytes into a block that the caller frees, with a zero after it; NULL if they are not valid.
+ */
+static char *recode(const char *from_code, const char *to_code, const char *text, size_t size,
+                    size_t *length) {
+    iconv_t converter = iconv_open(to_code, from_code);
+    if (converter == (iconv_t)-1)
+        return NULL;
+    size_t room = 4 * size;
+    char *result = allocate(room + 1, 1), *end = result;
+    bool is_valid = iconv(converter, (char **)&text, &size, &end, &room) != (size_t)-1;
+    iconv_close(converter);
+    *length = (size_t)(end - result);
+    if (is_valid)
+        return result;
+    free(result);
+    return NULL;
+}
+
+/* ---- The header ---- */
+
+typedef struct {
+    size_t element_size;
+    bool is_unicode, is_fortran;
+} Header;
+
+/* What follows 'key': */
+static const char *value_of(const char *header, const char *key) {
+    const char *at = strstr(header, key);
+    return at ? at + strlen(key) + strspn(at + strlen(key), "'\": ") : "";
+}
+
+static WeftStatus parse_type(const char *text, Array *array, Header *header, WeftError *error) {
+    if (*text == '[')
+        return fail(error, WEFT_UNSUPPORTED, "it holds records: save each field as an array of its own");
+    array->is_swapped = *text == '>';
+    text += *text && strchr("<>|=", *text);
+    AUTO_FREE char *code = format_text("%.*s", (int)MIN(strcspn(text, "'\""), 8), text);
+    if (*code == 'O')
+        return fail(error, WEFT_UNSUPPORTED,
+                    "it holds pickled Python objects, such as rows of unequal length, and not a plain array");
+    if (*code == 'U' || *code == 'S') {
+        array->type = WEFT_STRING;
+        header->is_unicode = *code == 'U';
+        header->element_size = (size_t)MAX(strtol(code + 1, NULL, 10), 1) * (header->is_unicode ? 4 : 1);
+        return WEFT_OK;
+    }
+    for (size_t i = 0; i < COUNT(codes); i++)
+        if (same_text(code, codes[i].code))
+            array->type = codes[i].type;
+    header->element_size = weft_type_size(array->type);
+    return array->type ? WEFT_OK
+                       : fail(error, WEFT_UNSUPPORTED, "NumPy's type '%s' is not one of ONNX's", code);
+}
+
+static WeftStatus parse_shape(const char *text, WeftShape *shape, WeftError *error) {
+    if (*text++ != '(')
+        return fail(error, WEFT_INVALID, "its header is damaged: it has no shape");
+    while (*(text += strspn(text, " ,L")) != ')') {
+        if (shape->rank == WEFT_MAX_RANK)
+            return fail(error, WEFT_UNSUPPORTED, "its rank is above the limit of %d", WEFT_MAX_RANK);
+        if (*text < '0' || *text > '9')
+            return fail(error, WEFT_INVALID, "its header is damaged: the shape is not a list of sizes");
+        shape->dims[shape->rank++] = strtoll(text, (char **)&text, 10);
+    }
+    return WEFT_OK;
+}
+
+static WeftStatus read_header(Array *array, Header *header, WeftError *error) {
+    uint8_t start[12];
+    TRY(bytes_read(array->bytes, 0, sizeof start, start, error));
+    if (start[6] < 1 || start[6] > 3)
+        return fail(error, WEFT_UNSUPPORTED, "version %d of the .npy format is unknown", start[6]);
+    size_t offset = start[6] == 1 ? 10 : 12, length = 0;
+    for (size_t i = offset; i-- > 8;)
+        length = length << 8 | start[i];
+    if (length > LONGEST_HEADER)
+        return fail(error, WEFT_INVALID, "its header is damaged: it claims %zu bytes", length);
+    AUTO_FREE char *text = allocate(length + 1, 1);
+    TRY(bytes_read(array->bytes, offset, length, text, error));
+    array->start = offset + length;
+    const char *order = value_of(text, "fortran_order");
+    header->is_fortran = strncmp(order, "True", 4) == 0;
+    if (!header->is_fortran && strncmp(order, "False", 5) != 0)
+        return fail(error, WEFT_INVALID, "its header is damaged: it states no order");
+    TRY(parse_type(value_of(text, "descr"), array, header, error));
+    return parse_shape(value_of(text, "shape"), &array->shape, error);
+}
+
+/* ---- Fortran order ---- */
+
+/* Where the element that is at `index` in a Fortran-order row lies in a C-order one. */
+static size_t position_in_row(const WeftShape *shape, size_t index) {
+    size_t position = 0;
+    for (int axis = 1; axis < shape->rank; axis++) {
+        position = position * (size_t)shape->dims[axis] + index % (size_t)shape->dims[axis];
+        index /= (size_t)shape->dims[axis];
+    }
+    return position;
+}
+
+/* Each column is contiguous in the file, so a band of rows is one read for each, or one in all. */
+static WeftStatus transpose_into(const Array *array, size_t size, Bytes *to, WeftError *error) {
+    size_t rows = (size_t)array_rows(array), columns = array_row_elements(array);
+    size_t band = MIN(MAX(TRANSPOSE_BYTES / (columns * size), 1), rows),
+           per_read = band == rows ? columns : 1;
+    AUTO_FREE char *read = allocate(band * per_read, size), *turned = allocate(band * columns, size);
+    for (size_t first = 0; first < rows; first += band) {
+        size_t count = MIN(band, rows - first);
+        for (size_t column = 0; column < columns; column++) {
+            if (column % per_read == 0)
+                TRY(bytes_read(array->bytes, array->start + (column * rows + first) * size,
+                               count * per_read * size, read, error));
+            size_t position = position_in_row(&array->shape, column);
+            for (size_t row = 0; row < count; row++)
+                memcpy(turned + (row * columns + position) * size,
+                       read + (column % per_read * count + row) * size, size);
+        }
+        TRY(bytes_append(to, turned, count * columns * size, error));
+    }
+    return WEFT_OK;
+}
+
+static WeftStatus leave_fortran_order(Array *array, size_t size, WeftError *error) {
+    Bytes *turned;
+    TRY(bytes_temporary(&turned, error));
+    WeftStatus status = transpose_into(array, size, turned, error);
+    bytes_free(array->bytes);
+    array->bytes = turned;
+    array->start = 0;
+    return status;
+}
+
+/* ---- Reading ---- */
+
+static WeftStatus read_texts(Array *array, const Header *header, size_t count, WeftError *error) {
+    size_t size = header->element_size, length;
+    array->texts = allocate(count + 1, sizeof *array->texts);
+    AUTO_FREE char *element = allocate(size + 1, 1);
+    for (size_t i = 0; i < count; i++) {
+        TRY(bytes_read(array->bytes, array->start + i * size, size, element, error));
+        AUTO_FREE char *decoded = header->is_unicode ? recode(array->is_swapped ? "UTF-32BE" : "UTF-32LE",
+                                                              "UTF-8", element, size, &length)
+                                                     : NULL;
+        if (header->is_unicode && !decoded)
+            return fail(error, WEFT_INVALID, "element %zu is not valid Unicode", i);
+        array->texts[i] = format_text("%s", decoded ? decoded : element);
+    }
+    return WEFT_OK;
+}
+
+WeftStatus npy_open(Array *array, WeftError *error) {
+    Header header = {0};
+    TRY(read_header(array, &header, error));
+    TRY(check_array_size(array, header.element_size, error));
+    size_t count = (size_t)array_rows(array) * array_row_elements(array);
+    if (header.is_fortran && array->shape.rank > 1 && count > 0)
+        TRY(leave_fortran_order(array, header.element_size, error));
+    return array->type == WEFT_STRING ? read_texts(array, &header, count, error) : WEFT_OK;
+}
+
+/* ---- Writing ---- */
+
+static void write_header(FILE *stream, const char *code, const WeftShape *shape) {
+    AUTO_TEXTS dims = {0};
+    for (int axis = 0; axis < shape->rank; axis++)
+        texts_add(&dims, "%" PRId64 ",", shape->dims[axis]);
+    AUTO_FREE char *list = texts_join(&dims, " ");
+    AUTO_FREE char *header =
+        format_text("{'descr': '<%s', 'fortran_order': False, 'shape': (%s)}", code, list);
+    int length = ((int)strlen(header) + 10) / HEADER_ALIGNMENT * HEADER_ALIGNMENT + HEADER_ALIGNMENT - 10;
+    fprintf(stream, NPY_MAGIC "%c%c%c%c%-*s\n", 1, 0, length & 0xff, length >> 8, length - 1, header);
+}
+
+static WeftStatus write_texts(FILE *stream, const WeftTensor *tensor, WeftError *error) {
+    const char *const *texts = tensor->data;
+    size_t count = weft_tensor_elements(tensor), width = 1, length;
+    for (size_t i = 0; i < count; i++)
+        width = MAX(width, strlen(texts[i]));
+    AUTO_FREE char *code = format_text("U%zu", width);
+    write_header(stream, code, &tensor->shape);
+    for (size_t i = 0; i < count; i++) {
+        AUTO_FREE char *wide = recode("UTF-8", "UTF-32LE", texts[i], strlen(texts[i]), &length);
+        if (!wide)
+            return fail(error, WEFT_INVALID, "string %zu is not UTF-8, so NumPy cannot hold it", i);
+        fwrite(wide, 1, length, stream);
+        for (; length < 4 * width; length++)
+            fputc(0, stream);
+    }
+    return WEFT_OK;
+}
+
+WeftStatus npy_write(FILE *stream, const WeftTensor *tensor, WeftError *error) {
+    if (tensor->type == WEFT_STRING)
+        return write_texts(stream, tensor, error);
+    for (size_t i = 0; i < COUNT(codes); i++) {
+        if (codes[i].type != tensor->type)
+            continue;
+        write_header(stream, codes[i].code, &tensor->shape);
+        if (weft_tensor_bytes(tensor))
+            fwrite(tensor->data, 1, weft_tensor_bytes(tensor), stream);
+        return WEFT_OK;
+    }
+    char initial = weft_type_name(tensor->type)[0];
+    WeftTensor wider = {initial == 'i'   ? WEFT_INT8
+                        : initial == 'u' ? WEFT_UINT8
+                                         : WEFT_FLOAT32,
+                        tensor->shape};
+    AUTO_FREE void *data = wider.data = allocate(weft_tensor_bytes(&wider), 1);
+    TRY(weft_tensor_convert(tensor, &wider, error));
+    return npy_write(stream, &wider, error);
+}

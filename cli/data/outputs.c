@@ -1,0 +1,120 @@
+#include "data/outputs.h"
+
+#include "data/formats.h"
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <weft/file.h>
+#include <zip.h>
+
+WeftStatus outputs_check(const char *path, WeftError *error) {
+    if (has_ending(path, ".npz"))
+        return weft_file_check(path, error);
+    if (is_folder(path)) {
+        AUTO_FREE char *first = format_text("%s/output_0.pb", path);
+        return weft_file_check(first, error);
+    }
+    if (access(path, F_OK) == 0)
+        return fail(error, WEFT_INVALID, "%s is a file, but an output that does not end in .npz is a folder",
+                    path);
+    AUTO_FREE char *name = format_text("%s", path);
+    while (has_ending(name, "/"))
+        name[strlen(name) - 1] = '\0';
+    return weft_file_check(name, error);
+}
+
+static WeftStatus write_folder(const Session *session, const char *folder, WeftError *error) {
+    if (!is_folder(folder) && mkdir(folder, 0777) != 0)
+        return fail_errno(error, "cannot make the folder %s", folder);
+    const char *name;
+    for (size_t i = 0; (name = weft_program_output_name(session->program, i)); i++) {
+        const WeftPort *declared = weft_model_output(session->model, i);
+        WeftPort port = {name,
+                         .is_optional = declared && same_text(declared->name, name) && declared->is_optional};
+        AUTO_FREE char *path = format_text("%s/output_%zu.pb", folder, i);
+        TRY(weft_tensor_save(weft_request_output(session->request, name), &port, path, error));
+    }
+    return WEFT_OK;
+}
+
+/* ---- .npz. libzip makes it in memory, since it would not sync a file of its own. ---- */
+
+static WeftStatus add_array(zip_t *archive, const char *key, const WeftTensor *tensor, WeftError *error) {
+    char *bytes = NULL;
+    size_t size;
+    FILE *stream = open_memstream(&bytes, &size);
+    WeftStatus status = stream ? npy_write(stream, tensor, error) : WEFT_OK;
+    if (!stream || (ferror(stream) | fclose(stream)))
+        status = fail(error, WEFT_NO_MEMORY, "out of memory: asked for %zu bytes", weft_tensor_bytes(tensor));
+    zip_source_t *source = status == WEFT_OK ? zip_source_buffer(archive, bytes, size, 1) : NULL;
+    if (!source)
+        free(bytes);
+    TRY(status);
+
+    AUTO_FREE char *valid = valid_utf8(key), *member = format_text("%s.npy", valid);
+    zip_int64_t index = source ? zip_file_add(archive, member, source, ZIP_FL_ENC_UTF_8) : -1;
+    if (index < 0)
+        zip_source_free(source);
+    if (index < 0 || zip_set_file_compression(archive, (zip_uint64_t)index, ZIP_CM_STORE, 0) != 0)
+        return fail(error, WEFT_IO, "cannot add '%s': %s", key, zip_strerror(archive));
+    return WEFT_OK;
+}
+
+/* A sequence becomes KEY/0, KEY/1, ..., and an empty optional nothing. */
+static WeftStatus add_value(zip_t *archive, const char *key, const WeftTensor *value, WeftError *error) {
+    for (int64_t i = 0; value->type == WEFT_SEQUENCE && i < value->shape.dims[0]; i++) {
+        AUTO_FREE char *item = format_text("%s/%zu", key, (size_t)i);
+        TRY(add_value(archive, item, (const WeftTensor *)value->data + i, error));
+    }
+    return value->type < WEFT_SEQUENCE ? add_array(archive, key, value, error) : WEFT_OK;
+}
+
+static bool is_repeat(const WeftProgram *program, size_t index) {
+    for (size_t i = 0; i < index; i++)
+        if (same_text(weft_program_output_name(program, i), weft_program_output_name(program, index)))
+            return true;
+    return false;
+}
+
+static WeftStatus fill_archive(const Session *session, zip_source_t *memory, WeftError *error) {
+    zip_t *archive = zip_open_from_source(memory, ZIP_TRUNCATE, NULL);
+    if (!archive)
+        return fail(error, WEFT_NO_MEMORY, "out of memory");
+    zip_source_keep(memory);
+    WeftStatus status = WEFT_OK;
+    const char *name;
+    for (size_t i = 0; status == WEFT_OK && (name = weft_program_output_name(session->program, i)); i++)
+        if (!is_repeat(session->program, i))
+            status = add_value(archive, name, weft_request_output(session->request, name), error);
+    if (status == WEFT_OK && zip_get_num_entries(archive, 0) == 0)
+        status = fail(error, WEFT_INVALID, "the results hold no array");
+    if (status == WEFT_OK && zip_close(archive) != 0)
+        status = fail(error, WEFT_IO, "%s", zip_strerror(archive));
+    if (status != WEFT_OK)
+        zip_discard(archive);
+    return status;
+}
+
+static WeftStatus copy_to_file(zip_source_t *memory, const char *path, WeftError *error) {
+    WeftFile *file;
+    TRY(weft_file_create(path, &file, error));
+    char chunk[1 << 16];
+    zip_int64_t count = zip_source_open(memory);
+    while (count >= 0 && (count = zip_source_read(memory, chunk, sizeof chunk)) > 0)
+        fwrite(chunk, 1, (size_t)count, weft_file_stream(file));
+    return weft_file_close(
+        file, count < 0 ? fail(error, WEFT_IO, "libzip cannot read %s back", path) : WEFT_OK, error);
+}
+
+WeftStatus outputs_write(const Session *session, const char *path, WeftError *error) {
+    if (!has_ending(path, ".npz"))
+        return write_folder(session, path, error);
+    zip_source_t *memory = zip_source_buffer_create(NULL, 0, 0, NULL);
+    if (!memory)
+        return fail(error, WEFT_NO_MEMORY, "out of memory");
+    WeftStatus status = fail_within(error, fill_archive(session, memory, error), "cannot write %s", path);
+    if (status == WEFT_OK)
+        status = copy_to_file(memory, path, error);
+    zip_source_free(memory);
+    return status;
+}

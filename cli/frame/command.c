@@ -1,0 +1,162 @@
+/* Choosing a command, and what surrounds each: signals, messages and the exit status. */
+#include "frame/flags.h"
+#include "frame/report.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum { EXIT_CHECK_FAILED = 1, EXIT_REFUSED = 2 };
+
+bool wants_json;
+
+const FlagGroup json_flags = {
+    "Reporting",
+    (const Flag[]){{"json", FLAG_SWITCH, &wants_json, NULL, "print one JSON object"}, {0}},
+};
+
+static const Command *current;
+
+const Command *current_command(void) {
+    return current;
+}
+
+/* ---- Signals ---- */
+
+static atomic_bool was_interrupted;
+static WeftRequest *_Atomic request_to_cancel;
+
+static void on_interrupt(int number) {
+    if (atomic_exchange(&was_interrupted, true))
+        _exit(EXIT_REFUSED);
+    WeftRequest *request = request_to_cancel;
+    if (request)
+        weft_request_cancel(request); /* NOLINT(bugprone-signal-handler): it is made for this */
+}
+
+void catch_interrupts(WeftRequest *request) {
+    request_to_cancel = request;
+    struct sigaction action = {.sa_handler = on_interrupt, .sa_flags = SA_RESTART};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+}
+
+void forget_interrupts(void) {
+    request_to_cancel = NULL;
+}
+
+bool interrupted(void) {
+    return was_interrupted;
+}
+
+static void *allocate_bytes(size_t size) {
+    return allocate(size, 1);
+}
+
+static void prepare_process(void) {
+    /* A closed pipe or a full quota is then a failed write. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    json_set_alloc_funcs(allocate_bytes, free);
+
+    /* A model may have a file for each weight. */
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = MAX(files.rlim_cur, MIN(files.rlim_max, 1 << 16));
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+}
+
+/* ---- Commands ---- */
+
+static void print_commands(FILE *stream, const Command *const commands[]) {
+    fputs("weft runs and trains ONNX models on CPUs, and shows what happens inside.\n\n"
+          "Usage: weft COMMAND [FILE...] [FLAG...]\n\n",
+          stream);
+    for (size_t i = 0; commands[i]; i++)
+        fprintf(stream, "  %-14s%s\n", commands[i]->name, commands[i]->summary);
+    fputs(
+        "\nExamples:\n"
+        "  weft info model.onnx\n"
+        "  weft run model.onnx --input x=x.npy --output results.npz\n"
+        "  weft COMMAND --help\n\n"
+        "Exit status: 0 done; 1 a check that was asked for failed; 2 bad usage, or input that is refused.\n",
+        stream);
+}
+
+/* In a build folder it lies where the command says, and once installed, right beside this program. */
+static WeftStatus start_companion(const Command *command, char **argv, WeftError *error) {
+    char folder[PATH_MAX];
+    if (!realpath("/proc/self/exe", folder))
+        return fail_errno(error, "cannot find weft's own folder");
+    *basename(folder) = '\0';
+    AUTO_FREE char *built = format_text("%s%s", folder, command->companion);
+    AUTO_FREE char *installed = format_text("%s%s", folder, basename(command->companion));
+    execv(built, argv);
+    execv(installed, argv);
+    return fail_errno(error, "`weft %s` needs %s", command->name, installed);
+}
+
+static WeftStatus check_operands(const Command *command, const Texts *operands, WeftError *error) {
+    size_t least = 0, most = 0;
+    for (const char *word = command->operands; *word; word += strspn(word, " ")) {
+        least += *word != '[';
+        most++;
+        word += strcspn(word, " ");
+    }
+    if (operands->count < least)
+        return fail(error, WEFT_INVALID, "usage: weft %s %s [FLAG...] (see `weft %s --help`)", command->name,
+                    command->operands, command->name);
+    if (operands->count > most && !strstr(command->operands, "..."))
+        return fail(error, WEFT_INVALID, "`weft %s` takes %s, so '%s' is one too many", command->name,
+                    command->operands, operands->items[most]);
+    return WEFT_OK;
+}
+
+static WeftStatus run(const Command *command, int argc, char **argv, WeftError *error) {
+    current = command;
+    if (command->companion)
+        return start_companion(command, argv, error);
+    AUTO_TEXTS operands = {0};
+    bool helped = false;
+    TRY(parse_flags(command, argc - 1, argv + 1, &operands, &helped, error));
+    if (helped)
+        return WEFT_OK;
+    TRY(check_operands(command, &operands, error));
+    return command->run(&operands, error);
+}
+
+static WeftStatus dispatch(const Command *const commands[], int argc, char **argv, WeftError *error) {
+    if (argc < 2) {
+        print_commands(stderr, commands);
+        return fail(error, WEFT_INVALID, "a command is needed");
+    }
+    if (same_text(argv[1], "help") && argc == 3)
+        return dispatch(commands, 3, (char *[]){argv[0], argv[2], "--help", NULL}, error);
+    for (size_t i = 0; commands[i]; i++)
+        if (same_text(argv[1], commands[i]->name))
+            return run(commands[i], argc, argv, error);
+    if (same_text(argv[1], "--version"))
+        puts("weft " WEFT_VERSION);
+    else if (same_text(argv[1], "--help") || same_text(argv[1], "-h") || same_text(argv[1], "help"))
+        print_commands(stdout, commands);
+    else
+        return fail(error, WEFT_INVALID, "there is no command '%s' (see `weft --help`)", argv[1]);
+    return WEFT_OK;
+}
+
+int commands_main(const Command *const commands[], int argc, char **argv) {
+    prepare_process();
+    WeftError error = {0};
+    WeftStatus status = dispatch(commands, argc, argv, &error);
+    /* A reader that has seen enough, as `head` does, is no failure. */
+    if (fflush(stdout) != 0 && errno != EPIPE && status == WEFT_OK)
+        status = fail_errno(&error, "cannot write to standard output");
+    if (status != WEFT_OK && *error.message)
+        say("%s", error.message);
+    return status == WEFT_OK ? EXIT_SUCCESS : status == WEFT_CHECK_FAILED ? EXIT_CHECK_FAILED : EXIT_REFUSED;
+}

@@ -1,0 +1,137 @@
+#include "frame/common.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+static _Noreturn void run_out(size_t count, size_t size) {
+    say("out of memory: asked for %.0f bytes (%.1f MiB)", (double)count * (double)size,
+        (double)count * (double)size / (1 << 20));
+    exit(2);
+}
+
+void *allocate(size_t count, size_t size) {
+    void *block = calloc(MAX(count, 1), MAX(size, 1));
+    if (!block)
+        run_out(count, size);
+    return block;
+}
+
+void *reallocate(void *block, size_t count, size_t size) {
+    void *moved = reallocarray(block, MAX(count, 1), MAX(size, 1));
+    if (!moved)
+        run_out(count, size);
+    return moved;
+}
+
+void free_at(void *address_of_pointer) {
+    void *block;
+    memcpy(&block, address_of_pointer, sizeof block);
+    free(block);
+}
+
+PRINTF_LIKE(1, 0) static char *format_list(const char *format, va_list args) {
+    char *text;
+    if (vasprintf(&text, format, args) < 0)
+        run_out(strlen(format), 1);
+    return text;
+}
+
+char *format_text(const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    char *text = format_list(format, args);
+    va_end(args);
+    return text;
+}
+
+/* The message is the formatted text, and then `cause` if there is one. */
+PRINTF_LIKE(4, 0)
+static WeftStatus fail_list(WeftError *error, WeftStatus status, const char *cause, const char *format,
+                            va_list args) {
+    AUTO_FREE char *text = format_list(format, args);
+    AUTO_FREE char *whole = format_text("%s%s%s", text, cause ? ": " : "", cause ? cause : "");
+    size_t length = strnlen(whole, sizeof error->message - sizeof "...");
+    while (length > 0 && (whole[length] & 0xC0) == 0x80)
+        length--;
+    snprintf(error->message, sizeof error->message, "%.*s%s", (int)length, whole, whole[length] ? "..." : "");
+    return error->status = status;
+}
+
+WeftStatus fail(WeftError *error, WeftStatus status, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    fail_list(error, status, NULL, format, args);
+    va_end(args);
+    return status;
+}
+
+WeftStatus fail_errno(WeftError *error, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    fail_list(error, WEFT_IO, strerror(errno), format, args);
+    va_end(args);
+    return WEFT_IO;
+}
+
+WeftStatus fail_within(WeftError *error, WeftStatus status, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    if (status != WEFT_OK)
+        fail_list(error, status, error->message, format, args);
+    va_end(args);
+    return status;
+}
+
+/* Names come from files, and must not steer the terminal. */
+void say(const char *format, ...) {
+    char line[4096];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(line, sizeof line, format, args);
+    va_end(args);
+    for (char *c = line; *c; c++)
+        if ((unsigned char)*c < ' ' && *c != '\n')
+            *c = '?';
+    fflush(stdout);
+    fprintf(stderr, "weft: %s\n", line);
+}
+
+void texts_add(Texts *texts, const char *format, ...) {
+    if ((texts->count & (texts->count - 1)) == 0)
+        texts->items = reallocate(texts->items, 2 * texts->count, sizeof *texts->items);
+    va_list args;
+    va_start(args, format);
+    texts->items[texts->count++] = format_list(format, args);
+    va_end(args);
+}
+
+char *texts_join(const Texts *texts, const char *separator) {
+    size_t size = 1;
+    for (size_t i = 0; i < texts->count; i++)
+        size += strlen(separator) + strlen(texts->items[i]);
+    char *joined = allocate(size, 1), *end = joined;
+    for (size_t i = 0; i < texts->count; i++)
+        end = stpcpy(stpcpy(end, i ? separator : ""), texts->items[i]);
+    return joined;
+}
+
+void texts_free(Texts *texts) {
+    for (size_t i = 0; i < texts->count; i++)
+        free(texts->items[i]);
+    free(texts->items);
+    *texts = (Texts){0};
+}
+
+bool has_ending(const char *path, const char *ending) {
+    size_t length = strlen(path), count = strlen(ending);
+    return length >= count && strcasecmp(path + length - count, ending) == 0;
+}
+
+bool is_folder(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}

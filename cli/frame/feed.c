@@ -1,0 +1,187 @@
+/* Feeding a session's request: from files, and with made-up values where a command needs no data. */
+#include "frame/session.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+static Texts inputs, dims;
+
+static const WeftPort *port_with_dim(const WeftModel *model, const char *name, size_t length) {
+    const WeftPort *port;
+    for (size_t i = 0; (port = weft_model_input(model, i)); i++)
+        for (int axis = 0; axis < port->shape.rank; axis++) {
+            const char *own = port->dim_names[axis];
+            if (own && strlen(own) == length && strncmp(own, name, length) == 0)
+                return port;
+        }
+    return NULL;
+}
+
+static void add_once(Texts *texts, const char *text) {
+    for (size_t i = 0; i < texts->count; i++)
+        if (same_text(texts->items[i], text))
+            return;
+    texts_add(texts, "%s", text);
+}
+
+static WeftStatus refuse_dim(const WeftModel *model, const char *setting, WeftError *error) {
+    AUTO_TEXTS names = {0};
+    const WeftPort *port;
+    for (size_t i = 0; (port = weft_model_input(model, i)); i++)
+        for (int axis = 0; axis < port->shape.rank; axis++)
+            if (port->dim_names[axis])
+                add_once(&names, port->dim_names[axis]);
+    AUTO_FREE char *list = texts_join(&names, ", ");
+    return fail(error, WEFT_INVALID, "--dim %s: the model has no free dimension of that name; it has %s",
+                setting, names.count ? list : "no named ones");
+}
+
+/* The N of NAME=N, or -1. */
+static int64_t size_in(const char *setting) {
+    const char *equals = strrchr(setting, '=');
+    char *end;
+    errno = 0;
+    int64_t size = equals ? strtoll(equals + 1, &end, 10) : -1;
+    return size >= 0 && end != equals + 1 && !*end && !errno ? size : -1;
+}
+
+static WeftStatus configure_inputs(Session *session, WeftError *error) {
+    for (size_t i = 0; i < inputs.count; i++)
+        texts_add(&session->inputs, "%s", inputs.items[i]);
+    for (size_t i = 0; i < dims.count; i++) {
+        const char *setting = dims.items[i];
+        if (size_in(setting) < 0)
+            return fail(error, WEFT_INVALID, "--dim takes NAME=N, not '%s'", setting);
+        if (!port_with_dim(session->model, setting, (size_t)(strrchr(setting, '=') - setting)))
+            return refuse_dim(session->model, setting, error);
+    }
+    return WEFT_OK;
+}
+
+const FlagGroup input_flags = {
+    "Inputs",
+    (const Flag[]){
+        {"input", FLAG_LIST, &inputs, "DATA",
+         "NAME=FILE (.npy, .pb or IDX), an .npz keyed by input name, or a folder of input_0.pb, ...; repeatable",
+         'i'},
+        {"dim", FLAG_LIST, &dims, "NAME=N", "fixes a free dimension where no data does; repeatable"},
+        {0},
+    },
+    .configure = configure_inputs,
+};
+
+/* ---- Made-up inputs ---- */
+
+/* What the data says, or else --dim; -1 if neither does. */
+static int64_t size_of_dim(const Sources *sources, const char *name) {
+    for (const Source *source = sources->items; source < sources->items + sources->count; source++)
+        for (int axis = 0; source->array && axis < MIN(source->port->shape.rank, source->array->shape.rank);
+             axis++)
+            if (source->port->dim_names[axis] && same_text(source->port->dim_names[axis], name))
+                return source->array->shape.dims[axis];
+    size_t length = strlen(name);
+    for (size_t i = dims.count; i-- > 0;)
+        if (strncmp(dims.items[i], name, length) == 0 &&
+            strrchr(dims.items[i], '=') == dims.items[i] + length)
+            return size_in(dims.items[i]);
+    return -1;
+}
+
+static WeftShape bind_shape(const Sources *sources, const WeftPort *port, Texts *guessed) {
+    WeftShape shape = port->shape;
+    for (int axis = 0; axis < shape.rank; axis++) {
+        const char *name = port->dim_names[axis];
+        if (name)
+            shape.dims[axis] = size_of_dim(sources, name);
+        if (shape.dims[axis] >= 0)
+            continue;
+        shape.dims[axis] = 1;
+        AUTO_FREE char *unnamed = format_text("axis %d of %s", axis, port->name);
+        add_once(guessed, name ? name : unnamed);
+    }
+    return shape;
+}
+
+/* Ones are valid token ids, lengths and counts, and mask nothing out. These may have a single valid value. */
+static bool is_safest_at_zero(const char *name) {
+    static const char *const words[] = {"type", "segment", "position", "label", "target", "index", "indices"};
+    for (size_t i = 0; i < COUNT(words); i++)
+        if (strcasestr(name, words[i]))
+            return true;
+    return false;
+}
+
+static WeftStatus make_up_values(const char *name, WeftTensor *tensor, WeftError *error) {
+    enum { BLOCK = 1021 };
+    size_t count = weft_tensor_elements(tensor), size = weft_type_size(tensor->type);
+    tensor->data = allocate(count, size);
+    for (size_t i = 0; tensor->type == WEFT_STRING && i < count; i++)
+        ((const char **)tensor->data)[i] = "text";
+    if (tensor->type == WEFT_STRING || strstr(weft_type_name(tensor->type), "complex"))
+        return WEFT_OK;
+
+    bool varies = strstr(weft_type_name(tensor->type), "float") && !strcasestr(name, "mask");
+    float block[BLOCK];
+    for (int i = 0; i < BLOCK; i++)
+        block[i] = varies ? (float)(i * 631 % BLOCK + 1) / (BLOCK + 1) : (float)!is_safest_at_zero(name);
+    for (size_t at = 0; at < count; at += BLOCK) {
+        WeftShape shape = {1, {(int64_t)MIN(count - at, BLOCK)}};
+        TRY(weft_tensor_convert(&(WeftTensor){WEFT_FLOAT32, shape, block},
+                                &(WeftTensor){tensor->type, shape, (char *)tensor->data + at * size}, error));
+    }
+    return WEFT_OK;
+}
+
+static WeftStatus make_up(Session *session, Source *source, Feed feed, Texts *guessed, WeftError *error) {
+    const WeftPort *port = source->port;
+    if (port->is_sequence || port->type == WEFT_UNDEFINED || port->shape.rank < 0) {
+        session->guessed = true;
+        return fail(error, WEFT_INVALID,
+                    "input '%s' is %s, which is too vague to make up: give --input %s=FILE", port->name,
+                    port_label(port).text, port->name);
+    }
+    source->tensor = (WeftTensor){port->type, bind_shape(&session->sources, port, guessed)};
+    TRY(weft_request_set_input(session->request, port->name, &source->tensor, error)); /* checks its size */
+    return feed == FEED_SHAPES ? WEFT_OK : make_up_values(port->name, &source->tensor, error);
+}
+
+/* ---- Feeding ---- */
+
+WeftStatus session_set_inputs(Session *session, WeftError *error) {
+    for (size_t i = 0; i < session->sources.count; i++) {
+        const Source *source = &session->sources.items[i];
+        if (source->tensor.type == WEFT_UNDEFINED)
+            continue;
+        WeftStatus status =
+            weft_request_set_input(session->request, source->port->name, &source->tensor, error);
+        if (status != WEFT_OK)
+            return source->array ? fail_within(error, status, "%s", source->array->origin) : status;
+    }
+    return WEFT_OK;
+}
+
+WeftStatus session_feed(Session *session, Feed feed, WeftError *error) {
+    Sources *sources = &session->sources;
+    sources_free(sources);
+    TRY(sources_open(session->program, &session->inputs, sources, error));
+    if (feed == FEED_FILES)
+        TRY(sources_require_all(sources, error));
+    for (Source *source = sources->items; source < sources->items + sources->count; source++)
+        if (source->array)
+            TRY(source_read(source, error));
+
+    AUTO_TEXTS guessed = {0};
+    for (Source *source = sources->items; source < sources->items + sources->count; source++) {
+        if (source->array || source->port->has_default)
+            continue;
+        if (source->port->is_optional)
+            source->tensor = (WeftTensor){WEFT_NOTHING, .data = allocate(1, 1)};
+        else
+            TRY(make_up(session, source, feed, &guessed, error));
+    }
+    session->guessed = guessed.count > 0;
+    AUTO_FREE char *list = texts_join(&guessed, ", ");
+    if (session->guessed)
+        say("free dimensions are taken to be 1: %s (set them with --dim NAME=N, or give --input)", list);
+    return session_set_inputs(session, error);
+}

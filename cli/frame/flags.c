@@ -1,0 +1,164 @@
+#include "frame/flags.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <math.h>
+#include <popt.h>
+#include <stdlib.h>
+#include <weft/file.h>
+
+enum { MOST_FLAGS = 200, MOST_GROUPS = COUNT(((Command *)0)->groups) };
+
+/* The names and the arguments of the flags that were given. Text flags point into the second. */
+static Texts given, arguments;
+
+bool flag_was_given(const char *name) {
+    for (size_t i = 0; i < given.count; i++)
+        if (same_text(given.items[i], name))
+            return true;
+    return false;
+}
+
+/* ---- Values. Each parser returns NULL, or else what it wanted. ---- */
+
+static const char *parse_integer(FlagKind kind, const char *text, int64_t *out) {
+    char *end;
+    errno = 0;
+    *out = strtoll(text, &end, 10);
+    bool is_whole = end != text && !*end && !errno;
+    if (kind == FLAG_COUNT)
+        return is_whole && *out >= 1 && *out <= INT32_MAX ? NULL : "a whole number from 1 to 2147483647";
+    if (kind == FLAG_NATURAL)
+        return is_whole && *out >= 0 ? NULL : "a whole number from 0";
+    return is_whole ? NULL : "a whole number";
+}
+
+static const char *parse_number(const char *text, double *out) {
+    char *end;
+    *out = strtod(text, &end);
+    return end != text && !*end && isfinite(*out) && *out >= 0 ? NULL : "a number that is not negative";
+}
+
+static const char *parse_size(const char *text, size_t *out) {
+    static const char units[] = "KMGT";
+    char *end;
+    double size = strtod(text, &end);
+    bool has_number = end != text;
+    end += *end == ' ';
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    if (unit) {
+        size = ldexp(size, 10 * (int)(unit - units + 1));
+        end += end[1] == 'i' ? 2 : 1;
+    }
+    if (!has_number || (*end && !same_text(end, "B")) || !(size >= 0 && size < 0x1p62))
+        return "a size such as 4096, 512M or 1.5G";
+    *out = (size_t)size;
+    return NULL;
+}
+
+static WeftStatus set_flag(const Flag *flag, const char *text, WeftError *error) {
+    const char *wanted = NULL;
+    switch (flag->kind) {
+    case FLAG_SWITCH:
+        *(bool *)flag->value = true;
+        break;
+    case FLAG_TEXT:
+    case FLAG_OUTPUT:
+        *(const char **)flag->value = text;
+        wanted = *text ? NULL : "a value";
+        break;
+    case FLAG_LIST:
+        texts_add(flag->value, "%s", text);
+        break;
+    case FLAG_NUMBER:
+        wanted = parse_number(text, flag->value);
+        break;
+    case FLAG_SIZE:
+        wanted = parse_size(text, flag->value);
+        break;
+    default:
+        wanted = parse_integer(flag->kind, text, flag->value);
+    }
+    if (wanted)
+        return fail(error, WEFT_INVALID, "--%s takes %s, not '%s'", flag->name, wanted, text);
+    return flag->kind == FLAG_OUTPUT ? weft_file_check(text, error) : WEFT_OK;
+}
+
+/* ---- popt's tables ---- */
+
+typedef struct {
+    struct poptOption groups[MOST_GROUPS + 3];
+    struct poptOption options[MOST_FLAGS]; /* each group's, with an empty one after them */
+    const Flag *flags[MOST_FLAGS];         /* beside `options` */
+    int n_groups, n_options;
+} Tables;
+
+static void add_group(Tables *tables, const char *title, const Flag *flags) {
+    if (!flags)
+        return;
+    tables->groups[tables->n_groups++] = (struct poptOption){
+        .argInfo = POPT_ARG_INCLUDE_TABLE, .arg = &tables->options[tables->n_options], .descrip = title};
+    for (const Flag *flag = flags; flag->name; flag++) {
+        int at = tables->n_options++;
+        tables->flags[at] = flag;
+        unsigned takes = flag->kind == FLAG_SWITCH ? POPT_ARG_NONE : POPT_ARG_STRING;
+        tables->options[at] =
+            (struct poptOption){flag->name, flag->letter, takes, NULL, at + 1, flag->help, flag->placeholder};
+    }
+    tables->n_options++;
+}
+
+static WeftStatus read_arguments(poptContext context, const Tables *tables, Texts *operands,
+                                 WeftError *error) {
+    int found;
+    while ((found = poptGetNextOpt(context)) > 0) {
+        const Flag *flag = tables->flags[found - 1];
+        AUTO_FREE char *argument = poptGetOptArg(context);
+        texts_add(&given, "%s", flag->name);
+        texts_add(&arguments, "%s", argument ? argument : "");
+        TRY(set_flag(flag, arguments.items[arguments.count - 1], error));
+    }
+    if (found < -1)
+        return fail(error, WEFT_INVALID, "%s: %s (see `%s --help`)",
+                    poptBadOption(context, POPT_BADOPTION_NOALIAS), poptStrerror(found),
+                    poptGetInvocationName(context));
+    for (const char *operand; (operand = poptGetArg(context));)
+        texts_add(operands, "%s", operand);
+    return WEFT_OK;
+}
+
+static void print_help(poptContext context, const Command *command) {
+    AUTO_FREE char *usage = format_text("%s [FLAG...]", command->operands);
+    printf("%s\n\n", command->summary);
+    poptSetOtherOptionHelp(context, usage);
+    poptPrintHelp(context, stdout, 0);
+    if (command->examples)
+        printf("\nExamples:\n%s%s", command->examples, has_ending(command->examples, "\n") ? "" : "\n");
+}
+
+WeftStatus parse_flags(const Command *command, int argc, char **argv, Texts *operands, bool *helped,
+                       WeftError *error) {
+    const Flag help[] = {{"help", FLAG_SWITCH, helped, NULL, "show this help", 'h'}, {0}};
+    Tables tables = {0};
+    add_group(&tables, "Flags:", command->flags);
+    AUTO_TEXTS titles = {0};
+    for (size_t i = 0; i < MOST_GROUPS && command->groups[i]; i++) {
+        const char *title = command->groups[i]->title ? command->groups[i]->title : "More";
+        texts_add(&titles, "%s%s", title, has_ending(title, ":") ? "" : ":");
+        add_group(&tables, titles.items[i], command->groups[i]->flags);
+    }
+    add_group(&tables, "Help:", help);
+
+    AUTO_FREE char *invocation = format_text("weft %s", command->name);
+    AUTO_FREE const char **words = allocate((size_t)argc + 1, sizeof *words);
+    for (int i = 0; i < argc; i++)
+        words[i] = i ? argv[i] : invocation;
+    poptContext context = poptGetContext(NULL, argc, words, tables.groups, 0);
+    if (!context)
+        return fail(error, WEFT_NO_MEMORY, "out of memory");
+    WeftStatus status = read_arguments(context, &tables, operands, error);
+    if (status == WEFT_OK && *helped)
+        print_help(context, command);
+    poptFreeContext(context);
+    return status;
+}

@@ -1,0 +1,100 @@
+#include "frame/session.h"
+
+#include <stdlib.h>
+
+/* NULL past the last. */
+static const FlagGroup *group_at(size_t index) {
+    return index < COUNT(current_command()->groups) ? current_command()->groups[index] : NULL;
+}
+
+/* ---- How to compile ---- */
+
+static int64_t threads, seed;
+static const char *passes = "all", *isa;
+
+static WeftStatus configure_compiling(Session *session, WeftError *error) {
+    if (!same_text(passes, "all") && !same_text(passes, "none"))
+        return fail(error, WEFT_INVALID, "--passes takes all or none, not '%s'", passes);
+    weft_options_set_optimize(session->options, same_text(passes, "all"));
+    weft_options_set_seed(session->options, session->seed);
+    if (threads)
+        weft_options_set_threads(session->options, (unsigned)threads);
+    if (isa)
+        weft_options_set_instruction_set(session->options, isa);
+    return WEFT_OK;
+}
+
+const FlagGroup compile_flags = {
+    "Compiling",
+    (const Flag[]){
+        {"threads", FLAG_COUNT, &threads, "N", "workers, the caller included (default: the usable CPUs)"},
+        {"passes", FLAG_TEXT, &passes, "all|none", "none: no optional rewrite and no fusion"},
+        {"isa", FLAG_TEXT, &isa, "NAME", "baseline, avx2 or avx512 (default: the CPU's best)"},
+        {"seed", FLAG_NATURAL, &seed, "N", "for all that is random (default: 0)"},
+        {0},
+    },
+    .configure = configure_compiling,
+};
+
+/* ---- The steps ---- */
+
+WeftStatus session_load(Session *session, const char *path, WeftError *error) {
+    *session = (Session){path, .seed = (uint64_t)seed, .json = json_object()};
+    TRY(weft_model_load(path, &session->model, error));
+    const WeftModelSummary *summary = weft_model_summary(session->model);
+    for (size_t i = 0; i < summary->n_notes; i++)
+        say("note: %s", summary->notes[i]);
+    TRY(weft_options_new(&session->options, error));
+    for (size_t i = 0; group_at(i); i++)
+        if (group_at(i)->configure)
+            TRY(group_at(i)->configure(session, error));
+    return WEFT_OK;
+}
+
+WeftStatus session_compile(Session *session, WeftError *error) {
+    TRY(fail_within(error, weft_compile(session->model, session->options, &session->program, error), "%s",
+                    session->path));
+    return weft_request_new(session->program, &session->request, error);
+}
+
+WeftStatus session_start(Session *session, WeftError *error) {
+    for (size_t i = 0; group_at(i); i++)
+        if (group_at(i)->start)
+            TRY(group_at(i)->start(session, error));
+    return WEFT_OK;
+}
+
+WeftStatus session_open(Session *session, const char *path, Feed feed, WeftError *error) {
+    TRY(session_load(session, path, error));
+    TRY(session_compile(session, error));
+    TRY(session_feed(session, feed, error));
+    return session_start(session, error);
+}
+
+WeftStatus session_run(Session *session, WeftError *error) {
+    for (size_t i = 0; group_at(i); i++)
+        if (group_at(i)->before_run)
+            TRY(group_at(i)->before_run(session, error));
+    WeftStatus status = weft_request_run(session->request, error);
+    for (size_t i = 0; group_at(i); i++)
+        if (group_at(i)->after_run)
+            status = group_at(i)->after_run(session, status, error);
+    return status;
+}
+
+WeftStatus session_close(Session *session, WeftStatus status, WeftError *error) {
+    for (size_t i = 0; group_at(i); i++)
+        if (group_at(i)->finish)
+            status = group_at(i)->finish(session, status, error);
+    if (wants_json && json_object_size(session->json))
+        print_json(stdout, json_incref(session->json));
+    json_decref(session->json);
+    forget_interrupts();
+    weft_request_free(session->request);
+    sources_free(&session->sources);
+    weft_program_free(session->program);
+    weft_options_free(session->options);
+    weft_model_free(session->model);
+    texts_free(&session->inputs);
+    return status;
+}

@@ -1,0 +1,13 @@
+#include "commands.h"
+
+static const Command *const commands[] = {
+    &info_command,  /* what is in a model */
+    &run_command,   /* running it */
+    &test_command,  /* checking its results */
+    &bench_command, /* timing it */
+    NULL,
+};
+
+int main(int argc, char **argv) {
+    return commands_main(commands, argc, argv);
+}

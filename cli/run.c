@@ -1,0 +1,126 @@
+/* weft run: one run, whose results are written or summarized. */
+#include "commands.h"
+#include "data/compare.h"
+#include "data/outputs.h"
+
+#include <math.h>
+
+enum { VALUES_SHOWN = 10 };
+
+static const char *output;
+static Texts anchors;
+
+static json_t *summarize(const char *name, const WeftTensor *tensor) {
+    size_t count, n_finite = 0;
+    AUTO_FREE double *numbers = numbers_of(tensor, &count);
+    double least = NAN, most = NAN, sum = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!isfinite(numbers[i]))
+            continue;
+        least = fmin(least, numbers[i]);
+        most = fmax(most, numbers[i]);
+        sum += numbers[i];
+        n_finite++;
+    }
+    json_t *values = json_array();
+    for (size_t i = 0; i < MIN(count, VALUES_SHOWN); i++)
+        json_array_append_new(values, json_number(numbers[i]));
+    for (size_t i = 0; tensor->type == WEFT_STRING && i < MIN(weft_tensor_elements(tensor), VALUES_SHOWN);
+         i++)
+        json_array_append_new(values, json_text(((const char **)tensor->data)[i]));
+    return json_pack("{so ss so so so so sI so}", "name", json_text(name), "type",
+                     weft_type_name(tensor->type), "shape", json_shape(&tensor->shape), "min",
+                     json_number(least), "mean", json_number(sum / (double)n_finite), "max",
+                     json_number(most), "not_finite", (json_int_t)(count - n_finite), "first_values", values);
+}
+
+static void print_first_values(const WeftTensor *tensor) {
+    size_t count = weft_tensor_elements(tensor), n_numbers;
+    WeftTensor first = {tensor->type, {1, {(int64_t)MIN(count, VALUES_SHOWN)}}, tensor->data};
+    AUTO_FREE double *numbers = numbers_of(&first, &n_numbers);
+    printf("   ");
+    for (size_t i = 0; i < n_numbers; i++)
+        printf(" %.*g", strstr(weft_type_name(tensor->type), "int") ? 16 : 6, numbers[i]);
+    for (int64_t i = 0; tensor->type == WEFT_STRING && i < first.shape.dims[0]; i++)
+        printf(" \"%s\"", name_label(((const char **)tensor->data)[i]).text);
+    puts(count > VALUES_SHOWN ? " ..." : "");
+}
+
+static void print_summary(const char *name, const WeftTensor *tensor) {
+    printf("%s  %s", name_label(name).text, tensor_label(tensor->type, &tensor->shape).text);
+    json_t *summary = summarize(name, tensor), *least = json_object_get(summary, "min");
+    if (json_is_real(least) && weft_tensor_elements(tensor) > 1)
+        printf("  min %g  mean %g  max %g", json_real_value(least),
+               json_real_value(json_object_get(summary, "mean")),
+               json_real_value(json_object_get(summary, "max")));
+    json_int_t not_finite = json_integer_value(json_object_get(summary, "not_finite"));
+    printf(not_finite ? "  (%lld not finite)\n" : "\n", not_finite);
+    json_decref(summary);
+
+    for (size_t i = 0; tensor->type == WEFT_SEQUENCE && i < weft_tensor_elements(tensor); i++) {
+        AUTO_FREE char *item = format_text("%s/%zu", name, i);
+        print_summary(item, (const WeftTensor *)tensor->data + i);
+    }
+    if (tensor->type < WEFT_SEQUENCE && weft_tensor_elements(tensor))
+        print_first_values(tensor);
+}
+
+static void report(Session *session) {
+    json_t *outputs = json_array();
+    json_object_set_new(session->json, "outputs", outputs);
+    const char *name;
+    for (size_t i = 0; (name = weft_program_output_name(session->program, i)); i++) {
+        const WeftTensor *tensor = weft_request_output(session->request, name);
+        if (wants_json)
+            json_array_append_new(outputs, summarize(name, tensor));
+        else if (!output)
+            print_summary(name, tensor);
+    }
+}
+
+static WeftStatus add_anchors(Session *session, WeftError *error) {
+    for (size_t i = 0; i < anchors.count; i++)
+        weft_options_add_anchor(session->options, anchors.items[i]);
+    return WEFT_OK;
+}
+
+static const FlagGroup result_flags = {
+    "Results",
+    (const Flag[]){
+        {"output", FLAG_TEXT, &output, "PATH", "an .npz file, or else a folder that gets output_0.pb, ...",
+         'o'},
+        {"anchor", FLAG_LIST, &anchors, "TENSOR", "also return this tensor; repeatable"},
+        {0},
+    },
+    .configure = add_anchors,
+};
+
+static WeftStatus run_once(Session *session, const char *path, WeftError *error) {
+    TRY(session_open(session, path, FEED_FILES, error));
+    if (!weft_program_output_name(session->program, 0))
+        return fail(error, WEFT_INVALID, "the model has no outputs: name a tensor with --anchor");
+    catch_interrupts(session->request);
+    TRY(session_run(session, error));
+    if (output)
+        TRY(outputs_write(session, output, error));
+    report(session);
+    return WEFT_OK;
+}
+
+static WeftStatus run(const Texts *operands, WeftError *error) {
+    if (output)
+        TRY(outputs_check(output, error));
+    Session session;
+    return session_close(&session, run_once(&session, operands->items[0], error), error);
+}
+
+const Command run_command = {
+    "run",
+    "MODEL",
+    "Run a model once, and write or summarize its outputs",
+    "  weft run model.onnx --input x=x.npy\n"
+    "  weft run model.onnx --input batch.npz --output results.npz --anchor hidden\n"
+    "  weft run model.onnx --input test_data_set_0 --output results --threads 1\n",
+    .groups = {&input_flags, &result_flags, &compile_flags, &loss_flags, &watch_flags, &json_flags},
+    .run = run,
+};
