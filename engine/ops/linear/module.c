@@ -1,6 +1,16 @@
 #include "modules.h"
+#include "ops/linear/linear.h"
 
-static const OpDef *const ops[] = {NULL};
-static const Pass passes[] = {{0}};
+static const OpDef *const ops[] = {
+    matmul_ops,    packing_ops,    einsum_ops,    softmax_ops, normalization_ops,
+    recurrent_ops, recurrence_ops, attention_ops, NULL,
+};
+
+static const Pass passes[] = {
+    {"fuse-attention", STAGE_FUSED, fuse_attention},
+    {"fuse-products", STAGE_FUSED, fuse_products},
+    {"pack-factors", STAGE_LAID_OUT, pack_factors},
+    {0},
+};
 
 const Module linear_module = {.ops = ops, .passes = passes};

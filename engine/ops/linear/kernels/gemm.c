@@ -1,3 +1,4 @@
+#include "ops/linear/kernels/multiplier.h"
 #include "ops/linear/kernels/tile_output.h"
 #include "ops/linear/kernels/vec_transpose.h"
 
@@ -159,3 +160,44 @@ static void pack(float *to, Matrix b, size_t depth, size_t columns) {
 }
 
 const GemmKernels KERNELS(gemm_kernels) = {LANES, TILE_ROWS, PANEL_COLUMNS, multiply, pack, copy};
+
+/* ---- The same as a Multiplier. Its packed rows are simply row-major. ---- */
+
+static size_t rows_bytes(size_t rows, size_t depth) {
+    return rows * depth * sizeof(float);
+}
+
+static size_t panels_bytes(size_t depth, size_t columns) {
+    return depth * ROUND_UP(columns, LANES) * sizeof(float);
+}
+
+static void pack_rows(void *to, Matrix a, size_t rows, size_t depth, const float *balance) {
+    copy(to, depth, a, rows, depth);
+}
+
+static void pack_panel(void *to, Matrix b, size_t depth, size_t columns, const float *balance) {
+    pack(to, b, depth, columns);
+}
+
+static void unpack_column(float *to, const void *panel, size_t depth, size_t columns, size_t column,
+                          const float *balance) {
+    copy(to, 1, (Matrix){(const float *)panel + column, ROUND_UP(columns, LANES), 0}, depth, 1);
+}
+
+static void multiply_panel(const PanelProduct *p) {
+    multiply(&(GemmBlock){p->rows, p->columns, p->depth,
+                          p->packed_rows ? (Matrix){p->packed_rows, p->depth, 1} : p->a, .b = p->panel,
+                          .out = p->out, .ahead = p->ahead, .ahead_bytes = p->ahead_bytes});
+}
+
+const Multiplier KERNELS(plain_multiplier) = {
+    .strip_rows = TILE_ROWS,
+    .panel_columns = PANEL_COLUMNS,
+    .reads_rows_in_place = true,
+    .rows_bytes = rows_bytes,
+    .panels_bytes = panels_bytes,
+    .pack_rows = pack_rows,
+    .pack_panel = pack_panel,
+    .unpack_column = unpack_column,
+    .multiply = multiply_panel,
+};

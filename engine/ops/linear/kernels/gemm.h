@@ -24,8 +24,8 @@ static inline Matrix matrix_transposed(Matrix m) {
     return (Matrix){m.data, m.column_stride, m.row_stride};
 }
 
-/* c = activation(sums + bias + residual), where the sums include c itself if `accumulate` is set.
- * Zero leaves a part out. */
+/* c = activation(scale sums + bias + residual), with c itself as one more term if `accumulate` is set.
+ * Zero leaves a part out, the scale too. */
 typedef struct {
     float *c;
     size_t c_stride;
@@ -34,6 +34,7 @@ typedef struct {
     const float *residual; /* may be c */
     size_t residual_stride;
     Activation activation;
+    float scale;
 } GemmOutput;
 
 static inline GemmOutput gemm_output_from(GemmOutput out, size_t row, size_t column) {

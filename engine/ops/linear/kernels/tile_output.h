@@ -42,6 +42,9 @@ INLINE void sums_add(Vec *sums, int rows, int vectors, const float *terms, size_
 
 /* `rows` and `vectors` are constants, so that the sums stay in registers. */
 INLINE void output_sums(const GemmOutput *out, Vec *sums, int rows, int vectors, size_t columns) {
+    if (out->scale != 0) {
+        UNROLL for (int i = 0; i < rows * vectors; i++) sums[i] *= out->scale;
+    }
     if (columns != (size_t)vectors * LANES) {
         Vec spilled[24];
         UNROLL for (int i = 0; i < rows * vectors; i++) spilled[i] = sums[i];

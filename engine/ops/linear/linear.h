@@ -1,0 +1,24 @@
+/* The operators and passes of this folder, and what they share. */
+#pragma once
+
+#include "passes/pass.h"
+
+extern const OpDef matmul_ops[], packing_ops[], einsum_ops[], softmax_ops[], normalization_ops[];
+extern const OpDef recurrent_ops[], recurrence_ops[], attention_ops[];
+
+void recognize_normalizations(Compilation *c);
+void fuse_attention(Compilation *c);
+void fuse_products(Compilation *c);
+void pack_factors(Compilation *c);
+
+/* The shape of NumPy's matmul; false, and a failed builder, if the operands do not fit. */
+bool matmul_shape(Builder *b, const Value *left, const Value *right, Shape *shape);
+
+/* The one axis of a bound Softmax or LogSoftmax, counted from the front. */
+int softmax_axis(const Node *node);
+
+/* `infer` for one float32 output whose shape is the attribute "shape". */
+void infer_stated_shape(Builder *b, Node *node);
+
+/* The first axis that a LayerNormalization or RMSNormalization takes together, counted from the front. */
+int normalized_axis(const Node *node);

@@ -1,0 +1,137 @@
+/* The right-hand side of a product, packed ahead of time. */
+#include "ir/numbers.h"
+#include "ops/linear/linear.h"
+#include "ops/linear/product.h"
+#include <inttypes.h>
+
+enum { DEPTH_UNIT = 48 }; /* whole vectors, pairs and triples for every multiplier */
+
+Packing packing_for(const Factor *factor, Isa isa) {
+    const Multiplier *multiplier = multiplier_for(factor->method, isa);
+    Packing p = {multiplier, factor->depth, factor->columns};
+    size_t depth = MAX(p.depth, 1);
+    p.block_depth = MIN(ROUND_UP(CEIL_DIV(depth, CEIL_DIV(depth, MOST_DEPTH)), DEPTH_UNIT), depth);
+    p.n_blocks = CEIL_DIV(depth, p.block_depth);
+    p.balance_bytes = multiplier->find_balance ? ROUND_UP(depth * sizeof(float), CACHE_LINE) : 0;
+    p.block_bytes = multiplier->panels_bytes(p.block_depth, p.columns);
+    p.bytes = packing_offset(&p, p.n_blocks - 1, p.columns);
+    return p;
+}
+
+size_t packing_offset(const Packing *packing, size_t block, size_t column) {
+    Range k = packing_block(packing, block);
+    return packing->balance_bytes + block * packing->block_bytes +
+           packing->multiplier->panels_bytes(k.end - k.first, column);
+}
+
+typedef struct {
+    Factor factor;
+    Packing packing;
+    size_t per_tile;
+} PackArgs;
+
+static void balance_tile(const Tile *tile) {
+    const PackArgs *args = tile->args;
+    Range k = tile_range(tile->index, args->per_tile, args->factor.depth);
+    Matrix b = matrix_from(stack_matrix(&args->factor.stack, tile->in[0], 0), k.first, 0);
+    args->packing.multiplier->find_balance((float *)tile->out[0] + k.first, b, k.end - k.first,
+                                           args->factor.columns);
+}
+
+WeftStatus emit_balance(Lowering *l, const Factor *factor, Slot *b, Slot **balance) {
+    PackArgs args = {*factor, packing_for(factor, l->isa), factor->stack.row_stride == 1 ? 192 : 64};
+    *balance = NULL;
+    if (!args.packing.balance_bytes)
+        return WEFT_OK;
+    *balance = slot_temporary(l, args.packing.balance_bytes);
+    return emit(l, (Task){balance_tile, CEIL_DIV(factor->depth, args.per_tile), ARGS(args), .in = SLOTS(b),
+                          .out = SLOTS(*balance)});
+}
+
+/* ---- PackFactor ---- */
+
+static void pack_tile(const Tile *tile) {
+    const PackArgs *args = tile->args;
+    const Packing *packing = &args->packing;
+    size_t width = packing->multiplier->panel_columns, panels = CEIL_DIV(packing->columns, width);
+    size_t batch = tile->index / panels / packing->n_blocks, block = tile->index / panels % packing->n_blocks;
+    Range n = tile_range(tile->index % panels, width, packing->columns), k = packing_block(packing, block);
+    char *to = (char *)tile->out[0] + batch * packing->bytes;
+    const float *balance = tile->in[1] ? (const float *)tile->in[1] + k.first : NULL;
+    if (balance && n.first == 0)
+        memcpy((float *)to + k.first, balance, (k.end - k.first) * sizeof(float));
+    Matrix b = matrix_from(stack_matrix(&args->factor.stack, tile->in[0], batch), k.first, n.first);
+    packing->multiplier->pack_panel(to + packing_offset(packing, block, n.first), b, k.end - k.first,
+                                    n.end - n.first, balance);
+}
+
+static void pack_infer(Builder *b, Node *node) {
+    const Factor *factor = attr_bytes(node, "factor");
+    set_output(node, 0, WEFT_UINT8, SHAPE(factor->batches, packing_for(factor, b->isa).bytes));
+}
+
+WeftStatus emit_packing(Lowering *l, const Factor *factor, Slot *source, Slot *packed) {
+    PackArgs args = {*factor, packing_for(factor, l->isa)};
+    Slot *balance;
+    TRY(emit_balance(l, factor, source, &balance));
+    size_t panels = CEIL_DIV(factor->columns, args.packing.multiplier->panel_columns);
+    return emit(l, (Task){pack_tile, factor->batches * args.packing.n_blocks * panels, ARGS(args),
+                          .in = SLOTS(source, balance), .out = SLOTS(packed)});
+}
+
+static WeftStatus pack_lower(Lowering *l, const Node *node) {
+    return emit_packing(l, attr_bytes(node, "factor"), slot_of(l, node->in[0]), slot_of(l, node->out[0]));
+}
+
+Value *op_pack_factor(Builder *b, Value *base, const Factor *factor) {
+    return build(b, "PackFactor", INPUTS(base), ATTRS(bytes_attr("factor", factor, sizeof *factor)));
+}
+
+/* ---- GatherPacked: an embedding that is also a product's weight keeps one copy ---- */
+
+typedef struct {
+    Packing packing;
+    WeftType index_type;
+} GatherArgs;
+
+static void gather_tile(const Tile *tile) {
+    const GatherArgs *args = tile->args;
+    const Packing *packing = &args->packing;
+    int64_t index = load_int(args->index_type, tile->in[1], tile->index), count = (int64_t)packing->columns;
+    if (index < -count || index >= count) {
+        tile_fail(tile, "index %" PRId64 " is out of range for an axis of size %" PRId64, index, count);
+        return;
+    }
+    size_t column = index < 0 ? index + count : index, width = packing->multiplier->panel_columns;
+    Range n = tile_range(column / width, width, packing->columns);
+    for (size_t block = 0; block < packing->n_blocks; block++) {
+        Range k = packing_block(packing, block);
+        packing->multiplier->unpack_column(
+            (float *)tile->out[0] + tile->index * packing->depth + k.first,
+            (const char *)tile->in[0] + packing_offset(packing, block, n.first), k.end - k.first,
+            n.end - n.first, column - n.first, (const float *)tile->in[0] + k.first);
+    }
+}
+
+static void gather_infer(Builder *b, Node *node) {
+    const Factor *factor = attr_bytes(node, "factor");
+    Shape shape = node->in[1]->shape;
+    shape.dims[shape.rank++] = (int64_t)factor->depth;
+    set_output(node, 0, WEFT_FLOAT32, shape);
+}
+
+static WeftStatus gather_lower(Lowering *l, const Node *node) {
+    GatherArgs args = {packing_for(attr_bytes(node, "factor"), l->isa), node->in[1]->type};
+    return emit(l, (Task){gather_tile, value_elements(node->in[1]), ARGS(args)});
+}
+
+Value *op_gather_packed(Builder *b, Value *packed, Value *indices) {
+    return build(b, "GatherPacked", INPUTS(packed, indices),
+                 ATTRS(bytes_attr("factor", attr_bytes(packed->producer, "factor"), sizeof(Factor))));
+}
+
+const OpDef packing_ops[] = {
+    {"PackFactor", DOMAIN_WEFT, .inputs = {1}, .infer = pack_infer, .lower = pack_lower},
+    {"GatherPacked", DOMAIN_WEFT, .inputs = {2}, .infer = gather_infer, .lower = gather_lower},
+    {0},
+};

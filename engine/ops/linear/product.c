@@ -1,0 +1,260 @@
+/* Cuts a product into tiles. A tile is some rows times some panels, over the whole depth.
+ * A factor that is not packed ahead is packed panel by panel into the worker's scratch, where it stays in
+ * cache. Rows are packed by a task of their own if several tiles share them. */
+#include "ops/linear/product.h"
+#include "runtime/options.h"
+
+enum {
+    TILE_WORK = 1 << 20,     /* multiply-adds: some 15 microseconds */
+    STREAMING_ROWS = 8,      /* with fewer rows, reading B takes as long as this many would */
+    CACHED_ROWS = 192,       /* what the L2 cache holds beside two panels */
+    SHARING_ROWS = 512,      /* enough to make the packing of a panel negligible */
+    CACHED_FACTOR = 1 << 18, /* bytes of B that can stay in the L2 cache while rows go by */
+};
+
+const Multiplier *multiplier_for(Method method, Isa isa) {
+    return method == METHOD_PAIRED ? PICK_KERNELS(paired_multiplier, isa)
+                                   : PICK_KERNELS(plain_multiplier, isa);
+}
+
+/* Intel's cores add and multiply whole vectors in the same units, so pairing gains nothing there. */
+static bool pairing_pays(Isa isa) {
+#ifdef __x86_64__
+    if (isa == ISA_AVX512)
+        return __builtin_cpu_is("amd");
+#endif
+    return isa == ISA_WIDE;
+}
+
+Method choose_method(const Product *product, bool b_is_constant, const WeftOptions *options, Isa isa) {
+    const Factor *b = &product->b;
+    bool is_large =
+        b->batches == 1 && b->depth >= 96 && b->columns >= 96 && (b_is_constant || product->rows >= 96);
+    return is_large && pairing_pays(isa) ? METHOD_PAIRED : METHOD_PLAIN;
+}
+
+Product product_of_matmul(const Node *matmul, bool traces, View *a, View *b) {
+    Value *left = matmul->in[0], *right = matmul->in[1];
+    bool is_vector = right->shape.rank == 1;
+    Shape left_batch = batch_shape(left), right_batch = batch_shape(right), batch;
+    int64_t rows = value_dim(left, -2), depth = value_dim(left, -1),
+            columns = is_vector ? 1 : value_dim(right, -1);
+    if (shape_elements(&right_batch) == 1) { /* all of A's matrices are then one tall one */
+        rows *= shape_elements(&left_batch);
+        left_batch = right_batch = SCALAR_SHAPE;
+    }
+    shape_broadcast(&left_batch, &right_batch, &batch);
+    Product p = {rows, .b = {shape_elements(&batch), depth, columns}};
+    if (traces) {
+        *a = trace_stack(left, left_batch, batch, rows, depth, &p.a);
+        *b = trace_stack(right, right_batch, batch, depth, columns, &p.b.stack);
+    } else {
+        *a = view_whole(left);
+        *b = view_whole(right);
+        view_as_stack(a, left_batch, batch, rows, depth, &p.a);
+        view_as_stack(b, right_batch, batch, depth, columns, &p.b.stack);
+    }
+    p.scale = (float)(a->scale * b->scale);
+    return p;
+}
+
+typedef enum { ROWS_IN_PLACE, ROWS_PACKED_BY_TILE, ROWS_PACKED_BY_TASK } RowSource;
+
+typedef struct {
+    Product product;
+    Packing packing;
+    RowSource row_source;
+    size_t tile_batches, tile_rows, tile_columns;
+    size_t row_tiles, column_tiles;
+    size_t panel_scratch; /* the bytes before the packed rows */
+} Tiling;
+
+/* The task's operands are the node's, and then the balance: alone, or as the start of the packed factor. */
+enum { PRODUCT_BALANCE = PRODUCT_INPUTS };
+
+static const float *balance_from(const Tiling *t, const void *balance, size_t k) {
+    return t->packing.balance_bytes ? (const float *)balance + k : NULL;
+}
+
+/* Where a strip lies among the rows that a task has packed. */
+static size_t rows_offset(const Tiling *t, size_t block, size_t row) {
+    const Multiplier *m = t->packing.multiplier;
+    Range k = packing_block(&t->packing, block);
+    return block * m->rows_bytes(t->product.rows, t->packing.block_depth) +
+           m->rows_bytes(row, k.end - k.first);
+}
+
+/* Rows that lie across memory are packed many at a time, since they share cache lines. */
+static size_t rows_per_packing_tile(const Tiling *t) {
+    return t->product.a.column_stride == 1 ? 2 * t->packing.multiplier->strip_rows : 48;
+}
+
+static void pack_rows_tile(const Tile *tile) {
+    const Tiling *t = tile->args;
+    size_t block = tile->index % t->packing.n_blocks;
+    Range m = tile_range(tile->index / t->packing.n_blocks, rows_per_packing_tile(t), t->product.rows);
+    Range k = packing_block(&t->packing, block);
+    Matrix a = matrix_from(stack_matrix(&t->product.a, tile->in[0], 0), m.first, k.first);
+    t->packing.multiplier->pack_rows((char *)tile->out[0] + rows_offset(t, block, m.first), a,
+                                     m.end - m.first, k.end - k.first, balance_from(t, tile->in[1], k.first));
+}
+
+/* What one tile does for one matrix of the batch. */
+typedef struct {
+    size_t batch;
+    Range m, n;
+} Patch;
+
+/* The first block of the depth brings the other terms, and the last one the activation. */
+static GemmOutput output_of_block(const Tile *tile, const Patch *patch, size_t block) {
+    const Tiling *t = tile->args;
+    size_t columns = t->packing.columns, start = patch->batch * t->product.rows * columns;
+    GemmOutput out = {(float *)tile->out[0] + start, columns, .accumulate = block > 0,
+                      .scale = t->product.scale == 1 ? 0 : t->product.scale};
+    if (block == 0) {
+        out.bias = tile->in[PRODUCT_BIAS];
+        out.residual = tile->in[PRODUCT_RESIDUAL] ? (const float *)tile->in[PRODUCT_RESIDUAL] + start : NULL;
+        out.residual_stride = columns;
+    }
+    if (block + 1 == t->packing.n_blocks)
+        out.activation = t->product.activation;
+    return out;
+}
+
+static void find_rows(const Tile *tile, const Patch *patch, size_t block, PanelProduct *p) {
+    const Tiling *t = tile->args;
+    if (t->row_source == ROWS_PACKED_BY_TASK) {
+        p->packed_rows = (const char *)tile->in[PRODUCT_A] + rows_offset(t, block, patch->m.first);
+        return;
+    }
+    size_t k = packing_block(&t->packing, block).first;
+    p->a = matrix_from(stack_matrix(&t->product.a, tile->in[PRODUCT_A], patch->batch), patch->m.first, k);
+    if (t->row_source == ROWS_PACKED_BY_TILE) {
+        char *rows = (char *)tile->scratch + t->panel_scratch;
+        t->packing.multiplier->pack_rows(rows, p->a, p->rows, p->depth,
+                                         balance_from(t, tile->in[PRODUCT_BALANCE], k));
+        p->packed_rows = rows;
+    }
+}
+
+static void find_panel(const Tile *tile, const Patch *patch, size_t block, size_t column, PanelProduct *p) {
+    const Tiling *t = tile->args;
+    const Packing *packing = &t->packing;
+    if (!t->product.b_is_packed) {
+        size_t k = packing_block(packing, block).first;
+        Matrix b =
+            matrix_from(stack_matrix(&t->product.b.stack, tile->in[PRODUCT_B], patch->batch), k, column);
+        packing->multiplier->pack_panel(tile->scratch, b, p->depth, p->columns,
+                                        balance_from(t, tile->in[PRODUCT_BALANCE], k));
+        p->panel = tile->scratch;
+        return;
+    }
+    const char *packed = (const char *)tile->in[PRODUCT_B] + patch->batch * packing->bytes;
+    p->panel = packed + packing_offset(packing, block, column);
+
+    /* A worker mostly takes its tiles in order, so the panel after its last is known too. */
+    size_t next = column + p->columns;
+    if (next == patch->n.end) {
+        block = (block + 1) % packing->n_blocks;
+        next = block ? patch->n.first : next;
+    }
+    p->ahead = packed + packing_offset(packing, block, next);
+    p->ahead_bytes = next < packing->columns ? packing->multiplier->panels_bytes(p->depth, p->columns) : 0;
+}
+
+static void multiply_patch(const Tile *tile, const Patch *patch) {
+    const Packing *packing = &((const Tiling *)tile->args)->packing;
+    for (size_t block = 0; block < packing->n_blocks; block++) {
+        Range k = packing_block(packing, block);
+        GemmOutput out = output_of_block(tile, patch, block);
+        PanelProduct p = {.rows = patch->m.end - patch->m.first, .depth = k.end - k.first};
+        find_rows(tile, patch, block, &p);
+        for (size_t column = patch->n.first; column < patch->n.end; column += p.columns) {
+            p.columns = MIN(patch->n.end - column, packing->multiplier->panel_columns);
+            p.out = gemm_output_from(out, patch->m.first, column);
+            find_panel(tile, patch, block, column, &p);
+            packing->multiplier->multiply(&p);
+        }
+    }
+}
+
+static void product_tile(const Tile *tile) {
+    const Tiling *t = tile->args;
+    size_t rest = tile->index / t->column_tiles;
+    Range batches = tile_range(rest / t->row_tiles, t->tile_batches, t->product.b.batches);
+    Patch patch = {
+        .m = tile_range(rest % t->row_tiles, t->tile_rows, t->product.rows),
+        .n = tile_range(tile->index % t->column_tiles, t->tile_columns, t->packing.columns),
+    };
+    for (patch.batch = batches.first; patch.batch < batches.end; patch.batch++)
+        multiply_patch(tile, &patch);
+}
+
+/* The size, in whole units, of equal parts of at most about `most`. */
+static size_t even_part(size_t total, size_t most, size_t unit) {
+    return ROUND_UP(CEIL_DIV(total, CEIL_DIV(total, MAX(most, 1))), unit);
+}
+
+static void choose_tile(Tiling *t) {
+    const Product *p = &t->product;
+    const Multiplier *m = t->packing.multiplier;
+    size_t depth = MAX(p->b.depth, 1), columns = p->b.columns, panels = CEIL_DIV(columns, m->panel_columns);
+    bool is_tall = p->rows > columns && (p->b_is_packed ? t->packing.bytes <= CACHED_FACTOR : panels == 1);
+    if (is_tall) {
+        size_t rows = MAX(TILE_WORK / (depth * columns), p->b_is_packed ? 24 : 96);
+        t->tile_rows = even_part(p->rows, MIN(rows, SHARING_ROWS), m->strip_rows);
+        t->tile_columns = columns;
+    } else {
+        t->tile_rows = even_part(p->rows, p->b_is_packed ? CACHED_ROWS : SHARING_ROWS, m->strip_rows);
+        size_t column_work = MAX(MIN(t->tile_rows, p->rows), STREAMING_ROWS) * depth;
+        t->tile_columns = even_part(columns, TILE_WORK / column_work, m->panel_columns);
+    }
+    t->row_tiles = CEIL_DIV(p->rows, t->tile_rows);
+    t->column_tiles = CEIL_DIV(columns, t->tile_columns);
+    t->tile_batches = MAX(TILE_WORK / MAX(p->rows, STREAMING_ROWS) / MAX(depth, 16) / MAX(columns, 16), 1);
+}
+
+static RowSource choose_row_source(const Tiling *t) {
+    const Product *p = &t->product;
+    size_t span = p->a.column_stride * p->b.depth * sizeof(float);
+    if (t->packing.multiplier->reads_rows_in_place &&
+        (p->a.column_stride == 1 || span <= 1 << 15 || p->b.columns <= 64))
+        return ROWS_IN_PLACE;
+    return t->column_tiles == 1 || p->rows <= 2 || p->b.batches > 1 ? ROWS_PACKED_BY_TILE
+                                                                    : ROWS_PACKED_BY_TASK;
+}
+
+WeftStatus emit_product(Lowering *l, const Product *product) {
+    Tiling t = {*product, packing_for(&product->b, l->isa)};
+    const Multiplier *m = t.packing.multiplier;
+    choose_tile(&t);
+    t.row_source = choose_row_source(&t);
+
+    Slot *in[PRODUCT_BALANCE + 1] = {0};
+    for (int i = 0; i < PRODUCT_INPUTS; i++)
+        in[i] = slot_of(l, node_input(l->node, i));
+    if (product->b_is_packed) {
+        in[PRODUCT_BALANCE] = in[PRODUCT_B];
+    } else {
+        TRY(emit_balance(l, &product->b, in[PRODUCT_B], &in[PRODUCT_BALANCE]));
+        t.panel_scratch = m->panels_bytes(t.packing.block_depth, m->panel_columns);
+    }
+    if (t.row_source == ROWS_PACKED_BY_TASK) {
+        Slot *rows = slot_temporary(l, rows_offset(&t, t.packing.n_blocks - 1, product->rows));
+        size_t tiles = t.packing.n_blocks * CEIL_DIV(product->rows, rows_per_packing_tile(&t));
+        TRY(emit(l, (Task){pack_rows_tile, tiles, ARGS(t), .in = SLOTS(in[PRODUCT_A], in[PRODUCT_BALANCE]),
+                           .out = SLOTS(rows)}));
+        in[PRODUCT_A] = rows;
+    }
+    size_t row_scratch =
+        t.row_source == ROWS_PACKED_BY_TILE ? m->rows_bytes(t.tile_rows, t.packing.block_depth) : 0;
+    return emit(l,
+                (Task){
+                    product_tile,
+                    CEIL_DIV(product->b.batches, t.tile_batches) * t.row_tiles * t.column_tiles,
+                    ARGS(t),
+                    .scratch_bytes = t.panel_scratch + row_scratch,
+                    .in = {in, COUNT(in)},
+                    .flops = 2.0 * product->b.batches * product->rows * product->b.depth * product->b.columns,
+                });
+}

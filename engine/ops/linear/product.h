@@ -1,0 +1,70 @@
+/* A float32 matrix product as tasks: what MatMul and FusedMatMul lower to. */
+#pragma once
+
+#include "lower/lower.h"
+#include "ops/linear/kernels/multiplier.h"
+#include "ops/linear/view.h"
+
+typedef enum { METHOD_PLAIN, METHOD_PAIRED } Method;
+
+const Multiplier *multiplier_for(Method method, Isa isa);
+
+/* The right-hand side: `batches` matrices of `depth` by `columns`. Nothing here depends on the left-hand
+ * side, so every plan shares one packed copy of a weight. Like Product, it has no padding. */
+typedef struct {
+    size_t batches, depth, columns;
+    Stack stack;
+    int64_t method;
+} Factor;
+
+/* y = activation(scale a b + bias + residual), for each of `b.batches`. */
+typedef struct {
+    size_t rows;
+    Stack a;
+    Factor b;
+    int64_t b_is_packed;
+    float scale;
+    Activation activation;
+} Product;
+
+/* The inputs of FusedMatMul. The last two are optional. */
+enum { PRODUCT_A, PRODUCT_B, PRODUCT_BIAS, PRODUCT_RESIDUAL, PRODUCT_INPUTS };
+
+/* The product that a MatMul node computes, and the views that its strides refer to. */
+Product product_of_matmul(const Node *matmul, bool traces, View *a, View *b);
+
+/* The fastest way that the options allow. For a constant B it does not depend on the rows. */
+Method choose_method(const Product *product, bool b_is_constant, const struct WeftOptions *options, Isa isa);
+
+/* Takes the operands from the node. */
+WeftStatus emit_product(Lowering *l, const Product *product);
+
+/* ---- Packed factors ---- */
+
+/* A packed matrix is its balance, if it has one, and then the panels of each block of the depth in turn. */
+typedef struct {
+    const Multiplier *multiplier;
+    size_t depth, columns;
+    size_t block_depth, n_blocks;
+    size_t balance_bytes, block_bytes, bytes;
+} Packing;
+
+Packing packing_for(const Factor *factor, Isa isa);
+
+static inline Range packing_block(const Packing *packing, size_t block) {
+    return tile_range(block, packing->block_depth, packing->depth);
+}
+
+/* Where the panel that starts at `column` lies. */
+size_t packing_offset(const Packing *packing, size_t block, size_t column);
+
+/* Emits the task that finds the balance of `b`. `*balance` is NULL if the method has none. */
+WeftStatus emit_balance(Lowering *l, const Factor *factor, Slot *b, Slot **balance);
+
+WeftStatus emit_packing(Lowering *l, const Factor *factor, Slot *source, Slot *packed);
+
+/* The packed form of the matrices that `factor` describes within `base`. */
+Value *op_pack_factor(Builder *b, Value *base, const Factor *factor);
+
+/* Gather of the columns of a packed matrix, as rows. */
+Value *op_gather_packed(Builder *b, Value *packed, Value *indices);
