@@ -8,22 +8,33 @@
 typedef struct {
     Product product;
     Value *in[PRODUCT_INPUTS];
-    Value *result;
+    Shape shape;
 } Fusion;
+
+static Fusion fusion_from(Value *x, Value *w) {
+    View left, right;
+    Product product = product_of(x, w, true, &left, &right);
+    return (Fusion){product, {left.base, right.base}};
+}
+
+static Fusion fusion_of(const Node *fused) {
+    Fusion f = {*(const Product *)attr_bytes(fused, "product"), .shape = fused->out[0]->shape};
+    copy_bytes(f.in, fused->in, fused->n_in * sizeof f.in[0]);
+    return f;
+}
 
 static Value *build_fused(Builder *b, const Fusion *f) {
     return build(b, "FusedMatMul", (Values){f->in, PRODUCT_INPUTS},
                  ATTRS(bytes_attr("product", &f->product, sizeof f->product),
-                       ints_attr("shape", shape_dims(&f->result->shape))));
+                       ints_attr("shape", shape_dims(&f->shape))));
 }
 
 static Value *fuse_operands(Builder *b, const Node *node) {
-    if (node->out[0]->type != WEFT_FLOAT32 || value_is_constant(node->out[0]) ||
-        !value_elements(node->out[0]) || !value_elements(node->in[0]))
+    if (node->out[0]->type != WEFT_FLOAT32 || !value_elements(node->out[0]) || !value_elements(node->in[0]))
         return NULL;
-    View left, right;
-    Product product = product_of_matmul(node, true, &left, &right);
-    return build_fused(b, &(Fusion){product, {left.base, right.base}, node->out[0]});
+    Fusion f = fusion_from(node->in[0], node->in[1]);
+    f.shape = node->out[0]->shape;
+    return build_fused(b, &f);
 }
 
 /* Starts from the product behind `value`, if only `reader` sees it and it has no activation yet. */
@@ -36,9 +47,8 @@ static bool start_fusion(Fusion *f, const Node *reader, const Value *value, cons
     if (!*product || !sole_consumer(value) || (*product)->is_ordered ||
         (*product)->placement.once_per_update != reader->placement.once_per_update)
         return false;
-    *f = (Fusion){*(const Product *)attr_bytes(*product, "product"), .result = reader->out[0]};
-    for (int i = 0; i < PRODUCT_INPUTS; i++)
-        f->in[i] = node_input(*product, i);
+    *f = fusion_of(*product);
+    f->shape = reader->out[0]->shape;
     return f->product.activation.kind == ACTIVATION_NONE;
 }
 
@@ -57,7 +67,7 @@ static Value *fuse_term(Builder *b, const Node *node) {
         int64_t columns = (int64_t)f.product.b.columns;
         if (!f.in[PRODUCT_BIAS] && value_elements(term) == columns && value_dim(term, -1) == columns)
             f.in[PRODUCT_BIAS] = term;
-        else if (!f.in[PRODUCT_RESIDUAL] && value_elements(term) == value_elements(f.result))
+        else if (!f.in[PRODUCT_RESIDUAL] && value_elements(term) == value_elements(node->out[0]))
             f.in[PRODUCT_RESIDUAL] = term;
         else
             continue;
@@ -102,21 +112,36 @@ void fuse_products(Compilation *c) {
 
 /* ---- Packing ---- */
 
-static Value *pack_product(Builder *b, const Node *node) {
-    Fusion f = {*(const Product *)attr_bytes(node, "product"), .result = node->out[0]};
-    for (int i = 0; i < PRODUCT_INPUTS; i++)
-        f.in[i] = node_input(node, i);
-    Factor *factor = &f.product.b;
-    Value *weight = f.in[PRODUCT_B];
-    if (f.product.b_is_packed || factor->method != METHOD_PLAIN)
-        return NULL;
+/* False if the product stays as it is. */
+static bool choose_packing(Builder *b, Fusion *f) {
+    Factor *factor = &f->product.b;
+    Value *weight = f->in[PRODUCT_B];
+    if (f->product.b_is_packed || factor->method != METHOD_PLAIN)
+        return false;
     /* A weight that is broadcast would be packed once for each use, and anew for each batch size. */
-    f.product.b_is_packed = value_is_constant(weight) && factor->batches * factor->depth * factor->columns <=
-                                                             (size_t)value_elements(weight);
-    factor->method = choose_method(&f.product, f.product.b_is_packed, b->options, b->isa);
-    if (f.product.b_is_packed)
-        f.in[PRODUCT_B] = op_pack_factor(b, weight, factor);
-    return f.product.b_is_packed || factor->method != METHOD_PLAIN ? build_fused(b, &f) : NULL;
+    f->product.b_is_packed =
+        value_is_constant(weight) && factor->depth && factor->columns &&
+        factor->batches * factor->depth * factor->columns <= (size_t)value_elements(weight);
+    factor->method = choose_method(&f->product, f->product.b_is_packed, b->options, b->isa);
+    if (f->product.b_is_packed)
+        f->in[PRODUCT_B] = op_pack_factor(b, weight, factor);
+    return f->product.b_is_packed || factor->method != METHOD_PLAIN;
+}
+
+static Value *pack_product(Builder *b, const Node *node) {
+    Fusion f = fusion_of(node);
+    return choose_packing(b, &f) ? build_fused(b, &f) : NULL;
+}
+
+Value *op_fused_matmul(Builder *b, Value *x, Value *w, Value *bias, Value *residual, Activation activation) {
+    Fusion f = fusion_from(x, w);
+    if (!matmul_shape(b, x, w, &f.shape))
+        return x;
+    f.in[PRODUCT_BIAS] = bias;
+    f.in[PRODUCT_RESIDUAL] = residual;
+    f.product.activation = activation;
+    choose_packing(b, &f);
+    return build_fused(b, &f);
 }
 
 static Value *pack_recurrence(Builder *b, const Node *node) {

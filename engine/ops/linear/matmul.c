@@ -78,7 +78,7 @@ static void integer_tile(const Tile *tile) {
 
 static WeftStatus matmul_lower(Lowering *l, const Node *node) {
     View a, b;
-    Product p = product_of_matmul(node, false, &a, &b);
+    Product p = product_of(node->in[0], node->in[1], false, &a, &b);
     GenericArgs args = {p, node->in[0]->type};
     if (args.type == WEFT_FLOAT32)
         return emit_product(l, &p);

@@ -33,8 +33,7 @@ Method choose_method(const Product *product, bool b_is_constant, const WeftOptio
     return is_large && pairing_pays(isa) ? METHOD_PAIRED : METHOD_PLAIN;
 }
 
-Product product_of_matmul(const Node *matmul, bool traces, View *a, View *b) {
-    Value *left = matmul->in[0], *right = matmul->in[1];
+Product product_of(Value *left, Value *right, bool traces, View *a, View *b) {
     bool is_vector = right->shape.rank == 1;
     Shape left_batch = batch_shape(left), right_batch = batch_shape(right), batch;
     int64_t rows = value_dim(left, -2), depth = value_dim(left, -1),
