@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "kernels/gelu.h"
 #include "kernels/vec.h"
 #include <math.h>
 
@@ -112,10 +113,6 @@ INLINE Vec vec_gelu(Vec x) {
     Vec a = vec_min(vec_splat(NORMAL_TAIL_END), vec_abs(x));
     return vec_max((Vec){0}, x) - a * vec_normal_tail(a);
 }
-
-/* GELU's approximation is x (1 + tanh u) / 2 = x sigmoid(2u), where 2u = x (LINEAR + CUBIC x^2). */
-#define GELU_LINEAR 1.5957691216057308
-#define GELU_CUBIC (GELU_LINEAR * 0.044715)
 
 INLINE Vec vec_gelu_tanh(Vec x) {
     x = vec_max(vec_splat(-NORMAL_TAIL_END), x);
