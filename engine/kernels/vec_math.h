@@ -17,6 +17,13 @@ INLINE Vec vec_horner(Vec x, const float *coefficients, size_t count) {
     return sum;
 }
 
+/* 0, 1, 2, ... */
+INLINE IntVec vec_lane_numbers(void) {
+    IntVec numbers;
+    UNROLL for (int i = 0; i < LANES; i++) numbers[i] = i;
+    return numbers;
+}
+
 INLINE Vec vec_abs(Vec x) {
     return (Vec)((IntVec)x & INT32_MAX);
 }

@@ -24,7 +24,8 @@ static Value *prelu_grad(Builder *b, const Node *node, Value *const dy[], int in
     Value *x = node->in[0];
     if (input == 1)
         return sum_to_input(b, op_mul(b, dy[0], op_with(b, "Min", x, 0)), node, 1);
-    return sum_to_input(b, op_where(b, op_with(b, "Greater", x, 0), dy[0], op_mul(b, dy[0], node->in[1])), node, 0);
+    return sum_to_input(b, op_where(b, op_with(b, "Greater", x, 0), dy[0], op_mul(b, dy[0], node->in[1])),
+                        node, 0);
 }
 
 static Value *elu_grad(Builder *b, const Node *node, Value *const dy[], int input) {
@@ -43,7 +44,8 @@ static void selu_expand(Builder *b, const Node *node, Value *out[]) {
 static void celu_expand(Builder *b, const Node *node, Value *out[]) {
     Value *x = node->in[0];
     double alpha = attr_float(node, "alpha", 1);
-    Value *below = op_times(b, op_unary(b, "Expm1", op_with(b, "Div", op_with(b, "Min", x, 0), alpha)), alpha);
+    Value *below =
+        op_times(b, op_unary(b, "Expm1", op_with(b, "Div", op_with(b, "Min", x, 0), alpha)), alpha);
     out[0] = op_where(b, op_with(b, "Less", x, 0), below, x);
 }
 
@@ -71,13 +73,17 @@ static void clip_expand(Builder *b, const Node *node, Value *out[]) {
     if (low && high)
         return;
     if (type_is_float(x->type) || has_attr(node, "min") || has_attr(node, "max"))
-        out[0] = build(b, "Clip", INPUTS(x, clip_bound(b, node, 1, "min", -INFINITY), clip_bound(b, node, 2, "max", INFINITY)), NO_ATTRS);
+        out[0] = build(
+            b, "Clip",
+            INPUTS(x, clip_bound(b, node, 1, "min", -INFINITY), clip_bound(b, node, 2, "max", INFINITY)),
+            NO_ATTRS);
     else
         out[0] = low ? op_binary(b, "Max", x, low) : high ? op_binary(b, "Min", x, high) : x;
 }
 
 static Value *only_between(Builder *b, Value *gradient, Value *x, Value *low, Value *high) {
-    return op_only_where(b, op_binary(b, "Greater", x, low), op_only_where(b, op_binary(b, "Less", x, high), gradient));
+    return op_only_where(b, op_binary(b, "Greater", x, low),
+                         op_only_where(b, op_binary(b, "Less", x, high), gradient));
 }
 
 static Value *clip_grad(Builder *b, const Node *node, Value *const dy[], int input) {
@@ -126,8 +132,10 @@ static void mish_expand(Builder *b, const Node *node, Value *out[]) {
 static void gelu_infer(Builder *b, Node *node) {
     const char *approximate = attr_text(node, "approximate", "none");
     bool is_tanh = same_text(approximate, "tanh");
-    Function forward = is_tanh ? FN_GELU_TANH : FN_GELU, backward = is_tanh ? FN_GELU_TANH_BACKWARD : FN_GELU_BACKWARD;
-    if (build_require(b, is_tanh || same_text(approximate, "none"), "'approximate' must be none or tanh, not '%s'", approximate))
+    Function forward = is_tanh ? FN_GELU_TANH : FN_GELU,
+             backward = is_tanh ? FN_GELU_TANH_BACKWARD : FN_GELU_BACKWARD;
+    if (build_require(b, is_tanh || same_text(approximate, "none"),
+                      "'approximate' must be none or tanh, not '%s'", approximate))
         infer_step(b, node, (Step){node->n_in == 1 ? forward : backward});
 }
 
@@ -142,7 +150,8 @@ static Value *gelu_grad(Builder *b, const Node *node, Value *const dy[], int inp
 static Value *gated(Builder *b, const Node *node, const char *activation, Attr attribute) {
     Value *gate = node->in[0], *x = node->in[1];
     if (!shape_equal(&gate->shape, &x->shape))
-        return build_fail(b, "the inputs must have one shape, not %s and %s", shape_text(&gate->shape).text, shape_text(&x->shape).text);
+        return build_fail(b, "the inputs must have one shape, not %s and %s", shape_text(&gate->shape).text,
+                          shape_text(&x->shape).text);
     return op_mul(b, build(b, activation, INPUTS(gate), ATTRS(attribute)), x);
 }
 
@@ -157,26 +166,38 @@ static void swiglu_expand(Builder *b, const Node *node, Value *out[]) {
 #define TWO_FLOATS .inputs = {2}, .types = TYPES_FLOAT
 
 const OpDef activation_ops[] = {
-    {"Relu", .since = 1, .inputs = {1}, .types = TYPES_NUMBER, .attributes = OLD_HINT, ELEMENTWISE(FN_RELU), .grad = relu_grad},
-    {"LeakyRelu", .since = 1, ONE_FLOAT, .attributes = "alpha:f " OLD_HINT, ELEMENTWISE(FN_LEAKY_RELU, {"alpha", 0.01}), .grad = leaky_relu_grad},
-    {"PRelu", .since = 1, .inputs = {2}, .types = TYPES_NUMBER, .attributes = OLD_HINT, ELEMENTWISE(FN_PRELU), .expand = prelu_expand, .grad = prelu_grad},
-    {"Elu", .since = 1, ONE_FLOAT, .attributes = "alpha:f " OLD_HINT, ELEMENTWISE(FN_ELU, {"alpha", 1}), .grad = elu_grad},
-    {"Selu", .since = 1, ONE_FLOAT, .attributes = "alpha:f gamma:f " OLD_HINT, .expand = selu_expand, .widens = true},
+    {"Relu", .since = 1, .inputs = {1}, .types = TYPES_NUMBER, .attributes = OLD_HINT, ELEMENTWISE(FN_RELU),
+     .grad = relu_grad},
+    {"LeakyRelu", .since = 1, ONE_FLOAT, .attributes = "alpha:f " OLD_HINT,
+     ELEMENTWISE(FN_LEAKY_RELU, {"alpha", 0.01}), .grad = leaky_relu_grad},
+    {"PRelu", .since = 1, .inputs = {2}, .types = TYPES_NUMBER, .attributes = OLD_HINT, ELEMENTWISE(FN_PRELU),
+     .expand = prelu_expand, .grad = prelu_grad},
+    {"Elu", .since = 1, ONE_FLOAT, .attributes = "alpha:f " OLD_HINT, ELEMENTWISE(FN_ELU, {"alpha", 1}),
+     .grad = elu_grad},
+    {"Selu", .since = 1, ONE_FLOAT, .attributes = "alpha:f gamma:f " OLD_HINT, .expand = selu_expand,
+     .widens = true},
     {"Celu", .since = 12, ONE_FLOAT, .attributes = "alpha:f", .expand = celu_expand, .widens = true},
-    {"ThresholdedRelu", .since = 1, ONE_FLOAT, .attributes = "alpha:f", .expand = thresholded_relu_expand, .widens = true},
-    {"Shrink", .since = 9, .inputs = {1}, .types = TYPES_NUMBER, .attributes = "bias:f lambd:f", .expand = shrink_expand, .widens = true},
-    {"Clip", .since = 1, .inputs = {1, 3}, .types = TYPES_NUMBER, .attributes = "min:f max:f " OLD_HINT, ELEMENTWISE(FN_CLIP), .expand = clip_expand, .grad = clip_grad},
+    {"ThresholdedRelu", .since = 1, ONE_FLOAT, .attributes = "alpha:f", .expand = thresholded_relu_expand,
+     .widens = true},
+    {"Shrink", .since = 9, .inputs = {1}, .types = TYPES_NUMBER, .attributes = "bias:f lambd:f",
+     .expand = shrink_expand, .widens = true},
+    {"Clip", .since = 1, .inputs = {1, 3}, .types = TYPES_NUMBER, .attributes = "min:f max:f " OLD_HINT,
+     ELEMENTWISE(FN_CLIP), .expand = clip_expand, .grad = clip_grad},
     {"Sigmoid", .since = 1, ONE_FLOAT, .attributes = OLD_HINT, ELEMENTWISE(FN_SIGMOID), .grad = sigmoid_grad},
-    {"HardSigmoid", .since = 1, ONE_FLOAT, .attributes = "alpha:f beta:f " OLD_HINT, ELEMENTWISE(FN_HARD_SIGMOID, {"alpha", 0.2}, {"beta", 0.5}), .grad = hard_sigmoid_grad},
-    {"Swish", .since = 24, ONE_FLOAT, .attributes = "alpha:f", ELEMENTWISE(FN_SWISH, {"alpha", 1}), .grad = swish_grad},
+    {"HardSigmoid", .since = 1, ONE_FLOAT, .attributes = "alpha:f beta:f " OLD_HINT,
+     ELEMENTWISE(FN_HARD_SIGMOID, {"alpha", 0.2}, {"beta", 0.5}), .grad = hard_sigmoid_grad},
+    {"Swish", .since = 24, ONE_FLOAT, .attributes = "alpha:f", ELEMENTWISE(FN_SWISH, {"alpha", 1}),
+     .grad = swish_grad},
     {"HardSwish", .since = 14, ONE_FLOAT, ELEMENTWISE(FN_HARD_SWISH), .grad = hard_swish_grad},
     {"Softplus", .since = 1, ONE_FLOAT, ELEMENTWISE(FN_SOFTPLUS), .grad = softplus_grad},
     {"Softsign", .since = 1, ONE_FLOAT, .expand = softsign_expand, .widens = true},
     {"Mish", .since = 18, ONE_FLOAT, .expand = mish_expand, .widens = true},
-    {"Gelu", .since = 20, ONE_FLOAT, .attributes = "approximate:s", ELEMENTWISE_BY(gelu_infer), .grad = gelu_grad, .widens = true},
+    {"Gelu", .since = 20, ONE_FLOAT, .attributes = "approximate:s", ELEMENTWISE_BY(gelu_infer),
+     .grad = gelu_grad, .widens = true},
     {"GeGLU", .since = 29, TWO_FLOATS, .attributes = "approximate:s", .expand = geglu_expand, .widens = true},
     {"SwiGLU", .since = 28, TWO_FLOATS, .attributes = "alpha:f", .expand = swiglu_expand, .widens = true},
     {"ReluBackward", DOMAIN_WEFT, 1, TWO_FLOATS, ELEMENTWISE(FN_RELU_BACKWARD)},
-    {"GeluBackward", DOMAIN_WEFT, 1, TWO_FLOATS, .attributes = "approximate:s", ELEMENTWISE_BY(gelu_infer), .widens = true},
+    {"GeluBackward", DOMAIN_WEFT, 1, TWO_FLOATS, .attributes = "approximate:s", ELEMENTWISE_BY(gelu_infer),
+     .widens = true},
     {0},
 };

@@ -35,15 +35,25 @@ static Value *mod_grad(Builder *b, const Node *node, Value *const dy[], int inpu
     return sum_to_input(b, op_mul(b, dy[0], minus_n), node, 1);
 }
 
-/* The exponent may have a type of its own. */
+/* The exponent may have a type of its own, so this widens by itself. */
 static void pow_expand(Builder *b, const Node *node, Value *out[]) {
     Value *base = node->in[0], *exponent = node->in[1];
-    if (base->type == exponent->type) {
+    WeftType type = type_in(base->type, TYPES_HALF) ? WEFT_FLOAT32 : base->type;
+    if (!build_require(b, type_in(exponent->type, TYPES_NUMBER), "the exponent cannot be %s",
+                       weft_type_name(exponent->type)))
+        return;
+    if (!type_is_float(type) && type != exponent->type)
+        type = type_is_float(exponent->type) ? WEFT_FLOAT64 : WEFT_INT64;
+    if (type == base->type && type == exponent->type) {
         expand_old_broadcast(b, node, out);
         return;
     }
-    WeftType type = type_is_float(base->type) ? base->type : type_is_float(exponent->type) ? WEFT_FLOAT64 : WEFT_INT64;
-    out[0] = op_cast(b, op_binary(b, "Pow", op_cast(b, base, type), op_cast(b, exponent, type)), base->type);
+    build_like(b, node, INPUTS(op_cast(b, base, type), op_cast(b, exponent, type)), out);
+    out[0] = op_cast(b, out[0], base->type);
+}
+
+static void pow_infer(Builder *b, Node *node) {
+    infer_step(b, node, (Step){FN_POW});
 }
 
 static Value *pow_grad(Builder *b, const Node *node, Value *const dy[], int input) {
@@ -53,9 +63,11 @@ static Value *pow_grad(Builder *b, const Node *node, Value *const dy[], int inpu
         is_flat = op_with(b, "Equal", exponent, 0);
     } else {
         slope = op_mul(b, node->out[0], op_unary(b, "Log", base));
-        is_flat = op_binary(b, "And", op_with(b, "Equal", base, 0), op_with(b, "GreaterOrEqual", exponent, 0));
+        is_flat =
+            op_binary(b, "And", op_with(b, "Equal", base, 0), op_with(b, "GreaterOrEqual", exponent, 0));
     }
-    return sum_to_input(b, op_where(b, is_flat, scalar_like(b, base, 0), op_mul(b, dy[0], slope)), node, input);
+    return sum_to_input(b, op_where(b, is_flat, scalar_like(b, base, 0), op_mul(b, dy[0], slope)), node,
+                        input);
 }
 
 /* Halves a list of inputs that is too long for one formula. */
@@ -105,15 +117,19 @@ const OpDef arithmetic_ops[] = {
     {"Sub", .since = 1, BINARY, ELEMENTWISE(FN_SUB), .expand = expand_old_broadcast, .grad = sub_grad},
     {"Mul", .since = 1, BINARY, ELEMENTWISE(FN_MUL), .expand = expand_old_broadcast, .grad = mul_grad},
     {"Div", .since = 1, BINARY, ELEMENTWISE(FN_DIV), .expand = expand_old_broadcast, .grad = div_grad},
-    {"Pow", .since = 1, BINARY, ELEMENTWISE(FN_POW), .expand = pow_expand, .grad = pow_grad},
-    {"Mod", .since = 10, .inputs = {2}, .types = TYPES_NUMBER, .attributes = "fmod:i", ELEMENTWISE_BY(mod_infer), .grad = mod_grad},
+    {"Pow", .since = 1, BINARY, ELEMENTWISE_BY(pow_infer), .expand = pow_expand, .grad = pow_grad},
+    {"Mod", .since = 10, .inputs = {2}, .types = TYPES_NUMBER, .attributes = "fmod:i",
+     ELEMENTWISE_BY(mod_infer), .grad = mod_grad},
     {"Sum", .since = 1, VARIADIC, ELEMENTWISE(FN_ADD), .expand = variadic_expand, .grad = add_grad},
     {"Max", .since = 1, VARIADIC, ELEMENTWISE(FN_MAX), .expand = variadic_expand, .grad = extreme_grad},
     {"Min", .since = 1, VARIADIC, ELEMENTWISE(FN_MIN), .expand = variadic_expand, .grad = extreme_grad},
     {"Mean", .since = 1, VARIADIC, .expand = mean_expand, .widens = true},
-    {"Neg", .since = 1, .inputs = {1}, .types = TYPES_NUMBER, .attributes = OLD_HINT, ELEMENTWISE(FN_NEG), .grad = neg_grad},
-    {"Abs", .since = 1, .inputs = {1}, .types = TYPES_NUMBER, .attributes = OLD_HINT, ELEMENTWISE(FN_ABS), .grad = abs_grad},
-    {"Reciprocal", .since = 1, ONE_FLOAT, .attributes = OLD_HINT, ELEMENTWISE(FN_RECIPROCAL), .grad = reciprocal_grad},
+    {"Neg", .since = 1, .inputs = {1}, .types = TYPES_NUMBER, .attributes = OLD_HINT, ELEMENTWISE(FN_NEG),
+     .grad = neg_grad},
+    {"Abs", .since = 1, .inputs = {1}, .types = TYPES_NUMBER, .attributes = OLD_HINT, ELEMENTWISE(FN_ABS),
+     .grad = abs_grad},
+    {"Reciprocal", .since = 1, ONE_FLOAT, .attributes = OLD_HINT, ELEMENTWISE(FN_RECIPROCAL),
+     .grad = reciprocal_grad},
     {"Sqrt", .since = 1, ONE_FLOAT, .attributes = OLD_HINT, ELEMENTWISE(FN_SQRT), .grad = sqrt_grad},
     {"Sign", .since = 9, .inputs = {1}, .types = TYPES_NUMBER, ELEMENTWISE(FN_SIGN), .no_grad = INPUT_BIT(0)},
     {"Floor", .since = 1, ONE_FLOAT, .attributes = OLD_HINT, ELEMENTWISE(FN_FLOOR), .no_grad = INPUT_BIT(0)},

@@ -21,7 +21,8 @@ static void compute_block(const Step *step, const Block *block) {
     int arity = function_arity(step->function);
     for (size_t row = 0; row < block->rows; row++) {
         for (size_t column = 0; column < block->columns; column += NUMBERS_AT_ONCE) {
-            size_t count = MIN(block->columns - column, NUMBERS_AT_ONCE), first = row * block->columns + column;
+            size_t count = MIN(block->columns - column, NUMBERS_AT_ONCE),
+                   first = row * block->columns + column;
             for (int i = 0; i < arity; i++)
                 load_operand(step->type, &block->in[i], row, column, count, x[i]);
             evaluate_step(step, count, x[0], x[arity > 1], x[arity - 1], x[0]);

@@ -23,7 +23,8 @@ BlockKernel *kernel_for_step(const Step *step, Isa isa);
 
 typedef struct {
     BlockKernel *of_float32[FN_COUNT];
-    BlockKernel *to_float32[WEFT_BFLOAT16 + 1], *from_float32[WEFT_BFLOAT16 + 1]; /* casts, by the other type */
+    BlockKernel *to_float32[WEFT_BFLOAT16 + 1],
+        *from_float32[WEFT_BFLOAT16 + 1]; /* casts, by the other type */
 } BlockKernels;
 
 DECLARE_KERNELS(BlockKernels, block_kernels);

@@ -75,6 +75,12 @@ void expand_old_broadcast(Builder *b, const Node *node, Value *out[]) {
     out[0] = op_binary(b, node->type, node->in[0], aligned_at(b, node->in[1], axis, rank));
 }
 
+void expand_alias(Builder *b, const Node *node, Value *out[]) {
+    const Alias *alias = node->op->data;
+    out[0] =
+        build(b, alias->type, node_inputs(node), (Attrs){&alias->attribute, alias->attribute.name != NULL});
+}
+
 WeftType attr_type(Builder *b, const Node *node, const char *name, WeftType otherwise, TypeSet allowed) {
     int64_t number = attr_int(node, name, 0);
     number = number ? number : otherwise;

@@ -18,12 +18,25 @@ typedef struct {
 
 /* In a table of operators: ELEMENTWISE(FN_ELU, {"alpha", 1}) */
 #define ELEMENTWISE(...)                                                                                     \
-    .infer = elementwise_infer, .lower = elementwise_lower, .data = &(const Elementwise){__VA_ARGS__}, .widens = true
+    .infer = elementwise_infer, .lower = elementwise_lower, .data = &(const Elementwise){__VA_ARGS__},       \
+    .widens = true
 
 /* For an operator whose attributes choose its function; `choose` ends with infer_step(). */
 #define ELEMENTWISE_BY(choose) .infer = choose, .lower = elementwise_lower
 
-#define TYPES_FLOAT8 (TYPE_BIT(WEFT_FLOAT8_E4M3FN) | TYPE_BIT(WEFT_FLOAT8_E4M3FNUZ) | TYPE_BIT(WEFT_FLOAT8_E5M2) | TYPE_BIT(WEFT_FLOAT8_E5M2FNUZ))
+/* Another name for an operator of ONNX, perhaps with one attribute fixed: ALIAS("Mod", {"fmod", ...}) */
+typedef struct {
+    const char *type;
+    Attr attribute;
+} Alias;
+
+#define ALIAS(...) .expand = expand_alias, .data = (&(const Alias){__VA_ARGS__})
+
+void expand_alias(Builder *b, const Node *node, Value *out[]);
+
+#define TYPES_FLOAT8                                                                                         \
+    (TYPE_BIT(WEFT_FLOAT8_E4M3FN) | TYPE_BIT(WEFT_FLOAT8_E4M3FNUZ) | TYPE_BIT(WEFT_FLOAT8_E5M2) |            \
+     TYPE_BIT(WEFT_FLOAT8_E5M2FNUZ))
 
 #define ONE_FLOAT .inputs = {1}, .types = TYPES_FLOAT
 
@@ -34,7 +47,8 @@ typedef struct {
 void elementwise_infer(Builder *b, Node *node);
 WeftStatus elementwise_lower(Lowering *l, const Node *node);
 
-/* Broadcasts the inputs, which must have one type, and keeps `step`. Without a `result_type`, it is theirs. */
+/* Broadcasts the inputs, which must have one type, and keeps `step`. Without a `result_type`, it is theirs.
+ */
 void infer_step(Builder *b, Node *node, Step step);
 
 /* Writes the node's steps from steps[count] on, given the operand for each of its inputs.

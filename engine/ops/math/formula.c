@@ -125,7 +125,9 @@ static void plan_blocks(FormulaArgs *a, size_t elements) {
 WeftStatus emit_formula(Lowering *l, const Node *node, const Step *steps, int n_steps) {
     const Value *out = node->out[0];
     Instruction *instructions = ARENA_NEW(l->arena, Instruction, (size_t)n_steps);
-    FormulaArgs args = {.walk.n_inputs = node->n_in, .instructions = instructions, .n_instructions = n_steps,
+    FormulaArgs args = {.walk.n_inputs = node->n_in,
+                        .instructions = instructions,
+                        .n_instructions = n_steps,
                         .output_size = (uint8_t)weft_type_size(out->type)};
     args.walk.strides = arena_alloc(l->arena, (size_t)MAX(out->shape.rank, 2), sizeof *args.walk.strides);
     if (!instructions || !args.walk.strides)

@@ -1,1 +1,24 @@
-engine_sources += files('../../ir/minifloat.c', '../../ir/numbers.c', 'activation_of_node.c', 'module.c')
+engine_sources += files(
+  '../../ir/minifloat.c',
+  '../../ir/numbers.c',
+  'activation_of_node.c',
+  'activations.c',
+  'arithmetic.c',
+  'block.c',
+  'cast.c',
+  'chain.c',
+  'elementwise.c',
+  'formula.c',
+  'graphcore.c',
+  'logic.c',
+  'module.c',
+  'random.c',
+  'recognise.c',
+  'reduce.c',
+  'reduce_tasks.c',
+  'scan.c',
+  'simplify.c',
+  'step.c',
+  'transcendental.c',
+)
+simd_sources += files('kernels/blocks.c', 'kernels/random.c', 'kernels/reduce.c')

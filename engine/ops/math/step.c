@@ -63,50 +63,89 @@ static double (*const from_libm[FN_ADD])(double) = {
 
 static double real_of_one(const Step *step, double x) {
     switch (step->function) {
-    case FN_NEG: return -x;
-    case FN_SIGN: return x > 0 ? 1 : x < 0 ? -1 : x;
-    case FN_SQUARE: return x * x;
-    case FN_SCALE: return step->alpha * x;
-    case FN_RECIPROCAL: return 1 / x;
-    case FN_RELU: return larger(x, 0);
-    case FN_LEAKY_RELU: return x < 0 ? step->alpha * x : x;
-    case FN_ELU: return x < 0 ? step->alpha * expm1(x) : x;
-    case FN_SIGMOID: return sigmoid(x);
-    case FN_HARD_SIGMOID: return smaller(larger(step->alpha * x + step->beta, 0), 1);
-    case FN_SWISH: return x * sigmoid(step->alpha * x);
-    case FN_HARD_SWISH: return x * smaller(larger(x / 6 + 0.5, 0), 1);
-    case FN_SOFTPLUS: return log_add_exp(x, 0);
-    case FN_GELU: return x * normal_share_below(x);
-    case FN_GELU_TANH: return x * gelu_tanh_gate(x);
-    case FN_IS_NAN: return isnan(x) != 0;
-    case FN_IS_INF: return isinf(x) && (x > 0 ? step->alpha : step->beta) != 0;
-    default: return from_libm[step->function](x);
+    case FN_NEG:
+        return -x;
+    case FN_SIGN:
+        return x > 0 ? 1 : x < 0 ? -1 : x;
+    case FN_SQUARE:
+        return x * x;
+    case FN_SCALE:
+        return step->alpha * x;
+    case FN_RECIPROCAL:
+        return 1 / x;
+    case FN_RELU:
+        return larger(x, 0);
+    case FN_LEAKY_RELU:
+        return x < 0 ? step->alpha * x : x;
+    case FN_ELU:
+        return x < 0 ? step->alpha * expm1(x) : x;
+    case FN_SIGMOID:
+        return sigmoid(x);
+    case FN_HARD_SIGMOID:
+        return smaller(larger(step->alpha * x + step->beta, 0), 1);
+    case FN_SWISH:
+        return x * sigmoid(step->alpha * x);
+    case FN_HARD_SWISH:
+        return x * smaller(larger(x / 6 + 0.5, 0), 1);
+    case FN_SOFTPLUS:
+        return log_add_exp(x, 0);
+    case FN_GELU:
+        return x * normal_share_below(x);
+    case FN_GELU_TANH:
+        return x * gelu_tanh_gate(x);
+    case FN_IS_NAN:
+        return isnan(x) != 0;
+    case FN_IS_INF:
+        return isinf(x) && (x > 0 ? step->alpha : step->beta) != 0;
+    default:
+        return from_libm[step->function](x);
     }
 }
 
 static double real_of_several(const Step *step, double a, double b, double c) {
     switch (step->function) {
-    case FN_ADD: return a + b;
-    case FN_SUB: return a - b;
-    case FN_MUL: return a * b;
-    case FN_DIV: return a / b;
-    case FN_SCALED_ADD: return step->alpha * a + step->beta * b;
-    case FN_MOD_FLOORED: return floored_remainder(a, b);
-    case FN_MOD_TRUNCATED: return fmod(a, b);
-    case FN_POW: return pow(a, b);
-    case FN_ATAN2: return atan2(a, b);
-    case FN_MAX: return larger(a, b);
-    case FN_MIN: return smaller(a, b);
-    case FN_LOG_ADD_EXP: return log_add_exp(a, b);
-    case FN_PRELU: return a < 0 ? a * b : a;
-    case FN_RELU_BACKWARD: return b > 0 ? a : 0;
-    case FN_GELU_BACKWARD: return a * (normal_share_below(b) + b * exp(-b * b / 2) * NORMAL_PEAK);
-    case FN_GELU_TANH_BACKWARD: return a * gelu_tanh_slope(b);
-    case FN_EQUAL: return a == b;
-    case FN_LESS: return a < b;
-    case FN_LESS_OR_EQUAL: return a <= b;
-    case FN_GREATER: return a > b;
-    case FN_GREATER_OR_EQUAL: return a >= b;
+    case FN_ADD:
+        return a + b;
+    case FN_SUB:
+        return a - b;
+    case FN_MUL:
+        return a * b;
+    case FN_DIV:
+        return a / b;
+    case FN_SCALED_ADD:
+        return step->alpha * a + step->beta * b;
+    case FN_MOD_FLOORED:
+        return floored_remainder(a, b);
+    case FN_MOD_TRUNCATED:
+        return fmod(a, b);
+    case FN_POW:
+        return pow(a, b);
+    case FN_ATAN2:
+        return atan2(a, b);
+    case FN_MAX:
+        return larger(a, b);
+    case FN_MIN:
+        return smaller(a, b);
+    case FN_LOG_ADD_EXP:
+        return log_add_exp(a, b);
+    case FN_PRELU:
+        return a < 0 ? a * b : a;
+    case FN_RELU_BACKWARD:
+        return b > 0 ? a : 0;
+    case FN_GELU_BACKWARD:
+        return a * (normal_share_below(b) + b * exp(-b * b / 2) * NORMAL_PEAK);
+    case FN_GELU_TANH_BACKWARD:
+        return a * gelu_tanh_slope(b);
+    case FN_EQUAL:
+        return a == b;
+    case FN_LESS:
+        return a < b;
+    case FN_LESS_OR_EQUAL:
+        return a <= b;
+    case FN_GREATER:
+        return a > b;
+    case FN_GREATER_OR_EQUAL:
+        return a >= b;
     default:
         assert(step->function == FN_CLIP);
         return a < b ? MIN(b, c) : a > c ? c : a;
@@ -161,33 +200,59 @@ static uint64_t shifted_right(const IntegerStep *s, uint64_t x, uint64_t by) {
 
 static uint64_t integer_of(const IntegerStep *s, uint64_t a, uint64_t b, uint64_t c) {
     switch (s->step->function) {
-    case FN_NEG: return -a;
-    case FN_ABS: return magnitude(s, a);
-    case FN_SIGN: return is_negative(s, a) ? UINT64_MAX : a != 0;
-    case FN_SQUARE: return a * a;
-    case FN_RELU: return is_negative(s, a) ? 0 : a;
-    case FN_NOT: return !a;
-    case FN_BIT_NOT: return ~a;
-    case FN_ADD: return a + b;
-    case FN_SUB: return a - b;
-    case FN_MUL: return a * b;
-    case FN_DIV: return quotient(s, a, b);
+    case FN_NEG:
+        return -a;
+    case FN_ABS:
+        return magnitude(s, a);
+    case FN_SIGN:
+        return is_negative(s, a) ? UINT64_MAX : a != 0;
+    case FN_SQUARE:
+        return a * a;
+    case FN_RELU:
+        return is_negative(s, a) ? 0 : a;
+    case FN_NOT:
+        return !a;
+    case FN_BIT_NOT:
+        return ~a;
+    case FN_ADD:
+        return a + b;
+    case FN_SUB:
+        return a - b;
+    case FN_MUL:
+        return a * b;
+    case FN_DIV:
+        return quotient(s, a, b);
     case FN_MOD_FLOORED:
-    case FN_MOD_TRUNCATED: return integer_remainder(s, a, b);
-    case FN_POW: return power(s, a, b);
-    case FN_MAX: return is_less(s, a, b) ? b : a;
-    case FN_MIN: return is_less(s, a, b) ? a : b;
-    case FN_PRELU: return is_negative(s, a) ? a * b : a;
-    case FN_EQUAL: return a == b;
-    case FN_LESS: return is_less(s, a, b);
-    case FN_LESS_OR_EQUAL: return !is_less(s, b, a);
-    case FN_GREATER: return is_less(s, b, a);
-    case FN_GREATER_OR_EQUAL: return !is_less(s, a, b);
-    case FN_BIT_AND: return a & b;
-    case FN_BIT_OR: return a | b;
-    case FN_BIT_XOR: return a ^ b;
-    case FN_SHIFT_LEFT: return b < s->bits ? a << b : 0;
-    case FN_SHIFT_RIGHT: return shifted_right(s, a, b);
+    case FN_MOD_TRUNCATED:
+        return integer_remainder(s, a, b);
+    case FN_POW:
+        return power(s, a, b);
+    case FN_MAX:
+        return is_less(s, a, b) ? b : a;
+    case FN_MIN:
+        return is_less(s, a, b) ? a : b;
+    case FN_PRELU:
+        return is_negative(s, a) ? a * b : a;
+    case FN_EQUAL:
+        return a == b;
+    case FN_LESS:
+        return is_less(s, a, b);
+    case FN_LESS_OR_EQUAL:
+        return !is_less(s, b, a);
+    case FN_GREATER:
+        return is_less(s, b, a);
+    case FN_GREATER_OR_EQUAL:
+        return !is_less(s, a, b);
+    case FN_BIT_AND:
+        return a & b;
+    case FN_BIT_OR:
+        return a | b;
+    case FN_BIT_XOR:
+        return a ^ b;
+    case FN_SHIFT_LEFT:
+        return b < s->bits ? a << b : 0;
+    case FN_SHIFT_RIGHT:
+        return shifted_right(s, a, b);
     default:
         assert(s->step->function == FN_CLIP);
         a = is_less(s, a, b) ? b : a;
@@ -212,7 +277,10 @@ void evaluate_step(const Step *step, size_t count, const Number *a, const Number
 
 Number neutral_number(Function function, WeftType type) {
     if (type_is_float(type))
-        return (Number){.real = function == FN_ADD ? 0 : function == FN_MUL ? 1 : function == FN_MIN ? INFINITY : -INFINITY};
+        return (Number){.real = function == FN_ADD   ? 0
+                                : function == FN_MUL ? 1
+                                : function == FN_MIN ? INFINITY
+                                                     : -INFINITY};
     if (function == FN_ADD || function == FN_MUL)
         return (Number){.integer = function == FN_MUL};
     bool is_signed = type_in(type, TYPES_SIGNED);

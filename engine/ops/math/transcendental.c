@@ -20,7 +20,8 @@ static Value *log1p_grad(Builder *b, const Node *node, Value *const dy[], int in
 }
 
 static Value *erf_grad(Builder *b, const Node *node, Value *const dy[], int input) {
-    return op_mul(b, dy[0], op_times(b, op_unary(b, "Exp", op_neg(b, op_square(b, node->in[0]))), M_2_SQRTPI));
+    return op_mul(b, dy[0],
+                  op_times(b, op_unary(b, "Exp", op_neg(b, op_square(b, node->in[0]))), M_2_SQRTPI));
 }
 
 static Value *sin_grad(Builder *b, const Node *node, Value *const dy[], int input) {
@@ -90,7 +91,8 @@ const OpDef transcendental_ops[] = {
     {"Expm1", .since = 29, ONE_FLOAT, ELEMENTWISE(FN_EXPM1), .grad = expm1_grad},
     {"Log", .since = 1, ONE_FLOAT, .attributes = OLD_HINT, ELEMENTWISE(FN_LOG), .grad = log_grad},
     {"Log1p", .since = 29, ONE_FLOAT, ELEMENTWISE(FN_LOG1P), .grad = log1p_grad},
-    {"Erf", .since = 9, .inputs = {1}, .types = TYPES_NUMBER, ELEMENTWISE(FN_ERF), .expand = erf_expand, .grad = erf_grad},
+    {"Erf", .since = 9, .inputs = {1}, .types = TYPES_NUMBER, ELEMENTWISE(FN_ERF), .expand = erf_expand,
+     .grad = erf_grad},
     {"Sin", .since = 7, ONE_FLOAT, ELEMENTWISE(FN_SIN), .grad = sin_grad},
     {"Cos", .since = 7, ONE_FLOAT, ELEMENTWISE(FN_COS), .grad = cos_grad},
     {"Tan", .since = 7, ONE_FLOAT, ELEMENTWISE(FN_TAN), .grad = tan_grad},
@@ -105,6 +107,7 @@ const OpDef transcendental_ops[] = {
     {"Atanh", .since = 9, ONE_FLOAT, ELEMENTWISE(FN_ATANH), .grad = atanh_grad},
     {"Expm1", DOMAIN_GRAPHCORE, 1, ONE_FLOAT, ELEMENTWISE(FN_EXPM1), .grad = expm1_grad},
     {"Log1p", DOMAIN_GRAPHCORE, 1, ONE_FLOAT, ELEMENTWISE(FN_LOG1P), .grad = log1p_grad},
-    {"Atan2", DOMAIN_GRAPHCORE, 1, .inputs = {2}, .types = TYPES_FLOAT, ELEMENTWISE(FN_ATAN2), .grad = atan2_grad},
+    {"Atan2", DOMAIN_GRAPHCORE, 1, .inputs = {2}, .types = TYPES_FLOAT, ELEMENTWISE(FN_ATAN2),
+     .grad = atan2_grad},
     {0},
 };

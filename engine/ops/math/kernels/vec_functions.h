@@ -74,60 +74,109 @@ INLINE Vec vec_gelu_tanh_slope(Vec x) {
 
 INLINE Vec vec_of_one(Function function, float alpha, float beta, Vec x) {
     switch (function) {
-    case FN_NEG: return -x;
-    case FN_ABS: return vec_abs(x);
-    case FN_SIGN: return vec_select(vec_abs(x) > 0, vec_with_sign_of(vec_splat(1), x), x);
-    case FN_SQUARE: return x * x;
-    case FN_SCALE: return alpha * x;
-    case FN_RECIPROCAL: return 1 / x;
-    case FN_SQRT: return vec_sqrt(x);
-    case FN_FLOOR: return vec_floor(x);
-    case FN_CEIL: return -vec_floor(-x);
-    case FN_ROUND: return vec_round(x);
-    case FN_EXP: return vec_exp(x);
-    case FN_EXPM1: return vec_expm1(x);
-    case FN_LOG: return vec_log(x);
-    case FN_LOG1P: return vec_log1p(x);
-    case FN_ERF: return vec_erf(x);
-    case FN_SIN: return vec_sine(x, 0);
-    case FN_COS: return vec_sine(x, 1);
-    case FN_TANH: return vec_tanh(x);
-    case FN_RELU: return vec_max((Vec){0}, x);
-    case FN_LEAKY_RELU: return vec_activate((Activation){ACTIVATION_LEAKY_RELU, alpha}, x);
-    case FN_ELU: return vec_select(x < 0, alpha * vec_expm1(x), x);
-    case FN_SIGMOID: return vec_sigmoid(x);
-    case FN_HARD_SIGMOID: return vec_activate((Activation){ACTIVATION_HARD_SIGMOID, alpha, beta}, x);
-    case FN_SWISH: return vec_activate((Activation){ACTIVATION_SWISH, alpha}, x);
-    case FN_HARD_SWISH: return vec_activate((Activation){ACTIVATION_HARD_SWISH, 1.0f / 6, 0.5f}, x);
-    case FN_SOFTPLUS: return vec_max((Vec){0}, x) + vec_log1p(vec_exp(-vec_abs(x)));
-    case FN_GELU: return vec_gelu(x);
-    case FN_GELU_TANH: return vec_gelu_tanh(x);
-    case FN_IS_NAN: return (Vec)(x != x); /* NOLINT(misc-redundant-expression): NaN */
-    default: return x;
+    case FN_NEG:
+        return -x;
+    case FN_ABS:
+        return vec_abs(x);
+    case FN_SIGN:
+        return vec_select(vec_abs(x) > 0, vec_with_sign_of(vec_splat(1), x), x);
+    case FN_SQUARE:
+        return x * x;
+    case FN_SCALE:
+        return alpha * x;
+    case FN_RECIPROCAL:
+        return 1 / x;
+    case FN_SQRT:
+        return vec_sqrt(x);
+    case FN_FLOOR:
+        return vec_floor(x);
+    case FN_CEIL:
+        return -vec_floor(-x);
+    case FN_ROUND:
+        return vec_round(x);
+    case FN_EXP:
+        return vec_exp(x);
+    case FN_EXPM1:
+        return vec_expm1(x);
+    case FN_LOG:
+        return vec_log(x);
+    case FN_LOG1P:
+        return vec_log1p(x);
+    case FN_ERF:
+        return vec_erf(x);
+    case FN_SIN:
+        return vec_sine(x, 0);
+    case FN_COS:
+        return vec_sine(x, 1);
+    case FN_TANH:
+        return vec_tanh(x);
+    case FN_RELU:
+        return vec_max((Vec){0}, x);
+    case FN_LEAKY_RELU:
+        return vec_activate((Activation){ACTIVATION_LEAKY_RELU, alpha}, x);
+    case FN_ELU:
+        return vec_select(x < 0, alpha * vec_expm1(x), x);
+    case FN_SIGMOID:
+        return vec_sigmoid(x);
+    case FN_HARD_SIGMOID:
+        return vec_activate((Activation){ACTIVATION_HARD_SIGMOID, alpha, beta}, x);
+    case FN_SWISH:
+        return vec_activate((Activation){ACTIVATION_SWISH, alpha}, x);
+    case FN_HARD_SWISH:
+        return vec_activate((Activation){ACTIVATION_HARD_SWISH, 1.0f / 6, 0.5f}, x);
+    case FN_SOFTPLUS:
+        return vec_max((Vec){0}, x) + vec_log1p(vec_exp(-vec_abs(x)));
+    case FN_GELU:
+        return vec_gelu(x);
+    case FN_GELU_TANH:
+        return vec_gelu_tanh(x);
+    case FN_IS_NAN:
+        return (Vec)(x != x); /* NOLINT(misc-redundant-expression): NaN */
+    default:
+        return x;
     }
 }
 
 /* A truth value, going in or coming out, is a mask. */
 INLINE Vec vec_function(Function function, float alpha, float beta, Vec a, Vec b, Vec c) {
     switch (function) {
-    case FN_ADD: return a + b;
-    case FN_SUB: return a - b;
-    case FN_MUL: return a * b;
-    case FN_DIV: return a / b;
-    case FN_SCALED_ADD: return alpha * a + beta * b;
-    case FN_MAX: return vec_larger(a, b);
-    case FN_MIN: return vec_smaller(a, b);
-    case FN_PRELU: return vec_select(a < 0, a * b, a);
-    case FN_RELU_BACKWARD: return vec_select(b > 0, a, (Vec){0});
-    case FN_GELU_BACKWARD: return a * vec_gelu_slope(b);
-    case FN_GELU_TANH_BACKWARD: return a * vec_gelu_tanh_slope(b);
-    case FN_EQUAL: return (Vec)(a == b);
-    case FN_LESS: return (Vec)(a < b);
-    case FN_LESS_OR_EQUAL: return (Vec)(a <= b);
-    case FN_GREATER: return (Vec)(a > b);
-    case FN_GREATER_OR_EQUAL: return (Vec)(a >= b);
-    case FN_CLIP: return vec_min(c, vec_max(b, a));
-    case FN_WHERE: return vec_select((IntVec)a, b, c);
-    default: return vec_of_one(function, alpha, beta, a);
+    case FN_ADD:
+        return a + b;
+    case FN_SUB:
+        return a - b;
+    case FN_MUL:
+        return a * b;
+    case FN_DIV:
+        return a / b;
+    case FN_SCALED_ADD:
+        return alpha * a + beta * b;
+    case FN_MAX:
+        return vec_larger(a, b);
+    case FN_MIN:
+        return vec_smaller(a, b);
+    case FN_PRELU:
+        return vec_select(a < 0, a * b, a);
+    case FN_RELU_BACKWARD:
+        return vec_select(b > 0, a, (Vec){0});
+    case FN_GELU_BACKWARD:
+        return a * vec_gelu_slope(b);
+    case FN_GELU_TANH_BACKWARD:
+        return a * vec_gelu_tanh_slope(b);
+    case FN_EQUAL:
+        return (Vec)(a == b);
+    case FN_LESS:
+        return (Vec)(a < b);
+    case FN_LESS_OR_EQUAL:
+        return (Vec)(a <= b);
+    case FN_GREATER:
+        return (Vec)(a > b);
+    case FN_GREATER_OR_EQUAL:
+        return (Vec)(a >= b);
+    case FN_CLIP:
+        return vec_min(c, vec_max(b, a));
+    case FN_WHERE:
+        return vec_select((IntVec)a, b, c);
+    default:
+        return vec_of_one(function, alpha, beta, a);
     }
 }

@@ -14,7 +14,7 @@ INLINE size_t lane_size(WeftType type) {
 
 /* LANES elements of `size` bytes, each in the low bits of a word. */
 INLINE WordVec words_load(size_t size, const void *from) {
-    WordVec words;
+    WordVec words = {0};
     if (size == 4)
         return (WordVec)vec_load(from);
 #if defined(__AVX512F__)
@@ -88,11 +88,13 @@ INLINE void typed_store(WeftType type, void *to, Vec x) {
     else if (type == WEFT_FLOAT16)
         float16_store(to, x);
     else if (type == WEFT_BFLOAT16)
-        words_store(2, to, (WordVec)vec_select(vec_abs(x) >= 0, (Vec)words_rounded(words, 16), (Vec)(words >> 16 | 0x40)));
+        words_store(
+            2, to,
+            (WordVec)vec_select(vec_abs(x) >= 0, (Vec)words_rounded(words, 16), (Vec)(words >> 16 | 0x40)));
     else if (type == WEFT_BOOL)
         words_store(1, to, words & 1);
     else
-        words_store(lane_size(type), to, (WordVec)__builtin_convertvector(x, IntVec));
+        words_store(lane_size(type), to, (WordVec) __builtin_convertvector(x, IntVec));
 }
 
 /* The same for the first `count` lanes. */

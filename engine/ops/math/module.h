@@ -1,0 +1,16 @@
+/* The tables of this folder. */
+#pragma once
+
+#include "passes/pass.h"
+
+extern const OpDef activation_ops[], arithmetic_ops[], cast_ops[], chain_ops[], graphcore_math_ops[],
+    logic_ops[], random_ops[], reduce_ops[], scan_ops[], transcendental_ops[];
+
+/* Activations that an exporter has spelled out. */
+extern const Rule recognition_rules[];
+
+/* Arithmetic that does nothing, or can be done more cheaply. */
+extern const Rule arithmetic_rules[];
+
+/* Joins connected element-wise nodes into single passes over memory. */
+void fuse_chains(Compilation *c);
