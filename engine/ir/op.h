@@ -53,6 +53,13 @@ typedef struct OpDef {
      */
     WeftStatus (*host)(HostCall *call, const Node *node);
 
+    /* For an update that treats each row (index of the first axis) of its large operands on its own, so that
+     * a memory limit can run it in slices. The first gives INPUT_BIT of each such input, which must include
+     * all that are overwritten, or 0 if this node cannot be sliced. The second builds the node for `inputs`,
+     * in which those are cut down to some rows, from `first_row` on. */
+    uint32_t (*sliced_inputs)(const Node *node);
+    void (*build_slice)(Builder *b, const Node *node, int64_t first_row, Values inputs, Value *out[]);
+
     const void *data; /* for functions that several entries share */
 
     uint32_t no_grad;    /* INPUT_BIT of each float input that has no gradient, such as Resize's scales */

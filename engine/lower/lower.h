@@ -16,6 +16,7 @@ typedef struct {
     uint64_t seed; /* for random numbers: differs from step to step */
     uint64_t part; /* which slice of the whole batch this is, over ranks, replicas and micro batches */
     struct TileFailure *failure;
+    const struct Spill *spill; /* the request's own */
 } Tile;
 
 typedef void TileFunction(const Tile *tile);
@@ -58,7 +59,8 @@ struct Lowering {
     WeftError *error; /* for error_set(l->error, ...) */
     Arena *arena;     /* lasts as long as the tasks: for tables that arguments point to */
     const struct LoweringTarget *target;
-    size_t refused; /* the size of an allocation that has failed, or 0 */
+    size_t spill_bytes; /* of Tile.spill, handed out so far */
+    size_t refused;     /* the size of an allocation that has failed, or 0 */
 };
 
 WeftStatus emit(Lowering *l, Task task);

@@ -222,6 +222,7 @@ WeftStatus lower_graph(const Lowering *settings, const Graph *graph, TaskList *l
             TRY(deliver_result(l, graph->results.items[port].value, (int)port));
     if (l->refused)
         return error_no_memory(l->error, l->refused);
+    list->spill_bytes = l->spill_bytes;
     if (!l->options->inspect.keeps_inputs)
         tasks_work_in_place(list);
     return tasks_connect(list, graph, l->arena, l->error);

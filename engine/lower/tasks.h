@@ -57,7 +57,7 @@ typedef struct TaskList {
     Slot **slots; /* by value id, then replica */
     int n_replicas;
     Operand *operands;
-    size_t n_operands, scratch_bytes;
+    size_t n_operands, scratch_bytes, spill_bytes;
     WeftTaskGraph *task_graph;
 } TaskList;
 

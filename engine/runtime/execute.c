@@ -36,6 +36,7 @@ static WeftStatus run_tile(void *context, WeftTaskId id, uint32_t index, void *s
         .seed = run->seed,
         .part = run->position.first_part + (uint64_t)lowered->replica * run->position.part_stride,
         .failure = &failure,
+        .spill = &run->execution.request->spill,
     };
     lowered->task.function(&tile);
     if (!atomic_load_explicit(&failure.happened, memory_order_relaxed))
@@ -106,6 +107,7 @@ static WeftStatus find_addresses(Frame *frame, const Plan *plan, Run *run, WeftE
     WeftRequest *request = frame->request;
     const TaskList *list = &plan->tasks;
     const WeftScheduleSummary *summary = weft_schedule_summary(plan->schedule);
+    TRY(spill_reserve(&request->spill, list->spill_bytes, error));
     TRY(block_reserve(&request->memory, summary->arena_bytes, error));
     TRY(block_reserve(&request->addresses, (list->regions.count + list->n_operands) * sizeof(void *), error));
     char **regions = (char **)request->addresses.data;
@@ -134,8 +136,10 @@ static WeftStatus run_tasks(Run *run, WeftError *error) {
         .observer_context = run,
     };
     WeftStatus status = weft_job_run(run->execution.request->job, &job, error);
-    if (status == WEFT_CANCELLED)
+    if (status == WEFT_CANCELLED) {
+        run->execution.request->is_cancelled = false;
         return error_set(error, status, "the run was cancelled");
+    }
     return run->failure.happened ? error_copy(error, &run->failure.error) : status;
 }
 

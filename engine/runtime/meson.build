@@ -9,6 +9,7 @@ engine_sources += files(
   'program.c',
   'request.c',
   'resolve.c',
+  'spill.c',
   'store.c',
   'variables.c',
 )

@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "inspect/options.h"
 #include "kernels/isa.h"
+#include "memory/options.h"
 #include "ops/linear/options.h"
 #include "train/options.h"
 #include <stdatomic.h>
@@ -27,6 +28,7 @@ struct WeftOptions {
     ARRAY(const char *) anchors;
     LinearOptions linear;
     TrainOptions train;
+    MemoryOptions memory_use;
     InspectOptions inspect;
 };
 

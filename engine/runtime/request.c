@@ -7,6 +7,7 @@ static WeftStatus fill_request(WeftRequest *request, WeftError *error) {
     WeftProgram *program = request->program;
     request->watcher = program->options.inspect.watcher;
     request->position.part_stride = 1;
+    request->spill.folder = program->options.memory_use.spill_folder;
     request->outputs = ARENA_NEW(&request->arena, Tensor, program->results.count);
     if (!request->outputs)
         return arena_error(&request->arena, error);
@@ -38,6 +39,7 @@ void weft_request_free(WeftRequest *request) {
     frames_free(request->frames);
     block_free(&request->memory);
     block_free(&request->addresses);
+    spill_close(&request->spill);
     arena_free(&request->lasting);
     arena_free(&request->arena);
     free(request);
@@ -141,7 +143,10 @@ WeftStatus weft_request_run(WeftRequest *request, WeftError *error) {
     arena_free(&request->lasting);
     request->n_bodies_run = 0;
     frame_protect_inputs(frame, request->program->inputs.count);
-    TRY(frame_run(frame, error));
+    WeftStatus status = frame_run(frame, error);
+    if (request->program->options.memory_use.limit) /* evaluating and saving need the room in between */
+        block_free(&request->memory);
+    TRY(status);
     request->position.step += !request->position.skips_update;
     for (size_t i = 0; i < frame->n_results; i++)
         TRY(publish_output(request, i, frame->cells[result_cell(frame, i)].tensor, error));
@@ -149,7 +154,12 @@ WeftStatus weft_request_run(WeftRequest *request, WeftError *error) {
 }
 
 void weft_request_cancel(WeftRequest *request) {
+    request->is_cancelled = true;
     weft_job_cancel(request->job);
+}
+
+bool request_is_cancelled(const WeftRequest *request) {
+    return request->is_cancelled;
 }
 
 WeftStatus request_trace_stages(WeftRequest *request, StageObserver *observer, Arena *arena, Graph **graph,
@@ -189,7 +199,8 @@ WeftFootprint weft_request_footprint(const WeftRequest *request) {
     EACH (item, list->regions) {
         const Region *region = *item;
         footprint.constant_bytes += region->kind == REGION_CONSTANT && region->is_read ? region->bytes : 0;
-        footprint.variable_bytes += region->kind == REGION_VARIABLE ? region->bytes : 0;
+        footprint.variable_bytes +=
+            region->kind == REGION_VARIABLE && !region->value->variable->spill ? region->bytes : 0;
         footprint.output_bytes += region->kind == REGION_RESULT ? region->bytes : 0;
     }
     footprint.scratch_bytes = list->scratch_bytes * weft_pool_threads(request->program->pool);

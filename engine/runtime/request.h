@@ -43,6 +43,9 @@ typedef struct {
 RunPosition *request_position(WeftRequest *request);
 WeftProgram *request_program(const WeftRequest *request);
 
+/* Whether a cancel is waiting to take effect. */
+bool request_is_cancelled(const WeftRequest *request);
+
 /* `watcher` is borrowed, and may be NULL. Change it between runs. */
 void request_watch(WeftRequest *request, Watcher *watcher);
 

@@ -18,7 +18,9 @@ struct WeftRequest {
     Block memory;    /* the arena of the schedule */
     Block addresses; /* of the regions, then of the operands */
     Arena lasting;   /* strings and the elements of sequences */
+    Spill spill;
     uint64_t n_bodies_run;
+    atomic_bool is_cancelled;
 };
 
 /* Runs the tasks of a plan on the frame's inputs, into its results. */

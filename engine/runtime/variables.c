@@ -22,7 +22,7 @@ size_t variable_bytes(const Variable *variable) {
     return (size_t)shape_elements(&variable->shape) * weft_type_size(variable->type);
 }
 
-static size_t all_copies_bytes(const Variable *variable) {
+size_t variable_local_bytes(const Variable *variable) {
     return variable_bytes(variable) * (size_t)MAX(variable->copies, 1);
 }
 
@@ -30,7 +30,8 @@ void variables_release(Variables *variables) {
     if (!variables || atomic_fetch_sub(&variables->references, 1) > 1)
         return;
     EACH (variable, variables->all)
-        pages_free((*variable)->data, all_copies_bytes(*variable));
+        pages_free((*variable)->data, variable_local_bytes(*variable));
+    spill_close(&variables->spill);
     pthread_mutex_destroy(&variables->lock);
     arena_free(&variables->arena);
     free(variables);
@@ -66,32 +67,80 @@ Variable *variables_find(Variables *variables, const char *name) {
     return variable;
 }
 
-static WeftStatus initialize(const Variable *variable, char *data, size_t bytes, WeftError *error) {
-    size_t given =
-        variable->initial ? MIN(stored_bytes(variable->initial), bytes) : weft_type_size(variable->type);
-    if (variable->initial)
-        TRY(stored_read(variable->initial, 0, given, data, error));
-    else if (bytes)
-        store_double(variable->type, data, 0, variable->fill);
-    for (size_t filled = given; filled && filled < bytes; filled *= 2)
-        memcpy(data + filled, data, MIN(filled, bytes - filled));
+static bool starts_as_zero(const Variable *variable) {
+    return !variable->initial && variable->fill == 0;
+}
+
+/* `first` and `bytes` are whole elements. */
+static WeftStatus read_initial(const Variable *variable, size_t first, size_t bytes, char *to,
+                               WeftError *error) {
+    size_t size = weft_type_size(variable->type);
+    for (size_t i = 0; !variable->initial && i < bytes / size; i++)
+        store_double(variable->type, to, i, variable->fill);
+    for (size_t done = 0, count; variable->initial && done < bytes; done += count) {
+        size_t given = stored_bytes(variable->initial), at = (first + done) % given;
+        count = MIN(bytes - done, given - at);
+        TRY(stored_read(variable->initial, at, count, to + done, error));
+    }
     return WEFT_OK;
 }
 
-WeftStatus variable_load(Variable *variable, WeftError *error) {
-    if (variable->data)
-        return WEFT_OK;
-    size_t bytes = all_copies_bytes(variable);
-    bool is_zero = !variable->initial && variable->fill == 0;
-    char *data = is_zero ? pages_alloc_zeroed(bytes) : pages_alloc(bytes);
+static WeftStatus load_into_memory(Variable *variable, size_t bytes, WeftError *error) {
+    char *data = starts_as_zero(variable) ? pages_alloc_zeroed(bytes) : pages_alloc(bytes);
     if (!data)
         return error_no_memory(error, bytes);
-    WeftStatus status = is_zero ? WEFT_OK : initialize(variable, data, bytes, error);
+    WeftStatus status = starts_as_zero(variable) ? WEFT_OK : read_initial(variable, 0, bytes, data, error);
     if (status == WEFT_OK)
         variable->data = data;
     else
         pages_free(data, bytes);
     return status;
+}
+
+static WeftStatus load_into_spill(Variable *variable, size_t bytes, WeftError *error) {
+    enum { PIECE = 256 << 10 };
+    SCOPED_ARENA(scratch);
+    TRY(spill_reserve(variable->spill, variable->spill_offset + bytes, error));
+    if (variable->data) {
+        TRY(spill_write(variable->spill, variable->spill_offset, bytes, variable->data, error));
+    } else if (!starts_as_zero(variable)) {
+        char *piece = arena_alloc(&scratch, PIECE, 1);
+        if (!piece)
+            return arena_error(&scratch, error);
+        for (size_t first = 0; first < bytes; first += PIECE) {
+            TRY(read_initial(variable, first, MIN(PIECE, bytes - first), piece, error));
+            TRY(spill_write(variable->spill, variable->spill_offset + first, MIN(PIECE, bytes - first), piece,
+                            error));
+        }
+    }
+    pages_free(variable->data, bytes);
+    variable->data = NULL;
+    variable->is_in_spill = true;
+    return WEFT_OK;
+}
+
+WeftStatus variable_load(Variable *variable, WeftError *error) {
+    if (variable->spill)
+        return variable->is_in_spill ? WEFT_OK
+                                     : load_into_spill(variable, variable_local_bytes(variable), error);
+    return variable->data ? WEFT_OK : load_into_memory(variable, variable_local_bytes(variable), error);
+}
+
+WeftStatus variable_read_local(Variable *variable, size_t first, size_t bytes, void *to, WeftError *error) {
+    TRY(variable_load(variable, error));
+    if (variable->spill)
+        return spill_read(variable->spill, variable->spill_offset + first, bytes, to, error);
+    copy_bytes(to, (char *)variable->data + first, bytes);
+    return WEFT_OK;
+}
+
+WeftStatus variable_write_local(Variable *variable, size_t first, size_t bytes, const void *from,
+                                WeftError *error) {
+    TRY(variable_load(variable, error));
+    if (variable->spill)
+        return spill_write(variable->spill, variable->spill_offset + first, bytes, from, error);
+    copy_bytes((char *)variable->data + first, from, bytes);
+    return WEFT_OK;
 }
 
 Value *variable_value(Builder *b, Variable *variable) {

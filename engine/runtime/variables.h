@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ir/builder.h"
+#include "runtime/spill.h"
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -14,6 +15,11 @@ typedef struct Variable {
     int copies;                 /* in this process, one after another in `data`; 0 means 1 */
     const int *copy_of_replica; /* which of them each local replica sees; NULL: the first */
     void *data;                 /* NULL until variable_load(), which a run calls */
+    bool is_remote;             /* graphs reach it only through loads and stores */
+    bool is_settled;            /* a plan relies on `is_remote` as it is */
+    Spill *spill;               /* if set, it lives there, from `spill_offset` on, and not in `data` */
+    size_t spill_offset;
+    bool is_in_spill;
 } Variable;
 
 /* Shared by the programs that train and evaluate one set of weights. */
@@ -23,6 +29,9 @@ typedef struct {
     pthread_mutex_t lock;
     ARRAY(Variable *) all; /* in the order in which they were declared */
     Map by_name;
+    Spill spill;
+    size_t spill_bytes;    /* handed out so far */
+    size_t constant_bytes; /* that the training program holds, for a memory limit to count */
 } Variables;
 
 WeftStatus variables_new(Variables **out, WeftError *error);
@@ -38,6 +47,14 @@ size_t variable_bytes(const Variable *variable);
 
 /* Gives it memory and its initial contents, unless it has them. */
 WeftStatus variable_load(Variable *variable, WeftError *error);
+
+/* Bytes of this process's copies, wherever they are kept. These load the variable first. */
+WeftStatus variable_read_local(Variable *variable, size_t first, size_t bytes, void *to, WeftError *error);
+WeftStatus variable_write_local(Variable *variable, size_t first, size_t bytes, const void *from,
+                                WeftError *error);
+
+/* The size of all copies. */
+size_t variable_local_bytes(const Variable *variable);
 
 /* The value that stands for a variable in the builder's graph, under the variable's name. */
 Value *variable_value(Builder *b, Variable *variable);
