@@ -17,6 +17,7 @@ subdir('passes')
 subdir('lower')
 subdir('runtime')
 subdir('train')
+subdir('memory')
 subdir('inspect')
 
 instruction_sets = {'baseline': ['-DVEC_BYTES=16']}

@@ -167,9 +167,10 @@ static bool expand_or_add(Builder *b, Node *node, Value *out[]) {
         if (build_failed(b) || (node->n_out && out[0]) || (!op->infer && !op->host))
             return true;
     }
-    if (op->infer)
-        add_primitive(b, node, out);
-    return op->infer;
+    if (!op->infer || (op->needs_host && op->needs_host(node)))
+        return false;
+    add_primitive(b, node, out);
+    return true;
 }
 
 static bool add_widened(Builder *b, Node *node, Value *out[]) {

@@ -37,11 +37,6 @@ struct Builder {
     Value failed;
 };
 
-typedef struct {
-    Value *const *items;
-    int count;
-} Values;
-
 #define INPUTS(...) ((Values){(Value *const[]){__VA_ARGS__}, (int)COUNT(((Value *const[]){__VA_ARGS__}))})
 #define NO_INPUTS ((Values){0})
 

@@ -57,13 +57,25 @@ static void unlink_input(Node *node, int index) {
     use->node = NULL;
 }
 
-void graph_insert(Graph *graph, Node *node, Node *before) {
-    if (before && before->is_removed)
-        before = node_following(before);
+static void link_node(Graph *graph, Node *node, Node *before) {
     node->next = before;
     node->previous = before ? before->previous : graph->last;
     *(node->previous ? &node->previous->next : &graph->first) = node;
     *(before ? &before->previous : &graph->last) = node;
+}
+
+static void unlink_node(Graph *graph, const Node *node) {
+    *(node->previous ? &node->previous->next : &graph->first) = node->next;
+    *(node->next ? &node->next->previous : &graph->last) = node->previous;
+}
+
+void graph_move_to_end(Graph *graph, Node *node) {
+    unlink_node(graph, node);
+    link_node(graph, node, NULL);
+}
+
+void graph_insert(Graph *graph, Node *node, Node *before) {
+    link_node(graph, node, before && before->is_removed ? node_following(before) : before);
     for (int i = 0; i < node->n_in; i++)
         link_input(node, i);
     for (int i = 0; i < node->n_out; i++) {
@@ -78,8 +90,7 @@ void graph_insert(Graph *graph, Node *node, Node *before) {
 void graph_remove(Graph *graph, Node *node) {
     if (node->is_removed)
         return;
-    *(node->previous ? &node->previous->next : &graph->first) = node->next;
-    *(node->next ? &node->next->previous : &graph->last) = node->previous;
+    unlink_node(graph, node);
     for (int i = 0; i < node->n_in; i++)
         unlink_input(node, i);
     node->is_removed = true;

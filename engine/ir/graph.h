@@ -101,6 +101,11 @@ struct Node {
 enum { LATEST_VERSION = 1 << 20 };
 
 typedef struct {
+    Value *const *items;
+    int count;
+} Values;
+
+typedef struct {
     const char *name;
     Value *value;
     int cell; /* where a run delivers it, plus 1; with 0 it is only kept from being removed */
@@ -160,6 +165,7 @@ void node_set_input(Node *node, int index, Value *value);
 void value_replace(Graph *graph, Value *old, Value *replacement);
 
 void graph_remove(Graph *graph, Node *node);
+void graph_move_to_end(Graph *graph, Node *node);
 
 /* Puts producers, and the earlier ends of ordering edges, first, and otherwise keeps the order.
  * A cycle is WEFT_INVALID, and the message names its members. */

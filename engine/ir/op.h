@@ -52,6 +52,7 @@ typedef struct OpDef {
     /* Runs between two plans, on the caller's thread. Only a model's own node can be one: expansions cannot.
      */
     WeftStatus (*host)(HostCall *call, const Node *node);
+    bool (*needs_host)(const Node *node); /* for an entry that also has `infer`: which this node is */
 
     /* For an update that treats each row (index of the first axis) of its large operands on its own, so that
      * a memory limit can run it in slices. The first gives INPUT_BIT of each such input, which must include

@@ -29,6 +29,8 @@ struct WeftProgram {
      * not on variables, If computes both branches, and what else would cut the plan is refused. */
     bool needs_one_graph;
 
+    size_t least_limit; /* after a memory limit could not be met: one that can */
+
     struct TrainState *train;
     struct InspectState *inspect;
 

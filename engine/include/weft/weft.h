@@ -11,6 +11,7 @@
 #include <weft/events.h>
 #include <weft/file.h>
 #include <weft/graph.h>
+#include <weft/memory.h>
 #include <weft/model.h>
 #include <weft/plan.h>
 #include <weft/program.h>

@@ -1,0 +1,13 @@
+engine_sources += files(
+  'limit.c',
+  'locations.c',
+  'module.c',
+  'options.c',
+  'phases.c',
+  'recompute.c',
+  'report.c',
+  'slices.c',
+  'spill.c',
+  'transfers.c',
+  'uses.c',
+)
