@@ -1,0 +1,47 @@
+dot_public = include_directories('include')
+dot_include = [dot_public, engine_public, scheduler_include, include_directories('.')]
+dot_args = [
+  '-DWEFT_VERSION="@0@"'.format(meson.project_version()),
+  '-DBUILD_ROOT="@0@"'.format(meson.project_build_root()),
+]
+
+dot_lib = static_library(
+  'dot',
+  'checkpoints.c',
+  'child.c',
+  'diff.c',
+  'edges.c',
+  'entries.c',
+  'folding.c',
+  'groups.c',
+  'labels.c',
+  'paint.c',
+  'palette.c',
+  'picture.c',
+  'repeats.c',
+  'text.c',
+  'transfer.c',
+  'view.c',
+  c_args: dot_args,
+  include_directories: dot_include,
+  dependencies: [weft_dep, scheduler_internal],
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)
+dot_dep = declare_dependency(link_with: dot_lib, include_directories: dot_public, dependencies: weft_dep)
+
+# The one program that links Graphviz. Without it, views and pictures work but cannot be laid out.
+graphviz = dependency('libgvc', required: get_option('graphviz'), include_type: 'system')
+weft_graphviz = []
+if graphviz.found()
+  weft_graphviz = executable(
+    'weft-graphviz',
+    'graphviz/build.c',
+    'graphviz/geometry.c',
+    'graphviz/main.c',
+    objects: dot_lib.extract_objects('transfer.c'),
+    include_directories: dot_include,
+    dependencies: [graphviz, scheduler_internal],
+    install: true,
+  )
+endif

@@ -51,8 +51,9 @@ WEFT_API void weft_view_fold(WeftView *view, int group, WeftFolding folding);
 /* Opens `depth` levels of groups and folds the rest; repeated blocks open once. With -1, opens everything. */
 WEFT_API void weft_view_fold_to_depth(WeftView *view, int depth);
 
-/* Opens each group whose path is, or ends with, `path`, and those around it. Returns how many there are. */
-WEFT_API int weft_view_expand(WeftView *view, const char *path);
+/* Opens the groups that have `path` as a part of theirs, and all within and around them. False if none has.
+ */
+WEFT_API bool weft_view_expand(WeftView *view, const char *path);
 
 /* Opens what hides a node of the graph. */
 WEFT_API void weft_view_reveal(WeftView *view, int node);
@@ -84,7 +85,7 @@ typedef enum {
 typedef struct {
     WeftColouring colouring;
     bool is_dark;
-    const char *title; /* NULL: the graph's name */
+    const char *title; /* UTF-8; NULL: the graph's name */
 } WeftPictureStyle;
 
 typedef uint32_t WeftColour; /* 0xRRGGBB */
@@ -99,7 +100,7 @@ typedef struct {
 } WeftRect;
 
 #define WEFT_PICTURE_FONT "Helvetica"
-enum { WEFT_LINE_BYTES = 200, WEFT_BOX_LINES = 8, WEFT_LEGEND_KEYS = 10, WEFT_CORNER_RADIUS = 8 };
+enum { WEFT_LINE_BYTES = 200, WEFT_BOX_LINES = 10, WEFT_LEGEND_KEYS = 10, WEFT_CORNER_RADIUS = 8 };
 
 /* Plain text, cut to a readable length. */
 typedef struct {
@@ -107,6 +108,7 @@ typedef struct {
     WeftPoint at; /* the left end of its middle line */
     float size;
     bool is_bold;
+    bool is_right; /* it shares the row of the line before, and `at` is its right end */
     WeftColour colour;
     int value; /* the value of the graph that it speaks of, or -1 */
     int link;  /* of a stub: the box at the other end; else -1 */

@@ -1,0 +1,152 @@
+/* Pairs the nodes of two graphs, by ever looser likeness, and says what became of each. */
+#include "view.h"
+
+typedef enum { SAME_NODE, SAME_NAME, SAME_PLACE, ONLY_OF_ITS_NAME, LIKENESSES } Likeness;
+
+typedef struct {
+    WeftView *view;
+    Arena *arena;
+    int *partner; /* by node of the view's graph: one of `before`, or -1 */
+} Pairing;
+
+/* The unpaired nodes of `before` that have one key, in order. */
+typedef struct {
+    ARRAY(int) nodes;
+    size_t taken, wanted;
+} Candidates;
+
+static const char *type_text(const WeftGraph *graph, int value) {
+    return value < 0 ? "" : graph->values[value].type_text;
+}
+
+static Hash key_of(const WeftGraph *graph, const WeftGraphNode *node, Likeness likeness) {
+    Hash key = hash_word((Hash){0}, node->role);
+    if (likeness == SAME_PLACE)
+        key =
+            hash_text(hash_text(key, node->scope), type_text(graph, node->n_outputs ? node->outputs[0] : -1));
+    else
+        key = hash_text(key, node->name);
+    if (likeness == SAME_NODE)
+        key = hash_word(key, (uint64_t)node->id);
+    return likeness == ONLY_OF_ITS_NAME ? key : hash_text(key, node->type);
+}
+
+static bool pair_nodes(Pairing *p, Likeness likeness) {
+    const WeftView *view = p->view;
+    Map by_key = {0};
+    for (int n = 0; n < view->before->n_nodes; n++) {
+        if (view->entry_of_before[n] >= 0)
+            continue;
+        Hash key = hash_word(key_of(view->before, &view->before->nodes[n], likeness), view->hidden_before[n]);
+        Candidates *found = map_find(&by_key, key);
+        found = found ? found : ARENA_NEW(p->arena, Candidates, 1);
+        if (!found || !map_store(p->arena, &by_key, key, found) || !ARRAY_PUSH(p->arena, &found->nodes, n))
+            return false;
+    }
+    for (int is_taking = 0; is_taking < 2; is_taking++)
+        for (int n = 0; n < view->graph->n_nodes; n++) {
+            Hash key = hash_word(key_of(view->graph, &view->graph->nodes[n], likeness), view->hidden[n]);
+            Candidates *found = p->partner[n] < 0 ? map_find(&by_key, key) : NULL;
+            if (found && !is_taking)
+                found->wanted++;
+            else if (found && found->taken < found->nodes.count &&
+                     (likeness != ONLY_OF_ITS_NAME || found->wanted + found->nodes.count == 2))
+                view->entry_of_before[p->partner[n] = found->nodes.items[found->taken++]] = n;
+        }
+    return true;
+}
+
+static bool same_types(const WeftView *view, const int *was, const int *is, int count) {
+    for (int i = 0; i < count; i++) {
+        const char *a = type_text(view->before, was[i]), *b = type_text(view->graph, is[i]);
+        if (*a && *b && !same_text(a, b))
+            return false;
+    }
+    return true;
+}
+
+static bool same_literals(const WeftView *view, const WeftGraphNode *was, const WeftGraphNode *is) {
+    for (int i = 0; i < is->n_inputs; i++) {
+        const char *a = was->inputs[i] < 0 ? "" : view->before->values[was->inputs[i]].literal;
+        const char *b = is->inputs[i] < 0 ? "" : view->graph->values[is->inputs[i]].literal;
+        if (*a && *b && !same_text(a, b))
+            return false;
+    }
+    return true;
+}
+
+/* The first attribute of `a` that `b` lacks or has otherwise; NULL if there is none. */
+static const char *odd_attribute(const WeftGraphNode *a, const WeftGraphNode *b) {
+    for (int i = 0; i < a->n_attributes; i++) {
+        bool is_shared = false;
+        for (int k = 0; k < b->n_attributes; k++)
+            is_shared |= same_text(a->attributes[i].name, b->attributes[k].name) &&
+                         same_text(a->attributes[i].text, b->attributes[k].text);
+        if (!is_shared)
+            return a->attributes[i].name;
+    }
+    return NULL;
+}
+
+/* What differs, or "" if nothing does. */
+static const char *difference(WeftView *view, const WeftGraphNode *was, const WeftGraphNode *is) {
+    const char *attribute = odd_attribute(is, was) ? odd_attribute(is, was) : odd_attribute(was, is);
+    if (!same_text(was->type, is->type))
+        return arena_printf(&view->arena, "was %.60s", was->type);
+    if (attribute)
+        return arena_printf(&view->arena, "%.60s changed", attribute);
+    if (was->n_inputs != is->n_inputs || !same_types(view, was->inputs, is->inputs, is->n_inputs) ||
+        !same_literals(view, was, is))
+        return "inputs changed";
+    if (was->n_outputs != is->n_outputs || !same_types(view, was->outputs, is->outputs, is->n_outputs))
+        return "outputs changed";
+    return "";
+}
+
+static bool note_change(WeftView *view, Entry *entry, WeftChange change, const char *what, const char *pass) {
+    entry->change = change;
+    bool is_by_pass = pass && *pass && !same_text(view->before->stage, view->graph->stage);
+    entry->change_note = what && is_by_pass ? arena_printf(&view->arena, "%s, by %s", what, pass) : what;
+    return entry->change_note;
+}
+
+/* Adds the removed nodes of `before` from `*next` up to the next one that lives on. */
+static bool add_removed(WeftView *view, int next) {
+    const WeftGraph *before = view->before;
+    for (int n = next; n < before->n_nodes && view->entry_of_before[n] < 0; n++) {
+        Entry entry = {WEFT_BOX_REMOVED, n, before, &before->nodes[n], view->hidden_before[n]};
+        const char *pass =
+            same_text(before->stage, "imported") ? NULL : weft_graph_removed_by(view->graph, entry.node->id);
+        view->entry_of_before[n] = (int)view->entries.count;
+        if (!note_change(view, &entry, WEFT_REMOVED, "removed", pass) ||
+            !ARRAY_PUSH(&view->arena, &view->order, view->entry_of_before[n]) ||
+            !ARRAY_PUSH(&view->arena, &view->entries, entry))
+            return false;
+    }
+    return true;
+}
+
+bool compare_graphs(WeftView *view) {
+    Pairing p = {view, &view->arena, ARENA_NEW(&view->arena, int, view->graph->n_nodes)};
+    view->entry_of_before = ARENA_NEW(&view->arena, int, view->before->n_nodes);
+    view->hidden_before = find_hidden(view, view->before);
+    if (!p.partner || !view->entry_of_before || !view->hidden_before)
+        return false;
+    memset(p.partner, -1, (size_t)view->graph->n_nodes * sizeof(int));
+    memset(view->entry_of_before, -1, (size_t)view->before->n_nodes * sizeof(int));
+    bool fits = true;
+    for (Likeness likeness = 0; likeness < LIKENESSES; likeness++)
+        fits = fits && pair_nodes(&p, likeness);
+    fits = fits && add_removed(view, 0);
+    for (int n = 0; fits && n < view->graph->n_nodes; n++) {
+        const WeftGraphNode *node = &view->graph->nodes[n];
+        const char *what =
+            p.partner[n] < 0 ? "added" : difference(view, &view->before->nodes[p.partner[n]], node);
+        if (!what || *what)
+            fits = note_change(view, &view->entries.items[n], p.partner[n] < 0 ? WEFT_ADDED : WEFT_CHANGED,
+                               what, node->made_by);
+        fits = fits && ARRAY_PUSH(&view->arena, &view->order, n) &&
+               (p.partner[n] < 0 || add_removed(view, p.partner[n] + 1));
+    }
+    return fits;
+}

@@ -1,0 +1,71 @@
+/* A picture in the making. */
+#pragma once
+
+#include "picture.h"
+#include "view.h"
+
+/* The entries that one box shows, folds or stands for, added up. */
+typedef struct {
+    const Part *part;   /* NULL for an input or an output */
+    const Entry *entry; /* the first */
+    int roles[WEFT_ROLE_COUNT], changes[WEFT_CHANGE_COUNT];
+    double amount; /* what it is coloured by */
+    int worker;
+    bool is_heavy; /* it multiplies matrices */
+    bool is_upward;
+} Tally;
+
+typedef struct {
+    const WeftView *view;
+    WeftPictureStyle style;
+    Picture *picture;
+    Arena *scratch;
+    ARRAY(WeftBox) boxes;
+    ARRAY(Tally) tallies; /* beside the boxes */
+    ARRAY(WeftCluster) clusters;
+    ARRAY(WeftEdge) edges;
+    int *box_of;           /* by entry */
+    bool *is_copy;         /* by entry: its box shows the first repetition's */
+    double total, largest; /* of the amounts */
+} Drawing;
+
+/* ---- The steps of weft_picture_new(), after the boxes are listed. False means that memory ran out. ---- */
+
+bool connect_boxes(Drawing *d);
+bool find_stubs(Drawing *d);
+bool label_boxes(Drawing *d);
+bool label_stubs(Drawing *d);
+void paint_picture(Drawing *d);
+
+WeftRole main_role(const Tally *tally);
+
+/* ---- Text ---- */
+
+typedef struct {
+    char text[WEFT_LINE_BYTES];
+} Phrase;
+
+/* At most `most` (up to 48) characters, with the middle left out, and control characters spelt out. */
+Phrase shorten(const char *text, int most);
+
+Phrase duration_phrase(double ns);
+Phrase bytes_phrase(double bytes);
+Phrase count_phrase(double count); /* "2.4M" */
+
+typedef enum { TEXT_TITLE, TEXT_HEADING, TEXT_PLAIN, TEXT_FAINT, TEXT_NOTE } TextStyle;
+
+WeftLine make_line(const Drawing *d, TextStyle style, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* ---- Colours ---- */
+
+typedef struct {
+    WeftColour background, text, faint_text, edge, cluster_stroke;
+    WeftColour cluster_fills[2];
+} Theme;
+
+const Theme *theme_of(bool is_dark);
+
+/* A pale fill and a strong outline of one hue. */
+WeftPaint tinted(WeftColour hue, double strength, bool is_dark);
+WeftColour role_hue(WeftRole role);
+WeftColour change_hue(WeftChange change);

@@ -1,0 +1,108 @@
+/* Which groups are open. */
+#include "view.h"
+
+enum { BOXES_ON_A_PAGE = 30, SMALLEST_WORTH_OPENING = 5 };
+
+const WeftGroup *weft_view_group(const WeftView *view, int group) {
+    return group >= 0 && (size_t)group < view->groups.count ? &view->groups.items[group]->group : NULL;
+}
+
+void weft_view_fold(WeftView *view, int group, WeftFolding folding) {
+    if (group > 0 && weft_view_group(view, group))
+        view->groups.items[group]->group.folding = folding;
+}
+
+/* A repeat and its repetitions make one level. */
+static void open_levels(Part *part, int levels) {
+    part->group.folding = levels < 0 ? WEFT_OPEN : levels ? WEFT_OPEN_ONCE : WEFT_FOLDED;
+    EACH (child, part->children)
+        open_levels(*child, levels > 0 && part->kind != PART_REPEAT ? levels - 1 : levels);
+}
+
+void weft_view_fold_to_depth(WeftView *view, int depth) {
+    open_levels(view->groups.items[0], depth < 0 ? -1 : MIN(depth, INT16_MAX) + 1);
+}
+
+static void open_around(Part *part) {
+    for (; part->parent; part = part->parent) {
+        WeftFolding least = part->parent->children.items[0] == part ? WEFT_OPEN_ONCE : WEFT_OPEN;
+        part->parent->group.folding = MAX(part->parent->group.folding, least);
+    }
+}
+
+void weft_view_reveal(WeftView *view, int node) {
+    int entry = node >= 0 && node < view->graph->n_nodes ? shown_entry(view, node) : -1;
+    if (entry >= 0)
+        open_around(view->entries.items[entry].leaf);
+}
+
+static bool has_whole_part(const char *path, const char *part) {
+    for (const char *at = strstr(path, part); at; at = strstr(at + 1, part))
+        if ((at == path || at[-1] == '/') && (!at[strlen(part)] || at[strlen(part)] == '/'))
+            return true;
+    return false;
+}
+
+static bool expand(const WeftView *view, Part *part, const char *path) {
+    if (has_whole_part(part->kind == PART_LEAF ? leaf_entry(view, part)->node->scope : part->group.path,
+                       path)) {
+        open_levels(part, INT16_MAX);
+        open_around(part);
+        return true;
+    }
+    bool is_found = false;
+    EACH (child, part->children)
+        if (!is_found || part->kind != PART_REPEAT)
+            is_found |= expand(view, *child, path);
+    return is_found;
+}
+
+bool weft_view_expand(WeftView *view, const char *path) {
+    path += strspn(path, "/");
+    return *path && expand(view, view->groups.items[0], path);
+}
+
+/* ---- Fitting a page: level after level is opened, for as long as all of it fits ---- */
+
+/* What opening a group shows. */
+static Part *face_of(Part *group) {
+    return group->kind == PART_REPEAT ? group->children.items[0] : group;
+}
+
+static bool is_worth_opening(const WeftView *view, Part *group) {
+    if (group->kind == PART_SECTION)
+        return view->options.grouping != WEFT_GROUP_BY_SCOPE || same_text(group->group.name, "forward") ||
+               same_text(group->group.name, "backward");
+    return view->before ? group->has_changes : face_of(group)->group.n_nodes >= SMALLEST_WORTH_OPENING;
+}
+
+/* Counts the boxes there would be with the outermost folded groups of `least` nodes or more open. */
+static int open_further(const WeftView *view, Part *part, int least, bool for_real) {
+    if (part->kind == PART_LEAF)
+        return 1;
+    if (part->group.folding == WEFT_FOLDED) {
+        if (part->group.n_nodes < least || !is_worth_opening(view, part))
+            return 1;
+        if (for_real)
+            open_levels(part, 1);
+        return (int)face_of(part)->children.count;
+    }
+    int boxes = 0;
+    EACH (child, face_of(part)->children)
+        boxes += open_further(view, *child, least, for_real);
+    return boxes;
+}
+
+void fold_to_page(WeftView *view) {
+    Part *root = view->groups.items[0];
+    int nodes = root->group.n_nodes, room = BOXES_ON_A_PAGE * (view->has_backward || view->before ? 2 : 1);
+    weft_view_fold_to_depth(view, nodes <= SMALL_GRAPH ? -1 : 0);
+    for (int boxes = 0, level = 0; nodes > SMALL_GRAPH && level < 32; level++) {
+        /* Failing that, the groups that make up most of the graph, and then with more room. */
+        int least = open_further(view, root, 0, false) <= room ? 0 : nodes / 3;
+        int wanted = open_further(view, root, least, false);
+        if (wanted > (boxes < room / 3 ? 2 * room : room))
+            break;
+        boxes = open_further(view, root, least, true);
+    }
+}

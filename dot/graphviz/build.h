@@ -1,0 +1,24 @@
+/* A picture as a Graphviz graph, and Graphviz's layout as the picture's geometry. */
+#pragma once
+
+#include "picture.h"
+#include <gvc.h>
+
+enum { BOX_PADDING_X = 9, BOX_PADDING_Y = 4, CLUSTER_MARGIN = 10 };
+
+typedef struct {
+    Agraph_t *graph;
+    Agraph_t **clusters;
+    Agnode_t **nodes;
+    Agedge_t **edges; /* NULL for a stub */
+} Built;
+
+static inline float row_height(const WeftLine *line) {
+    return line->size + 3;
+}
+
+/* These two return false if memory ran out. */
+bool build_graph(const WeftPicture *picture, bool has_heading, Arena *arena, Built *out);
+bool read_geometry(const Built *built, Arena *arena, WeftPicture *picture);
+
+void set_attribute(void *object, const char *name, const char *format, ...) PRINTF_LIKE(3, 4);

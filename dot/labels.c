@@ -1,0 +1,253 @@
+/* What boxes and clusters say. A box is rows of one or two lines. */
+#include "drawing.h"
+
+enum { LONGEST_NAME = 48, LONGEST_WORD = 30, LISTED_TYPES = 3 };
+
+static void add_row(WeftBox *box, WeftLine left, WeftLine right) {
+    if (!*left.text)
+        SWAP(left, right);
+    if (*left.text)
+        box->lines[box->n_lines++] = left;
+    right.is_right = true;
+    if (*right.text)
+        box->lines[box->n_lines++] = right;
+}
+
+static WeftLine type_line(const Drawing *d, const WeftGraph *graph, int value, int more) {
+    WeftLine line = make_line(d, TEXT_PLAIN, "%s%s",
+                              value < 0 ? "" : shorten(graph->values[value].type_text, LONGEST_NAME).text,
+                              more > 0 && value >= 0 && *graph->values[value].type_text ? ", …" : "");
+    line.value = graph == d->view->graph ? value : -1;
+    return line;
+}
+
+static bool is_weight(const WeftView *view, const WeftGraph *graph, int value) {
+    if (value < 0 || !is_inline(view, graph, value))
+        return false;
+    /* Behind whatever folds, shares or packs it lies something that the model stores. */
+    const WeftGraphValue *v = &graph->values[value];
+    while (v->producer >= 0 && graph->nodes[v->producer].n_inputs &&
+           graph->nodes[v->producer].inputs[0] >= 0 &&
+           is_inline(view, graph, graph->nodes[v->producer].inputs[0]))
+        v = &graph->values[graph->nodes[v->producer].inputs[0]];
+    return v->producer < 0 && v->shape.rank > 0 && (!*v->literal || strchr("fb", *v->type_text)) &&
+           v->type != WEFT_BOOL;
+}
+
+/* The first weight, or else the first small constant. */
+static WeftLine constants_line(const Drawing *d, const Entry *entry) {
+    const WeftGraphNode *node = entry->node;
+    int weight = -1, literal = -1, n_weights = 0;
+    for (int i = node->n_inputs - 1; i >= 0; i--) {
+        int value = node->inputs[i];
+        if (is_weight(d->view, entry->graph, value))
+            weight = value, n_weights++;
+        else if (value >= 0 && is_inline(d->view, entry->graph, value) &&
+                 *entry->graph->values[value].literal)
+            literal = value;
+    }
+    WeftLine line = {0};
+    if (weight >= 0) {
+        const char *text = entry->graph->values[weight].type_text;
+        line = make_line(d, TEXT_FAINT, "W%s%s", shorten(text + strcspn(text, "["), LONGEST_WORD).text,
+                         n_weights > 1 ? ", …" : "");
+    } else if (literal >= 0) {
+        line =
+            make_line(d, TEXT_FAINT, "%s", shorten(entry->graph->values[literal].literal, LONGEST_WORD).text);
+    }
+    line.value = entry->graph == d->view->graph ? MAX(weight, weight < 0 ? literal : -1) : -1;
+    return line;
+}
+
+/* Without what the cluster around it already says. */
+static const char *local_name(const Drawing *d, const WeftBox *box, const Entry *entry) {
+    const char *name = entry->node->name, *bare = name + strspn(name, "/");
+    if (box->cluster < 0 || !entry->leaf->parent)
+        return name;
+    const char *path = entry->leaf->parent->group.path;
+    return *path && starts_with(bare, path) && bare[strlen(path)] == '/' ? bare + strlen(path) + 1 : name;
+}
+
+static void label_node(const Drawing *d, WeftBox *box, const Entry *entry) {
+    const WeftGraphNode *node = entry->node;
+    const char *name = local_name(d, box, entry);
+    add_row(
+        box,
+        make_line(d, TEXT_HEADING, "%s%s", shorten(node->type, LONGEST_NAME).text, *node->type ? "" : "?"),
+        make_line(d, TEXT_FAINT, "%s", same_text(name, node->type) ? "" : shorten(name, LONGEST_NAME).text));
+    add_row(box, type_line(d, entry->graph, node->n_outputs ? node->outputs[0] : -1, node->n_outputs - 1),
+            constants_line(d, entry));
+}
+
+static void label_port(const Drawing *d, WeftBox *box) {
+    const WeftGraph *graph = d->view->graph;
+    bool is_input = box->kind == WEFT_BOX_INPUT;
+    int value = is_input ? box->index : graph->outputs[box->index].value;
+    const char *name = is_input ? graph->values[value].name : graph->outputs[box->index].name;
+    WeftLine heading = make_line(d, TEXT_HEADING, "%s", *name ? shorten(name, LONGEST_NAME).text : "?");
+    heading.value = value;
+    add_row(box, heading, type_line(d, graph, value, 0));
+}
+
+typedef struct {
+    const char *type;
+    int count;
+    double weight; /* what it is listed by */
+} TypeCount;
+
+typedef struct {
+    ARRAY(TypeCount) types;
+    double weights;
+    const Entry *last; /* of those in the view's graph */
+} Contents;
+
+static bool survey(const Drawing *d, const Part *part, Contents *contents) {
+    EACH (child, part->children)
+        if (!survey(d, *child, contents))
+            return false;
+    if (part->kind != PART_LEAF)
+        return true;
+    const Entry *entry = leaf_entry(d->view, part);
+    bool has_weights = false;
+    for (int i = 0; i < entry->node->n_inputs; i++)
+        if (entry->node->role == WEFT_ROLE_FORWARD &&
+            is_weight(d->view, entry->graph, entry->node->inputs[i])) {
+            const WeftGraphValue *value = &entry->graph->values[entry->node->inputs[i]];
+            has_weights |= value->shape.rank > 1;
+            contents->weights += entry->kind == WEFT_BOX_NODE
+                                     ? (double)value->bytes / (double)MAX(weft_type_size(value->type), 1)
+                                     : 0;
+        }
+    if (entry->kind == WEFT_BOX_NODE && (!contents->last || entry > contents->last))
+        contents->last = entry;
+    double weight = has_weights ? 100 : 1;
+    EACH (seen, contents->types)
+        if (same_text(seen->type, entry->node->type)) {
+            seen->count++, seen->weight += weight;
+            return true;
+        }
+    return ARRAY_PUSH(d->scratch, &contents->types, (TypeCount){entry->node->type, 1, weight});
+}
+
+/* "Conv ×4, Relu ×2, Add, …" */
+static WeftLine types_line(const Drawing *d, Contents *contents) {
+    WeftLine line = make_line(d, TEXT_FAINT, "%s", "");
+    for (size_t listed = 0; listed < contents->types.count; listed++) {
+        if (listed == LISTED_TYPES || strlen(line.text) > LONGEST_WORD)
+            return make_line(d, TEXT_FAINT, "%s, …", line.text);
+        TypeCount *most = contents->types.items;
+        EACH (other, contents->types)
+            most = other->weight > most->weight ? other : most;
+        line = make_line(d, TEXT_FAINT, "%s%s%s%s%.0d", line.text, listed ? ", " : "",
+                         shorten(most->type, LONGEST_WORD).text, most->count > 1 ? " ×" : "",
+                         most->count > 1 ? most->count : 0);
+        most->weight = 0;
+    }
+    return line;
+}
+
+static WeftLine group_heading(const Drawing *d, const WeftGroup *group, TextStyle style) {
+    return make_line(d, style, "%s%s%.0d", *group->name ? shorten(group->name, LONGEST_NAME).text : "?",
+                     group->repeats > 1 ? "  ×" : "", group->repeats > 1 ? group->repeats : 0);
+}
+
+static bool label_group(const Drawing *d, WeftBox *box, const Part *part) {
+    Contents contents = {0};
+    if (!survey(d, part, &contents))
+        return false;
+    const WeftGraphNode *last = contents.last ? contents.last->node : NULL;
+    bool has_one_result = last && last->n_outputs && last->role == WEFT_ROLE_FORWARD;
+    add_row(box, group_heading(d, &part->group, TEXT_HEADING),
+            make_line(d, TEXT_FAINT, "%d node%s", part->group.n_nodes, part->group.n_nodes == 1 ? "" : "s"));
+    add_row(box, type_line(d, d->view->graph, has_one_result ? last->outputs[0] : -1, 0),
+            contents.weights > 0 ? make_line(d, TEXT_FAINT, "%s weights", count_phrase(contents.weights).text)
+                                 : (WeftLine){0});
+    add_row(box, types_line(d, &contents), (WeftLine){0});
+    return true;
+}
+
+static WeftLine change_line(const Drawing *d, const WeftBox *box, const Tally *tally) {
+    static const char *const words[] = {
+        [WEFT_ADDED] = "added", [WEFT_REMOVED] = "removed", [WEFT_CHANGED] = "changed"};
+    if (box->kind != WEFT_BOX_GROUP)
+        return make_line(d, TEXT_NOTE, "%s",
+                         tally->entry->change_note ? shorten(tally->entry->change_note, LONGEST_NAME).text
+                                                   : "");
+    WeftLine line = {0};
+    for (WeftChange change = WEFT_ADDED; change < WEFT_CHANGE_COUNT; change++)
+        if (tally->changes[change])
+            line = make_line(d, TEXT_NOTE, "%s%s%d %s", line.text, *line.text ? ", " : "",
+                             tally->changes[change], words[change]);
+    return line;
+}
+
+static WeftLine amount_line(const Drawing *d, const Tally *tally) {
+    if (tally->amount <= 0)
+        return (WeftLine){0};
+    if (d->style.colouring == WEFT_COLOUR_BY_WORKER)
+        return make_line(d, TEXT_NOTE, "worker %d", tally->worker);
+    Phrase amount =
+        (d->style.colouring == WEFT_COLOUR_BY_TIME ? duration_phrase : bytes_phrase)(tally->amount);
+    return make_line(d, TEXT_NOTE, "%s · %.1f%%", amount.text, 100 * tally->amount / d->total);
+}
+
+bool label_boxes(Drawing *d) {
+    for (size_t i = 0; i < d->boxes.count; i++) {
+        WeftBox *box = &d->boxes.items[i];
+        const Tally *tally = &d->tallies.items[i];
+        if (!tally->part)
+            label_port(d, box);
+        else if (box->kind != WEFT_BOX_GROUP)
+            label_node(d, box, tally->entry);
+        else if (!label_group(d, box, tally->part))
+            return false;
+        add_row(box, change_line(d, box, tally), amount_line(d, tally));
+    }
+    EACH (cluster, d->clusters) {
+        const Part *part = d->view->groups.items[cluster->group];
+        cluster->label = group_heading(d, &part->group,
+                                       part->kind == PART_SECTION || part->kind == PART_REPEAT ? TEXT_HEADING
+                                                                                               : TEXT_PLAIN);
+    }
+    return true;
+}
+
+/* ---- Stubs ---- */
+
+typedef struct {
+    const WeftEdge *first;
+    int count;
+} Stubs;
+
+static WeftLine stub_line(const Drawing *d, const char *arrow, Stubs stubs, bool is_incoming) {
+    if (!stubs.count)
+        return (WeftLine){0};
+    int other = is_incoming ? stubs.first->from : stubs.first->to;
+    const WeftBox *box = &d->boxes.items[other];
+    const Tally *tally = &d->tallies.items[other];
+    const char *name = !tally->part || box->kind == WEFT_BOX_GROUP || !*tally->entry->node->name
+                           ? box->lines[0].text
+                           : local_name(d, box, tally->entry);
+    WeftLine line = make_line(d, TEXT_FAINT, "%s %s%s%.0d", arrow, shorten(name, LONGEST_WORD).text,
+                              stubs.count > 1 ? " +" : "", stubs.count - 1);
+    line.value = stubs.first->value, line.link = other;
+    return line;
+}
+
+bool label_stubs(Drawing *d) {
+    Stubs *in = ARENA_NEW(d->scratch, Stubs, d->boxes.count),
+          *out = ARENA_NEW(d->scratch, Stubs, d->boxes.count);
+    if (!in || !out)
+        return false;
+    EACH (edge, d->edges) {
+        if (edge->is_stub && !in[edge->to].count++)
+            in[edge->to].first = edge;
+        /* Nearly every forward node feeds its own gradient, which goes without saying. */
+        bool is_saved_for_backward = edge->is_upward && !d->tallies.items[edge->from].is_upward;
+        if (edge->is_stub && !is_saved_for_backward && !out[edge->from].count++)
+            out[edge->from].first = edge;
+    }
+    for (size_t i = 0; i < d->boxes.count; i++)
+        add_row(&d->boxes.items[i], stub_line(d, "←", in[i], true), stub_line(d, "→", out[i], false));
+    return true;
+}

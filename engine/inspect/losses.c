@@ -1,0 +1,50 @@
+/* The loss curve. Clients get a point each tick; the file, and late clients, get points that stand for ever
+ * more updates, so that its size grows with the logarithm of their number. */
+#include "inspect/recorder.h"
+
+#include <math.h>
+
+static void batch_add(LossBatch *batch, uint64_t step, double loss, bool is_held_out) {
+    Stream__Loss *m = &batch->message;
+    if (!m->n_steps)
+        *m = (Stream__Loss){PROTOBUF_C_MESSAGE_INIT(&stream__loss__descriptor), .least = loss, .most = loss,
+                            .is_held_out = is_held_out};
+    m->step = step, m->n_steps++;
+    m->mean += loss, m->least = fmin(m->least, loss), m->most = fmax(m->most, loss);
+}
+
+static void batch_post(WeftRecorder *r, LossBatch *batch, Audience audience) {
+    if (!batch->message.n_steps)
+        return;
+    batch->message.mean /= (double)batch->message.n_steps;
+    Packet packet = {PACKET_LOSS, .time_ns = recorder_time(r), .message = &batch->message.base};
+    post_packet(r, with_room(r, audience), &packet);
+    if (audience == TO_FILE && r->listener >= 0)
+        queue_add_packet(&r->history, &packet);
+    batch->message.n_steps = 0;
+    batch->events++;
+}
+
+void weft_recorder_add_loss(WeftRecorder *r, uint64_t step, double loss, bool is_held_out) {
+    if (!r)
+        return;
+    pthread_mutex_lock(&r->lock);
+    LossBatch *kept = &r->kept_losses[is_held_out];
+    batch_add(&r->live_losses[is_held_out], step, loss, is_held_out);
+    batch_add(kept, step, loss, is_held_out);
+    uint64_t points_per_doubling = MIN(MAX(r->limit_bytes >> 15, 8), 4096);
+    if (kept->message.n_steps >> MIN(kept->events / points_per_doubling, 63))
+        batch_post(r, kept, TO_FILE);
+    pthread_mutex_unlock(&r->lock);
+}
+
+void post_live_losses(WeftRecorder *r) {
+    for (size_t i = 0; i < COUNT(r->live_losses); i++)
+        batch_post(r, &r->live_losses[i], TO_CLIENTS);
+}
+
+void post_last_losses(WeftRecorder *r) {
+    post_live_losses(r);
+    for (size_t i = 0; i < COUNT(r->kept_losses); i++)
+        batch_post(r, &r->kept_losses[i], TO_FILE);
+}

@@ -1,0 +1,47 @@
+/* How snapshots are made. The IR is captured as a packed message, and every WeftGraph is unpacked from one.
+ */
+#pragma once
+
+#include "inspect/stream.h"
+#include "runtime/plan.h"
+#include <weft/graph.h>
+
+typedef struct {
+    WeftGraph graph;
+    Arena arena;
+    atomic_int references;
+    const uint8_t *packed;
+    size_t size;
+    const Stream__Graph *message;
+    ARRAY(const WeftGraph *) bodies;
+} Snapshot;
+
+static inline const Snapshot *snapshot_of(const WeftGraph *graph) {
+    return (const Snapshot *)graph;
+}
+
+/* Copies the bytes, and trusts nothing in them. */
+WeftStatus snapshot_unpack(const uint8_t *packed, size_t size, const WeftGraph **out, WeftError *error);
+
+typedef struct {
+    const Graph *graph;
+    const char *stage;
+    const WeftModel *model; /* if `graph` is a model's */
+    const Graph *bound;     /* then it may have the shapes */
+    const Plan *plan;
+    const char *const *passes;
+    size_t n_passes;
+    Stream__Removal **removals;
+    size_t n_removals;
+} Subject;
+
+WeftStatus snapshot_take(const Subject *subject, const WeftGraph **out, WeftError *error);
+WeftStatus snapshot_plan(const Plan *plan, const WeftGraph **out, WeftError *error);
+
+/* The values of a graph in the order that its snapshot lists them. */
+typedef struct {
+    ARRAY(const Value *) values;
+    int *place; /* by value id: its index plus 1 */
+} Numbering;
+
+bool number_values(Arena *arena, const Graph *graph, Numbering *out);

@@ -1,0 +1,112 @@
+#include "inspect/summary.h"
+
+#include "inspect/describe.h"
+#include "ir/numbers.h"
+#include <math.h>
+
+enum { PIECE = 2048 };
+
+typedef void PieceVisitor(void *context, uint64_t first, const double *numbers, size_t count);
+
+static WeftStatus visit_pieces(const Stored *tensor, PieceVisitor *visit, void *context, WeftError *error) {
+    size_t total = (size_t)shape_elements(&tensor->shape), size = weft_type_size(tensor->type);
+    double raw[PIECE], numbers[PIECE];
+    for (size_t first = 0; first < total; first += PIECE) {
+        size_t count = MIN(PIECE, total - first);
+        TRY(stored_read(tensor, first * size, count * size, raw, error));
+        load_doubles(tensor->type, raw, 0, count, numbers);
+        visit(context, first, numbers, count);
+    }
+    return WEFT_OK;
+}
+
+/* Leaves the sum in `mean`. */
+static void add_extremes(void *context, uint64_t first, const double *numbers, size_t count) {
+    WeftSummary *s = context;
+    for (size_t i = 0; i < count; i++) {
+        double x = numbers[i];
+        if (first + i >= s->first && s->n_values < WEFT_SUMMARY_VALUES)
+            s->values[s->n_values++] = x;
+        s->nans += isnan(x) != 0, s->infinities += isinf(x) != 0, s->zeros += x == 0;
+        if (isfinite(x))
+            s->least = MIN(s->least, x), s->most = MAX(s->most, x), s->mean += x;
+    }
+}
+
+/* Leaves the sum of squares in `deviation`. Halves keep the widest range finite. */
+static void add_spread(void *context, uint64_t first, const double *numbers, size_t count) {
+    WeftSummary *s = context;
+    double half_range = s->most / 2 - s->least / 2;
+    for (const double *x = numbers; x < numbers + count; x++) {
+        if (!isfinite(*x))
+            continue;
+        int bin = half_range > 0 ? (int)((*x / 2 - s->least / 2) / half_range * WEFT_SUMMARY_BINS) : 0;
+        s->histogram[MIN(bin, WEFT_SUMMARY_BINS - 1)]++;
+        s->deviation += (*x - s->mean) * (*x - s->mean);
+    }
+}
+
+WeftStatus summarize(const Stored *tensor, uint64_t first, WeftSummary *out, WeftError *error) {
+    if (!type_is_numeric(tensor->type))
+        return error_set(error, WEFT_UNSUPPORTED, "a %s has no statistics", weft_type_name(tensor->type));
+    *out = (WeftSummary){tensor->type,      tensor->shape,     (uint64_t)shape_elements(&tensor->shape),
+                         .least = INFINITY, .most = -INFINITY, .first = first};
+    TRY(visit_pieces(tensor, add_extremes, out, error));
+    double finite = (double)(out->elements - out->nans - out->infinities);
+    if (finite == 0) {
+        out->least = out->most = 0;
+        return WEFT_OK;
+    }
+    out->mean /= finite;
+    TRY(visit_pieces(tensor, add_spread, out, error));
+    out->deviation = sqrt(out->deviation / finite);
+    return WEFT_OK;
+}
+
+WeftStatus weft_model_summarize(const WeftModel *model, const char *name, uint64_t first, WeftSummary *out,
+                                WeftError *error) {
+    const Value *value = graph_find(model->graph, name);
+    const Stored *stored = value ? stored_contents(value) : NULL;
+    if (!stored)
+        return error_set(error, WEFT_INVALID, "the model has no weight \"%s\"", name);
+    return summarize(stored, first, out, error);
+}
+
+static void add_non_finite(void *context, uint64_t first, const double *numbers, size_t count) {
+    NonFinite *found = context;
+    for (size_t i = 0; i < count; i++) {
+        if (isfinite(numbers[i]))
+            continue;
+        if (!found->nans && (isnan(numbers[i]) || !found->infinities))
+            found->first = first + i;
+        *(isnan(numbers[i]) ? &found->nans : &found->infinities) += 1;
+    }
+}
+
+WeftStatus count_non_finite(const Stored *tensor, NonFinite *out, WeftError *error) {
+    *out = (NonFinite){0};
+    return type_is_float(tensor->type) ? visit_pieces(tensor, add_non_finite, out, error) : WEFT_OK;
+}
+
+bool locate_value(const Execution *execution, const Value *value, int replica, Stored *out) {
+    const void *data = execution_data(execution, value, replica);
+    *out = (Stored){value->type, value->shape, data ? data : value->data};
+    if (!out->data && value->stored)
+        *out = *value->stored;
+    return out->data || value->stored;
+}
+
+bool task_ends_node(const Plan *plan, const LoweredTask *task) {
+    const LoweredTask *first = task, *end = task, *all = plan->tasks.tasks.items;
+    while (first > all && first[-1].node == task->node && first[-1].replica == task->replica)
+        first--;
+    while (end < all + plan->tasks.tasks.count && end->node == task->node && end->replica == task->replica)
+        end++;
+    if (!task->node || end - first == 1)
+        return task->node;
+    const WeftScheduleSummary *summary = weft_schedule_summary(plan->schedule);
+    size_t step = summary->n_tasks - 1;
+    while (&all[summary->order[step]] < first || &all[summary->order[step]] >= end)
+        step--;
+    return &all[summary->order[step]] == task;
+}
