@@ -1,0 +1,1 @@
+cli_shared_sources += files('flags.c')
