@@ -1,1 +1,25 @@
-engine_sources += files('module.c')
+engine_sources += files(
+  'channel.c',
+  'conv.c',
+  'conv_direct.c',
+  'conv_weights.c',
+  'conv_winograd.c',
+  'epilogue.c',
+  'fold.c',
+  'layout.c',
+  'module.c',
+  'normalization.c',
+  'packed_conv.c',
+  'pool.c',
+  'pool_channels_last.c',
+  'quantized.c',
+  'walk.c',
+  'weight_gradient.c',
+  'window.c',
+)
+simd_sources += files(
+  'kernels/channel.c',
+  'kernels/direct.c',
+  'kernels/gather.c',
+  'kernels/winograd.c',
+)

@@ -1,0 +1,224 @@
+#include "ops/vision/channel.h"
+#include "ir/formulas.h"
+#include "ir/numbers.h"
+#include "ops/vision/kernels/channel.h"
+#include "ops/vision/operands.h"
+
+void build_channel_op(Builder *b, const char *op, ChannelForm form, Values inputs, int n_out, Value *out[]) {
+    build_many(b, op, inputs, ATTRS(bytes_attr("form", &form, sizeof form)), n_out, out);
+}
+
+Moments op_channel_moments(Builder *b, Value *x, bool per_sample) {
+    Value *out[2];
+    build_channel_op(b, "ChannelMoments", (ChannelForm){per_sample}, INPUTS(x), 2, out);
+    return (Moments){out[0], out[1]};
+}
+
+Value *op_channel_affine(Builder *b, Value *x, Value *scale, Value *shift) {
+    Value *y;
+    ChannelForm form = {.per_sample = scale->shape.rank == 2};
+    build_channel_op(b, "ChannelAffine", form, INPUTS(x, scale, shift, NULL, NULL), 1, &y);
+    return y;
+}
+
+/* ---- Cutting an image into blocks ---- */
+
+/* The image as `matrices` matrices, each cut into blocks of rows. */
+typedef struct {
+    ChannelForm form;
+    WeftType type;
+    size_t channels, matrices, rows, columns, rows_per_block, blocks;
+    size_t population; /* the elements that share one coefficient */
+    const ChannelKernels *kernels;
+} Blocks;
+
+static Blocks blocks_of(Lowering *l, const Node *node, size_t least_rows) {
+    const Value *x = node->in[0];
+    Blocks s = {channel_form(node), x->type, .kernels = PICK_KERNELS(channel_kernels, l->isa)};
+    size_t samples = value_dim(x, 0), first_spatial = s.form.channels_last ? 1 : 2;
+    size_t pixels = shape_product(&x->shape, first_spatial, first_spatial + x->shape.rank - 2);
+    s.channels = value_dim(x, s.form.channels_last ? -1 : 1);
+    s.population = s.form.per_sample ? pixels : samples * pixels;
+    s.form.channels_last |= pixels == 1 && x->type == WEFT_FLOAT32;
+    s.matrices = s.form.channels_last && !s.form.per_sample ? 1 : samples;
+    s.rows = s.form.channels_last ? s.population : s.channels;
+    s.columns = s.form.channels_last ? s.channels : pixels;
+    s.rows_per_block = MIN(MAX(items_per_tile(s.columns), s.form.channels_last ? least_rows : 1), 1024);
+    s.blocks = CEIL_DIV(s.rows, s.rows_per_block);
+    return s;
+}
+
+typedef struct {
+    ChannelBlock shape;
+    size_t matrix, first_element, first_channel;
+    size_t first_coefficient;
+} Block;
+
+static Block block_at(const Blocks *s, size_t index) {
+    size_t matrix = index / s->blocks;
+    Range rows = tile_range(index % s->blocks, s->rows_per_block, s->rows);
+    size_t channel = s->form.channels_last ? 0 : rows.first;
+    return (Block){{rows.end - rows.first, s->columns, s->form.channels_last},
+                   matrix,
+                   (matrix * s->rows + rows.first) * s->columns,
+                   channel,
+                   (s->form.per_sample ? matrix * s->channels : 0) + channel};
+}
+
+static const float *floats_from(const void *data, size_t first) {
+    return data ? (const float *)data + first : NULL;
+}
+
+/* ---- ChannelAffine ---- */
+
+static void affine_tile(const Tile *tile) {
+    const Blocks *s = tile->args;
+    Block block = block_at(s, tile->index);
+    AffineOperands operands = {
+        floats_from(tile->in[AFFINE_X], block.first_element),
+        floats_from(tile->in[AFFINE_SCALE], block.first_coefficient),
+        floats_from(tile->in[AFFINE_SHIFT], block.first_coefficient),
+        floats_from(tile->in[AFFINE_Z], block.first_element),
+        floats_from(tile->in[AFFINE_Z_SCALE], block.first_coefficient),
+        (float *)tile->out[0] + block.first_element,
+        s->form.activation,
+    };
+    s->kernels->affine(block.shape, &operands);
+}
+
+/* Nothing is fused into the other types. */
+static void generic_affine_tile(const Tile *tile) {
+    const Blocks *s = tile->args;
+    Block block = block_at(s, tile->index);
+    for (size_t r = 0, at = block.first_element; r < block.shape.rows; r++) {
+        size_t channel = block.first_coefficient + r;
+        double scale = load_double(s->type, tile->in[AFFINE_SCALE], channel);
+        double shift = tile->in[AFFINE_SHIFT] ? load_double(s->type, tile->in[AFFINE_SHIFT], channel) : 0;
+        for (size_t c = 0; c < s->columns; c++, at++)
+            store_double(s->type, tile->out[0], at, load_double(s->type, tile->in[0], at) * scale + shift);
+    }
+}
+
+static WeftStatus affine_lower(Lowering *l, const Node *node) {
+    Blocks s = blocks_of(l, node, 8);
+    Slot *slots[AFFINE_INPUTS];
+    return emit(l, (Task){s.type == WEFT_FLOAT32 ? affine_tile : generic_affine_tile, s.matrices * s.blocks,
+                          ARGS(s), .in = all_slots(l, node, AFFINE_INPUTS, slots),
+                          .may_reuse = INPUT_BIT(AFFINE_X) | INPUT_BIT(AFFINE_Z)});
+}
+
+static Value *affine_grad(Builder *b, const Node *node, Value *const dy[], int input) {
+    if (input == AFFINE_X)
+        return op_channel_affine(b, dy[0], node->in[AFFINE_SCALE], NULL);
+    Value *sums[2];
+    build_channel_op(b, "ChannelSums", channel_form(node), INPUTS(dy[0], node->in[AFFINE_X]), 2, sums);
+    return sums[input == AFFINE_SCALE];
+}
+
+/* ---- ChannelSums and ChannelMoments: each block is summed alone, and the blocks are added in order ---- */
+
+typedef struct {
+    Blocks blocks;
+    bool finds_moments;
+    size_t parts; /* of each sum */
+} SumArgs;
+
+/* Moments are summed around the first element of each channel, so that a large mean cancels no digits. */
+static size_t origin_of(const Blocks *s, size_t sample, size_t channel) {
+    return sample * s->rows * s->columns + channel * (s->form.channels_last ? 1 : s->columns);
+}
+
+static void generic_sums(const Tile *tile, Block block, size_t sample, double *sums, double *products) {
+    const SumArgs *args = tile->args;
+    const Blocks *s = &args->blocks;
+    for (size_t r = 0, at = block.first_element; r < block.shape.rows; r++) {
+        size_t first = origin_of(s, sample, block.first_channel + r);
+        double origin = args->finds_moments && s->columns ? load_double(s->type, tile->in[0], first) : 0;
+        sums[r] = products[r] = 0;
+        for (size_t c = 0; c < s->columns; c++, at++) {
+            double p = load_double(s->type, tile->in[0], at) - origin;
+            sums[r] += p;
+            products[r] += p * (load_double(s->type, tile->in[1], at) - origin);
+        }
+    }
+}
+
+static void partial_sums_tile(const Tile *tile) {
+    const SumArgs *args = tile->args;
+    const Blocks *s = &args->blocks;
+    Block block = block_at(s, tile->index);
+    size_t part = s->form.channels_last ? tile->index : block.matrix;
+    size_t sample = s->form.per_sample ? block.matrix : 0;
+    double *sums = (double *)tile->out[0] + 2 * part * s->channels + block.first_channel;
+    if (s->type != WEFT_FLOAT32) {
+        generic_sums(tile, block, sample, sums, sums + s->channels);
+        return;
+    }
+    SumOperands operands = {floats_from(tile->in[0], block.first_element),
+                            floats_from(tile->in[1], block.first_element), .sums = sums,
+                            .products = sums + s->channels, .origin_stride = s->columns};
+    if (args->finds_moments)
+        operands.origins = floats_from(tile->in[0], origin_of(s, sample, block.first_channel));
+    s->kernels->sums(block.shape, &operands);
+}
+
+/* A tile is one sample, or else the whole batch. */
+static void total_tile(const Tile *tile) {
+    const SumArgs *args = tile->args;
+    const Blocks *s = &args->blocks;
+    size_t channels = s->channels;
+    double *sums = memset(tile->scratch, 0, 2 * channels * sizeof(double)), *products = sums + channels;
+    for (size_t part = tile->index * args->parts; part < (tile->index + 1) * args->parts; part++)
+        for (size_t i = 0; i < 2 * channels; i++)
+            sums[i] += ((const double *)tile->in[0])[2 * part * channels + i];
+    for (size_t c = 0; args->finds_moments && s->population && c < channels; c++) {
+        double offset = sums[c] / s->population, variance = products[c] / s->population - offset * offset;
+        sums[c] = load_double(s->type, tile->in[1], origin_of(s, tile->index, c)) + offset;
+        products[c] = variance < 0 ? 0 : variance;
+    }
+    store_doubles(s->type, tile->out[0], tile->index * channels, channels, sums);
+    store_doubles(s->type, tile->out[1], tile->index * channels, channels, products);
+}
+
+static void sums_infer(Builder *b, Node *node) {
+    const Value *x = node->in[0];
+    ChannelForm form = channel_form(node);
+    int64_t channels = value_dim(x, form.channels_last ? -1 : 1);
+    Shape shape = form.per_sample ? SHAPE(value_dim(x, 0), channels) : SHAPE(channels);
+    set_output(node, 0, x->type, shape);
+    set_output(node, 1, x->type, shape);
+}
+
+static WeftStatus sums_lower(Lowering *l, const Node *node) {
+    SumArgs args = {blocks_of(l, node, 64), node->n_in == 1};
+    const Blocks *s = &args.blocks;
+    size_t results = s->form.per_sample ? s->matrices : 1,
+           tiles = s->population ? s->matrices * s->blocks : 0;
+    size_t parts = s->form.channels_last || !tiles ? tiles : s->matrices,
+           bytes = 2 * s->channels * sizeof(double);
+    args.parts = parts / results;
+    Slot *p = slot_of(l, node->in[0]), *partial = tiles ? slot_temporary(l, parts * bytes) : NULL;
+    if (tiles)
+        TRY(emit(l, (Task){partial_sums_tile, tiles, ARGS(args),
+                           .in = SLOTS(p, slot_of(l, node->in[node->n_in - 1])), .out = SLOTS(partial)}));
+    return emit(l, (Task){total_tile, results, ARGS(args), .scratch_bytes = bytes,
+                          .in = SLOTS(partial, args.finds_moments ? p : NULL)});
+}
+
+/* dx = (dmean + 2 dvariance (x - mean)) / n */
+static Value *moments_grad(Builder *b, const Node *node, Value *const dy[], int input) {
+    Value *x = node->in[0], *mean = node->out[0];
+    double n = (double)value_elements(x) / MAX(value_elements(mean), 1);
+    Value *scale = dy[1] ? op_times(b, dy[1], 2 / n) : op_full(b, x->type, mean->shape, 0);
+    Value *shift = op_neg(b, op_mul(b, scale, mean));
+    return op_channel_affine(b, x, scale, dy[0] ? op_add(b, shift, op_times(b, dy[0], 1 / n)) : shift);
+}
+
+const OpDef channel_ops[] = {
+    {"ChannelAffine", DOMAIN_WEFT, .inputs = {2, AFFINE_INPUTS}, .infer = infer_like_input,
+     .lower = affine_lower, .grad = affine_grad},
+    {"ChannelMoments", DOMAIN_WEFT, .inputs = {1}, .outputs = 2, .infer = sums_infer, .lower = sums_lower,
+     .grad = moments_grad},
+    {"ChannelSums", DOMAIN_WEFT, .inputs = {2}, .outputs = 2, .infer = sums_infer, .lower = sums_lower},
+    {0},
+};

@@ -1,0 +1,51 @@
+/* What the algorithms behind packed_conv.h share. */
+#pragma once
+
+#include "ops/vision/kernels/winograd.h"
+#include "ops/vision/packed_conv.h"
+
+/* ---- Weights (conv_weights.c) ---- */
+
+/* For each group, the panels that GemmKernels.pack() would make of a [taps * inputs, outputs] matrix.
+ * Depthwise weights are one such matrix, [taps, channels], of one panel. */
+Value *op_pack_conv_weights(Builder *b, const ConvPlan *plan, Value *weights);
+
+/* ---- Algorithms (conv_direct.c, conv_winograd.c) ---- */
+
+/* What the tiles of one convolution write, counted from the first channel. */
+ConvOutput conv_output_of(const Tile *tile, const ConvPlan *plan);
+
+/* Emits a task of `node`, a PackedConv, which may write over its addend. */
+WeftStatus emit_conv(Lowering *l, const Node *node, Task task);
+
+WeftStatus lower_direct_conv(Lowering *l, const Node *node);
+WeftStatus lower_depthwise_conv(Lowering *l, const Node *node);
+WeftStatus lower_winograd_conv(Lowering *l, const Node *node);
+
+/* Into how many ranges of pixels a weight gradient is cut, so that it has enough tiles. */
+int weight_gradient_splits(const ConvPlan *plan, Isa isa);
+
+/* The patches of the inputs and of the outputs of a 3 x 3 convolution. */
+PatchGrid winograd_input_grid(const ConvPlan *plan);
+PatchGrid winograd_output_grid(const ConvPlan *plan);
+size_t winograd_patches(const ConvPlan *plan);
+
+static inline size_t winograd_points(const ConvPlan *plan) {
+    return (size_t)(plan->patch + 2) * (plan->patch + 2);
+}
+
+/* Matrices of `floats` floats for each point, spaced so that they do not fall into the same cache sets. */
+static inline size_t winograd_point_stride(size_t floats) {
+    return ROUND_UP(floats, 32) + 16;
+}
+
+/* The size of pieces, in multiples of `unit`, that cut `total` evenly into as few as hold at most `most`. */
+static inline size_t even_share(size_t total, size_t most, size_t unit) {
+    size_t pieces = MAX(CEIL_DIV(total, MAX(most, 1)), 1);
+    return ROUND_UP(MAX(CEIL_DIV(total, pieces), 1), unit);
+}
+#include <stdlib.h>
+static inline long tune(const char *name, long otherwise) {
+    const char *v = getenv(name);
+    return v ? atol(v) : otherwise;
+}

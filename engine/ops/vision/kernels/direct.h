@@ -1,0 +1,31 @@
+/* Convolutions that multiply every tap, a strip at a time, reading the image where it lies. */
+#pragma once
+
+#include "ops/vision/kernels/conv_output.h"
+#include "ops/vision/walk.h"
+
+typedef struct {
+    Strips strips;
+    const float *x;
+    size_t x_stride; /* between pixels */
+    const float *weights;
+    size_t tap_stride;
+    size_t columns; /* output channels */
+    ConvOutput out;
+
+    /* For `convolve`: the part of the sums that this call adds up, and what to fetch for the next. */
+    Range taps;
+    size_t depth;
+    const void *ahead;
+    size_t ahead_bytes;
+} StripProduct;
+
+typedef struct {
+    /* One panel. For each tap, the weights are `depth` rows of `columns` rounded up to whole vectors. */
+    void (*convolve)(const StripProduct *product);
+
+    /* Any number of channels, each with one weight for each tap, and readable up to a whole vector. */
+    void (*depthwise)(const StripProduct *product);
+} DirectKernels;
+
+DECLARE_KERNELS(DirectKernels, direct_kernels);

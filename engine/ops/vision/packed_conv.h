@@ -1,0 +1,43 @@
+/* Float32 convolutions with channels last and packed weights: the ones that networks really run.
+ *
+ *     PackConvWeights(weights)
+ *     PackedConv(x, packed, bias?, addend?, gate?)     see ConvOutput
+ *     PartialWeightGradient(x, dy)                     [splits, weights...], each over some of the pixels */
+#pragma once
+
+#include "kernels/activation.h"
+#include "ops/vision/conv.h"
+
+typedef enum {
+    CONV_DIRECT,
+    CONV_DEPTHWISE,
+    CONV_WINOGRAD,
+} ConvAlgorithm;
+
+/* It has no padding, so it may stand in a bytes_attr(). */
+typedef struct {
+    Convolution conv;
+    ConvAlgorithm algorithm;
+    int32_t patch; /* the side of Winograd's patches */
+    union {
+        int32_t
+            transforms_ahead; /* Winograd's weights are stored transformed, not transformed by each tile */
+        int32_t splits;       /* of a weight gradient */
+    };
+    Activation activation;
+} ConvPlan;
+
+enum { CONV_X, CONV_WEIGHTS, CONV_BIAS, CONV_ADDEND, CONV_GATE, CONV_INPUTS };
+
+extern const OpDef packed_conv_ops[], conv_weight_ops[], weight_gradient_ops[];
+
+static inline const ConvPlan *conv_plan(const Node *node) {
+    return attr_bytes(node, "plan");
+}
+
+/* Both choose the algorithm. Images are channels-last; weights and their gradient are as the model has them.
+ */
+Value *op_packed_conv(Builder *b, Convolution conv, Value *x, Value *weights, Value *bias);
+Value *op_packed_weight_gradient(Builder *b, Convolution conv, Value *x, Value *dy);
+
+Value *build_planned(Builder *b, const char *op, const ConvPlan *plan, Values inputs);

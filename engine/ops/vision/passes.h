@@ -1,0 +1,16 @@
+/* The passes of convolutional networks, in the order in which they run. */
+#pragma once
+
+#include "passes/pass.h"
+
+/* Folds scales, shifts and zero padding into convolutions and normalisations. */
+void fold_into_convolutions(Compilation *c);
+
+/* Gives float32 convolutions and pools their channels-last form, each between two transposes. */
+void put_channels_last(Compilation *c);
+
+/* Moves those transposes through whatever lies between them, until they meet and cancel. */
+void carry_channels_last(Compilation *c);
+
+/* Has convolutions and normalisations add, activate and gate their results before storing them. */
+void fuse_epilogues(Compilation *c);

@@ -1,0 +1,46 @@
+/* Walks the output pixels of a window in strips: a few pixels that use the same taps, and so can share a
+ * register tile. Taps that fall on padding, or between the pixels of a transposed window, are never listed,
+ * so kernels have no edge cases and waste no work. */
+#pragma once
+
+#include "lower/lower.h"
+#include "ops/vision/window.h"
+
+enum { STRIP_ROWS = 6 };
+
+/* Row r is output pixel out[r], and tap t of it reads input pixel in[r] + taps[t].pixel. */
+typedef struct {
+    const Tap *taps;
+    size_t n_taps;
+    size_t run; /* each tap stands for so many, which are adjacent in the input and in the window */
+    size_t rows;
+    size_t in[STRIP_ROWS], out[STRIP_ROWS];
+} Strip;
+
+typedef struct {
+    const Strip *items;
+    size_t count;
+    Range pixels; /* the outputs that they cover, counted through the whole batch */
+} Strips;
+
+/* Outputs along one axis that use the same taps. */
+typedef struct {
+    int64_t first, count;
+} Span;
+
+/* The outputs are cut into boxes: whole images, whole lines of one image, or a part of one line. */
+typedef struct {
+    Window window;
+    const Span *spans[WINDOW_AXES];
+    size_t n_spans[WINDOW_AXES];
+    int64_t box[1 + WINDOW_AXES]; /* its extent along the batch and each axis */
+    size_t n_boxes, box_pixels;
+    size_t most_regions;
+    size_t scratch_bytes; /* a multiple of the cache line */
+    bool merges_taps;     /* the caller's choice, after planning: whether a strip's `run` may exceed 1 */
+} Walk;
+
+/* Boxes of about `pixels` outputs. */
+WeftStatus walk_plan(Lowering *l, const Window *window, size_t pixels, Walk *walk);
+
+Strips walk_box(const Walk *walk, size_t box, void *scratch);
