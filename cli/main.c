@@ -1,10 +1,12 @@
 #include "commands.h"
 
 static const Command *const commands[] = {
-    &info_command,  /* what is in a model */
-    &run_command,   /* running it */
-    &test_command,  /* checking its results */
-    &bench_command, /* timing it */
+    &info_command,         /* what is in a model */
+    &run_command,          /* running it */
+    &test_command,         /* checking its results */
+    &bench_command,        /* timing it */
+    &dot_command,          /* drawing it */
+    &check_passes_command, /* checking the optimizer */
     NULL,
 };
 

@@ -1,3 +1,162 @@
+/* The flags that look inside `run`, `bench` and `train`. Traces and profiles are made from a recording. */
 #include "commands.h"
+#include "inspect/profile.h"
+#include "inspect/trace.h"
 
-const FlagGroup watch_flags = {0};
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <weft/debug.h>
+#include <weft/dot.h>
+#include <weft/train.h>
+
+enum { NODES_IN_PROFILE = 25, LEAST_RECORD_LIMIT = 64 << 10 };
+
+static const char *trace_path;
+static WeftRecorderOptions recording;
+static size_t record_limit;
+static bool wants_profile, wants_debug, checks_finite;
+static Texts watched;
+static WeftDotCheckpoints checkpoints;
+
+static WeftRecorder *recorder;
+static ScratchFile scratch;
+
+static char *command_line(void) {
+    AUTO_TEXTS words = {0};
+    AUTO_FREE char *word = NULL;
+    FILE *stream = fopen("/proc/self/cmdline", "re");
+    for (size_t room = 0; stream && getdelim(&word, &room, '\0', stream) > 0;)
+        texts_add(&words, "%s", words.count ? word : "weft");
+    if (stream)
+        fclose(stream);
+    return texts_join(&words, " ");
+}
+
+static WeftStatus check_combination(WeftError *error) {
+    const struct {
+        bool is_lacking;
+        const char *message;
+    } rules[] = {
+        {recording.waits && !recording.socket, "--wait needs --serve"},
+        {watched.count && !recording.socket && !recording.file, "--watch needs --record or --serve"},
+        {flag_was_given("record-limit") && !recording.file, "--record-limit needs --record"},
+        {flag_was_given("record-limit") && record_limit < LEAST_RECORD_LIMIT,
+         "--record-limit is at least 64K"},
+        {checkpoints.folder && !checkpoints.stages, "--dot-dir needs --dot-checks"},
+    };
+    for (size_t i = 0; i < COUNT(rules); i++)
+        if (rules[i].is_lacking)
+            return fail(error, WEFT_INVALID, "%s", rules[i].message);
+    return WEFT_OK;
+}
+
+static WeftStatus start_recorder(Session *session, WeftError *error) {
+    if (!recording.file && (trace_path || wants_profile)) {
+        TRY(scratch_file_open(&scratch, error));
+        recording.file = scratch.path;
+    }
+    if (!recording.file && !recording.socket)
+        return WEFT_OK;
+    AUTO_FREE char *command = command_line();
+    WeftRecorderOptions options = recording;
+    options.model = session->path, options.command = command, options.limit_bytes = record_limit;
+    TRY(weft_recorder_new(&options, &recorder, error));
+    weft_options_set_recorder(session->options, recorder);
+    for (size_t i = 0; i < watched.count; i++)
+        TRY(weft_recorder_watch(recorder, watched.items[i], error));
+    if (recording.waits)
+        say("waiting for a controller at %s", recording.socket);
+    return WEFT_OK;
+}
+
+static WeftStatus configure(Session *session, WeftError *error) {
+    TRY(check_combination(error));
+    if (wants_debug || watched.count)
+        weft_options_set_debug(session->options);
+    if (checks_finite && flag_was_given("loss") && !same_text(current_command()->name, "train"))
+        weft_options_anchor_gradients(session->options, true);
+    if (checkpoints.stages) {
+        checkpoints.folder = checkpoints.folder ? checkpoints.folder : ".";
+        TRY(weft_options_set_dot_checkpoints(session->options, &checkpoints, error));
+        if (mkdir(checkpoints.folder, 0777) != 0 && errno != EEXIST)
+            return fail_errno(error, "cannot make the folder %s", checkpoints.folder);
+    }
+    return start_recorder(session, error);
+}
+
+static WeftStatus check_watched(Session *session, WeftError *error) {
+    const WeftGraph *graph = NULL;
+    WeftStatus status = watched.count ? weft_model_graph(session->model, &graph, error) : WEFT_OK;
+    for (size_t i = 0; status == WEFT_OK && i < watched.count; i++) {
+        const char *name = watched.items[i], *prefix = "Gradient___";
+        if (weft_graph_find_value(graph,
+                                  name + (strncmp(name, prefix, strlen(prefix)) ? 0 : strlen(prefix))) < 0)
+            status =
+                fail(error, WEFT_INVALID, "--watch: the model has no tensor '%s'", name_label(name).text);
+    }
+    weft_graph_free(graph);
+    return status;
+}
+
+static WeftStatus after_run(Session *session, WeftStatus status, WeftError *error) {
+    return status == WEFT_OK && checks_finite ? weft_request_check_finite(session->request, error) : status;
+}
+
+static WeftStatus digest(Session *session, WeftError *error) {
+    History history;
+    WeftStatus status = history_read(recording.file, &history, error);
+    if (status == WEFT_OK && history.dropped_spans)
+        say("note: %zu spans came too fast to record, and are missing", (size_t)history.dropped_spans);
+    if (status == WEFT_OK && wants_profile && wants_json)
+        json_object_set_new(session->json, "profile", profile_json(&history));
+    else if (status == WEFT_OK && wants_profile)
+        print_profile(&history, NODES_IN_PROFILE);
+    if (status == WEFT_OK && trace_path && history.n_recorded)
+        status = trace_write(&history, trace_path, error);
+    history_free(&history);
+    return status;
+}
+
+/* A job that failed still leaves its trace, and its own error is the one that is reported. */
+static WeftStatus finish(Session *session, WeftStatus status, WeftError *error) {
+    WeftError *unless_failed = status == WEFT_OK ? error : NULL;
+    bool needs_digest = recorder && (trace_path || wants_profile);
+    WeftStatus ending = weft_recorder_finish(recorder, status == WEFT_OK ? NULL : error, unless_failed);
+    recorder = NULL;
+    if (ending == WEFT_OK && needs_digest)
+        ending = digest(session, unless_failed);
+    if (scratch.stream)
+        fclose(scratch.stream);
+    scratch.stream = NULL;
+    return status == WEFT_OK ? ending : status;
+}
+
+const FlagGroup watch_flags = {
+    "Looking inside",
+    (const Flag[]){
+        {"profile", FLAG_SWITCH, &wants_profile, NULL,
+         "time, GFLOP/s and share of each node and operator type"},
+        {"trace", FLAG_OUTPUT, &trace_path, "FILE.json", "a timeline for Perfetto"},
+        {"check-finite", FLAG_SWITCH, &checks_finite, NULL,
+         "exit 1 on a NaN or an infinity, and say where it began"},
+        {"record", FLAG_OUTPUT, &recording.file, "FILE", "the event stream, for weft report and weft-gui"},
+        {"record-limit", FLAG_SIZE, &record_limit, "SIZE", "of that file (default: 64M)"},
+        {"serve", FLAG_TEXT, &recording.socket, "SOCKET",
+         "serve the event stream, and take a debugger's commands"},
+        {"wait", FLAG_SWITCH, &recording.waits, NULL,
+         "start paused, until a controller connects and continues"},
+        {"debug", FLAG_SWITCH, &wants_debug, NULL, "run the model's nodes unfused, one at a time"},
+        {"watch", FLAG_LIST, &watched, "TENSOR",
+         "put its statistics in the stream; implies --debug; repeatable"},
+        {"dot-checks", FLAG_TEXT, &checkpoints.stages, "STAGES",
+         "write these as .dot files: Fwd0,Final or all"},
+        {"dot-dir", FLAG_TEXT, &checkpoints.folder, "FOLDER", "for those files (default: .)"},
+        {0},
+    },
+    .configure = configure,
+    .start = check_watched,
+    .after_run = after_run,
+    .finish = finish,
+};

@@ -1,0 +1,173 @@
+/* weft dot: a picture of a model or a recording. */
+#include "commands.h"
+#include "inspect/pictures.h"
+
+static const char *output, *stage, *earlier_stage, *around, *colour = "role", *cluster = "scope";
+static Texts expanded;
+static int64_t depth, radius = 3;
+static bool shows_constants, is_dark;
+
+static const double MEASURING_SECONDS = 0.3;
+
+typedef struct {
+    const WeftGraph *graph, *before;
+    History history; /* if there are times to show */
+    WeftView *view;
+    WeftPicture *picture;
+} Subject;
+
+static WeftStatus choose(const char *flag, const char *word, const char *const words[], int *index,
+                         WeftError *error) {
+    AUTO_TEXTS all = {0};
+    for (*index = 0; words[*index]; ++*index) {
+        if (same_text(word, words[*index]))
+            return WEFT_OK;
+        texts_add(&all, "%s", words[*index]);
+    }
+    AUTO_FREE char *list = texts_join(&all, ", ");
+    return fail(error, WEFT_INVALID, "--%s takes one of %s, not '%s'", flag, list, word);
+}
+
+static WeftStatus check_stage(const char *flag, const char *name, WeftError *error) {
+    const char *names[16] = {0};
+    for (int i = 0; weft_stage_name(i); i++)
+        names[i] = weft_stage_name(i);
+    return !name || weft_stage_index(name) >= 0 ? WEFT_OK : choose(flag, name, names, &(int){0}, error);
+}
+
+/* A model that cannot run is still drawn as imported, with the shapes that it declares. */
+static WeftStatus bind_graph(Session *session, const char *path, const char *name, const WeftGraph **out,
+                             WeftError *error) {
+    TRY(session_load(session, path, error));
+    WeftStatus status = session_compile(session, error);
+    bool is_users_fault = flag_was_given("loss");
+    if (status == WEFT_OK && (status = session_feed(session, FEED_SHAPES, error)) != WEFT_OK)
+        is_users_fault |= flag_was_given("input") || flag_was_given("dim");
+    if (status == WEFT_OK)
+        status = weft_request_graph(session->request, name, out, error);
+    if (status == WEFT_OK || is_users_fault || weft_stage_index(name) != weft_stage_index("imported"))
+        return status;
+    say("note: only declared shapes are shown, since %s", error->message);
+    return weft_model_graph(session->model, out, error);
+}
+
+static WeftStatus recorded_graph(const History *history, const char *name, const WeftGraph **out,
+                                 WeftError *error) {
+    *out = weft_graph_retain(name ? history_stage(history, name) : history_main_graph(history));
+    return *out ? WEFT_OK : fail(error, WEFT_INVALID, "the recording ends before that stage");
+}
+
+static WeftStatus load_graph(const char *path, const char *name, const WeftGraph **out, WeftError *error) {
+    if (weft_is_event_stream(path)) {
+        History history;
+        WeftStatus status = history_read(path, &history, error);
+        status = status == WEFT_OK ? recorded_graph(&history, name, out, error) : status;
+        history_free(&history);
+        return status;
+    }
+    Session session;
+    name = name ? name : flag_was_given("loss") ? "differentiated" : "imported";
+    return session_close(&session, bind_graph(&session, path, name, out, error), error);
+}
+
+static WeftStatus load_subject(Subject *s, const Texts *paths, bool needs_times, WeftError *error) {
+    const char *path = paths->items[paths->count - 1], *wanted = stage           ? stage
+                                                                 : earlier_stage ? "final"
+                                                                                 : NULL;
+    if (needs_times) {
+        TRY(history_of(path, MEASURING_SECONDS, &s->history, error));
+        TRY(recorded_graph(&s->history, wanted, &s->graph, error));
+    } else {
+        TRY(load_graph(path, wanted, &s->graph, error));
+    }
+    if (paths->count > 1 || earlier_stage)
+        TRY(load_graph(paths->items[0], earlier_stage ? earlier_stage : wanted, &s->before, error));
+    return WEFT_OK;
+}
+
+static WeftStatus fold(const Subject *s, WeftError *error) {
+    if (flag_was_given("depth"))
+        weft_view_fold_to_depth(s->view, (int)MAX(MIN(depth, INT32_MAX), -1));
+    for (size_t i = 0; i < expanded.count; i++)
+        if (!weft_view_expand(s->view, expanded.items[i]))
+            return fail(error, WEFT_INVALID, "--expand: there is no group '%s'",
+                        name_label(expanded.items[i]).text);
+    if (!around)
+        return flag_was_given("radius") ? fail(error, WEFT_INVALID, "--radius needs --around") : WEFT_OK;
+    int node = weft_graph_find_node(s->graph, around), value = weft_graph_find_value(s->graph, around);
+    if (node < 0 && value >= 0) {
+        const WeftGraphValue *v = &s->graph->values[value];
+        node = v->producer < 0 && v->n_consumers ? v->consumers[0] : v->producer;
+    }
+    if (node < 0)
+        return fail(error, WEFT_INVALID, "--around: the %s graph has no node '%s'", s->graph->stage,
+                    name_label(around).text);
+    weft_view_focus(s->view, node, (int)radius);
+    return WEFT_OK;
+}
+
+static WeftStatus draw(Subject *s, const Texts *paths, WeftError *error) {
+    int colouring, grouping;
+    if (!output)
+        return fail(error, WEFT_INVALID, "name the picture with -o: a .dot, .svg, .png or .pdf file");
+    TRY(choose("colour", colour, (const char *[]){"role", "time", "memory", "worker", NULL}, &colouring,
+               error));
+    TRY(choose("cluster", cluster, (const char *[]){"scope", "phase", "virtual-graph", NULL}, &grouping,
+               error));
+    TRY(check_stage("stage", stage, error));
+    TRY(check_stage("diff", earlier_stage, error));
+    TRY(load_subject(s, paths, colouring == WEFT_COLOUR_BY_TIME || colouring == WEFT_COLOUR_BY_WORKER,
+                     error));
+    TRY(weft_view_new(s->graph, &(WeftViewOptions){s->before, grouping, shows_constants}, &s->view, error));
+    TRY(view_add_history(s->view, &s->history, error));
+    TRY(fold(s, error));
+    AUTO_FREE char *old = title_of(paths->items[0]), *new = title_of(paths->items[paths->count - 1]);
+    AUTO_FREE char *title = format_text(paths->count > 1 ? "%s → %s" : "%s", old, new);
+    TRY(weft_picture_new(s->view, &(WeftPictureStyle){colouring, is_dark, title}, &s->picture, error));
+    TRY(weft_picture_save(s->picture, output, error));
+    if (s->before)
+        printf("%d added, %d removed, %d changed\n", weft_view_count_changes(s->view, WEFT_ADDED),
+               weft_view_count_changes(s->view, WEFT_REMOVED),
+               weft_view_count_changes(s->view, WEFT_CHANGED));
+    return WEFT_OK;
+}
+
+static WeftStatus dot(const Texts *operands, WeftError *error) {
+    Subject s = {0};
+    WeftStatus status = draw(&s, operands, error);
+    weft_picture_free(s.picture);
+    weft_view_free(s.view);
+    weft_graph_free(s.graph);
+    weft_graph_free(s.before);
+    history_free(&s.history);
+    return status;
+}
+
+const Command dot_command = {
+    "dot",
+    "MODEL [NEWER]",
+    "Draw a model or a recording, or what differs between two",
+    "  weft dot model.onnx -o model.svg\n"
+    "  weft dot bert.onnx -o layer.pdf --expand attention --colour time\n"
+    "  weft dot model.onnx -o training.svg --loss cross-entropy\n"
+    "  weft dot model.onnx -o passes.png --diff bound --stage fused\n"
+    "  weft dot old.onnx new.onnx -o changes.svg\n",
+    (const Flag[]){
+        {"output", FLAG_OUTPUT, &output, "FILE", "a .dot, .svg, .png or .pdf file", 'o'},
+        {"stage", FLAG_TEXT, &stage, "NAME", "imported (the default), bound, ..., fused, ..., final"},
+        {"diff", FLAG_TEXT, &earlier_stage, "STAGE", "mark what changed since that stage"},
+        {"depth", FLAG_INTEGER, &depth, "N",
+         "open N levels of groups; -1 opens all (default: what fits a page)"},
+        {"expand", FLAG_LIST, &expanded, "SCOPE", "open that group; repeatable"},
+        {"around", FLAG_TEXT, &around, "NODE", "only the neighbours of a node or a tensor"},
+        {"radius", FLAG_COUNT, &radius, "N", "how far those reach (default: 3)"},
+        {"colour", FLAG_TEXT, &colour, "BY", "role, time, memory or worker; time and worker run the model"},
+        {"cluster", FLAG_TEXT, &cluster, "BY", "scope, phase or virtual-graph"},
+        {"constants", FLAG_SWITCH, &shows_constants, NULL,
+         "also draw the nodes that compute constants and shapes"},
+        {"dark", FLAG_SWITCH, &is_dark, NULL, "for a dark background"},
+        {0},
+    },
+    {&input_flags, &compile_flags, &loss_flags},
+    dot,
+};

@@ -1,0 +1,45 @@
+#include "inspect/pictures.h"
+
+#include <stdlib.h>
+
+const WeftGraph *history_main_graph(const History *history) {
+    const WeftGraph *graph = history_stage(history, "differentiated");
+    for (int n = 0; graph && n < graph->n_nodes; n++)
+        if (graph->nodes[n].role == WEFT_ROLE_BACKWARD)
+            return graph;
+    return history_stage(history, "imported");
+}
+
+/* A worker's time in a task is summed here first, since the view looks up every node on each call. */
+static WeftStatus add_plan(WeftView *view, const History *history, const WeftGraph *plan, WeftError *error) {
+    size_t tasks = (size_t)plan->n_tasks, workers = 0;
+    AUTO_FREE WeftSpan *sums = NULL;
+    for (const RecordedRun *run = history->timeline; run < history->timeline + history->n_recorded; run++)
+        for (size_t i = 0; run->plan == plan && history_counts(history, run) && i < run->n_spans; i++) {
+            const WeftSpan *span = &run->spans[i];
+            for (; workers <= span->worker; workers++) {
+                sums = reallocate(sums, (workers + 1) * tasks, sizeof *sums);
+                for (size_t task = 0; task < tasks; task++)
+                    sums[workers * tasks + task] = (WeftSpan){(WeftTaskId)task, .worker = (unsigned)workers};
+            }
+            sums[span->worker * tasks + span->task].end_ns += span->end_ns - span->start_ns;
+        }
+    return weft_view_add_spans(view, plan, sums, workers * tasks, 1.0 / (double)history->counted_runs, error);
+}
+
+WeftStatus view_add_history(WeftView *view, const History *history, WeftError *error) {
+    for (size_t i = 0; i < history->n_plans; i++)
+        TRY(add_plan(view, history, history->plans[i].graph, error));
+    return WEFT_OK;
+}
+
+char *title_of(const char *path) {
+    const char *name = basename(path);
+    if (name > path && same_text(name, "model.onnx"))
+        for (name--; name > path && name[-1] != '/';)
+            name--;
+    json_t *mended = json_text(name);
+    char *title = format_text("%s", json_string_value(mended));
+    json_decref(mended);
+    return title;
+}

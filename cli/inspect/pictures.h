@@ -1,0 +1,14 @@
+/* What `weft dot` and `weft report` share. */
+#pragma once
+
+#include "inspect/history.h"
+#include <weft/dot.h>
+
+/* The stage that says most: with the backward pass if there is one, and else as imported. May be NULL. */
+const WeftGraph *history_main_graph(const History *history);
+
+/* Gives the view the times of the mean run. */
+WeftStatus view_add_history(WeftView *view, const History *history, WeftError *error);
+
+/* The file's name, with its folder if the name says nothing. Release with free(). */
+char *title_of(const char *path);

@@ -1,0 +1,9 @@
+/* A history in the Trace Event Format, which Perfetto opens. */
+#pragma once
+
+#include "inspect/history.h"
+
+WeftStatus trace_write(const History *history, const char *path, WeftError *error);
+
+/* "worker 0", "communication". */
+Label worker_label(unsigned worker, unsigned threads);
