@@ -14,15 +14,19 @@ static bool creates_layout(const Node *node) {
     return false;
 }
 
+static bool is_elementwise(const Node *node) {
+    return node->op->lower == elementwise_lower;
+}
+
 static bool passes_layout_on(const Use *use) {
     const Node *node = use->node;
     if (node->op->is_view || node_is(node, "Transpose"))
         return use->index == 0;
-    return node_is_elementwise(node) && value_elements(node->in[use->index]) == value_elements(node->out[0]);
+    return is_elementwise(node) && value_elements(node->in[use->index]) == value_elements(node->out[0]);
 }
 
 static bool is_binary(const Node *node) {
-    return node_is_elementwise(node) && node->n_in == 2;
+    return is_elementwise(node) && node->n_in == 2;
 }
 
 /* An Init that starts a chain of sums follows the tiles of what is added to it. */

@@ -1,4 +1,5 @@
 engine_sources += files(
+  'layouts.c',
   'limit.c',
   'locations.c',
   'module.c',

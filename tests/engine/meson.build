@@ -1,1 +1,14 @@
-test('engine', executable('test-engine', 'control.c', dependencies: engine_test))
+test('engine', executable('test-engine', 'control.c', 'cuts.c', 'rewrites.c', dependencies: engine_test))
+test('requests', executable('test-requests', 'requests.c', dependencies: engine_test), suite: 'threads')
+test(
+  'allocations',
+  executable(
+    'test-allocations',
+    'allocations.c',
+    dependencies: engine_test,
+    link_args: '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign,--wrap=mmap64',
+  ),
+)
+
+benchmark('shapes', executable('bench-shapes', 'bench_shapes.c', dependencies: [weft_dep, scheduler_internal]))
+benchmark('scaling', executable('bench-scaling', 'bench_scaling.c', dependencies: [weft_dep, scheduler_internal]))

@@ -1,0 +1,79 @@
+#include "memory/training.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static WeftOptions *limited(WeftOptions *options, size_t limit) {
+    weft_options_set_memory_limit(options, limit, 0);
+    weft_options_set_spill_folder(options, ".");
+    return options;
+}
+
+static size_t named_limit(void) {
+    ASSERT_CONTAINS(test_error.message, "the least that would do is ");
+    char *unit;
+    size_t mebibytes = strtoul(strrchr(test_error.message, ' '), &unit, 10);
+    ck_assert_str_eq(unit, "M");
+    return mebibytes << 20;
+}
+
+static const int percents[] = {100, 95, 85, 75};
+
+TEST_EACH(training_fits_and_gives_the_same_bits, percents) {
+    Outcome plain, fitted;
+    MUST(train_briefly(deep_model, training_options(), &plain));
+    size_t limit = plain.report.needed_bytes * (size_t)percents[row] / 100;
+    MUST(train_briefly(deep_model, limited(training_options(), limit), &fitted));
+    assert_same_training(&fitted, &plain);
+    ck_assert_uint_le(fitted.report.needed_bytes, limit);
+    if (percents[row] == 100)
+        ck_assert_double_eq(fitted.report.extra_time, 0);
+}
+
+TEST(a_refusal_names_a_limit_that_works) {
+    Outcome plain, fitted;
+    MUST(train_briefly(table_model, training_options(), &plain));
+    ck_assert_int_eq(train_briefly(table_model, limited(training_options(), 1000), &fitted), WEFT_CHECK_FAILED);
+    size_t least = named_limit();
+    ck_assert_uint_lt(least, plain.report.needed_bytes * 2 / 3);
+    MUST(train_briefly(table_model, limited(training_options(), least), &fitted));
+    assert_same_training(&fitted, &plain);
+}
+
+static WeftModel *wide_model(void) {
+    char *text;
+    size_t size;
+    FILE *stream = open_memstream(&text, &size);
+    for (int i = 0; i < 24; i++)
+        fprintf(stream, "weight w%d f32[512,512]; m%d = MatMul(h%d, w%d); h%d = Tanh(m%d);", i, i, i, i, i + 1, i);
+    fclose(stream);
+    WeftModel *model = text_model("input h0 f32[2,512]; %s output h24", text);
+    free(text);
+    return model;
+}
+
+TEST(inference_streams_weights_that_do_not_fit) {
+    enum { LIMIT = 14 << 20 };
+    WeftOptions *options;
+    MUST(weft_options_new(&options, &test_error));
+    weft_options_set_threads(options, 2);
+    TestRun plain, fitted;
+    MUST(test_run(&plain, wide_model(), options, NULL));
+    MUST(test_run(&fitted, wide_model(), limited(options, LIMIT), NULL));
+    assert_close("streamed", test_output(&fitted, 0), test_output(&plain, 0), 0);
+    WeftMemoryReport report = weft_request_memory_report(fitted.request);
+    ck_assert_uint_le(report.needed_bytes, LIMIT);
+    ck_assert_uint_ge(report.streamed_weight_bytes, 10 << 20);
+    test_run_free(&plain);
+    test_run_free(&fitted);
+    weft_options_free(options);
+}
+
+TEST(a_limit_that_cannot_be_planned_for_is_refused) {
+    WeftOptions *options;
+    MUST(weft_options_new(&options, &test_error));
+    TestRun run;
+    MUST_FAIL(test_run(&run, text_model("input x f32[4]; y = NonZero(x); output y"), limited(options, 1 << 30), NULL), WEFT_UNSUPPORTED, "depend on data");
+    test_run_free(&run);
+    weft_options_free(options);
+}
