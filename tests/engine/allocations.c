@@ -6,8 +6,10 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-void *__real_malloc(size_t size), *__real_calloc(size_t count, size_t size), *__real_realloc(void *block, size_t size);
-void *__wrap_malloc(size_t size), *__wrap_calloc(size_t count, size_t size), *__wrap_realloc(void *block, size_t size);
+void *__real_malloc(size_t size), *__real_calloc(size_t count, size_t size),
+    *__real_realloc(void *block, size_t size);
+void *__wrap_malloc(size_t size), *__wrap_calloc(size_t count, size_t size),
+    *__wrap_realloc(void *block, size_t size);
 int __real_posix_memalign(void **block, size_t alignment, size_t size);
 int __wrap_posix_memalign(void **block, size_t alignment, size_t size);
 void *__real_mmap64(void *at, size_t size, int protection, int flags, int file, off_t offset);
@@ -49,7 +51,8 @@ static const struct {
     {"input x f32[5]; weight m i64[] = 3; at = NonZero(x); g = Gather(x, at);"
      "y = Loop(m, , g) body={ input i; input go; input s; n = Add(s, s); output go n }; output y",
      "f32[5]"},
-    {"input x f32[4,20]; weight w f32[20,90]; weight b f32[90]; h = Gemm(x, w, b); t = Tanh(h); y = ReduceMean(t); output y", "f32[4,20]", true},
+    {"input x f32[4,20]; weight w f32[20,90]; weight b f32[90]; h = Gemm(x, w, b); t = Tanh(h); y = ReduceMean(t); output y",
+     "f32[4,20]", true},
 };
 
 typedef struct {

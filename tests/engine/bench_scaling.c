@@ -37,5 +37,7 @@ static double best_ms(int n_nodes) {
 
 int main(void) {
     double small = best_ms(10000), large = best_ms(100000);
-    printf("loading and planning a chain: %.0f ms for 10,000 nodes, %.0f ms for 100,000: %.1f times as long\n", small, large, large / small);
+    printf(
+        "loading and planning a chain: %.0f ms for 10,000 nodes, %.0f ms for 100,000: %.1f times as long\n",
+        small, large, large / small);
 }

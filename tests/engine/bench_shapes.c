@@ -15,7 +15,8 @@ static int64_t ones[N_CLIENTS * LONGEST];
 static double run_ms(WeftRequest *request, int64_t batch, int64_t length) {
     const WeftPort *port;
     for (size_t i = 0; (port = weft_program_input(program, i)); i++)
-        must(weft_request_set_input(request, port->name, &(WeftTensor){WEFT_INT64, {2, {batch, length}}, ones}, &failure));
+        must(weft_request_set_input(request, port->name,
+                                    &(WeftTensor){WEFT_INT64, {2, {batch, length}}, ones}, &failure));
     uint64_t start = clock_ns();
     must(weft_request_run(request, &failure));
     return (double)(clock_ns() - start) / 1e6;
@@ -44,7 +45,8 @@ static void time_new_shapes(void) {
         extra[i] = first - run_ms(request, 1, 8 + (int64_t)i);
     }
     qsort(extra, COUNT(extra), sizeof *extra, smaller_first);
-    printf("a new shape costs %.2f ms more than a repeated one (median of %zu)\n", extra[COUNT(extra) / 2], COUNT(extra));
+    printf("a new shape costs %.2f ms more than a repeated one (median of %zu)\n", extra[COUNT(extra) / 2],
+           COUNT(extra));
     weft_request_free(request);
 }
 

@@ -27,7 +27,8 @@ TEST_EACH(a_bad_input_is_named, bad_inputs) {
     TestRun run;
     start(&run, LAYER);
     WeftTensor tensor = text_tensor(bad_inputs[row].tensor);
-    MUST_FAIL(weft_request_set_input(run.request, bad_inputs[row].name, &tensor, &test_error), WEFT_INVALID, bad_inputs[row].words);
+    MUST_FAIL(weft_request_set_input(run.request, bad_inputs[row].name, &tensor, &test_error), WEFT_INVALID,
+              bad_inputs[row].words);
     test_run_free(&run);
 }
 
@@ -36,7 +37,8 @@ TEST(every_missing_input_is_named) {
     start(&run, "input a f32[1]; input b f32[1]; y = Add(a, b); output y");
     WeftRequest *fresh;
     MUST(weft_request_new(run.program, &fresh, &test_error));
-    MUST_FAIL(weft_request_run(fresh, &test_error), WEFT_INVALID, "input 'a' was not given\ninput 'b' was not given");
+    MUST_FAIL(weft_request_run(fresh, &test_error), WEFT_INVALID,
+              "input 'a' was not given\ninput 'b' was not given");
     weft_request_free(fresh);
     test_run_free(&run);
 }
@@ -60,7 +62,8 @@ TEST(outputs_go_to_the_callers_buffer) {
     MUST(weft_request_run(run.request, &test_error));
     ck_assert(buffer[0] == -1 && buffer[1] == -2 && buffer[2] == 99);
     feed(&run, "x", "f32[3]");
-    MUST_FAIL(weft_request_run(run.request, &test_error), WEFT_INVALID, "needs 12 bytes, but its buffer has 8");
+    MUST_FAIL(weft_request_run(run.request, &test_error), WEFT_INVALID,
+              "needs 12 bytes, but its buffer has 8");
     test_run_free(&run);
 }
 
@@ -81,14 +84,16 @@ TEST(anchors_survive_fusion_and_reuse) {
     WeftOptions *options;
     MUST(weft_options_new(&options, &test_error));
     weft_options_add_anchor(options, "h");
-    const char *model = "input x f32[1,2]; weight w f32[2,2] = 1 -2 3 -4; h = MatMul(x, w); y = Relu(h); output y";
+    const char *model =
+        "input x f32[1,2]; weight w f32[2,2] = 1 -2 3 -4; h = MatMul(x, w); y = Relu(h); output y";
     TestRun run;
     MUST(test_run(&run, text_model("%s", model), options, (const char *[]){"f32[1,2] = 1 1", NULL}));
     WeftTensor want = text_tensor("f32[1,2] = 4 -6");
     assert_close("h", weft_request_output(run.request, "h"), &want, 0);
     test_run_free(&run);
     weft_options_add_anchor(options, "nowhere");
-    MUST_FAIL(test_run(&run, text_model("%s", model), options, NULL), WEFT_INVALID, "no tensor named 'nowhere'");
+    MUST_FAIL(test_run(&run, text_model("%s", model), options, NULL), WEFT_INVALID,
+              "no tensor named 'nowhere'");
     test_run_free(&run);
     weft_options_free(options);
 }
@@ -108,7 +113,8 @@ static void *run_request(void *request) {
 
 TEST(another_thread_cancels_an_endless_loop) {
     TestRun run;
-    WeftModel *model = text_model("input go bool[]; input s0 f32[]; last = Loop(, go, s0) body={ input i; input on; input s; n = Neg(s); output on n }; output last");
+    WeftModel *model = text_model(
+        "input go bool[]; input s0 f32[]; last = Loop(, go, s0) body={ input i; input on; input s; n = Neg(s); output on n }; output last");
     MUST(test_run(&run, model, NULL, (const char *[]){"bool[] = 0", NULL}));
     feed(&run, "go", "bool[] = 1");
     pthread_t thread;
@@ -146,7 +152,8 @@ static void *send_shapes(void *argument) {
     if (weft_request_new(client->program, &request, NULL) != WEFT_OK)
         return NULL;
     for (int batch = client->first_batch; batch < client->first_batch + SHAPES_PER_CLIENT; batch++) {
-        bool ran = weft_request_set_input(request, "x", &(WeftTensor){WEFT_FLOAT32, {2, {batch, 64}}, ones}, NULL) == WEFT_OK &&
+        bool ran = weft_request_set_input(request, "x", &(WeftTensor){WEFT_FLOAT32, {2, {batch, 64}}, ones},
+                                          NULL) == WEFT_OK &&
                    weft_request_run(request, NULL) == WEFT_OK;
         const float *y = weft_request_output(request, "y")->data;
         client->n_wrong += !ran || y[batch * 64 - 1] != 32 || weights_in_use(request) != client->weights;
@@ -179,13 +186,15 @@ TEST(plans_are_kept_but_not_for_ever) {
     float data[200] = {0};
     for (int round = 0; round < 2; round++) {
         for (int n = 100; n < 110; n++) {
-            MUST(weft_request_set_input(run.request, "x", &(WeftTensor){WEFT_FLOAT32, {1, {n}}, data}, &test_error));
+            MUST(weft_request_set_input(run.request, "x", &(WeftTensor){WEFT_FLOAT32, {1, {n}}, data},
+                                        &test_error));
             MUST(weft_request_run(run.request, &test_error));
         }
     }
     ck_assert_uint_eq(plans_made(run.program), 11);
     for (int n = 0; n <= 100; n++) {
-        MUST(weft_request_set_input(run.request, "x", &(WeftTensor){WEFT_FLOAT32, {1, {n}}, data}, &test_error));
+        MUST(weft_request_set_input(run.request, "x", &(WeftTensor){WEFT_FLOAT32, {1, {n}}, data},
+                                    &test_error));
         MUST(weft_request_run(run.request, &test_error));
     }
     ck_assert_uint_ge(plans_made(run.program), 111); /* 100 has been forgotten */
@@ -193,8 +202,8 @@ TEST(plans_are_kept_but_not_for_ever) {
 }
 
 #define NETWORK                                                                                              \
-    "input x f32[3,16,24,24]; weight k f32[32,16,3,3]; weight w f32[576,200]; weight g f32[200];"              \
-    "weight rows i64[2] = -1 576; c = Conv(x, k) pads=[1,1,1,1]; r = Relu(c); f = Reshape(r, rows);"           \
+    "input x f32[3,16,24,24]; weight k f32[32,16,3,3]; weight w f32[576,200]; weight g f32[200];"            \
+    "weight rows i64[2] = -1 576; c = Conv(x, k) pads=[1,1,1,1]; r = Relu(c); f = Reshape(r, rows);"         \
     "m = MatMul(f, w); n = LayerNormalization(m, g); s = Softmax(n); t = ReduceSum(m); output s t"
 
 TEST(bits_do_not_depend_on_the_number_of_threads) {
@@ -207,7 +216,8 @@ TEST(bits_do_not_depend_on_the_number_of_threads) {
         MUST(test_run(&runs[i], text_model(NETWORK), options, NULL));
         weft_options_free(options);
         for (size_t k = 0; k < 2; k++)
-            ck_assert_mem_eq(test_output(&runs[i], k)->data, test_output(&runs[0], k)->data, weft_tensor_bytes(test_output(&runs[0], k)));
+            ck_assert_mem_eq(test_output(&runs[i], k)->data, test_output(&runs[0], k)->data,
+                             weft_tensor_bytes(test_output(&runs[0], k)));
     }
     for (size_t i = 0; i < COUNT(threads); i++)
         test_run_free(&runs[i]);

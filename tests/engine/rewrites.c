@@ -7,8 +7,8 @@
 
 enum { N_GRAPHS = 150, MOST_VALUES = 64 };
 
-/* Writes a model as text, and follows its shapes by rules of its own. Values stay tame: every operator here is
- * continuous, and what could grow is squashed. */
+/* Writes a model as text, and follows its shapes by rules of its own. Values stay tame: every operator here
+ * is continuous, and what could grow is squashed. */
 typedef struct {
     uint64_t seed;
     FILE *text;
@@ -55,7 +55,8 @@ static int operand(Author *a, Shape shape) {
 }
 
 static void add_unary(Author *a, int x) {
-    static const char *const ops[] = {"Relu", "Neg", "Tanh", "Sigmoid", "Abs", "Identity", "Erf", "Gelu", "HardSwish", "LeakyRelu", "Softsign", "Dropout"};
+    static const char *const ops[] = {"Relu", "Neg",  "Tanh",      "Sigmoid",   "Abs",      "Identity",
+                                      "Erf",  "Gelu", "HardSwish", "LeakyRelu", "Softsign", "Dropout"};
     node(a, a->shapes[x], "%s(v%d)", ops[below(a, COUNT(ops))], x);
 }
 
@@ -91,7 +92,9 @@ static void add_reshape(Author *a, int x) {
     const Shape *old = &a->shapes[x];
     int cut = below(a, old->rank + 1);
     int64_t outer = shape_product(old, 0, cut), inner = shape_product(old, cut, old->rank);
-    Shape shape = below(a, 2) ? SHAPE(outer, inner) : inner % 2 ? SHAPE(1, outer, inner) : SHAPE(1, outer, 2, inner / 2);
+    Shape shape = below(a, 2) ? SHAPE(outer, inner)
+                  : inner % 2 ? SHAPE(1, outer, inner)
+                              : SHAPE(1, outer, 2, inner / 2);
     node(a, shape, "Reshape(v%d, k%d) allowzero=1", x, integers(a, shape_dims(&shape)));
 }
 
@@ -99,7 +102,8 @@ static void add_reduction(Author *a, int x) {
     Shape shape = a->shapes[x];
     int axis = below(a, shape.rank);
     shape.dims[axis] = 1;
-    node(a, shape, "%s(v%d, k%d)", a->shapes[x].dims[axis] ? "ReduceMean" : "ReduceSum", x, integers(a, INTS(axis)));
+    node(a, shape, "%s(v%d, k%d)", a->shapes[x].dims[axis] ? "ReduceMean" : "ReduceSum", x,
+         integers(a, INTS(axis)));
 }
 
 static void add_slice(Author *a, int x) {
@@ -138,20 +142,25 @@ static void add_convolution(Author *a, int x) {
     if (shape.rank != 4 || !shape_elements(&shape) || shape.dims[1] > 64)
         return;
     if (below(a, 4) == 0) {
-        node(a, shape, "%s(v%d) kernel_shape=[3,3] pads=[1,1,1,1]", below(a, 2) ? "MaxPool" : "AveragePool", x);
+        node(a, shape, "%s(v%d) kernel_shape=[3,3] pads=[1,1,1,1]", below(a, 2) ? "MaxPool" : "AveragePool",
+             x);
         return;
     }
     int64_t groups = below(a, 3) ? 1 : shape.dims[1], size = below(a, 2) ? 1 : 3, pad = size / 2;
     int64_t in_channels = shape.dims[1] / groups;
     shape.dims[1] = groups > 1 ? groups : MAX(some_length(a), 1);
-    int w = operand(a, SHAPE(shape.dims[1], in_channels, size, size)), bias = operand(a, SHAPE(shape.dims[1]));
-    node(a, shape, "Conv(v%d, v%d, v%d) group=%d pads=%s", x, w, bias, (int)groups, shape_text(&SHAPE(pad, pad, pad, pad)).text);
+    int w = operand(a, SHAPE(shape.dims[1], in_channels, size, size)),
+        bias = operand(a, SHAPE(shape.dims[1]));
+    node(a, shape, "Conv(v%d, v%d, v%d) group=%d pads=%s", x, w, bias, (int)groups,
+         shape_text(&SHAPE(pad, pad, pad, pad)).text);
 }
 
 static void add_step(Author *a) {
     static void (*const steps[])(Author *, int) = {
-        add_unary, add_unary, add_binary, add_binary, add_binary, add_reshape, /* these take scalars too */
-        add_transpose, add_reduction, add_slice, add_concat, add_softmax, add_product, add_convolution, add_convolution,
+        add_unary,       add_unary,     add_binary, add_binary, add_binary,  add_reshape, /* these take
+                                                                                             scalars too */
+        add_transpose,   add_reduction, add_slice,  add_concat, add_softmax, add_product, add_convolution,
+        add_convolution,
     };
     int x = below(a, 3) ? a->n_values - 1 : below(a, a->n_values);
     if (shape_elements(&a->shapes[x]) > 20000)

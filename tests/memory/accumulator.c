@@ -6,7 +6,8 @@
 
 enum { PHASES = 8, SIZE = 40 };
 
-/* The weight of phase n is n - 2 throughout. One sum is the first operand of its Adds, and the other the second. */
+/* The weight of phase n is n - 2 throughout. One sum is the first operand of its Adds, and the other the
+ * second. */
 static WeftModel *accumulating_model(void) {
     char *text;
     size_t size;
@@ -15,15 +16,21 @@ static WeftModel *accumulating_model(void) {
         char place[64];
         snprintf(place, sizeof place, "__execution_phase=%d __ipu_number=%d", n < 0 ? n + 2 : n, (n + 2) % 2);
         if (n < 0) {
-            fprintf(stream, "sum%d = ai.graphcore:Init() shape=[%d,%d] data_type=11 tensor_type=0 init_type=1 %s\n", n + 2, SIZE, SIZE, place);
+            fprintf(stream,
+                    "sum%d = ai.graphcore:Init() shape=[%d,%d] data_type=11 tensor_type=0 init_type=1 %s\n",
+                    n + 2, SIZE, SIZE, place);
             continue;
         }
         fprintf(stream, "weight w%d f32[%d,%d] = %d\n", n, SIZE, SIZE, n - 2);
-        fprintf(stream, "product%d = MatMul(x, w%d) %s; part%d = Relu(product%d) %s\n", n, n, place, n, n, place);
-        fprintf(stream, n % 2 ? "sum%d = Add(sum%d, part%d) %s\n" : "sum%d = Add(part%d, sum%d) %s\n", n + 2, n, n, place);
+        fprintf(stream, "product%d = MatMul(x, w%d) %s; part%d = Relu(product%d) %s\n", n, n, place, n, n,
+                place);
+        fprintf(stream, n % 2 ? "sum%d = Add(sum%d, part%d) %s\n" : "sum%d = Add(part%d, sum%d) %s\n", n + 2,
+                n, n, place);
     }
     fclose(stream);
-    WeftModel *model = text_model("opset 9; input x f32[%d,%d]\n%s total = Add(sum8, sum9) __execution_phase=7 __ipu_number=1; output total", SIZE, SIZE, text);
+    WeftModel *model = text_model(
+        "opset 9; input x f32[%d,%d]\n%s total = Add(sum8, sum9) __execution_phase=7 __ipu_number=1; output total",
+        SIZE, SIZE, text);
     free(text);
     return model;
 }
@@ -61,7 +68,8 @@ TEST_ROWS(accumulators_are_efficient_by_their_pattern, 2) {
     Layouts layouts = {0};
     MUST(weft_request_visit_layouts(run.request, note_layout, &layouts, &test_error));
     ck_assert_str_eq(layouts.names[false], row == 0 ? "" : "sum0 sum1 ");
-    ck_assert_str_eq(layouts.names[true], row == 0 ? "x w0 sum0 w1 sum1 w2 w3 w4 w5 w6 w7 " : "x w0 w1 w2 w3 w4 w5 w6 w7 ");
+    ck_assert_str_eq(layouts.names[true],
+                     row == 0 ? "x w0 sum0 w1 sum1 w2 w3 w4 w5 w6 w7 " : "x w0 w1 w2 w3 w4 w5 w6 w7 ");
     test_run_free(&run);
 }
 
@@ -85,13 +93,14 @@ TEST(a_phase_beyond_the_last_is_refused) {
     WeftOptions *options = phased_options();
     weft_options_set_phases(options, PHASES - 1);
     TestRun run;
-    MUST_FAIL(test_run(&run, accumulating_model(), options, NULL), WEFT_INVALID, "is in phase 7, but there are only 7");
+    MUST_FAIL(test_run(&run, accumulating_model(), options, NULL), WEFT_INVALID,
+              "is in phase 7, but there are only 7");
     test_run_free(&run);
     weft_options_free(options);
 }
 
-/* Holds each phase's work until the next phase's weights have arrived. If a load had to wait for the phase before
- * it, that would never happen, and the test would time out. */
+/* Holds each phase's work until the next phase's weights have arrived. If a load had to wait for the phase
+ * before it, that would never happen, and the test would time out. */
 typedef struct {
     Watcher watcher;
     atomic_int n_loaded, n_overlaps;

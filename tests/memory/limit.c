@@ -33,7 +33,8 @@ TEST_EACH(training_fits_and_gives_the_same_bits, percents) {
 TEST(a_refusal_names_a_limit_that_works) {
     Outcome plain, fitted;
     MUST(train_briefly(table_model, training_options(), &plain));
-    ck_assert_int_eq(train_briefly(table_model, limited(training_options(), 1000), &fitted), WEFT_CHECK_FAILED);
+    ck_assert_int_eq(train_briefly(table_model, limited(training_options(), 1000), &fitted),
+                     WEFT_CHECK_FAILED);
     size_t least = named_limit();
     ck_assert_uint_lt(least, plain.report.needed_bytes * 2 / 3);
     MUST(train_briefly(table_model, limited(training_options(), least), &fitted));
@@ -45,7 +46,8 @@ static WeftModel *wide_model(void) {
     size_t size;
     FILE *stream = open_memstream(&text, &size);
     for (int i = 0; i < 24; i++)
-        fprintf(stream, "weight w%d f32[512,512]; m%d = MatMul(h%d, w%d); h%d = Tanh(m%d);", i, i, i, i, i + 1, i);
+        fprintf(stream, "weight w%d f32[512,512]; m%d = MatMul(h%d, w%d); h%d = Tanh(m%d);", i, i, i, i,
+                i + 1, i);
     fclose(stream);
     WeftModel *model = text_model("input h0 f32[2,512]; %s output h24", text);
     free(text);
@@ -73,7 +75,9 @@ TEST(a_limit_that_cannot_be_planned_for_is_refused) {
     WeftOptions *options;
     MUST(weft_options_new(&options, &test_error));
     TestRun run;
-    MUST_FAIL(test_run(&run, text_model("input x f32[4]; y = NonZero(x); output y"), limited(options, 1 << 30), NULL), WEFT_UNSUPPORTED, "depend on data");
+    MUST_FAIL(test_run(&run, text_model("input x f32[4]; y = NonZero(x); output y"),
+                       limited(options, 1 << 30), NULL),
+              WEFT_UNSUPPORTED, "depend on data");
     test_run_free(&run);
     weft_options_free(options);
 }

@@ -39,13 +39,15 @@ TEST_EACH(no_value_changes, means) {
     assert_same_training(&saving, &plain);
     ck_assert_int_eq(saving.report.recomputed_nodes > 0, means[row].recomputation != WEFT_RECOMPUTE_MARKED);
     ck_assert_int_eq(saving.report.spilled_variable_bytes > 0, (means[row].spilled & ~WEFT_ACTIVATIONS) != 0);
-    ck_assert_int_eq(saving.report.spilled_activation_bytes > 0, (means[row].spilled & WEFT_ACTIVATIONS) != 0);
+    ck_assert_int_eq(saving.report.spilled_activation_bytes > 0,
+                     (means[row].spilled & WEFT_ACTIVATIONS) != 0);
     if (means[row].shrinks_arena)
         ck_assert_uint_lt(saving.arena_bytes, plain.arena_bytes * 3 / 4);
 }
 
-#define MARKED(annotation)                                                                                   \
-    "input x f32[64,64]; weight w f32[64,64]; weight v f32[64,64]; h = MatMul(x, w); s = Softmax(h) " annotation ";"     \
+#define MARKED(annotation)                                                                                       \
+    "input x f32[64,64]; weight w f32[64,64]; weight v f32[64,64]; h = MatMul(x, w); s = Softmax(h) " annotation \
+    ";"                                                                                                          \
     "y = MatMul(s, v); square = Mul(y, y); loss = ReduceMean(square) keepdims=0; output loss"
 
 TEST(a_model_can_ask_by_annotation) {
@@ -62,7 +64,8 @@ TEST(a_model_can_ask_by_annotation) {
 TEST(marks_and_a_mode_do_not_mix) {
     WeftOptions *options = training_options();
     weft_options_set_recomputation(options, WEFT_RECOMPUTE_STANDARD);
-    MUST_FAIL(train_briefly(MARKED("__recompute_output_in_backward_pass=2"), options, &(Outcome){0}), WEFT_INVALID, "is marked for recomputation");
+    MUST_FAIL(train_briefly(MARKED("__recompute_output_in_backward_pass=2"), options, &(Outcome){0}),
+              WEFT_INVALID, "is marked for recomputation");
 }
 
 TEST(one_tensor_can_differ_from_its_class) {

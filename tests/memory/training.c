@@ -4,16 +4,20 @@
 #include <stdlib.h>
 
 #define LAYER(in, out)                                                                                       \
-    "weight w" #out " f32[128,128]; m" #out " = MatMul(h" #in ", w" #out "); n" #out " = LayerNormalization(m" #out ", g);"         \
-    "t" #out " = Gelu(n" #out "); d" #out " = Dropout(t" #out ", ratio, yes); h" #out " = Add(d" #out ", h" #in ");"
+    "weight w" #out " f32[128,128]; m" #out " = MatMul(h" #in ", w" #out "); n" #out                         \
+    " = LayerNormalization(m" #out ", g);"                                                                   \
+    "t" #out " = Gelu(n" #out "); d" #out " = Dropout(t" #out ", ratio, yes); h" #out " = Add(d" #out        \
+    ", h" #in ");"
 
-const char deep_model[] = "input h0 f32[256,128]; weight g f32[128]; weight ratio f32[] = 0.25; weight yes bool[] = 1;"
-    LAYER(0, 1) LAYER(1, 2) LAYER(2, 3) LAYER(3, 4) LAYER(4, 5) LAYER(5, 6)
-    "square = Mul(h6, h6); loss = ReduceMean(square) keepdims=0; output loss";
+const char deep_model[] =
+    "input h0 f32[256,128]; weight g f32[128]; weight ratio f32[] = 0.25; weight yes bool[] = 1;" LAYER(0, 1)
+        LAYER(1, 2) LAYER(2, 3) LAYER(3, 4) LAYER(4, 5)
+            LAYER(5, 6) "square = Mul(h6, h6); loss = ReduceMean(square) keepdims=0; output loss";
 
-const char table_model[] = "input ids i64[6]; weight table f32[20000,128]; weight w1 f32[128,8]; weight at i64[6] = 0 4095 4096 9000 -2 19000;"
-                           "rows = Add(ids, at); e = Gather(table, rows); m = MatMul(e, w1); square = Mul(m, m);"
-                           "loss = ReduceMean(square) keepdims=0; output loss";
+const char table_model[] =
+    "input ids i64[6]; weight table f32[20000,128]; weight w1 f32[128,8]; weight at i64[6] = 0 4095 4096 9000 -2 19000;"
+    "rows = Add(ids, at); e = Gather(table, rows); m = MatMul(e, w1); square = Mul(m, m);"
+    "loss = ReduceMean(square) keepdims=0; output loss";
 
 WeftOptions *training_options(void) {
     WeftOptions *options;
@@ -45,7 +49,8 @@ static WeftStatus take_steps(WeftTrainer *trainer, Outcome *outcome) {
     uint64_t seed = 5;
     for (int step = 0; step < N_STEPS; step++) {
         WeftFeed feed = {port->name, random_tensor(port->type, port->shape, &seed)};
-        TRY(weft_trainer_step(trainer, &(WeftBatch){&feed, 1, (size_t)port->shape.dims[0]}, &outcome->losses[step], &test_error));
+        TRY(weft_trainer_step(trainer, &(WeftBatch){&feed, 1, (size_t)port->shape.dims[0]},
+                              &outcome->losses[step], &test_error));
     }
     WeftRequest *request = weft_trainer_request(trainer);
     const WeftSchedule *schedule = weft_request_schedule(request, NULL);
