@@ -35,6 +35,10 @@ static const ModelCase cases[] = {
      {"f32[2,3] = 6 1 4 2 5 3"}, {"f32[1,1] = 3", "i32[1,1] = 5", "f32[3] = 2 1 3", "i32[3] = 1 0 1"}},
     {"buckets", IN23 "weight e f32[2] = 2 5; a = ai.graphcore:Bucketize(x, e); b = ai.graphcore:Bucketize(x, e) right=1; n = Neg(x);"
      "c = ai.graphcore:Histogram(n) levels=[2.0,5.0] absoluteOfInput=1; output a b c", {V23}, {"i32[2,3] = 0 0 1 1 1 2", "i32[2,3] = 0 1 1 1 2 2", "u32[3] = 1 3 2"}},
+    {"PackedDataBlock", "input x f32[5,1]; weight from u32[2] = 0 2; weight n u32[2] = 2 3; weight to u32[2] = 4 0; weight k f32[] = 10;"
+     "y = ai.graphcore:PackedDataBlock(x, from, n, to, n) maxSequenceLengths=[3] resultSize=6 callbackBatchSize=1 "
+     "callback={ input p f32[1,3,1]; s = ReduceSum(p); t = Mul(s, k); r = Add(p, t); output r }; output y",
+     {"f32[5,1] = 1 2 3 4 5"}, {"f32[6,1] = 123 124 125 0 31 32"}},
     {"zeros", IN23 "a = ai.graphcore:Zeros() shape=[2] dtype=6; b = ai.graphcore:ZerosLike(x);"
      "c = ai.graphcore:Init() shape=[3] data_type=11 tensor_type=0 init_type=1; output a b c", {V23}, {"i32[2] = 0", "f32[2,3] = 0", "f32[3] = 0"}},
     {"Init of strings", "y = ai.graphcore:Init() shape=[3] data_type=17 tensor_type=0 init_type=1; output y", {0}, {"error: data_type 17"}},

@@ -2,6 +2,7 @@ test(
   'shape',
   executable(
     'test-shape',
+    'gradients.c',
     'graphcore.c',
     'indexing.c',
     'large.c',
@@ -13,3 +14,4 @@ test(
     dependencies: engine_test,
   ),
 )
+benchmark('moves', executable('bench-moves', 'bench_moves.c', dependencies: engine_test, build_by_default: false))

@@ -10,6 +10,7 @@ engine_sources += files(
   'indexing.c',
   'mask.c',
   'module.c',
+  'packed.c',
   'pad.c',
   'reshape.c',
   'scatter.c',
@@ -25,6 +26,7 @@ engine_sources += files(
   'text/regex_match.c',
   'text/strings.c',
   'transpose.c',
+  'unrolled.c',
   'window.c',
 )
 simd_sources += files('kernels/move.c')

@@ -12,7 +12,7 @@ static void simplify_unless_chosen(Compilation *c) {
 static const OpDef *const ops[] = {
     constant_ops, reshape_ops, transpose_ops, slice_ops,  concat_ops,    expand_ops, pad_ops,
     gather_ops,   scatter_ops, mask_ops,      window_ops, group_ops,     sort_ops,   select_ops,
-    sequence_ops, string_ops,  ngram_ops,     check_ops,  graphcore_ops, NULL,
+    sequence_ops, string_ops,  ngram_ops,     check_ops,  graphcore_ops, packed_ops, NULL,
 };
 
 static const Pass passes[] = {

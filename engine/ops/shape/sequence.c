@@ -2,6 +2,7 @@
 #include "ir/numbers.h"
 #include "ops/shape/shape.h"
 #include "ops/shape/slices.h"
+#include "ops/shape/unrolled.h"
 #include <inttypes.h>
 
 #define TYPES_SEQUENCE TYPE_BIT(WEFT_SEQUENCE)
@@ -214,13 +215,14 @@ const OpDef sequence_ops[] = {
     {"OptionalGetElement", .since = 15, .inputs = {1}, .expand = get_element_expand},
     {"SequenceEmpty", .since = 11, .attributes = "dtype:i", .expand = empty_expand},
     {"SequenceLength", .since = 11, .inputs = {1}, .types = TYPES_SEQUENCE, .expand = length_expand},
-    {"SequenceConstruct", .since = 11, .inputs = {1, MANY}, .types = TYPES_TENSOR, .host = construct_host},
-    {"SequenceAt", .since = 11, .inputs = {2}, .types = TYPES_SEQUENCE, .host = at_host},
-    {"SequenceInsert", .since = 11, .inputs = {2, 3}, .types = TYPES_SEQUENCE, .host = insert_host},
-    {"SequenceErase", .since = 11, .inputs = {1, 2}, .types = TYPES_SEQUENCE, .host = erase_host},
+    {"SequenceConstruct", .since = 11, .inputs = {1, MANY}, .types = TYPES_TENSOR, .expand = unroll_construct, .host = construct_host},
+    {"SequenceAt", .since = 11, .inputs = {2}, .types = TYPES_SEQUENCE, .expand = unroll_at, .host = at_host},
+    {"SequenceInsert", .since = 11, .inputs = {2, 3}, .types = TYPES_SEQUENCE, .expand = unroll_insert, .host = insert_host},
+    {"SequenceErase", .since = 11, .inputs = {1, 2}, .types = TYPES_SEQUENCE, .expand = unroll_erase, .host = erase_host},
     {"SplitToSequence", .since = 11, .inputs = {1, 2}, .types = TYPES_TENSOR,
-     .attributes = "axis:i keepdims:i", .host = split_host},
+     .attributes = "axis:i keepdims:i", .expand = unroll_split, .host = split_host},
     {"ConcatFromSequence", .since = 11, .inputs = {1}, .types = TYPES_SEQUENCE,
-     .attributes = "axis:i new_axis:i", .host = concat_host},
+     .attributes = "axis:i new_axis:i", .expand = unroll_concat, .host = concat_host},
+    {"SequenceOf", DOMAIN_WEFT, .since = 1, .inputs = {0, MANY}, .infer = sequence_of_infer},
     {0},
 };
