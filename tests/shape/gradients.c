@@ -35,8 +35,8 @@ static const char *const cases[] = {
     "weight n i64[4] = 3 2 1 0; y = ReverseSequence(x, n)",
     WINDOW "y = ai.graphcore:DynamicUpdate(x, z, v) axes=[0] sizes=[2]",
     "weight a f64[] = 1.5; m = ReduceMean(x) keepdims=0; d = Add(m, a); weight e f64[] = 6; y = Range(m, e, d)",
-    "weight p i64[] = 1; s = SplitToSequence(x) keepdims=0; a = SequenceAt(s, p); t = SequenceErase(s); v = Sin(a);"
-    "u = SequenceInsert(t, v, p); y = ConcatFromSequence(u) axis=-1 new_axis=1",
+    ("weight p i64[] = 1; s = SplitToSequence(x) keepdims=0; a = SequenceAt(s, p); t = SequenceErase(s); v = Sin(a);"
+     "u = SequenceInsert(t, v, p); y = ConcatFromSequence(u) axis=-1 new_axis=1"),
     "v = Sin(x); s = SequenceConstruct(x, v); y = ConcatFromSequence(s) axis=0",
 };
 /* clang-format on */

@@ -1,17 +1,24 @@
 #include "ops/shape/kernels/move.h"
 #include "kernels/vec.h"
 
+/* The lanes of two vectors in turn, from lane `i` of each on. */
+#define ZIP_4(i) (i), (i) + LANES, (i) + 1, (i) + 1 + LANES
+#define ZIP_8(i) ZIP_4(i), ZIP_4((i) + 2)
+#if VEC_BYTES == 64
+#define ZIP(i) ZIP_8(i), ZIP_8((i) + 4)
+#elif VEC_BYTES == 32
+#define ZIP ZIP_8
+#else
+#define ZIP ZIP_4
+#endif
+
 /* Interleaving the upper half of the rows with the lower, log2(LANES) times, transposes a square. */
 INLINE void transpose_square(Vec v[LANES]) {
-    IntVec low;
-    UNROLL for (int i = 0; i < LANES; i++) {
-        low[i] = i / 2 + i % 2 * LANES;
-    }
-    IntVec high = low + LANES / 2;
     UNROLL for (int round = 0; round < __builtin_ctz(LANES); round++) {
         Vec mixed[LANES];
-        UNROLL for (int i = 0; i < LANES; i++) {
-            mixed[i] = __builtin_shuffle(v[i / 2], v[i / 2 + LANES / 2], i % 2 ? high : low);
+        UNROLL for (int i = 0; i < LANES / 2; i++) {
+            mixed[2 * i] = __builtin_shufflevector(v[i], v[i + LANES / 2], ZIP(0));
+            mixed[2 * i + 1] = __builtin_shufflevector(v[i], v[i + LANES / 2], ZIP(LANES / 2));
         }
         UNROLL for (int i = 0; i < LANES; i++) {
             v[i] = mixed[i];
