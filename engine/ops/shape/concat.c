@@ -9,6 +9,14 @@ static int64_t row_length(const Value *value, int axis) {
     return value_elements(value) ? shape_product(&value->shape, axis, value->shape.rank) : 0;
 }
 
+/* Every row, as far as the shorter of the two goes. */
+static void copy_rows(Copy *copy, int axis, const Value *from, const Value *to) {
+    int64_t from_length = row_length(from, axis), to_length = row_length(to, axis);
+    copy->rank = 2;
+    copy->axes[0] = (CopyAxis){shape_product(&to->shape, 0, axis), from_length, to_length};
+    copy->axes[1] = (CopyAxis){MIN(from_length, to_length), 1, 1};
+}
+
 /* ---- Concat ---- */
 
 static bool fits_beside(const Shape *part, const Shape *whole, int axis) {
@@ -47,14 +55,9 @@ static void concat_infer(Builder *b, Node *node) {
 }
 
 static void describe_input(const Node *node, int index, Copy *copy) {
-    int axis = axis_of(node);
-    int64_t length = row_length(node->in[index], axis);
     copy->input = index;
     copy->to += copy->axes[1].size;
-    copy->rank = 2;
-    copy->axes[0] =
-        (CopyAxis){shape_product(&node->out[0]->shape, 0, axis), length, row_length(node->out[0], axis)};
-    copy->axes[1] = (CopyAxis){length, 1, 1};
+    copy_rows(copy, axis_of(node), node->in[index], node->out[0]);
 }
 
 static WeftStatus concat_lower(Lowering *l, const Node *node) {
@@ -107,14 +110,9 @@ static void split_infer(Builder *b, Node *node) {
 }
 
 static void describe_output(const Node *node, int index, Copy *copy) {
-    int axis = axis_of(node);
-    int64_t length = row_length(node->out[index], axis);
     copy->output = index;
     copy->from += copy->axes[1].size;
-    copy->rank = 2;
-    copy->axes[0] =
-        (CopyAxis){shape_product(&node->in[0]->shape, 0, axis), row_length(node->in[0], axis), length};
-    copy->axes[1] = (CopyAxis){length, 1, 1};
+    copy_rows(copy, axis_of(node), node->in[0], node->out[index]);
 }
 
 static WeftStatus split_lower(Lowering *l, const Node *node) {
