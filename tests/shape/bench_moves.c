@@ -46,8 +46,8 @@ TEST_EACH(time_moves, moves) {
         *best = MIN(*best, took);
         MUST(status);
     }
-    printf("%-24s %8.1f us  %5.1f GB/s  %4.1f times memcpy\n", moves[row].name, moved / 1e3, (double)bytes / moved,
-           (double)moved / copied);
+    printf("%-24s %8.1f us  %5.1f GB/s  %4.1f times memcpy\n", moves[row].name, moved / 1e3,
+           (double)bytes / moved, (double)moved / copied);
     free(copy);
     test_run_free(&run);
     weft_options_free(options);

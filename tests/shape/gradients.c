@@ -6,7 +6,8 @@
 
 #define PADS "weight p i64[4] = 1 4 -1 2;"
 #define ELEMENTS "weight i i64[3,4] = 0 0 1 -1 2 0 2 1 0 1 1 1; u = Sin(x);"
-#define WINDOW "weight o i32[1] = 1; u = ai.graphcore:DynamicSlice(x, o) axes=[0] sizes=[2]; v = Sin(u); weight z i32[1] = 0;"
+#define WINDOW                                                                                               \
+    "weight o i32[1] = 1; u = ai.graphcore:DynamicSlice(x, o) axes=[0] sizes=[2]; v = Sin(u); weight z i32[1] = 0;"
 
 /* Each makes y from x, which is f64[3,4]. */
 /* clang-format off */
@@ -34,7 +35,6 @@ static const char *const cases[] = {
     "y = Trilu(x)",
     "weight n i64[4] = 3 2 1 0; y = ReverseSequence(x, n)",
     WINDOW "y = ai.graphcore:DynamicUpdate(x, z, v) axes=[0] sizes=[2]",
-    "weight a f64[] = 1.5; m = ReduceMean(x) keepdims=0; d = Add(m, a); weight e f64[] = 6; y = Range(m, e, d)",
     ("weight p i64[] = 1; s = SplitToSequence(x) keepdims=0; a = SequenceAt(s, p); t = SequenceErase(s); v = Sin(a);"
      "u = SequenceInsert(t, v, p); y = ConcatFromSequence(u) axis=-1 new_axis=1"),
     "v = Sin(x); s = SequenceConstruct(x, v); y = ConcatFromSequence(s) axis=0",
@@ -57,7 +57,8 @@ TEST_EACH(match_finite_differences, cases) {
     /* A running sum gives each element a weight of its own. */
     WeftModel *model = text_model("input x f64[3,4]; %s; weight all i64[1] = -1; weight first i64[] = 0;"
                                   "flat = Reshape(y, all); sums = CumSum(flat, first); waves = Sin(sums);"
-                                  "loss = ReduceSum(waves) keepdims=0; output loss", cases[row]);
+                                  "loss = ReduceSum(waves) keepdims=0; output loss",
+                                  cases[row]);
     TestRun run;
     MUST(test_run(&run, model, options, (const char *const[]){"f64[3,4] = 0.1", NULL}));
     MUST(weft_request_set_input(run.request, "x", &(WeftTensor){WEFT_FLOAT64, {2, {3, 4}}, x}, &test_error));
@@ -70,7 +71,8 @@ TEST_EACH(match_finite_differences, cases) {
         x[i] = middle - step;
         double slope = (above - loss_of(run.request)) / (2 * step);
         x[i] = middle;
-        ck_assert_msg(fabs(slope - gradient[i]) < 1e-5, "%s: element %d is %g, not %g", cases[row], i, gradient[i], slope);
+        ck_assert_msg(fabs(slope - gradient[i]) < 1e-5, "%s: element %d is %g, not %g", cases[row], i,
+                      gradient[i], slope);
     }
     test_run_free(&run);
     weft_options_free(options);

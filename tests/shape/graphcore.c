@@ -4,7 +4,8 @@
 #define IN23 "input x f32[2,3];"
 #define V23 "f32[2,3] = 1 2 3 4 5 6"
 #define WINDOW "axes=[1] sizes=[2];"
-#define RUNS "input s f32[3,1]; input d f32[4,1]; input n u32[2]; weight from u32[2] = 1 0; weight to u32[2] = 0 3;"
+#define RUNS                                                                                                 \
+    "input s f32[3,1]; input d f32[4,1]; input n u32[2]; weight from u32[2] = 1 0; weight to u32[2] = 0 3;"
 
 /* clang-format off */
 static const ModelCase cases[] = {

@@ -48,7 +48,7 @@ static const ModelCase masks[] = {
      {V23}, {"f32[2,3] = 0 2 3 0 0 6", "f32[2,3] = 1 0 0 4 5 0", "f32[2,3] = 0"}},
     {"Trilu of a list", "weight x f32[3]; y = Trilu(x); output y", {0}, {"error: rank at least 2"}},
     {"EyeLike", IN23 "y = EyeLike(x) k=1 dtype=6; output y", {V23}, {"i32[2,3] = 0 1 0 0 0 1"}},
-    {"EyeLike of no type", IN23 "y = EyeLike(x) dtype=99; output y", {V23}, {"error: dtype 99 is no element type"}},
+    {"EyeLike of no type", IN23 "y = EyeLike(x) dtype=99; output y", {V23}, {"error: cannot be type 99"}},
     {"OneHot", "input i i64[3]; weight d i64[] = 2; weight v f32[2] = 5 7; y = OneHot(i, d, v) axis=0; output y", {"i64[3] = -1 0 2"}, {"f32[2,3] = 5 7 5 7 5 5"}},
     {"old OneHot has no negative indices", "opset 9; input i i64[1]; weight d i64[] = 2; weight v f32[2] = 5 7; y = OneHot(i, d, v); output y", {"i64[1] = -1"}, {"f32[1,2] = 5"}},
     {"Hardmax takes the first", "input x f32[1,2,2]; y = Hardmax(x); output y", {"f32[1,2,2] = 1 1 2 3"}, {"f32[1,2,2] = 1 0 0 1"}},

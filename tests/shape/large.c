@@ -61,13 +61,15 @@ static void assert_moved(const Move *move, const Tensor *x, const Tensor *y) {
         }
         wrong += memcmp((char *)y->data + i * size, at < 0 ? zero : (char *)x->data + at * size, size) != 0;
     }
-    ck_assert_msg(!wrong, "%s on %s%s", move->statements, weft_type_name(x->type), shape_text(&x->shape).text);
+    ck_assert_msg(!wrong, "%s on %s%s", move->statements, weft_type_name(x->type),
+                  shape_text(&x->shape).text);
 }
 
 static void check_move(const Move *move, int trial) {
     static const WeftType types[] = {WEFT_FLOAT32, WEFT_INT8, WEFT_FLOAT32, WEFT_INT16, WEFT_FLOAT64};
-    WeftModel *model = text_model("input r f32%s; weight k f32[] = 127; h = Mul(r, k); x = Cast(h) to=%d; %s; output x y",
-                                  shape_text(&move->input).text, types[trial % COUNT(types)], move->statements);
+    WeftModel *model =
+        text_model("input r f32%s; weight k f32[] = 127; h = Mul(r, k); x = Cast(h) to=%d; %s; output x y",
+                   shape_text(&move->input).text, types[trial % COUNT(types)], move->statements);
     WeftOptions *options;
     MUST(weft_options_new(&options, &test_error));
     if (isa_available(trial % ISA_COUNT))
@@ -102,8 +104,8 @@ static void random_slice(Move *move, uint64_t *seed) {
         set_axis(move, i, i, CEIL_DIV(size - skipped, MAX(steps[i], -steps[i])), starts[i], steps[i]);
     }
     sprintf(move->statements,
-            "weight s i64[%d] = %s; weight e i64[%d] = %s; weight t i64[%d] = %s; y = Slice(x, s, e, , t)", rank,
-            list_text(starts, rank, ' ').text, rank, list_text(ends, rank, ' ').text, rank,
+            "weight s i64[%d] = %s; weight e i64[%d] = %s; weight t i64[%d] = %s; y = Slice(x, s, e, , t)",
+            rank, list_text(starts, rank, ' ').text, rank, list_text(ends, rank, ' ').text, rank,
             list_text(steps, rank, ' ').text);
 }
 
@@ -117,7 +119,8 @@ static void random_tile(Move *move, uint64_t *seed) {
         for (int64_t j = 0; j < size * repeats[i]; j++)
             move->axes[i].sources[j] %= size;
     }
-    sprintf(move->statements, "weight n i64[%d] = %s; y = Tile(x, n)", rank, list_text(repeats, rank, ' ').text);
+    sprintf(move->statements, "weight n i64[%d] = %s; y = Tile(x, n)", rank,
+            list_text(repeats, rank, ' ').text);
 }
 
 static void random_pad(Move *move, uint64_t *seed) {
@@ -175,6 +178,8 @@ TEST_EACH(moves_every_element, makers) {
 }
 
 TEST(adds_rows_in_one_order) {
-    check_variants_agree("input x f32[3000,70]; input u f32[40,70]; input r f32[40,1]; weight k f32[] = 30;"
-                         "h = Mul(r, k); i = Cast(h) to=7; y = ScatterND(x, i, u) reduction=\"add\"; output y", 0);
+    check_variants_agree(
+        "input x f32[3000,70]; input u f32[40,70]; input r f32[40,1]; weight k f32[] = 30;"
+        "h = Mul(r, k); i = Cast(h) to=7; y = ScatterND(x, i, u) reduction=\"add\"; output y",
+        0);
 }

@@ -57,7 +57,8 @@ static const struct {
 TEST_EACH(names_the_fault, faults) {
     SCOPED_ARENA(arena);
     const Regex *regex;
-    MUST_FAIL(regex_compile(&arena, faults[row].pattern, &regex, &test_error), faults[row].status, faults[row].words);
+    MUST_FAIL(regex_compile(&arena, faults[row].pattern, &regex, &test_error), faults[row].status,
+              faults[row].words);
 }
 
 static char *random_pattern(uint64_t *seed, int depth, char *end) {
@@ -86,7 +87,8 @@ TEST(agrees_with_posix) {
             char text[8] = {0};
             for (int i = 0; i < length; i++)
                 text[i] = "ab"[test_random_below(&seed, 2)];
-            ck_assert_msg(matches(pattern, text) == !regexec(&posix, text, 0, NULL, 0), "%s on %s", pattern, text);
+            ck_assert_msg(matches(pattern, text) == !regexec(&posix, text, 0, NULL, 0), "%s on %s", pattern,
+                          text);
         }
         regfree(&posix);
     }

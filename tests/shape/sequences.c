@@ -1,7 +1,8 @@
 #include "support/text_model.h"
 
 #define PAIR "input a f32[1]; input b f32[2]; s = SequenceConstruct(a, b);"
-#define A_B {"f32[1] = 1", "f32[2] = 2 3"}
+#define A_B                                                                                                  \
+    { "f32[1] = 1", "f32[2] = 2 3" }
 #define IN23 "input x f32[2,3];"
 #define V23 "f32[2,3] = 1 2 3 4 5 6"
 

@@ -121,14 +121,6 @@ static WeftStatus range_lower(Lowering *l, const Node *node) {
                           CEIL_DIV(args.length, RANGE_TILE), ARGS(args)});
 }
 
-/* y[i] = start + i * delta */
-static Value *range_grad(Builder *b, const Node *node, Value *const dy[], int input) {
-    Value *terms = dy[0];
-    if (input == 2)
-        terms = op_mul(b, terms, op_cast(b, op_iota(b, value_elements(terms)), terms->type));
-    return op_reshape(b, op_reduce_all(b, "ReduceSum", terms), node->in[input]->shape);
-}
-
 const OpDef constant_ops[] = {
     {"Constant", .since = 1,
      .attributes = "value:t sparse_value:t value_int:i value_ints:ints value_float:f value_floats:floats "
@@ -140,6 +132,6 @@ const OpDef constant_ops[] = {
     {"ConstantOfShape", .since = 9, .inputs = {1}, .types = TYPES_INDEX, .attributes = "value:t",
      .expand = constant_of_shape_expand},
     {"Range", .since = 11, .inputs = {3}, .types = TYPES_NUMBER, .attributes = "stash_type:i",
-     .infer = range_infer, .lower = range_lower, .grad = range_grad, .no_grad = INPUT_BIT(1)},
+     .infer = range_infer, .lower = range_lower, .no_grad = INPUT_BIT(0) | INPUT_BIT(1) | INPUT_BIT(2)},
     {0},
 };

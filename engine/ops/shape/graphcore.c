@@ -1,4 +1,5 @@
 /* The ai.graphcore operators that only make a tensor or hand one on. */
+#include "ops/math/elementwise.h"
 #include "ops/shape/shape.h"
 #include <inttypes.h>
 
@@ -34,7 +35,7 @@ static WeftStatus init_lower(Lowering *l, const Node *node) {
 /* ---- Composites ---- */
 
 static void zeros_expand(Builder *b, const Node *node, Value *out[]) {
-    WeftType type = checked_type(b, node, "dtype", WEFT_FLOAT32);
+    WeftType type = attr_type(b, node, "dtype", WEFT_FLOAT32, TYPES_TENSOR);
     out[0] = op_expand(b, constant(b, type, SCALAR_SHAPE, zero_element(type)),
                        checked_shape(b, attr_ints(node, "shape")));
 }

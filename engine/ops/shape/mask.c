@@ -1,4 +1,5 @@
 /* Operators that compare positions to decide what each element is. */
+#include "ops/math/elementwise.h"
 #include "ops/shape/shape.h"
 #include <inttypes.h>
 
@@ -24,7 +25,7 @@ static void eye_like_expand(Builder *b, const Node *node, Value *out[]) {
         return;
     Value *diagonal = diagonal_columns(b, x, attr_int(node, "k", 0));
     out[0] = op_cast(b, op_binary(b, "Equal", op_iota(b, value_dim(x, 1)), diagonal),
-                     checked_type(b, node, "dtype", x->type));
+                     attr_type(b, node, "dtype", x->type, TYPES_TENSOR));
 }
 
 static void one_hot_expand(Builder *b, const Node *node, Value *out[]) {

@@ -19,7 +19,8 @@ static Packing packing_of(Builder *b, Value *offsets, Value *lengths, int64_t lo
 }
 
 static Value *without_padding(Builder *b, Packing packing, Value *padded) {
-    return op_where(b, op_surround(b, packing.is_used, 0, MAX(padded->shape.rank - 2, 0)), padded, zero_like(b, padded));
+    return op_where(b, op_surround(b, packing.is_used, 0, MAX(padded->shape.rank - 2, 0)), padded,
+                    zero_like(b, padded));
 }
 
 /* `input` is the data, its offsets and its lengths. */
@@ -38,17 +39,20 @@ static Value *packed(Builder *b, Value *padded, Value *offsets, Value *lengths, 
 }
 
 /* Binds the body once for every `batch` sequences. */
-static Value *called_in_batches(Builder *b, const Node *node, const Graph *body, Values padded, int64_t batch) {
+static Value *called_in_batches(Builder *b, const Node *node, const Graph *body, Values padded,
+                                int64_t batch) {
     enum { MOST_BATCHES = 4096 };
     int64_t count = value_dim(padded.items[0], 0);
     if (!build_require(b, batch > 0 && count % batch == 0 && count / batch <= MOST_BATCHES,
-                       "cannot cut %" PRId64 " sequences into at most %d batches of %" PRId64, count, MOST_BATCHES, batch))
+                       "cannot cut %" PRId64 " sequences into at most %d batches of %" PRId64, count,
+                       MOST_BATCHES, batch))
         return padded.items[0];
     Value **arguments = BUILD_NEW(b, Value *, padded.count), **results = BUILD_NEW(b, Value *, count / batch);
     for (int64_t first = 0; first < count && !build_failed(b); first += batch) {
         for (int i = 0; i < padded.count; i++)
             arguments[i] = op_slice(b, padded.items[i], 0, first, first + batch);
-        if (!bind_body(b, body, (Values){arguments, padded.count}, node_inputs(node), &results[first / batch]))
+        if (!bind_body(b, body, (Values){arguments, padded.count}, node_inputs(node),
+                       &results[first / batch]))
             build_unsupported(b, "shapes in its callback depend on data");
     }
     return op_concat(b, (Values){results, build_failed(b) ? 0 : (int)(count / batch)}, 0);
@@ -67,12 +71,15 @@ static void packed_data_block_expand(Builder *b, const Node *node, Value *out[])
         return;
     for (int i = 0; i < count; i++)
         padded[i] = unpacked(b, node->in + 3 * i, longest.items[i]);
-    Value *result = called_in_batches(b, node, callback->graph, (Values){padded, count}, attr_int(node, "callbackBatchSize", 0));
-    out[0] = packed(b, result, node->in[3 * count], node->in[3 * count + 1], attr_int(node, "resultSize", -1));
+    Value *result = called_in_batches(b, node, callback->graph, (Values){padded, count},
+                                      attr_int(node, "callbackBatchSize", 0));
+    out[0] =
+        packed(b, result, node->in[3 * count], node->in[3 * count + 1], attr_int(node, "resultSize", -1));
 }
 
 const OpDef packed_ops[] = {
     {"PackedDataBlock", DOMAIN_GRAPHCORE, .since = 1, .inputs = {5, MANY}, .types = TYPES_NUMBER,
-     .attributes = "callback:g maxSequenceLengths:ints resultSize:i callbackBatchSize:i", .expand = packed_data_block_expand},
+     .attributes = "callback:g maxSequenceLengths:ints resultSize:i callbackBatchSize:i",
+     .expand = packed_data_block_expand},
     {0},
 };

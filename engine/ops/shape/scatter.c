@@ -148,11 +148,15 @@ static WeftStatus scatter_lower(Lowering *l, const Node *node) {
 
 /* ---- Formulas ---- */
 
+static Value *op_pick(Builder *b, IndexKind kind, Value *data, Value *indices, int64_t axis) {
+    static const char *const gathers[] = {
+        [BY_AXIS] = "Gather", [BY_ELEMENT] = "GatherElements", [BY_TUPLE] = "GatherND"};
+    return build(b, gathers[kind], INPUTS(data, indices),
+                 ATTRS(int_attr(kind == BY_TUPLE ? "batch_dims" : "axis", axis)));
+}
+
 static Value *picks_of(Builder *b, const Node *node, Value *data) {
-    if (kind_of(node) == BY_TUPLE)
-        return op_binary(b, "GatherND", data, node->in[1]);
-    return build(b, "GatherElements", INPUTS(data, node->in[1]),
-                 ATTRS(int_attr("axis", attr_int(node, "axis", 0))));
+    return op_pick(b, kind_of(node), data, node->in[1], attr_int(node, "axis", 0));
 }
 
 /* For each element of the data, the sum of the `updates` that the node's indices send there. */
@@ -217,6 +221,11 @@ static Value *extreme_grad(Builder *b, const Node *node, Value *dy, int input) {
     return input == 0 ? op_mul(b, share, data_wins) : op_mul(b, picks_of(b, node, share), update_wins);
 }
 
+static Value *scatter_sum_grad(Builder *b, const Node *node, Value *const dy[], int input) {
+    const ScatterParams *params = node->params;
+    return op_pick(b, params->kind, dy[0], node->in[1], params->axis);
+}
+
 static Value *scatter_grad(Builder *b, const Node *node, Value *const dy[], int input) {
     Value *updates = node->in[2];
     switch (((const ScatterParams *)node->params)->reduction) {
@@ -240,6 +249,6 @@ const OpDef scatter_ops[] = {
     {"ScatterND", .since = 11, .inputs = {3}, .types = TYPES_TENSOR, .attributes = "reduction:s",
      .expand = mean_expand, .infer = scatter_infer, .lower = scatter_lower, .grad = scatter_grad},
     {"ScatterSum", DOMAIN_WEFT, .since = 1, .inputs = {2}, .attributes = "kind:i axis:i shape:ints",
-     .infer = scatter_sum_infer, .lower = scatter_lower, .widens = true},
+     .infer = scatter_sum_infer, .lower = scatter_lower, .grad = scatter_sum_grad, .widens = true},
     {0},
 };

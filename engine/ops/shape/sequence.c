@@ -1,5 +1,6 @@
 /* Sequences and optionals. A tensor is copied once, as it enters a sequence; sequences then share it. */
 #include "ir/numbers.h"
+#include "ops/math/elementwise.h"
 #include "ops/shape/shape.h"
 #include "ops/shape/slices.h"
 #include "ops/shape/unrolled.h"
@@ -26,7 +27,7 @@ static void get_element_expand(Builder *b, const Node *node, Value *out[]) {
 }
 
 static void empty_expand(Builder *b, const Node *node, Value *out[]) {
-    checked_type(b, node, "dtype", WEFT_FLOAT32);
+    attr_type(b, node, "dtype", WEFT_FLOAT32, TYPES_TENSOR);
     out[0] = constant(b, WEFT_SEQUENCE, SHAPE(0), &(Tensor){0});
 }
 
@@ -215,10 +216,13 @@ const OpDef sequence_ops[] = {
     {"OptionalGetElement", .since = 15, .inputs = {1}, .expand = get_element_expand},
     {"SequenceEmpty", .since = 11, .attributes = "dtype:i", .expand = empty_expand},
     {"SequenceLength", .since = 11, .inputs = {1}, .types = TYPES_SEQUENCE, .expand = length_expand},
-    {"SequenceConstruct", .since = 11, .inputs = {1, MANY}, .types = TYPES_TENSOR, .expand = unroll_construct, .host = construct_host},
+    {"SequenceConstruct", .since = 11, .inputs = {1, MANY}, .types = TYPES_TENSOR, .expand = unroll_construct,
+     .host = construct_host},
     {"SequenceAt", .since = 11, .inputs = {2}, .types = TYPES_SEQUENCE, .expand = unroll_at, .host = at_host},
-    {"SequenceInsert", .since = 11, .inputs = {2, 3}, .types = TYPES_SEQUENCE, .expand = unroll_insert, .host = insert_host},
-    {"SequenceErase", .since = 11, .inputs = {1, 2}, .types = TYPES_SEQUENCE, .expand = unroll_erase, .host = erase_host},
+    {"SequenceInsert", .since = 11, .inputs = {2, 3}, .types = TYPES_SEQUENCE, .expand = unroll_insert,
+     .host = insert_host},
+    {"SequenceErase", .since = 11, .inputs = {1, 2}, .types = TYPES_SEQUENCE, .expand = unroll_erase,
+     .host = erase_host},
     {"SplitToSequence", .since = 11, .inputs = {1, 2}, .types = TYPES_TENSOR,
      .attributes = "axis:i keepdims:i", .expand = unroll_split, .host = split_host},
     {"ConcatFromSequence", .since = 11, .inputs = {1}, .types = TYPES_SEQUENCE,

@@ -1,5 +1,4 @@
 #include "ops/shape/shape.h"
-#include <inttypes.h>
 
 int keep_axis(Builder *b, Node *node, int64_t otherwise, int rank) {
     static const int axes[MAX_RANK] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11};
@@ -67,11 +66,4 @@ Value *op_surround(Builder *b, Value *x, int before, int after) {
 
 Value *op_positions(Builder *b, const Value *x, int axis) {
     return op_surround(b, op_iota(b, value_dim(x, axis)), 0, MAX(x->shape.rank - axis - 1, 0));
-}
-
-WeftType checked_type(Builder *b, const Node *node, const char *attribute, WeftType otherwise) {
-    int64_t number = attr_int(node, attribute, otherwise);
-    bool is_known = number > 0 && number < WEFT_SEQUENCE && type_in(number, TYPES_TENSOR);
-    return build_require(b, is_known, "%s %" PRId64 " is no element type", attribute, number) ? number
-                                                                                              : WEFT_FLOAT32;
 }

@@ -54,6 +54,3 @@ Value *op_positions(Builder *b, const Value *x, int axis);
 
 /* Integers as int64. The run fails, saying `what` they are, if one is outside low .. high. */
 Value *op_within(Builder *b, Value *integers, int64_t low, int64_t high, const char *what);
-
-/* The element type that an attribute gives by its ONNX number. */
-WeftType checked_type(Builder *b, const Node *node, const char *attribute, WeftType otherwise);

@@ -7,7 +7,8 @@ enum { MOST_PARTS = 1 << 16 };
 
 void sequence_of_infer(Builder *b, Node *node) {
     for (int i = 0; i < node->n_in; i++)
-        if (!build_require(b, node->in[i] && type_in(node->in[i]->type, TYPES_TENSOR), "element %d is no tensor", i) ||
+        if (!build_require(b, node->in[i] && type_in(node->in[i]->type, TYPES_TENSOR),
+                           "element %d is no tensor", i) ||
             !require_same_type(b, node->in[0], node->in[i]))
             return;
     set_output(node, 0, WEFT_SEQUENCE, SHAPE(node->n_in));
@@ -26,7 +27,8 @@ static bool find_elements(Builder *b, const Node *node, Values *elements) {
 /* Counted from the front, and at most `last`, which is also the default. */
 static int checked_position(Builder *b, Value *given, int count, int last) {
     int64_t at = known_int(b, given, last);
-    if (!build_require(b, at >= -count && at <= last, "position %" PRId64 " is out of range for a sequence of %d", at, count))
+    if (!build_require(b, at >= -count && at <= last,
+                       "position %" PRId64 " is out of range for a sequence of %d", at, count))
         return 0;
     return (int)(at < 0 ? at + count : at);
 }
@@ -74,7 +76,8 @@ static Ints part_sizes(Builder *b, Value *split, int64_t total) {
     if (split && split->shape.rank)
         return known_ints(b, split);
     int64_t size = known_int(b, split, 1);
-    if (!build_require(b, size > 0 && total / size < MOST_PARTS, "cannot cut %" PRId64 " into parts of %" PRId64, total, size))
+    if (!build_require(b, size > 0 && total / size < MOST_PARTS,
+                       "cannot cut %" PRId64 " into parts of %" PRId64, total, size))
         return (Ints){0};
     int count = (int)(total / size + (total % size != 0));
     int64_t *sizes = BUILD_NEW(b, int64_t, count);

@@ -38,8 +38,9 @@ static void read_pool(Builder *b, const Node *node, Vectorizer *v) {
             Hash ngram = {0};
             for (int i = 0; i < n; i++)
                 ngram = with_token(ngram, is_text ? WEFT_STRING : WEFT_INT64, tokens, at++);
-            if (!build_check_memory(b, map_store(b->graph->arena, &v->columns, ngram, &columns.items[n_ngrams++])))
- return;
+            if (!build_check_memory(
+                    b, map_store(b->graph->arena, &v->columns, ngram, &columns.items[n_ngrams++])))
+                return;
         }
     }
     v->longest = MIN(v->longest, starts.count);
