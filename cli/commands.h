@@ -14,7 +14,7 @@ WeftStatus check_trainable(Session *session, WeftError *error);
 
 /* inspect/ */
 
-extern const Command check_passes_command, dot_command;
+extern const Command check_passes_command, dot_command, events_command, report_command;
 extern const FlagGroup watch_flags;
 
 /* plan/ */

@@ -6,6 +6,8 @@ static const Command *const commands[] = {
     &test_command,         /* checking its results */
     &bench_command,        /* timing it */
     &dot_command,          /* drawing it */
+    &report_command,       /* a page on a run */
+    &events_command,       /* its stream */
     &check_passes_command, /* checking the optimizer */
     NULL,
 };

@@ -95,7 +95,8 @@ static Part *tidy(WeftView *view, Part *group) {
     Part *only = group->children.count == 1 ? group->children.items[0] : NULL;
     if (only && only->kind == PART_SCOPE && group->kind == PART_SECTION)
         group->children = only->children;
-    else if (!gather_repeats(view, group) || !gather_stretches(view, group))
+    else if (!gather_repeats(view, group) || !gather_loose_nodes(view, group) ||
+             !gather_stretches(view, group))
         return NULL;
     seal_group(group);
     if (group->kind != PART_SCOPE || group->children.count != 1)

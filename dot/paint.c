@@ -113,7 +113,7 @@ void paint_picture(Drawing *d) {
         WeftPaint paint = box_paint(d, tally);
         bool is_centre = d->view->is_focused && tally->entry->distance == 0;
         box->fill = paint.fill, box->stroke = paint.stroke;
-        box->stroke_width = is_centre ? 2.5f : box->kind == WEFT_BOX_GROUP ? 1.8f : 0.8f;
+        box->stroke_width = is_centre ? 2.5f : box->kind == WEFT_BOX_GROUP ? 1.6f : 0.8f;
         box->is_dashed =
             box->kind == WEFT_BOX_REMOVED || (box->kind == WEFT_BOX_NODE && tally->entry->node->is_unknown);
     }

@@ -1,7 +1,13 @@
 /* Groups that no name gives: repeated blocks, and stretches of a list that is too long to show. */
 #include "view.h"
 
-enum { LONGEST_PERIOD = 512, LONGEST_LIST = 150, SHORTEST_STRETCH = 40, MOST_STRETCHES = 20 };
+enum {
+    LONGEST_PERIOD = 512,
+    LONGEST_LIST = 150,
+    SHORTEST_STRETCH = 40,
+    MOST_STRETCHES = 20,
+    SHORTEST_LOOSE_RUN = 6
+};
 
 typedef struct {
     size_t period, times;
@@ -65,6 +71,32 @@ bool gather_repeats(WeftView *view, Part *group) {
         if (!next || !ARRAY_PUSH(&view->arena, &gathered, next))
             return false;
         first += repetition.period * repetition.times;
+    }
+    group->children = gathered;
+    return true;
+}
+
+bool gather_loose_nodes(WeftView *view, Part *group) {
+    Part **items = group->children.items;
+    size_t count = group->children.count, nodes = 0;
+    EACH (child, group->children)
+        nodes += (size_t)(*child)->group.n_nodes;
+    Parts gathered = {0};
+    for (size_t first = 0, length; first < count; first += length) {
+        for (length = 0; first + length < count && items[first + length]->kind == PART_LEAF;)
+            length++;
+        Part *next = items[first];
+        if (length >= SHORTEST_LOOSE_RUN && nodes > SMALL_GRAPH && 4 * length < nodes) {
+            const char *name = arena_printf(&view->arena, "%s … %s", next->group.name,
+                                            items[first + length - 1]->group.name);
+            next = group_of(view, PART_STRETCH, name, group->group.path, items + first, length);
+            if (!next || !gather_stretches(view, next))
+                return false;
+        } else {
+            length = 1;
+        }
+        if (!ARRAY_PUSH(&view->arena, &gathered, next))
+            return false;
     }
     group->children = gathered;
     return true;

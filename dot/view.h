@@ -76,6 +76,9 @@ void seal_group(Part *group);
 bool gather_repeats(WeftView *view, Part *group);
 bool gather_stretches(WeftView *view, Part *group);
 
+/* Puts each long run of single nodes that lies between groups into a stretch. */
+bool gather_loose_nodes(WeftView *view, Part *group);
+
 /* ---- Asking ---- */
 
 /* By node: whether it only computes a constant or a shape, and the view hides it. NULL if memory ran out. */

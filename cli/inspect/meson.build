@@ -1,9 +1,13 @@
 cli_sources += files(
+  'charts.c',
   'check_passes.c',
   'dot.c',
+  'events.c',
   'history.c',
+  'html.c',
   'pictures.c',
   'profile.c',
+  'report.c',
   'trace.c',
   'watch_flags.c',
 )

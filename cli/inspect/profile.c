@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+enum { NODES_PRINTED = 25 };
+
 static ProfileRow row_of(const WeftGraph *plan, int index) {
     if (index < 0)
         return (ProfileRow){"(outputs)", "Copy", "Copy", "", WEFT_ROLE_FORWARD, .count = 1};
@@ -88,7 +90,7 @@ static void print_table(const History *history, ProfileKey key, const char *head
     free(profile.rows);
 }
 
-void print_profile(const History *history, size_t most_nodes) {
+void print_profile(const History *history) {
     if (!history->counted_runs)
         return;
     Profile all = profile_of(history, BY_KERNEL);
@@ -101,7 +103,7 @@ void print_profile(const History *history, size_t most_nodes) {
     free(all.rows);
     print_table(history, BY_TYPE, "type in the model", SIZE_MAX);
     print_table(history, BY_KERNEL, "operator in the plan", SIZE_MAX);
-    print_table(history, BY_NODE, "node of the model", most_nodes);
+    print_table(history, BY_NODE, "node of the model", NODES_PRINTED);
 }
 
 static json_t *table_json(const History *history, ProfileKey key) {

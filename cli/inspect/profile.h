@@ -22,5 +22,5 @@ typedef struct {
 } Profile;
 
 Profile profile_of(const History *history, ProfileKey key);
-void print_profile(const History *history, size_t most_nodes);
+void print_profile(const History *history);
 json_t *profile_json(const History *history);

@@ -4,14 +4,13 @@
 #include "inspect/trace.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <weft/debug.h>
 #include <weft/dot.h>
 #include <weft/train.h>
 
-enum { NODES_IN_PROFILE = 25, LEAST_RECORD_LIMIT = 64 << 10 };
+enum { LEAST_RECORD_LIMIT = 64 << 10 };
 
 static const char *trace_path;
 static WeftRecorderOptions recording;
@@ -112,7 +111,7 @@ static WeftStatus digest(Session *session, WeftError *error) {
     if (status == WEFT_OK && wants_profile && wants_json)
         json_object_set_new(session->json, "profile", profile_json(&history));
     else if (status == WEFT_OK && wants_profile)
-        print_profile(&history, NODES_IN_PROFILE);
+        print_profile(&history);
     if (status == WEFT_OK && trace_path && history.n_recorded)
         status = trace_write(&history, trace_path, error);
     history_free(&history);

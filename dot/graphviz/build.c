@@ -54,6 +54,7 @@ static bool label_with_lines(void *object, const WeftLine *lines, int count) {
     Markup markup;
     if (!start_table(&markup))
         return false;
+    fputs("<tr><td height=\"2\"></td></tr>", markup.stream); /* Graphviz sets text high in its cell */
     bool has_pairs = false;
     for (int i = 0; i < count; i++)
         has_pairs |= lines[i].is_right;

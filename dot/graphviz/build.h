@@ -4,7 +4,7 @@
 #include "picture.h"
 #include <gvc.h>
 
-enum { BOX_PADDING_X = 9, BOX_PADDING_Y = 4, CLUSTER_MARGIN = 10 };
+enum { BOX_PADDING_X = 10, BOX_PADDING_Y = 3, CLUSTER_MARGIN = 10 };
 
 typedef struct {
     Agraph_t *graph;

@@ -1,0 +1,103 @@
+/* weft events: a recording, or a running job, as JSON Lines. */
+#include "commands.h"
+#include "inspect/profile.h"
+#include "inspect/trace.h"
+
+static const char *trace_path;
+static bool wants_profile;
+
+static json_t *tensor_json(const WeftTensorEvent *tensor) {
+    const WeftSummary *s = &tensor->summary;
+    if (*tensor->problem)
+        return json_pack("{ss so so}", "event", "tensor", "name", json_text(tensor->name), "problem",
+                         json_text(tensor->problem));
+    return json_pack("{ss so ss so so so so so sI sI}", "event", "tensor", "name", json_text(tensor->name),
+                     "type", weft_type_name(s->type), "shape", json_shape(&s->shape), "min",
+                     json_number(s->least), "mean", json_number(s->mean), "max", json_number(s->most),
+                     "deviation", json_number(s->deviation), "nans", (json_int_t)s->nans, "infinities",
+                     (json_int_t)s->infinities);
+}
+
+/* NULL for an event that is too fine for a line. */
+static json_t *event_json(const WeftEvent *e) {
+    switch (e->kind) {
+    case WEFT_EVENT_JOB:
+        return json_pack("{ss so so sI}", "event", "job", "model", json_text(e->job.model), "command",
+                         json_text(e->job.command), "started", (json_int_t)e->job.started);
+    case WEFT_EVENT_GRAPH:
+        return json_pack("{ss so si}", "event", "stage", "stage", json_text(e->graph->stage), "nodes",
+                         e->graph->n_nodes);
+    case WEFT_EVENT_RUN_END:
+        return json_pack("{ss sI sI sf sI sI}", "event", "run", "index", (json_int_t)e->run.index, "step",
+                         (json_int_t)e->run.step, "ms", (double)(e->run.end_ns - e->run.start_ns) / 1e6,
+                         "arena_bytes", (json_int_t)e->graph->arena_bytes, "peak_rss_bytes",
+                         (json_int_t)e->run.peak_resident_bytes);
+    case WEFT_EVENT_LOSS:
+        return json_pack("{ss sI sI so sb}", "event", "loss", "step", (json_int_t)e->loss.step, "steps",
+                         (json_int_t)e->loss.n_steps, "loss", json_number(e->loss.mean), "held_out",
+                         e->loss.is_held_out);
+    case WEFT_EVENT_TENSOR:
+        return tensor_json(&e->tensor);
+    case WEFT_EVENT_PAUSED:
+        return json_pack("{ss so}", "event", "paused", "after",
+                         e->pause.node < 0 ? json_null() : json_text(e->graph->nodes[e->pause.node].name));
+    case WEFT_EVENT_END:
+        return json_pack("{ss so sb sI sI}", "event", "end", "failure",
+                         e->end.status ? json_text(e->end.message) : json_null(), "cut_short",
+                         e->end.is_cut_short, "runs", (json_int_t)e->end.runs, "dropped_spans",
+                         (json_int_t)e->end.dropped_spans);
+    default:
+        return NULL;
+    }
+}
+
+static WeftStatus print_events(WeftReader *reader, WeftError *error) {
+    const WeftEvent *event;
+    do {
+        TRY(weft_reader_next(reader, -1, &event, error));
+        json_t *line = event_json(event);
+        if (!line)
+            continue;
+        json_object_set_new(line, "seconds", json_real((double)event->time_ns / 1e9));
+        print_json(stdout, line);
+        fflush(stdout);
+    } while (event->kind != WEFT_EVENT_END);
+    return WEFT_OK;
+}
+
+static WeftStatus digest(const char *path, WeftError *error) {
+    History history;
+    WeftStatus status = history_read(path, &history, error);
+    if (status == WEFT_OK && wants_profile)
+        print_profile(&history);
+    if (status == WEFT_OK && trace_path)
+        status = trace_write(&history, trace_path, error);
+    history_free(&history);
+    return status;
+}
+
+static WeftStatus events(const Texts *operands, WeftError *error) {
+    if (trace_path || wants_profile)
+        return digest(operands->items[0], error);
+    WeftReader *reader;
+    TRY(weft_reader_open(operands->items[0], &reader, error));
+    WeftStatus status = print_events(reader, error);
+    weft_reader_free(reader);
+    return status;
+}
+
+const Command events_command = {
+    "events",
+    "FILE",
+    "Print a recording, or follow a job's socket, as JSON Lines",
+    "  weft events run.weft\n"
+    "  weft events /tmp/train.sock\n"
+    "  weft events run.weft --trace trace.json\n",
+    (const Flag[]){
+        {"trace", FLAG_OUTPUT, &trace_path, "FILE.json", "instead, write a timeline for Perfetto"},
+        {"profile", FLAG_SWITCH, &wants_profile, NULL,
+         "instead, print the time of each node and operator type"},
+        {0},
+    },
+    .run = events,
+};

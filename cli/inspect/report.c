@@ -1,0 +1,267 @@
+/* weft report: one page that needs no other file and no script. */
+#include "commands.h"
+#include "inspect/html.h"
+#include "inspect/pictures.h"
+#include "inspect/profile.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <weft/file.h>
+
+enum { SLOWEST_NODES = 15, SLOWEST_TYPES = 8, LARGEST_TENSORS = 5 };
+
+static const char *output;
+static Texts result_paths;
+static double seconds = 1;
+
+static const char style[] =
+    "body{margin:0 auto;padding:24px;max-width:1400px;font:14px/1.45 system-ui,sans-serif;color:#1b2530;background:#f3f5f7}"
+    "h1{margin:0;font-size:24px}h2{margin:0;font-size:16px}h1,td,code,.alert{overflow-wrap:anywhere}"
+    "p{margin:2px 0 10px;color:#56626f}"
+    ".alert{padding:10px 14px;border-left:4px solid #d55e00;background:#fbeee5;color:#1b2530;white-space:pre-wrap}"
+    ".figures{display:flex;flex-wrap:wrap;gap:12px;margin:16px 0}.figures div{flex:1 1 130px;color:#56626f}"
+    ".figures b{display:block;font-size:22px;color:#1b2530}"
+    "section,.figures div{padding:14px 18px;border:1px solid #dde2e7;border-radius:10px;background:#fff}"
+    "section{margin-bottom:12px;overflow-x:auto}"
+    "main{display:flex;flex-wrap:wrap;gap:0 12px}main>div{flex:5 1 600px;min-width:0}main>.graph{flex:4 1 420px}"
+    ".graph svg{display:block;margin:auto;max-width:100%;height:auto}"
+    ".chart{width:100%}.chart text{font-size:11px;fill:#56626f}.grid{stroke:#e6eaee}"
+    ".limit{stroke:#56626f;stroke-dasharray:4 3}"
+    ".curve{fill:none;stroke-width:1.8;stroke-linejoin:round;stroke-linecap:round}"
+    ".key{margin-right:12px}.key i{display:inline-block;width:10px;height:10px;margin-right:5px;border:1px solid}"
+    "table{width:100%;border-collapse:collapse;font-size:13px;font-variant-numeric:tabular-nums}"
+    "table+table{margin-top:14px}th{color:#56626f;font-weight:500}"
+    "th,td{padding:3px 8px;border-bottom:1px solid #eef1f4;text-align:left;vertical-align:top}"
+    ".n{text-align:right;white-space:nowrap;width:1%}.share{width:90px}.word{min-width:130px}"
+    ".share i{display:block;height:10px;margin-top:4px;border-radius:2px}.facts>tbody>tr>th{width:30%}";
+
+static void write_figure(FILE *page, const char *label, const char *value) {
+    fprintf(page, "<div><b>%s</b>%s</div>\n", value, label);
+}
+
+static void write_figures(FILE *page, const History *history, const RecordedRun *run) {
+    AUTO_TEXTS values = {0};
+    double ns = (double)(run->run.end_ns - run->run.start_ns), busy_ns = 0;
+    for (size_t i = 0; i < run->n_spans; i++)
+        busy_ns += run->spans[i].worker < run->run.threads
+                       ? (double)(run->spans[i].end_ns - run->spans[i].start_ns)
+                       : 0;
+    texts_add(&values, "%.4g ms", ns / 1e6);
+    texts_add(&values, "%zu", (size_t)history->runs);
+    texts_add(&values, "%u, %.0f%% busy", run->run.threads,
+              ns > 0 ? 100 * busy_ns / ns / run->run.threads : 0);
+    texts_add(&values, "%s", size_label(run->plan->arena_bytes).text);
+    texts_add(&values, "%s", size_label(history->peak_resident_bytes).text);
+    static const char *const labels[] = {"median run", "runs", "workers", "arena", "peak resident memory"};
+    fputs("<div class=\"figures\">\n", page);
+    for (size_t i = 0; i < COUNT(labels); i++)
+        write_figure(page, labels[i], values.items[i]);
+    for (size_t i = history->n_losses; i-- > 0;)
+        if (!history->losses[i].is_held_out) {
+            AUTO_FREE char *loss = format_text("%.4g", history->losses[i].mean);
+            write_figure(page, "last loss", loss);
+            break;
+        }
+    fputs("</div>\n", page);
+}
+
+static void write_head(FILE *page, const History *history, const char *title) {
+    fputs("<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\"/>\n"
+          "<meta name=\"viewport\" content=\"width=device-width,initial-scale=1\"/>\n<title>",
+          page);
+    html_text(page, title);
+    fprintf(page, " · weft report</title>\n<style>%s</style>\n</head>\n<body>\n<h1>", style);
+    html_text(page, title);
+    fputs("</h1>\n<p><code>", page);
+    html_text(page, *history->command ? history->command : history->model);
+    fputs("</code></p>\n", page);
+    if (history->failure || history->is_cut_short) {
+        fputs("<p class=\"alert\">", page);
+        html_text(page, history->failure ? history->failure
+                                         : "The recording stops short: the job died, or was still running.");
+        fputs("</p>\n", page);
+    }
+    if (history->dropped_spans)
+        fprintf(page,
+                "<p class=\"alert\">%zu spans came too fast to record, so some times are too low.</p>\n",
+                (size_t)history->dropped_spans);
+}
+
+static void write_profile(FILE *page, const History *history, ProfileKey key, size_t most) {
+    Profile profile = profile_of(history, key);
+    fprintf(
+        page,
+        "<table>\n<tr><th>%s</th><th class=\"word\">%s</th><th class=\"n\">ms</th><th class=\"n\">GFLOP/s</th>"
+        "<th class=\"n\">Share</th><th></th></tr>\n",
+        key == BY_NODE ? "Node" : "Type", key == BY_NODE ? "Runs as" : "Planned nodes");
+    for (const ProfileRow *row = profile.rows; row < profile.rows + MIN(profile.count, most); row++) {
+        fputs("<tr><td>", page);
+        html_text(page, name_label(key == BY_NODE ? row->name : row->type).text);
+        fprintf(page, row->role == WEFT_ROLE_FORWARD ? "</td><td>" : ", %s</td><td>",
+                weft_role_name(row->role));
+        if (key == BY_NODE)
+            html_text(page, name_label(row->kernel).text);
+        else
+            fprintf(page, "%d", row->count);
+        fprintf(page, "</td><td class=\"n\">%.3f</td><td class=\"n\">", row->ns / 1e6);
+        fprintf(page, row->flops > 0 ? "%.1f" : "–", row->flops / row->ns);
+        fprintf(
+            page,
+            "</td><td class=\"n\">%.1f%%</td><td class=\"share\"><i style=\"width:%.1f%%;background:#%06x\"></i></td></tr>\n",
+            100 * row->ns / profile.ns, 100 * row->ns / profile.rows[0].ns,
+            weft_role_paint(row->role, false).stroke);
+    }
+    fputs("</table>\n", page);
+    free(profile.rows);
+}
+
+static int largest_first(const void *left, const void *right) {
+    uint64_t a = ((const WeftGraphBuffer *)left)->bytes, b = ((const WeftGraphBuffer *)right)->bytes;
+    return (a < b) - (a > b);
+}
+
+static void write_memory(FILE *page, const WeftGraph *plan) {
+    int peak = 0;
+    for (int step = 0; step < plan->n_tasks; step++)
+        peak = plan->live_bytes[step] > plan->live_bytes[peak] ? step : peak;
+    html_open_section(
+        page, "Memory",
+        "The tensors alive at each step of the schedule, weights aside. The peak is %s, at step %d.",
+        size_label(plan->live_bytes[peak]).text, peak);
+    html_memory_curve(page, plan);
+    AUTO_FREE WeftGraphBuffer *alive = allocate((size_t)plan->n_buffers + 1, sizeof *alive);
+    size_t count = 0;
+    for (const WeftGraphBuffer *buffer = plan->buffers; buffer < plan->buffers + plan->n_buffers; buffer++)
+        if (buffer->first_step <= peak && peak <= buffer->last_step)
+            alive[count++] = *buffer;
+    qsort(alive, count, sizeof *alive, largest_first);
+    fputs(
+        "<table>\n<tr><th>Largest at the peak, by what gives it</th><th>Shape</th><th class=\"n\">Size</th></tr>\n",
+        page);
+    for (const WeftGraphBuffer *buffer = alive; buffer < alive + MIN(count, LARGEST_TENSORS); buffer++) {
+        int node = plan->tasks[plan->schedule[buffer->first_step]].node;
+        fputs("<tr><td>", page);
+        html_text(
+            page,
+            node < 0
+                ? ""
+                : name_label(*plan->nodes[node].name ? plan->nodes[node].name : plan->nodes[node].type).text);
+        fputs("</td><td>", page);
+        html_text(page, buffer->value < 0 ? "temporary" : plan->values[buffer->value].type_text);
+        fprintf(page, "</td><td class=\"n\">%s</td></tr>\n", size_label(buffer->bytes).text);
+    }
+    fputs("</table>\n", page);
+    html_close_section(page);
+}
+
+static void write_run(FILE *page, const History *history, const RecordedRun *run) {
+    html_open_section(page, "Timeline", "The median run. Point at a span for its node.");
+    html_timeline(page, history, run);
+    html_close_section(page);
+    html_open_section(page, "Slowest operators",
+                      "The mean of %zu run%s. Times add up all workers, so GFLOP/s is that of one.",
+                      history->counted_runs, history->counted_runs == 1 ? "" : "s");
+    write_profile(page, history, BY_TYPE, SLOWEST_TYPES);
+    write_profile(page, history, BY_NODE, SLOWEST_NODES);
+    html_close_section(page);
+    write_memory(page, run->plan);
+}
+
+static WeftStatus render_graph(const History *history, const char *title, char **svg, WeftError *error) {
+    const WeftGraph *graph = history_main_graph(history);
+    if (!graph)
+        return fail(error, WEFT_INVALID, "the job ended before it had a graph");
+    WeftView *view;
+    WeftPicture *picture = NULL;
+    WeftPictureStyle look = {history->n_recorded ? WEFT_COLOUR_BY_TIME : WEFT_COLOUR_BY_ROLE, .title = title};
+    TRY(weft_view_new(graph, NULL, &view, error));
+    WeftStatus status = view_add_history(view, history, error);
+    if (status == WEFT_OK)
+        status = weft_picture_new(view, &look, &picture, error);
+    if (status == WEFT_OK)
+        status = weft_picture_render(picture, "svg", svg, &(size_t){0}, error);
+    weft_picture_free(picture);
+    weft_view_free(view);
+    return status;
+}
+
+/* The rest of the page is still worth having without it. */
+static void write_graph(FILE *page, const History *history, const char *title) {
+    AUTO_FREE char *svg = NULL;
+    WeftError error;
+    html_open_section(page, "Graph", "A box with a heavy outline folds many nodes.");
+    if (render_graph(history, title, &svg, &error) == WEFT_OK && strstr(svg, "<svg")) {
+        fputs(strstr(svg, "<svg"), page);
+    } else {
+        say("note: the report has no graph: %s", error.message);
+        html_text(page, error.message);
+    }
+    html_close_section(page);
+}
+
+/* `results` has an object for each of `result_paths`. */
+static void write_page(FILE *page, const History *history, json_t *results) {
+    AUTO_FREE char *title = title_of(history->model);
+    const RecordedRun *run = history_typical_run(history);
+    write_head(page, history, title);
+    if (run)
+        write_figures(page, history, run);
+    fputs("<main>\n<div>\n", page);
+    if (history->n_losses) {
+        html_open_section(page, "Loss", "By update.");
+        html_loss_curve(page, history);
+        html_close_section(page);
+    }
+    for (size_t i = 0; i < result_paths.count; i++) {
+        html_open_section(page, basename(result_paths.items[i]), "%s", "");
+        html_json(page, json_array_get(results, i));
+        html_close_section(page);
+    }
+    if (run)
+        write_run(page, history, run);
+    fputs("</div>\n<div class=\"graph\">\n", page);
+    write_graph(page, history, title);
+    fputs("</div>\n</main>\n</body>\n</html>\n", page);
+}
+
+static WeftStatus make_report(const char *path, History *history, json_t *results, WeftError *error) {
+    if (!output)
+        return fail(error, WEFT_INVALID, "name the page with -o FILE.html");
+    for (size_t i = 0; i < result_paths.count; i++) {
+        json_error_t problem;
+        if (json_array_append_new(results, json_load_file(result_paths.items[i], 0, &problem)) != 0)
+            return fail(error, WEFT_INVALID, "--results %s: %s", result_paths.items[i], problem.text);
+    }
+    TRY(history_of(path, seconds, history, error));
+    WeftFile *file;
+    TRY(weft_file_create(output, &file, error));
+    write_page(weft_file_stream(file), history, results);
+    return weft_file_close(file, WEFT_OK, error);
+}
+
+static WeftStatus report(const Texts *operands, WeftError *error) {
+    History history = {0};
+    json_t *results = json_array();
+    WeftStatus status = make_report(operands->items[0], &history, results, error);
+    json_decref(results);
+    history_free(&history);
+    return status;
+}
+
+const Command report_command = {
+    "report",
+    "FILE",
+    "Write a page on a recording, or on a model, which it runs",
+    "  weft report run.weft -o report.html\n"
+    "  weft report model.onnx -o report.html --dim batch=8\n"
+    "  weft report run.weft -o report.html --results bench.json\n",
+    (const Flag[]){
+        {"output", FLAG_OUTPUT, &output, "FILE.html", "the page", 'o'},
+        {"results", FLAG_LIST, &result_paths, "FILE.json",
+         "also show what a command printed with --json; repeatable"},
+        {"seconds", FLAG_NUMBER, &seconds, "S", "how long to run a model (default: 1)"},
+        {0},
+    },
+    {&input_flags, &compile_flags, &loss_flags},
+    report,
+};
