@@ -2,6 +2,7 @@ test(
   'shape',
   executable(
     'test-shape',
+    'bad_input.c',
     'gradients.c',
     'graphcore.c',
     'indexing.c',
