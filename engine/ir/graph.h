@@ -74,6 +74,9 @@ typedef struct {
 } Origins;
 
 struct Node {
+    Node *next, *previous;
+    bool is_removed;
+    bool is_ordered;        /* it is at either end of an ordering edge, so rewrites leave it alone */
     const struct OpDef *op; /* in a model's graph, NULL for an unknown operator */
     const char *domain;     /* "" for ONNX */
     const char *type;
@@ -90,11 +93,9 @@ struct Node {
     Origins origins;     /* errors, profiles and pictures speak of these; empty in a model's graph */
     const char *made_by; /* the pass or rule; NULL for what the model says */
     ARRAY(Node *) after; /* ordering edges */
-    bool is_ordered;     /* it is at either end of one, so rewrites leave it alone */
-    bool is_removed;
+
     int position; /* in the order, as of the last graph_sort() */
     Use *links;   /* one for each input */
-    Node *next, *previous;
     Graph *graph;
 };
 

@@ -88,11 +88,12 @@ static bool try_rule(Builder *b, const Rule *rule, Node *node) {
 static bool sweep(Builder *b, const Rule rules[]) {
     bool changed = false;
     EACH_NODE (node, b->graph) {
-        if (node->is_ordered || node->n_out == 0 || node_is_constant(node))
+        if (node->is_ordered)
             continue;
         for (const Rule *rule = rules; rule->name && !node->is_removed; rule++) {
-            if ((rule->type && (*rule->type != *node->type || !node_is(node, rule->type))) ||
-                excludes(node, rule->name))
+            if ((rule->type && (*rule->type != *node->type || !node_is(node, rule->type))))
+                continue;
+            if (node->n_out == 0 || node_is_constant(node) || excludes(node, rule->name))
                 continue;
             bool applied = try_rule(b, rule, node);
             if (build_failed(b))

@@ -1,23 +1,29 @@
 #include "base/arena.h"
 
+#include "base/pages.h"
 #include <stdalign.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { ALIGNMENT = 16, SMALLEST_BLOCK = 4 << 10, LARGEST_BLOCK = 64 << 10 };
+enum { ALIGNMENT = 16, SMALLEST_BLOCK = 4 << 10, LARGEST_BLOCK = 64 << 10, HUGE_BLOCK = 2 << 20 };
 
 typedef struct ArenaBlock {
     struct ArenaBlock *older;
+    size_t huge_bytes; /* if it came from pages_alloc() */
     alignas(ALIGNMENT) char bytes[];
 } ArenaBlock;
 
 static char *add_block(Arena *arena, size_t bytes, bool zeroed) {
-    ArenaBlock *block = zeroed ? calloc(1, sizeof *block + bytes) : malloc(sizeof *block + bytes);
+    size_t size = sizeof(ArenaBlock) + bytes;
+    ArenaBlock *block = size >= HUGE_BLOCK ? pages_alloc_zeroed(size)
+                        : zeroed           ? calloc(1, size)
+                                           : malloc(size);
     if (!block) {
         arena->refused = MAX(bytes, 1);
         return NULL;
     }
     block->older = arena->blocks;
+    block->huge_bytes = size >= HUGE_BLOCK ? size : 0;
     arena->blocks = block;
     arena->reserved += bytes;
     return block->bytes;
@@ -40,7 +46,11 @@ void *arena_alloc(Arena *arena, size_t count, size_t size) {
         return add_block(arena, bytes, true);
     bytes = ROUND_UP(MAX(bytes, 1), ALIGNMENT);
     if (bytes > (size_t)(arena->end - arena->next)) {
-        size_t room = MIN(MAX(arena->reserved, SMALLEST_BLOCK), LARGEST_BLOCK);
+        /* Walking a very large graph is mostly waiting for addresses to be translated, unless it lies on huge
+         * pages. */
+        size_t room = arena->reserved >= 8 * HUGE_BLOCK
+                          ? HUGE_BLOCK - sizeof(ArenaBlock)
+                          : MIN(MAX(arena->reserved, SMALLEST_BLOCK), LARGEST_BLOCK);
         char *block = add_block(arena, room, false);
         if (!block)
             return NULL;
@@ -83,7 +93,10 @@ void arena_free(Arena *arena) {
     *arena = (Arena){0};
     while (block) {
         ArenaBlock *older = block->older;
-        free(block);
+        if (block->huge_bytes)
+            pages_free(block, block->huge_bytes);
+        else
+            free(block);
         block = older;
     }
 }

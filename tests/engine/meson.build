@@ -12,3 +12,9 @@ test(
 
 benchmark('shapes', executable('bench-shapes', 'bench_shapes.c', dependencies: [weft_dep, scheduler_internal]))
 benchmark('scaling', executable('bench-scaling', 'bench_scaling.c', dependencies: [weft_dep, scheduler_internal]))
+
+test(
+  'operators-page',
+  executable('operators-page', 'operators_page.c', dependencies: engine_internal),
+  args: meson.project_source_root() / 'docs' / 'operators.md',
+)

@@ -17,16 +17,16 @@ static size_t named_limit(void) {
     return mebibytes << 20;
 }
 
-static const int percents[] = {100, 95, 85, 75};
+static const int percents[] = {0, 10, 35, 70}; /* of the arena, to be saved */
 
 TEST_EACH(training_fits_and_gives_the_same_bits, percents) {
     Outcome plain, fitted;
     MUST(train_briefly(deep_model, training_options(), &plain));
-    size_t limit = plain.report.needed_bytes * (size_t)percents[row] / 100;
+    size_t limit = plain.report.needed_bytes - plain.arena_bytes * (size_t)percents[row] / 100;
     MUST(train_briefly(deep_model, limited(training_options(), limit), &fitted));
     assert_same_training(&fitted, &plain);
     ck_assert_uint_le(fitted.report.needed_bytes, limit);
-    if (percents[row] == 100)
+    if (percents[row] == 0)
         ck_assert_double_eq(fitted.report.extra_time, 0);
 }
 
