@@ -4,7 +4,7 @@
 #include "passes/pass.h"
 
 extern const OpDef matmul_ops[], packing_ops[], einsum_ops[], softmax_ops[], normalization_ops[];
-extern const OpDef recurrent_ops[], recurrence_ops[], attention_ops[];
+extern const OpDef recurrent_ops[], recurrence_ops[], attention_ops[], quantized_product_ops[];
 
 void recognize_normalizations(Compilation *c);
 void fuse_attention(Compilation *c);

@@ -80,8 +80,10 @@ static WeftStatus matmul_lower(Lowering *l, const Node *node) {
     View a, b;
     Product p = product_of(node->in[0], node->in[1], false, &a, &b);
     GenericArgs args = {p, node->in[0]->type};
-    if (args.type == WEFT_FLOAT32)
+    if (args.type == WEFT_FLOAT32) {
+        p.b.method = choose_method(&p, false, l->options, l->isa);
         return emit_product(l, &p);
+    }
     return emit(l, (Task){type_is_float(args.type) ? real_tile : integer_tile,
                           p.b.batches * p.rows * CEIL_DIV(p.b.columns, GENERIC_COLUMNS), ARGS(args),
                           .flops = 2.0 * value_elements(node->out[0]) * p.b.depth});

@@ -7,12 +7,21 @@ engine_sources += files(
   'matmul.c',
   'module.c',
   'normalization.c',
+  'options.c',
   'packing.c',
   'product.c',
+  'quantized.c',
   'recurrence.c',
   'recurrent.c',
   'softmax.c',
   'unroll.c',
   'view.c',
 )
-simd_sources += files('kernels/cells.c', 'kernels/gemm.c', 'kernels/paired.c', 'kernels/rows.c')
+simd_sources += files(
+  'kernels/bfloat.c',
+  'kernels/bytes.c',
+  'kernels/cells.c',
+  'kernels/gemm.c',
+  'kernels/paired.c',
+  'kernels/rows.c',
+)

@@ -3,7 +3,7 @@
 
 static const OpDef *const ops[] = {
     matmul_ops,    packing_ops,    einsum_ops,    softmax_ops, normalization_ops,
-    recurrent_ops, recurrence_ops, attention_ops, NULL,
+    recurrent_ops, recurrence_ops, attention_ops, quantized_product_ops, NULL,
 };
 
 static const Pass passes[] = {

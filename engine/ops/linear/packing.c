@@ -4,13 +4,13 @@
 #include "ops/linear/product.h"
 #include <inttypes.h>
 
-enum { DEPTH_UNIT = 48 }; /* whole vectors, pairs and triples for every multiplier */
+enum { DEPTH_UNIT = 96 }; /* whole vectors, pairs and triples for every multiplier */
 
 Packing packing_for(const Factor *factor, Isa isa) {
     const Multiplier *multiplier = multiplier_for(factor->method, isa);
     Packing p = {multiplier, factor->depth, factor->columns};
     size_t depth = MAX(p.depth, 1);
-    p.block_depth = MIN(ROUND_UP(CEIL_DIV(depth, CEIL_DIV(depth, MOST_DEPTH)), DEPTH_UNIT), depth);
+    p.block_depth = MIN(even_part(depth, MOST_DEPTH, DEPTH_UNIT), depth);
     p.n_blocks = CEIL_DIV(depth, p.block_depth);
     p.balance_bytes = multiplier->find_balance ? ROUND_UP(depth * sizeof(float), CACHE_LINE) : 0;
     p.block_bytes = multiplier->panels_bytes(p.block_depth, p.columns);

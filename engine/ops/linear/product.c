@@ -13,6 +13,8 @@ enum {
 };
 
 const Multiplier *multiplier_for(Method method, Isa isa) {
+    if (method == METHOD_BFLOAT16)
+        return PICK_KERNELS(bfloat_multiplier, isa);
     return method == METHOD_PAIRED ? PICK_KERNELS(paired_multiplier, isa)
                                    : PICK_KERNELS(plain_multiplier, isa);
 }
@@ -28,9 +30,12 @@ static bool pairing_pays(Isa isa) {
 
 Method choose_method(const Product *product, bool b_is_constant, const WeftOptions *options, Isa isa) {
     const Factor *b = &product->b;
+    /* Shallow products gain nothing, and include those that turn positions into angles. */
+    if (options->linear.bfloat16 && b->depth >= 16)
+        return METHOD_BFLOAT16;
     bool is_large =
         b->batches == 1 && b->depth >= 96 && b->columns >= 96 && (b_is_constant || product->rows >= 96);
-    return is_large && pairing_pays(isa) ? METHOD_PAIRED : METHOD_PLAIN;
+    return is_large && options->optimize && pairing_pays(isa) ? METHOD_PAIRED : METHOD_PLAIN;
 }
 
 Product product_of(Value *left, Value *right, bool traces, View *a, View *b) {
@@ -187,11 +192,6 @@ static void product_tile(const Tile *tile) {
     };
     for (patch.batch = batches.first; patch.batch < batches.end; patch.batch++)
         multiply_patch(tile, &patch);
-}
-
-/* The size, in whole units, of equal parts of at most about `most`. */
-static size_t even_part(size_t total, size_t most, size_t unit) {
-    return ROUND_UP(CEIL_DIV(total, CEIL_DIV(total, MAX(most, 1))), unit);
 }
 
 static void choose_tile(Tiling *t) {

@@ -5,7 +5,7 @@
 #include "ops/linear/kernels/multiplier.h"
 #include "ops/linear/view.h"
 
-typedef enum { METHOD_PLAIN, METHOD_PAIRED } Method;
+typedef enum { METHOD_PLAIN, METHOD_PAIRED, METHOD_BFLOAT16 } Method;
 
 const Multiplier *multiplier_for(Method method, Isa isa);
 
@@ -42,6 +42,11 @@ Value *op_fused_matmul(Builder *b, Value *x, Value *w, Value *bias, Value *resid
 
 /* Takes the operands from the node. */
 WeftStatus emit_product(Lowering *l, const Product *product);
+
+/* The size, in whole units, of equal parts of at most about `most`. */
+static inline size_t even_part(size_t total, size_t most, size_t unit) {
+    return ROUND_UP(CEIL_DIV(total, CEIL_DIV(total, MAX(most, 1))), unit);
+}
 
 /* ---- Packed factors ---- */
 

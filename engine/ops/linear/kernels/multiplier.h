@@ -40,4 +40,5 @@ typedef struct {
 } Multiplier;
 
 DECLARE_KERNELS(Multiplier, plain_multiplier);
+DECLARE_KERNELS(Multiplier, bfloat_multiplier);
 DECLARE_KERNELS(Multiplier, paired_multiplier); /* empty unless vectors have 64 bytes */

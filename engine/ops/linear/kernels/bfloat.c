@@ -1,0 +1,115 @@
+/* Products of factors that are rounded to bfloat16, with float32 sums. A word holds two steps of the depth. */
+#include "ops/linear/kernels/dot_tile.h"
+#include "ops/linear/kernels/multiplier.h"
+
+enum { CHUNK = 2 * LANES }; /* of the depth, converted at a time */
+
+INLINE Vec dot_words(Vec sum, Words a, Words b, bool is_native) {
+#ifdef __AVX512F__
+    if (is_native) {
+        __asm__("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+        return sum;
+    }
+#endif
+    sum += (Vec)(a & 0xffff0000) * (Vec)(b & 0xffff0000);
+    return sum + (Vec)(a << 16) * (Vec)(b << 16);
+}
+
+/* To nearest, ties to even, in the high half of each word. */
+INLINE Words rounded(Vec x) {
+    Words bits = (Words)x, nearest = bits + 0x7fff + (bits >> 16 & 1);
+    return (Words)vec_select(vec_abs(x) <= INFINITY, (Vec)nearest, vec_splat(NAN)) & 0xffff0000;
+}
+
+static size_t rows_bytes(size_t rows, size_t depth) {
+    return rows * ROUND_UP(depth, CHUNK) * sizeof(uint16_t);
+}
+
+static size_t panels_bytes(size_t depth, size_t columns) {
+    return ROUND_UP(depth, CHUNK) * ROUND_UP(columns, PANEL_COLUMNS) * sizeof(uint16_t);
+}
+
+/* Of a chunk, the first vector goes into the low halves of the words and the second into the high halves.
+ * Rows and panels agree on that, and so neither needs a shuffle. */
+INLINE Words pair_up(const float *low, size_t low_count, const float *high, size_t high_count) {
+    return rounded(vec_load_upto(low, low_count)) >> 16 | rounded(vec_load_upto(high, high_count));
+}
+
+static void pack_rows(void *to, Matrix a, size_t rows, size_t depth, const float *balance) {
+    size_t chunks = CEIL_DIV(depth, CHUNK);
+    float copied[LANES * CHUNK];
+    for (size_t first = 0; first < rows; first += LANES)
+        for (size_t chunk = 0; chunk < chunks; chunk++) {
+            size_t height = MIN(rows - first, LANES), count = MIN(depth - chunk * CHUNK, CHUNK);
+            Matrix part = matrix_from(a, first, chunk * CHUNK);
+            if (a.column_stride != 1) {
+                KERNELS(gemm_kernels).copy(copied, CHUNK, part, height, count);
+                part = (Matrix){copied, CHUNK, 1};
+            }
+            for (size_t r = 0; r < height; r++, part.data += part.row_stride)
+                ((Words *)to)[(first + r) * chunks + chunk] =
+                    pair_up(part.data, count, part.data + LANES, count - MIN(count, LANES));
+        }
+}
+
+static void pack_panel(void *to, Matrix b, size_t depth, size_t columns, const float *balance) {
+    Words *words = to;
+    float copied[CHUNK * PANEL_COLUMNS];
+    for (size_t k = 0; k < depth; k += CHUNK) {
+        Matrix part = matrix_from(b, k, 0);
+        bool is_whole = k + CHUNK <= depth && columns == PANEL_COLUMNS;
+        if (!is_whole)
+            memset(copied, 0, sizeof copied);
+        if (!is_whole || b.column_stride != 1) {
+            KERNELS(gemm_kernels).copy(copied, PANEL_COLUMNS, part, MIN(depth - k, CHUNK), columns);
+            part = (Matrix){copied, PANEL_COLUMNS, 1};
+        }
+        for (size_t r = 0; r < LANES; r++, part.data += part.row_stride)
+            for (size_t n = 0; n < PANEL_COLUMNS; n += LANES)
+                *words++ = pair_up(part.data + n, LANES, part.data + LANES * part.row_stride + n, LANES);
+    }
+}
+
+INLINE void multiply_tile(const PanelProduct *p, size_t row, int rows, Prefetch *prefetch, bool is_native) {
+    size_t words = ROUND_UP(p->depth, CHUNK) / 2;
+    Vec sums[TILE_ROWS * TILE_VECTORS];
+    dot_tile(sums, rows, (const uint32_t *)p->packed_rows + row * words, p->panel, words, prefetch, is_native);
+    GemmOutput out = gemm_output_from(p->out, row, 0);
+    output_sums(&out, sums, rows, TILE_VECTORS, p->columns);
+}
+
+INLINE void multiply(const PanelProduct *p, bool is_native) {
+    size_t turns = CEIL_DIV(p->rows, TILE_ROWS) * CEIL_DIV(p->depth, 2);
+    Prefetch prefetch = prefetch_over(p->ahead ? p->ahead : p, p->ahead_bytes, turns);
+    for (size_t row = 0, rows; row < p->rows; row += rows) {
+        rows = dot_tile_rows(p->rows - row);
+        if (rows == TILE_ROWS)
+            multiply_tile(p, row, TILE_ROWS, &prefetch, is_native);
+        else if (rows == 4)
+            multiply_tile(p, row, 4, &prefetch, is_native);
+        else if (rows == 2)
+            multiply_tile(p, row, 2, &prefetch, is_native);
+        else
+            multiply_tile(p, row, 1, &prefetch, is_native);
+    }
+}
+
+static void multiply_bfloat(const PanelProduct *p) {
+#ifdef __AVX512F__
+    if (__builtin_cpu_supports("avx512bf16")) {
+        multiply(p, true);
+        return;
+    }
+#endif
+    multiply(p, false);
+}
+
+const Multiplier KERNELS(bfloat_multiplier) = {
+    .strip_rows = TILE_ROWS,
+    .panel_columns = PANEL_COLUMNS,
+    .rows_bytes = rows_bytes,
+    .panels_bytes = panels_bytes,
+    .pack_rows = pack_rows,
+    .pack_panel = pack_panel,
+    .multiply = multiply_bfloat,
+};
