@@ -11,6 +11,7 @@ engine_sources += files(
   'packing.c',
   'product.c',
   'quantized.c',
+  'recognize.c',
   'recurrence.c',
   'recurrent.c',
   'softmax.c',

@@ -2,11 +2,12 @@
 #include "ops/linear/linear.h"
 
 static const OpDef *const ops[] = {
-    matmul_ops,    packing_ops,    einsum_ops,    softmax_ops, normalization_ops,
+    matmul_ops,    packing_ops,    einsum_ops,    softmax_ops,           normalization_ops,
     recurrent_ops, recurrence_ops, attention_ops, quantized_product_ops, NULL,
 };
 
 static const Pass passes[] = {
+    {"recognize-normalizations", STAGE_SIMPLIFIED, recognize_normalizations},
     {"fuse-attention", STAGE_FUSED, fuse_attention},
     {"fuse-products", STAGE_FUSED, fuse_products},
     {"pack-factors", STAGE_LAID_OUT, pack_factors},

@@ -33,9 +33,11 @@ static void pack_tile(const Tile *tile) {
     const Factor *b = &args->op.product.b;
     size_t width = args->kernels->panel_columns, panels = CEIL_DIV(b->columns, width);
     Range n = tile_range(tile->index % panels, width, b->columns);
-    const uint8_t *from = (const uint8_t *)tile->in[0] + tile->index / panels * b->depth * b->columns + n.first;
+    const uint8_t *from =
+        (const uint8_t *)tile->in[0] + tile->index / panels * b->depth * b->columns + n.first;
     args->kernels->pack_panel((char *)tile->out[0] + tile->index * packed_bytes(width, b->depth),
-                              (ByteMatrix){from, b->columns, args->op.b_is_signed}, b->depth, n.end - n.first);
+                              (ByteMatrix){from, b->columns, args->op.b_is_signed}, b->depth,
+                              n.end - n.first);
 }
 
 static Factor own_matrices(const Value *x) {
@@ -45,16 +47,20 @@ static Factor own_matrices(const Value *x) {
 
 static void pack_infer(Builder *b, Node *node) {
     Factor f = own_matrices(node->in[0]);
-    set_output(node, 0, WEFT_UINT8, SHAPE(f.batches, matrix_bytes(PICK_KERNELS(byte_kernels, b->isa), f.depth, f.columns)));
+    set_output(node, 0, WEFT_UINT8,
+               SHAPE(f.batches, matrix_bytes(PICK_KERNELS(byte_kernels, b->isa), f.depth, f.columns)));
 }
 
 static WeftStatus pack_lower(Lowering *l, const Node *node) {
     Factor f = own_matrices(node->in[0]);
-    Args args = {{.product.b = f, .b_is_signed = node->in[0]->type == WEFT_INT8}, PICK_KERNELS(byte_kernels, l->isa)};
-    return emit(l, (Task){pack_tile, f.batches * CEIL_DIV(f.columns, args.kernels->panel_columns), ARGS(args)});
+    Args args = {{.product.b = f, .b_is_signed = node->in[0]->type == WEFT_INT8},
+                 PICK_KERNELS(byte_kernels, l->isa)};
+    return emit(l,
+                (Task){pack_tile, f.batches * CEIL_DIV(f.columns, args.kernels->panel_columns), ARGS(args)});
 }
 
-/* ---- ByteMatMul: (a, packed b, a's zero points, b's). Each has none, one, or one for each row or column ---- */
+/* ---- ByteMatMul: (a, packed b, a's zero points, b's). Each has none, one, or one for each row or column
+ * ---- */
 
 static void load_zeros(const Tile *tile, int side, size_t first, size_t count, int32_t *zeros) {
     const Args *args = tile->args;
@@ -70,18 +76,20 @@ static void multiply_tile(const Tile *tile) {
     const Args *args = tile->args;
     const Product *p = &args->op.product;
     size_t depth = p->b.depth, columns = p->b.columns;
-    size_t column_tiles = CEIL_DIV(columns, args->tile_columns), row_tiles = CEIL_DIV(p->rows, args->tile_rows);
+    size_t column_tiles = CEIL_DIV(columns, args->tile_columns),
+           row_tiles = CEIL_DIV(p->rows, args->tile_rows);
     size_t batch = tile->index / column_tiles / row_tiles;
     Range m = tile_range(tile->index / column_tiles % row_tiles, args->tile_rows, p->rows);
     Range n = tile_range(tile->index % column_tiles, args->tile_columns, columns);
     const uint8_t *a = (const uint8_t *)tile->in[0] + stack_offset(&p->a, batch) + m.first * depth;
-    const char *b = (const char *)tile->in[1] +
-                    stack_offset(&p->b.stack, batch) / (depth * columns) * matrix_bytes(args->kernels, depth, columns);
+    const char *b = (const char *)tile->in[1] + stack_offset(&p->b.stack, batch) / (depth * columns) *
+                                                    matrix_bytes(args->kernels, depth, columns);
 
     int32_t a_zeros[TILE_ROWS], b_zeros[MOST_PANEL_COLUMNS] = {0};
     ByteProduct product = {m.end - m.first, 0, depth, tile->scratch, NULL, a_zeros, b_zeros, NULL, columns};
     load_zeros(tile, 0, batch * p->rows + m.first, product.rows, a_zeros);
-    args->kernels->pack_rows(tile->scratch, (ByteMatrix){a, depth, args->op.a_is_signed}, product.rows, depth);
+    args->kernels->pack_rows(tile->scratch, (ByteMatrix){a, depth, args->op.a_is_signed}, product.rows,
+                             depth);
     for (size_t column = n.first; column < n.end; column += product.columns) {
         product.columns = MIN(n.end - column, args->kernels->panel_columns);
         product.panel = b + packed_bytes(column, depth);
@@ -101,10 +109,16 @@ static WeftStatus multiply_lower(Lowering *l, const Node *node) {
             args.has_zero_for_each[i - 2] = value_elements(node->in[i]) > 1;
     }
     args.tile_rows = even_part(p->rows, TILE_ROWS, args.kernels->tile_rows);
-    size_t columns = TILE_WORK / (MAX(args.tile_rows, 24) * p->b.depth); /* and enough to repay packing the rows */
+    size_t columns =
+        TILE_WORK / (MAX(args.tile_rows, 24) * p->b.depth); /* and enough to repay packing the rows */
     args.tile_columns = even_part(p->b.columns, MAX(columns, 192), args.kernels->panel_columns);
-    size_t tiles = p->b.batches * CEIL_DIV(p->rows, args.tile_rows) * CEIL_DIV(p->b.columns, args.tile_columns);
-    return emit(l, (Task){multiply_tile, tiles, ARGS(args), packed_bytes(args.tile_rows, p->b.depth), {in, COUNT(in)},
+    size_t tiles =
+        p->b.batches * CEIL_DIV(p->rows, args.tile_rows) * CEIL_DIV(p->b.columns, args.tile_columns);
+    return emit(l, (Task){multiply_tile,
+                          tiles,
+                          ARGS(args),
+                          packed_bytes(args.tile_rows, p->b.depth),
+                          {in, COUNT(in)},
                           .flops = 2.0 * value_elements(node->out[0]) * p->b.depth});
 }
 
@@ -122,8 +136,9 @@ static Value *as_column(Builder *b, Value *x) {
 /* One zero point, or all that `shape` has. */
 static Value *zero_points(Builder *b, Value *zeros, const Value *matrix, Shape shape) {
     Shape both;
-    if (!zeros || !build_require(b, zeros->type == matrix->type, "a zero point must be %s like its matrix, not %s",
-                                 weft_type_name(matrix->type), weft_type_name(zeros->type)) ||
+    if (!zeros ||
+        !build_require(b, zeros->type == matrix->type, "a zero point must be %s like its matrix, not %s",
+                       weft_type_name(matrix->type), weft_type_name(zeros->type)) ||
         value_elements(zeros) == 1)
         return zeros;
     if (!shape_broadcast(&zeros->shape, &shape, &both) || shape_elements(&both) != shape_elements(&shape))
@@ -135,7 +150,8 @@ static Value *zero_points(Builder *b, Value *zeros, const Value *matrix, Shape s
 static void integer_expand(Builder *b, const Node *node, Value *out[]) {
     Value *left = node->in[0], *right = node->in[1];
     Shape shape, rows, columns;
-    if (!build_require(b, type_in(right->type, TYPES_BYTE), "B must be int8 or uint8, not %s", weft_type_name(right->type)) ||
+    if (!build_require(b, type_in(right->type, TYPES_BYTE), "B must be int8 or uint8, not %s",
+                       weft_type_name(right->type)) ||
         !matmul_shape(b, left, right, &shape))
         return;
     if (!value_elements(left) || !value_elements(right)) {
@@ -147,7 +163,8 @@ static void integer_expand(Builder *b, const Node *node, Value *out[]) {
     if (!matmul_shape(b, left, right, &rows))
         return;
     View views[2];
-    ByteMatMul op = {product_of(left, right, false, &views[0], &views[1]), left->type == WEFT_INT8, right->type == WEFT_INT8};
+    ByteMatMul op = {product_of(left, right, false, &views[0], &views[1]), left->type == WEFT_INT8,
+                     right->type == WEFT_INT8};
     columns = op.product.b.batches == 1 ? SHAPE(1, value_dim(right, -1)) : rows;
     rows.dims[rows.rank - 1] = columns.dims[columns.rank - 2] = 1;
     Value *a_zeros = zero_points(b, as_column(b, node_input(node, 2)), left, rows);
@@ -164,7 +181,9 @@ enum { Q_A, Q_A_SCALE, Q_A_ZERO, Q_B, Q_B_SCALE, Q_B_ZERO, Q_Y_SCALE, Q_Y_ZERO, 
 
 static Value *centered_product(Builder *b, Value *const in[]) {
     if (type_in(in[Q_A]->type, TYPES_BYTE) && type_in(in[Q_B]->type, TYPES_BYTE))
-        return op_cast(b, build(b, "MatMulInteger", INPUTS(in[Q_A], in[Q_B], in[Q_A_ZERO], in[Q_B_ZERO]), NO_ATTRS), WEFT_FLOAT32);
+        return op_cast(
+            b, build(b, "MatMulInteger", INPUTS(in[Q_A], in[Q_B], in[Q_A_ZERO], in[Q_B_ZERO]), NO_ATTRS),
+            WEFT_FLOAT32);
     Value *left = op_sub(b, op_cast(b, in[Q_A], WEFT_FLOAT32), as_real(b, as_column(b, in[Q_A_ZERO])));
     return op_matmul(b, left, op_sub(b, op_cast(b, in[Q_B], WEFT_FLOAT32), as_real(b, in[Q_B_ZERO])));
 }

@@ -1,4 +1,5 @@
-/* Products of factors that are rounded to bfloat16, with float32 sums. A word holds two steps of the depth. */
+/* Products of factors that are rounded to bfloat16, with float32 sums. A word holds two steps of the depth.
+ */
 #include "ops/linear/kernels/dot_tile.h"
 #include "ops/linear/kernels/multiplier.h"
 
@@ -73,7 +74,8 @@ static void pack_panel(void *to, Matrix b, size_t depth, size_t columns, const f
 INLINE void multiply_tile(const PanelProduct *p, size_t row, int rows, Prefetch *prefetch, bool is_native) {
     size_t words = ROUND_UP(p->depth, CHUNK) / 2;
     Vec sums[TILE_ROWS * TILE_VECTORS];
-    dot_tile(sums, rows, (const uint32_t *)p->packed_rows + row * words, p->panel, words, prefetch, is_native);
+    dot_tile(sums, rows, (const uint32_t *)p->packed_rows + row * words, p->panel, words, prefetch,
+             is_native);
     GemmOutput out = gemm_output_from(p->out, row, 0);
     output_sums(&out, sums, rows, TILE_VECTORS, p->columns);
 }

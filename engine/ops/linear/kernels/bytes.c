@@ -65,7 +65,8 @@ static void pack_panel(void *to, ByteMatrix b, size_t depth, size_t columns) {
         for (size_t n = 0; n < PANEL_COLUMNS; n += LANES) {
             Words word = {0};
             for (size_t i = 0; i < 4 && k + i < depth && n < columns; i++)
-                word |= load_bytes(b.data + (k + i) * b.stride + n, columns - n, b.is_signed ? 0 : 0x80) << 8 * i;
+                word |= load_bytes(b.data + (k + i) * b.stride + n, columns - n, b.is_signed ? 0 : 0x80)
+                        << 8 * i;
             sums[n / LANES] = dot_words(sums[n / LANES], 0x01010101 + (Words){0}, word, false);
             *words++ = word;
         }
@@ -76,7 +77,8 @@ static void pack_panel(void *to, ByteMatrix b, size_t depth, size_t columns) {
 INLINE void multiply_tile(const ByteProduct *p, size_t row, int rows, Prefetch *prefetch, bool is_native) {
     size_t words = CEIL_DIV(p->depth, 4);
     const uint32_t *a = p->packed_rows, *row_sums = a + p->rows * words;
-    const Words *column_sums = (const Words *)p->panel + words * TILE_VECTORS, *b_zeros = (const Words *)p->b_zeros;
+    const Words *column_sums = (const Words *)p->panel + words * TILE_VECTORS,
+                *b_zeros = (const Words *)p->b_zeros;
     Vec sums[TILE_ROWS * TILE_VECTORS];
     dot_tile(sums, rows, a + row * words, p->panel, words, prefetch, is_native);
     UNROLL for (int r = 0; r < rows; r++) {
@@ -84,7 +86,8 @@ INLINE void multiply_tile(const ByteProduct *p, size_t row, int rows, Prefetch *
         UNROLL for (size_t v = 0; v < TILE_VECTORS; v++) {
             Words c = (Words)sums[r * TILE_VECTORS + v] - a_zero * column_sums[v] - a_sum * b_zeros[v];
             if (v * LANES < p->columns)
-                vec_store_upto((float *)p->c + (row + r) * p->c_stride + v * LANES, (Vec)c, p->columns - v * LANES);
+                vec_store_upto((float *)p->c + (row + r) * p->c_stride + v * LANES, (Vec)c,
+                               p->columns - v * LANES);
         }
     }
 }

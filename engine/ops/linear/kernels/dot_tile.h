@@ -4,7 +4,11 @@
 
 #include "ops/linear/kernels/tile_output.h"
 
-enum { TILE_ROWS = LANES == 16 ? 6 : 4, TILE_VECTORS = LANES == 16 ? 4 : 2, PANEL_COLUMNS = TILE_VECTORS * LANES };
+enum {
+    TILE_ROWS = LANES == 16 ? 6 : 4,
+    TILE_VECTORS = LANES == 16 ? 4 : 2,
+    PANEL_COLUMNS = TILE_VECTORS * LANES
+};
 
 typedef uint32_t Words __attribute__((vector_size(VEC_BYTES), aligned(4), may_alias));
 
@@ -20,7 +24,8 @@ INLINE void dot_tile(Vec *sums, int rows, const uint32_t *a, const Words *b, siz
     for (const uint32_t *end = a + words; a < end; a++, b += TILE_VECTORS) {
         prefetch_turn(&prefetch);
         UNROLL for (int i = 0; i < rows * TILE_VECTORS; i++) {
-            sums[i] = dot_words(sums[i], a[i / TILE_VECTORS * words] + (Words){0}, b[i % TILE_VECTORS], is_native);
+            sums[i] =
+                dot_words(sums[i], a[i / TILE_VECTORS * words] + (Words){0}, b[i % TILE_VECTORS], is_native);
         }
     }
     *ahead = prefetch;
