@@ -19,10 +19,28 @@ bool type_is_float(WeftType type) {
     return type == WEFT_FLOAT32 || type == WEFT_FLOAT64 || minifloat_of(type);
 }
 
-/* Towards zero. What lies outside 64 bits saturates, and NaN is 0. */
+int type_bits(WeftType type) {
+    if (type == WEFT_INT2 || type == WEFT_UINT2)
+        return 2;
+    if (type == WEFT_INT4 || type == WEFT_UINT4 || type == WEFT_FLOAT4_E2M1)
+        return 4;
+    return type == WEFT_FLOAT6_E2M3 || type == WEFT_FLOAT6_E3M2 ? 6 : 8 * (int)weft_type_size(type);
+}
+
+IntegerRange integer_range(WeftType type) {
+    bool is_signed = type_in(type, TYPES_SIGNED) || type == WEFT_INT4 || type == WEFT_INT2;
+    double values = ldexp(1, type_bits(type)), low = is_signed ? -values / 2 : 0;
+    return (IntegerRange){low, low + values - 1};
+}
+
+/* Towards zero. ONNX leaves open what a number out of range gives. Here NaN is 0, and so is what overflows
+ * fewer than 8 bits, as in NumPy; what lies outside 64 bits saturates. */
 static int64_t truncated(WeftType type, double number) {
     if (type == WEFT_BOOL)
         return number != 0;
+    if (type_in(type, TYPES_NARROW_INTEGER) &&
+        !(number > integer_range(type).low - 1 && number < integer_range(type).high + 1))
+        return 0;
     if (fabs(number) < 0x1p63)
         return (int64_t)number;
     if (type == WEFT_UINT64 && number > 0)

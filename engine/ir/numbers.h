@@ -9,6 +9,18 @@ bool type_is_numeric(WeftType type);
 /* True for every floating-point type, the 4-, 6- and 8-bit ones too. */
 bool type_is_float(WeftType type);
 
+#define TYPES_NARROW_INTEGER                                                                                 \
+    (TYPE_BIT(WEFT_INT4) | TYPE_BIT(WEFT_UINT4) | TYPE_BIT(WEFT_INT2) | TYPE_BIT(WEFT_UINT2))
+
+/* The width of an element in a file. In memory it takes at least a byte. */
+int type_bits(WeftType type);
+
+typedef struct {
+    double low, high;
+} IntegerRange;
+
+IntegerRange integer_range(WeftType type);
+
 /* `count` elements, starting at element `first`. Conversions are those of ONNX's Cast, with saturation. */
 void load_doubles(WeftType type, const void *data, size_t first, size_t count, double *to);
 void store_doubles(WeftType type, void *data, size_t first, size_t count, const double *from);

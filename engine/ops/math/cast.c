@@ -60,7 +60,7 @@ static void cast_like_expand(Builder *b, const Node *node, Value *out[]) {
 
 /* ---- Strings ---- */
 
-UNUSED static bool casts_strings(const Node *node) {
+static bool casts_strings(const Node *node) {
     return node->in[0]->type == WEFT_STRING || attr_int(node, "to", 0) == WEFT_STRING;
 }
 
@@ -125,14 +125,6 @@ static WeftStatus cast_strings(HostCall *call, const Node *node) {
 
 /* ---- BitCast ---- */
 
-static size_t type_bits(WeftType type) {
-    if (type == WEFT_INT2 || type == WEFT_UINT2)
-        return 2;
-    if (type == WEFT_INT4 || type == WEFT_UINT4 || type == WEFT_FLOAT4_E2M1)
-        return 4;
-    return type == WEFT_FLOAT6_E2M3 || type == WEFT_FLOAT6_E3M2 ? 6 : 8 * weft_type_size(type);
-}
-
 #define TYPES_PLAIN (TYPES_TENSOR & ~TYPE_BIT(WEFT_STRING))
 
 /* In memory, narrow signed integers are sign-extended, so they go through their unsigned twins. */
@@ -156,7 +148,8 @@ static void bit_cast_infer(Builder *b, Node *node) {
 
 const OpDef cast_ops[] = {
     {"Cast", .since = 6, .inputs = {1}, .types = TYPES_CASTABLE, .attributes = "to:i saturate:i round_mode:s",
-     ELEMENTWISE_BY(cast_infer), .expand = cast_expand, .grad = cast_grad, .host = cast_strings},
+     ELEMENTWISE_BY(cast_infer), .expand = cast_expand, .grad = cast_grad, .host = cast_strings,
+     .needs_host = casts_strings},
     {"CastLike", .since = 15, .inputs = {2}, .types = TYPES_CASTABLE, .attributes = "saturate:i round_mode:s",
      .expand = cast_like_expand, .host = cast_strings, .no_grad = INPUT_BIT(1)},
     {"BitCast", .since = 26, .inputs = {1}, .types = TYPES_PLAIN, .attributes = "to:i",
