@@ -7,6 +7,7 @@
 #include "kernels/isa.h"
 #include "memory/options.h"
 #include "ops/linear/options.h"
+#include "replicas/options.h"
 #include "train/options.h"
 #include <stdatomic.h>
 #include <weft/program.h>
@@ -28,6 +29,7 @@ struct WeftOptions {
     ARRAY(const char *) anchors;
     LinearOptions linear;
     TrainOptions train;
+    ReplicaOptions replicas;
     MemoryOptions memory_use;
     InspectOptions inspect;
 };

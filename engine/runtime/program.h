@@ -32,6 +32,7 @@ struct WeftProgram {
     size_t least_limit; /* after a memory limit could not be met: one that can */
 
     struct TrainState *train;
+    struct ReplicaState *replication;
     struct InspectState *inspect;
 
     Map input_by_name, result_by_name; /* made after the modules have prepared */

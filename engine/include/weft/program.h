@@ -78,8 +78,8 @@ WEFT_API WEFT_NODISCARD WeftStatus weft_request_plan(WeftRequest *request, WeftE
 WEFT_API WEFT_NODISCARD WeftStatus weft_request_run(WeftRequest *request, WeftError *error);
 
 /* An output or an anchor; NULL for any other name. It lasts until the next run or plan. A numeric one may be
- * fed back as an input of that run, as a key-value cache is.
- */
+ * fed back as an input of that run, as a key-value cache is. Strings, and the elements of sequences, may
+ * point into the inputs. */
 WEFT_API const WeftTensor *weft_request_output(const WeftRequest *request, const char *name);
 
 /* Makes the run in progress, or else the next one, return WEFT_CANCELLED. Safe in any thread and in a
