@@ -141,14 +141,15 @@ static Value *scaled(Builder *b, Value *x, double factor, WeftType type) {
 
 static void gemm_expand(Builder *b, const Node *node, Value *out[]) {
     Value *left = node->in[0], *right = node->in[1], *c = node_input(node, 2);
-    if (!build_require(b, left->shape.rank == 2 && right->shape.rank == 2,
-                       "A and B must be matrices, not %s and %s", shape_text(&left->shape).text,
+    /* Opset 29 lets A have any rank. */
+    bool fits = right->shape.rank == 2 && (left->shape.rank == 2 || node->version >= 29);
+    if (!build_require(b, fits, "A and B must be matrices, not %s and %s", shape_text(&left->shape).text,
                        shape_text(&right->shape).text))
         return;
     double alpha = attr_float(node, "alpha", 1), beta = attr_float(node, "beta", 1);
     bool is_exact = type_is_float(left->type) || (alpha == 1 && beta == 1);
     WeftType type = is_exact ? left->type : WEFT_FLOAT64;
-    Value *y = op_matmul(b, attr_int(node, "transA", 0) ? transposed(b, left) : left,
+    Value *y = op_matmul(b, attr_int(node, "transA", 0) && left->shape.rank > 1 ? transposed(b, left) : left,
                          attr_int(node, "transB", 0) ? transposed(b, right) : right);
     y = scaled(b, y, alpha, type);
     if (c && beta != 0) {

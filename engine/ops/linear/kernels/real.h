@@ -14,6 +14,10 @@ INLINE Vec vec_keep(Vec v, size_t count, float filler) {
     return count >= LANES ? v : vec_select(lane < (int)count, v, vec_splat(filler));
 }
 
+INLINE Vec vec_is_one(Vec v) {
+    return vec_select(v == 1, v, (Vec){0});
+}
+
 #else
 #include "base/common.h"
 #include <math.h>
@@ -31,6 +35,7 @@ enum { LANES = 1 };
 #define vec_load_upto(from, count) (*(from))
 #define vec_store_upto(to, v, count) (*(to) = (v))
 #define vec_keep(v, count, filler) (v)
+#define vec_is_one(v) ((double)((v) == 1))
 #define vec_max(a, b) MAX(a, b)
 #define vec_sum(v) (v)
 #define vec_largest(v) (v)

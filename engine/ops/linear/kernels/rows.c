@@ -3,38 +3,79 @@
 
 /* ---- Softmax ---- */
 
-static void softmax_row(Real *y, const Real *x, size_t count, bool takes_log) {
-    Vec largest = vec_splat(-INFINITY), sum = {0};
-    EACH_VECTOR(i, left, count,
-                { largest = vec_max(vec_keep(vec_load_upto(x + i, left), left, -INFINITY), largest); });
-    Real shift = vec_largest(largest);
-    EACH_VECTOR(i, left, count, {
-        Vec shifted = vec_load_upto(x + i, left) - shift, power = vec_exp(shifted);
-        vec_store_upto(y + i, takes_log ? shifted : power, left);
-        sum += vec_keep(power, left, 0);
-    });
-    Vec total = vec_splat(vec_sum(sum));
-    Vec factor = takes_log ? vec_splat(1) : 1 / total, term = takes_log ? vec_log(total) : vec_splat(0);
-    EACH_VECTOR(i, left, count, { vec_store_upto(y + i, vec_load_upto(y + i, left) * factor - term, left); });
+/* The sum of the powers, with those that are exactly 1 counted apart. When the largest element dominates, the
+ * logarithm depends on digits that adding to 1 would lose. */
+typedef struct {
+    Vec ones, rest;
+} Total;
+
+/* Adds the power of `shifted`, and returns what to store until the total is known. */
+INLINE Vec add_power(Total *total, Vec shifted, size_t lanes, bool takes_log) {
+    Vec power = vec_keep(vec_exp(shifted), lanes, 0), one = takes_log ? vec_is_one(power) : vec_splat(0);
+    total->ones += one;
+    total->rest += power - one;
+    return takes_log ? shifted : power;
+}
+
+/* What divides, or is taken from, each stored element. */
+INLINE Vec correction_for(Total total, bool takes_log) {
+    Vec excess = total.ones - 1 + total.rest, rounded = 1 + excess;
+    return takes_log ? vec_log(rounded) + (excess - (rounded - 1)) / rounded : 1 / total.rest;
+}
+
+INLINE void correct(Real *y, size_t lanes, Vec correction, bool takes_log) {
+    Vec stored = vec_load_upto(y, lanes);
+    vec_store_upto(y, takes_log ? stored - correction : stored * correction, lanes);
+}
+
+enum { ROWS_IN_FLIGHT = 8 }; /* each step is taken for several rows, or short ones would wait on every sum */
+
+INLINE void softmax_few_rows(Real *y, const Real *x, size_t rows, size_t count, bool takes_log) {
+    Real shifts[ROWS_IN_FLIGHT];
+    Vec corrections[ROWS_IN_FLIGHT];
+    for (size_t r = 0; r < rows; r++) {
+        Vec largest = vec_splat(-INFINITY);
+        EACH_VECTOR(i, left, count, {
+            largest = vec_max(vec_keep(vec_load_upto(x + r * count + i, left), left, -INFINITY), largest);
+        });
+        shifts[r] = vec_largest(largest);
+    }
+    for (size_t r = 0; r < rows; r++) {
+        Total total = {0};
+        EACH_VECTOR(i, left, count, {
+            Vec shifted = vec_load_upto(x + r * count + i, left) - shifts[r];
+            vec_store_upto(y + r * count + i, add_power(&total, shifted, left, takes_log), left);
+        });
+        corrections[r] = correction_for(
+            (Total){vec_splat(vec_sum(total.ones)), vec_splat(vec_sum(total.rest))}, takes_log);
+    }
+    for (size_t r = 0; r < rows; r++)
+        EACH_VECTOR(i, left, count, { correct(y + r * count + i, left, corrections[r], takes_log); });
 }
 
 static void softmax(void *y, const void *x, size_t rows, size_t count, bool takes_log) {
-    for (size_t r = 0; r < rows; r++)
-        softmax_row((Real *)y + r * count, (const Real *)x + r * count, count, takes_log);
+    size_t together = count <= 512 ? ROWS_IN_FLIGHT : 1;
+    for (size_t r = 0; r < rows; r += together) {
+        if (takes_log)
+            softmax_few_rows((Real *)y + r * count, (const Real *)x + r * count, MIN(rows - r, together),
+                             count, true);
+        else
+            softmax_few_rows((Real *)y + r * count, (const Real *)x + r * count, MIN(rows - r, together),
+                             count, false);
+    }
 }
 
 INLINE void softmax_lanes(Real *y, const Real *x, size_t lanes, size_t count, size_t stride, bool takes_log) {
-    Vec largest = vec_splat(-INFINITY), total = {0};
+    Vec largest = vec_splat(-INFINITY);
+    Total total = {0};
     for (size_t i = 0; i < count * stride; i += stride)
         largest = vec_max(vec_load_upto(x + i, lanes), largest);
-    for (size_t i = 0; i < count * stride; i += stride) {
-        Vec shifted = vec_load_upto(x + i, lanes) - largest, power = vec_exp(shifted);
-        vec_store_upto(y + i, takes_log ? shifted : power, lanes);
-        total += power;
-    }
-    Vec factor = takes_log ? vec_splat(1) : 1 / total, term = takes_log ? vec_log(total) : vec_splat(0);
     for (size_t i = 0; i < count * stride; i += stride)
-        vec_store_upto(y + i, vec_load_upto(y + i, lanes) * factor - term, lanes);
+        vec_store_upto(y + i, add_power(&total, vec_load_upto(x + i, lanes) - largest, lanes, takes_log),
+                       lanes);
+    Vec correction = correction_for(total, takes_log);
+    for (size_t i = 0; i < count * stride; i += stride)
+        correct(y + i, lanes, correction, takes_log);
 }
 
 static void softmax_columns(void *y, const void *x, size_t columns, size_t count, size_t stride,
