@@ -18,3 +18,9 @@ extern const Command check_passes_command, dot_command, events_command, report_c
 extern const FlagGroup watch_flags;
 
 /* plan/ */
+
+extern const Command plan_command;
+extern const FlagGroup schedule_flags;
+
+/* `usual` is the effort when no flag chooses one. */
+WeftStatus schedule_options_from_flags(WeftEffort usual, WeftScheduleOptions *out, WeftError *error);

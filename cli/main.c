@@ -5,6 +5,7 @@ static const Command *const commands[] = {
     &run_command,          /* running it */
     &test_command,         /* checking its results */
     &bench_command,        /* timing it */
+    &plan_command,         /* its order and memory */
     &dot_command,          /* drawing it */
     &report_command,       /* a page on a run */
     &events_command,       /* its stream */

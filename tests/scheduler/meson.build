@@ -15,6 +15,12 @@ test(
     link_args: '-Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc,--wrap=pages_alloc',
   ),
 )
+test(
+  'plan-command',
+  executable('test-plan-command', 'plan_command.c', dependencies: test_main),
+  env: {'WEFT': weft_exe.full_path()},
+  depends: weft_exe,
+)
 test('example-tasks', executable('example-tasks', 'example_tasks.c', dependencies: scheduler_internal))
 
 benchmark('schedule', executable('bench-schedule', 'bench_schedule.c', dependencies: task_graphs))

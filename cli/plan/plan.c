@@ -1,0 +1,152 @@
+/* weft plan: the order and the memory of a model or a bare task graph, without running it. */
+#include "commands.h"
+
+#include "data/bytes.h"
+#include "memory/flags.h"
+#include "plan/graph_json.h"
+#include "plan/schedule_report.h"
+#include <stdlib.h>
+#include <weft/plan.h>
+
+static bool with_order;
+
+/* ---- Task graphs ---- */
+
+/* A model is made to fit by the engine. A task graph only has its arena to compare. */
+static WeftStatus check_arena(const WeftScheduleSummary *summary, json_t *json, WeftError *error) {
+    if (!flag_was_given("memory-limit"))
+        return WEFT_OK;
+    const Flag *flag = memory_flags.flags;
+    while (!same_text(flag->name, "memory-limit"))
+        flag++;
+    size_t limit = *(const size_t *)flag->value, needed = summary->arena_bytes;
+    json_object_set_new(json, "fits", json_boolean(needed <= limit));
+    if (needed <= limit)
+        return WEFT_OK;
+    return fail(error, WEFT_CHECK_FAILED, "the plan needs %s (%zu bytes), above the limit of %s; %s",
+                size_label(needed).text, needed, size_label(limit).text,
+                summary->lower_bound_bytes > limit ? "no order would fit"
+                                                   : "a longer search (--time-limit) may find one that fits");
+}
+
+static WeftStatus read_graph(const char *path, JsonGraph *graph, WeftError *error) {
+    Bytes *file;
+    TRY(bytes_open(path, &file, error));
+    size_t size = bytes_size(file);
+    AUTO_FREE char *text = allocate(size + 1, 1);
+    WeftStatus status = bytes_read(file, 0, size, text, error);
+    bytes_free(file);
+    TRY(status);
+    return fail_within(error, json_graph_read(text, size, graph, error), "%s", path);
+}
+
+static WeftStatus report_graph(const WeftSchedule *schedule, WeftError *error) {
+    const WeftScheduleSummary *summary = weft_schedule_summary(schedule);
+    json_auto_t *json = json_object();
+    if (!wants_json)
+        print_memory(schedule);
+    TRY(wants_json ? schedule_to_json(schedule, json, error) : print_details(schedule, with_order, error));
+    WeftStatus status = check_arena(summary, json, error);
+    if (wants_json)
+        print_json(stdout, json_incref(json));
+    return status;
+}
+
+static WeftStatus refuse_model_flags(WeftError *error) {
+    const FlagGroup *groups[] = {&input_flags, &compile_flags, &loss_flags, &memory_flags};
+    for (size_t i = 0; i < COUNT(groups); i++)
+        for (const Flag *flag = groups[i]->flags; flag && flag->name; flag++)
+            if (flag_was_given(flag->name) && !same_text(flag->name, "memory-limit"))
+                return fail(error, WEFT_INVALID, "--%s applies to models, not to task graphs", flag->name);
+    return WEFT_OK;
+}
+
+static WeftStatus plan_graph(const char *path, WeftError *error) {
+    WeftScheduleOptions options;
+    JsonGraph input;
+    WeftSchedule *schedule;
+    TRY(refuse_model_flags(error));
+    TRY(schedule_options_from_flags(WEFT_EFFORT_EXACT, &options, error));
+    TRY(read_graph(path, &input, error));
+    WeftStatus status =
+        fail_within(error, weft_schedule_new(input.graph, &options, &schedule, error), "%s", path);
+    if (status == WEFT_OK)
+        status = report_graph(schedule, error);
+    weft_schedule_free(schedule);
+    json_graph_free(&input);
+    return status;
+}
+
+/* ---- Models ---- */
+
+/* Returns the sum of what is needed beside the arena. */
+static size_t report_footprint(const Session *session) {
+    WeftFootprint footprint = weft_request_footprint(session->request);
+    const struct {
+        const char *title, *key;
+        size_t bytes;
+    } parts[] = {
+        {"weights", "constant_bytes", footprint.constant_bytes},
+        {"variables", "variable_bytes", footprint.variable_bytes},
+        {"outputs", "output_bytes", footprint.output_bytes},
+        {"scratch", "scratch_bytes", footprint.scratch_bytes},
+    };
+    size_t total = 0;
+    for (size_t i = 0; i < COUNT(parts); i++) {
+        json_object_set_new(session->json, parts[i].key, json_integer((json_int_t)parts[i].bytes));
+        if (parts[i].bytes && !wants_json)
+            print_plan_row(parts[i].title, "%s", size_label(parts[i].bytes).text);
+        total += parts[i].bytes;
+    }
+    return total;
+}
+
+static WeftStatus report_model(Session *session, WeftError *error) {
+    bool is_whole;
+    TRY(weft_request_plan(session->request, error));
+    const WeftSchedule *schedule = weft_request_schedule(session->request, &is_whole);
+    const WeftScheduleSummary *summary = weft_schedule_summary(schedule);
+    if (!is_whole)
+        say("some shapes depend on computed values, so this plan reaches only as far as the first of them");
+    json_object_set_new(session->json, "whole", json_boolean(is_whole));
+    if (!wants_json)
+        print_memory(schedule);
+    size_t total = report_footprint(session) + summary->arena_bytes;
+    json_object_set_new(session->json, "total_bytes", json_integer((json_int_t)total));
+    if (!wants_json)
+        print_plan_row("in all", "%s", size_label(total).text);
+    TRY(wants_json ? schedule_to_json(schedule, session->json, error)
+                   : print_details(schedule, with_order, error));
+    if (!is_whole && flag_was_given("memory-limit"))
+        return fail(error, WEFT_UNSUPPORTED,
+                    "whether the rest fits the limit cannot be known before it runs");
+    return WEFT_OK;
+}
+
+static WeftStatus plan(const Texts *operands, WeftError *error) {
+    const char *path = operands->items[0];
+    if (has_ending(path, ".json") || has_ending(path, ".json.gz"))
+        return plan_graph(path, error);
+    Session session;
+    WeftStatus status = session_open(&session, path, FEED_SHAPES, error);
+    if (status == WEFT_OK)
+        status = report_model(&session, error);
+    if (flag_was_given("memory-limit") && (status == WEFT_OK || status == WEFT_CHECK_FAILED))
+        json_object_set_new(session.json, "fits", json_boolean(status == WEFT_OK));
+    return session_close(&session, status, error);
+}
+
+const Command plan_command = {
+    "plan",
+    "MODEL",
+    "Show the order and the memory of a run, without running it; MODEL may be a task graph in JSON",
+    "  weft plan model.onnx --dim batch=8\n"
+    "  weft plan model.onnx --schedule exact --memory-limit 512M\n"
+    "  weft plan graph.json --json --time-limit 5\n",
+    (const Flag[]){
+        {"order", FLAG_SWITCH, &with_order, .help = "list every task, as --json always does"},
+        {0},
+    },
+    {&schedule_flags, &input_flags, &compile_flags, &loss_flags, &memory_flags, &json_flags},
+    plan,
+};

@@ -1,0 +1,45 @@
+/* --schedule and --time-limit. Commands that run a model list them too, so that they run what `plan` reports.
+ */
+#include "commands.h"
+
+#include <weft/plan.h>
+
+static const char *effort;
+static double time_limit;
+
+WeftStatus schedule_options_from_flags(WeftEffort usual, WeftScheduleOptions *out, WeftError *error) {
+    bool limited = flag_was_given("time-limit");
+    *out = (WeftScheduleOptions){limited ? WEFT_EFFORT_EXACT : usual, .time_limit = time_limit};
+    if (limited && time_limit == 0)
+        return fail(error, WEFT_INVALID,
+                    "--time-limit must be above 0; --schedule quick does not search at all");
+    if (!effort)
+        return WEFT_OK;
+    if (!same_text(effort, "quick") && !same_text(effort, "exact"))
+        return fail(error, WEFT_INVALID, "--schedule is quick or exact, not '%s'", effort);
+    out->effort = same_text(effort, "quick") ? WEFT_EFFORT_QUICK : WEFT_EFFORT_EXACT;
+    if (limited && out->effort == WEFT_EFFORT_QUICK)
+        return fail(error, WEFT_INVALID,
+                    "--time-limit bounds the exact search, which --schedule quick leaves out");
+    return WEFT_OK;
+}
+
+static WeftStatus configure(Session *session, WeftError *error) {
+    WeftScheduleOptions options;
+    TRY(schedule_options_from_flags(WEFT_EFFORT_QUICK, &options, error));
+    options.spare_arena = options.effort == WEFT_EFFORT_QUICK && !flag_was_given("memory-limit");
+    weft_options_set_schedule(session->options, &options);
+    return WEFT_OK;
+}
+
+const FlagGroup schedule_flags = {
+    "Scheduling",
+    (const Flag[]){
+        {"schedule", FLAG_TEXT, &effort, "quick|exact",
+         "exact searches for the least memory and its proof (default: quick for models, exact for task graphs)"},
+        {"time-limit", FLAG_NUMBER, &time_limit, "SECONDS",
+         "search exactly for this long, instead of a fixed amount that always gives the same plan"},
+        {0},
+    },
+    .configure = configure,
+};
