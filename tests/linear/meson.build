@@ -4,6 +4,7 @@ test(
     'test-linear',
     'attention.c',
     'einsum.c',
+    'embedding.c',
     'gradients.c',
     'helpers.c',
     'multipliers.c',

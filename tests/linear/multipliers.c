@@ -33,7 +33,7 @@ static Problem *random_problem(const Multiplier *m, size_t depth, uint64_t *seed
 }
 
 static void solve(const Multiplier *m, Problem *p) {
-    float balance[MOST_DEPTH], column[MOST_DEPTH];
+    float balance[MOST_DEPTH];
     void *rows = malloc(m->rows_bytes(p->rows, p->depth)),
          *panel = malloc(m->panels_bytes(p->depth, p->columns));
     ck_assert(rows && panel);
@@ -44,12 +44,6 @@ static void solve(const Multiplier *m, Problem *p) {
     m->multiply(
         &(PanelProduct){p->rows, p->columns, p->depth, rows, .panel = panel, .out = {p->c, p->columns}});
     ck_assert_float_eq(p->c[p->rows * p->columns], 0);
-    if (m->unpack_column) {
-        m->unpack_column(column, panel, p->depth, p->columns, p->columns - 1, balance);
-        for (size_t k = 0; k < p->depth; k++)
-            if (column[k] != *element(p->right, k, p->columns - 1))
-                ck_abort_msg("unpacking changed element %zu", k);
-    }
     free(rows);
     free(panel);
 }

@@ -136,22 +136,10 @@ static const FusionCase fusions[] = {
     {"a broadcast weight",
      "input x f32[3,2,4,5]; weight w f32[2,5,6]; y = MatMul(x, w); output y",
      {{"FusedMatMul", 1}}},
-    {"an embedding that is also the head",
-     "weight table f32[130,800]; input i i64[2,3]; weight k i64[3] = -130 129 64; j = Mul(i, k); e = Gather(table, j);"
-     "t = Transpose(table); y = MatMul(e, t); output y e",
-     {{"GatherPacked", 1}, {"Gather"}}},
 };
 
 TEST_EACH(fusion, fusions) {
     check_fusion_case(&fusions[row]);
-}
-
-TEST(a_packed_embedding_checks_its_indices) {
-    check_model_case(&(ModelCase){
-        "past the end",
-        "weight table f32[130,100]; input i i64[1]; e = Gather(table, i); t = Transpose(table); y = MatMul(e, t); output y",
-        {"i64[1] = 130"},
-        {"error: index 130 is out of range"}});
 }
 
 TEST(bfloat16_rounds_the_factors_and_nothing_else) {

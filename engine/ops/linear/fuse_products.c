@@ -2,7 +2,6 @@
  * while they are in registers; then packs the weights. */
 #include "ops/linear/linear.h"
 #include "ops/linear/recurrence.h"
-#include "ops/shape/params.h"
 
 /* A product, and what it has swallowed so far. */
 typedef struct {
@@ -159,31 +158,11 @@ static Value *pack_recurrence(Builder *b, const Node *node) {
     return out[0];
 }
 
-/* Whether `node` packs the transpose of all of `table`, without rounding it. */
-static bool packs_transposed(const Node *node, const Value *table, Isa isa) {
-    const Factor *f = node_is(node, "PackFactor") ? attr_bytes(node, "factor") : NULL;
-    return f && f->batches == 1 && f->stack.row_stride == 1 && f->stack.column_stride == f->depth &&
-           shape_equal(&table->shape, &SHAPE(f->columns, f->depth)) &&
-           multiplier_for(f->method, isa)->unpack_column;
-}
-
-static Value *gather_from_packed(Builder *b, const Node *node) {
-    Value *table = node->in[0], *indices = node->in[1];
-    if (!value_is_constant(table) || value_is_constant(indices) || axis_of(node) != 0)
-        return NULL;
-    EACH_USE (use, table) {
-        if (packs_transposed(use->node, table, b->isa))
-            return op_gather_packed(b, use->node->out[0], indices);
-    }
-    return NULL;
-}
-
 void pack_factors(Compilation *c) {
     static const Rule rules[] = {
         {"pack-product", "FusedMatMul", pack_product},
         {"pack-recurrence", "Recurrence", pack_recurrence},
         {0},
     };
-    if (apply_rules(&c->builder, rules))
-        apply_rules(&c->builder, (const Rule[]){{"gather-from-packed", "Gather", gather_from_packed}, {0}});
+    apply_rules(&c->builder, rules);
 }

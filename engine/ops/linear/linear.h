@@ -4,12 +4,14 @@
 #include "passes/pass.h"
 
 extern const OpDef matmul_ops[], packing_ops[], einsum_ops[], softmax_ops[], normalization_ops[];
-extern const OpDef recurrent_ops[], recurrence_ops[], attention_ops[], quantized_product_ops[];
+extern const OpDef recurrent_ops[], recurrence_ops[], attention_ops[], embedding_ops[],
+    quantized_product_ops[];
 
 void recognize_normalizations(Compilation *c);
 void fuse_attention(Compilation *c);
 void fuse_products(Compilation *c);
 void pack_factors(Compilation *c);
+void leave_embeddings_in_files(Compilation *c);
 
 /* The shape of NumPy's matmul; false, and a failed builder, if the operands do not fit. */
 bool matmul_shape(Builder *b, const Value *left, const Value *right, Shape *shape);

@@ -1,6 +1,7 @@
 engine_sources += files(
   'attention.c',
   'einsum.c',
+  'embedding.c',
   'fuse_attention.c',
   'fuse_products.c',
   'kernels/float64.c',

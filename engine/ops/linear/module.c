@@ -2,8 +2,9 @@
 #include "ops/linear/linear.h"
 
 static const OpDef *const ops[] = {
-    matmul_ops,    packing_ops,    einsum_ops,    softmax_ops,           normalization_ops,
-    recurrent_ops, recurrence_ops, attention_ops, quantized_product_ops, NULL,
+    matmul_ops,        packing_ops,           einsum_ops,     softmax_ops,
+    normalization_ops, recurrent_ops,         recurrence_ops, attention_ops,
+    embedding_ops,     quantized_product_ops, NULL,
 };
 
 static const Pass passes[] = {
@@ -11,6 +12,7 @@ static const Pass passes[] = {
     {"fuse-attention", STAGE_FUSED, fuse_attention},
     {"fuse-products", STAGE_FUSED, fuse_products},
     {"pack-factors", STAGE_LAID_OUT, pack_factors},
+    {"leave-embeddings-in-files", STAGE_LAID_OUT, leave_embeddings_in_files},
     {0},
 };
 

@@ -1,8 +1,6 @@
 /* The right-hand side of a product, packed ahead of time. */
-#include "ir/numbers.h"
 #include "ops/linear/linear.h"
 #include "ops/linear/product.h"
-#include <inttypes.h>
 
 enum { DEPTH_UNIT = 96 }; /* whole vectors, pairs and triples for every multiplier */
 
@@ -87,51 +85,7 @@ Value *op_pack_factor(Builder *b, Value *base, const Factor *factor) {
     return build(b, "PackFactor", INPUTS(base), ATTRS(bytes_attr("factor", factor, sizeof *factor)));
 }
 
-/* ---- GatherPacked: an embedding that is also a product's weight keeps one copy ---- */
-
-typedef struct {
-    Packing packing;
-    WeftType index_type;
-} GatherArgs;
-
-static void gather_tile(const Tile *tile) {
-    const GatherArgs *args = tile->args;
-    const Packing *packing = &args->packing;
-    int64_t index = load_int(args->index_type, tile->in[1], tile->index), count = (int64_t)packing->columns;
-    if (index < -count || index >= count) {
-        tile_fail(tile, "index %" PRId64 " is out of range for an axis of size %" PRId64, index, count);
-        return;
-    }
-    size_t column = index < 0 ? index + count : index, width = packing->multiplier->panel_columns;
-    Range n = tile_range(column / width, width, packing->columns);
-    for (size_t block = 0; block < packing->n_blocks; block++) {
-        Range k = packing_block(packing, block);
-        packing->multiplier->unpack_column(
-            (float *)tile->out[0] + tile->index * packing->depth + k.first,
-            (const char *)tile->in[0] + packing_offset(packing, block, n.first), k.end - k.first,
-            n.end - n.first, column - n.first, (const float *)tile->in[0] + k.first);
-    }
-}
-
-static void gather_infer(Builder *b, Node *node) {
-    const Factor *factor = attr_bytes(node, "factor");
-    Shape shape = node->in[1]->shape;
-    shape.dims[shape.rank++] = (int64_t)factor->depth;
-    set_output(node, 0, WEFT_FLOAT32, shape);
-}
-
-static WeftStatus gather_lower(Lowering *l, const Node *node) {
-    GatherArgs args = {packing_for(attr_bytes(node, "factor"), l->isa), node->in[1]->type};
-    return emit(l, (Task){gather_tile, value_elements(node->in[1]), ARGS(args)});
-}
-
-Value *op_gather_packed(Builder *b, Value *packed, Value *indices) {
-    return build(b, "GatherPacked", INPUTS(packed, indices),
-                 ATTRS(bytes_attr("factor", attr_bytes(packed->producer, "factor"), sizeof(Factor))));
-}
-
 const OpDef packing_ops[] = {
     {"PackFactor", DOMAIN_WEFT, .inputs = {1}, .infer = pack_infer, .lower = pack_lower},
-    {"GatherPacked", DOMAIN_WEFT, .inputs = {2}, .infer = gather_infer, .lower = gather_lower},
     {0},
 };

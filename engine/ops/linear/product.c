@@ -90,7 +90,7 @@ static size_t rows_offset(const Tiling *t, size_t block, size_t row) {
 
 /* Rows that lie across memory are packed many at a time, since they share cache lines. */
 static size_t rows_per_packing_tile(const Tiling *t) {
-    return t->product.a.column_stride == 1 ? 2 * t->packing.multiplier->strip_rows : 48;
+    return t->product.a.column_stride == 1 ? 2 * t->packing.multiplier->strip_rows : 96;
 }
 
 static void pack_rows_tile(const Tile *tile) {

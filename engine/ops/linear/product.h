@@ -74,6 +74,3 @@ WeftStatus emit_packing(Lowering *l, const Factor *factor, Slot *source, Slot *p
 
 /* The packed form of the matrices that `factor` describes within `base`. */
 Value *op_pack_factor(Builder *b, Value *base, const Factor *factor);
-
-/* Gather of the columns of a packed matrix, as rows. */
-Value *op_gather_packed(Builder *b, Value *packed, Value *indices);

@@ -179,11 +179,6 @@ static void pack_panel(void *to, Matrix b, size_t depth, size_t columns, const f
     pack(to, b, depth, columns);
 }
 
-static void unpack_column(float *to, const void *panel, size_t depth, size_t columns, size_t column,
-                          const float *balance) {
-    copy(to, 1, (Matrix){(const float *)panel + column, ROUND_UP(columns, LANES), 0}, depth, 1);
-}
-
 static void multiply_panel(const PanelProduct *p) {
     multiply(&(GemmBlock){p->rows, p->columns, p->depth,
                           p->packed_rows ? (Matrix){p->packed_rows, p->depth, 1} : p->a, .b = p->panel,
@@ -198,6 +193,5 @@ const Multiplier KERNELS(plain_multiplier) = {
     .panels_bytes = panels_bytes,
     .pack_rows = pack_rows,
     .pack_panel = pack_panel,
-    .unpack_column = unpack_column,
     .multiply = multiply_panel,
 };

@@ -32,10 +32,6 @@ typedef struct {
     void (*pack_rows)(void *to, Matrix a, size_t rows, size_t depth, const float *balance);
     void (*pack_panel)(void *to, Matrix b, size_t depth, size_t columns, const float *balance);
 
-    /* One of the `columns` that went into a panel. NULL if packing rounds. */
-    void (*unpack_column)(float *to, const void *panel, size_t depth, size_t columns, size_t column,
-                          const float *balance);
-
     void (*multiply)(const PanelProduct *product);
 } Multiplier;
 

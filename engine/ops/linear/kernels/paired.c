@@ -133,23 +133,17 @@ INLINE Vec size_of_row(Row row) {
     return typical_size(vec_splat(vec_largest(largest)), vec_splat(vec_sum(total)), row.depth);
 }
 
-static void pack_strip(Strip *strip, Matrix a, size_t rows, size_t depth, const float *balance) {
-    Row row = {a.data, GROUP, depth, balance};
-    if (a.column_stride != 1) {
-        for (size_t k = 0; k < depth; k += GROUP)
-            KERNELS(gemm_kernels)
-                .copy(strip->groups[k / GROUP][0], GROUP, matrix_from(a, 0, k), rows, MIN(depth - k, GROUP));
-        a = (Matrix){strip->groups[0][0], GROUP, 1};
-        row.group_stride = STRIP_ROWS * GROUP;
-    }
+/* `row` is the first, and the others follow `stride` floats apart. */
+static void pack_strip(Strip *strip, Row row, size_t stride, size_t rows) {
+    const float *first = row.data;
     for (size_t r = 0; r < rows; r++) {
-        row.data = matrix_from(a, r, 0).data;
+        row.data = first + r * stride;
         strip->scale[r] = size_of_row(row)[0];
     }
     for (size_t r = 0; r < rows; r++) {
-        row.data = matrix_from(a, r, 0).data;
+        row.data = first + r * stride;
         Vec shrink = reciprocal(vec_splat(strip->scale[r])), excess = {0}, x[3];
-        for (size_t group = 0; group * GROUP < depth; group++) {
+        for (size_t group = 0; group * GROUP < row.depth; group++) {
             load_group(row, group, x);
             UNROLL for (int v = 0; v < 3; v++) vec_store(&strip->groups[group][r][v * LANES], x[v] *= shrink);
             excess += excess_of_group(x);
@@ -158,10 +152,34 @@ static void pack_strip(Strip *strip, Matrix a, size_t rows, size_t depth, const 
     }
 }
 
+static Strip *strip_of(const void *packed, size_t row, size_t depth) {
+    return (Strip *)((const char *)packed + rows_bytes(row - row % STRIP_ROWS, depth));
+}
+
+/* Puts the numbers in their places, going through memory in its own order. */
+static void transpose_rows(void *to, Matrix a, size_t rows, size_t depth) {
+    for (size_t k = 0; k < depth; k += LANES) {
+        for (size_t ahead = k + LANES; ahead < MIN(k + 2 * LANES, depth); ahead++)
+            for (size_t r = 0; r < rows; r += LANES)
+                __builtin_prefetch(matrix_from(a, r, ahead).data, 0, 2);
+        for (size_t r = 0; r < rows; r += STRIP_ROWS)
+            KERNELS(gemm_kernels)
+                .copy(&strip_of(to, r, depth)->groups[k / GROUP][0][k % GROUP], GROUP, matrix_from(a, r, k),
+                      MIN(rows - r, STRIP_ROWS), MIN(depth - k, LANES));
+    }
+}
+
 static void pack_rows(void *to, Matrix a, size_t rows, size_t depth, const float *balance) {
-    for (size_t r = 0; r < rows; r += STRIP_ROWS)
-        pack_strip((Strip *)((char *)to + rows_bytes(r, depth)), matrix_from(a, r, 0),
-                   MIN(rows - r, STRIP_ROWS), depth, balance);
+    if (a.column_stride != 1)
+        transpose_rows(to, a, rows, depth);
+    for (size_t r = 0; r < rows; r += STRIP_ROWS) {
+        Strip *strip = strip_of(to, r, depth);
+        size_t count = MIN(rows - r, STRIP_ROWS);
+        if (a.column_stride == 1)
+            pack_strip(strip, (Row){matrix_from(a, r, 0).data, GROUP, depth, balance}, a.row_stride, count);
+        else
+            pack_strip(strip, (Row){strip->groups[0][0], STRIP_ROWS * GROUP, depth, balance}, GROUP, count);
+    }
 }
 
 /* Scales a panel that holds B's own numbers. */
@@ -203,13 +221,6 @@ static void pack_panel(void *to, Matrix b, size_t depth, size_t columns, const f
     memset(panel->rows + filled, 0, (ROUND_UP(depth, 3) - filled) * sizeof panel->rows[0]);
     KERNELS(gemm_kernels).copy(panel->rows[0], PANEL_COLUMNS, b, depth, columns);
     normalize_panel(panel, depth, balance);
-}
-
-static void unpack_column(float *to, const void *packed, size_t depth, size_t columns, size_t column,
-                          const float *balance) {
-    const Panel *panel = packed;
-    for (size_t k = 0; k < depth; k++)
-        to[k] = panel->rows[k][column] * panel->scale[column] * balance[k];
 }
 
 /* ---- The tile ---- */
@@ -309,7 +320,7 @@ static void multiply(const PanelProduct *p) {
     Sweep sweep = {p, .prefetch = prefetch_over(p->ahead ? p->ahead : p, p->ahead_bytes, turns)};
     for (size_t row = 0; row < p->rows;) {
         sweep.row = row % STRIP_ROWS;
-        sweep.strip = (const Strip *)((const char *)p->packed_rows + rows_bytes(row - sweep.row, p->depth));
+        sweep.strip = strip_of(p->packed_rows, row, p->depth);
         sweep.out = gemm_output_from(p->out, row, 0);
         row += multiply_some_rows(&sweep, p->rows - row);
     }
@@ -323,7 +334,6 @@ const Multiplier KERNELS(paired_multiplier) = {
     .find_balance = find_balance,
     .pack_rows = pack_rows,
     .pack_panel = pack_panel,
-    .unpack_column = unpack_column,
     .multiply = multiply,
 };
 
