@@ -1,7 +1,106 @@
+/* --loss, and the choice of weights. */
 #include "commands.h"
+#include "train/training.h"
 
-const FlagGroup loss_flags = {0};
+static const char *loss, *prediction, *target;
+static int64_t ignore_index;
+static Texts frozen, chosen;
+
+const char *chosen_loss(void) {
+    return loss;
+}
+
+static WeftStatus configure(Session *session, WeftError *error) {
+    if (!loss && (prediction || target || flag_was_given("ignore-index")))
+        return fail(error, WEFT_INVALID, "--prediction, --target and --ignore-index need --loss");
+    weft_options_set_loss(session->options, loss, prediction);
+    if (flag_was_given("ignore-index"))
+        weft_options_set_ignore_index(session->options, ignore_index);
+    for (size_t i = 0; i < frozen.count; i++)
+        weft_options_freeze(session->options, frozen.items[i]);
+    for (size_t i = 0; i < chosen.count; i++)
+        weft_options_train_only(session->options, chosen.items[i]);
+    if (target)
+        texts_add(&session->inputs, "%s=%s", weft_model_target_name(session->model), target);
+    return WEFT_OK;
+}
+
+static WeftStatus start(Session *session, WeftError *error) {
+    const char *logits = weft_program_hidden_logits(session->program);
+    if (logits)
+        say("cross-entropy takes the logits '%s', from before the model's final softmax", name_label(logits).text);
+    return WEFT_OK;
+}
+
+const FlagGroup loss_flags = {
+    "The loss",
+    (const Flag[]){
+        {"loss", FLAG_TEXT, &loss, "X", "a one-element tensor of the model, or cross-entropy, mse or l1"},
+        {"target", FLAG_TEXT, &target, "FILE", "the labels or values that a built-in loss compares with"},
+        {"prediction", FLAG_TEXT, &prediction, "TENSOR", "what it compares (default: the first output)"},
+        {"ignore-index", FLAG_INTEGER, &ignore_index, "N", "the label that cross-entropy skips (default: -100)"},
+        {"freeze", FLAG_LIST, &frozen, "GLOB", "weights not to train: their name, or their node's name or scope"},
+        {"train-only", FLAG_LIST, &chosen, "GLOB", "the only weights to train"},
+        {0},
+    },
+    .configure = configure,
+    .start = start,
+};
+
+/* ---- Whether a model can be trained at all ---- */
+
+static const char *first_float_output(const Session *session) {
+    const WeftPort *port;
+    for (size_t i = 0; (port = weft_model_output(session->model, i)); i++) {
+        WeftType type = port->type;
+        if (!port->is_sequence && (type == WEFT_FLOAT32 || type == WEFT_FLOAT16 || type == WEFT_BFLOAT16 ||
+                                   type == WEFT_FLOAT64 || type == WEFT_UNDEFINED))
+            return port->name;
+    }
+    return NULL;
+}
+
+static WeftStatus plan_backward_pass(const Session *session, const WeftProgram *program, WeftRequest *request,
+                                     WeftError *error) {
+    size_t n_inputs = session->sources.count;
+    for (size_t i = 0; i < n_inputs; i++) {
+        const Source *source = &session->sources.items[i];
+        if (source->tensor.type != WEFT_UNDEFINED)
+            TRY(weft_request_set_input(request, source->port->name, &source->tensor, error));
+    }
+    const WeftPort *port = weft_program_input(program, n_inputs);
+    TRY(weft_request_set_input(request, port->name, &(WeftTensor){port->type ? port->type : WEFT_FLOAT32}, error));
+    return weft_request_plan(request, error);
+}
 
 WeftStatus check_trainable(Session *session, WeftError *error) {
-    return fail(error, WEFT_UNSUPPORTED, "this build has no training");
+    const char *output = first_float_output(session);
+    if (!output)
+        return fail(error, WEFT_UNSUPPORTED, "no output is a floating-point tensor");
+    WeftOptions *options;
+    WeftProgram *program = NULL;
+    WeftRequest *request = NULL;
+    TRY(weft_options_new(&options, error));
+    weft_options_set_threads(options, 1);
+    weft_options_set_loss(options, "mse", output);
+    WeftStatus status = weft_compile(session->model, options, &program, error);
+    if (status == WEFT_OK)
+        status = weft_request_new(program, &request, error);
+    if (status == WEFT_OK)
+        status = plan_backward_pass(session, program, request, error);
+    if (status == WEFT_OK)
+        status = require_trained_weights(program, error);
+    weft_request_free(request);
+    weft_program_free(program);
+    weft_options_free(options);
+    return status;
+}
+
+WeftStatus require_trained_weights(const WeftProgram *program, WeftError *error) {
+    const WeftWeight *weight;
+    for (size_t i = 0; (weight = weft_program_weight(program, i)); i++)
+        if (weight->role == WEFT_WEIGHT_TRAINED)
+            return WEFT_OK;
+    return fail(error, WEFT_INVALID,
+                "there is nothing to train: no floating-point initializer that the loss depends on is left");
 }

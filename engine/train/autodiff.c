@@ -154,7 +154,7 @@ static void seed(Backward *back, Value *loss) {
     Builder *b = back->b;
     builder_append(b, ROLE_BACKWARD);
     Value *scale = hyper_value(b, back->program, NULL, WEFT_LOSS_SCALE),
-          *share = graph_find(b->graph, LOSS_SHARE);
+          *share = graph_find(b->graph, WEFT_SHARE_INPUT);
     if (share)
         scale = op_mul(b, scale, share);
     add_partial(back, loss, op_cast(b, op_reshape(b, scale, loss->shape), loss->type));

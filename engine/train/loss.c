@@ -39,7 +39,7 @@ static WeftStatus prepare_built_in(WeftProgram *program, WeftError *error) {
         train->prediction = train->softmax->in[0]->name;
     train->ignore_index = options->has_ignore_index ? options->ignore_index : -100;
     train->loss = graph_find(graph, "loss") ? LOSS_PREFIX "loss" : "loss";
-    train->target = graph_find(graph, "target") ? LOSS_PREFIX "target" : "target";
+    train->target = weft_model_target_name(program->model);
     WeftPort target = {train->target, takes_labels ? WEFT_INT64 : prediction->type, {.rank = -1}};
     return ARRAY_PUSH(&program->arena, &program->inputs, target) ? WEFT_OK
                                                                  : arena_error(&program->arena, error);
@@ -62,6 +62,10 @@ WeftStatus prepare_loss(WeftProgram *program, WeftError *error) {
         return error_set(error, WEFT_INVALID, "only a built-in loss takes a prediction");
     train->loss = options->loss;
     return WEFT_OK;
+}
+
+const char *weft_model_target_name(const WeftModel *model) {
+    return graph_find(model->graph, "target") ? LOSS_PREFIX "target" : "target";
 }
 
 const char *weft_program_loss_name(const WeftProgram *program) {

@@ -51,37 +51,32 @@ static WeftStatus find_watched(WeftProgram *program, WeftError *error) {
     return WEFT_OK;
 }
 
-static bool add_result(WeftProgram *program, const char *name) {
-    EACH (result, program->results)
-        if (same_text(*result, name))
-            return true;
-    return name && ARRAY_PUSH(&program->arena, &program->results, name);
-}
-
 /* A step that updates or scores has no use for the model's outputs, which may be large. */
-static bool choose_results(WeftProgram *program) {
+static WeftStatus choose_results(WeftProgram *program, WeftError *error) {
     const TrainOptions *options = &program->options.train;
-    bool is_sound = true;
     if (options->is_scoring || has_optimizer(&program->options))
         program->results.count = 0;
-    if (options->is_scoring)
-        return add_result(program, program->train->loss) && add_result(program, SCORED_LABELS) &&
-               add_result(program, SCORED_PREDICTIONS);
+    TRY(program_add_result(program, program->train->loss, error));
+    if (options->is_scoring) {
+        TRY(program_add_result(program, SCORED_LABELS, error));
+        return program_add_result(program, SCORED_PREDICTIONS, error);
+    }
     EACH (anchor, program->options.anchors)
-        is_sound &= add_result(program, *anchor);
-    is_sound &= add_result(program, program->train->loss);
-    EACH (weight, program->train->weights)
-        if (options->anchors_gradients && is_trained(weight))
-            is_sound &=
-                add_result(program, arena_printf(&program->arena, GRADIENT_PREFIX "%s", weight->about.name));
-    return is_sound;
+        TRY(program_add_result(program, *anchor, error));
+    EACH (weight, program->train->weights) {
+        if (!options->anchors_gradients || !is_trained(weight))
+            continue;
+        const char *name = arena_printf(&program->arena, GRADIENT_PREFIX "%s", weight->about.name);
+        TRY(name ? program_add_result(program, name, error) : arena_error(&program->arena, error));
+    }
+    return WEFT_OK;
 }
 
 static bool add_share_input(WeftProgram *program) {
     const WeftOptions *options = &program->options;
     bool is_cut = micro_batches(options) > 1 || program->global_replicas > 1;
     return !(options->train.is_in_trainer && has_optimizer(options) && is_cut) ||
-           ARRAY_PUSH(&program->arena, &program->inputs, (WeftPort){LOSS_SHARE, WEFT_FLOAT64});
+           ARRAY_PUSH(&program->arena, &program->inputs, (WeftPort){WEFT_SHARE_INPUT, WEFT_FLOAT64});
 }
 
 static WeftStatus refuse_without_optimizer(const TrainOptions *options, WeftError *error) {
@@ -129,6 +124,7 @@ WeftStatus train_prepare(WeftProgram *program, WeftError *error) {
     }
     if (has_optimizer(&program->options))
         TRY(prepare_optimizer(program, error));
-    return choose_results(program) && add_share_input(program) ? WEFT_OK
+    TRY(choose_results(program, error));
+    return add_share_input(program) ? WEFT_OK
                                                                : arena_error(&program->arena, error);
 }

@@ -9,8 +9,7 @@
 #define UPDATED_PREFIX "UpdatedVar___"
 #define LOSS_PREFIX "Loss___"
 
-/* The input that weighs a part of the batch, where a trainer cuts one. */
-#define LOSS_SHARE LOSS_PREFIX "share"
+
 
 /* What a scoring program returns beside the loss: empty unless that is a cross-entropy. */
 #define SCORED_LABELS LOSS_PREFIX "labels"

@@ -24,6 +24,9 @@ WEFT_API void weft_options_anchor_gradients(WeftOptions *options, bool anchor);
 WEFT_API const char *weft_program_loss_name(const WeftProgram *program);
 WEFT_API const char *weft_program_target_name(const WeftProgram *program);
 
+/* The name that the target will have, for use before compiling. */
+WEFT_API const char *weft_model_target_name(const WeftModel *model);
+
 /* The logits that cross-entropy found behind a Softmax or LogSoftmax, or NULL. */
 WEFT_API const char *weft_program_hidden_logits(const WeftProgram *program);
 
@@ -149,6 +152,9 @@ WEFT_API WEFT_NODISCARD WeftStatus weft_trainer_new(const WeftModel *model, cons
                                                     WeftTrainer **out, WeftError *error);
 WEFT_API void weft_trainer_free(WeftTrainer *trainer);
 
+/* An input of a trainer's program, which the trainer feeds: how much a part of the batch counts. */
+#define WEFT_SHARE_INPUT "Loss___share"
+
 /* Both belong to the trainer. The request holds the plan and the anchors of the last micro batch. */
 WEFT_API WeftProgram *weft_trainer_program(const WeftTrainer *trainer);
 WEFT_API WeftRequest *weft_trainer_request(const WeftTrainer *trainer);
@@ -178,12 +184,16 @@ typedef struct {
 /* Which consecutive samples of a batch this process takes: all of them, if it is alone. */
 WEFT_API void weft_trainer_share(const WeftTrainer *trainer, size_t samples, size_t *first, size_t *count);
 
-/* What every batch's size must be a multiple of: the model's fixed batch, or 1. */
-WEFT_API size_t weft_trainer_batch_unit(const WeftTrainer *trainer);
+/* The batch that the model declares, of which every other must be a multiple; 0 if it is free. */
+WEFT_API size_t weft_trainer_fixed_batch(const WeftTrainer *trainer);
 
-/* Plans a step for batches of that shape, whose data may be NULL. It finds whatever blocks training. */
+/* Plans a step for batches of that shape, whose data may be NULL. It finds whatever blocks training.
+ * Under a memory limit, call it before all else: if smaller micro batches would fit and change no result, it
+ * takes those, and so replaces the trainer's program and request. */
 WEFT_API WEFT_NODISCARD WeftStatus weft_trainer_plan(WeftTrainer *trainer, const WeftBatch *batch,
                                                      WeftError *error);
+
+WEFT_API unsigned weft_trainer_micro_batches(const WeftTrainer *trainer);
 
 /* One update. The batch is cut over processes, replicas and micro batches, which are weighed so that the
  * gradient and `*loss` (from before the update) are means over the whole batch, however it falls.
@@ -251,7 +261,8 @@ WEFT_API WEFT_NODISCARD WeftStatus weft_trainer_read(WeftTrainer *trainer, const
 WEFT_API WEFT_NODISCARD WeftStatus weft_trainer_write(WeftTrainer *trainer, const char *name,
                                                       const void *from, size_t bytes, WeftError *error);
 
-/* Writes the model's own graph with the new weights. An older file is replaced only by a complete one. */
+/* Writes the model's own graph with the new weights. An older file is replaced only by a complete one, and a
+ * weight that is not finite is WEFT_CHECK_FAILED. */
 WEFT_API WEFT_NODISCARD WeftStatus weft_trainer_save_model(WeftTrainer *trainer, const char *path,
                                                            WeftError *error);
 

@@ -49,7 +49,8 @@ typedef struct {
 
     /* A gradient that is zero but for some rows comes as those rows, with their indices in another input. */
     int8_t sparse_register, sparse_indices;
-    int64_t width; /* of a row */
+    int64_t width;                 /* of a row */
+    int64_t first_row, table_rows; /* where `shape` lies in the table that the indices count in */
     Shape shape;
     WeftType fresh_types[MOST_FRESH];
 } UpdatePass;

@@ -53,7 +53,7 @@ static void scatter_rows(const Tile *tile, Range range, float *dense) {
         load_ints(update->in_types[pass->sparse_indices], tile->in[pass->sparse_indices], first, count,
                   indices);
         for (size_t i = 0; i < count; i++) {
-            size_t at = (size_t)indices[i] * width + (indices[i] < 0 ? update->elements : 0);
+            size_t at = ((size_t)indices[i] + (size_t)((indices[i] < 0 ? pass->table_rows : 0) - pass->first_row)) * width;
             for (size_t k = 0; at >= range.first && at < range.end && k < width; k++)
                 dense[at - range.first + k] += rows[(first + i) * width + k];
         }
@@ -180,9 +180,31 @@ static WeftStatus weight_update_lower(Lowering *l, const Node *node) {
                           .flops = 3.0 * pass->n_members * (double)update.elements});
 }
 
+static uint32_t weight_update_sliced_inputs(const Node *node) {
+    const UpdatePass *pass = attr_bytes(node, "pass");
+    uint32_t inputs = 0;
+    for (int i = 0; i < pass->n_registers; i++) {
+        int input = (int)pass->registers[i].input;
+        if (input == ABSENT || i == pass->sparse_register)
+            continue;
+        if (!shape_equal(&node->in[input]->shape, &pass->shape))
+            return 0;
+        inputs |= INPUT_BIT(input);
+    }
+    return pass->shape.rank > 0 ? inputs : 0;
+}
+
+static void weight_update_slice(Builder *b, const Node *node, int64_t first_row, Values inputs, Value *out[]) {
+    UpdatePass pass;
+    memcpy(&pass, attr_bytes(node, "pass"), sizeof pass);
+    pass.first_row += first_row;
+    pass.shape.dims[0] = value_dim(inputs.items[__builtin_ctz(weight_update_sliced_inputs(node))], 0);
+    build_many(b, "WeightUpdate", inputs, ATTRS(bytes_attr("pass", &pass, sizeof pass)), node->n_out, out);
+}
+
 const OpDef weight_update_ops[] = {
     {"WeightUpdate", DOMAIN_WEFT, .inputs = {0, MOST_OPERANDS}, .outputs = MOST_OVERWRITTEN + MOST_FRESH,
-     .infer = weight_update_infer, .lower = weight_update_lower,
+     .infer = weight_update_infer, .lower = weight_update_lower, .sliced_inputs = weight_update_sliced_inputs, .build_slice = weight_update_slice,
      .overwrites = INPUT_BIT(MOST_OVERWRITTEN) - 1},
     {0},
 };

@@ -143,6 +143,7 @@ static void place_sources(Fusion *f, bool may_be_sparse) {
         if (scatter) {
             pass->sparse_register = i;
             pass->sparse_indices = add_input(f, scatter->in[1]);
+            pass->table_rows = pass->shape.dims[0];
             pass->width = shape_product(&pass->shape, 1, pass->shape.rank);
         }
     }

@@ -14,21 +14,18 @@ typedef struct {
     size_t left, unit, most, replicas;
 } Cutter;
 
-/* 0 if it is free. */
-static size_t fixed_batch(const WeftTrainer *trainer) {
+size_t weft_trainer_fixed_batch(const WeftTrainer *trainer) {
     EACH (port, weft_trainer_program(trainer)->inputs)
         if (!port->has_default && port->shape.rank > 0 && port->shape.dims[0] > 0)
             return (size_t)port->shape.dims[0];
     return 0;
 }
 
-size_t weft_trainer_batch_unit(const WeftTrainer *trainer) {
-    return MAX(fixed_batch(trainer), 1);
-}
+
 
 static Cutter cutter_for(const WeftTrainer *trainer, size_t samples, size_t replicas, size_t rounds) {
-    size_t unit = weft_trainer_batch_unit(trainer);
-    size_t most = fixed_batch(trainer) ? unit : CEIL_DIV(samples, replicas * rounds);
+    size_t unit = MAX(weft_trainer_fixed_batch(trainer), 1);
+    size_t most = weft_trainer_fixed_batch(trainer) ? unit : CEIL_DIV(samples, replicas * rounds);
     return (Cutter){samples - samples % unit, unit, most, replicas};
 }
 
@@ -69,7 +66,7 @@ void weft_trainer_share(const WeftTrainer *trainer, size_t samples, size_t *firs
 
 static WeftStatus check_batch(const WeftTrainer *trainer, const WeftBatch *batch, size_t rows,
                               WeftError *error) {
-    size_t unit = weft_trainer_batch_unit(trainer);
+    size_t unit = MAX(weft_trainer_fixed_batch(trainer), 1);
     if (!weft_trainer_program(trainer)->train)
         return error_set(error, WEFT_INVALID, "the trainer has no loss");
     if (batch->samples == 0 || batch->samples % unit)
@@ -171,7 +168,7 @@ static WeftStatus start_step(WeftTrainer *trainer, const WeftBatch *batch, Stepp
     return trainer_runner(trainer, must_accumulate ? RUNNER_ACCUMULATING : RUNNER_MAIN, &step->runner, error);
 }
 
-WeftStatus weft_trainer_plan(WeftTrainer *trainer, const WeftBatch *batch, WeftError *error) {
+static WeftStatus plan_first_round(WeftTrainer *trainer, const WeftBatch *batch, WeftError *error) {
     SCOPED_ARENA(scratch);
     Stepping step;
     TRY(start_step(trainer, batch, &step, &scratch, error));
@@ -182,6 +179,37 @@ WeftStatus weft_trainer_plan(WeftTrainer *trainer, const WeftBatch *batch, WeftE
                    error));
     TRY(feed_shares(step.runner, step.shares, error));
     return weft_request_plan(step.runner->request, error);
+}
+
+/* Smaller micro batches give the same result, unless something looks at a whole one or counts them. */
+static bool may_cut_finer(const WeftTrainer *trainer, size_t samples) {
+    const WeftProgram *program = weft_trainer_program(trainer);
+    EACH (weight, program->train->weights)
+        if (weight->about.role == WEFT_WEIGHT_STATISTIC && !program->options.train.keeps_modes)
+            return false;
+    EACH_NODE (node, program->model->graph)
+        if (node_is(node, "Dropout") || (node_is(node, "BatchNormalization") && node->n_out > 1))
+            return false;
+    return !weft_trainer_fixed_batch(trainer) && step_cutter(trainer, samples).most > 1 &&
+           !trainer->runners[RUNNER_SCORING].program && !trainer->runners[RUNNER_ACCUMULATING].program;
+}
+
+WeftStatus weft_trainer_plan(WeftTrainer *trainer, const WeftBatch *batch, WeftError *error) {
+    WeftError attempt = {0}, closest = {0};
+    size_t least_limit = SIZE_MAX;
+    while (plan_first_round(trainer, batch, &attempt) != WEFT_OK) {
+        const WeftProgram *program = weft_trainer_program(trainer);
+        if (attempt.status != WEFT_CHECK_FAILED)
+            return error_copy(error, &attempt);
+        if (program->least_limit < least_limit) {
+            least_limit = program->least_limit;
+            closest = attempt;
+        }
+        if (!may_cut_finer(trainer, batch->samples))
+            return error_copy(error, &closest);
+        TRY(trainer_set_micro_batches(trainer, 2 * micro_batches(&program->options), error));
+    }
+    return WEFT_OK;
 }
 
 WeftStatus weft_trainer_step(WeftTrainer *trainer, const WeftBatch *batch, double *loss, WeftError *error) {

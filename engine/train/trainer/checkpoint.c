@@ -139,6 +139,8 @@ WeftStatus weft_trainer_save_checkpoint(WeftTrainer *trainer, const char *path, 
     SCOPED_ARENA(scratch);
     Manifest manifest = {0};
     TRY(make_manifest(trainer, job, &scratch, &manifest, error));
+    EACH (tensor, manifest.tensors)
+        TRY(variable_require_finite(*tensor, error));
     Writer writer = {.pending = arena_alloc(&scratch, CHUNK, 1)};
     if (!writer.pending)
         return arena_error(&scratch, error);

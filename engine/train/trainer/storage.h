@@ -12,5 +12,7 @@ WeftStatus variable_write(Variable *variable, size_t first, size_t bytes, const 
 /* The same bytes, for saving a model. They hold until the next run. */
 WeftStatus variable_contents(Variable *variable, Stored *contents, WeftError *error);
 
-/* What it takes of this process's memory. */
-size_t variable_held_bytes(const Variable *variable);
+/* WEFT_CHECK_FAILED if it holds a NaN or an infinity: such a tensor must not replace a good one in a file. */
+WeftStatus variable_require_finite(Variable *variable, WeftError *error);
+
+

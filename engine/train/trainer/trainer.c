@@ -12,6 +12,11 @@ static WeftStatus start_runner(Runner *runner, const WeftModel *model, const Wef
     return weft_request_new(runner->program, &runner->request, error);
 }
 
+static void stop_runner(const Runner *runner) {
+    weft_request_free(runner->request);
+    weft_program_free(runner->program);
+}
+
 WeftStatus weft_trainer_new(const WeftModel *model, const WeftOptions *options, WeftTrainer **out,
                             WeftError *error) {
     WeftTrainer *trainer = *out = calloc(1, sizeof *trainer);
@@ -30,10 +35,8 @@ WeftStatus weft_trainer_new(const WeftModel *model, const WeftOptions *options, 
 void weft_trainer_free(WeftTrainer *trainer) {
     if (!trainer)
         return;
-    for (int kind = N_RUNNERS - 1; kind >= 0; kind--) {
-        weft_request_free(trainer->runners[kind].request);
-        weft_program_free(trainer->runners[kind].program);
-    }
+    for (int kind = N_RUNNERS - 1; kind >= 0; kind--)
+        stop_runner(&trainer->runners[kind]);
     options_release(&trainer->options);
     free(trainer);
 }
@@ -56,6 +59,24 @@ WeftStatus trainer_runner(WeftTrainer *trainer, RunnerKind kind, const Runner **
     return start_runner(&trainer->runners[kind], first->model, &options, error);
 }
 
+WeftStatus trainer_set_micro_batches(WeftTrainer *trainer, unsigned count, WeftError *error) {
+    Runner fresh = {0}, *old = &trainer->runners[RUNNER_MAIN];
+    WeftOptions options = trainer->options;
+    options.train.optimizer.accumulation = count;
+    options.train.variables = old->program->variables;
+    WeftStatus status = start_runner(&fresh, old->program->model, &options, error);
+    if (status == WEFT_OK) {
+        SWAP(fresh, *old);
+        trainer->options.train.optimizer.accumulation = count;
+    }
+    stop_runner(&fresh);
+    return status;
+}
+
+unsigned weft_trainer_micro_batches(const WeftTrainer *trainer) {
+    return micro_batches(&trainer->options);
+}
+
 WeftProgram *weft_trainer_program(const WeftTrainer *trainer) {
     return trainer->runners[RUNNER_MAIN].program;
 }
@@ -72,7 +93,7 @@ size_t weft_trainer_state_bytes(const WeftTrainer *trainer) {
     const TrainState *train = weft_trainer_program(trainer)->train;
     size_t bytes = 0;
     for (size_t i = 0; train && i < train->state.count; i++)
-        bytes += variable_held_bytes(train->state.items[i]);
+        bytes += variable_local_bytes(train->state.items[i]);
     return bytes;
 }
 
@@ -97,8 +118,8 @@ WeftStatus feed_replicas(const Runner *runner, const char *name, WeftType type, 
 
 WeftStatus feed_shares(const Runner *runner, const double *shares, WeftError *error) {
     EACH (port, runner->program->inputs)
-        if (same_text(port->name, LOSS_SHARE))
-            return feed_replicas(runner, LOSS_SHARE, WEFT_FLOAT64, SCALAR_SHAPE, shares, error);
+        if (same_text(port->name, WEFT_SHARE_INPUT))
+            return feed_replicas(runner, WEFT_SHARE_INPUT, WEFT_FLOAT64, SCALAR_SHAPE, shares, error);
     return WEFT_OK;
 }
 
@@ -152,6 +173,7 @@ WeftStatus weft_trainer_save_model(WeftTrainer *trainer, const char *path, WeftE
         if (!(*variable)->initial)
             continue;
         NewWeight weight = {(*variable)->name};
+        TRY(variable_require_finite(*variable, error));
         TRY(variable_contents(*variable, &weight.data, error));
         if (!ARRAY_PUSH(&scratch, &weights, weight))
             return arena_error(&scratch, error);

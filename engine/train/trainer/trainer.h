@@ -26,6 +26,9 @@ struct WeftTrainer {
 
 WeftStatus trainer_runner(WeftTrainer *trainer, RunnerKind kind, const Runner **out, WeftError *error);
 
+/* Replaces the main runner, which must be the only one. The variables stay. */
+WeftStatus trainer_set_micro_batches(WeftTrainer *trainer, unsigned count, WeftError *error);
+
 /* Gives the request a tensor of which each replica has one: `shape` is one replica's. */
 WeftStatus feed_replicas(const Runner *runner, const char *name, WeftType type, Shape shape, const void *data,
                          WeftError *error);

@@ -1,0 +1,98 @@
+/* Shuffling samples and reading them in batches. */
+#include "train/dataset.h"
+#include <stdlib.h>
+#include <zlib.h>
+
+void dataset_free(Dataset *dataset) {
+    if (dataset)
+        dataset->free(dataset);
+}
+
+size_t sample_bytes(const Dataset *dataset) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < dataset->n_columns; i++)
+        bytes += weft_tensor_bytes(&dataset->columns[i].tensor);
+    return bytes;
+}
+
+uint64_t mix_bits(uint64_t x) {
+    x = (x + 0x9e3779b97f4a7c15) * 0xbf58476d1ce4e5b9;
+    x = (x ^ x >> 31) * 0x94d049bb133111eb;
+    return x ^ x >> 29;
+}
+
+/* A permutation of 0 .. count - 1 that needs no table, so that a job resumes anywhere: a Feistel network over
+ * the next power of four, applied until the result is in range. */
+static size_t permuted(size_t index, size_t count, uint64_t seed) {
+    int half = 1;
+    while ((uint64_t)1 << 2 * half < count)
+        half++;
+    uint64_t mask = ((uint64_t)1 << half) - 1;
+    do {
+        for (uint64_t round = 0; round < 8; round++)
+            index = (index & mask) << half | ((index >> half) ^ (mix_bits(seed ^ mix_bits((index & mask) << 3 | round)) & mask));
+    } while (index >= count);
+    return index;
+}
+
+static void reserve(BatchBuffer *buffer, const Dataset *dataset, size_t count) {
+    if (count > buffer->capacity) {
+        batch_buffer_free(buffer);
+        *buffer = (BatchBuffer){allocate(dataset->n_columns, sizeof(WeftFeed)), dataset->n_columns, count,
+                                allocate(count, sizeof(size_t))};
+        for (size_t i = 0; i < dataset->n_columns; i++) {
+            buffer->feeds[i] = dataset->columns[i];
+            buffer->feeds[i].tensor.data = allocate(count, weft_tensor_bytes(&dataset->columns[i].tensor));
+        }
+    }
+    for (size_t i = 0; i < buffer->n_feeds; i++)
+        buffer->feeds[i].tensor.shape.dims[0] = (int64_t)count;
+}
+
+void batch_buffer_free(BatchBuffer *buffer) {
+    for (size_t i = 0; i < buffer->n_feeds; i++)
+        free(buffer->feeds[i].tensor.data);
+    free(buffer->feeds);
+    free(buffer->indices);
+    *buffer = (BatchBuffer){0};
+}
+
+WeftStatus read_batch(const Samples *samples, size_t first, size_t count, uint64_t shuffle, BatchBuffer *buffer,
+                      WeftError *error) {
+    Dataset *dataset = samples->dataset;
+    reserve(buffer, dataset, count);
+    for (size_t i = 0; i < count; i++) {
+        size_t index = samples->first + (shuffle ? permuted(first + i, samples->count, shuffle) : first + i);
+        buffer->indices[i] = samples->is_scattered ? permuted(index, dataset->count, 1) : index;
+    }
+    for (size_t i = 0; i < dataset->n_columns; i++)
+        TRY(dataset->read(dataset, i, buffer->indices, count, shuffle, buffer->feeds[i].tensor.data, error));
+    return WEFT_OK;
+}
+
+WeftStatus samples_fingerprint(const Samples *samples, uint32_t *out, WeftError *error) {
+    __attribute__((cleanup(batch_buffer_free))) BatchBuffer buffer = {0};
+    size_t bytes = sample_bytes(samples->dataset);
+    size_t run = (1 << 18) / MAX(bytes, 1) + 1, stride = MAX(run, samples->count / 1024);
+    uLong crc = crc32_z(0, (const Bytef *)&bytes, sizeof bytes);
+    for (size_t first = 0; first < samples->count; first += stride) {
+        TRY(read_batch(samples, first, MIN(run, samples->count - first), 0, &buffer, error));
+        for (const WeftFeed *feed = buffer.feeds; feed < buffer.feeds + buffer.n_feeds; feed++)
+            if (feed->tensor.type != WEFT_STRING)
+                crc = crc32_z(crc, feed->tensor.data, weft_tensor_bytes(&feed->tensor));
+    }
+    *out = (uint32_t)crc;
+    return WEFT_OK;
+}
+
+WeftStatus score_samples(WeftTrainer *trainer, const Samples *samples, size_t batch, WeftScore *score,
+                         WeftError *error) {
+    __attribute__((cleanup(batch_buffer_free))) BatchBuffer buffer = {0};
+    size_t usable = samples->count - samples->count % MAX(weft_trainer_fixed_batch(trainer), 1);
+    for (size_t first = 0; first < usable; first += batch) {
+        size_t count = MIN(batch, usable - first);
+        TRY(read_batch(samples, first, count, 0, &buffer, error));
+        TRY(weft_trainer_evaluate(trainer, &(WeftBatch){buffer.feeds, buffer.n_feeds, count}, score, error));
+    }
+    return WEFT_OK;
+}
