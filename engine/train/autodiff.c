@@ -15,7 +15,7 @@ typedef struct {
 
 typedef struct {
     Builder *b;
-    WeftProgram *program;
+    const TrainState *train; /* NULL where gradients get no names and update nothing */
     Flow *flows; /* by value id */
     Arena *scratch;
 } Backward;
@@ -43,19 +43,7 @@ void tap_watched_tensors(Compilation *c) {
 /* ---- What to differentiate ---- */
 
 static void mark_downstream(Backward *back) {
-    const TrainState *train = back->program->train;
-    Graph *graph = back->b->graph;
-    EACH (weight, train->weights) {
-        Value *value = is_trained(weight) ? graph_find(graph, weight->about.name) : NULL;
-        if (value)
-            back->flows[value->id].is_downstream = true;
-    }
-    EACH (name, train->watched) {
-        Value *value = graph_find(graph, *name);
-        if (value)
-            back->flows[value->id].is_downstream = true;
-    }
-    EACH_NODE (node, graph) {
+    EACH_NODE (node, back->b->graph) {
         bool is_downstream = false;
         for (int i = 0; i < node->n_in; i++)
             is_downstream |= input_takes_gradient(node, i) && back->flows[node->in[i]->id].is_downstream;
@@ -105,11 +93,13 @@ static void join_partials(Backward *back, Value *value) {
     Builder *b = back->b;
     Flow *flow = &back->flows[value->id];
     flow->total = build(b, "Sum", (Values){flow->partials.items, (int)flow->partials.count}, NO_ATTRS);
+    if (!back->train)
+        return;
     const Node *tap = producer_if(value, "GradientTap");
     const char *name = tap ? attr_text(tap, "tensor", NULL) : value->name;
     if (name)
         name_gradient(b, flow->total, name);
-    if (value->variable && is_trained(find_weight(back->program->train, value->variable->name))) {
+    if (value->variable && is_trained(find_weight(back->train, value->variable->name))) {
         Placement placement = b->placement;
         b->placement.role = ROLE_OPTIMIZER;
         b->name = value->variable->name;
@@ -149,37 +139,72 @@ static void differentiate_node(Backward *back, Node *node) {
         }
 }
 
-/* The gradient of the loss: the loss scale, times the share of the batch that this part has. */
-static void seed(Backward *back, Value *loss) {
+/* From `dy`, the gradient of `y`, back to the values that are marked as downstream. */
+static void run_backward(Backward *back, Value *y, Value *dy) {
     Builder *b = back->b;
-    builder_append(b, ROLE_BACKWARD);
-    Value *scale = hyper_value(b, back->program, NULL, WEFT_LOSS_SCALE),
-          *share = graph_find(b->graph, WEFT_SHARE_INPUT);
-    if (share)
-        scale = op_mul(b, scale, share);
-    add_partial(back, loss, op_cast(b, op_reshape(b, scale, loss->shape), loss->type));
+    if (build_failed(b))
+        return;
+    Node *last = y->producer;
+    mark_downstream(back);
+    mark_active(back, y);
+    if (build_failed(b) || !back->flows[y->id].is_active)
+        return;
+    add_partial(back, y, dy);
     if (!build_failed(b))
-        join_partials(back, loss);
+        join_partials(back, y);
+    for (Node *node = last; node && !build_failed(b); node = node->previous)
+        if (has_active_output(back, node))
+            differentiate_node(back, node);
+}
+
+static bool start_backward(Backward *back) {
+    back->flows = ARENA_NEW(back->scratch, Flow, back->b->graph->n_values);
+    return build_check_memory(back->b, back->flows);
+}
+
+void build_gradients(Builder *b, Value *y, Values xs, Value *out[]) {
+    SCOPED_ARENA(scratch);
+    Backward back = {b, .scratch = &scratch};
+    Value *ones = op_full(b, y->type, y->shape, 1);
+    if (!start_backward(&back))
+        return;
+    for (int i = 0; i < xs.count; i++)
+        back.flows[xs.items[i]->id].is_downstream = type_in(xs.items[i]->type, TYPES_FLOAT);
+    run_backward(&back, y, ones);
+    for (int i = 0; i < xs.count; i++) {
+        Value *x = xs.items[i], *total = back.flows[x->id].total;
+        out[i] = total ? total : op_full(b, x->type, x->shape, 0);
+    }
+}
+
+/* ---- The loss of a program ---- */
+
+static void want_gradient(Backward *back, const char *name) {
+    const Value *value = graph_find(back->b->graph, name);
+    if (value)
+        back->flows[value->id].is_downstream = true;
+}
+
+/* The loss scale, times the share of the batch that this part has. */
+static Value *loss_gradient(Builder *b, const WeftProgram *program, const Value *loss) {
+    Value *scale = hyper_value(b, program, NULL, WEFT_LOSS_SCALE), *share = graph_find(b->graph, WEFT_SHARE_INPUT);
+    return op_cast(b, op_reshape(b, share ? op_mul(b, scale, share) : scale, loss->shape), loss->type);
 }
 
 void differentiate(Compilation *c) {
-    if (!c->program->train || !c->is_whole || c->options->train.is_scoring)
+    const TrainState *train = c->program->train;
+    if (!train || !c->is_whole || c->options->train.is_scoring)
         return;
     SCOPED_ARENA(scratch);
-    Builder *b = &c->builder;
-    Backward back = {b, c->program, ARENA_NEW(&scratch, Flow, c->graph->n_values), &scratch};
-    if (!back.flows) {
-        arena_error(&scratch, &b->error);
+    Backward back = {&c->builder, train, .scratch = &scratch};
+    builder_append(back.b, ROLE_BACKWARD);
+    Value *loss = graph_find(c->graph, train->loss), *dy = loss_gradient(back.b, c->program, loss);
+    if (!start_backward(&back))
         return;
-    }
-    Value *loss = graph_find(c->graph, c->program->train->loss);
-    mark_downstream(&back);
-    mark_active(&back, loss);
-    if (build_failed(b) || !back.flows[loss->id].is_active)
-        return;
-    Node *last = c->graph->last;
-    seed(&back, loss);
-    for (Node *node = last; node && !build_failed(b); node = node->previous)
-        if (has_active_output(&back, node))
-            differentiate_node(&back, node);
+    EACH (weight, train->weights)
+        if (is_trained(weight))
+            want_gradient(&back, weight->about.name);
+    EACH (name, train->watched)
+        want_gradient(&back, *name);
+    run_backward(&back, loss, dy);
 }

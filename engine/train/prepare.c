@@ -7,12 +7,27 @@ WeftStatus declare_stored(WeftProgram *program, const char *name, const Stored *
     return variables_declare(program->variables, &like, out, error);
 }
 
+WeftStatus keep_unfolded(WeftProgram *program, const char *name, WeftError *error) {
+    const Value *value = graph_find(program->model->graph, name);
+    Variable *variable;
+    return value && value->stored ? declare_stored(program, value->name, value->stored, &variable, error) : WEFT_OK;
+}
+
 /* An initializer that the model itself overwrites keeps its new contents, with or without a loss. */
 static WeftStatus declare_overwritten(WeftProgram *program, WeftError *error) {
+    EACH_NODE (node, program->model->graph)
+        if (node_is(node, "CopyVarUpdate"))
+            TRY(keep_unfolded(program, node->in[0]->name, error));
+    return WEFT_OK;
+}
+
+/* ONNX's Gradient operator needs the same as a loss does. */
+static WeftStatus prepare_gradient_nodes(WeftProgram *program, WeftError *error) {
     EACH_NODE (node, program->model->graph) {
-        Variable *variable;
-        if (node_is(node, "CopyVarUpdate") && node->in[0]->stored)
-            TRY(declare_stored(program, node->in[0]->name, node->in[0]->stored, &variable, error));
+        const Attr *xs = node_is(node, "Gradient") ? attrs_find(node->attrs, "xs", ATTR_TEXTS) : NULL;
+        program->needs_one_graph |= xs != NULL;
+        for (int i = 0; xs && i < xs->count; i++)
+            TRY(keep_unfolded(program, xs->texts[i], error));
     }
     return WEFT_OK;
 }
@@ -104,6 +119,7 @@ WeftStatus train_prepare(WeftProgram *program, WeftError *error) {
     if (options->frees_batch)
         free_batch(program);
     TRY(declare_overwritten(program, error));
+    TRY(prepare_gradient_nodes(program, error));
     if (!options->optimizer.kind)
         TRY(refuse_without_optimizer(options, error));
     if (!options->loss)

@@ -75,6 +75,9 @@ WeftStatus prepare_optimizer(WeftProgram *program, WeftError *error);
 WeftStatus declare_stored(WeftProgram *program, const char *name, const Stored *stored, Variable **out,
                           WeftError *error);
 
+/* Makes a variable of the tensor, if it is an initializer. */
+WeftStatus keep_unfolded(WeftProgram *program, const char *name, WeftError *error);
+
 /* Sets `*role` if the weight looks like a normaliser, a mask or a position table. */
 WeftStatus recognise_constant(const Weight *weight, WeftWeightRole *role, WeftError *error);
 
@@ -90,6 +93,9 @@ void differentiate(Compilation *c);
 void build_optimizer(Compilation *c);
 void expand_gradients(Compilation *c);
 void fuse_updates(Compilation *c);
+
+/* Fills out[i] with the gradient of the sum of `y` by xs.items[i], at the end of the graph. */
+void build_gradients(Builder *b, Value *y, Values xs, Value *out[]);
 
 /* The rewrite that turns a generic gradient node into what its operator's `grad` builds. */
 Value *expand_gradient(Builder *b, const Node *node);

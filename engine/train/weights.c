@@ -174,13 +174,8 @@ static WeftStatus declare_weights(WeftProgram *program, WeftError *error) {
             is_watched(train, weight->about.name))
             TRY(declare_stored(program, weight->about.name, weight->stored, &weight->variable, error));
 
-    /* Any other initializer whose gradient is wanted must not be folded away either. */
-    EACH (name, train->watched) {
-        const Value *value = graph_find(program->model->graph, *name);
-        Variable *variable;
-        if (value && value->stored)
-            TRY(declare_stored(program, value->name, value->stored, &variable, error));
-    }
+    EACH (name, train->watched)
+        TRY(keep_unfolded(program, *name, error));
     return WEFT_OK;
 }
 

@@ -58,7 +58,7 @@ bool read_label(const Tile *tile, const Labelled *rows, size_t row, size_t *labe
     return *label < rows->classes;
 }
 
-static Value *reduce_loss(Builder *b, Value *each, LossReduction reduction) {
+Value *reduce_loss(Builder *b, Value *each, LossReduction reduction) {
     if (reduction == REDUCTION_NONE)
         return op_unary(b, "Identity", each);
     return op_reduce_all(b, reduction == REDUCTION_SUM ? "ReduceSum" : "ReduceMean", each);

@@ -20,6 +20,7 @@ typedef enum { REDUCTION_NONE, REDUCTION_SUM, REDUCTION_MEAN } LossReduction;
 
 /* The `reduction` attribute, as ONNX or ai.graphcore spell it. The default is the mean. */
 LossReduction loss_reduction(Builder *b, const Node *node);
+Value *reduce_loss(Builder *b, Value *each, LossReduction reduction);
 
 /* A node's scores (input 0) and labels (input 1), as its kernels see them. */
 typedef struct {
