@@ -8,7 +8,7 @@ extern const Command info_command, run_command, test_command, bench_command;
 /* train/ */
 
 extern const Command train_command;
-extern const FlagGroup loss_flags, optimizer_flags, schedule_flags;
+extern const FlagGroup loss_flags, optimizer_flags, rate_schedule_flags;
 
 /* Fails, naming every cause, if no loss could train the model. The session is open, with FEED_SHAPES. */
 WeftStatus check_trainable(Session *session, WeftError *error);

@@ -3,7 +3,7 @@
 static const Command *const commands[] = {
     &info_command,         /* what is in a model */
     &run_command,          /* running it */
-    &train_command, /* training it */
+    &train_command,        /* training it */
     &test_command,         /* checking its results */
     &bench_command,        /* timing it */
     &plan_command,         /* its order and memory */

@@ -9,8 +9,8 @@ typedef struct {
     const Array **arrays; /* by column */
 } Arrays;
 
-static WeftStatus read_rows(Dataset *self, size_t column, const size_t *samples, size_t count, uint64_t variation,
-                            void *to, WeftError *error) {
+static WeftStatus read_rows(Dataset *self, size_t column, const size_t *samples, size_t count,
+                            uint64_t variation, void *to, WeftError *error) {
     const WeftTensor *row = &self->columns[column].tensor;
     for (size_t i = 0, run; i < count; i += run) {
         for (run = 1; i + run < count && samples[i + run] == samples[i] + run;)
@@ -59,10 +59,11 @@ static WeftStatus add_columns(Arrays *arrays, const WeftProgram *program, WeftEr
         else if (target && same_text(name, target))
             return fail(error, WEFT_INVALID, "the loss needs a target: give a FILE, or FILE.npz:KEY");
         else if (!source->port->has_default && !same_text(name, WEFT_SHARE_INPUT))
-            return fail(error, WEFT_INVALID, "no data is given for the input '%s', which is %s", name_label(name).text,
-                        port_label(source->port).text);
+            return fail(error, WEFT_INVALID, "no data is given for the input '%s', which is %s",
+                        name_label(name).text, port_label(source->port).text);
     }
-    return arrays->dataset.n_columns ? WEFT_OK : fail(error, WEFT_INVALID, "the model has no input to take samples");
+    return arrays->dataset.n_columns ? WEFT_OK
+                                     : fail(error, WEFT_INVALID, "the model has no input to take samples");
 }
 
 WeftStatus dataset_open(const WeftProgram *program, const Texts *inputs, Dataset **out, WeftError *error) {

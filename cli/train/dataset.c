@@ -30,7 +30,8 @@ static size_t permuted(size_t index, size_t count, uint64_t seed) {
     uint64_t mask = ((uint64_t)1 << half) - 1;
     do {
         for (uint64_t round = 0; round < 8; round++)
-            index = (index & mask) << half | ((index >> half) ^ (mix_bits(seed ^ mix_bits((index & mask) << 3 | round)) & mask));
+            index = (index & mask) << half |
+                    ((index >> half) ^ (mix_bits(seed ^ mix_bits((index & mask) << 3 | round)) & mask));
     } while (index >= count);
     return index;
 }
@@ -57,8 +58,8 @@ void batch_buffer_free(BatchBuffer *buffer) {
     *buffer = (BatchBuffer){0};
 }
 
-WeftStatus read_batch(const Samples *samples, size_t first, size_t count, uint64_t shuffle, BatchBuffer *buffer,
-                      WeftError *error) {
+WeftStatus read_batch(const Samples *samples, size_t first, size_t count, uint64_t shuffle,
+                      BatchBuffer *buffer, WeftError *error) {
     Dataset *dataset = samples->dataset;
     reserve(buffer, dataset, count);
     for (size_t i = 0; i < count; i++) {

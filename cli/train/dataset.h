@@ -43,8 +43,8 @@ typedef struct {
 } BatchBuffer;
 
 /* Reads `count` samples from `first` on, in the order that `shuffle` seeds; 0 is their own order. */
-WeftStatus read_batch(const Samples *samples, size_t first, size_t count, uint64_t shuffle, BatchBuffer *buffer,
-                      WeftError *error);
+WeftStatus read_batch(const Samples *samples, size_t first, size_t count, uint64_t shuffle,
+                      BatchBuffer *buffer, WeftError *error);
 void batch_buffer_free(BatchBuffer *buffer);
 
 /* Adds all samples to `score`, `batch` at a time. */

@@ -1,5 +1,5 @@
-/* An export often declares the batch that it was traced with, though its graph would take any. Whether it does
- * is found by trying: a double batch must give the outputs of its two halves. */
+/* An export often declares the batch that it was traced with, though its graph would take any. Whether it
+ * does is found by trying: a double batch must give the outputs of its two halves. */
 #include "train/training.h"
 #include <math.h>
 #include <stdlib.h>

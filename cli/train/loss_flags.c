@@ -28,7 +28,8 @@ static WeftStatus configure(Session *session, WeftError *error) {
 static WeftStatus start(Session *session, WeftError *error) {
     const char *logits = weft_program_hidden_logits(session->program);
     if (logits)
-        say("cross-entropy takes the logits '%s', from before the model's final softmax", name_label(logits).text);
+        say("cross-entropy takes the logits '%s', from before the model's final softmax",
+            name_label(logits).text);
     return WEFT_OK;
 }
 
@@ -38,8 +39,10 @@ const FlagGroup loss_flags = {
         {"loss", FLAG_TEXT, &loss, "X", "a one-element tensor of the model, or cross-entropy, mse or l1"},
         {"target", FLAG_TEXT, &target, "FILE", "the labels or values that a built-in loss compares with"},
         {"prediction", FLAG_TEXT, &prediction, "TENSOR", "what it compares (default: the first output)"},
-        {"ignore-index", FLAG_INTEGER, &ignore_index, "N", "the label that cross-entropy skips (default: -100)"},
-        {"freeze", FLAG_LIST, &frozen, "GLOB", "weights not to train: their name, or their node's name or scope"},
+        {"ignore-index", FLAG_INTEGER, &ignore_index, "N",
+         "the label that cross-entropy skips (default: -100)"},
+        {"freeze", FLAG_LIST, &frozen, "GLOB",
+         "weights not to train: their name, or their node's name or scope"},
         {"train-only", FLAG_LIST, &chosen, "GLOB", "the only weights to train"},
         {0},
     },
@@ -69,7 +72,8 @@ static WeftStatus plan_backward_pass(const Session *session, const WeftProgram *
             TRY(weft_request_set_input(request, source->port->name, &source->tensor, error));
     }
     const WeftPort *port = weft_program_input(program, n_inputs);
-    TRY(weft_request_set_input(request, port->name, &(WeftTensor){port->type ? port->type : WEFT_FLOAT32}, error));
+    TRY(weft_request_set_input(request, port->name, &(WeftTensor){port->type ? port->type : WEFT_FLOAT32},
+                               error));
     return weft_request_plan(request, error);
 }
 

@@ -29,8 +29,13 @@ static bool nesterov, keeps_modes;
 
 /* The flags that are a hyper-parameter as they stand. */
 static const char *const hyper_flags[COUNT(values)] = {
-    [WEFT_WEIGHT_DECAY] = "weight-decay", [WEFT_MOMENTUM] = "momentum", [WEFT_BETA1] = "beta1",
-    [WEFT_BETA2] = "beta2", [WEFT_ALPHA] = "alpha", [WEFT_EPSILON] = "eps", [WEFT_LOSS_SCALE] = "loss-scale",
+    [WEFT_WEIGHT_DECAY] = "weight-decay",
+    [WEFT_MOMENTUM] = "momentum",
+    [WEFT_BETA1] = "beta1",
+    [WEFT_BETA2] = "beta2",
+    [WEFT_ALPHA] = "alpha",
+    [WEFT_EPSILON] = "eps",
+    [WEFT_LOSS_SCALE] = "loss-scale",
 };
 
 /* ---- The schedule ---- */
@@ -41,10 +46,13 @@ static bool rate_changes(void) {
 
 static WeftStatus check_schedule(WeftError *error) {
     bool is_stepped = same_text(schedule, "step");
-    if (!is_stepped && !same_text(schedule, "constant") && !same_text(schedule, "cosine") && !same_text(schedule, "linear"))
-        return fail(error, WEFT_INVALID, "--schedule takes constant, cosine, linear or step, not '%s'", schedule);
+    if (!is_stepped && !same_text(schedule, "constant") && !same_text(schedule, "cosine") &&
+        !same_text(schedule, "linear"))
+        return fail(error, WEFT_INVALID, "--schedule takes constant, cosine, linear or step, not '%s'",
+                    schedule);
     if (is_stepped != (step_every > 0) || (!is_stepped && flag_was_given("step-factor")))
-        return fail(error, WEFT_INVALID, "--schedule step and --step-every go together, with or without --step-factor");
+        return fail(error, WEFT_INVALID,
+                    "--schedule step and --step-every go together, with or without --step-factor");
     return WEFT_OK;
 }
 
@@ -90,9 +98,10 @@ static WeftStatus find_preset(WeftError *error) {
 }
 
 static void set_hypers(WeftOptions *options) {
-    const double standard[COUNT(values)] = {
-        [WEFT_WEIGHT_DECAY] = preset->decoupled_decay, [WEFT_EPSILON] = preset->epsilon,
-        [WEFT_ALPHA] = preset->alpha, [WEFT_NESTEROV] = nesterov};
+    const double standard[COUNT(values)] = {[WEFT_WEIGHT_DECAY] = preset->decoupled_decay,
+                                            [WEFT_EPSILON] = preset->epsilon,
+                                            [WEFT_ALPHA] = preset->alpha,
+                                            [WEFT_NESTEROV] = nesterov};
     for (WeftHyper hyper = 0; hyper < COUNT(values); hyper++) {
         bool is_given = hyper_flags[hyper] && flag_was_given(hyper_flags[hyper]);
         if (is_given || standard[hyper] != 0)
@@ -123,9 +132,11 @@ static WeftStatus configure(Session *session, WeftError *error) {
 const FlagGroup optimizer_flags = {
     "The optimizer (defaults are PyTorch's)",
     (const Flag[]){
-        {"optimizer", FLAG_TEXT, &name, "NAME", "adamw (default), sgd, adam, adamax, lamb, adagrad, rmsprop, adadelta"},
+        {"optimizer", FLAG_TEXT, &name, "NAME",
+         "adamw (default), sgd, adam, adamax, lamb, adagrad, rmsprop, adadelta"},
         {"lr", FLAG_NUMBER, &rate, "X", "the learning rate"},
-        {"weight-decay", FLAG_NUMBER, &values[WEFT_WEIGHT_DECAY], "X", "decoupled for adamw and lamb, else L2"},
+        {"weight-decay", FLAG_NUMBER, &values[WEFT_WEIGHT_DECAY], "X",
+         "decoupled for adamw and lamb, else L2"},
         {"momentum", FLAG_NUMBER, &values[WEFT_MOMENTUM], "X", "for sgd and rmsprop"},
         {"nesterov", FLAG_SWITCH, &nesterov, NULL, "Nesterov's momentum, for sgd"},
         {"beta1", FLAG_NUMBER, &values[WEFT_BETA1], "X", "for the Adam family"},
@@ -141,7 +152,7 @@ const FlagGroup optimizer_flags = {
     .configure = configure,
 };
 
-const FlagGroup schedule_flags = {
+const FlagGroup rate_schedule_flags = {
     "The learning rate over time",
     (const Flag[]){
         {"schedule", FLAG_TEXT, &schedule, "NAME", "constant (default), cosine or linear to 0, or step"},

@@ -18,8 +18,8 @@ void progress_clear(Progress *progress) {
 
 static char *describe(const Progress *progress, uint64_t step, double seconds) {
     uint64_t left = (uint64_t)(seconds / (double)progress->steps * (double)(progress->total - step) + 0.5);
-    return format_text("step %" PRIu64 "/%" PRIu64 "  epoch %" PRIu64 "  loss %.4g  %.0f samples/s  ETA %" PRIu64
-                       ":%02" PRIu64,
+    return format_text("step %" PRIu64 "/%" PRIu64 "  epoch %" PRIu64
+                       "  loss %.4g  %.0f samples/s  ETA %" PRIu64 ":%02" PRIu64,
                        step, progress->total, (step - 1) / progress->steps_per_epoch + 1, progress->loss,
                        (double)progress->samples / seconds, left / 60, left % 60);
 }
@@ -41,7 +41,8 @@ void progress_advance(Progress *progress, uint64_t step, size_t samples, double 
     progress->loss += (loss - progress->loss) / (double)MIN(progress->steps, AVERAGED_STEPS);
     double now = now_ms();
     bool is_last = step == progress->total;
-    if (!is_last && progress->steps > 1 && now - progress->shown_ms < (progress->is_terminal ? BAR_EVERY_MS : LINE_EVERY_MS))
+    if (!is_last && progress->steps > 1 &&
+        now - progress->shown_ms < (progress->is_terminal ? BAR_EVERY_MS : LINE_EVERY_MS))
         return;
     progress->shown_ms = now;
     AUTO_FREE char *text = describe(progress, step, (now - progress->start_ms) / 1e3);

@@ -55,8 +55,8 @@ static void report_memory(Session *session) {
     json_object_set_new(session->json, "memory_bytes", json_integer((json_int_t)total));
     if (!wants_json)
         printf("\nmemory: %s = %s trained weights and optimizer state + %s fixed weights + %s for one step\n",
-               size_label(total).text, size_label(other.variable_bytes).text, size_label(other.constant_bytes).text,
-               size_label(working).text);
+               size_label(total).text, size_label(other.variable_bytes).text,
+               size_label(other.constant_bytes).text, size_label(working).text);
 }
 
 static json_t *weight_json(const WeftWeight *weight) {

@@ -16,7 +16,7 @@ typedef struct {
 typedef struct {
     Builder *b;
     const TrainState *train; /* NULL where gradients get no names and update nothing */
-    Flow *flows; /* by value id */
+    Flow *flows;             /* by value id */
     Arena *scratch;
 } Backward;
 
@@ -187,7 +187,8 @@ static void want_gradient(Backward *back, const char *name) {
 
 /* The loss scale, times the share of the batch that this part has. */
 static Value *loss_gradient(Builder *b, const WeftProgram *program, const Value *loss) {
-    Value *scale = hyper_value(b, program, NULL, WEFT_LOSS_SCALE), *share = graph_find(b->graph, WEFT_SHARE_INPUT);
+    Value *scale = hyper_value(b, program, NULL, WEFT_LOSS_SCALE),
+          *share = graph_find(b->graph, WEFT_SHARE_INPUT);
     return op_cast(b, op_reshape(b, share ? op_mul(b, scale, share) : scale, loss->shape), loss->type);
 }
 

@@ -2,7 +2,8 @@
 #include "train/state.h"
 
 static const OpDef *const ops[] = {
-    gradient_ops, loss_ops, cross_entropy_ops, nll_ops, update_ops, weight_update_ops, variable_ops, ctc_ops, preview_ops, NULL,
+    gradient_ops,      loss_ops,     cross_entropy_ops, nll_ops,     update_ops,
+    weight_update_ops, variable_ops, ctc_ops,           preview_ops, NULL,
 };
 
 static const Pass passes[] = {

@@ -10,7 +10,8 @@ WeftStatus declare_stored(WeftProgram *program, const char *name, const Stored *
 WeftStatus keep_unfolded(WeftProgram *program, const char *name, WeftError *error) {
     const Value *value = graph_find(program->model->graph, name);
     Variable *variable;
-    return value && value->stored ? declare_stored(program, value->name, value->stored, &variable, error) : WEFT_OK;
+    return value && value->stored ? declare_stored(program, value->name, value->stored, &variable, error)
+                                  : WEFT_OK;
 }
 
 /* An initializer that the model itself overwrites keeps its new contents, with or without a loss. */
@@ -141,6 +142,5 @@ WeftStatus train_prepare(WeftProgram *program, WeftError *error) {
     if (has_optimizer(&program->options))
         TRY(prepare_optimizer(program, error));
     TRY(choose_results(program, error));
-    return add_share_input(program) ? WEFT_OK
-                                                               : arena_error(&program->arena, error);
+    return add_share_input(program) ? WEFT_OK : arena_error(&program->arena, error);
 }

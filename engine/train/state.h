@@ -9,8 +9,6 @@
 #define UPDATED_PREFIX "UpdatedVar___"
 #define LOSS_PREFIX "Loss___"
 
-
-
 /* What a scoring program returns beside the loss: empty unless that is a cross-entropy. */
 #define SCORED_LABELS LOSS_PREFIX "labels"
 #define SCORED_PREDICTIONS LOSS_PREFIX "predictions"

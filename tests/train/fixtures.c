@@ -76,8 +76,8 @@ Staged *stage_model(const char *model, WeftOptions *options, Stage stage) {
     ck_assert_msg(test_run(&staged->run, text_model("%s", model), options, NULL) == WEFT_OK, "%s: %s", model,
                   test_error.message);
     weft_options_free(options);
-    MUST(request_trace_stages(staged->run.request, &(StageObserver){.last = stage}, &staged->arena, &staged->graph,
-                              &test_error));
+    MUST(request_trace_stages(staged->run.request, &(StageObserver){.last = stage}, &staged->arena,
+                              &staged->graph, &test_error));
     return staged;
 }
 

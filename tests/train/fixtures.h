@@ -15,7 +15,8 @@ WeftOptions *options_to_train(const char *loss, WeftOptimizer optimizer, double 
 WeftStatus try_trainer(const char *model, WeftOptions *options, WeftTrainer **out);
 WeftTrainer *new_trainer(const char *model, WeftOptions *options);
 
-/* A batch of the input "x" and, unless it is NULL, of "target", from tensors as text. It lasts until the next. */
+/* A batch of the input "x" and, unless it is NULL, of "target", from tensors as text. It lasts until the
+ * next. */
 const WeftBatch *batch_of(const char *x, const char *target);
 
 /* Returns the loss. */

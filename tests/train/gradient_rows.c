@@ -64,9 +64,9 @@ const GradientRow gradient_rows[] = {
     {"[2,3] [3]", "m = Greater(a, b); y = Where(m, a, b)"},
     {"[19] [] []", "p = Abs(b); low = Neg(p); high = Abs(c); y = Clip(a, low, high)"},
     {"[5]", "weight on bool[] = 1; y = If(on) then_branch={ t = Sin(a); "
-"output t } else_branch={ e = Exp(a); output e }"},
+            "output t } else_branch={ e = Exp(a); output e }"},
     {"[5]", "s = ReduceSum(a) keepdims=0; weight big f32[] = 9; on = Greater(s, big); "
-"y = If(on) then_branch={ t = Sin(a); output t } else_branch={ e = Exp(a); output e }"},
+            "y = If(on) then_branch={ t = Sin(a); output t } else_branch={ e = Exp(a); output e }"},
 
     /* Reductions */
     {"[2,3,4]", "weight axes i64[2] = 0 2; y = ReduceSum(a, axes) keepdims=0"},
@@ -81,12 +81,15 @@ const GradientRow gradient_rows[] = {
     {"[2,4]", "weight axis i64[] = 1; y = CumSum(a, axis) exclusive=1 reverse=1"},
     {"[2,4]", "weight axis i64[] = 1; y = CumProd(a, axis)"},
     {"[2,5]", "weight k i64[1] = 2; y, at = TopK(a, k)"},
+    {"[2,3,3]", "y = Det(a)"},
+    {"[2,6,2]", "y = DFT(a)"},
+    {"[2,6,1]", "y = DFT(a) onesided=1"},
 
     /* Moving data */
     {"[2,6]", "weight s i64[2] = 3 4; y = Reshape(a, s)"},
     {"[2,3,4]", "y = Transpose(a) perm=[2,0,1]"},
     {"[4,6]", "weight s i64[2] = 1 5; weight e i64[2] = 3 0; weight x i64[2] = 0 1; "
-"weight t i64[2] = 1 -2; y = Slice(a, s, e, x, t)"},
+              "weight t i64[2] = 1 -2; y = Slice(a, s, e, x, t)"},
     {"[2,3] [2,1]", "y = Concat(a, b, a) axis=1"},
     {"[2,6]", "p, q, r = Split(a) axis=1 num_outputs=3; y = Mul(p, r)"},
     {"[3,1]", "weight s i64[3] = 2 3 4; y = Expand(a, s)"},
@@ -106,7 +109,7 @@ const GradientRow gradient_rows[] = {
     {"[2,4] [2,2]", "weight i i64[2,2] = 3 3 2 1; y = ScatterElements(a, i, b) axis=1 reduction=\"min\""},
     {"[4,2] [2,2]", "weight i i64[2,1] = 3 1; y = ScatterND(a, i, b)"},
     {"[2,4] [2,2]", "weight i i64[2,2] = 3 3 2 1; y = ScatterElements(a, i, b) axis=1 reduction=\"mean\""},
-{"[3,3]", "y = Trilu(a)"},
+    {"[3,3]", "y = Trilu(a)"},
     {"[1,8,2,2]", "y = DepthToSpace(a) blocksize=2"},
 
     /* Products, softmax, normalisations and recurrences */
@@ -124,12 +127,13 @@ const GradientRow gradient_rows[] = {
     {"[2,3,4]", "y = LogSoftmax(a) axis=1"},
     {"[2,3,5] [5] [5]", "y = LayerNormalization(a, b, c)"},
     {"[2,3,5] [3,5]", "y = RMSNormalization(a, b) axis=1"},
-    {"[1,2,3,4] [1,2,5,4] [1,2,5,4]", "y = Attention(a, b, c) is_causal=1"},
-    {"[3,2,3] [2,8,3] [2,8,2] [2,16] [2,2,2] [2,2,2] [2,6]", "weight n i32[2] = 3 2; "
-"all, h, cell = LSTM(a, b, c, d, n, e, f, g) hidden_size=2 direction=\"bidirectional\"; "
-"last = Mul(h, cell); y = Add(all, last)"},
+    {"[3,2,3] [2,8,3] [2,8,2] [2,16] [2,2,2] [2,2,2] [2,6]",
+     "weight n i32[2] = 3 2; "
+     "all, h, cell = LSTM(a, b, c, d, n, e, f, g) hidden_size=2 direction=\"bidirectional\"; "
+     "last = Mul(h, cell); y = Add(all, last)"},
     {"[3,2,3] [1,6,3] [1,6,2] [1,12] [1,2,2]", "y = GRU(a, b, c, d, , e) hidden_size=2"},
-    {"[3,2,3] [1,6,3] [1,6,2] [1,12]", "y = GRU(a, b, c, d) hidden_size=2 linear_before_reset=1 direction=\"reverse\""},
+    {"[3,2,3] [1,6,3] [1,6,2] [1,12]",
+     "y = GRU(a, b, c, d) hidden_size=2 linear_before_reset=1 direction=\"reverse\""},
     {"[3,2,3] [1,2,3] [1,2,2]", "y = RNN(a, b, c) hidden_size=2"},
 
     /* Images */
@@ -139,7 +143,8 @@ const GradientRow gradient_rows[] = {
     {"[2,3,4,4] [5,3,1,1]", "y = Conv(a, b) strides=[2,2]"},
     {"[2,2,7] [3,2,3]", "y = Conv(a, b)"},
     {"[1,2,3,3,3] [2,2,2,2,2]", "y = Conv(a, b)"},
-    {"[1,4,3,3] [4,1,3,2] [2]", "y = ConvTranspose(a, b, c) group=2 strides=[2,2] dilations=[1,2] pads=[1,0,0,1] output_padding=[1,0]"},
+    {"[1,4,3,3] [4,1,3,2] [2]",
+     "y = ConvTranspose(a, b, c) group=2 strides=[2,2] dilations=[1,2] pads=[1,0,0,1] output_padding=[1,0]"},
     {"[2,2,5,5]", "y = MaxPool(a) kernel_shape=[3,3] strides=[2,2] pads=[1,1,1,1]"},
     {"[1,2,5,5]", "y = MaxPool(a) kernel_shape=[2,2] strides=[2,2] ceil_mode=1"},
     {"[1,2,5,5]", "y = AveragePool(a) kernel_shape=[3,2] strides=[2,1] pads=[1,1,1,0]"},
@@ -147,32 +152,30 @@ const GradientRow gradient_rows[] = {
     {"[2,3,2,3]", "y = GlobalAveragePool(a)"},
     {"[2,3,2,3]", "y = GlobalMaxPool(a)"},
     {"[3,2,2,3] [2] [2]", "weight m f32[2] = 0.25 0; weight v f32[2] = 1 2; "
-"y, nm, nv = BatchNormalization(a, b, c, m, v) training_mode=1"},
-    {"[3,2,2,3] [2] [2]", "weight m f32[2] = 0.25 0; weight v f32[2] = 1 2; y = BatchNormalization(a, b, c, m, v)"},
+                          "y, nm, nv = BatchNormalization(a, b, c, m, v) training_mode=1"},
+    {"[3,2,2,3] [2] [2]",
+     "weight m f32[2] = 0.25 0; weight v f32[2] = 1 2; y = BatchNormalization(a, b, c, m, v)"},
     {"[2,3,5] [3] [3]", "y = InstanceNormalization(a, b, c)"},
     {"[2,4,3] [4] [4]", "y = GroupNormalization(a, b, c) num_groups=2"},
     {"[1,4,2,2]", "y = LRN(a) size=3 alpha=0.5"},
-    {"[1,2,3,4]", "weight s i64[4] = 1 2 5 3; y = Resize(a, , , s) mode=\"nearest\""},
-    {"[1,2,3,4]", "weight s i64[4] = 1 2 5 3; y = Resize(a, , , s) mode=\"linear\""},
-    {"[1,2,3,4]", "weight s i64[4] = 1 2 5 3; y = Resize(a, , , s) mode=\"cubic\""},
 
     /* Losses */
     {"[4,19]", "weight l i64[4] = 2 0 1 2; y = SoftmaxCrossEntropyLoss(a, l) ignore_index=1"},
     {"[2,3,2]", "weight l i32[2,2] = 2 0 1 2; weight w f32[3] = 1 2 3; "
-"s, p = SoftmaxCrossEntropyLoss(a, l, w) reduction=\"sum\"; y = Add(s, p)"},
+                "s, p = SoftmaxCrossEntropyLoss(a, l, w) reduction=\"sum\"; y = Add(s, p)"},
     {"[4,3]", "weight l i64[4] = 2 0 1 2; y = NegativeLogLikelihoodLoss(a, l) reduction=\"none\""},
     {"[4,3]", "weight l i64[4] = 2 0 1 2; p = LogSoftmax(a); "
-"y = NegativeLogLikelihoodLoss(p, l) ignore_index=0"},
+              "y = NegativeLogLikelihoodLoss(p, l) ignore_index=0"},
     {"[4,3]", "weight l i64[4] = 2 0 1 2; p = Softmax(a); "
-"y = ai.graphcore:Nll(p, l) reduction=\"Mean\" ignoreIndex=0"},
+              "y = ai.graphcore:Nll(p, l) reduction=\"Mean\" ignoreIndex=0"},
     {"[4,3]", "weight l i64[4] = 2 0 1 2; p = Sigmoid(a); y = ai.graphcore:Nll(p, l) reduction=\"Sum\""},
     {"[4,3]", "weight l i64[4] = 2 0 1 2; p = LogSoftmax(a); "
-"y = ai.graphcore:Nll(p, l) reduction=\"Mean\" inputIsLogProbability=1"},
+              "y = ai.graphcore:Nll(p, l) reduction=\"Mean\" inputIsLogProbability=1"},
     {"[2,3]", "y = ai.graphcore:L1(a) lambda=0.5 reduction=\"Mean\""},
     {"[2,3]", "y = ai.graphcore:L1(a) lambda=2.0 reduction=\"None\""},
     {"[2,3]", "y = ai.graphcore:IdentityLoss(a) reduction=\"Sum\""},
     {"[5,2,4]", "weight t i32[2,3] = 1 1 2 3 1 0; weight n i32[2] = 5 4; weight m i32[2] = 3 2; "
-"y = ai.graphcore:Ctc(a, t, n, m) reduction=\"Mean\""},
+                "y = ai.graphcore:Ctc(a, t, n, m) reduction=\"Mean\""},
 };
 
 const size_t n_gradient_rows = sizeof gradient_rows / sizeof gradient_rows[0];

@@ -61,7 +61,8 @@ static TestRun start(const Spelled *spelled, WeftOptions *options) {
 
 static void run_once(const Spelled *spelled, const TestRun *run) {
     request_position(run->request)->step = 0; /* so that dropout repeats */
-    ck_assert_msg(weft_request_run(run->request, &test_error) == WEFT_OK, "%s: %s", spelled->model, test_error.message);
+    ck_assert_msg(weft_request_run(run->request, &test_error) == WEFT_OK, "%s: %s", spelled->model,
+                  test_error.message);
 }
 
 typedef struct {
@@ -105,7 +106,8 @@ static Point finite_differences(const GradientRow *row) {
     return point;
 }
 
-static void check_gradients(const GradientRow *row, const Point *point, WeftType type, bool optimize, Isa isa) {
+static void check_gradients(const GradientRow *row, const Point *point, WeftType type, bool optimize,
+                            Isa isa) {
     Spelled spelled = spell(row, type);
     WeftOptions *options = gradient_options(&spelled, optimize);
     weft_options_set_instruction_set(options, isa_name(isa));
@@ -150,7 +152,8 @@ TEST(every_differentiable_primitive_has_a_row) {
         Spelled spelled = spell(&gradient_rows[i], WEFT_FLOAT32);
         WeftOptions *options = gradient_options(&spelled, false);
         weft_options_set_loss(options, "total", NULL);
-        Staged *staged = stage_model(arena_printf(&scratch, "%s; total = ReduceSum(y)", spelled.model), options, STAGE_DIFFERENTIATED);
+        Staged *staged = stage_model(arena_printf(&scratch, "%s; total = ReduceSum(y)", spelled.model),
+                                     options, STAGE_DIFFERENTIATED);
         EACH_NODE (node, staged->graph)
             if (gradient_forward(node))
                 map_store(&scratch, &seen, hash_word((Hash){0}, (uintptr_t)gradient_forward(node)->op), node);

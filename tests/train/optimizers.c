@@ -34,14 +34,22 @@ static const Row rows[] = {
     {"SGD1, Nesterov", {WEFT_SGD}, {MOMENTUM, DECAY, [WEFT_NESTEROV] = 1, [WEFT_VELOCITY_SCALING] = 4}},
     {"SGD1, Nesterov, summed", {WEFT_SGD, .accumulation = 2}, {MOMENTUM, DECAY, [WEFT_NESTEROV] = 1}},
     {"SGD2", {WEFT_SGD, .separates_velocity = true}, {MOMENTUM, DECAY, DAMPED, SCALED}},
-    {"SGD2, Nesterov", {WEFT_SGD, .separates_velocity = true, .accumulation = 2}, {MOMENTUM, DECAY, [WEFT_NESTEROV] = 1}},
-    {"SGD2, clipped gradient", {WEFT_SGD, .separates_velocity = true, .clips_gradients = true}, {MOMENTUM, DECAY, SCALED}, 1},
+    {"SGD2, Nesterov",
+     {WEFT_SGD, .separates_velocity = true, .accumulation = 2},
+     {MOMENTUM, DECAY, [WEFT_NESTEROV] = 1}},
+    {"SGD2, clipped gradient",
+     {WEFT_SGD, .separates_velocity = true, .clips_gradients = true},
+     {MOMENTUM, DECAY, SCALED},
+     1},
     {"Adam", {WEFT_ADAM}},
     {"AdamW", {WEFT_ADAM}, {DECAY, BETAS, SCALED}},
     {"Adam, L2", {WEFT_ADAM, L2, .accumulation = 2, .reduction = WEFT_MEAN}, {DECAY, BETAS}},
     {"Adam, scaled state", {WEFT_ADAM, L2, .scales_state = true}, {DECAY, SCALED, [WEFT_EPSILON] = 0.01}},
     {"Adam, clipped after L2", {WEFT_ADAM, L2}, {DECAY, SCALED, [WEFT_EPSILON] = 0.1}, 1},
-    {"Adam, clipped gradient", {WEFT_ADAM, L2, .clips_gradients = true, .accumulation = 2}, {DECAY, [WEFT_EPSILON] = 0.1}, 1},
+    {"Adam, clipped gradient",
+     {WEFT_ADAM, L2, .clips_gradients = true, .accumulation = 2},
+     {DECAY, [WEFT_EPSILON] = 0.1},
+     1},
     {"Adam without bias", {WEFT_ADAM_NO_BIAS}, {BETAS}},
     {"AdaMax", {WEFT_ADAMAX}, {DECAY, BETAS}},
     {"Lamb", {WEFT_LAMB}, {DECAY, BETAS}},
@@ -79,13 +87,13 @@ static double norm_of(const double *x, int count) {
 /* The norm is measured on `unit` times x. */
 static void clip(Reference *r, double unit) {
     double norm = unit * hypot(norm_of(r->x[0], LENGTH), norm_of(r->x[1], LENGTH));
-    EACH_ELEMENT (k, i)
-        r->x[k][i] *= r->max_norm ? r->max_norm / fmax(norm, r->max_norm) : 1;
+    EACH_ELEMENT(k, i)
+    r->x[k][i] *= r->max_norm ? r->max_norm / fmax(norm, r->max_norm) : 1;
 }
 
 static void add_decay(Reference *r) {
-    EACH_ELEMENT (k, i)
-        r->x[k][i] += r->h[WEFT_WEIGHT_DECAY] * r->w[k][i];
+    EACH_ELEMENT(k, i)
+    r->x[k][i] += r->h[WEFT_WEIGHT_DECAY] * r->w[k][i];
 }
 
 static void sgd(Reference *r) {
@@ -94,14 +102,14 @@ static void sgd(Reference *r) {
     if (!clips_velocity)
         clip(r, r->optimizer->clips_gradients ? 1 : h[WEFT_LOSS_SCALE]);
     add_decay(r);
-    EACH_ELEMENT (k, i) {
+    EACH_ELEMENT(k, i) {
         double v = r->s1[k][i] = h[WEFT_MOMENTUM] * r->s1[k][i] + (1 - h[WEFT_DAMPENING]) * r->x[k][i];
         r->x[k][i] = h[WEFT_NESTEROV] ? r->x[k][i] + h[WEFT_MOMENTUM] * v : v;
     }
     if (clips_velocity)
         clip(r, h[WEFT_VELOCITY_SCALING]);
-    EACH_ELEMENT (k, i)
-        r->w[k][i] -= h[WEFT_LEARNING_RATE] * r->x[k][i];
+    EACH_ELEMENT(k, i)
+    r->w[k][i] -= h[WEFT_LEARNING_RATE] * r->x[k][i];
 }
 
 static void adam(Reference *r) {
@@ -109,9 +117,10 @@ static void adam(Reference *r) {
     double b1 = r->h[WEFT_BETA1], b2 = r->h[WEFT_BETA2], epsilon = r->h[WEFT_EPSILON];
     bool is_biased = kind == WEFT_ADAM_NO_BIAS || kind == WEFT_LAMB_NO_BIAS;
     double c1 = is_biased ? 1 : 1 - pow(b1, r->t), c2 = is_biased ? 1 : 1 - pow(b2, r->t);
-    EACH_ELEMENT (k, i) {
+    EACH_ELEMENT(k, i) {
         double g = r->x[k][i], m = r->s1[k][i] = b1 * r->s1[k][i] + (1 - b1) * g;
-        double v = r->s2[k][i] = kind == WEFT_ADAMAX ? fmax(b2 * r->s2[k][i], fabs(g)) : b2 * r->s2[k][i] + (1 - b2) * g * g;
+        double v = r->s2[k][i] =
+            kind == WEFT_ADAMAX ? fmax(b2 * r->s2[k][i], fabs(g)) : b2 * r->s2[k][i] + (1 - b2) * g * g;
         r->x[k][i] = m / c1 / ((kind == WEFT_ADAMAX ? v : sqrt(v / c2)) + epsilon);
     }
     if (!r->optimizer->adds_decay_to_gradient)
@@ -126,13 +135,15 @@ static void adam(Reference *r) {
 static void adaptive(Reference *r) {
     WeftOptimizerKind kind = r->optimizer->kind;
     double a = r->h[WEFT_ALPHA], epsilon = r->h[WEFT_EPSILON], rate = r->h[WEFT_LEARNING_RATE];
-    double momentum = r->h[WEFT_MOMENTUM], decay = r->optimizer->adds_decay_to_gradient ? 0 : r->h[WEFT_WEIGHT_DECAY];
-    EACH_ELEMENT (k, i) {
+    double momentum = r->h[WEFT_MOMENTUM],
+           decay = r->optimizer->adds_decay_to_gradient ? 0 : r->h[WEFT_WEIGHT_DECAY];
+    EACH_ELEMENT(k, i) {
         double g = r->x[k][i], *s = &r->s1[k][i], *c = &r->s2[k][i], *b = &r->s3[k][i], *w = &r->w[k][i];
         *s = kind == WEFT_ADAGRAD ? *s + g * g : a * *s + (1 - a) * g * g;
         if (kind == WEFT_CENTERED_RMSPROP)
             *c = a * *c + (1 - a) * g;
-        double variance = *s - *c * *c, u = g / (r->optimizer->as_tensorflow ? sqrt(variance + epsilon) : sqrt(variance) + epsilon);
+        double variance = *s - *c * *c,
+               u = g / (r->optimizer->as_tensorflow ? sqrt(variance + epsilon) : sqrt(variance) + epsilon);
         if (kind == WEFT_ADADELTA) {
             u = g * sqrt(*c + epsilon) / sqrt(*s + epsilon);
             *c = a * *c + (1 - a) * u * u;
@@ -146,7 +157,7 @@ static void adaptive(Reference *r) {
 /* The loss is the sum of x w^2 / 2 over both weights, so a gradient is x w. */
 static void update(Reference *r, const WeftTensor *data) {
     int parts = (int)MAX(r->optimizer->accumulation, 1);
-    EACH_ELEMENT (k, i) {
+    EACH_ELEMENT(k, i) {
         r->x[k][i] = 0;
         for (int part = 0; part < parts; part++)
             r->x[k][i] += load_double(data->type, data->data, (size_t)(part * LENGTH + i)) * r->w[k][i] /
@@ -157,7 +168,8 @@ static void update(Reference *r, const WeftTensor *data) {
         sgd(r);
         return;
     }
-    bool is_adaptive = r->optimizer->kind >= WEFT_ADAGRAD, clips_first = is_adaptive || r->optimizer->clips_gradients;
+    bool is_adaptive = r->optimizer->kind >= WEFT_ADAGRAD,
+         clips_first = is_adaptive || r->optimizer->clips_gradients;
     if (clips_first)
         clip(r, 1);
     if (r->optimizer->adds_decay_to_gradient)
@@ -174,8 +186,13 @@ static const char *const weight_names[WEIGHTS] = {"v", "w"};
 static void start_reference(Reference *r, const Row *row, WeftTrainer *trainer) {
     *r = (Reference){&row->optimizer,
                      {[WEFT_LEARNING_RATE] = row->optimizer.kind >= WEFT_ADAGRAD ? 0.01 : 0.1,
-                      [WEFT_VELOCITY_SCALING] = 1, [WEFT_BETA1] = 0.9, [WEFT_BETA2] = 0.999, [WEFT_ALPHA] = 0.99,
-                      [WEFT_EPSILON] = 1e-6, [WEFT_MAX_WEIGHT_NORM] = 10, [WEFT_LOSS_SCALE] = 1},
+                      [WEFT_VELOCITY_SCALING] = 1,
+                      [WEFT_BETA1] = 0.9,
+                      [WEFT_BETA2] = 0.999,
+                      [WEFT_ALPHA] = 0.99,
+                      [WEFT_EPSILON] = 1e-6,
+                      [WEFT_MAX_WEIGHT_NORM] = 10,
+                      [WEFT_LOSS_SCALE] = 1},
                      row->max_norm};
     for (int i = 0; i < HYPERS; i++)
         r->h[i] = row->hypers[i] ? row->hypers[i] : r->h[i];
@@ -183,8 +200,8 @@ static void start_reference(Reference *r, const Row *row, WeftTrainer *trainer) 
         WeftTensor start = variable_of(trainer, weight_names[k]);
         load_doubles(start.type, start.data, 0, LENGTH, r->w[k]);
     }
-    EACH_ELEMENT (k, i)
-        r->s1[k][i] = row->optimizer.as_tensorflow;
+    EACH_ELEMENT(k, i)
+    r->s1[k][i] = row->optimizer.as_tensorflow;
 }
 
 typedef struct {
@@ -203,15 +220,17 @@ static WeftTrainer *trainer_for(const Row *row, Variant variant) {
     weft_options_set_instruction_set(options, isa_name(variant.isa));
     for (WeftHyper hyper = 0; hyper < (int)HYPERS; hyper++)
         if (row->hypers[hyper])
-            weft_options_set_hyper(options, NULL, hyper, row->hypers[hyper], variant.may_change && hyper != WEFT_NESTEROV);
+            weft_options_set_hyper(options, NULL, hyper, row->hypers[hyper],
+                                   variant.may_change && hyper != WEFT_NESTEROV);
     if (row->max_norm)
         weft_options_add_clipping(options, NULL, 0, row->max_norm);
     char model[400];
     const char *type = weft_type_name(variant.type);
-    snprintf(model, sizeof model,
-             "input x %s[150]; weight v %s[150]; weight w %s[150]; p = Mul(v, v); q = Mul(w, w); s = Add(p, q);"
-             "t = Mul(s, x); u = ReduceSum(t); loss = ai.graphcore:Scale(u) scale=0.5; output loss",
-             type, type, type);
+    snprintf(
+        model, sizeof model,
+        "input x %s[150]; weight v %s[150]; weight w %s[150]; p = Mul(v, v); q = Mul(w, w); s = Add(p, q);"
+        "t = Mul(s, x); u = ReduceSum(t); loss = ai.graphcore:Scale(u) scale=0.5; output loss",
+        type, type, type);
     return new_trainer(model, options);
 }
 
@@ -221,18 +240,20 @@ static void check_variant(const Row *row, Variant variant) {
     start_reference(&r, row, trainer);
     uint64_t seed = 5;
     for (int step = 0; step < (variant.type == WEFT_FLOAT16 ? 1 : UPDATES); step++) {
-        WeftTensor data = random_tensor(variant.type, SHAPE(MAX(row->optimizer.accumulation, 1), LENGTH), &seed);
+        WeftTensor data =
+            random_tensor(variant.type, SHAPE(MAX(row->optimizer.accumulation, 1), LENGTH), &seed);
         WeftInputStream input = {"x", {data.type, SHAPE(LENGTH), data.data}, weft_tensor_bytes(&data)};
-        ck_assert_msg(weft_trainer_run(trainer, &(WeftDataFlow){1, &input, 1}, &test_error) == WEFT_OK, "%s: %s",
-                      row->name, test_error.message);
+        ck_assert_msg(weft_trainer_run(trainer, &(WeftDataFlow){1, &input, 1}, &test_error) == WEFT_OK,
+                      "%s: %s", row->name, test_error.message);
         update(&r, &data);
     }
     MUST(weft_schedule_verify(weft_request_schedule(weft_trainer_request(trainer), NULL), &test_error));
-    EACH_ELEMENT (k, i) {
+    EACH_ELEMENT(k, i) {
         WeftTensor got = variable_of(trainer, weight_names[k]);
         double w = load_double(got.type, got.data, (size_t)i);
         if (!(fabs(w - r.w[k][i]) <= variant.tolerance))
-            ck_abort_msg("%s in %s: %s[%d] is %.9g, not %.9g", row->name, weft_type_name(got.type), weight_names[k], i, w, r.w[k][i]);
+            ck_abort_msg("%s in %s: %s[%d] is %.9g, not %.9g", row->name, weft_type_name(got.type),
+                         weight_names[k], i, w, r.w[k][i]);
     }
     weft_trainer_free(trainer);
 }

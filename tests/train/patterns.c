@@ -20,43 +20,85 @@ typedef struct {
 } Case;
 
 static const Case cases[] = {
-    {{"Atan2Arg0GradOp", "Atan2Arg1GradOp"}, TWO "y = ai.graphcore:Atan2(a, b)" L1_OF("y"), {"y", "Gradient___a", "Gradient___b"},
-     {{"Atan2Arg0Grad", 1, 0}, {"Atan2Arg1Grad", 1, 0}, {"Square", 0, 2}, {"Add", 0, 1}, {"Div", 0, 2}, {"Neg", 0, 1}, {"ReduceSum", 0, 2}}},
-    {{"SubtractArg1GradOp"}, TWO "d = Sub(a, b); y = Identity(d)" L1_OF("y"), {"y", "Gradient___a", "Gradient___b"},
+    {{"Atan2Arg0GradOp", "Atan2Arg1GradOp"},
+     TWO "y = ai.graphcore:Atan2(a, b)" L1_OF("y"),
+     {"y", "Gradient___a", "Gradient___b"},
+     {{"Atan2Arg0Grad", 1, 0},
+      {"Atan2Arg1Grad", 1, 0},
+      {"Square", 0, 2},
+      {"Add", 0, 1},
+      {"Div", 0, 2},
+      {"Neg", 0, 1},
+      {"ReduceSum", 0, 2}}},
+    {{"SubtractArg1GradOp"},
+     TWO "d = Sub(a, b); y = Identity(d)" L1_OF("y"),
+     {"y", "Gradient___a", "Gradient___b"},
      {{"SubArg1Grad", 1, 0}, {"SubArg0Grad", 1, 1}, {"Neg", 0, 1}, {"ReduceSum", 0, 1}}},
-    {{"ReciprocalGradOp"}, ONE "y = Reciprocal(a)" L1_OF("y"), {"y", "Gradient___a", "loss"},
+    {{"ReciprocalGradOp"},
+     ONE "y = Reciprocal(a)" L1_OF("y"),
+     {"y", "Gradient___a", "loss"},
      {{"ReciprocalGrad", 1, 0}, {"Square", 0, 1}, {"Reciprocal", 1, 2}, {"Neg", 0, 1}, {"Mul", 0, 1}}},
-    {{"Expm1GradOp"}, ONE "y = ai.graphcore:Expm1(a)" L1_OF("y"), {"y", "Gradient___a", "loss"},
+    {{"Expm1GradOp"},
+     ONE "y = ai.graphcore:Expm1(a)" L1_OF("y"),
+     {"y", "Gradient___a", "loss"},
      {{"Expm1Grad", 1, 0}, {"Mul", 0, 1}, {"Add", 0, 1}}},
-    {{"Log1pGradOp"}, ONE "y = ai.graphcore:Log1p(a)" L1_OF("y"), {"y", "Gradient___a", "loss"},
+    {{"Log1pGradOp"},
+     ONE "y = ai.graphcore:Log1p(a)" L1_OF("y"),
+     {"y", "Gradient___a", "loss"},
      {{"Log1pGrad", 1, 0}, {"Div", 0, 1}, {"Add", 0, 1}}},
     {{"PreUniRepl"}, ADD_PAD_IDENTITY, {"y"}, {{"Pad", 1, 0}}},
     /* An input has no producer to take over the output. */
-    {{"PreUniRepl"}, CUBES "p = Pad(a) pads=[0,0,0,0,0,0]; q = Pad(b) pads=[0,0,0,0,0,0]; y = Concat(p, q) axis=1", {"y"}, {{"Pad", 2, 2}}},
+    {{"PreUniRepl"},
+     CUBES "p = Pad(a) pads=[0,0,0,0,0,0]; q = Pad(b) pads=[0,0,0,0,0,0]; y = Concat(p, q) axis=1",
+     {"y"},
+     {{"Pad", 2, 2}}},
     {{"OpToIdentity"}, ADD_PAD_IDENTITY, {"y"}, {{"Pad", 1, 0}, {"Identity", 1, 2}}},
-    {{"OpToIdentity"}, "opset 9; input a f32[2,1,2]; input i i32[1]; z = Sub(i, i); y = Gather(a, z) axis=1" L1_OF("y"), {"y"},
+    {{"OpToIdentity"},
+     "opset 9; input a f32[2,1,2]; input i i32[1]; z = Sub(i, i); y = Gather(a, z) axis=1" L1_OF("y"),
+     {"y"},
      {{"Gather", 1, 0}, {"Identity", 0, 1}}},
-    {{"OpToIdentity"}, ONE "y = ai.graphcore:Scale(a) scale=1.0", {"y"}, {{"Scale", 1, 0}, {"Identity", 0, 1}}},
-    {{"OpToIdentity"}, "opset 9; input a f32[2,1]; s = ReduceSum(a) axes=[1]; d = Dropout(s); y = Sum(d)", {"y"},
+    {{"OpToIdentity"},
+     ONE "y = ai.graphcore:Scale(a) scale=1.0",
+     {"y"},
+     {{"Scale", 1, 0}, {"Identity", 0, 1}}},
+    {{"OpToIdentity"},
+     "opset 9; input a f32[2,1]; s = ReduceSum(a) axes=[1]; d = Dropout(s); y = Sum(d)",
+     {"y"},
      {{"ReduceSum", 1, 0}, {"Dropout", 1, 0}, {"Identity", 0, 3}}},
-    {{"NegativeOneScale"}, ONE "y = ai.graphcore:Scale(a) scale=-1.0", {"y"}, {{"Scale", 1, 0}, {"Neg", 0, 1}}},
-    {{"PadSum"}, CUBES "p = Pad(a) pads=[0,0,0,0,2,0]; q = Pad(b) pads=[0,2,0,0,0,0]; y = Sum(p, q)", {"y"},
+    {{"NegativeOneScale"},
+     ONE "y = ai.graphcore:Scale(a) scale=-1.0",
+     {"y"},
+     {{"Scale", 1, 0}, {"Neg", 0, 1}}},
+    {{"PadSum"},
+     CUBES "p = Pad(a) pads=[0,0,0,0,2,0]; q = Pad(b) pads=[0,2,0,0,0,0]; y = Sum(p, q)",
+     {"y"},
      {{"Sum", 1, 0}, {"Concat", 0, 1}, {"Pad", 2, 0}}},
-    {{"PadSum"}, TWO "p = Pad(a) pads=[4,1]; q = Pad(b) pads=[1,4]; y = Add(p, q)", {"y"}, {{"Add", 1, 0}, {"Concat", 0, 1}}},
+    {{"PadSum"},
+     TWO "p = Pad(a) pads=[4,1]; q = Pad(b) pads=[1,4]; y = Add(p, q)",
+     {"y"},
+     {{"Add", 1, 0}, {"Concat", 0, 1}}},
     /* These two overlap. */
     {{"PadSum"}, TWO "p = Pad(a) pads=[1,0]; q = Pad(b) pads=[0,1]; y = Add(p, q)", {"y"}, {{"Add", 1, 1}}},
     {{"SumToAdd"}, TWO "y = Sum(a, b)", {"y"}, {{"Sum", 1, 0}, {"Add", 0, 1}}},
     {{"SumToAdd"}, TWO "y = Sum(a, b) __exclude_patterns=[\"SumToAdd\"]", {"y"}, {{"Sum", 1, 1}}},
-    {{"ExpandCast"}, ONE "weight s i64[2] = 3 2; e = Expand(a, s); y = Cast(e) to=11", {"y"}, {{"Expand", 1, 1}}},
-    {{"SoftmaxGradDirect", "PostNRepl"}, "input a f32[2,3];" LABELS "p = Softmax(a); loss = ai.graphcore:Nll(p, labels)", {"Gradient___a"},
+    {{"ExpandCast"},
+     ONE "weight s i64[2] = 3 2; e = Expand(a, s); y = Cast(e) to=11",
+     {"y"},
+     {{"Expand", 1, 1}}},
+    {{"SoftmaxGradDirect", "PostNRepl"},
+     "input a f32[2,3];" LABELS "p = Softmax(a); loss = ai.graphcore:Nll(p, labels)",
+     {"Gradient___a"},
      {{"SoftmaxGrad", 1, 0}, {"NllGrad", 1, 0}}},
-    {{"NlllWithSoftmaxGradDirect"}, "input a f32[2,3];" LABELS "p = LogSoftmax(a); loss = NegativeLogLikelihoodLoss(p, labels)", {"Gradient___a"},
+    {{"NlllWithSoftmaxGradDirect"},
+     "input a f32[2,3];" LABELS "p = LogSoftmax(a); loss = NegativeLogLikelihoodLoss(p, labels)",
+     {"Gradient___a"},
      {{"LogSoftmax", 1, 0}, {"CrossEntropy", 0, 1}}},
 };
 
 static Staged *stage_case(const Case *test, bool is_on) {
-    WeftOptions *options = strstr(test->model, "loss =") ? options_to_train("loss", (WeftOptimizer){WEFT_SGD}, 0.01)
-                                                         : options_with_loss(NULL);
+    WeftOptions *options = strstr(test->model, "loss =")
+                               ? options_to_train("loss", (WeftOptimizer){WEFT_SGD}, 0.01)
+                               : options_with_loss(NULL);
     weft_options_set_patterns(options, WEFT_PATTERNS_NONE);
     for (size_t i = 0; i < COUNT(test->patterns) && test->patterns[i]; i++)
         weft_options_set_pattern(options, test->patterns[i], is_on);
@@ -70,8 +112,10 @@ TEST_EACH(changes_the_graph_but_no_value, cases) {
     Staged *off = stage_case(test, false), *on = stage_case(test, true);
     for (int i = 0; test->counts[i].type; i++) {
         const char *type = test->counts[i].type;
-        ck_assert_msg(count_nodes(off, type) == test->counts[i].off && count_nodes(on, type) == test->counts[i].on,
-                      "%s: %d %s without it, and %d with it", test->patterns[0], count_nodes(off, type), type, count_nodes(on, type));
+        ck_assert_msg(count_nodes(off, type) == test->counts[i].off &&
+                          count_nodes(on, type) == test->counts[i].on,
+                      "%s: %d %s without it, and %d with it", test->patterns[0], count_nodes(off, type), type,
+                      count_nodes(on, type));
     }
     for (size_t i = 0; weft_program_output_name(on->run.program, i); i++)
         assert_close(test->model, test_output(&on->run, i), test_output(&off->run, i), 1e-6);
@@ -113,9 +157,11 @@ TEST_ROWS(the_producer_takes_over_the_output_of_a_zero_pad, 2) {
 TEST_ROWS(a_replacement_inherits_name_and_placement, 2) {
     static const Case placed = {
         {"OpToIdentity"},
-        TWO "sum = Add(a, b) __ipu_number=20;"
-            "padded = Pad(sum) pads=[0,0] name=\"MyPadOp\" __ipu_number=20 __recompute_output_in_backward_pass=2;"
-            "y = Identity(padded) __ipu_number=20 __recompute_output_in_backward_pass=2" L1_OF("y") " __ipu_number=20",
+        TWO
+        "sum = Add(a, b) __ipu_number=20;"
+        "padded = Pad(sum) pads=[0,0] name=\"MyPadOp\" __ipu_number=20 __recompute_output_in_backward_pass=2;"
+        "y = Identity(padded) __ipu_number=20 __recompute_output_in_backward_pass=2" L1_OF(
+            "y") " __ipu_number=20",
         {"y"}};
     Staged *staged = stage_case(&placed, row);
     const Node *node = graph_find(staged->graph, "padded")->producer;
@@ -203,7 +249,8 @@ TEST(the_loss_gradient_takes_the_scale_from_before_the_cast) {
     ByHand g;
     build_by_hand(&g, CAST);
     const Node *cast = g.narrow_scale->producer;
-    ck_assert(node_is(cast, "Cast") && !cast->is_removed && g.scale->n_uses == 1 && g.narrow_scale->n_uses == 1);
+    ck_assert(node_is(cast, "Cast") && !cast->is_removed && g.scale->n_uses == 1 &&
+              g.narrow_scale->n_uses == 1);
     assert_nll_gradient_reads(&g, g.narrow_scale);
 
     WeftOptions *options = options_with_loss(NULL);

@@ -2,7 +2,7 @@
 #include "train/fixtures.h"
 
 #define TWO_WEIGHTS                                                                                          \
-    "input x f32[n,2]; weight v f32[2] = 1 2; weight w f32[2] = 3 4; s = Add(v, w); t = Mul(s, x);"         \
+    "input x f32[n,2]; weight v f32[2] = 1 2; weight w f32[2] = 3 4; s = Add(v, w); t = Mul(s, x);"          \
     "loss = ReduceSum(t); output loss"
 
 static const struct {
@@ -16,9 +16,14 @@ static const struct {
 } decompositions[] = {
     {{WEFT_SGD}, 0, {{"SGD0VarUpdate", 1}}, 1},
     {{WEFT_SGD}, 0.8, {{"Accumulate", 1}, {"SGD1VarUpdate", 1}, {"SGD1AcclUpdate", 1}}, 1},
-    {{WEFT_SGD, .separates_velocity = true}, 0.8, {{"SGD2PartialAcclUpdate", 1}, {"Accumulate", 1}, {"SGD2VarUpdate", 1}}, 1},
-    {{WEFT_ADAM, .adds_decay_to_gradient = true}, 0,
-     {{"Scale", 1}, {"ScaledAdd", 1}, {"Accumulate", 3}, {"AdamUpdater", 1}, {"AdamVarUpdate", 1}}, 2},
+    {{WEFT_SGD, .separates_velocity = true},
+     0.8,
+     {{"SGD2PartialAcclUpdate", 1}, {"Accumulate", 1}, {"SGD2VarUpdate", 1}},
+     1},
+    {{WEFT_ADAM, .adds_decay_to_gradient = true},
+     0,
+     {{"Scale", 1}, {"ScaledAdd", 1}, {"Accumulate", 3}, {"AdamUpdater", 1}, {"AdamVarUpdate", 1}},
+     2},
     {{WEFT_LAMB}, 0, {{"AdamUpdater", 1}, {"LambSquare", 2}, {"AdamVarUpdate", 1}}, 3},
     {{WEFT_ADAM, .accumulation = 2}, 0, {{"Accumulate", 4}, {"AccumulatorZero", 1}}, 3},
     {{WEFT_CENTERED_RMSPROP}, 0.8, {{"Accumulate", 3}, {"RMSPropUpdater", 1}, {"ScaledVarUpdate", 1}}, 1},
@@ -29,11 +34,13 @@ TEST_EACH(is_small_operators_and_then_one_pass, decompositions) {
     weft_options_set_hyper(options, NULL, WEFT_WEIGHT_DECAY, 0.1, false);
     if (decompositions[row].momentum)
         weft_options_set_hyper(options, NULL, WEFT_MOMENTUM, decompositions[row].momentum, false);
-    Staged *staged = stage_model("weight t0 f32[4,4]; weight t1 f32[4]; input t2 f32[4,4]; p = MatMul(t0, t2);"
-                                 "s = Add(t1, p); loss = ai.graphcore:L1(s) lambda=1.0 reduction=\"Mean\"",
-                                 options, STAGE_DISTRIBUTED);
+    Staged *staged =
+        stage_model("weight t0 f32[4,4]; weight t1 f32[4]; input t2 f32[4,4]; p = MatMul(t0, t2);"
+                    "s = Add(t1, p); loss = ai.graphcore:L1(s) lambda=1.0 reduction=\"Mean\"",
+                    options, STAGE_DISTRIBUTED);
     for (int i = 0; decompositions[row].wanted[i].type; i++)
-        ck_assert_int_eq(count_nodes(staged, decompositions[row].wanted[i].type), 2 * decompositions[row].wanted[i].each);
+        ck_assert_int_eq(count_nodes(staged, decompositions[row].wanted[i].type),
+                         2 * decompositions[row].wanted[i].each);
     ck_assert_int_eq(count_planned(&staged->run, "WeightUpdate"), 2 * decompositions[row].passes);
     staged_free(staged);
 }
@@ -49,8 +56,10 @@ TEST(a_weight_has_its_own_values_and_variant) {
     assert_variable(trainer, "v", "f32[2] = -1 -2");
     assert_variable(trainer, "w", "f32[2] = -0.5 -3"); /* 0.5 g, then 2 (g + 0.5 g) */
     ck_assert_uint_eq(weft_trainer_state_bytes(trainer), 2 * sizeof(float));
-    MUST_FAIL(weft_trainer_set_hyper(trainer, NULL, WEFT_LEARNING_RATE, 2, &test_error), WEFT_INVALID, "may change");
-    MUST_FAIL(weft_trainer_set_hyper(trainer, "w", WEFT_LEARNING_RATE, -1, &test_error), WEFT_INVALID, "0 or more");
+    MUST_FAIL(weft_trainer_set_hyper(trainer, NULL, WEFT_LEARNING_RATE, 2, &test_error), WEFT_INVALID,
+              "may change");
+    MUST_FAIL(weft_trainer_set_hyper(trainer, "w", WEFT_LEARNING_RATE, -1, &test_error), WEFT_INVALID,
+              "0 or more");
     weft_trainer_free(trainer);
 }
 
@@ -63,8 +72,10 @@ TEST(each_group_is_clipped_by_its_own_norm) {
     step_on(trainer, batch_of("f32[1,2] = 3 4", NULL));
     assert_variable(trainer, "v", "f32[2] = 0.4 1.2");
     assert_variable(trainer, "w", "f32[2] = 0 0");
-    ck_assert_double_eq(*(double *)weft_request_output(weft_trainer_request(trainer), "GlobalNorm___0")->data, 5);
-    ck_assert_float_eq(*(float *)weft_request_output(weft_trainer_request(trainer), "UpdatedVar___w")->data, 0);
+    ck_assert_double_eq(*(double *)weft_request_output(weft_trainer_request(trainer), "GlobalNorm___0")->data,
+                        5);
+    ck_assert_float_eq(*(float *)weft_request_output(weft_trainer_request(trainer), "UpdatedVar___w")->data,
+                       0);
     weft_trainer_free(trainer);
 }
 
@@ -84,7 +95,8 @@ TEST(an_embedding_is_updated_from_its_few_rows) {
         WeftOptions *options = options_to_train("mse", (WeftOptimizer){WEFT_ADAM}, 0.1);
         weft_options_set_hyper(options, NULL, WEFT_WEIGHT_DECAY, 0.1, false);
         weft_options_set_optimize(options, optimize);
-        trainers[optimize] = new_trainer("input x i64[n,2]; weight table f32[700,130]; y = Gather(table, x); output y", options);
+        trainers[optimize] = new_trainer(
+            "input x i64[n,2]; weight table f32[700,130]; y = Gather(table, x); output y", options);
         step_on(trainers[optimize], batch_of("i64[3,2] = 0 699 -1 252 253 0", "f32[3,2,130]"));
         step_on(trainers[optimize], batch_of("i64[3,2] = 5 5 5 300 -700 1", "f32[3,2,130]"));
         TestRun run = {.request = weft_trainer_request(trainers[optimize])};
@@ -134,13 +146,16 @@ static const struct {
     const char *second;
     double norm;
     const char *words;
-} bad_groups[] = {
-    {NULL, 1, "must be the only one"}, {"v", 1, "two clipping groups"}, {"x", 1, "no trained weight"}, {"w", 0, "above 0"}};
+} bad_groups[] = {{NULL, 1, "must be the only one"},
+                  {"v", 1, "two clipping groups"},
+                  {"x", 1, "no trained weight"},
+                  {"w", 0, "above 0"}};
 
 TEST_EACH(refuses_clipping_groups, bad_groups) {
     WeftOptions *options = options_to_train("loss", (WeftOptimizer){WEFT_SGD}, 0.1);
     weft_options_add_clipping(options, (const char *[]){"v"}, 1, 1);
-    weft_options_add_clipping(options, bad_groups[row].second ? &bad_groups[row].second : NULL, 1, bad_groups[row].norm);
+    weft_options_add_clipping(options, bad_groups[row].second ? &bad_groups[row].second : NULL, 1,
+                              bad_groups[row].norm);
     WeftTrainer *trainer;
     MUST_FAIL(try_trainer(TWO_WEIGHTS, options, &trainer), WEFT_INVALID, bad_groups[row].words);
 }

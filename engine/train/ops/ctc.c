@@ -50,7 +50,8 @@ static bool read_sample(Sample *s) {
     }
     s->states = 2 * length + 1;
     for (size_t i = 0; i < s->states; i++) {
-        int64_t class = i % 2 ? load_int(ctc->types[1], tile->in[1], tile->index * ctc->longest + i / 2) : ctc->blank;
+        int64_t class =
+            i % 2 ? load_int(ctc->types[1], tile->in[1], tile->index * ctc->longest + i / 2) : ctc->blank;
         if ((s->class_of[i] = (size_t) class) >= ctc->classes) {
             tile_fail(tile, "the label %" PRId64 " is not one of the %zu classes", class, ctc->classes);
             return false;
@@ -59,14 +60,16 @@ static bool read_sample(Sample *s) {
     return true;
 }
 
-/* Row t + 1 of `alpha` is for having reached each state with frame t. Returns the target's log-probability. */
+/* Row t + 1 of `alpha` is for having reached each state with frame t. Returns the target's log-probability.
+ */
 static double run_forward(const Sample *s, double *alpha) {
     for (size_t i = 0; i < s->states; i++)
         alpha[i] = i == 0 ? 0 : -INFINITY;
     for (size_t t = 0; t < s->frames; t++, alpha += s->states)
         for (size_t i = 0; i < s->states; i++) {
             double sum = log_add(alpha[i], i ? alpha[i - 1] : -INFINITY);
-            alpha[s->states + i] = log_add(sum, may_skip_to(s, i) ? alpha[i - 2] : -INFINITY) + emission(s, t, i);
+            alpha[s->states + i] =
+                log_add(sum, may_skip_to(s, i) ? alpha[i - 2] : -INFINITY) + emission(s, t, i);
         }
     return log_add(alpha[s->states - 1], s->states > 1 ? alpha[s->states - 2] : -INFINITY);
 }
@@ -109,12 +112,18 @@ static void ctc_tile(const Tile *tile) {
 static WeftStatus alignments_lower(Lowering *l, const Node *node) {
     Value *const *in = node->in;
     Ctc ctc = {{in[0]->type, in[1]->type, in[2]->type, in[3]->type},
-               (size_t)value_dim(in[0], 0), (size_t)value_dim(in[0], 1), (size_t)value_dim(in[0], 2),
-               (size_t)value_dim(in[1], 1), attr_int(node, "blank", 0), attr_int(node, "zeroInfinity", 0)};
+               (size_t)value_dim(in[0], 0),
+               (size_t)value_dim(in[0], 1),
+               (size_t)value_dim(in[0], 2),
+               (size_t)value_dim(in[1], 1),
+               attr_int(node, "blank", 0),
+               attr_int(node, "zeroInfinity", 0)};
     double cells = (double)(ctc.frames + 3) * (double)(2 * ctc.longest + 1);
     if (cells > 1e12)
-        return error_set(l->error, WEFT_NO_MEMORY, "aligning %zu frames with %zu labels", ctc.frames, ctc.longest);
-    return emit(l, (Task){ctc_tile, ctc.samples, ARGS(ctc), .scratch_bytes = (ctc.classes + (size_t)cells) * sizeof(double),
+        return error_set(l->error, WEFT_NO_MEMORY, "aligning %zu frames with %zu labels", ctc.frames,
+                         ctc.longest);
+    return emit(l, (Task){ctc_tile, ctc.samples, ARGS(ctc),
+                          .scratch_bytes = (ctc.classes + (size_t)cells) * sizeof(double),
                           .flops = 100 * cells * (double)ctc.samples});
 }
 
@@ -140,7 +149,9 @@ static Value *alignments_grad(Builder *b, const Node *node, Value *const dy[], i
 static void ctc_expand(Builder *b, const Node *node, Value *out[]) {
     Value *each[2];
     build_many(b, "CtcAlignments", node_inputs(node),
-               ATTRS(int_attr("blank", attr_int(node, "blank", 0)), int_attr("zeroInfinity", attr_int(node, "zeroInfinity", 0))), 2, each);
+               ATTRS(int_attr("blank", attr_int(node, "blank", 0)),
+                     int_attr("zeroInfinity", attr_int(node, "zeroInfinity", 0))),
+               2, each);
     LossReduction reduction = loss_reduction(b, node);
     if (reduction == REDUCTION_MEAN) {
         Value *lengths = op_cast(b, node->in[3], each[0]->type);
@@ -155,7 +166,8 @@ static void ctc_expand(Builder *b, const Node *node, Value *out[]) {
 const OpDef ctc_ops[] = {
     /* enableReducedClassesInLabel only picks an algorithm. */
     {"Ctc", DOMAIN_GRAPHCORE, .since = 1, .inputs = {4}, .outputs = 2, .types = TYPES_FLOAT,
-     .attributes = "reduction:s blank:i outDataType:i zeroInfinity:i enableReducedClassesInLabel:i", .expand = ctc_expand},
+     .attributes = "reduction:s blank:i outDataType:i zeroInfinity:i enableReducedClassesInLabel:i",
+     .expand = ctc_expand},
     {"CtcAlignments", DOMAIN_WEFT, .inputs = {4}, .outputs = 2, .attributes = "blank:i zeroInfinity:i",
      .infer = alignments_infer, .lower = alignments_lower, .grad = alignments_grad},
     {0},

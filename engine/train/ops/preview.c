@@ -1,5 +1,5 @@
-/* ai.onnx.preview.training. Its optimizers are pure functions of (rate, step, n weights, n gradients, and n of
- * each kind of state), which give the new weights and states. */
+/* ai.onnx.preview.training. Its optimizers are pure functions of (rate, step, n weights, n gradients, and n
+ * of each kind of state), which give the new weights and states. */
 #include "train/optimizer/update.h"
 
 #define DOMAIN_PREVIEW "ai.onnx.preview.training"
@@ -29,7 +29,8 @@ static void descend(Builder *b, const Node *node, Tensors *t, Value *rate, Value
 }
 
 static void adagrad(Builder *b, const Node *node, Tensors *t) {
-    Value *rate = op_div(b, t->rate, op_plus(b, op_times(b, t->step, attr_float(node, "decay_factor", 0)), 1));
+    Value *rate =
+        op_div(b, t->rate, op_plus(b, op_times(b, t->step, attr_float(node, "decay_factor", 0)), 1));
     t->state[0] = op_add(b, t->state[0], op_mul(b, t->g, t->g));
     descend(b, node, t, rate, t->g, t->state[0]);
 }
@@ -48,12 +49,14 @@ static void adam(Builder *b, const Node *node, Tensors *t) {
 static void momentum(Builder *b, const Node *node, Tensors *t) {
     const char *mode = attr_text(node, "mode", "");
     bool is_nesterov = same_text(mode, "nesterov");
-    if (!build_require(b, is_nesterov || same_text(mode, "standard"), "the mode '%s' is not standard or nesterov", mode))
+    if (!build_require(b, is_nesterov || same_text(mode, "standard"),
+                       "the mode '%s' is not standard or nesterov", mode))
         return;
     double alpha = attr_float(node, "alpha", 0);
     Value *intake = after_first_step(b, t, op_times(b, t->g, attr_float(node, "beta", 1)), t->g);
     t->state[0] = mix(b, alpha, t->state[0], 1, intake);
-    t->x = op_sub(b, t->x, op_mul(b, t->rate, is_nesterov ? mix(b, 1, t->g, alpha, t->state[0]) : t->state[0]));
+    t->x =
+        op_sub(b, t->x, op_mul(b, t->rate, is_nesterov ? mix(b, 1, t->g, alpha, t->state[0]) : t->state[0]));
 }
 
 static void optimizer_expand(Builder *b, const Node *node, Value *out[]) {
@@ -62,7 +65,8 @@ static void optimizer_expand(Builder *b, const Node *node, Value *out[]) {
     bool is_complete = node->n_in == 2 + n * kinds && node->n_out <= n * (kinds - 1);
     for (int i = 0; i < node->n_in; i++)
         is_complete &= node->in[i] != NULL;
-    if (!build_require(b, is_complete, "it takes %d inputs for each weight, and gives %d outputs", kinds, kinds - 1))
+    if (!build_require(b, is_complete, "it takes %d inputs for each weight, and gives %d outputs", kinds,
+                       kinds - 1))
         return;
     for (int i = 0; i < n; i++) {
         Value *const *in = node->in + 2 + i;
@@ -76,17 +80,21 @@ static void optimizer_expand(Builder *b, const Node *node, Value *out[]) {
     }
 }
 
-/* It differentiates the graph's own computation of `y`, so its inputs must be the very tensors that it names. */
+/* It differentiates the graph's own computation of `y`, so its inputs must be the very tensors that it names.
+ */
 static void gradient_expand(Builder *b, const Node *node, Value *out[]) {
-    const Attr *xs = attrs_find(node->attrs, "xs", ATTR_TEXTS), *zs = attrs_find(node->attrs, "zs", ATTR_TEXTS);
+    const Attr *xs = attrs_find(node->attrs, "xs", ATTR_TEXTS),
+               *zs = attrs_find(node->attrs, "zs", ATTR_TEXTS);
     Value *y = graph_find(b->graph, attr_text(node, "y", ""));
-    if (!build_require(b, y && type_in(y->type, TYPES_FLOAT), "y must name a floating-point tensor that comes before it") ||
+    if (!build_require(b, y && type_in(y->type, TYPES_FLOAT),
+                       "y must name a floating-point tensor that comes before it") ||
         !build_require(b, xs && xs->count >= node->n_out && xs->count + (zs ? zs->count : 0) == node->n_in,
                        "xs and zs must name its inputs, and xs its outputs"))
         return;
     for (int i = 0; i < node->n_in; i++) {
         const char *name = i < xs->count ? xs->texts[i] : zs->texts[i - xs->count];
-        if (!node->in[i] || node->in[i] != graph_find(b->graph, name) || (i < xs->count && value_is_constant(node->in[i]))) {
+        if (!node->in[i] || node->in[i] != graph_find(b->graph, name) ||
+            (i < xs->count && value_is_constant(node->in[i]))) {
             build_unsupported(b, "its input %d must be '%s' itself, and no constant", i, name);
             return;
         }
@@ -96,13 +104,16 @@ static void gradient_expand(Builder *b, const Node *node, Value *out[]) {
 
 #define OPTIMIZER(n_states, update)                                                                          \
     .domain = DOMAIN_PREVIEW, .since = 1, .inputs = {4 + (n_states), MANY}, .outputs = MANY,                 \
-    .types = TYPES_FLOAT, .expand = optimizer_expand, .data = &(const Equations){n_states, update}
+    .types = TYPES_FLOAT, .expand = optimizer_expand, .data = &(const Equations) {                           \
+        n_states, update                                                                                     \
+    }
 
 const OpDef preview_ops[] = {
     {"Adagrad", OPTIMIZER(1, adagrad), .attributes = "decay_factor:f epsilon:f norm_coefficient:f"},
-    {"Adam", OPTIMIZER(2, adam), .attributes = "alpha:f beta:f epsilon:f norm_coefficient:f norm_coefficient_post:f"},
+    {"Adam", OPTIMIZER(2, adam),
+     .attributes = "alpha:f beta:f epsilon:f norm_coefficient:f norm_coefficient_post:f"},
     {"Momentum", OPTIMIZER(1, momentum), .attributes = "alpha:f beta:f mode:s norm_coefficient:f"},
-    {"Gradient", DOMAIN_PREVIEW, .since = 1, .inputs = {1, MANY}, .outputs = MANY, .attributes = "xs:texts zs:texts y:s",
-     .expand = gradient_expand},
+    {"Gradient", DOMAIN_PREVIEW, .since = 1, .inputs = {1, MANY}, .outputs = MANY,
+     .attributes = "xs:texts zs:texts y:s", .expand = gradient_expand},
     {0},
 };

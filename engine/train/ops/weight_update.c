@@ -53,7 +53,9 @@ static void scatter_rows(const Tile *tile, Range range, float *dense) {
         load_ints(update->in_types[pass->sparse_indices], tile->in[pass->sparse_indices], first, count,
                   indices);
         for (size_t i = 0; i < count; i++) {
-            size_t at = ((size_t)indices[i] + (size_t)((indices[i] < 0 ? pass->table_rows : 0) - pass->first_row)) * width;
+            size_t at =
+                ((size_t)indices[i] + (size_t)((indices[i] < 0 ? pass->table_rows : 0) - pass->first_row)) *
+                width;
             for (size_t k = 0; at >= range.first && at < range.end && k < width; k++)
                 dense[at - range.first + k] += rows[(first + i) * width + k];
         }
@@ -194,7 +196,8 @@ static uint32_t weight_update_sliced_inputs(const Node *node) {
     return pass->shape.rank > 0 ? inputs : 0;
 }
 
-static void weight_update_slice(Builder *b, const Node *node, int64_t first_row, Values inputs, Value *out[]) {
+static void weight_update_slice(Builder *b, const Node *node, int64_t first_row, Values inputs,
+                                Value *out[]) {
     UpdatePass pass;
     memcpy(&pass, attr_bytes(node, "pass"), sizeof pass);
     pass.first_row += first_row;
@@ -204,7 +207,7 @@ static void weight_update_slice(Builder *b, const Node *node, int64_t first_row,
 
 const OpDef weight_update_ops[] = {
     {"WeightUpdate", DOMAIN_WEFT, .inputs = {0, MOST_OPERANDS}, .outputs = MOST_OVERWRITTEN + MOST_FRESH,
-     .infer = weight_update_infer, .lower = weight_update_lower, .sliced_inputs = weight_update_sliced_inputs, .build_slice = weight_update_slice,
-     .overwrites = INPUT_BIT(MOST_OVERWRITTEN) - 1},
+     .infer = weight_update_infer, .lower = weight_update_lower, .sliced_inputs = weight_update_sliced_inputs,
+     .build_slice = weight_update_slice, .overwrites = INPUT_BIT(MOST_OVERWRITTEN) - 1},
     {0},
 };

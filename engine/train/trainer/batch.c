@@ -21,8 +21,6 @@ size_t weft_trainer_fixed_batch(const WeftTrainer *trainer) {
     return 0;
 }
 
-
-
 static Cutter cutter_for(const WeftTrainer *trainer, size_t samples, size_t replicas, size_t rounds) {
     size_t unit = MAX(weft_trainer_fixed_batch(trainer), 1);
     size_t most = weft_trainer_fixed_batch(trainer) ? unit : CEIL_DIV(samples, replicas * rounds);

@@ -18,7 +18,8 @@ WeftStatus variable_contents(Variable *variable, Stored *contents, WeftError *er
     *contents = (Stored){variable->type, variable->shape, variable->data};
     const Spill *spill = variable->spill;
     if (spill)
-        *contents = (Stored){variable->type, variable->shape, NULL, spill->file, variable->spill_offset, spill->folder};
+        *contents = (Stored){variable->type, variable->shape,        NULL,
+                             spill->file,    variable->spill_offset, spill->folder};
     return WEFT_OK;
 }
 
@@ -31,9 +32,8 @@ WeftStatus variable_require_finite(Variable *variable, WeftError *error) {
         load_doubles(variable->type, raw, 0, count, numbers);
         for (size_t i = 0; i < count; i++)
             if (!isfinite(numbers[i]))
-                return error_set(error, WEFT_CHECK_FAILED, "'%s' holds a NaN or an infinity, so it is not saved", variable->name);
+                return error_set(error, WEFT_CHECK_FAILED,
+                                 "'%s' holds a NaN or an infinity, so it is not saved", variable->name);
     }
     return WEFT_OK;
 }
-
-

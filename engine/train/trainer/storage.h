@@ -14,5 +14,3 @@ WeftStatus variable_contents(Variable *variable, Stored *contents, WeftError *er
 
 /* WEFT_CHECK_FAILED if it holds a NaN or an infinity: such a tensor must not replace a good one in a file. */
 WeftStatus variable_require_finite(Variable *variable, WeftError *error);
-
-
