@@ -1,0 +1,21 @@
+test(
+  'math',
+  executable(
+    'test-math',
+    'elementwise.c',
+    'functions.c',
+    'large.c',
+    'ml.c',
+    'numbers.c',
+    'quantized.c',
+    'random.c',
+    'reductions.c',
+    'rewrites.c',
+    'signal.c',
+    dependencies: engine_test,
+  ),
+)
+benchmark(
+  'elementwise',
+  executable('bench-elementwise', 'bench_elementwise.c', dependencies: engine_test, build_by_default: false),
+)

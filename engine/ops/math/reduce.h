@@ -28,8 +28,8 @@ static inline Lines lines_along(const Shape *shape, int axis) {
                    (size_t)shape_product(shape, axis + 1, shape->rank)};
 }
 
-/* y[c] = the reduction of x[r * stride + c] over `length` rows r, divided by `divisor`, for `width` columns.
- */
+/* Reduces `width` lines of `length` elements, `stride` apart, into y, and divides by `divisor`. The lines lie
+ * side by side, or with a stride of 1, one after another. */
 typedef struct {
     const void *x;
     void *y;

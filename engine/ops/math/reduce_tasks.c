@@ -29,7 +29,10 @@ static void reduce_any_type(const Step *step, const Strip *s) {
         for (size_t i = 0; i < count; i++)
             totals[i] = neutral;
         for (size_t r = 0; r < s->length; r++) {
-            load_numbers(step->type, s->x, r * s->stride + column, count, row);
+            for (size_t i = 0; s->stride == 1 && i < count; i++)
+                load_numbers(step->type, s->x, (column + i) * s->length + r, 1, &row[i]);
+            if (s->stride > 1)
+                load_numbers(step->type, s->x, r * s->stride + column, count, row);
             combine_numbers(step, count, totals, row);
         }
         for (size_t i = 0; s->divisor != 1 && i < count; i++)
@@ -58,6 +61,10 @@ static void round_tile(const Tile *tile) {
                        columns.end - columns.first,
                        inner,
                        r->divisor};
+        if (inner == 1 && r->pieces == 1) { /* the tile's lines follow one another */
+            strip.width = units.end - unit;
+            unit = units.end;
+        }
         if (r->step.type == WEFT_FLOAT32 && length)
             r->kernels->reduce(r->step.function, &strip);
         else

@@ -9,6 +9,7 @@ typedef struct {
     int axis;
     Lines lines;
     bool is_reversed, is_exclusive;
+    const ReduceKernels *kernels;
 } Scan;
 
 /* Up to NUMBERS_AT_ONCE neighbouring lines, which are walked together. */
@@ -55,6 +56,7 @@ static Scan *new_scan(Builder *b, Node *node, int64_t axis) {
     if (build_failed(b))
         return NULL;
     *s = (Scan){{*(const Function *)node->op->data, x->type}, from_front, lines_along(&x->shape, from_front)};
+    s->kernels = PICK_KERNELS(reduce_kernels, b->isa);
     return s;
 }
 
@@ -152,28 +154,33 @@ static inline bool beats(const Step *step, Number x, Number best) {
     return wants_most ? x.integer > best.integer : x.integer < best.integer;
 }
 
-static inline Number number_at(WeftType type, const void *data, size_t index) {
-    Number x;
-    if (type == WEFT_FLOAT32)
-        x.real = ((const float *)data)[index];
-    else
-        load_numbers(type, data, index, 1, &x);
-    return x;
+/* For a line of adjacent float32, such as a vocabulary: SIMD finds the extreme, and a search its place. */
+static void arg_of_runs_tile(const Tile *tile) {
+    const Scan *s = tile->args;
+    for (Range lines = bundles_of(tile); lines.first < lines.end; lines.first++) {
+        const float *x = (const float *)tile->in[0] + lines.first * s->lines.length;
+        float best;
+        s->kernels->reduce(s->step.function, &(Strip){x, &best, s->lines.length, 1, 1, 1});
+        size_t turn = 0;
+        while (islessgreater(x[place_at(s, turn)], best) || (isnan(best) && !isnan(x[place_at(s, turn)])))
+            turn++;
+        ((int64_t *)tile->out[0])[lines.first] = (int64_t)place_at(s, turn);
+    }
 }
 
 static void arg_tile(const Tile *tile) {
     const Scan *s = tile->args;
-    Number best[NUMBERS_AT_ONCE];
+    Number best[NUMBERS_AT_ONCE], x[NUMBERS_AT_ONCE];
     for (Range bundles = bundles_of(tile); bundles.first < bundles.end; bundles.first++) {
         Bundle bundle = bundle_at(s, bundles.first);
         int64_t *places = (int64_t *)tile->out[0] + bundle.outer * s->lines.inner + bundle.column;
         for (size_t turn = 0; turn < s->lines.length; turn++) {
-            size_t place = place_at(s, turn), first = first_element(s, bundle, place);
+            size_t place = place_at(s, turn);
+            load_numbers(s->step.type, tile->in[0], first_element(s, bundle, place), bundle.count, x);
             for (size_t i = 0; i < bundle.count; i++) {
-                Number x = number_at(s->step.type, tile->in[0], first + i);
-                if (turn && !beats(&s->step, x, best[i]))
+                if (turn && !beats(&s->step, x[i], best[i]))
                     continue;
-                best[i] = x;
+                best[i] = x[i];
                 places[i] = (int64_t)place;
             }
         }
@@ -181,7 +188,9 @@ static void arg_tile(const Tile *tile) {
 }
 
 static WeftStatus arg_lower(Lowering *l, const Node *node) {
-    return emit_scan(l, node, arg_tile);
+    const Scan *s = node->params;
+    return emit_scan(l, node,
+                     s->step.type == WEFT_FLOAT32 && s->lines.inner == 1 ? arg_of_runs_tile : arg_tile);
 }
 
 #define RUNNING(function)                                                                                    \

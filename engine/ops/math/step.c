@@ -148,7 +148,8 @@ static double real_of_several(const Step *step, double a, double b, double c) {
         return a >= b;
     default:
         assert(step->function == FN_CLIP);
-        return a < b ? MIN(b, c) : a > c ? c : a;
+        a = a < b ? b : a;
+        return a > c ? c : a;
     }
 }
 

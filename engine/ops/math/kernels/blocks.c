@@ -54,7 +54,7 @@ INLINE void run_block(Signature s, const Step *step, const Block *block) {
         UNROLL for (int i = 0; i < function_arity(s.function); i++) in[i] =
             row_of(&block->in[i], i ? WEFT_FLOAT32 : s.from, row, &copies[i]);
         size_t column = 0;
-        for (; column + LANES <= columns; column += LANES)
+        _Pragma("GCC unroll 2") for (; column + LANES <= columns; column += LANES)
             typed_store(s.to, out + column * size, compute(s, alpha, beta, in, column, LANES));
         size_t rest = columns % LANES;
         if (rest)

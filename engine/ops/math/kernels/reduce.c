@@ -59,7 +59,9 @@ INLINE void reduce_rows(Function function, const Strip *s, size_t first, size_t 
 INLINE void reduce_strip(Function function, Strip s) {
     enum { ROWS_AT_ONCE = 8 }; /* few enough streams for the prefetcher */
     if (s.stride == 1) {
-        *(float *)s.y = reduce_run(function, s.x, s.length) / (float)s.divisor;
+        for (size_t i = 0; i < s.width; i++)
+            ((float *)s.y)[i] =
+                reduce_run(function, (const float *)s.x + i * s.length, s.length) / (float)s.divisor;
         return;
     }
     for (size_t first = 0; first < s.length; first += ROWS_AT_ONCE) {
