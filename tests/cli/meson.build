@@ -1,0 +1,26 @@
+make_models = executable('make-models', '../../data/make_models.c', dependencies: weft_dep)
+classify_example = executable('classify', '../../examples/classify.c', dependencies: weft_dep)
+
+cli_tests = files(
+  'bench.c',
+  'conformance.c',
+  'data_files.c',
+  'examples.c',
+  'info.c',
+  'rows.c',
+  'run.c',
+  'test.c',
+  'usage.c',
+)
+cli_test_depends = [weft_exe, make_models, classify_example]
+
+test(
+  'cli',
+  executable('test-cli', cli_tests, 'files.c', dependencies: [engine_test, cli_frame, test_shell]),
+  depends: cli_test_depends,
+  timeout: 300,
+)
+
+if get_option('fuzz')
+  executable('fuzz-array', 'fuzz_array.c', dependencies: cli_frame, link_args: '-fsanitize=fuzzer')
+endif

@@ -1,0 +1,59 @@
+/* What all commands share: help, flags, exit statuses and closed outputs. */
+#include "cli/files.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#define MODEL "input x f32[n]; y = Identity(x); output y"
+
+static const struct {
+    const char *line, *words;
+} refusals[] = {
+    {"weft", "Usage: weft COMMAND"},
+    {"weft walk m.onnx", "no command 'walk'"},
+    {"weft run", "usage: weft run MODEL"},
+    {"weft run m.onnx other.onnx", "'other.onnx' is one too many"},
+    {"weft run m.onnx --fast", "--fast: unknown option"},
+    {"weft bench m.onnx --threads", "--threads: missing argument"},
+    {"weft bench m.onnx --threads 0", "--threads takes a whole number from 1"},
+    {"weft bench m.onnx --threads 2x", "not '2x'"},
+    {"weft bench m.onnx --seed -1", "from 0"},
+    {"weft bench m.onnx --seconds nan", "--seconds takes a number"},
+    {"weft bench m.onnx --passes some", "all or none"},
+    {"weft bench m.onnx --isa neon64", "neon64"},
+    {"weft bench m.onnx --dim n", "NAME=N"},
+    {"weft bench m.onnx --dim n=-2", "NAME=N"},
+    {"weft bench m.onnx --dim m=2", "it has n"},
+    {"weft bench m.onnx --dim n=9000000000000000000", "9000000000000000000"},
+    {"weft info absent.onnx", "cannot open absent.onnx: No such file"},
+    {"weft info .", "a folder"},
+    {"mkfifo pipe && weft info pipe", "not a regular file"},
+    {"weft test . --junit absent/results.xml", "there is no folder absent/"},
+    {"weft info m.onnx >/dev/full", "No space left"},
+};
+
+TEST_EACH(bad_usage_exits_with_2, refusals) {
+    write_model("m.onnx", MODEL);
+    exits_with(2, refusals[row].line, refusals[row].words);
+}
+
+TEST(every_command_has_help_with_examples) {
+    succeeds("for command in $(weft --help | sed -n 's/^  \\([a-z-]*\\)  .*/\\1/p'); do"
+             "  weft $command --help | grep -A99 ^Examples: | grep -q \"weft $command\" || exit 1; "
+             "done; test $command");
+    ASSERT_CONTAINS(succeeds("weft help run"), "--anchor");
+    ASSERT_CONTAINS(succeeds("weft --version"), "weft 0.");
+}
+
+TEST(flags_may_come_anywhere_and_in_both_forms) {
+    write_model("m.onnx", MODEL);
+    write_npy("x.npy", "f32[1] = 7");
+    ASSERT_CONTAINS(succeeds("weft run --threads=1 --input x=x.npy m.onnx --passes none --isa baseline"), " 7\n");
+}
+
+TEST(a_closed_pipe_is_no_signal) {
+    write_model("m.onnx", MODEL);
+    int ends[2];
+    ck_assert(pipe(ends) == 0 && close(ends[0]) == 0 && dup2(ends[1], 9) == 9);
+    succeeds("weft info m.onnx >&9");
+}
