@@ -2,6 +2,7 @@
 #pragma once
 
 #include "frame/session.h"
+#include "memory/flags.h"
 
 extern const Command info_command, run_command, test_command, bench_command;
 

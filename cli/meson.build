@@ -2,7 +2,7 @@ cli_include = include_directories('.')
 cli_dependencies = []
 cli_sources = files('main.c', 'bench.c', 'info.c', 'run.c', 'test.c')
 
-# Flag groups that a companion program shares with weft.
+# What several folders use, or tests and fuzzers link.
 cli_shared_sources = []
 
 frame_dependencies = [weft_dep, dependency('jansson'), dependency('libzip'), dependency('popt'), dependency('zlib')]
@@ -23,6 +23,7 @@ frame_sources = files(
   'frame/session.c',
 )
 
+subdir('memory')
 subdir('plan')
 subdir('train')
 

@@ -1,5 +1,5 @@
 /* Makes fashion.onnx, an untrained classifier for Fashion-MNIST. To refresh it:
- *     build/tests/cli/make-models data/fashion.onnx */
+ *     build/tests/cli/make-models data/models/fashion.onnx */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -38,8 +38,10 @@ static const char *block(WeftBuilder *b, const char *name, const char *x, int64_
 }
 
 static void classifier(WeftBuilder *b) {
-    const char *x = weft_builder_input(b, &(WeftPort){"image", WEFT_FLOAT32, {4, {-1, 1, SIDE, SIDE}}, {"batch"}});
-    const char *scale = weft_builder_initializer(b, "scale", &(WeftTensor){WEFT_FLOAT32, {0}, &(float){1.0f / 255}});
+    const char *x =
+        weft_builder_input(b, &(WeftPort){"image", WEFT_FLOAT32, {4, {-1, 1, SIDE, SIDE}}, {"batch"}});
+    const char *scale =
+        weft_builder_initializer(b, "scale", &(WeftTensor){WEFT_FLOAT32, {0}, &(float){1.0f / 255}});
     x = weft_builder_op(b, "Mul", WEFT_INPUTS(x, scale));
     weft_builder_set_name(b, "normalize");
     x = block(b, "block1", x, 1, 16);
@@ -48,7 +50,8 @@ static void classifier(WeftBuilder *b) {
     weft_builder_set_name(b, "flatten");
 
     int64_t features = 32 * (SIDE / 4) * (SIDE / 4);
-    const char *matrix = weight(b, "head/weight", (WeftShape){2, {features, CLASSES}}, 1 / sqrtf((float)features));
+    const char *matrix =
+        weight(b, "head/weight", (WeftShape){2, {features, CLASSES}}, 1 / sqrtf((float)features));
     const char *bias = weight(b, "head/bias", (WeftShape){1, {CLASSES}}, 0);
     const char *logits = "logits";
     weft_builder_node(b, "Gemm", WEFT_INPUTS(x, matrix, bias), &logits, 1);

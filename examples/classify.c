@@ -1,4 +1,4 @@
-/* Runs a model on one image: classify data/fashion.onnx */
+/* Runs a model on one image: classify data/models/fashion.onnx */
 #include <stdio.h>
 #include <weft/weft.h>
 

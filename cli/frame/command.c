@@ -3,7 +3,6 @@
 #include "frame/report.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -88,19 +87,6 @@ static void print_commands(FILE *stream, const Command *const commands[]) {
         stream);
 }
 
-/* In a build folder it lies where the command says, and once installed, right beside this program. */
-static WeftStatus start_companion(const Command *command, char **argv, WeftError *error) {
-    char folder[PATH_MAX];
-    if (!realpath("/proc/self/exe", folder))
-        return fail_errno(error, "cannot find weft's own folder");
-    *basename(folder) = '\0';
-    AUTO_FREE char *built = format_text("%s%s", folder, command->companion);
-    AUTO_FREE char *installed = format_text("%s%s", folder, basename(command->companion));
-    execv(built, argv);
-    execv(installed, argv);
-    return fail_errno(error, "`weft %s` needs %s", command->name, installed);
-}
-
 static WeftStatus check_operands(const Command *command, const Texts *operands, WeftError *error) {
     size_t least = 0, most = 0;
     for (const char *word = command->operands; *word; word += strspn(word, " ")) {
@@ -119,8 +105,6 @@ static WeftStatus check_operands(const Command *command, const Texts *operands, 
 
 static WeftStatus run(const Command *command, int argc, char **argv, WeftError *error) {
     current = command;
-    if (command->companion)
-        return start_companion(command, argv, error);
     AUTO_TEXTS operands = {0};
     bool helped = false;
     TRY(parse_flags(command, argc - 1, argv + 1, &operands, &helped, error));

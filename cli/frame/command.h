@@ -52,12 +52,8 @@ typedef struct {
     const char *summary;  /* one line */
     const char *examples; /* lines that end --help */
     const Flag *flags;
-    const FlagGroup *groups[10];
+    const FlagGroup *groups[16];
     WeftStatus (*run)(const Texts *operands, WeftError *error);
-
-    /* Instead of flags and `run`: the program beside this one that has the command. So the libraries that it
-     * needs stay out of every other command's memory and start-up time. */
-    const char *companion;
 } Command;
 
 /* The whole of main(), for a table that ends with NULL. Returns the exit status. */

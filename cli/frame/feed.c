@@ -89,6 +89,7 @@ static int64_t size_of_dim(const Sources *sources, const char *name) {
 
 static WeftShape bind_shape(const Sources *sources, const WeftPort *port, Texts *guessed) {
     WeftShape shape = port->shape;
+    shape.rank = MAX(shape.rank, 0); /* a loss's target, where a scalar stands for every sample */
     for (int axis = 0; axis < shape.rank; axis++) {
         const char *name = port->dim_names[axis];
         if (name)
@@ -134,7 +135,8 @@ static WeftStatus make_up_values(const char *name, WeftTensor *tensor, WeftError
 
 static WeftStatus make_up(Session *session, Source *source, Feed feed, Texts *guessed, WeftError *error) {
     const WeftPort *port = source->port;
-    if (port->is_sequence || port->type == WEFT_UNDEFINED || port->shape.rank < 0) {
+    bool is_models = weft_model_input(session->model, (size_t)(source - session->sources.items));
+    if (port->is_sequence || port->type == WEFT_UNDEFINED || (port->shape.rank < 0 && is_models)) {
         session->guessed = true;
         return fail(error, WEFT_INVALID,
                     "input '%s' is %s, which is too vague to make up: give --input %s=FILE", port->name,

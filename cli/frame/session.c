@@ -1,6 +1,6 @@
 #include "frame/session.h"
 
-#include <stdlib.h>
+#include <weft/precision.h>
 
 /* NULL past the last. */
 static const FlagGroup *group_at(size_t index) {
@@ -10,7 +10,7 @@ static const FlagGroup *group_at(size_t index) {
 /* ---- How to compile ---- */
 
 static int64_t threads, seed;
-static const char *passes = "all", *isa;
+static const char *passes = "all", *isa, *precision;
 
 static WeftStatus configure_compiling(Session *session, WeftError *error) {
     if (!same_text(passes, "all") && !same_text(passes, "none"))
@@ -19,6 +19,8 @@ static WeftStatus configure_compiling(Session *session, WeftError *error) {
     weft_options_set_seed(session->options, session->seed);
     if (threads)
         weft_options_set_threads(session->options, (unsigned)threads);
+    if (precision)
+        weft_options_set_precision(session->options, precision);
     if (isa)
         weft_options_set_instruction_set(session->options, isa);
     return WEFT_OK;
@@ -30,6 +32,8 @@ const FlagGroup compile_flags = {
         {"threads", FLAG_COUNT, &threads, "N", "workers, the caller included (default: the usable CPUs)"},
         {"passes", FLAG_TEXT, &passes, "all|none", "none: no optional rewrite and no fusion"},
         {"isa", FLAG_TEXT, &isa, "NAME", "baseline, avx2 or avx512 (default: the CPU's best)"},
+        {"precision", FLAG_TEXT, &precision, "f32|bf16",
+         "bf16: round the factors of products to bfloat16; sums stay float32"},
         {"seed", FLAG_NATURAL, &seed, "N", "for all that is random (default: 0)"},
         {0},
     },
@@ -71,15 +75,23 @@ WeftStatus session_open(Session *session, const char *path, Feed feed, WeftError
     return session_start(session, error);
 }
 
-WeftStatus session_run(Session *session, WeftError *error) {
+WeftStatus session_before_run(Session *session, WeftError *error) {
     for (size_t i = 0; group_at(i); i++)
         if (group_at(i)->before_run)
             TRY(group_at(i)->before_run(session, error));
-    WeftStatus status = weft_request_run(session->request, error);
+    return WEFT_OK;
+}
+
+WeftStatus session_after_run(Session *session, WeftStatus status, WeftError *error) {
     for (size_t i = 0; group_at(i); i++)
         if (group_at(i)->after_run)
             status = group_at(i)->after_run(session, status, error);
     return status;
+}
+
+WeftStatus session_run(Session *session, WeftError *error) {
+    TRY(session_before_run(session, error));
+    return session_after_run(session, weft_request_run(session->request, error), error);
 }
 
 WeftStatus session_close(Session *session, WeftStatus status, WeftError *error) {
@@ -90,9 +102,13 @@ WeftStatus session_close(Session *session, WeftStatus status, WeftError *error) 
         print_json(stdout, json_incref(session->json));
     json_decref(session->json);
     forget_interrupts();
-    weft_request_free(session->request);
+    if (session->trainer) {
+        weft_trainer_free(session->trainer);
+    } else {
+        weft_request_free(session->request);
+        weft_program_free(session->program);
+    }
     sources_free(&session->sources);
-    weft_program_free(session->program);
     weft_options_free(session->options);
     weft_model_free(session->model);
     texts_free(&session->inputs);

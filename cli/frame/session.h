@@ -10,6 +10,7 @@
 
 #include "data/inputs.h"
 #include "frame/command.h"
+#include <weft/train.h>
 
 extern const FlagGroup input_flags;   /* --input, --dim */
 extern const FlagGroup compile_flags; /* --threads, --passes, --isa, --seed */
@@ -27,6 +28,7 @@ struct Session {
     WeftOptions *options;
     WeftProgram *program;
     WeftRequest *request;
+    WeftTrainer *trainer; /* if it is set, the program and the request are its own */
     uint64_t seed;
     Texts inputs;    /* as given to --input */
     Sources sources; /* one for each input of the program, once it is fed */
@@ -54,6 +56,10 @@ WeftStatus session_start(Session *session, WeftError *error);
 
 /* One run, between the `before_run` and `after_run` hooks. */
 WeftStatus session_run(Session *session, WeftError *error);
+
+/* Those hooks alone, for a caller that runs the request in its own way. */
+WeftStatus session_before_run(Session *session, WeftError *error);
+WeftStatus session_after_run(Session *session, WeftStatus status, WeftError *error);
 
 /* `finish` hooks; then prints `session->json`, if it is wanted and not empty, and frees everything. Returns
  * `status` or a hook's failure. */

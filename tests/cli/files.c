@@ -24,11 +24,12 @@ void write_pb(const char *path, const char *tensor) {
     MUST(weft_tensor_save(&value, NULL, path, &test_error));
 }
 
-void write_raw_npy(const char *path, const char *descr, const char *fortran, const char *shape, const void *data,
-                   size_t size) {
+void write_raw_npy(const char *path, const char *descr, const char *fortran, const char *shape,
+                   const void *data, size_t size) {
     enter_test_folder();
     char header[118];
-    snprintf(header, sizeof header, "{'descr': '%s', 'fortran_order': %s, 'shape': %s, }", descr, fortran, shape);
+    snprintf(header, sizeof header, "{'descr': '%s', 'fortran_order': %s, 'shape': %s, }", descr, fortran,
+             shape);
     FILE *file = fopen(path, "w");
     ck_assert(file && fprintf(file, "\x93NUMPY\1%c%c%c%-117s\n", 0, 118, 0, header) == 128);
     ck_assert(fwrite(data, 1, size, file) == size && fclose(file) == 0);

@@ -9,8 +9,8 @@ void write_model(const char *path, const char *text);
 void write_pb(const char *path, const char *tensor);
 
 /* A .npy file with the header's three values as NumPy writes them: "<f4", "False", "(2, 3)". */
-void write_raw_npy(const char *path, const char *descr, const char *fortran, const char *shape, const void *data,
-                   size_t size);
+void write_raw_npy(const char *path, const char *descr, const char *fortran, const char *shape,
+                   const void *data, size_t size);
 
 /* The same from a float32, int64 or uint8 tensor. */
 void write_npy(const char *path, const char *tensor);

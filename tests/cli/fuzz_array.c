@@ -14,7 +14,8 @@ static void read_all(const char *path, const WeftPort *port) {
         return;
     const WeftType types[] = {array->type, WEFT_FLOAT32, WEFT_INT64};
     for (size_t i = 0; i < COUNT(types); i++) {
-        AUTO_FREE void *data = allocate((size_t)array_rows(array) * array_row_elements(array), sizeof(WeftTensor));
+        AUTO_FREE void *data =
+            allocate((size_t)array_rows(array) * array_row_elements(array), sizeof(WeftTensor));
         array_read(array, 0, array_rows(array), types[i], data, &error);
     }
     array_free(array);

@@ -21,8 +21,9 @@ TEST(info_shows_ports_and_operators) {
 static const char *const commands[] = {"weft info m.onnx", "weft run m.onnx", "weft bench m.onnx"};
 
 TEST_EACH(one_message_names_every_cause, commands) {
-    write_model("m.onnx", "input x f32[2]; a = Frobnicate(x); b = acme:Mangle(ghost);"
-                          "ping = Identity(pong); pong = Identity(ping); c = Flatten(x) colour=1; output a b c");
+    write_model("m.onnx",
+                "input x f32[2]; a = Frobnicate(x); b = acme:Mangle(ghost);"
+                "ping = Identity(pong); pong = Identity(ping); c = Flatten(x) colour=1; output a b c");
     Outcome outcome = shell("%s", commands[row]);
     ck_assert_int_eq(outcome.status, 2);
     const char *const causes[] = {"Frobnicate", "acme:Mangle", "'ghost'", "cycle", "ping", "pong", "colour"};
@@ -31,7 +32,8 @@ TEST_EACH(one_message_names_every_cause, commands) {
 }
 
 TEST(a_truncated_model_is_refused) {
-    exits_with(2, "head -c 40000 $SOURCE/data/fashion.onnx >m.onnx && weft info m.onnx", "m.onnx: truncated");
+    exits_with(2, "head -c 40000 $SOURCE/data/models/fashion.onnx >m.onnx && weft info m.onnx",
+               "m.onnx: truncated");
 }
 
 TEST(a_guessed_shape_that_does_not_fit_settles_nothing) {

@@ -65,14 +65,16 @@ TEST_EACH(mistakes_are_named, refusals) {
 TEST(an_npz_gets_outputs_and_anchors) {
     write_pair();
     write_model("echo.onnx", "input both f32[3]; input size i64[]; output both size");
-    succeeds("weft run m.onnx -i set --anchor both --anchor y -o out.npz && weft run echo.onnx -i out.npz -o out");
+    succeeds(
+        "weft run m.onnx -i set --anchor both --anchor y -o out.npz && weft run echo.onnx -i out.npz -o out");
     assert_pb("out/output_0.pb", "f32[3] = 1 2 3");
     assert_pb("out/output_1.pb", "i64[] = 3");
 }
 
 TEST(an_npz_holds_strings_sequences_and_types_that_numpy_lacks) {
-    write_model("m.onnx", "weight s string[2] = \"é\" \"warp\"; weight h bf16[1] = 1.5; weight q int4[1] = -3;"
-                          "list = SequenceConstruct(h, h); output s list q");
+    write_model("m.onnx",
+                "weight s string[2] = \"é\" \"warp\"; weight h bf16[1] = 1.5; weight q int4[1] = -3;"
+                "list = SequenceConstruct(h, h); output s list q");
     write_model("echo.onnx", "input s; input list/1; input q; output s list/1 q");
     succeeds("weft run m.onnx -o out.npz && weft run echo.onnx -i out.npz -o out");
     assert_pb("out/output_0.pb", "string[2] = \"é\" \"warp\"");
@@ -88,8 +90,8 @@ TEST(outputs_are_summarized) {
                      "x  float32[4]  min -2  mean 2  max 7  (1 not finite)\n    1 -2 nan 7\n");
     double mean;
     int not_finite;
-    ck_assert(json_unpack(prints_json("weft run m.onnx -i x.npy --json"), "{s[{sfsi}]}", "outputs", "mean", &mean,
-                          "not_finite", &not_finite) == 0);
+    ck_assert(json_unpack(prints_json("weft run m.onnx -i x.npy --json"), "{s[{sfsi}]}", "outputs", "mean",
+                          &mean, "not_finite", &not_finite) == 0);
     ck_assert(mean == 2 && not_finite == 1);
 }
 

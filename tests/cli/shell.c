@@ -48,8 +48,9 @@ Outcome shell(const char *format, ...) {
     va_start(args, format);
     vsnprintf(line, sizeof line, format, args);
     va_end(args);
-    snprintf(script, sizeof script, "PATH='%s/cli:%s/tests/cli':$PATH SOURCE='%s'; (%s\n) >.out 2>.err </dev/null",
-             BUILD_ROOT, BUILD_ROOT, SOURCE_ROOT, line);
+    snprintf(script, sizeof script,
+             "PATH='%s/cli:%s/tests/cli':$PATH SOURCE='%s'; (%s\n) >.out 2>.err </dev/null", BUILD_ROOT,
+             BUILD_ROOT, SOURCE_ROOT, line);
     int ending = system(script);
     Outcome outcome = {WEXITSTATUS(ending), take_file(".out", &out), take_file(".err", &err)};
     ck_assert_msg(WIFEXITED(ending) && outcome.status < 126, "%.300s: ended with %d: %.1500s", line,
@@ -59,8 +60,8 @@ Outcome shell(const char *format, ...) {
 
 const char *succeeds(const char *line) {
     Outcome outcome = shell("%s", line);
-    ck_assert_msg(outcome.status == 0, "%.300s: exited with %d: %.1000s%.500s", line, outcome.status, outcome.err,
-                  outcome.out);
+    ck_assert_msg(outcome.status == 0, "%.300s: exited with %d: %.1000s%.500s", line, outcome.status,
+                  outcome.err, outcome.out);
     return outcome.out;
 }
 
@@ -75,6 +76,7 @@ json_t *prints_json(const char *line) {
 
 void exits_with(int status, const char *line, const char *words) {
     Outcome outcome = shell("%s", line);
-    ck_assert_msg(outcome.status == status, "%.300s: exited with %d: %.1500s", line, outcome.status, outcome.err);
+    ck_assert_msg(outcome.status == status, "%.300s: exited with %d: %.1500s", line, outcome.status,
+                  outcome.err);
     ASSERT_CONTAINS(outcome.err, words);
 }

@@ -4,6 +4,8 @@
 #include "support/test.h"
 #include <jansson.h>
 
+#undef fail /* an old macro of check's, and a function of the command line's */
+
 /* It lasts until the next command. */
 typedef struct {
     int status;

@@ -33,7 +33,8 @@ TEST_EACH(outputs_are_compared, comparisons) {
     write_case("case", comparisons[row].got, comparisons[row].wanted);
     Outcome outcome = shell("weft test case %s", comparisons[row].flags);
     ck_assert_int_eq(outcome.status, comparisons[row].failure != NULL);
-    ASSERT_CONTAINS(outcome.out, comparisons[row].failure ? comparisons[row].failure : "1 passed, 0 failed\n");
+    ASSERT_CONTAINS(outcome.out,
+                    comparisons[row].failure ? comparisons[row].failure : "1 passed, 0 failed\n");
 }
 
 TEST(every_case_gets_a_verdict) {
@@ -47,7 +48,8 @@ TEST(every_case_gets_a_verdict) {
     ASSERT_CONTAINS(xml, "tests=\"5\" failures=\"4\"");
     ASSERT_CONTAINS(xml, "name=\"all/&#60;&#38;&#62;\"");
     ASSERT_CONTAINS(xml, "no folder test_data_set_N");
-    ck_assert_int_eq(json_integer_value(json_object_get(prints_json("weft test all/good --json"), "passed")), 1);
+    ck_assert_int_eq(json_integer_value(json_object_get(prints_json("weft test all/good --json"), "passed")),
+                     1);
 }
 
 TEST(a_folder_without_cases_is_refused) {

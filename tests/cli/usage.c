@@ -48,7 +48,8 @@ TEST(every_command_has_help_with_examples) {
 TEST(flags_may_come_anywhere_and_in_both_forms) {
     write_model("m.onnx", MODEL);
     write_npy("x.npy", "f32[1] = 7");
-    ASSERT_CONTAINS(succeeds("weft run --threads=1 --input x=x.npy m.onnx --passes none --isa baseline"), " 7\n");
+    ASSERT_CONTAINS(succeeds("weft run --threads=1 --input x=x.npy m.onnx --passes none --isa baseline"),
+                    " 7\n");
 }
 
 TEST(a_closed_pipe_is_no_signal) {

@@ -8,7 +8,7 @@ static const struct {
      "y = If(c, b, a) {b@1 a@2 t = Concat(b, a, b) axis=0} {a@2 }"},
     {"y = If(c) then_branch={ t = If(c) then_branch={ output b } else_branch={ output b }; output t }"
      " else_branch={ weight w f32[1]; output w }",
-     "y = If(c, c, b) {c@1 b@2 t = If(c, b) {b@1 } {b@1 }} {}"},
+     "y = If(c, b, c) {b@1 c@2 t = If(c, b) {b@1 } {b@1 }} {}"},
     {"y = If(c) then_branch={ output late } else_branch={ output late }; late = Identity(a)",
      "late = Identity(a); y = If(c, late) {late@1 } {late@1 }"},
     {"y = Loop(, ) body={ input i; input go; output go a }", "y = Loop(, , a) {a@2 }"},

@@ -20,7 +20,8 @@ static WeftModel *finish(WeftBuilder *b) {
 TEST(the_bytes_are_onnx) {
     WeftBuilder *b = new_builder();
     const char *x = weft_builder_input(b, &(WeftPort){"x", WEFT_FLOAT32, {2, {-1, 3}}, {"n"}});
-    const char *w = weft_builder_initializer(b, "w", &(WeftTensor){WEFT_INT4, {1, {3}}, (int8_t[]){-1, 2, 3}});
+    const char *w =
+        weft_builder_initializer(b, "w", &(WeftTensor){WEFT_INT4, {1, {3}}, (int8_t[]){-1, 2, 3}});
     const char *y = weft_builder_op(b, "my:Op", WEFT_INPUTS(x, NULL, w));
     weft_builder_set_name(b, "node");
     weft_builder_set_int(b, "i", 1);
@@ -38,12 +39,12 @@ TEST(the_bytes_are_onnx) {
     void *bytes;
     size_t size;
     MUST(weft_model_serialize(model, &bytes, &size, &test_error));
-    const Wire *wanted =
-        wire("1:8 2:'weft' 7{1{1:'x' 1:'' 1:'w' 2:'Op:0' 3:'node' 4:'Op' 5{1:'i' 3:0 20:2} 5{1:'f' 2:f0.5 20:1}"
-             "5{1:'s' 4:'text' 20:3} 5{1:'is' 8:1 8:-1 20:7} 5{1:'fs' 7:f2 20:6} 5{1:'ss' 9:'a' 20:8}"
-             "5{1:'t' 5{2:8 6:'b'} 20:4} 7:'my'} 2:'main' 5{1:3 2:22 8:'w' 9:x2f03}"
-             "11{1:'x' 2{1{1:1 2{1{2:'n'} 1{1:3}}}}} 12{1:'Op:0' 2{9{1{4{1{1{1:7}}}}}}}}"
-             "8{1:'' 2:11} 8{1:'my' 2:1} 14{1:'key' 2:'value'}");
+    const Wire *wanted = wire(
+        "1:8 2:'weft' 7{1{1:'x' 1:'' 1:'w' 2:'Op:0' 3:'node' 4:'Op' 5{1:'i' 3:0 20:2} 5{1:'f' 2:f0.5 20:1}"
+        "5{1:'s' 4:'text' 20:3} 5{1:'is' 8:1 8:-1 20:7} 5{1:'fs' 7:f2 20:6} 5{1:'ss' 9:'a' 20:8}"
+        "5{1:'t' 5{2:8 6:'b'} 20:4} 7:'my'} 2:'main' 5{1:3 2:22 8:'w' 9:x2f03}"
+        "11{1:'x' 2{1{1:1 2{1{2:'n'} 1{1:3}}}}} 12{1:'Op:0' 2{9{1{4{1{1{1:7}}}}}}}}"
+        "8{1:'' 2:11} 8{1:'my' 2:1} 14{1:'key' 2:'value'}");
     ck_assert_uint_eq(size, wanted->size);
     ck_assert_mem_eq(bytes, wanted->bytes, size);
     free(bytes);

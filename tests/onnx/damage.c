@@ -32,7 +32,8 @@ TEST_EACH(what_is_no_model_is_named, unreadable) {
 }
 
 TEST(no_truncation_goes_unnoticed) {
-    const Wire *whole = wire(GRAPH(NODE(UNARY("Identity", "w", "y")) "5{1:4100 2:2 8:'w' 9:z4100}" OUTPUT("y")));
+    const Wire *whole =
+        wire(GRAPH(NODE(UNARY("Identity", "w", "y")) "5{1:4100 2:2 8:'w' 9:z4100}" OUTPUT("y")));
     size_t unnoticed = 0;
     for (size_t size = 0; size < whole->size; size++) {
         WeftModel *model;

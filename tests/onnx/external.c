@@ -23,7 +23,8 @@ static const struct {
     {WEIGHT(AT("/absent/data")), "true", "home/m.onnx", "absolute path", true},
     {WEIGHT(AT("pipe")), "mkfifo home/pipe", "home/m.onnx", "not a regular file", true},
     {WEIGHT(""), "true", "home/m.onnx", "names no file", true},
-    {WEIGHT(AT("data") ENTRY("offset", "6")), "true", "home/m.onnx", "data is truncated: it has 8 bytes", true},
+    {WEIGHT(AT("data") ENTRY("offset", "6")), "true", "home/m.onnx", "data is truncated: it has 8 bytes",
+     true},
     {WEIGHT(AT("data") ENTRY("offset", "-1")), "true", "home/m.onnx", "truncated", true},
     {WEIGHT(AT("data") ENTRY("length", "3")), "true", "home/m.onnx", "needs 4 bytes, but has 3", true},
 };

@@ -21,7 +21,8 @@ static const struct {
          FUNCTION("F", FLATTEN "11{1:'where' 20:2 3:-1}"),
      "y = Flatten(x) axis=-1"},
     {MAIN(NODE(CALL("F", "x", "y"))) "25{1:'F' 10:'my' 4:'in' 5:'in'}", "y = Identity(x)"},
-    {MAIN(NODE(CALL("F", "x", "y"))) FUNCTION("F", "4:'axes' 5:'spare'" STEP("1:'in' 1:'axes' 2:'out' 4:'Squeeze'")),
+    {MAIN(NODE(CALL("F", "x", "y")))
+         FUNCTION("F", "4:'axes' 5:'spare'" STEP("1:'in' 1:'axes' 2:'out' 4:'Squeeze'")),
      "y = Squeeze(x)"},
     {MAIN(NODE(CALL("F", "x", "y") "8:'b'")) FUNCTION("F", "13:'b'" FLATTEN) FUNCTION("F", TWO_STEPS),
      "y = Flatten(x)"},
@@ -55,7 +56,8 @@ static const struct {
          FUNCTION("G", STEP(CALL("F", "in", "out"))),
      "recursive functions: my:F"},
     {MAIN(NODE(CALL("F", "x", "y"))) FUNCTION("F", ""), "'out' (an output of F)"},
-    {MAIN(NODE(CALL("F", "x", "y"))) FUNCTION("F", STEP(UNARY("Shape", "x", "out"))), "undefined values: 'x'"},
+    {MAIN(NODE(CALL("F", "x", "y"))) FUNCTION("F", STEP(UNARY("Shape", "x", "out"))),
+     "undefined values: 'x'"},
     {MAIN(NODE(CALL("F", "x", "y") "1:'x'")) FUNCTION("F", FLATTEN), "F has only 1 inputs"},
 };
 
@@ -75,8 +77,9 @@ TEST_EACH(inlining_is_bounded, towers) {
     SCOPED_ARENA(arena);
     const char *text = MAIN(NODE(CALL("F0", "x", "y")));
     for (int i = 0; i < towers[row].depth; i++)
-        text = arena_printf(&arena, "%s" FUNCTION("F%d", STEP(CALL("F%d", "in", "out") "3:'f'") "%s"), text, i, i + 1,
-                            towers[row].doubles ? arena_printf(&arena, STEP("1:'in' 3:'g' 4:'F%d' 7:'my'"), i + 1) : "");
+        text = arena_printf(
+            &arena, "%s" FUNCTION("F%d", STEP(CALL("F%d", "in", "out") "3:'f'") "%s"), text, i, i + 1,
+            towers[row].doubles ? arena_printf(&arena, STEP("1:'in' 3:'g' 4:'F%d' 7:'my'"), i + 1) : "");
     const Wire *bytes = wire(text);
     WeftModel *model;
     MUST_FAIL(weft_model_load_memory(bytes->bytes, bytes->size, &model, &test_error), WEFT_UNSUPPORTED,

@@ -29,7 +29,8 @@ static WeftStatus build_and_save(void) {
     static float numbers[2000];
     WeftBuilder *b;
     TRY(weft_builder_new(17, &b, &test_error));
-    const char *flag = weft_builder_input(b, &(WeftPort){"flag", WEFT_BOOL, {1, {-1}}, {"n"}, .is_optional = true});
+    const char *flag =
+        weft_builder_input(b, &(WeftPort){"flag", WEFT_BOOL, {1, {-1}}, {"n"}, .is_optional = true});
     weft_builder_open_scope(b, "scope");
     const char *w = weft_builder_initializer(b, NULL, &(WeftTensor){WEFT_FLOAT32, {1, {2000}}, numbers});
     weft_builder_op(b, "my:Unknown", WEFT_INPUTS(flag, "ghost"));
@@ -63,16 +64,18 @@ static WeftStatus (*const jobs[])(void) = {build_and_save, load_everything};
 
 TEST_EACH(running_out_of_memory_is_a_status, jobs) {
     write_wire("list.pb", "2:1 3{1:2 2:8 6:'a' 6:'b'} 3{1:10000 2:21 9:z5000}");
-    write_wire("function.onnx",
-               GRAPH(NODE(UNARY("F", "w", "y")) "5{1:4 2:2 8:'w' 14:1 13{1:'location' 2:'list.pb'}}") "25{1:'F' 4:'a' 5:'a'}");
+    write_wire(
+        "function.onnx",
+        GRAPH(NODE(UNARY("F", "w",
+                         "y")) "5{1:4 2:2 8:'w' 14:1 13{1:'location' 2:'list.pb'}}") "25{1:'F' 4:'a' 5:'a'}");
     MUST(build_and_save());
     for (long failing = 0;; failing++) {
         countdown = failing;
         WeftStatus status = jobs[row]();
         bool has_failed = countdown < 0;
         countdown = -1;
-        ck_assert_msg(status == (has_failed ? WEFT_NO_MEMORY : WEFT_OK), "allocation %ld: status %d, %s", failing,
-                      status, test_error.message);
+        ck_assert_msg(status == (has_failed ? WEFT_NO_MEMORY : WEFT_OK), "allocation %ld: status %d, %s",
+                      failing, status, test_error.message);
         if (!has_failed)
             break;
     }

@@ -5,8 +5,9 @@
 
 #define LARGE(name) "5{1:5000 2:2 8:'" name "' 9:z5000 12:'about it'}"
 #define MODEL                                                                                                \
-    "1:3 7{" NODE(UNARY("Identity", "w", "tied")) LARGE("w") LARGE("v") OUTPUT("tied") "} 8{2:9}"            \
-    "14{1:'author' 2:'me'} 6:'a field that weft does not know'"
+    "1:3 7{" NODE(UNARY("Identity", "w", "tied")) LARGE("w") LARGE("v")                                      \
+        OUTPUT("tied") "} 8{2:9}"                                                                            \
+                       "14{1:'author' 2:'me'} 6:'a field that weft does not know'"
 
 static WeftModel *load(const char *path) {
     WeftModel *model;
@@ -44,12 +45,15 @@ TEST_EACH(new_weights_replace_the_models_own_file, inline_limits) {
     const NewWeight weights[] = {{"w", {WEFT_UINT8, {1, {5000}}, trained}},
                                  {"tied", {WEFT_UINT8, {0}, &(uint8_t){7}}}};
     const Metadata metadata[] = {{"author", "weft"}, {"classes", "a,b"}};
-    MUST(model_save(model, &(ModelChanges){weights, 2, metadata, 2, inline_limits[row]}, "m.onnx", &test_error));
-    ck_assert_str_eq(succeeds("ls -A | grep -v '^.[oe]'"), inline_limits[row] ? "m.onnx\nm.onnx.data\n" : "m.onnx\n");
+    MUST(model_save(model, &(ModelChanges){weights, 2, metadata, 2, inline_limits[row]}, "m.onnx",
+                    &test_error));
+    ck_assert_str_eq(succeeds("ls -A | grep -v '^.[oe]'"),
+                     inline_limits[row] ? "m.onnx\nm.onnx.data\n" : "m.onnx\n");
     succeeds("grep -c 'about it' m.onnx");
 
     WeftModel *saved = load("m.onnx");
-    ck_assert(last_byte(saved, "w") == 42 && last_byte(saved, "tied") == 7 && last_byte(saved, "v") == 4999 % 251);
+    ck_assert(last_byte(saved, "w") == 42 && last_byte(saved, "tied") == 7 &&
+              last_byte(saved, "v") == 4999 % 251);
     ck_assert(!saved->graph->first && saved->summary.ir_version == 4);
     ck_assert_str_eq(weft_model_metadata(saved, "author"), "weft");
     ck_assert(same_text(weft_model_metadata_key(saved, 1), "classes") && !weft_model_metadata_key(saved, 2));

@@ -20,8 +20,8 @@ static const struct {
     {"1:3 2:21 5:143 5:7", "uint4[3] = 15 8 7"},
     {"1:5 2:26 9:xe401", "int2[5] = 0 1 -2 -1 1"},
     {"1:5 2:25 5:228 5:1", "uint2[5] = 0 1 2 3 1"},
-    {"1:3 2:27 9:x08ca00", "float6_e2m3[3] = 1 -1 1.5"},
-    {"1:2 2:27 5:8 5:40", "float6_e2m3[2] = 1 -1"},
+    {"1:3 2:27 9:x08ca00", "float6e2m3[3] = 1 -1 1.5"},
+    {"1:2 2:27 5:8 5:40", "float6e2m3[2] = 1 -1"},
 
     {"1:3 2:1 9:x0000803f", "error: float32[3] needs 12 bytes, but has 4"},
     {"1:1 2:2 9:x0102", "error: needs 1 bytes, but has 2"},
@@ -102,7 +102,8 @@ TEST(only_large_tensors_stay_in_the_file) {
     MUST(weft_model_load("m.onnx", &model, &test_error));
     EACH (value, model->graph->initializers) {
         const Stored *stored = (*value)->stored;
-        ck_assert((stored->data == NULL) == same_text((*value)->name, "large") && (uintptr_t)stored->data % 16 == 0);
+        ck_assert((stored->data == NULL) == same_text((*value)->name, "large") &&
+                  (uintptr_t)stored->data % 16 == 0);
         uint8_t byte;
         MUST(stored_read(stored, 506, 1, &byte, &test_error));
         ck_assert_int_eq(byte, stored->type == WEFT_UINT4 ? 253 % 251 : 506 % 251);

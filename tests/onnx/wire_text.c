@@ -92,7 +92,8 @@ static void print_graph(FILE *stream, const Graph *graph) {
         fprintf(stream, " = %s(", node->type);
         print_values(stream, node->in, node->n_in);
         fputs(")", stream);
-        for (const Attr *attr = node->attrs.items; attr && attr < node->attrs.items + node->attrs.count; attr++) {
+        for (const Attr *attr = node->attrs.items; attr && attr < node->attrs.items + node->attrs.count;
+             attr++) {
             if (attr->kind == ATTR_INT)
                 fprintf(stream, " %s=%d", attr->name, (int)attr->i);
             if (attr->kind != ATTR_GRAPH)
