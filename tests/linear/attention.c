@@ -54,6 +54,12 @@ static const FusionCase cases[] = {
      "weight flat i64[4] = 1 6 33 16; k1 = Expand(k0, wide); k2 = Reshape(k1, flat); k = Transpose(k2) perm=[0,1,3,2];"
      "v1 = Expand(v0, wide); v = Reshape(v1, flat); scores = MatMul(q, k); p = Softmax(scores); y = MatMul(p, v); output y",
      {{"FusedAttention", 1}, {"Expand"}, {"Transpose"}}},
+    {"MultiheadAttention's, with the sequence first",
+     "input x f32[5,2,3,4,8]; weight first i64[] = 0; weight second i64[] = 1; weight last i64[] = -1;"
+     "t = Transpose(x) perm=[2,1,3,0,4]; q = Gather(t, first); k0 = Gather(t, second); v = Gather(t, last);"
+     "k = Transpose(k0) perm=[0,1,3,2]; scores = MatMul(q, k); p = Softmax(scores); o = MatMul(p, v);"
+     "y = Transpose(o) perm=[2,0,1,3]; output y",
+     {{"FusedAttention", 1}, {"Gather"}, {"Transpose"}}},
     {"weights that are an output",
      HEADS("4") "scores = MatMul(q, k); p = Softmax(scores);" MERGED " p",
      {{"FusedAttention"}, {"Softmax", 1}}},

@@ -4,7 +4,6 @@
 #include "ir/formulas.h"
 #include "ops/linear/attention.h"
 #include "ops/linear/linear.h"
-#include "ops/shape/params.h"
 
 enum { MOST_PIECES = 12 };
 
@@ -133,14 +132,17 @@ static View trace_operand(Value *operand, const Value *product, Stack *stack) {
                        value_dim(operand, -1), stack);
 }
 
-/* The transpose that puts the heads of each query side by side again, if nothing else reads `y`. */
-static const Node *head_merger(Value *y) {
+/* Lays out the result. Returns the value that it will be: `y`, or what a transpose makes of it, as when the
+ * heads of each query are put side by side again. */
+static Value *place_result(Value *y, Stack *stack) {
+    int64_t rows = value_dim(y, -2), columns = value_dim(y, -1);
     Value *heads = y;
     const Node *reader = sole_reader_past_reshapes(&heads);
-    bool merges = node_is(reader, "Transpose") && heads->shape.rank == 4 &&
-                  !memcmp(permutation_of(reader).items, (int64_t[]){0, 2, 1, 3}, 4 * sizeof(int64_t)) &&
-                  value_dim(heads, 2) == value_dim(y, -2) && value_dim(heads, 3) == value_dim(y, -1);
-    return merges ? reader : NULL;
+    if (node_is(reader, "Transpose") && stack_within_transpose(reader, rows, columns, stack))
+        return reader->out[0];
+    View whole = view_whole(y);
+    view_as_stack(&whole, batch_shape(y), batch_shape(y), rows, columns, stack);
+    return y;
 }
 
 static Value *build_attention(Builder *b, const Match *m, const Node *node) {
@@ -158,19 +160,15 @@ static Value *build_attention(Builder *b, const Match *m, const Node *node) {
     a.scale = (float)(m->scale * q.scale * k.scale);
     a.value_scale = (float)v.scale;
 
-    const Node *merger = head_merger(y);
-    int64_t side_by_side = merger ? value_dim(merger->in[0], 1) : 1, row = side_by_side * a.value_depth;
-    a.y =
-        (Stack){0, row, 1, {2, {{a.heads / side_by_side, m->queries * row}, {side_by_side, a.value_depth}}}};
-    if (merger)
-        builder_absorb(b, merger);
-    Value *fused = build(b, "FusedAttention", INPUTS(q.base, k.base, v.base, mask),
-                         ATTRS(bytes_attr("attention", &a, sizeof a),
-                               ints_attr("shape", shape_dims(merger ? &merger->out[0]->shape : &y->shape))));
-    if (!merger || build_failed(b))
+    Value *result = place_result(y, &a.y);
+    builder_absorb(b, result->producer);
+    Value *fused =
+        build(b, "FusedAttention", INPUTS(q.base, k.base, v.base, mask),
+              ATTRS(bytes_attr("attention", &a, sizeof a), ints_attr("shape", shape_dims(&result->shape))));
+    if (result == y || build_failed(b))
         return fused;
-    value_replace(b->graph, merger->out[0], fused);
-    return op_reshape(b, op_swap_axes(b, fused, 1, 2), y->shape); /* dead, once the transpose is removed */
+    value_replace(b->graph, result, fused);
+    return op_reshape(b, fused, y->shape); /* only the transpose reads this, and that is now dead */
 }
 
 static Value *rewrite_attention(Builder *b, const Node *node) {

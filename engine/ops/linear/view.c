@@ -2,7 +2,7 @@
 #include "ops/shape/params.h"
 #include <math.h>
 
-enum { MOST_TRACED = 12 }; /* nodes, which keeps long chains from costing quadratic time */
+enum { MOST_TRACED = 16 }; /* nodes, which keeps long chains from costing quadratic time */
 
 size_t walk_offset(const Walk *walk, size_t index) {
     size_t offset = 0;
@@ -98,12 +98,27 @@ static bool has_unit_steps(const Node *slice) {
     return true;
 }
 
+/* A Gather of one position that is known, as when Q, K and V are picked from one tensor. */
+static bool gather_view(View *view, const Node *node) {
+    Shape from = node->in[0]->shape, to = from;
+    int64_t starts[MAX_RANK] = {0}, size = from.dims[axis_of(node)];
+    double index;
+    if (value_elements(node->in[1]) != 1 || !is_uniform(node->in[1], &index) || index < (double)-size ||
+        index >= (double)size)
+        return false;
+    starts[axis_of(node)] = (int64_t)index + (index < 0 ? size : 0);
+    to.dims[axis_of(node)] = 1;
+    return slice_view(view, &from, &to, starts);
+}
+
 /* Turns a view of the first input of the value's producer into one of the value. */
 static bool follow(View *view, const Value *value) {
     const Node *node = value->producer;
     const Shape *from = &node->in[0]->shape;
     if (node_is(node, "Transpose"))
         return transpose_view(view, node);
+    if (node_is(node, "Gather"))
+        return gather_view(view, node);
     if (node_is(node, "Slice"))
         return has_unit_steps(node) && slice_view(view, from, &value->shape, slice_params(node)->starts);
     if (node_is(node, "Split")) {
@@ -121,7 +136,8 @@ static bool follow(View *view, const Value *value) {
 }
 
 static bool only_moves(const Node *node) {
-    static const char *const types[] = {"Reshape", "Transpose", "Slice", "Split", "Expand", "Identity"};
+    static const char *const types[] = {"Reshape", "Transpose", "Slice",   "Split",
+                                        "Expand",  "Gather",    "Identity"};
     for (size_t i = 0; i < COUNT(types); i++)
         if (node_is(node, types[i]))
             return true;
@@ -198,6 +214,19 @@ View trace_stack(Value *value, Shape own, Shape batch, int64_t rows, int64_t col
         view_as_stack(&view, own, batch, rows, columns, stack);
     }
     return view;
+}
+
+bool stack_within_transpose(const Node *transpose, int64_t rows, int64_t columns, Stack *stack) {
+    const Shape *from = &transpose->in[0]->shape;
+    int64_t to_strides[MAX_RANK], strides[MAX_RANK];
+    shape_strides(&transpose->out[0]->shape, to_strides);
+    for (int i = 0; i < from->rank; i++)
+        strides[permutation_of(transpose).items[i]] = to_strides[i];
+    View view = {0};
+    for (int axis = 0; axis < from->rank; axis++)
+        walk_add(&view.walk, from->dims[axis], strides[axis]);
+    Shape batch = SHAPE(shape_elements(from) / rows / columns);
+    return view_as_stack(&view, batch, batch, rows, columns, stack) && stack->column_stride == 1;
 }
 
 Node *sole_reader_past_reshapes(Value **value) {

@@ -62,6 +62,10 @@ bool view_as_stack(const View *view, Shape own, Shape batch, int64_t rows, int64
 /* The same for `value`, which is traced if that works, and else taken whole. */
 View trace_stack(Value *value, Shape own, Shape batch, int64_t rows, int64_t columns, Stack *stack);
 
+/* Where the matrices that make up the input of a Transpose end up in its output. False unless each row stays
+ * in one piece. */
+bool stack_within_transpose(const Node *transpose, int64_t rows, int64_t columns, Stack *stack);
+
 /* All but the last two dimensions. */
 static inline Shape batch_shape(const Value *value) {
     Shape shape = value->shape;
