@@ -15,12 +15,12 @@ struct Fft {
 
 /* C's own product also mends infinities, which makes it several times slower. */
 static inline Complex times(Complex a, Complex b) {
-    return CMPLX(creal(a) * creal(b) - cimag(a) * cimag(b), creal(a) * cimag(b) + cimag(a) * creal(b));
+    return complex_of(creal(a) * creal(b) - cimag(a) * cimag(b), creal(a) * cimag(b) + cimag(a) * creal(b));
 }
 
 static Complex clockwise(size_t part, size_t whole) {
     double angle = 2 * M_PI * (double)part / (double)whole;
-    return CMPLX(cos(angle), -sin(angle));
+    return complex_of(cos(angle), -sin(angle));
 }
 
 /* 0 if there is no small factor. */
@@ -38,7 +38,7 @@ static inline void butterfly(const Fft *fft, size_t radix, const Complex *x, siz
     if (radix == 4) {
         Complex even = x[0] + x[2 * step], odd = x[step] + x[3 * step];
         Complex across = x[0] - x[2 * step], turned = x[step] - x[3 * step];
-        turned = CMPLX(cimag(turned), -creal(turned));
+        turned = complex_of(cimag(turned), -creal(turned));
         y[0] = even + odd;
         y[1] = across + turned;
         y[2] = even - odd;

@@ -7,6 +7,11 @@
 typedef double complex Complex;
 typedef struct Fft Fft;
 
+/* CMPLX, which glibc gives only to GCC. */
+static inline Complex complex_of(double real, double imaginary) {
+    return __builtin_complex(real, imaginary);
+}
+
 /* NULL if memory ran out. */
 const Fft *fft_plan(Arena *arena, size_t length);
 

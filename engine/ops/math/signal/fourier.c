@@ -60,8 +60,8 @@ static void transform_line(const Tile *tile, size_t outer, size_t column) {
     memset(room, 0, length * sizeof *room);
     for (size_t k = 0; k < MIN(length, a->lines.length); k++) {
         size_t at = ((outer * a->lines.length + k) * a->lines.inner + column) * a->input_parts;
-        room[k] = CMPLX(read_part(a->type, tile->in[0], at),
-                        a->input_parts == 2 ? sign * read_part(a->type, tile->in[0], at + 1) : 0);
+        room[k] = complex_of(read_part(a->type, tile->in[0], at),
+                             a->input_parts == 2 ? sign * read_part(a->type, tile->in[0], at + 1) : 0);
     }
     const Complex *y = fft_run(a->fft, room);
     for (size_t k = 0; k < bins; k++) {
