@@ -106,11 +106,12 @@ static const char *difference(WeftView *view, const WeftGraphNode *was, const We
 static bool note_change(WeftView *view, Entry *entry, WeftChange change, const char *what, const char *pass) {
     entry->change = change;
     bool is_by_pass = pass && *pass && !same_text(view->before->stage, view->graph->stage);
-    entry->change_note = what && is_by_pass ? arena_printf(&view->arena, "%s, by %s", what, pass) : what;
-    return entry->change_note;
+    entry->pass = is_by_pass ? pass : NULL;
+    entry->change_note = what;
+    return what;
 }
 
-/* Adds the removed nodes of `before` from `*next` up to the next one that lives on. */
+/* Adds the removed nodes of `before` from `next` up to the next one that lives on. */
 static bool add_removed(WeftView *view, int next) {
     const WeftGraph *before = view->before;
     for (int n = next; n < before->n_nodes && view->entry_of_before[n] < 0; n++) {

@@ -66,11 +66,43 @@ static Part *section_of(WeftView *view, Map *children, Part *root, const WeftGra
     return name ? child_named(view, children, root, PART_SECTION, name, strlen(name), name) : NULL;
 }
 
+static size_t shared_length(const char *a, const char *b, size_t most) {
+    size_t shared = 0;
+    for (size_t i = 0; i <= most; i++) {
+        if ((!a[i] || a[i] == '/') && (!b[i] || b[i] == '/'))
+            shared = i;
+        if (!a[i] || a[i] != b[i])
+            break;
+    }
+    return shared;
+}
+
+/* How much of its scope a node keeps. Exporters put what all layers share, such as a mask, in the first of
+ * them, which would then differ from the rest; so it moves out to where its readers meet. */
+static size_t scope_length(const Entry *entry) {
+    const WeftGraphNode *node = entry->node;
+    size_t whole = strlen(node->scope), outermost = whole;
+    if (node->n_outputs != 1 || node->outputs[0] < 0)
+        return whole;
+    const WeftGraphValue *output = &entry->graph->values[node->outputs[0]];
+    int at_home = 0, abroad = 0;
+    for (int i = 0; i < output->n_consumers; i++) {
+        const WeftGraphNode *reader = &entry->graph->nodes[output->consumers[i]];
+        if (reader->role != node->role)
+            continue;
+        size_t shared = shared_length(node->scope, reader->scope, whole);
+        at_home += shared == whole;
+        abroad += shared < whole && strlen(reader->scope) >= whole;
+        outermost = MIN(outermost, shared);
+    }
+    return at_home && abroad >= 2 ? outermost : whole;
+}
+
 static bool add_leaf(WeftView *view, Map *children, Part *root, int id) {
     Entry *entry = &view->entries.items[id];
     Part *parent = section_of(view, children, root, entry->node);
-    const char *scope = entry->node->scope, *at = scope;
-    for (int depth = 0; *at && depth < DEEPEST_SCOPE; depth++) {
+    const char *scope = entry->node->scope, *at = scope, *end = scope + scope_length(entry);
+    for (int depth = 0; at < end && depth < DEEPEST_SCOPE; depth++) {
         size_t length = strcspn(at, "/");
         parent = child_named(view, children, parent, PART_SCOPE, at, length, scope);
         at += length + strspn(at + length, "/");
@@ -81,7 +113,12 @@ static bool add_leaf(WeftView *view, Map *children, Part *root, int id) {
                  .signature = sign_entry(view, entry),
                  .has_changes = entry->change != WEFT_UNCHANGED};
     entry->leaf = arena_copy(&view->arena, &leaf, sizeof leaf);
-    return parent && entry->leaf && ARRAY_PUSH(&view->arena, &parent->children, entry->leaf);
+    if (!parent || !entry->leaf || !ARRAY_PUSH(&view->arena, &parent->children, entry->leaf))
+        return false;
+    Part **last = &parent->children.items[parent->children.count - 1];
+    if (*end && parent->children.count > 1) /* before the layer that it has left */
+        SWAP(last[-1], last[0]);
+    return true;
 }
 
 /* Returns what takes the group's place: a scope around a single thing gives way to it. NULL if memory ran

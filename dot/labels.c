@@ -1,7 +1,7 @@
 /* What boxes and clusters say. A box is rows of one or two lines. */
 #include "drawing.h"
 
-enum { LONGEST_NAME = 48, LONGEST_WORD = 30, LISTED_TYPES = 3 };
+enum { LONGEST_NAME = 48, LONGEST_WORD = 30, LISTED_WORDS = 3 };
 
 static void add_row(WeftBox *box, WeftLine left, WeftLine right) {
     if (!*left.text)
@@ -30,8 +30,9 @@ static bool is_weight(const WeftView *view, const WeftGraph *graph, int value) {
            graph->nodes[v->producer].inputs[0] >= 0 &&
            is_inline(view, graph, graph->nodes[v->producer].inputs[0]))
         v = &graph->values[graph->nodes[v->producer].inputs[0]];
-    return v->producer < 0 && v->shape.rank > 0 && (!*v->literal || strchr("fb", *v->type_text)) &&
-           v->type != WEFT_BOOL;
+    bool is_index = v->type == WEFT_INT64 || v->type == WEFT_BOOL;
+    return v->producer < 0 && !is_index &&
+           (v->kind == WEFT_VALUE_VARIABLE || v->bytes > weft_type_size(v->type));
 }
 
 /* The first weight, or else the first small constant. */
@@ -77,6 +78,10 @@ static void label_node(const Drawing *d, WeftBox *box, const Entry *entry) {
         make_line(d, TEXT_FAINT, "%s", same_text(name, node->type) ? "" : shorten(name, LONGEST_NAME).text));
     add_row(box, type_line(d, entry->graph, node->n_outputs ? node->outputs[0] : -1, node->n_outputs - 1),
             constants_line(d, entry));
+    if (entry->change_note)
+        add_row(box, make_line(d, TEXT_NOTE, "%s", shorten(entry->change_note, LONGEST_NAME).text),
+                entry->pass ? make_line(d, TEXT_FAINT, "by %s", shorten(entry->pass, LONGEST_WORD).text)
+                            : (WeftLine){0});
 }
 
 static void label_port(const Drawing *d, WeftBox *box) {
@@ -90,16 +95,27 @@ static void label_port(const Drawing *d, WeftBox *box) {
 }
 
 typedef struct {
-    const char *type;
+    const char *word;
     int count;
     double weight; /* what it is listed by */
-} TypeCount;
+} WordCount;
+
+typedef ARRAY(WordCount) WordCounts;
 
 typedef struct {
-    ARRAY(TypeCount) types;
+    WordCounts types, passes;
     double weights;
     const Entry *last; /* of those in the view's graph */
 } Contents;
+
+static bool count_word(const Drawing *d, WordCounts *words, const char *word, double weight) {
+    EACH (seen, *words)
+        if (same_text(seen->word, word)) {
+            seen->count++, seen->weight += weight;
+            return true;
+        }
+    return ARRAY_PUSH(d->scratch, words, (WordCount){word, 1, weight});
+}
 
 static bool survey(const Drawing *d, const Part *part, Contents *contents) {
     EACH (child, part->children)
@@ -120,27 +136,23 @@ static bool survey(const Drawing *d, const Part *part, Contents *contents) {
         }
     if (entry->kind == WEFT_BOX_NODE && (!contents->last || entry > contents->last))
         contents->last = entry;
-    double weight = has_weights ? 100 : 1;
-    EACH (seen, contents->types)
-        if (same_text(seen->type, entry->node->type)) {
-            seen->count++, seen->weight += weight;
-            return true;
-        }
-    return ARRAY_PUSH(d->scratch, &contents->types, (TypeCount){entry->node->type, 1, weight});
+    return count_word(d, &contents->types, entry->node->type, has_weights ? 100 : 1) &&
+           (!entry->pass || count_word(d, &contents->passes, entry->pass, 1));
 }
 
 /* "Conv ×4, Relu ×2, Add, …" */
-static WeftLine types_line(const Drawing *d, Contents *contents) {
-    WeftLine line = make_line(d, TEXT_FAINT, "%s", "");
-    for (size_t listed = 0; listed < contents->types.count; listed++) {
-        if (listed == LISTED_TYPES || strlen(line.text) > LONGEST_WORD)
+static WeftLine words_line(const Drawing *d, const char *start, WordCounts words, bool shows_counts) {
+    WeftLine line = make_line(d, TEXT_FAINT, "%s", start);
+    for (size_t listed = 0; listed < words.count; listed++) {
+        if (listed == LISTED_WORDS || strlen(line.text) > LONGEST_WORD)
             return make_line(d, TEXT_FAINT, "%s, …", line.text);
-        TypeCount *most = contents->types.items;
-        EACH (other, contents->types)
+        WordCount *most = words.items;
+        EACH (other, words)
             most = other->weight > most->weight ? other : most;
-        line = make_line(d, TEXT_FAINT, "%s%s%s%s%.0d", line.text, listed ? ", " : "",
-                         shorten(most->type, LONGEST_WORD).text, most->count > 1 ? " ×" : "",
-                         most->count > 1 ? most->count : 0);
+        line = make_line(d, TEXT_FAINT, "%s%s%s", line.text, listed ? ", " : "",
+                         shorten(most->word, LONGEST_WORD).text);
+        if (shows_counts && most->count > 1)
+            line = make_line(d, TEXT_FAINT, "%s ×%d", line.text, most->count);
         most->weight = 0;
     }
     return line;
@@ -151,7 +163,19 @@ static WeftLine group_heading(const Drawing *d, const WeftGroup *group, TextStyl
                      group->repeats > 1 ? "  ×" : "", group->repeats > 1 ? group->repeats : 0);
 }
 
-static bool label_group(const Drawing *d, WeftBox *box, const Part *part) {
+static WeftLine change_line(const Drawing *d, const Tally *tally) {
+    static const char *const words[] = {
+        [WEFT_ADDED] = "added", [WEFT_REMOVED] = "removed", [WEFT_CHANGED] = "changed"};
+    WeftLine line = {0};
+    for (WeftChange change = WEFT_ADDED; change < WEFT_CHANGE_COUNT; change++)
+        if (tally->changes[change])
+            line = make_line(d, TEXT_NOTE, "%s%s%d %s", line.text, *line.text ? ", " : "",
+                             tally->changes[change], words[change]);
+    return line;
+}
+
+static bool label_group(const Drawing *d, WeftBox *box, const Tally *tally) {
+    const Part *part = tally->part;
     Contents contents = {0};
     if (!survey(d, part, &contents))
         return false;
@@ -162,23 +186,11 @@ static bool label_group(const Drawing *d, WeftBox *box, const Part *part) {
     add_row(box, type_line(d, d->view->graph, has_one_result ? last->outputs[0] : -1, 0),
             contents.weights > 0 ? make_line(d, TEXT_FAINT, "%s weights", count_phrase(contents.weights).text)
                                  : (WeftLine){0});
-    add_row(box, types_line(d, &contents), (WeftLine){0});
+    add_row(box, words_line(d, "", contents.types, true), (WeftLine){0});
+    add_row(box, change_line(d, tally), (WeftLine){0});
+    if (contents.passes.count)
+        add_row(box, words_line(d, "by ", contents.passes, false), (WeftLine){0});
     return true;
-}
-
-static WeftLine change_line(const Drawing *d, const WeftBox *box, const Tally *tally) {
-    static const char *const words[] = {
-        [WEFT_ADDED] = "added", [WEFT_REMOVED] = "removed", [WEFT_CHANGED] = "changed"};
-    if (box->kind != WEFT_BOX_GROUP)
-        return make_line(d, TEXT_NOTE, "%s",
-                         tally->entry->change_note ? shorten(tally->entry->change_note, LONGEST_NAME).text
-                                                   : "");
-    WeftLine line = {0};
-    for (WeftChange change = WEFT_ADDED; change < WEFT_CHANGE_COUNT; change++)
-        if (tally->changes[change])
-            line = make_line(d, TEXT_NOTE, "%s%s%d %s", line.text, *line.text ? ", " : "",
-                             tally->changes[change], words[change]);
-    return line;
 }
 
 static WeftLine amount_line(const Drawing *d, const Tally *tally) {
@@ -199,9 +211,9 @@ bool label_boxes(Drawing *d) {
             label_port(d, box);
         else if (box->kind != WEFT_BOX_GROUP)
             label_node(d, box, tally->entry);
-        else if (!label_group(d, box, tally->part))
+        else if (!label_group(d, box, tally))
             return false;
-        add_row(box, change_line(d, box, tally), amount_line(d, tally));
+        add_row(box, amount_line(d, tally), (WeftLine){0});
     }
     EACH (cluster, d->clusters) {
         const Part *part = d->view->groups.items[cluster->group];

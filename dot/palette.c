@@ -14,7 +14,7 @@ enum {
 
 const Theme *theme_of(bool is_dark) {
     static const Theme themes[] = {
-        {0xffffff, 0x1b2530, 0x56626f, 0x7d8894, 0xd3d9df, {0xf6f8fa, 0xffffff}},
+        {0xffffff, 0x1b2530, 0x46525f, 0x7d8894, 0xd3d9df, {0xf6f8fa, 0xffffff}},
         {0x1e2126, 0xeef1f4, 0xb4bdc7, 0x8d98a4, 0x414953, {0x262a31, 0x1e2126}},
     };
     return &themes[is_dark];
@@ -38,7 +38,7 @@ WeftColour role_hue(WeftRole role) {
 }
 
 WeftColour change_hue(WeftChange change) {
-    return (WeftColour[]){GREY, BLUE, VERMILION, ORANGE}[change];
+    return (WeftColour[]){GREY, GREEN, VERMILION, BLUE}[change];
 }
 
 WeftPaint weft_role_paint(WeftRole role, bool is_dark) {

@@ -3,6 +3,9 @@
 
 #include <stdlib.h>
 
+/* Graphviz takes quadratic time over clusters. */
+enum { MOST_CLUSTERED_BOXES = 1500 };
+
 static bool add_box(Drawing *d, WeftBoxKind kind, int index, int cluster, const Part *part) {
     return ARRAY_PUSH(d->scratch, &d->boxes, (WeftBox){kind, index, cluster}) &&
            ARRAY_PUSH(d->scratch, &d->tallies, (Tally){part});
@@ -128,6 +131,12 @@ WeftRole main_role(const Tally *tally) {
     return main;
 }
 
+static void remove_clusters(Drawing *d) {
+    d->clusters.count = 0;
+    EACH (box, d->boxes)
+        box->cluster = -1;
+}
+
 static bool list_boxes(Drawing *d) {
     const WeftView *view = d->view;
     Picture *picture = d->picture;
@@ -144,6 +153,8 @@ static bool list_boxes(Drawing *d) {
         int entry = shown_entry(view, n);
         picture->box_of_node[n] = entry < 0 ? -1 : d->box_of[entry];
     }
+    if (d->boxes.count > MOST_CLUSTERED_BOXES)
+        remove_clusters(d);
     tally_entries(d);
     if ((d->style.colouring == WEFT_COLOUR_BY_TIME || d->style.colouring == WEFT_COLOUR_BY_WORKER) &&
         !tally_times(d))

@@ -76,6 +76,15 @@ bool gather_repeats(WeftView *view, Part *group) {
     return true;
 }
 
+/* "Cast … Expand" */
+static Part *name_run(WeftView *view, const Part *parent, Part **items, size_t count) {
+    const char *name =
+        arena_printf(&view->arena, "%s … %s", items[0]->group.name, items[count - 1]->group.name);
+    Part **copy = arena_copy(&view->arena, items, count * sizeof *items);
+    Part *run = copy ? group_of(view, PART_STRETCH, name, parent->group.path, copy, count) : NULL;
+    return run && gather_stretches(view, run) ? run : NULL;
+}
+
 bool gather_loose_nodes(WeftView *view, Part *group) {
     Part **items = group->children.items;
     size_t count = group->children.count, nodes = 0;
@@ -85,18 +94,13 @@ bool gather_loose_nodes(WeftView *view, Part *group) {
     for (size_t first = 0, length; first < count; first += length) {
         for (length = 0; first + length < count && items[first + length]->kind == PART_LEAF;)
             length++;
-        Part *next = items[first];
-        if (length >= SHORTEST_LOOSE_RUN && nodes > SMALL_GRAPH && 4 * length < nodes) {
-            const char *name = arena_printf(&view->arena, "%s … %s", next->group.name,
-                                            items[first + length - 1]->group.name);
-            next = group_of(view, PART_STRETCH, name, group->group.path, items + first, length);
-            if (!next || !gather_stretches(view, next))
-                return false;
-        } else {
-            length = 1;
-        }
-        if (!ARRAY_PUSH(&view->arena, &gathered, next))
+        bool is_gathered = length >= SHORTEST_LOOSE_RUN && nodes > SMALL_GRAPH && 4 * length < nodes;
+        length = MAX(length, 1);
+        if (is_gathered && !(items[first] = name_run(view, group, items + first, length)))
             return false;
+        for (size_t i = 0; i < (is_gathered ? 1 : length); i++)
+            if (!ARRAY_PUSH(&view->arena, &gathered, items[first + i]))
+                return false;
     }
     group->children = gathered;
     return true;

@@ -16,7 +16,8 @@ typedef struct {
     const WeftGraphNode *node; /* NULL for an input or an output */
     bool is_hidden;            /* it only computes a constant or a shape, which its consumers show */
     WeftChange change;
-    const char *change_note; /* "was Conv", "by fuse-gelu" */
+    const char *change_note; /* "was Conv" */
+    const char *pass;        /* behind the change; may be NULL */
     Part *leaf;
     int distance; /* from the focus; -1 if beyond it */
 } Entry;

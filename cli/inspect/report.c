@@ -28,7 +28,7 @@ static const char style[] =
     ".chart{width:100%}.chart text{font-size:11px;fill:#56626f}.grid{stroke:#e6eaee}"
     ".limit{stroke:#56626f;stroke-dasharray:4 3}"
     ".curve{fill:none;stroke-width:1.8;stroke-linejoin:round;stroke-linecap:round}"
-    ".key{margin-right:12px}.key i{display:inline-block;width:10px;height:10px;margin-right:5px;border:1px solid}"
+    ".key{display:inline-block;margin-right:12px}.key i{display:inline-block;width:10px;height:10px;margin-right:5px;border:1px solid}"
     "table{width:100%;border-collapse:collapse;font-size:13px;font-variant-numeric:tabular-nums}"
     "table+table{margin-top:14px}th{color:#56626f;font-weight:500}"
     "th,td{padding:3px 8px;border-bottom:1px solid #eef1f4;text-align:left;vertical-align:top}"

@@ -51,7 +51,17 @@ static WeftStatus check_combination(WeftError *error) {
     return WEFT_OK;
 }
 
+/* A recording is written in place, unlike other files, so a slip would destroy what is being read. */
+static bool holds_other_data(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0 &&
+           !weft_is_event_stream(path);
+}
+
 static WeftStatus start_recorder(Session *session, WeftError *error) {
+    if (recording.file && holds_other_data(recording.file))
+        return fail(error, WEFT_INVALID, "--record would overwrite %s, which is not a recording",
+                    recording.file);
     if (!recording.file && (trace_path || wants_profile)) {
         TRY(scratch_file_open(&scratch, error));
         recording.file = scratch.path;

@@ -178,3 +178,21 @@ bool build_graph(const WeftPicture *picture, bool has_heading, Arena *arena, Bui
         out->edges[i] = picture->edges[i].is_stub ? NULL : add_edge(&picture->edges[i], out);
     return fits && (!has_heading || add_heading(picture, out->graph));
 }
+
+bool raise_labels(GVC_t *context, const WeftPicture *picture, const Built *built) {
+    attach_attrs(built->graph);
+    Agraph_t *graph = built->graph;
+    gvFreeLayout(context, graph);
+    set_attribute(graph, "outputorder", "edgesfirst");
+    for (int i = 0; i < picture->n_clusters; i++) {
+        Agnode_t *node = agnode(graph, identifier((char[32]){0}, "label", i), true);
+        set_attribute(node, "pos", "%s", agget(built->clusters[i], "lp"));
+        set_attribute(node, "shape", "plain");
+        set_attribute(node, "style", "filled");
+        set_attribute(node, "fillcolor", "#%06x", picture->clusters[i].fill);
+        set_attribute(built->clusters[i], "label", "%s", "");
+        if (!label_with_lines(node, &picture->clusters[i].label, 1))
+            return false;
+    }
+    return gvLayout(context, graph, "nop2") == 0;
+}

@@ -17,8 +17,11 @@ static inline float row_height(const WeftLine *line) {
     return line->size + 3;
 }
 
-/* These two return false if memory ran out. */
+/* These return false if memory ran out. */
 bool build_graph(const WeftPicture *picture, bool has_heading, Arena *arena, Built *out);
 bool read_geometry(const Built *built, Arena *arena, WeftPicture *picture);
+
+/* Fixes a laid-out graph in place, and lays the clusters' labels over the edges that cross them. */
+bool raise_labels(GVC_t *context, const WeftPicture *picture, const Built *built);
 
 void set_attribute(void *object, const char *name, const char *format, ...) PRINTF_LIKE(3, 4);

@@ -26,6 +26,8 @@ static bool answer(WeftPicture *picture, const char *format, Arena *arena) {
         return false;
     if (wants_geometry)
         return read_geometry(&built, arena, picture) && picture_write(picture, stdout);
+    if (picture->n_clusters && !raise_labels(context, picture, &built))
+        return false;
     if (same_text(format, "png"))
         GD_drawing(built.graph)->dpi = png_resolution(built.graph);
     return gvRender(context, built.graph, format, stdout) == 0;

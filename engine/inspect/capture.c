@@ -98,6 +98,8 @@ static char *scope_of(Arena *arena, const Node *node) {
     if (node->scope)
         return (char *)node->scope;
     const char *name = own_name(node) + strspn(own_name(node), "/"), *end = strrchr(name, '/');
+    if (end && !end[1 + strspn(end + 1, "0123456789")]) /* "Add:0/2" only numbers a repeated name */
+        end = memrchr(name, '/', (size_t)(end - name));
     return end ? arena_printf(arena, "%.*s", (int)(end - name), name) : "";
 }
 
@@ -127,10 +129,19 @@ static void capture_attributes(Capturing *c, Attrs attrs, Stream__Node *to) {
     }
 }
 
+/* A fused node inherits the name of whichever part its rule started from, which says less than its main one.
+ */
+static bool has_name_of_its_own(const Node *node) {
+    for (int i = 0; i < node->origins.count; i++)
+        if (same_text(node->name, node->origins.items[i]->name))
+            return false;
+    return node->name;
+}
+
 static void capture_node(Capturing *c, const Node *node, Stream__Node *to) {
     const Node *main = c->subject->model ? node : main_origin(node);
     to->id = node->id;
-    to->name = (char *)own_name(main && !node->name ? main : node);
+    to->name = (char *)own_name(main && !has_name_of_its_own(node) ? main : node);
     to->type = (char *)node->type;
     to->domain = text_or_empty(node->domain);
     to->scope = main ? scope_of(c->arena, main) : "";

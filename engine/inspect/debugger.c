@@ -60,7 +60,7 @@ static void pause_run(WeftRecorder *r, const Node *node, WeftPauseReason reason)
     post_spans(r);
     post(r, r->run.audience, PACKET_PAUSED, &d->pause.base);
     ring_doorbell(r);
-    while (d->is_paused && !weft_tile_should_stop()) {
+    while (d->is_paused && !request_is_cancelled(r->run.execution->request)) {
         struct timespec until;
         clock_gettime(CLOCK_REALTIME, &until);
         until.tv_sec += (until.tv_nsec += TICK_MS * 1000000) / 1000000000;

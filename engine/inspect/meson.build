@@ -5,23 +5,25 @@ stream_schema = custom_target(
 )
 engine_generated_headers += stream_schema[1]
 
-# All that reading a stream needs, which is also fuzzed on its own.
-stream_reader_sources = [stream_schema[0], files('events.c', 'reader.c', 'snapshot.c', 'stream.c')]
-
-engine_sources += stream_reader_sources + files(
+engine_sources += stream_schema[0]
+engine_sources += files(
   'capture.c',
   'compare.c',
   'courier.c',
   'debugger.c',
   'describe.c',
+  'events.c',
   'finite.c',
   'losses.c',
   'module.c',
   'queries.c',
+  'reader.c',
   'recorder.c',
   'runs.c',
   'sinks.c',
+  'snapshot.c',
   'stages.c',
+  'stream.c',
   'summary.c',
   'tensors.c',
   'twin.c',

@@ -1,0 +1,19 @@
+dot_tests = files('colours.c', 'folding.c', 'graphs.c')
+dot_test_dependencies = [engine_test, dot_dep]
+if graphviz.found()
+  dot_tests += files('../cli/files.c', 'commands.c', 'layout.c', 'names.c')
+  dot_test_dependencies += [cli_frame, test_shell, graphviz, dependency('expat')]
+  benchmark(
+    'pictures',
+    executable('bench-pictures', 'bench_pictures.c', dependencies: [dot_dep, scheduler_internal]),
+    depends: weft_graphviz,
+    timeout: 300,
+  )
+endif
+
+test(
+  'dot',
+  executable('test-dot', dot_tests, dependencies: dot_test_dependencies),
+  depends: [weft_exe, weft_graphviz],
+  timeout: 300,
+)

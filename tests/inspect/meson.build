@@ -1,0 +1,21 @@
+test(
+  'inspect',
+  executable(
+    'test-inspect',
+    'debugger.c',
+    'jobs.c',
+    'numbers.c',
+    'recordings.c',
+    'snapshots.c',
+    c_args: '-DFIRST_FORMAT="@0@"'.format(meson.current_source_dir() / 'format-1.weft'),
+    dependencies: [engine_test, test_shell],
+  ),
+  suite: 'threads',
+  timeout: 300,
+)
+
+benchmark('recording', executable('bench-recording', 'bench_recording.c', dependencies: [weft_dep, scheduler_internal]))
+
+if get_option('fuzz')
+  executable('fuzz-stream', 'fuzz_stream.c', dependencies: dot_dep, link_args: '-fsanitize=fuzzer')
+endif

@@ -99,9 +99,10 @@ typedef struct {
     float x, y, width, height;
 } WeftRect;
 
-#define WEFT_PICTURE_FONT "Liberation Sans,Arial,Helvetica,sans-serif" /* the first three are equally wide   \
-                                                                        */
-enum { WEFT_LINE_BYTES = 200, WEFT_BOX_LINES = 10, WEFT_LEGEND_KEYS = 10, WEFT_CORNER_RADIUS = 10 };
+#define WEFT_PICTURE_FONT                                                                                    \
+    "Liberation Sans,Arial,Helvetica,sans-serif" /* the first three are equally wide                         \
+                                                  */
+enum { WEFT_LINE_BYTES = 200, WEFT_BOX_LINES = 12, WEFT_LEGEND_KEYS = 10, WEFT_CORNER_RADIUS = 10 };
 
 /* Plain text, cut to a readable length. */
 typedef struct {
