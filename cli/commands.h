@@ -19,6 +19,9 @@ WeftStatus check_trainable(Session *session, WeftError *error);
 extern const Command check_passes_command, dot_command, events_command, report_command;
 extern const FlagGroup watch_flags;
 
+/* Adds to the loss curve of --record and --serve, if either is given. */
+void record_loss(uint64_t step, double loss, bool is_held_out);
+
 /* plan/ */
 
 extern const Command plan_command;

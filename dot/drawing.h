@@ -11,7 +11,7 @@ typedef struct {
     int roles[WEFT_ROLE_COUNT], changes[WEFT_CHANGE_COUNT];
     double amount; /* what it is coloured by */
     int worker;
-    bool is_heavy; /* it multiplies matrices */
+    bool is_heavy;
     bool is_upward;
 } Tally;
 
@@ -38,6 +38,9 @@ bool label_stubs(Drawing *d);
 void paint_picture(Drawing *d);
 
 WeftRole main_role(const Tally *tally);
+
+/* Whether it multiplies matrices, in whatever guise. */
+bool is_heavy(const WeftGraphNode *node);
 
 /* ---- Text ---- */
 

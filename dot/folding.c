@@ -1,7 +1,7 @@
 /* Which groups are open. */
 #include "view.h"
 
-enum { BOXES_ON_A_PAGE = 30, SMALLEST_WORTH_OPENING = 5 };
+enum { BOXES_ON_A_PAGE = 24, SMALLEST_WORTH_OPENING = 5 };
 
 const WeftGroup *weft_view_group(const WeftView *view, int group) {
     return group >= 0 && (size_t)group < view->groups.count ? &view->groups.items[group]->group : NULL;
@@ -78,12 +78,14 @@ static bool is_worth_opening(const WeftView *view, Part *group) {
     return view->before ? group->has_changes : face_of(group)->group.n_nodes >= SMALLEST_WORTH_OPENING;
 }
 
-/* Counts the boxes there would be with the outermost folded groups of `least` nodes or more open. */
-static int open_further(const WeftView *view, Part *part, int least, bool for_real) {
+/* Counts the boxes there would be if the outermost folded groups were open that have `share` of `whole`
+ * nodes. */
+static int open_further(const WeftView *view, Part *part, double share, double whole, bool for_real) {
     if (part->kind == PART_LEAF)
         return 1;
+    whole = part->kind == PART_SECTION ? part->group.n_nodes : whole;
     if (part->group.folding == WEFT_FOLDED) {
-        if (part->group.n_nodes < least || !is_worth_opening(view, part))
+        if (part->group.n_nodes < share * whole || !is_worth_opening(view, part))
             return 1;
         if (for_real)
             open_levels(part, 1);
@@ -91,20 +93,25 @@ static int open_further(const WeftView *view, Part *part, int least, bool for_re
     }
     int boxes = 0;
     EACH (child, face_of(part)->children)
-        boxes += open_further(view, *child, least, for_real);
+        boxes += open_further(view, *child, share, whole / part->group.repeats, for_real);
     return boxes;
 }
 
 void fold_to_page(WeftView *view) {
     Part *root = view->groups.items[0];
-    int nodes = root->group.n_nodes, room = BOXES_ON_A_PAGE * (view->has_backward || view->before ? 2 : 1);
+    int nodes = root->group.n_nodes,
+        room = BOXES_ON_A_PAGE * (view->has_backward || view->before ? 3 : 2) / 2;
     weft_view_fold_to_depth(view, nodes <= SMALL_GRAPH ? -1 : 0);
     for (int boxes = 0, level = 0; nodes > SMALL_GRAPH && level < 32; level++) {
-        /* Failing that, the groups that make up most of the graph, and then with more room. */
-        int least = open_further(view, root, 0, false) <= room ? 0 : nodes / 3;
-        int wanted = open_further(view, root, least, false);
-        if (wanted > (boxes < room / 3 ? 2 * room : room))
+        /* A few changes are all shown. Else what is not a trifle, else only what makes up most of the graph.
+         */
+        double share = view->before ? 0 : 1.0 / 12;
+        if (view->before && open_further(view, root, share, nodes, false) > room / 2)
+            share = 1.0 / 12;
+        if (open_further(view, root, share, nodes, false) > room)
+            share = 1.0 / 3;
+        if (open_further(view, root, share, nodes, false) > (boxes < room / 4 ? 2 * room : room))
             break;
-        boxes = open_further(view, root, least, true);
+        boxes = open_further(view, root, share, nodes, true);
     }
 }

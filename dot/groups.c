@@ -44,8 +44,12 @@ static Part *child_named(WeftView *view, Map *children, Part *parent, PartKind k
     Part *child = map_find(children, key);
     if (child || !parent)
         return child;
-    child = new_group(view, kind, arena_printf(&view->arena, "%.*s", (int)length, name),
-                      arena_printf(&view->arena, "%.*s", (int)(name + length - path), path));
+    /* A place in a list, "3", says more as "features.3". */
+    bool is_number = parent->kind == PART_SCOPE && strspn(name, "0123456789") == length;
+    const char *shown = arena_printf(&view->arena, "%s%s%.*s", is_number ? parent->group.name : "",
+                                     is_number ? "." : "", (int)length, name);
+    child =
+        new_group(view, kind, shown, arena_printf(&view->arena, "%.*s", (int)(name + length - path), path));
     return child && map_store(&view->arena, children, key, child) &&
                    ARRAY_PUSH(&view->arena, &parent->children, child)
                ? child

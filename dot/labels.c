@@ -21,18 +21,18 @@ static WeftLine type_line(const Drawing *d, const WeftGraph *graph, int value, i
     return line;
 }
 
-static bool is_weight(const WeftView *view, const WeftGraph *graph, int value) {
+/* What the model stores, behind whatever folds, shares or packs it; NULL if the value is no weight. */
+static const WeftGraphValue *weight_behind(const WeftView *view, const WeftGraph *graph, int value) {
     if (value < 0 || !is_inline(view, graph, value))
-        return false;
-    /* Behind whatever folds, shares or packs it lies something that the model stores. */
+        return NULL;
     const WeftGraphValue *v = &graph->values[value];
     while (v->producer >= 0 && graph->nodes[v->producer].n_inputs &&
            graph->nodes[v->producer].inputs[0] >= 0 &&
            is_inline(view, graph, graph->nodes[v->producer].inputs[0]))
         v = &graph->values[graph->nodes[v->producer].inputs[0]];
     bool is_index = v->type == WEFT_INT64 || v->type == WEFT_BOOL;
-    return v->producer < 0 && !is_index &&
-           (v->kind == WEFT_VALUE_VARIABLE || v->bytes > weft_type_size(v->type));
+    bool is_large = v->kind == WEFT_VALUE_VARIABLE || v->bytes > weft_type_size(v->type);
+    return v->producer < 0 && !is_index && is_large ? v : NULL;
 }
 
 /* The first weight, or else the first small constant. */
@@ -41,7 +41,7 @@ static WeftLine constants_line(const Drawing *d, const Entry *entry) {
     int weight = -1, literal = -1, n_weights = 0;
     for (int i = node->n_inputs - 1; i >= 0; i--) {
         int value = node->inputs[i];
-        if (is_weight(d->view, entry->graph, value))
+        if (weight_behind(d->view, entry->graph, value))
             weight = value, n_weights++;
         else if (value >= 0 && is_inline(d->view, entry->graph, value) &&
                  *entry->graph->values[value].literal)
@@ -49,7 +49,7 @@ static WeftLine constants_line(const Drawing *d, const Entry *entry) {
     }
     WeftLine line = {0};
     if (weight >= 0) {
-        const char *text = entry->graph->values[weight].type_text;
+        const char *text = weight_behind(d->view, entry->graph, weight)->type_text;
         line = make_line(d, TEXT_FAINT, "W%s%s", shorten(text + strcspn(text, "["), LONGEST_WORD).text,
                          n_weights > 1 ? ", …" : "");
     } else if (literal >= 0) {
@@ -124,19 +124,16 @@ static bool survey(const Drawing *d, const Part *part, Contents *contents) {
     if (part->kind != PART_LEAF)
         return true;
     const Entry *entry = leaf_entry(d->view, part);
-    bool has_weights = false;
-    for (int i = 0; i < entry->node->n_inputs; i++)
-        if (entry->node->role == WEFT_ROLE_FORWARD &&
-            is_weight(d->view, entry->graph, entry->node->inputs[i])) {
-            const WeftGraphValue *value = &entry->graph->values[entry->node->inputs[i]];
-            has_weights |= value->shape.rank > 1;
-            contents->weights += entry->kind == WEFT_BOX_NODE
-                                     ? (double)value->bytes / (double)MAX(weft_type_size(value->type), 1)
-                                     : 0;
-        }
+
+    bool counts_weights = entry->kind == WEFT_BOX_NODE && entry->node->role == WEFT_ROLE_FORWARD;
+    for (int i = 0; counts_weights && i < entry->node->n_inputs; i++) {
+        const WeftGraphValue *weight = weight_behind(d->view, entry->graph, entry->node->inputs[i]);
+        contents->weights +=
+            weight ? (double)weight->bytes / (double)MAX(weft_type_size(weight->type), 1) : 0;
+    }
     if (entry->kind == WEFT_BOX_NODE && (!contents->last || entry > contents->last))
         contents->last = entry;
-    return count_word(d, &contents->types, entry->node->type, has_weights ? 100 : 1) &&
+    return count_word(d, &contents->types, entry->node->type, is_heavy(entry->node) ? 100 : 1) &&
            (!entry->pass || count_word(d, &contents->passes, entry->pass, 1));
 }
 

@@ -86,6 +86,14 @@ static double bytes_of(const WeftView *view, const Entry *entry) {
     return bytes;
 }
 
+bool is_heavy(const WeftGraphNode *node) {
+    static const char *const words[] = {"Conv", "MatMul", "Gemm", "Einsum", "Attention", "LSTM", "GRU"};
+    for (size_t i = 0; i < COUNT(words); i++)
+        if (strstr(node->type, words[i]))
+            return true;
+    return false;
+}
+
 static void tally_entries(Drawing *d) {
     EACH (entry, d->view->entries) {
         int id = (int)(entry - d->view->entries.items);
@@ -97,10 +105,9 @@ static void tally_entries(Drawing *d) {
         tally->changes[entry->change] += !d->is_copy[id];
         if (!entry->node)
             continue;
-        const char *type = entry->node->type;
+
         tally->roles[entry->node->role]++;
-        tally->is_heavy |= strstr(type, "Conv") || strstr(type, "MatMul") || strstr(type, "Gemm") ||
-                           strstr(type, "Attention") || strstr(type, "LSTM") || strstr(type, "GRU");
+        tally->is_heavy |= is_heavy(entry->node);
         if (d->style.colouring == WEFT_COLOUR_BY_MEMORY)
             tally->amount += bytes_of(d->view, entry);
     }

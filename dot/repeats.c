@@ -6,7 +6,7 @@ enum {
     LONGEST_LIST = 150,
     SHORTEST_STRETCH = 40,
     MOST_STRETCHES = 20,
-    SHORTEST_LOOSE_RUN = 6
+    SHORTEST_LOOSE_RUN = 5
 };
 
 typedef struct {

@@ -43,6 +43,8 @@ static WeftStatus check_combination(WeftError *error) {
         {flag_was_given("record-limit") && !recording.file, "--record-limit needs --record"},
         {flag_was_given("record-limit") && record_limit < LEAST_RECORD_LIMIT,
          "--record-limit is at least 64K"},
+        {checks_finite && same_text(current_command()->name, "train"),
+         "training always stops at a loss that is not finite; to trace one, use weft run --loss --check-finite"},
         {checkpoints.folder && !checkpoints.stages, "--dot-dir needs --dot-checks"},
     };
     for (size_t i = 0; i < COUNT(rules); i++)
@@ -84,7 +86,7 @@ static WeftStatus configure(Session *session, WeftError *error) {
     TRY(check_combination(error));
     if (wants_debug || watched.count)
         weft_options_set_debug(session->options);
-    if (checks_finite && flag_was_given("loss") && !same_text(current_command()->name, "train"))
+    if (checks_finite && flag_was_given("loss"))
         weft_options_anchor_gradients(session->options, true);
     if (checkpoints.stages) {
         checkpoints.folder = checkpoints.folder ? checkpoints.folder : ".";
@@ -107,6 +109,10 @@ static WeftStatus check_watched(Session *session, WeftError *error) {
     }
     weft_graph_free(graph);
     return status;
+}
+
+void record_loss(uint64_t step, double loss, bool is_held_out) {
+    weft_recorder_add_loss(recorder, step, loss, is_held_out);
 }
 
 static WeftStatus after_run(Session *session, WeftStatus status, WeftError *error) {
