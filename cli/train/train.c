@@ -1,6 +1,7 @@
 /* weft train: from flags and files to a job. */
 #include "commands.h"
 
+#include "memory/flags.h"
 #include "train/job.h"
 
 enum { USUAL_BATCH = 32 };
@@ -105,6 +106,7 @@ static WeftStatus size_batches(Job *job, WeftError *error) {
     size_t declared = weft_trainer_fixed_batch(job->trainer), unit = MAX(declared, 1);
     job->batch = batch ? (size_t)batch : (USUAL_BATCH + unit - 1) / unit * unit;
 
+    memory_reserve(job->session, (job->held_out.count ? 2 : 1) * job->batch * sample_bytes(job->training.dataset));
     if (declared)
         TRY(fit_declared_batch(job, declared, error));
     TRY(make_trainer(job, error));
@@ -173,7 +175,7 @@ const Command train_command = {
         {"dry-run", FLAG_SWITCH, &dry_run, NULL, "list the weights and the memory needed, and stop"},
         {0},
     },
-    {&input_flags, &loss_flags, &optimizer_flags, &rate_schedule_flags, &compile_flags, &watch_flags,
+    {&input_flags, &loss_flags, &optimizer_flags, &rate_schedule_flags, &compile_flags, &memory_flags, &watch_flags,
      &json_flags},
     train,
 };

@@ -19,6 +19,8 @@ const GradientRow gradient_rows[] = {
     {"[2,9]", "y = Atanh(a)"},
     {"[2,9]", "y = Erf(a)"},
     {"[2,9]", "y = Relu(a)"},
+{"[2,9]", "y = Expm1(a)"},
+{"[2,9]", "y = Log1p(a)"},
     {"[2,9]", "y = Sigmoid(a)"},
     {"[2,9]", "y = Softplus(a)"},
     {"[2,9]", "y = Softsign(a)"},
@@ -81,7 +83,8 @@ const GradientRow gradient_rows[] = {
     {"[2,4]", "weight axis i64[] = 1; y = CumSum(a, axis) exclusive=1 reverse=1"},
     {"[2,4]", "weight axis i64[] = 1; y = CumProd(a, axis)"},
     {"[2,5]", "weight k i64[1] = 2; y, at = TopK(a, k)"},
-    {"[2,3,3]", "y = Det(a)"},
+    {"[2,4]", "weight axis i64[] = 1; y = LogCumSumExp(a, axis)"},
+{"[2,3,3]", "y = Det(a)"},
     {"[2,6,2]", "y = DFT(a)"},
     {"[2,6,1]", "y = DFT(a) onesided=1"},
 
