@@ -5,14 +5,13 @@
 
 typedef struct {
     Session *session;
-    WeftTrainer *trainer;       /* it owns the session's program and request */
     Samples training, held_out; /* the second may have none */
     size_t batch;
     size_t usable; /* samples in an epoch: a fixed batch may leave some over */
     uint64_t total_steps;
     bool shuffles;
 
-    const char *log, *save, *checkpoint;    /* each may be NULL */
+    const char *log, *save, *checkpoint; /* each may be NULL */
     uint64_t checkpoint_every, score_every; /* 0: at the end, and after each epoch */
     bool resumes;
 } Job;

@@ -92,7 +92,8 @@ static void name_gradient(Builder *b, Value *gradient, const char *of) {
 static void join_partials(Backward *back, Value *value) {
     Builder *b = back->b;
     Flow *flow = &back->flows[value->id];
-    flow->total = build(b, "Sum", (Values){flow->partials.items, (int)flow->partials.count}, NO_ATTRS);
+    if (!flow->total)
+        flow->total = build(b, "Sum", (Values){flow->partials.items, (int)flow->partials.count}, NO_ATTRS);
     if (!back->train)
         return;
     const Node *tap = producer_if(value, "GradientTap");
@@ -149,9 +150,8 @@ static void run_backward(Backward *back, Value *y, Value *dy) {
     mark_active(back, y);
     if (build_failed(b) || !back->flows[y->id].is_active)
         return;
-    add_partial(back, y, dy);
-    if (!build_failed(b))
-        join_partials(back, y);
+    back->flows[y->id].total = dy;
+    join_partials(back, y);
     for (Node *node = last; node && !build_failed(b); node = node->previous)
         if (has_active_output(back, node))
             differentiate_node(back, node);

@@ -2,14 +2,28 @@ test(
   'train',
   executable(
     'test-train',
+    'checkpoints.c',
     'fixtures.c',
     'gradient_rows.c',
     'gradients.c',
+    'losses.c',
     'optimizers.c',
     'patterns.c',
+    'trainer.c',
     'updates.c',
+    'weights.c',
     c_args: '-DTESTS_FOLDER="@0@"'.format(meson.current_source_dir()),
     dependencies: engine_test,
   ),
   timeout: 300,
 )
+
+if get_option('fuzz')
+  executable(
+    'fuzz-checkpoint',
+    'fuzz_checkpoint.c',
+    include_directories: tests_include,
+    dependencies: engine_internal,
+    link_args: '-fsanitize=fuzzer',
+  )
+endif

@@ -69,16 +69,18 @@ INLINE Vec load_padded(const float *x, size_t count) {
     return v;
 }
 
-static double log_sum_exp(const float *x, size_t count) {
+static float sum_lesser_exps(const float *x, size_t count, float *largest) {
     size_t whole = count - count % LANES;
-    Vec tail = load_padded(x + whole, count - whole), most = tail;
+    Vec tail = load_padded(x + whole, count - whole), most = tail, sum = {0}, ties = {0};
     for (size_t i = 0; i < whole; i += LANES)
         most = vec_max(most, vec_load(x + i));
-    float largest = vec_largest(most);
-    Vec sum = vec_exp(tail - largest);
-    for (size_t i = 0; i < whole; i += LANES)
-        sum += vec_exp(vec_load(x + i) - largest);
-    return largest + log(vec_sum(sum));
+    most = vec_splat(*largest = vec_largest(most));
+    for (size_t i = 0; i <= whole; i += LANES) {
+        Vec below = (i < whole ? vec_load(x + i) : tail) - most;
+        sum += vec_select(below == 0, (Vec){0}, vec_exp(below));
+        ties += vec_select(below == 0, vec_splat(1), (Vec){0});
+    }
+    return vec_sum(sum) + (vec_sum(ties) - 1);
 }
 
 static void scaled_exp(const float *x, float shift, float scale, float *y, size_t count) {
@@ -89,4 +91,4 @@ static void scaled_exp(const float *x, float shift, float scale, float *y, size_
                    count - whole);
 }
 
-const TrainKernels KERNELS(train_kernels) = {run_steps, log_sum_exp, scaled_exp};
+const TrainKernels KERNELS(train_kernels) = {run_steps, sum_lesser_exps, scaled_exp};

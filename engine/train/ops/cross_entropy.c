@@ -30,17 +30,22 @@ static Range rows_of(const Tile *tile, const Labelled *rows) {
     return tile_range(tile->index, items_per_tile(rows->classes), rows->rows);
 }
 
-static double log_sum_exp(const CrossEntropy *loss, const void *logits, size_t row) {
-    size_t n = loss->rows.classes;
-    if (loss->rows.type == WEFT_FLOAT32)
-        return loss->kernels->log_sum_exp((const float *)logits + row * n, n);
+/* The logarithm of the softmax's denominator is `*largest` plus what this returns. */
+static double log_excess(const CrossEntropy *loss, const void *logits, size_t row, double *largest) {
+    size_t n = loss->rows.classes, top = 0;
+    if (loss->rows.type == WEFT_FLOAT32) {
+        float most, rest = loss->kernels->sum_lesser_exps((const float *)logits + row * n, n, &most);
+        *largest = most;
+        return log1p((double)rest);
+    }
     const double *x = (const double *)logits + row * n;
-    double largest = -INFINITY, sum = 0;
+    double rest = 0;
     for (size_t i = 0; i < n; i++)
-        largest = MAX(largest, x[i]);
+        top = x[i] > x[top] ? i : top;
     for (size_t i = 0; i < n; i++)
-        sum += exp(x[i] - largest);
-    return largest + log(sum);
+        rest += i == top ? 0 : exp(x[i] - x[top]);
+    *largest = x[top];
+    return log1p(rest);
 }
 
 static void forward_tile(const Tile *tile) {
@@ -48,13 +53,13 @@ static void forward_tile(const Tile *tile) {
     const Labelled *rows = &loss->rows;
     Range range = rows_of(tile, rows);
     for (size_t row = range.first, label; row < range.end; row++) {
-        double denominator = 0, chosen = 0;
+        double largest = 0, excess = 0, chosen = 0;
         if (read_label(tile, rows, row, &label)) {
-            denominator = log_sum_exp(loss, tile->in[0], row);
+            excess = log_excess(loss, tile->in[0], row, &largest);
             chosen = load_double(rows->type, tile->in[0], row * rows->classes + label);
         }
-        store_double(rows->type, tile->out[0], row, denominator - chosen);
-        store_double(rows->type, tile->out[1], row, denominator);
+        store_double(rows->type, tile->out[0], row, largest - chosen + excess);
+        store_double(rows->type, tile->out[1], row, largest + excess);
     }
 }
 

@@ -232,7 +232,9 @@ WeftStatus weft_trainer_step(WeftTrainer *trainer, const WeftBatch *batch, doubl
             *loss += step.shares[i] * loss_on(step.runner, i);
         first += takers * round.size;
     }
-    return sum_over_processes(program, loss, 1, error);
+    TRY(sum_over_processes(program, loss, 1, error));
+    weft_recorder_add_loss(program->options.inspect.recorder, trainer->steps, *loss, false);
+    return WEFT_OK;
 }
 
 /* ---- Scoring ---- */
