@@ -1,4 +1,5 @@
-/* The training loop. Where it stands follows from the count of updates alone, so that is all it resumes from. */
+/* The training loop. Where it stands follows from the count of updates alone, so that is all it resumes from.
+ */
 #include "train/job.h"
 #include "train/progress.h"
 #include <inttypes.h>
@@ -24,9 +25,10 @@ static WeftStatus identify(Loop *loop, WeftError *error) {
     if (loop->identity)
         return WEFT_OK;
     TRY(samples_fingerprint(&job->training, &fingerprint, error));
-    loop->identity = format_text("data of %zu samples with checksum %08" PRIx32 "\nloss %s\nbatch %zu\nseed %" PRIu64 "\n%s",
-                                 job->training.count, fingerprint, chosen_loss(), job->batch, job->session->seed,
-                                 job->shuffles ? "shuffled" : "not shuffled");
+    loop->identity = format_text("data of %zu samples with checksum %08" PRIx32
+                                 "\nloss %s\nbatch %zu\nseed %" PRIu64 "\n%s",
+                                 job->training.count, fingerprint, chosen_loss(), job->batch,
+                                 job->session->seed, job->shuffles ? "shuffled" : "not shuffled");
     return WEFT_OK;
 }
 
@@ -39,7 +41,8 @@ static WeftStatus resume(Loop *loop, WeftError *error) {
     const Job *job = loop->job;
     bool exists = job->checkpoint && access(job->checkpoint, F_OK) == 0;
     if (job->resumes != exists)
-        say(exists ? "%s will be replaced; --resume would go on from it" : "there is no %s yet, so this is the start",
+        say(exists ? "%s will be replaced; --resume would go on from it"
+                   : "there is no %s yet, so this is the start",
             job->checkpoint);
     if (!job->resumes || !exists)
         return WEFT_OK;
@@ -55,9 +58,11 @@ static WeftStatus stop_on_interrupt(Loop *loop, WeftError *error) {
     uint64_t steps = weft_trainer_steps(loop->trainer);
     if (!job->checkpoint && !job->save)
         return fail(error, WEFT_CANCELLED, "interrupted after step %" PRIu64, steps);
-    AUTO_FREE char *path = job->checkpoint ? format_text("%s", job->checkpoint) : format_text("%s.checkpoint", job->save);
+    AUTO_FREE char *path =
+        job->checkpoint ? format_text("%s", job->checkpoint) : format_text("%s.checkpoint", job->save);
     TRY(save_checkpoint(loop, path, error));
-    return fail(error, WEFT_CANCELLED, "interrupted after step %" PRIu64 "; --checkpoint %s --resume goes on", steps, path);
+    return fail(error, WEFT_CANCELLED, "interrupted after step %" PRIu64 "; --checkpoint %s --resume goes on",
+                steps, path);
 }
 
 /* ---- One step ---- */
@@ -84,7 +89,8 @@ WeftStatus job_plan(const Job *job, WeftError *error) {
     session->program = weft_trainer_program(session->trainer);
     session->request = weft_trainer_request(session->trainer);
     if (status == WEFT_OK && weft_trainer_micro_batches(session->trainer) != asked)
-        say("to fit the memory limit, each batch is cut into %u micro batches", weft_trainer_micro_batches(session->trainer));
+        say("to fit the memory limit, each batch is cut into %u micro batches",
+            weft_trainer_micro_batches(session->trainer));
     return status;
 }
 
@@ -93,10 +99,12 @@ static WeftStatus log_step(Loop *loop, double loss, WeftError *error) {
     loop->last_update_ms = now;
     if (!loop->log)
         return WEFT_OK;
-    print_json(loop->log, json_pack("{sI so sf sI sI}", "step", (json_int_t)weft_trainer_steps(loop->trainer), "loss",
-                                    json_number(loss), "ms", ms, "peak_rss_bytes", (json_int_t)peak_rss_bytes(),
-                                    "optimizer_state_bytes", (json_int_t)weft_trainer_state_bytes(loop->trainer)));
-    return fflush(loop->log) || ferror(loop->log) ? fail_errno(error, "cannot write %s", loop->job->log) : WEFT_OK;
+    print_json(loop->log,
+               json_pack("{sI so sf sI sI}", "step", (json_int_t)weft_trainer_steps(loop->trainer), "loss",
+                         json_number(loss), "ms", ms, "peak_rss_bytes", (json_int_t)peak_rss_bytes(),
+                         "optimizer_state_bytes", (json_int_t)weft_trainer_state_bytes(loop->trainer)));
+    return fflush(loop->log) || ferror(loop->log) ? fail_errno(error, "cannot write %s", loop->job->log)
+                                                  : WEFT_OK;
 }
 
 static WeftStatus take_step(Loop *loop, WeftError *error) {
@@ -112,7 +120,8 @@ static WeftStatus take_step(Loop *loop, WeftError *error) {
     TRY(log_step(loop, loss, error));
     if (!isfinite(loss))
         return fail(error, WEFT_CHECK_FAILED,
-                    "the loss is %s at step %" PRIu64 ", so nothing more is saved; look at the data, or lower --lr",
+                    "the loss is %s at step %" PRIu64
+                    ", so nothing more is saved; look at the data, or lower --lr",
                     isnan(loss) ? "NaN" : "infinite", step);
     progress_advance(&loop->progress, step, batch.samples, loss);
     json_object_set_new(session->json, "loss", json_number(loss));
@@ -124,11 +133,14 @@ static WeftStatus score_held_out(Loop *loop, WeftError *error) {
     WeftScore score = {0};
     if (!job->held_out.count)
         return WEFT_OK;
-    TRY(fail_within(error, score_samples(loop->trainer, &job->held_out, job->batch, &score, error), "the held-out set"));
+    TRY(fail_within(error, score_samples(loop->trainer, &job->held_out, job->batch, &score, error),
+                    "the held-out set"));
+    weft_trainer_record_score(loop->trainer, &score);
     double loss = score.loss / score.weight, accuracy = (double)score.correct / (double)score.labelled;
     AUTO_FREE char *share = format_text(", accuracy %.2f%%", 100 * accuracy);
     progress_clear(&loop->progress);
-    say("step %" PRIu64 ": held-out loss %.4g%s", weft_trainer_steps(loop->trainer), loss, score.labelled ? share : "");
+    say("step %" PRIu64 ": held-out loss %.4g%s", weft_trainer_steps(loop->trainer), loss,
+        score.labelled ? share : "");
     json_object_set_new(job->session->json, "held_out_loss", json_number(loss));
     json_object_set_new(job->session->json, "held_out_accuracy", json_number(accuracy));
     return WEFT_OK;
@@ -170,7 +182,8 @@ static WeftStatus run_loop(Loop *loop, WeftError *error) {
         return fail_errno(error, "cannot write %s", job->log);
     loop->progress = progress_start(job->total_steps, steps_per_epoch(job));
     TRY(take_steps(loop, error));
-    json_object_set_new(job->session->json, "steps", json_integer((json_int_t)weft_trainer_steps(loop->trainer)));
+    json_object_set_new(job->session->json, "steps",
+                        json_integer((json_int_t)weft_trainer_steps(loop->trainer)));
     if (job->save)
         TRY(weft_trainer_save_model(loop->trainer, job->save, error));
     TRY(score_held_out(loop, error));

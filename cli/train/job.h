@@ -11,7 +11,7 @@ typedef struct {
     uint64_t total_steps;
     bool shuffles;
 
-    const char *log, *save, *checkpoint; /* each may be NULL */
+    const char *log, *save, *checkpoint;    /* each may be NULL */
     uint64_t checkpoint_every, score_every; /* 0: at the end, and after each epoch */
     bool resumes;
 } Job;

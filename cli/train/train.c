@@ -15,12 +15,13 @@ static WeftStatus check_flags(WeftError *error) {
     const char *fault =
         !chosen_loss() ? "training needs --loss: a tensor of the model, or cross-entropy, mse or l1"
         : flag_was_given("steps") && flag_was_given("epochs") ? "give --steps or --epochs, not both"
-        : (resume || checkpoint_every) && !checkpoint         ? "--resume and --checkpoint-every need --checkpoint"
-        : holdout >= 1                                        ? "--holdout takes a fraction below 1"
-        : holdout > 0 && held_out_inputs.count                ? "give --holdout or --eval-input, not both"
-        : held_out_target && !held_out_inputs.count           ? "--eval-target needs --eval-input"
-        : score_every && holdout == 0 && !held_out_inputs.count ? "--eval-every needs --holdout or --eval-input"
-                                                                : NULL;
+        : (resume || checkpoint_every) && !checkpoint ? "--resume and --checkpoint-every need --checkpoint"
+        : holdout >= 1                                ? "--holdout takes a fraction below 1"
+        : holdout > 0 && held_out_inputs.count        ? "give --holdout or --eval-input, not both"
+        : held_out_target && !held_out_inputs.count   ? "--eval-target needs --eval-input"
+        : score_every && holdout == 0 && !held_out_inputs.count
+            ? "--eval-every needs --holdout or --eval-input"
+            : NULL;
     return fault ? fail(error, WEFT_INVALID, "%s", fault) : WEFT_OK;
 }
 
@@ -28,7 +29,8 @@ static WeftStatus make_trainer(Session *session, WeftError *error) {
     weft_trainer_free(session->trainer);
     session->program = NULL;
     session->request = NULL;
-    TRY(fail_within(error, weft_trainer_new(session->model, session->options, &session->trainer, error), "%s", session->path));
+    TRY(fail_within(error, weft_trainer_new(session->model, session->options, &session->trainer, error), "%s",
+                    session->path));
     session->program = weft_trainer_program(session->trainer);
     session->request = weft_trainer_request(session->trainer);
     return WEFT_OK;
@@ -41,7 +43,8 @@ static WeftStatus open_held_out(Job *job, WeftError *error) {
     Dataset *dataset;
     if (held_out_target)
         texts_add(&held_out_inputs, "%s=%s", weft_model_target_name(session->model), held_out_target);
-    TRY(fail_within(error, dataset_open(session->program, &held_out_inputs, &dataset, error), "--eval-input and --eval-target"));
+    TRY(fail_within(error, dataset_open(session->program, &held_out_inputs, &dataset, error),
+                    "--eval-input and --eval-target"));
     job->held_out = all_samples(dataset);
     return WEFT_OK;
 }
@@ -54,7 +57,8 @@ static WeftStatus open_data(Job *job, WeftError *error) {
         return held_out_inputs.count ? open_held_out(job, error) : WEFT_OK;
     size_t held = (size_t)(holdout * (double)dataset->count + 0.5), kept = dataset->count - held;
     if (!held || !kept)
-        return fail(error, WEFT_INVALID, "--holdout %g of %zu samples leaves one side empty", holdout, dataset->count);
+        return fail(error, WEFT_INVALID, "--holdout %g of %zu samples leaves one side empty", holdout,
+                    dataset->count);
     job->training = (Samples){dataset, 0, kept, .is_scattered = true};
     job->held_out = (Samples){dataset, kept, held, .is_scattered = true};
     return WEFT_OK;
@@ -79,12 +83,14 @@ static WeftStatus fit_declared_batch(Job *job, size_t declared, WeftError *error
         return WEFT_OK;
     }
     if (job->batch % declared)
-        return fail(error, WEFT_INVALID, "the model takes %zu samples at a time, so --batch must be a multiple of that", declared);
+        return fail(error, WEFT_INVALID,
+                    "the model takes %zu samples at a time, so --batch must be a multiple of that", declared);
     if (job->training.count < declared || (job->held_out.count && job->held_out.count < declared))
-        return fail(error, WEFT_INVALID, "the model takes %zu samples at a time, and the data has fewer", declared);
+        return fail(error, WEFT_INVALID, "the model takes %zu samples at a time, and the data has fewer",
+                    declared);
     if (job->training.count % declared || job->held_out.count % declared)
-        say("the model takes %zu samples at a time: each epoch leaves out %zu, and the held-out set %zu", declared,
-            job->training.count % declared, job->held_out.count % declared);
+        say("the model takes %zu samples at a time: each epoch leaves out %zu, and the held-out set %zu",
+            declared, job->training.count % declared, job->held_out.count % declared);
     if (job->batch == declared)
         return WEFT_OK;
     say("the model takes %zu samples at a time, so their gradients are accumulated", declared);
@@ -97,11 +103,13 @@ static WeftStatus fit_declared_batch(Job *job, size_t declared, WeftError *error
 static WeftStatus size_batches(Job *job, WeftError *error) {
     size_t declared = weft_trainer_fixed_batch(job->session->trainer), unit = MAX(declared, 1);
     job->batch = batch ? (size_t)batch : (USUAL_BATCH + unit - 1) / unit * unit;
-    memory_reserve(job->session, (job->held_out.count ? 2 : 1) * job->batch * sample_bytes(job->training.dataset));
+    memory_reserve(job->session,
+                   (job->held_out.count ? 2 : 1) * job->batch * sample_bytes(job->training.dataset));
     if (declared)
         TRY(fit_declared_batch(job, declared, error));
     TRY(make_trainer(job->session, error));
-    job->usable = job->training.count - job->training.count % MAX(weft_trainer_fixed_batch(job->session->trainer), 1);
+    job->usable =
+        job->training.count - job->training.count % MAX(weft_trainer_fixed_batch(job->session->trainer), 1);
     job->total_steps = flag_was_given("steps") ? (uint64_t)steps : (uint64_t)epochs * steps_per_epoch(job);
     return WEFT_OK;
 }
@@ -126,8 +134,14 @@ static WeftStatus prepare_and_run(Job *job, const char *path, WeftError *error) 
 
 static WeftStatus train(const Texts *operands, WeftError *error) {
     Session session;
-    Job job = {&session, .shuffles = !no_shuffle, .log = log_path, .save = save, .checkpoint = checkpoint,
-               .checkpoint_every = (uint64_t)checkpoint_every, .score_every = (uint64_t)score_every, .resumes = resume};
+    Job job = {&session,
+               .shuffles = !no_shuffle,
+               .log = log_path,
+               .save = save,
+               .checkpoint = checkpoint,
+               .checkpoint_every = (uint64_t)checkpoint_every,
+               .score_every = (uint64_t)score_every,
+               .resumes = resume};
     WeftStatus status = prepare_and_run(&job, operands->items[0], error);
     close_data(&job);
     return session_close(&session, status, error);
@@ -149,13 +163,15 @@ const Command train_command = {
         {"checkpoint-every", FLAG_COUNT, &checkpoint_every, "N", "also every N steps, not only at the end"},
         {"resume", FLAG_SWITCH, &resume, NULL, "go on from --checkpoint, up to the same total of steps"},
         {"log", FLAG_OUTPUT, &log_path, "FILE", "one line of JSON for each update"},
-        {"holdout", FLAG_NUMBER, &holdout, "FRACTION", "set some samples aside, to report loss and accuracy on"},
+        {"holdout", FLAG_NUMBER, &holdout, "FRACTION",
+         "set some samples aside, to report loss and accuracy on"},
         {"eval-input", FLAG_LIST, &held_out_inputs, "X", "or take those samples from here, as --input does"},
         {"eval-target", FLAG_TEXT, &held_out_target, "FILE", "and their target from here"},
         {"eval-every", FLAG_COUNT, &score_every, "N", "report every N steps (default: each epoch)"},
         {"dry-run", FLAG_SWITCH, &dry_run, NULL, "list the weights and the memory needed, and stop"},
         {0},
     },
-    {&input_flags, &loss_flags, &optimizer_flags, &rate_schedule_flags, &compile_flags, &memory_flags, &watch_flags, &json_flags},
+    {&input_flags, &loss_flags, &optimizer_flags, &rate_schedule_flags, &compile_flags, &memory_flags,
+     &watch_flags, &json_flags},
     train,
 };

@@ -14,7 +14,8 @@ static inline WeftTrainer *kept_job_trainer(void) {
     WeftTrainer *trainer = NULL;
     if (weft_builder_new(17, &b, NULL) != WEFT_OK)
         return NULL;
-    const char *x = weft_builder_input(b, &(WeftPort){"x", WEFT_FLOAT32, {2, {1, 2}}}), *product = "p", *loss = "loss";
+    const char *x = weft_builder_input(b, &(WeftPort){"x", WEFT_FLOAT32, {2, {1, 2}}}), *product = "p",
+               *loss = "loss";
     const char *w = weft_builder_initializer(b, "w", &(WeftTensor){WEFT_FLOAT32, {1, {2}}, (float[]){1, 2}});
     weft_builder_node(b, "Mul", WEFT_INPUTS(x, w), &product, 1);
     weft_builder_node(b, "ReduceSum", WEFT_INPUTS(product), &loss, 1);

@@ -9,7 +9,7 @@
 #define KEPT_FILE TESTS_FOLDER "/version1.checkpoint"
 
 /* The first weight is larger than a chunk of the checksum. */
-#define NETWORK                                                                                              \
+#define NETWORK                                                                                                   \
     "input x f32[n,130]; weight w f32[130,140]; weight s f32[140]; weight m f32[140] = 0; weight v f32[140] = 1;" \
     "b = Identity(m); h = MatMul(x, w); n = BatchNormalization(h, s, b, m, v); y = Dropout(n); output y"
 
@@ -68,8 +68,10 @@ TEST_EACH(another_job_cannot_resume, strangers) {
     make_path();
     WeftTrainer *first = start(NETWORK, WEFT_ADAM), *other = start(strangers[row].model, strangers[row].kind);
     MUST(weft_trainer_save_checkpoint(first, path, "data 1\nseed 2", &test_error));
-    MUST_FAIL(weft_trainer_load_checkpoint(other, path, strangers[row].job, &test_error), WEFT_INVALID, strangers[row].words);
-    MUST_FAIL(weft_trainer_load_checkpoint(other, "/no/such/file", NULL, &test_error), WEFT_IO, "/no/such/file");
+    MUST_FAIL(weft_trainer_load_checkpoint(other, path, strangers[row].job, &test_error), WEFT_INVALID,
+              strangers[row].words);
+    MUST_FAIL(weft_trainer_load_checkpoint(other, "/no/such/file", NULL, &test_error), WEFT_IO,
+              "/no/such/file");
     weft_trainer_free(first);
     weft_trainer_free(other);
 }
@@ -102,7 +104,9 @@ TEST(any_damage_is_refused_and_changes_nothing) {
     for (size_t i = 0; i < size; i++) {
         bytes[i] ^= 2;
         ck_assert_int_ne(read_bytes(trainer, bytes, size), WEFT_OK);
-        ASSERT_CONTAINS(test_error.message, i < 8 ? "not a weft checkpoint" : i < 16 ? "format version" : "damaged");
+        ASSERT_CONTAINS(test_error.message, i < 8    ? "not a weft checkpoint"
+                                            : i < 16 ? "format version"
+                                                     : "damaged");
         bytes[i] ^= 2;
         ck_assert_int_eq(read_bytes(trainer, bytes, MAX(i, 1)), WEFT_INVALID);
     }
@@ -116,7 +120,8 @@ TEST(weights_that_are_not_finite_replace_no_file) {
     WeftTrainer *trainer = kept_job_trainer();
     MUST(weft_trainer_save_checkpoint(trainer, path, NULL, &test_error));
     MUST(weft_trainer_write(trainer, "w", (float[]){1, NAN}, 2 * sizeof(float), &test_error));
-    MUST_FAIL(weft_trainer_save_checkpoint(trainer, path, NULL, &test_error), WEFT_CHECK_FAILED, "'w' holds a NaN");
+    MUST_FAIL(weft_trainer_save_checkpoint(trainer, path, NULL, &test_error), WEFT_CHECK_FAILED,
+              "'w' holds a NaN");
     MUST_FAIL(weft_trainer_save_model(trainer, path, &test_error), WEFT_CHECK_FAILED, "'w' holds a NaN");
     MUST(weft_trainer_load_checkpoint(trainer, path, NULL, &test_error));
     assert_variable(trainer, "w", "f32[2] = 1 2");

@@ -2,7 +2,8 @@
 #include "train/fixtures.h"
 
 #define TOKENS(batch)                                                                                        \
-    "input x f32[" batch ",2,3]; weight w f32[3,4]; weight b f32[4]; h = MatMul(x, w); y = Add(h, b); output y"
+    "input x f32[" batch                                                                                     \
+    ",2,3]; weight w f32[3,4]; weight b f32[4]; h = MatMul(x, w); y = Add(h, b); output y"
 
 static const struct {
     const char *loss, *model, *x, *target;
@@ -17,7 +18,8 @@ static const struct {
 };
 
 TEST_EACH(a_step_does_not_depend_on_how_the_batch_is_cut, splits) {
-    WeftTrainer *whole = new_trainer(TOKENS("n"), options_to_train(splits[row].loss, (WeftOptimizer){WEFT_SGD}, 1));
+    WeftTrainer *whole =
+        new_trainer(TOKENS("n"), options_to_train(splits[row].loss, (WeftOptimizer){WEFT_SGD}, 1));
     WeftOptimizer cutting = {WEFT_SGD, .accumulation = splits[row].micro_batches};
     WeftTrainer *cut = new_trainer(splits[row].model, options_to_train(splits[row].loss, cutting, 1));
     const WeftBatch *batch = batch_of(splits[row].x, splits[row].target);
@@ -39,12 +41,14 @@ TEST_EACH(a_step_does_not_depend_on_how_the_batch_is_cut, splits) {
 TEST(any_number_of_threads_gives_equal_bits) {
     WeftTrainer *trainers[3];
     for (unsigned i = 0; i < COUNT(trainers); i++) {
-        WeftOptions *options = options_to_train("cross-entropy", (WeftOptimizer){WEFT_LAMB, .accumulation = 2}, 0.01);
+        WeftOptions *options =
+            options_to_train("cross-entropy", (WeftOptimizer){WEFT_LAMB, .accumulation = 2}, 0.01);
         weft_options_set_threads(options, 1 + 2 * i);
         weft_options_add_clipping(options, NULL, 0, 0.5);
-        trainers[i] = new_trainer("input x i64[n,8]; weight table f32[600,128]; weight g f32[128]; weight w f32[128,700];"
-                                  "e = Gather(table, x); d = Dropout(e); l = LayerNormalization(d, g); y = MatMul(l, w); output y",
-                                  options);
+        trainers[i] = new_trainer(
+            "input x i64[n,8]; weight table f32[600,128]; weight g f32[128]; weight w f32[128,700];"
+            "e = Gather(table, x); d = Dropout(e); l = LayerNormalization(d, g); y = MatMul(l, w); output y",
+            options);
         for (int step = 0; step < 3; step++)
             step_on(trainers[i], batch_of("i64[24,8]", "i64[24,8]"));
     }
@@ -54,7 +58,8 @@ TEST(any_number_of_threads_gives_equal_bits) {
         weft_trainer_free(trainers[i]);
 }
 
-#define DROPS "input x f32[n,64]; weight w f32[64] = 1; p = Mul(x, w); d = Dropout(p); loss = ReduceMin(d); output loss"
+#define DROPS                                                                                                \
+    "input x f32[n,64]; weight w f32[64] = 1; p = Mul(x, w); d = Dropout(p); loss = ReduceMin(d); output loss"
 
 TEST_ROWS(dropout_is_on_only_while_training, 2) {
     WeftOptions *options = options_to_train("loss", (WeftOptimizer){WEFT_SGD}, 1e-9);
@@ -72,8 +77,9 @@ static void tally(void *context, int64_t label, int64_t predicted) {
 }
 
 TEST_ROWS(scoring_counts_right_labels_without_an_optimizer, 2) {
-    const char *model = row ? "input x f32[n,2]; input target i64[n]; loss = SoftmaxCrossEntropyLoss(x, target) ignore_index=-100; output loss"
-                            : "input x f32[n,2]; y = Softmax(x); output y";
+    const char *model =
+        row ? "input x f32[n,2]; input target i64[n]; loss = SoftmaxCrossEntropyLoss(x, target) ignore_index=-100; output loss"
+            : "input x f32[n,2]; y = Softmax(x); output y";
     WeftTrainer *trainer = new_trainer(model, options_with_loss(row ? "loss" : "cross-entropy"));
     int table[2][2] = {0};
     WeftScore score = {.observe = tally, .context = table};
@@ -81,7 +87,8 @@ TEST_ROWS(scoring_counts_right_labels_without_an_optimizer, 2) {
     MUST(weft_trainer_evaluate(trainer, batch, &score, &test_error));
     ck_assert(score.labelled == 3 && score.correct == 2);
     ck_assert(table[0][0] == 1 && table[0][1] == 0 && table[1][0] == 1 && table[1][1] == 1);
-    MUST_FAIL(weft_trainer_step(trainer, batch, &score.loss, &test_error), WEFT_INVALID, "needs an optimizer");
+    MUST_FAIL(weft_trainer_step(trainer, batch, &score.loss, &test_error), WEFT_INVALID,
+              "needs an optimizer");
     weft_trainer_free(trainer);
 }
 
@@ -89,8 +96,10 @@ TEST(a_batch_must_fit_the_model) {
     WeftTrainer *trainer = new_trainer(TOKENS("2"), options_to_train("mse", (WeftOptimizer){WEFT_SGD}, 1));
     float bias[4] = {1, 2, 3, 4};
     ck_assert_uint_eq(weft_trainer_fixed_batch(trainer), 2);
-    MUST_FAIL(weft_trainer_plan(trainer, batch_of("f32[3,2,3]", "f32[3,2,4]"), &test_error), WEFT_INVALID, "2 samples at a time");
-    MUST_FAIL(weft_trainer_plan(trainer, batch_of("f32[2,2,3]", "f32[4,2,4]"), &test_error), WEFT_INVALID, "'target' should count 2");
+    MUST_FAIL(weft_trainer_plan(trainer, batch_of("f32[3,2,3]", "f32[3,2,4]"), &test_error), WEFT_INVALID,
+              "2 samples at a time");
+    MUST_FAIL(weft_trainer_plan(trainer, batch_of("f32[2,2,3]", "f32[4,2,4]"), &test_error), WEFT_INVALID,
+              "'target' should count 2");
     MUST_FAIL(weft_trainer_write(trainer, "b", bias, 3, &test_error), WEFT_INVALID, "16 bytes");
     MUST_FAIL(weft_trainer_read(trainer, "x", bias, 3, &test_error), WEFT_INVALID, "no trained weight");
     MUST(weft_trainer_write(trainer, "b", bias, sizeof bias, &test_error));
@@ -124,12 +133,15 @@ TEST_EACH(an_anchor_returns, returns) {
     WeftTrainer *trainer = new_trainer("input x f32[1]; weight w f32[1] = 0; loss = Mul(x, w)", options);
     bool fails = starts_with(returns[row].wanted, "error: ");
     float x[] = {1, 2, 3, 4, 5, 6, 7, 8}, returned[8] = {99};
-    WeftTensor want = text_tensor(fails ? "f32[1]" : returns[row].wanted), got = {want.type, want.shape, returned};
+    WeftTensor want = text_tensor(fails ? "f32[1]" : returns[row].wanted),
+               got = {want.type, want.shape, returned};
     WeftInputStream input = {"x", {WEFT_FLOAT32, SHAPE(1), x}, sizeof x, .is_broadcast = row % 2};
-    WeftAnchorStream anchor = {returns[row].name, returns[row].kind, returns[row].period, returned, weft_tensor_bytes(&want)};
+    WeftAnchorStream anchor = {returns[row].name, returns[row].kind, returns[row].period, returned,
+                               weft_tensor_bytes(&want)};
     WeftDataFlow flow = {4, &input, 1, &anchor, 1};
     if (fails) {
-        MUST_FAIL(weft_trainer_run(trainer, &flow, &test_error), WEFT_INVALID, returns[row].wanted + strlen("error: "));
+        MUST_FAIL(weft_trainer_run(trainer, &flow, &test_error), WEFT_INVALID,
+                  returns[row].wanted + strlen("error: "));
     } else {
         MUST(weft_trainer_run(trainer, &flow, &test_error));
         assert_close(returns[row].name, &got, &want, 0);

@@ -9,20 +9,40 @@ static const struct {
     WeftWeightRole role; /* of the weight "w" */
 } roles[] = {
     {"a mean", "input x f32[n,2]; weight w f32[2]; c = Sub(x, w);" LAYER("c"), WEFT_WEIGHT_NORMALISER},
-    {"a deviation, after a cast and a mean", "input x u8[n,2]; weight u f32[2]; weight w f32[2]; f = Cast(x) to=1; c = Sub(f, u); d = Div(c, w);" LAYER("d"), WEFT_WEIGHT_NORMALISER},
+    {"a deviation, after a cast and a mean",
+     "input x u8[n,2]; weight u f32[2]; weight w f32[2]; f = Cast(x) to=1; c = Sub(f, u); d = Div(c, w);" LAYER(
+         "d"),
+     WEFT_WEIGHT_NORMALISER},
     {"a factor for each colour", IMAGE "c = Mul(x, w); y = Conv(c, k); output y", WEFT_WEIGHT_NORMALISER},
-    {"a learned embedding of positions", "input x f32[n,2]; weight w f32[2]; c = Add(x, w);" LAYER("c"), WEFT_WEIGHT_TRAINED},
-    {"an offset that is the whole model", "input x f32[n,2]; weight w f32[2]; y = Sub(x, w); output y", WEFT_WEIGHT_TRAINED},
-    {"a causal mask", "input x f32[2,2]; weight w f32[2,2] = 0 -1e9 0 0; s = MatMul(x, x); y = Add(s, w); output y", WEFT_WEIGHT_MASK},
-    {"a mask of ones, sliced", "input x f32[2,2]; weight w f32[3,2] = 1 0 1 1 1 1; weight i i64[2] = 0 1; g = Gather(w, i); y = Mul(x, g); output y", WEFT_WEIGHT_MASK},
-    {"a matrix that starts as the identity", "input x f32[n,2]; weight w f32[2,2] = 1 0 0 1; y = MatMul(x, w); output y", WEFT_WEIGHT_TRAINED},
-    {"a bias that starts as zeros", "input x f32[2,2]; weight w f32[2,2] = 0; y = Add(x, w); output y", WEFT_WEIGHT_TRAINED},
-    {"rotary frequencies", "input x f32[n,1]; weight w f32[3] = 1 0.1 0.01; a = Mul(x, w); y = Cos(a); output y", WEFT_WEIGHT_POSITION_TABLE},
-    {"a table of cosines", "input x f32[3,2]; weight w f32[3,2] = 1 1 0.5403 0.99 -0.4161 0.98; y = Mul(x, w); output y", WEFT_WEIGHT_POSITION_TABLE},
-    {"learned frequencies", "input x f32[n,1]; weight w f32[3]; a = Mul(x, w); y = Sin(a); output y", WEFT_WEIGHT_TRAINED},
-    {"a running mean", "input x f32[n,2]; weight s f32[2]; weight w f32[2]; weight v f32[2] = 1; y = BatchNormalization(x, s, s, w, v); output y", WEFT_WEIGHT_STATISTIC},
-    {"a threshold", "input x f32[n,2]; weight w f32[2]; g = Greater(x, w); c = Cast(g) to=1;" LAYER("c"), WEFT_WEIGHT_UNREACHED},
-    {"another output's head", "input x f32[n,2]; weight w f32[2]; z = Mul(x, w);" LAYER("x") " z", WEFT_WEIGHT_UNREACHED},
+    {"a learned embedding of positions", "input x f32[n,2]; weight w f32[2]; c = Add(x, w);" LAYER("c"),
+     WEFT_WEIGHT_TRAINED},
+    {"an offset that is the whole model", "input x f32[n,2]; weight w f32[2]; y = Sub(x, w); output y",
+     WEFT_WEIGHT_TRAINED},
+    {"a causal mask",
+     "input x f32[2,2]; weight w f32[2,2] = 0 -1e9 0 0; s = MatMul(x, x); y = Add(s, w); output y",
+     WEFT_WEIGHT_MASK},
+    {"a mask of ones, sliced",
+     "input x f32[2,2]; weight w f32[3,2] = 1 0 1 1 1 1; weight i i64[2] = 0 1; g = Gather(w, i); y = Mul(x, g); output y",
+     WEFT_WEIGHT_MASK},
+    {"a matrix that starts as the identity",
+     "input x f32[n,2]; weight w f32[2,2] = 1 0 0 1; y = MatMul(x, w); output y", WEFT_WEIGHT_TRAINED},
+    {"a bias that starts as zeros", "input x f32[2,2]; weight w f32[2,2] = 0; y = Add(x, w); output y",
+     WEFT_WEIGHT_TRAINED},
+    {"rotary frequencies",
+     "input x f32[n,1]; weight w f32[3] = 1 0.1 0.01; a = Mul(x, w); y = Cos(a); output y",
+     WEFT_WEIGHT_POSITION_TABLE},
+    {"a table of cosines",
+     "input x f32[3,2]; weight w f32[3,2] = 1 1 0.5403 0.99 -0.4161 0.98; y = Mul(x, w); output y",
+     WEFT_WEIGHT_POSITION_TABLE},
+    {"learned frequencies", "input x f32[n,1]; weight w f32[3]; a = Mul(x, w); y = Sin(a); output y",
+     WEFT_WEIGHT_TRAINED},
+    {"a running mean",
+     "input x f32[n,2]; weight s f32[2]; weight w f32[2]; weight v f32[2] = 1; y = BatchNormalization(x, s, s, w, v); output y",
+     WEFT_WEIGHT_STATISTIC},
+    {"a threshold", "input x f32[n,2]; weight w f32[2]; g = Greater(x, w); c = Cast(g) to=1;" LAYER("c"),
+     WEFT_WEIGHT_UNREACHED},
+    {"another output's head", "input x f32[n,2]; weight w f32[2]; z = Mul(x, w);" LAYER("x") " z",
+     WEFT_WEIGHT_UNREACHED},
 };
 
 static const WeftWeight *weight_named(const WeftTrainer *trainer, const char *name) {
@@ -54,7 +74,7 @@ TEST_ROWS(only_its_exact_name_trains_what_looks_constant, 2) {
 }
 
 #define MERGED                                                                                               \
-    "input x f32[n,1]; weight w f32[1] = 1; twin = Identity(w); p = Mul(x, w); q = Mul(p, w);"              \
+    "input x f32[n,1]; weight w f32[1] = 1; twin = Identity(w); p = Mul(x, w); q = Mul(p, w);"               \
     "s = Add(q, twin); loss = ReduceSum(s); output loss"
 
 /* The loss is x w w + twin. */
@@ -96,13 +116,14 @@ TEST(running_statistics_are_written_back_apart_from_their_twins) {
 }
 
 #define TWO_LAYERS                                                                                           \
-    "input x f32[n,2]; weight first f32[2,2]; weight head.weight f32[2,2];"                                 \
-    "h = MatMul(x, first) name=\"/body/layer1/MatMul\"; r = Tanh(h); t = Transpose(head.weight);"           \
+    "input x f32[n,2]; weight first f32[2,2]; weight head.weight f32[2,2];"                                  \
+    "h = MatMul(x, first) name=\"/body/layer1/MatMul\"; r = Tanh(h); t = Transpose(head.weight);"            \
     "y = MatMul(r, t) name=\"/out/MatMul\"; output y"
 
 static const struct {
     const char *frozen, *chosen;
-} choices[] = {{"first"}, {"/body/*"}, {"body"}, {"*layer1"}, {NULL, "head.*"}, {NULL, "/out/MatMul"}, {"f*", "*"}};
+} choices[] = {{"first"},        {"/body/*"},           {"body"},   {"*layer1"},
+               {NULL, "head.*"}, {NULL, "/out/MatMul"}, {"f*", "*"}};
 
 TEST_EACH(a_frozen_layer_gets_no_backward_pass, choices) {
     WeftOptions *options = plain_sgd("loss");

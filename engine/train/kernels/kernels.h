@@ -31,7 +31,7 @@ typedef struct {
 
 typedef struct {
     void (*run_steps)(const Step *steps, int n_steps, const Register *registers, size_t count);
-    
+
     /* The sum of exp(x - largest) over all elements but one that is the largest. Leaving out that 1 keeps a
      * tiny loss from being rounded away. */
     float (*sum_lesser_exps)(const float *x, size_t count, float *largest);
