@@ -53,7 +53,7 @@ static WeftModel *stack_of(int row) {
     return text_model("%s y = ReduceMean(x%d) keepdims=0; output y", text, REPEATS);
 }
 
-static void measure(int row, unsigned threads) {
+static void measure(int row, const char *label, unsigned threads) {
     WeftOptions *options;
     TestRun run;
     MUST(weft_options_new(&options, &test_error));
@@ -74,15 +74,16 @@ static void measure(int row, unsigned threads) {
     double taps = layers[row].channels * layers[row].side * layers[row].size;
     double flops = 2 * taps * taps * layers[row].batch / layers[row].groups *
                    (layers[row].trains ? 3 * REPEATS - 1 : REPEATS);
-    printf("%-10s batch %2d, %4d channels, side %3d, kernel %d: %8.3f ms %5.0f GFLOP/s\n", layers[row].name,
-           layers[row].batch, layers[row].channels, layers[row].side, layers[row].size, best * 1e-6 / REPEATS,
-           flops / best);
+    printf("%s: %8.3f ms %5.0f GFLOP/s\n", label, best * 1e-6 / REPEATS, flops / best);
     test_run_free(&run);
     weft_options_free(options);
 }
 
 TEST_EACH(layers_are_timed, layers) {
     const char *threads = getenv("THREADS"), *word = getenv("LAYERS");
-    if (!word || strstr(layers[row].name, word))
-        measure(row, threads ? strtoul(threads, NULL, 10) : 1);
+    char label[80];
+    snprintf(label, sizeof label, "%-10s batch %2d, %4d channels, side %3d, kernel %d", layers[row].name,
+             layers[row].batch, layers[row].channels, layers[row].side, layers[row].size);
+    if (!word || strstr(label, word))
+        measure(row, label, threads ? strtoul(threads, NULL, 10) : 1);
 }

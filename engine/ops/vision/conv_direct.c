@@ -14,7 +14,7 @@ enum { MOST_BOX_BYTES = 1 << 18, LEAST_BOX_PIXELS = 48 };
 
 typedef struct {
     ConvPlan plan;
-    Walk walk;
+    StripWalk walk;
     size_t panels; /* of each group */
     size_t panels_per_tile, panel_blocks;
     bool weights_first; /* neighbouring tiles share their weights, rather than their pixels */
@@ -81,8 +81,8 @@ WeftStatus lower_direct_conv(Lowering *l, const Node *node) {
                        .kernels = PICK_KERNELS(direct_kernels, l->isa)};
     const Convolution *conv = &args.plan.conv;
     size_t taps = window_size(&conv->window), pixels = conv->window.batch * window_outputs(&conv->window);
-    args.inputs_per_chunk = even_share(conv->inputs, tune("D_CHUNK", CHUNK_ROWS), 1);
-    args.taps_per_chunk = even_share(taps, tune("D_CHUNK", CHUNK_ROWS) / conv->inputs, 1);
+    args.inputs_per_chunk = even_part(conv->inputs, tune("D_CHUNK", CHUNK_ROWS), 1);
+    args.taps_per_chunk = even_part(taps, tune("D_CHUNK", CHUNK_ROWS) / conv->inputs, 1);
     args.panels = CEIL_DIV(conv->outputs, args.gemm->panel_columns);
     args.weights_first =
         value_elements(node->in[CONV_WEIGHTS]) > value_elements(node->in[CONV_X]) * tune("D_WF", 100) / 100;
@@ -96,7 +96,7 @@ WeftStatus lower_direct_conv(Lowering *l, const Node *node) {
         MAX(MIN(box, (double)tune("D_BOX", MOST_BOX_BYTES) / pixel_bytes), tune("D_LEAST", LEAST_BOX_PIXELS));
     TRY(walk_plan(l, &conv->window, MIN(box, 1024), &args.walk));
     args.walk.merges_taps = conv->groups == 1 && taps * conv->inputs <= (size_t)tune("D_CHUNK", CHUNK_ROWS);
-    args.panels_per_tile = even_share(panels, work * panels / (per_pixel * args.walk.box_pixels) + 0.5, 1);
+    args.panels_per_tile = even_part(panels, work * panels / (per_pixel * args.walk.box_pixels) + 0.5, 1);
     args.panel_blocks = CEIL_DIV(panels, args.panels_per_tile);
     return emit_conv(l, node,
                      (Task){direct_tile, args.walk.n_boxes * args.panel_blocks, ARGS(args),

@@ -1,6 +1,7 @@
 /* What the algorithms behind packed_conv.h share. */
 #pragma once
 
+#include "ops/linear/product.h"
 #include "ops/vision/kernels/winograd.h"
 #include "ops/vision/packed_conv.h"
 
@@ -10,7 +11,7 @@
  * Depthwise weights are one such matrix, [taps, channels], of one panel. */
 Value *op_pack_conv_weights(Builder *b, const ConvPlan *plan, Value *weights);
 
-/* ---- Algorithms (conv_direct.c, conv_winograd.c) ---- */
+/* ---- Algorithms (conv_direct.c, conv_winograd.c, conv_unfolded.c) ---- */
 
 /* What the tiles of one convolution write, counted from the first channel. */
 ConvOutput conv_output_of(const Tile *tile, const ConvPlan *plan);
@@ -21,6 +22,10 @@ WeftStatus emit_conv(Lowering *l, const Node *node, Task task);
 WeftStatus lower_direct_conv(Lowering *l, const Node *node);
 WeftStatus lower_depthwise_conv(Lowering *l, const Node *node);
 WeftStatus lower_winograd_conv(Lowering *l, const Node *node);
+WeftStatus lower_unfolded_conv(Lowering *l, const Node *node);
+
+/* The weights of an unfolded convolution, as a matrix product packs them. */
+Value *op_pack_unfolded_weights(Builder *b, const ConvPlan *plan, Value *weights);
 
 /* Into how many ranges of pixels a weight gradient is cut, so that it has enough tiles. */
 int weight_gradient_splits(const ConvPlan *plan, Isa isa);
@@ -39,11 +44,6 @@ static inline size_t winograd_point_stride(size_t floats) {
     return ROUND_UP(floats, 32) + 16;
 }
 
-/* The size of pieces, in multiples of `unit`, that cut `total` evenly into as few as hold at most `most`. */
-static inline size_t even_share(size_t total, size_t most, size_t unit) {
-    size_t pieces = MAX(CEIL_DIV(total, MAX(most, 1)), 1);
-    return ROUND_UP(MAX(CEIL_DIV(total, pieces), 1), unit);
-}
 #include <stdlib.h>
 static inline long tune(const char *name, long otherwise) {
     const char *v = getenv(name);

@@ -8,37 +8,38 @@ typedef struct {
     int64_t is_transposed;
     int64_t panel_columns;
     int64_t patch; /* Winograd's, if the weights are transformed too */
-} Packing;
+} FilterPacking;
 
 Value *op_pack_conv_weights(Builder *b, const ConvPlan *plan, Value *weights) {
     const Convolution *conv = &plan->conv;
     const GemmKernels *gemm = PICK_KERNELS(gemm_kernels, b->isa);
-    Packing packing = {conv->groups,
-                       conv->inputs,
-                       conv->outputs,
-                       window_size(&conv->window),
-                       conv->window.is_transposed,
-                       gemm->panel_columns,
-                       plan->transforms_ahead ? plan->patch : 0};
+    FilterPacking packing = {conv->groups,
+                             conv->inputs,
+                             conv->outputs,
+                             window_size(&conv->window),
+                             conv->window.is_transposed,
+                             gemm->panel_columns,
+                             plan->transforms_ahead ? plan->patch : 0};
     if (plan->algorithm == CONV_DEPTHWISE)
-        packing = (Packing){1, 1, conv->groups, packing.taps, false, ROUND_UP(conv->groups, gemm->lanes)};
+        packing =
+            (FilterPacking){1, 1, conv->groups, packing.taps, false, ROUND_UP(conv->groups, gemm->lanes)};
     return build(b, "PackConvWeights", INPUTS(weights),
                  ATTRS(bytes_attr("packing", &packing, sizeof packing)));
 }
 
-static int64_t packed_taps(const Packing *p) {
+static int64_t packed_taps(const FilterPacking *p) {
     return p->patch ? (p->patch + 2) * (p->patch + 2) : p->taps;
 }
 
 static void pack_infer(Builder *b, Node *node) {
-    const Packing *p = attr_bytes(node, "packing");
+    const FilterPacking *p = attr_bytes(node, "packing");
     size_t floats =
         gemm_packed_floats(PICK_KERNELS(gemm_kernels, b->isa), packed_taps(p) * p->inputs, p->outputs);
     set_output(node, 0, WEFT_FLOAT32, SHAPE(p->groups, floats));
 }
 
 typedef struct {
-    Packing packing;
+    FilterPacking packing;
     size_t panels, blocks, inputs_per_block;
     const GemmKernels *gemm;
     const WinogradKernels *winograd;
@@ -47,7 +48,7 @@ typedef struct {
 /* to[tap * tap_stride + input * width + column] */
 static void gather_filters(const PackArgs *args, const float *weights, size_t inputs, size_t columns,
                            float *to, size_t tap_stride, float *spare) {
-    const Packing *p = &args->packing;
+    const FilterPacking *p = &args->packing;
     size_t width = ROUND_UP(columns, args->gemm->lanes), taps = p->taps;
     size_t input_stride = p->is_transposed ? p->outputs * taps : taps;
     size_t output_stride = p->is_transposed ? taps : p->inputs * taps;
@@ -70,7 +71,7 @@ static void gather_filters(const PackArgs *args, const float *weights, size_t in
 /* A tile is some inputs of one panel. */
 static void pack_tile(const Tile *tile) {
     const PackArgs *args = tile->args;
-    const Packing *p = &args->packing;
+    const FilterPacking *p = &args->packing;
     size_t panel = tile->index / args->blocks, group = panel / args->panels;
     Range inputs = tile_range(tile->index % args->blocks, args->inputs_per_block, p->inputs);
     Range outputs = tile_range(panel % args->panels, p->panel_columns, p->outputs);
@@ -85,18 +86,18 @@ static void pack_tile(const Tile *tile) {
         gather_filters(args, from, count, columns, to, p->inputs * width, tile->scratch);
         return;
     }
-    ptrdiff_t tap_stride = count * width;
+    size_t tap_stride = count * width;
     float *filters = (float *)tile->scratch + p->taps * tap_stride;
     gather_filters(args, from, count, columns, filters, tap_stride, tile->scratch);
-    args->winograd->weights(p->patch, filters, tap_stride, p->is_transposed, count * width,
-                            (Points){to, p->inputs * width});
+    args->winograd->weights(p->patch, (Points){filters, tap_stride, width}, count, p->is_transposed,
+                            (Points){to, p->inputs * width, width});
 }
 
 static WeftStatus pack_lower(Lowering *l, const Node *node) {
-    PackArgs args = {*(const Packing *)attr_bytes(node, "packing"),
+    PackArgs args = {*(const FilterPacking *)attr_bytes(node, "packing"),
                      .gemm = PICK_KERNELS(gemm_kernels, l->isa),
                      .winograd = PICK_KERNELS(winograd_kernels, l->isa)};
-    const Packing *p = &args.packing;
+    const FilterPacking *p = &args.packing;
     args.panels = CEIL_DIV(p->outputs, p->panel_columns);
     args.inputs_per_block = MIN(ROUND_UP(items_per_tile(p->taps * p->panel_columns), 16), (size_t)p->inputs);
     args.blocks = CEIL_DIV(p->inputs, args.inputs_per_block);

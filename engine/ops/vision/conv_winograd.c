@@ -58,9 +58,11 @@ static void multiply_points(const WinogradArgs *args, const Step *step) {
     size_t stored_stride = plan->conv.inputs * step->width, floats = depth * step->width;
     const float *weights = step->weights + step->inputs.first * step->width;
     size_t stride = plan->transforms_ahead ? stored_stride : args->weight_stride;
+
     if (!plan->transforms_ahead) {
-        args->kernels->weights(plan->patch, weights, stored_stride, plan->conv.window.is_transposed, floats,
-                               (Points){step->spare, stride});
+
+        args->kernels->weights(plan->patch, (Points){(float *)weights, stored_stride, step->width}, depth,
+                               plan->conv.window.is_transposed, (Points){step->spare, stride, step->width});
         weights = step->spare;
     }
     size_t points_per_tap = points / WINOGRAD_TAPS;
@@ -71,7 +73,8 @@ static void multiply_points(const WinogradArgs *args, const Step *step) {
             depth,
             .a = {step->image.data + point * step->image.point_stride, step->image.row_stride, 1},
             .b = weights + point * stride,
-            .out = {step->sums.data + point * step->sums.point_stride, step->width, step->inputs.first > 0},
+            .out = {step->sums.data + point * step->sums.point_stride, step->sums.row_stride,
+                    step->inputs.first > 0},
         };
         block.columns = step->width;
         if (plan->transforms_ahead) {
@@ -116,6 +119,7 @@ static void winograd_tile(const Tile *tile) {
                             ? step.weights + panel * depth + c * panel
                             : weights + columns.first * depth + step.inputs.end % inputs * step.width;
             step.sums = (Points){sums + kept * points * args->sum_stride, args->sum_stride, step.width};
+
             multiply_points(args, &step);
             if (step.inputs.end < inputs)
                 continue;
@@ -131,14 +135,14 @@ static void cut_tiles(WinogradArgs *args) {
     const Convolution *conv = &args->plan.conv;
     size_t panel = args->gemm->panel_columns;
     bool ahead = args->plan.transforms_ahead;
-    args->patches_per_tile = even_share(args->patches, ahead ? tune("W_TA", 24) : tune("W_TF", 66), 1);
+    args->patches_per_tile = even_part(args->patches, ahead ? tune("W_TA", 24) : tune("W_TF", 66), 1);
     if (args->patches >= 8 * args->patches_per_tile)
         args->patches_per_tile = ROUND_UP(args->patches_per_tile, args->gemm->tile_rows);
     args->patch_blocks = CEIL_DIV(args->patches, args->patches_per_tile);
     args->inputs_per_chunk =
-        even_share(conv->inputs, ahead ? tune("W_CA", 128) : tune("W_CF", 32), args->gemm->lanes);
+        even_part(conv->inputs, ahead ? tune("W_CA", 128) : tune("W_CF", 32), args->gemm->lanes);
     size_t columns = ahead && args->patch_blocks >= 8 ? 256 : tune("W_KF", 64);
-    args->columns_per_tile = even_share(conv->outputs, columns, panel);
+    args->columns_per_tile = even_part(conv->outputs, columns, panel);
     args->column_blocks = CEIL_DIV(conv->outputs, args->columns_per_tile);
 }
 

@@ -37,7 +37,8 @@ static Value *conv_with(Builder *b, const Node *conv, Activation activation, int
 
 static Value *gate_in_conv(Builder *b, const Node *node) {
     const Node *conv = open_conv(node->in[0]);
-    if (!conv || !shape_equal(&node->in[0]->shape, &node->in[1]->shape))
+    if (!conv || conv_plan(conv)->algorithm == CONV_UNFOLDED ||
+        !shape_equal(&node->in[0]->shape, &node->in[1]->shape))
         return NULL;
     return conv_with(b, conv, (Activation){0}, CONV_GATE, node->in[1]);
 }

@@ -31,7 +31,7 @@ static Shape moved_shape(Shape shape) {
     return shape;
 }
 
-static Value *to_first(Builder *b, Value *x) {
+Value *op_channels_first(Builder *b, Value *x) {
     int64_t order[MAX_RANK];
     for (int axis = 0; axis < x->shape.rank; axis++)
         order[axis] = moved_axis(axis, x->shape.rank);
@@ -91,7 +91,7 @@ static Value *last_of_rank(Builder *b, Value *x, int rank, int depth) {
     return op_transpose(b, x, (Ints){order, rank});
 }
 
-static Value *to_last(Builder *b, Value *x) {
+Value *op_channels_last(Builder *b, Value *x) {
     return x ? last_of_rank(b, x, x->shape.rank, DEEPEST_HOIST) : NULL;
 }
 
@@ -101,8 +101,11 @@ static Value *elementwise_last(Builder *b, const Node *node, int depth) {
         Value *x = node->in[i];
         in[i] = x && x->shape.rank ? last_of_rank(b, x, y->shape.rank, depth) : x;
     }
-    builder_absorb(b, node);
+    Node *reader = b->before; /* the copy stands for `node` alone, even when it is made for a reader's sake */
+    builder_replace(b, y->producer);
+    b->before = reader;
     build_like(b, node, (Values){in, in ? node->n_in : 0}, &y);
+    builder_replace(b, reader);
     return y;
 }
 
@@ -118,15 +121,16 @@ static bool has_fast_kernels(const Node *node) {
 static Value *convolution_last(Builder *b, const Node *node) {
     if (!has_fast_kernels(node))
         return NULL;
-    return to_first(b, op_packed_conv(b, *convolution_of(node), to_last(b, node->in[0]), node->in[1],
-                                      node_input(node, 2)));
+    return op_channels_first(b, op_packed_conv(b, *convolution_of(node), op_channels_last(b, node->in[0]),
+                                               node->in[1], node_input(node, 2)));
 }
 
 static Value *weight_gradient_last(Builder *b, const Node *node) {
     const Convolution *conv = attr_bytes(node, "conv");
     if (!has_fast_kernels(node))
         return NULL;
-    return op_packed_weight_gradient(b, *conv, to_last(b, node->in[0]), to_last(b, node->in[1]));
+    return op_packed_weight_gradient(b, *conv, op_channels_last(b, node->in[0]),
+                                     op_channels_last(b, node->in[1]));
 }
 
 /* Whether a gradient pools the same windows again, to learn the winners. */
@@ -146,10 +150,12 @@ static Value *pool_last(Builder *b, const Node *node) {
     Value *out[2];
     int n_out = winners_are_wanted(node) ? 2 : 1;
     pooling.channels_last = true;
-    build_pool(b, &pooling, INPUTS(to_last(b, node->in[0]), to_last(b, node_input(node, 1))), n_out, out);
+    build_pool(b, &pooling,
+               INPUTS(op_channels_last(b, node->in[0]), op_channels_last(b, node_input(node, 1))), n_out,
+               out);
     if (node_is(node, "Pool") && node->n_out == 2)
-        value_replace(b->graph, node->out[1], to_first(b, out[1]));
-    return to_first(b, out[0]);
+        value_replace(b->graph, node->out[1], op_channels_first(b, out[1]));
+    return op_channels_first(b, out[0]);
 }
 
 void put_channels_last(Compilation *c) {
@@ -181,14 +187,14 @@ static Value *carry_transpose(Builder *b, const Node *node) {
     bool is_made_here = same_text(node->made_by, "channels-last");
     if (is_restored(x) ||
         (is_made_here && !producer_if(x, "Transpose") && comes_in_any_order(x, DEEPEST_HOIST)))
-        return to_last(b, x);
+        return op_channels_last(b, x);
     return NULL;
 }
 
 static Value *carry_elementwise(Builder *b, const Node *node) {
     if (!is_elementwise(node) || !reads_restored(node))
         return NULL;
-    return to_first(b, elementwise_last(b, node, DEEPEST_HOIST));
+    return op_channels_first(b, elementwise_last(b, node, DEEPEST_HOIST));
 }
 
 static Value *carry_channel_op(Builder *b, const Node *node) {
@@ -198,11 +204,12 @@ static Value *carry_channel_op(Builder *b, const Node *node) {
     if (form.channels_last || x->type != WEFT_FLOAT32 || !(is_restored(x) || is_restored(second)))
         return NULL;
     form.channels_last = true;
-    build_channel_op(b, node->type, form,
-                     INPUTS(to_last(b, x), is_affine ? second : to_last(b, second), node_input(node, 2)),
-                     node->n_out, out);
+    build_channel_op(
+        b, node->type, form,
+        INPUTS(op_channels_last(b, x), is_affine ? second : op_channels_last(b, second), node_input(node, 2)),
+        node->n_out, out);
     if (is_affine)
-        return to_first(b, out[0]);
+        return op_channels_first(b, out[0]);
     value_replace(b->graph, node->out[1], out[1]);
     return out[0];
 }
@@ -216,7 +223,8 @@ static Value *carry_reduction(Builder *b, const Node *node) {
     for (int axis = 0; axis < rank; axis++)
         if (reduced >> axis & 1)
             axes[count++] = moved_axis(axis, rank);
-    Value *y = to_first(b, op_reduce(b, node->type, to_last(b, node->in[0]), (Ints){axes, count}, true));
+    Value *y = op_channels_first(
+        b, op_reduce(b, node->type, op_channels_last(b, node->in[0]), (Ints){axes, count}, true));
     return node->out[0]->shape.rank == rank ? y : op_reshape(b, y, node->out[0]->shape);
 }
 
@@ -225,10 +233,11 @@ static Value *carry_concat(Builder *b, const Node *node) {
     int count = 0;
     for (int i = 0; parts && i < node->n_in; i++)
         if (value_elements(node->in[i]))
-            parts[count++] = to_last(b, node->in[i]);
+            parts[count++] = op_channels_last(b, node->in[i]);
     if (!count)
         return NULL;
-    return to_first(b, op_concat(b, (Values){parts, count}, moved_axis(axis_of(node), parts[0]->shape.rank)));
+    return op_channels_first(
+        b, op_concat(b, (Values){parts, count}, moved_axis(axis_of(node), parts[0]->shape.rank)));
 }
 
 static Value *carry_split(Builder *b, const Node *node) {
@@ -239,10 +248,11 @@ static Value *carry_split(Builder *b, const Node *node) {
         return NULL;
     for (int i = 0; i < node->n_out; i++)
         sizes[i] = value_dim(node->out[i], axis_of(node));
-    op_split(b, to_last(b, x), moved_axis(axis_of(node), x->shape.rank), (Ints){sizes, node->n_out}, parts);
+    op_split(b, op_channels_last(b, x), moved_axis(axis_of(node), x->shape.rank), (Ints){sizes, node->n_out},
+             parts);
     for (int i = 1; i < node->n_out; i++)
-        value_replace(b->graph, node->out[i], to_first(b, parts[i]));
-    return to_first(b, parts[0]);
+        value_replace(b->graph, node->out[i], op_channels_first(b, parts[i]));
+    return op_channels_first(b, parts[0]);
 }
 
 static Value *carry_slice(Builder *b, const Node *node) {
@@ -252,7 +262,8 @@ static Value *carry_slice(Builder *b, const Node *node) {
     SliceParams params = *slice_params(node);
     move_items(params.starts, x->shape.rank);
     move_items(params.steps, x->shape.rank);
-    return to_first(b, op_slice_with(b, to_last(b, x), &params, moved_shape(node->out[0]->shape)));
+    return op_channels_first(
+        b, op_slice_with(b, op_channels_last(b, x), &params, moved_shape(node->out[0]->shape)));
 }
 
 static Value *carry_pad(Builder *b, const Node *node) {
@@ -262,11 +273,11 @@ static Value *carry_pad(Builder *b, const Node *node) {
     PadParams params = *pad_params(node);
     move_items(params.before, x->shape.rank);
     move_items(params.after, x->shape.rank);
-    return to_first(b, op_pad_with(b, to_last(b, x), &params, pad_filler(node)));
+    return op_channels_first(b, op_pad_with(b, op_channels_last(b, x), &params, pad_filler(node)));
 }
 
 static Value *carry_expand(Builder *b, const Node *node) {
-    return reads_restored(node) ? to_first(b, to_last(b, node->out[0])) : NULL;
+    return reads_restored(node) ? op_channels_first(b, op_channels_last(b, node->out[0])) : NULL;
 }
 
 static bool has_images(const Graph *graph) {

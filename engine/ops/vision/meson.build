@@ -2,6 +2,7 @@ engine_sources += files(
   'channel.c',
   'conv.c',
   'conv_direct.c',
+  'conv_unfolded.c',
   'conv_weights.c',
   'conv_winograd.c',
   'epilogue.c',

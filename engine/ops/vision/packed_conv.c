@@ -97,7 +97,7 @@ static ConvPlan cheapest_plan(const Builder *b, const Convolution *conv, bool is
         return best;
     double least = 0.9 * direct_cost(conv, lanes_of(b)); /* a near tie goes to the more exact */
     for (int patch = WINOGRAD_LEAST; patch <= WINOGRAD_MOST; patch++) {
-        ConvPlan plan = {*conv, CONV_WINOGRAD, patch};
+        ConvPlan plan = {*conv, CONV_WINOGRAD, .patch = patch};
         plan.transforms_ahead = !is_gradient && may_transform_ahead(&plan);
         double cost = winograd_cost(&plan, lanes_of(b), plan.transforms_ahead);
         if (tune("W_M", 0))
@@ -110,6 +110,30 @@ static ConvPlan cheapest_plan(const Builder *b, const Convolution *conv, bool is
     return best;
 }
 
+/* Pairing saves so much of a product that it repays unfolding and packing, if few taps fall on padding. */
+static bool pairing_pays(const Convolution *conv, const Value *weights) {
+    const WindowAxis *width = &conv->window.axes[WINDOW_AXES - 1];
+    if (!value_is_constant(weights))
+        return false;
+    return width->pad * width->pad <= width->in * width->size / 16 + 1 && conv->outputs >= tune("U_K", 96);
+}
+
+/* A direct convolution becomes an unfolded one if matrix products have a better way than the plain tile. */
+static void consider_unfolding(const Builder *b, ConvPlan *plan, const Value *weights) {
+    const Convolution *conv = &plan->conv;
+    const Window *window = &conv->window;
+    bool has_gaps =
+        window->is_transposed && window->axes[0].stride * window->axes[1].stride * window->axes[2].stride > 1;
+    if (plan->algorithm != CONV_DIRECT || conv->groups > 1 || has_gaps)
+        return;
+    Product product = {.b = {1, window_size(window) * conv->inputs, conv->outputs}};
+    Method method = choose_method(&product, true, b->options, b->isa);
+    if (method == METHOD_BFLOAT16 || (method == METHOD_PAIRED && pairing_pays(conv, weights))) {
+        plan->algorithm = CONV_UNFOLDED;
+        plan->method = method;
+    }
+}
+
 Value *op_packed_conv(Builder *b, Convolution conv, Value *x, Value *weights, Value *bias) {
     int64_t joined = join_groups(b, &conv);
     if (joined > 1) {
@@ -119,8 +143,10 @@ Value *op_packed_conv(Builder *b, Convolution conv, Value *x, Value *weights, Va
             op_reshape(b, on_diagonal(b, op_reshape(b, weights, apart), joined), conv_weights_shape(&conv));
     }
     ConvPlan plan = cheapest_plan(b, &conv, false);
-    return build_planned(b, "PackedConv", &plan,
-                         INPUTS(x, op_pack_conv_weights(b, &plan, weights), bias, NULL, NULL));
+    consider_unfolding(b, &plan, weights);
+    weights = (plan.algorithm == CONV_UNFOLDED ? op_pack_unfolded_weights : op_pack_conv_weights)(b, &plan,
+                                                                                                  weights);
+    return build_planned(b, "PackedConv", &plan, INPUTS(x, weights, bias));
 }
 
 Value *op_packed_weight_gradient(Builder *b, Convolution conv, Value *x, Value *dy) {
@@ -160,10 +186,13 @@ static void packed_conv_infer(Builder *b, Node *node) {
 }
 
 static WeftStatus packed_conv_lower(Lowering *l, const Node *node) {
-    ConvAlgorithm algorithm = conv_plan(node)->algorithm;
-    if (algorithm == CONV_WINOGRAD)
-        return lower_winograd_conv(l, node);
-    return algorithm == CONV_DEPTHWISE ? lower_depthwise_conv(l, node) : lower_direct_conv(l, node);
+    static WeftStatus (*const lowerings[])(Lowering *, const Node *) = {
+        [CONV_DIRECT] = lower_direct_conv,
+        [CONV_DEPTHWISE] = lower_depthwise_conv,
+        [CONV_WINOGRAD] = lower_winograd_conv,
+        [CONV_UNFOLDED] = lower_unfolded_conv,
+    };
+    return lowerings[conv_plan(node)->algorithm](l, node);
 }
 
 const OpDef packed_conv_ops[] = {

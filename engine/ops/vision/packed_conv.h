@@ -12,13 +12,17 @@ typedef enum {
     CONV_DIRECT,
     CONV_DEPTHWISE,
     CONV_WINOGRAD,
+    CONV_UNFOLDED, /* it takes no gate */
 } ConvAlgorithm;
 
 /* It has no padding, so it may stand in a bytes_attr(). */
 typedef struct {
     Convolution conv;
     ConvAlgorithm algorithm;
-    int32_t patch; /* the side of Winograd's patches */
+    union {
+        int32_t patch;  /* the side of Winograd's patches */
+        int32_t method; /* of an unfolded convolution's products */
+    };
     union {
         int32_t
             transforms_ahead; /* Winograd's weights are stored transformed, not transformed by each tile */

@@ -12,5 +12,9 @@ void put_channels_last(Compilation *c);
 /* Moves those transposes through whatever lies between them, until they meet and cancel. */
 void carry_channels_last(Compilation *c);
 
+/* The two transposes. The carrying pass knows the second for one of its own, whoever builds it. */
+Value *op_channels_last(Builder *b, Value *x);
+Value *op_channels_first(Builder *b, Value *x);
+
 /* Has convolutions and normalisations add, activate and gate their results before storing them. */
 void fuse_epilogues(Compilation *c);

@@ -5,7 +5,7 @@
 enum { READS_PER_TILE = 1 << 17 };
 
 typedef struct {
-    Walk walk;
+    StripWalk walk;
     PoolKind kind;
     size_t channels;
     bool finds_winners;

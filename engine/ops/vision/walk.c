@@ -21,7 +21,7 @@ static int64_t sure_run(const Window *window, int axis, Reach reach) {
     return (a->in - 1 - farthest) / input_step(window, axis) + 1;
 }
 
-static WeftStatus find_spans(Lowering *l, Walk *walk, int axis) {
+static WeftStatus find_spans(Lowering *l, StripWalk *walk, int axis) {
     const Window *window = &walk->window;
     int64_t step = output_step(window, axis), size = window->axes[axis].out;
     ARRAY(Span) spans = {0};
@@ -47,14 +47,14 @@ static int64_t dimension(const Window *window, int index) {
     return index ? window->axes[index - 1].out : window->batch;
 }
 
-static void cut_boxes(Walk *walk, int64_t pixels) {
+static void cut_boxes(StripWalk *walk, int64_t pixels) {
     walk->n_boxes = walk->box_pixels = 1;
     for (int i = WINDOW_AXES; i >= 0; i--) {
         int64_t size = MAX(dimension(&walk->window, i), 1), wanted = MAX(pixels, 1);
         int64_t pieces = MAX((size + wanted / 2) / wanted, 1);
         walk->box[i] = CEIL_DIV(size, pieces);
         if (i == WINDOW_AXES && pieces > 1)
-            walk->box[i] = ROUND_UP(walk->box[i], STRIP_ROWS);
+            walk->box[i] = ROUND_UP(walk->box[i], 2 * STRIP_ROWS); /* the tallest register tile */
         walk->n_boxes *= CEIL_DIV(dimension(&walk->window, i), walk->box[i]);
         walk->box_pixels *= walk->box[i];
         pixels = pieces > 1 ? 1 : (pixels + size / 2) / size;
@@ -62,7 +62,7 @@ static void cut_boxes(Walk *walk, int64_t pixels) {
 }
 
 /* A region is the pixels of a box that use the same taps. Each may end in a short strip. */
-static size_t most_strips(const Walk *walk) {
+static size_t most_strips(const StripWalk *walk) {
     return walk->box_pixels / STRIP_ROWS + walk->most_regions;
 }
 
@@ -73,8 +73,8 @@ static Window as_one_line(Window window) {
     return window;
 }
 
-WeftStatus walk_plan(Lowering *l, const Window *window, size_t pixels, Walk *walk) {
-    *walk = (Walk){window_is_pointwise(window) ? as_one_line(*window) : *window, .most_regions = 1};
+WeftStatus walk_plan(Lowering *l, const Window *window, size_t pixels, StripWalk *walk) {
+    *walk = (StripWalk){window_is_pointwise(window) ? as_one_line(*window) : *window, .most_regions = 1};
     cut_boxes(walk, pixels);
     for (int axis = 0; axis < WINDOW_AXES; axis++) {
         TRY(find_spans(l, walk, axis));
@@ -88,7 +88,7 @@ WeftStatus walk_plan(Lowering *l, const Window *window, size_t pixels, Walk *wal
 /* ---- Listing the strips of a box ---- */
 
 typedef struct {
-    const Walk *walk;
+    const StripWalk *walk;
     Span box[1 + WINDOW_AXES], region[WINDOW_AXES];
     Strip *next_strip;
     Tap *next_tap;
@@ -158,7 +158,7 @@ static Span overlap(Span span, int64_t step, Span box) {
 }
 
 static void list_regions(Listing *listing, int axis) {
-    const Walk *walk = listing->walk;
+    const StripWalk *walk = listing->walk;
     if (axis == WINDOW_AXES) {
         list_region(listing);
         return;
@@ -171,7 +171,7 @@ static void list_regions(Listing *listing, int axis) {
     }
 }
 
-Strips walk_box(const Walk *walk, size_t box, void *scratch) {
+Strips walk_box(const StripWalk *walk, size_t box, void *scratch) {
     Strip *strips = scratch;
     Listing listing = {walk, .next_strip = strips, .next_tap = (Tap *)(strips + most_strips(walk))};
     size_t first = 0, count = 1, stride = 1;

@@ -38,9 +38,9 @@ typedef struct {
     size_t most_regions;
     size_t scratch_bytes; /* a multiple of the cache line */
     bool merges_taps;     /* the caller's choice, after planning: whether a strip's `run` may exceed 1 */
-} Walk;
+} StripWalk;
 
 /* Boxes of about `pixels` outputs. */
-WeftStatus walk_plan(Lowering *l, const Window *window, size_t pixels, Walk *walk);
+WeftStatus walk_plan(Lowering *l, const Window *window, size_t pixels, StripWalk *walk);
 
-Strips walk_box(const Walk *walk, size_t box, void *scratch);
+Strips walk_box(const StripWalk *walk, size_t box, void *scratch);

@@ -25,9 +25,9 @@ static Filters filters_of(const ConvPlan *plan, const GemmKernels *gemm) {
     bool is_winograd = plan->algorithm == CONV_WINOGRAD;
     size_t most_inputs = is_winograd ? (size_t)tune("G_C", WINOGRAD_BLOCK) : DIRECT_ROWS / f.taps;
     f.block_inputs =
-        MIN(even_share(f.inputs, most_inputs, most_inputs < gemm->lanes ? 1 : gemm->lanes), f.inputs);
+        MIN(even_part(f.inputs, most_inputs, most_inputs < gemm->lanes ? 1 : gemm->lanes), f.inputs);
     f.block_outputs =
-        even_share(f.outputs, is_winograd ? tune("G_K", WINOGRAD_BLOCK) : DIRECT_COLUMNS, gemm->lanes);
+        even_part(f.outputs, is_winograd ? tune("G_K", WINOGRAD_BLOCK) : DIRECT_COLUMNS, gemm->lanes);
     f.input_blocks = CEIL_DIV(f.inputs, f.block_inputs);
     f.output_blocks = CEIL_DIV(f.outputs, f.block_outputs);
     return f;
@@ -47,7 +47,7 @@ int weight_gradient_splits(const ConvPlan *plan, Isa isa) {
 typedef struct {
     ConvPlan plan;
     Filters filters;
-    Walk walk;
+    StripWalk walk;
     size_t steps; /* boxes, or runs of patches */
     size_t patches_per_step;
     size_t sum_floats; /* of a block */
@@ -184,7 +184,7 @@ static WeftStatus gradient_lower(Lowering *l, const Node *node) {
     size_t floats = args.sum_floats;
     if (plan->algorithm == CONV_WINOGRAD) {
         size_t patches = winograd_patches(plan);
-        args.patches_per_step = even_share(CEIL_DIV(patches, plan->splits), tune("G_T", STEP_PATCHES), 1);
+        args.patches_per_step = even_part(CEIL_DIV(patches, plan->splits), tune("G_T", STEP_PATCHES), 1);
         args.steps = CEIL_DIV(patches, args.patches_per_step);
         floats += winograd_spare_floats(&args);
     } else {

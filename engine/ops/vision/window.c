@@ -217,6 +217,12 @@ size_t window_most_taps(const Window *window) {
 }
 
 int64_t window_divisor(const Window *window, int64_t pixel, bool counts_padding) {
+    /* With ceil_mode a window may hang over the padding. PyTorch does not count that part, and ONNX's
+     * reference does. Models come from the first, so the second decides only for dilated windows, which
+     * PyTorch lacks. */
+    if (counts_padding &&
+        window->axes[0].dilation + window->axes[1].dilation + window->axes[2].dilation > WINDOW_AXES)
+        return window_size(window);
     int64_t count = 1;
     for (int axis = 0; axis < WINDOW_AXES; axis++) {
         const WindowAxis *a = &window->axes[axis];

@@ -180,12 +180,16 @@ INLINE void transform_output(int m, const PatchGrid *grid, Range patches, Points
 
 /* ---- Weights ---- */
 
-INLINE void transform_weights(int m, const float *first_tap, ptrdiff_t tap_stride, size_t count, Points to) {
+INLINE void transform_weights(int m, Points filters, size_t rows, bool flips, Points to) {
     Transform t = {matrices[m].g, 3, m + 2};
-    for (size_t i = 0; i < count; i += LANES) {
-        Vec square[SIDE][SIDE];
-        load_points(t, first_tap + i, tap_stride, square);
-        store_points(t, square, to.data + i, to.point_stride);
+    const float *from = filters.data + (flips ? (WINOGRAD_TAPS - 1) * filters.point_stride : 0);
+    ptrdiff_t tap_stride = flips ? -filters.point_stride : filters.point_stride;
+    for (size_t r = 0; r < rows; r++, from += filters.row_stride, to.data += to.row_stride) {
+        for (size_t c = 0; c < filters.row_stride; c += LANES) {
+            Vec square[SIDE][SIDE];
+            load_points(t, from + c, tap_stride, square);
+            store_points(t, square, to.data + c, to.point_stride);
+        }
     }
 }
 
@@ -234,18 +238,13 @@ static void output(int m, const PatchGrid *grid, Range patches, Points from, siz
         transform_output(4, grid, patches, from, columns, out);
 }
 
-static void weights(int m, const float *first_tap, ptrdiff_t tap_stride, bool flips, size_t count,
-                    Points to) {
-    if (flips) {
-        first_tap += (WINOGRAD_TAPS - 1) * tap_stride;
-        tap_stride = -tap_stride;
-    }
+static void weights(int m, Points filters, size_t rows, bool flips, Points to) {
     if (m == 2)
-        transform_weights(2, first_tap, tap_stride, count, to);
+        transform_weights(2, filters, rows, flips, to);
     else if (m == 3)
-        transform_weights(3, first_tap, tap_stride, count, to);
+        transform_weights(3, filters, rows, flips, to);
     else
-        transform_weights(4, first_tap, tap_stride, count, to);
+        transform_weights(4, filters, rows, flips, to);
 }
 
 static void weight_gradient(int m, Points from, size_t rows, float *sums) {

@@ -36,8 +36,8 @@ typedef struct {
     void (*output)(int m, const PatchGrid *grid, Range patches, Points from, size_t columns,
                    const ConvOutput *out);
 
-    /* G g Gt for `count` filters, a whole number of vectors. A transposed convolution `flips` them. */
-    void (*weights)(int m, const float *first_tap, ptrdiff_t tap_stride, bool flips, size_t count, Points to);
+    /* G g Gt for `rows` rows of filters[tap][row][column]. A transposed convolution `flips` them. */
+    void (*weights)(int m, Points filters, size_t rows, bool flips, Points to);
 
     /* Adds Gt u G of each row to sums[row][tap][from.row_stride]. */
     void (*weight_gradient)(int m, Points from, size_t rows, float *sums);
