@@ -27,7 +27,7 @@ static WeftStatus check_output(const Session *session, const WeftPort *port, con
 
 static WeftStatus check_data_set(Session *session, const char *folder, WeftError *error) {
     texts_free(&session->inputs);
-    texts_add(&session->inputs, "%s%s", *folder == '/' ? "" : "./", folder);
+    texts_add(&session->inputs, "%s%s", strchr(folder, '=') && *folder != '/' ? "./" : "", folder);
     TRY(session_feed(session, FEED_FILES, error));
     TRY(session_run(session, error));
     for (size_t i = 0;; i++) {

@@ -30,6 +30,7 @@ static const struct {
     {"i8[n]", "<i2", "False", "(2,)", BYTES("\1\0\0\1"), "error: element 1 is 256"},
     {"f32[n]", "|S1", "False", "(1,)", BYTES("a"), "error: string, which cannot become the float32"},
     {"string[n]", "<U1", "False", "(1,)", BYTES("\xff\xff\xff\xff"), "error: not valid Unicode"},
+    {"bf16[n]", "<u2", "False", "(1,)", BYTES("\x80\x3f"), "error: the bits of bfloat16"},
     {"f32[n]", "|O", "False", "(1,)", BYTES("pickle"), "error: pickled"},
     {"f32[n]", "<M8[s]", "False", "(1,)", BYTES("12345678"), "error: type 'M8[s]'"},
     {"f32[n]", "<f4", "False", "(2,)", BYTES("1234"),

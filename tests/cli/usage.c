@@ -24,7 +24,7 @@ static const struct {
     {"weft bench m.onnx --dim n", "NAME=N"},
     {"weft bench m.onnx --dim n=-2", "NAME=N"},
     {"weft bench m.onnx --dim m=2", "it has n"},
-    {"weft bench m.onnx --dim n=9000000000000000000", "9000000000000000000"},
+    {"weft bench m.onnx --dim n=9000000000000000000", "valid shape"},
     {"weft info absent.onnx", "cannot open absent.onnx: No such file"},
     {"weft info .", "a folder"},
     {"mkfifo pipe && weft info pipe", "not a regular file"},
