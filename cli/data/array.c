@@ -177,7 +177,8 @@ static WeftStatus read_converted(const Array *array, size_t first, size_t count,
         return fail(error, WEFT_INVALID, "it holds %s, which cannot become the %s that is needed",
                     weft_type_name(array->type), weft_type_name(type));
     if (array->type == WEFT_UINT16 && type == WEFT_BFLOAT16)
-        return fail(error, WEFT_INVALID, "its uint16 may be numbers, or the bits of bfloat16: save it as float32");
+        return fail(error, WEFT_INVALID,
+                    "its uint16 may be numbers, or the bits of bfloat16: save it as float32");
     AUTO_FREE void *chunk = allocate(MIN(count, CHUNK), weft_type_size(array->type));
     for (size_t done = 0; done < count; done += CHUNK) {
         WeftShape shape = {1, {(int64_t)MIN(count - done, CHUNK)}};

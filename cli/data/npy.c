@@ -225,7 +225,8 @@ WeftStatus npy_write(FILE *stream, const WeftTensor *tensor, WeftError *error) {
                         : initial == 'u' ? WEFT_UINT8
                                          : WEFT_FLOAT32,
                         tensor->shape};
-    AUTO_FREE void *data = wider.data = allocate(weft_tensor_bytes(&wider), 1);
+    AUTO_FREE void *data = allocate(weft_tensor_bytes(&wider), 1);
+    wider.data = data;
     TRY(weft_tensor_convert(tensor, &wider, error));
     return npy_write(stream, &wider, error);
 }

@@ -25,7 +25,7 @@ bool builder_has(WeftBuilder *b, bool allocated) {
 
 /* The oldest that has the opset's element types, so that older runtimes can open the file. */
 static int ir_version_for(int opset) {
-    static const int first_opsets[] = {19, 21, 23, 24, 25, 27}; /* of IR versions 9, 10, ... */
+    static const int first_opsets[] = {19, 21, 23, 24, 25, 28}; /* of IR versions 9, 10, ... */
     int version = 8;
     for (size_t i = 0; i < COUNT(first_opsets); i++)
         version += opset >= first_opsets[i];

@@ -60,7 +60,7 @@ bool list_tensors(Arena *arena, ProtobufCMessage *message, TensorList *list) {
         size_t count = *children != NULL;
         if (field->label == PROTOBUF_C_LABEL_REPEATED) {
             count = *(size_t *)((char *)message + field->quantifier_offset);
-            memcpy(&children, children, sizeof children);
+            children = *(ProtobufCMessage ***)children;
         }
         for (size_t i = 0; i < count; i++)
             if (!list_tensors(arena, children[i], list))
