@@ -1,6 +1,7 @@
 /* The training loop. Where it stands follows from the count of updates alone, so that is all it resumes from.
  */
 #include "train/job.h"
+#include "commands.h"
 #include "train/progress.h"
 #include <inttypes.h>
 #include <math.h>
@@ -135,8 +136,9 @@ static WeftStatus score_held_out(Loop *loop, WeftError *error) {
         return WEFT_OK;
     TRY(fail_within(error, score_samples(loop->trainer, &job->held_out, job->batch, &score, error),
                     "the held-out set"));
-    weft_trainer_record_score(loop->trainer, &score);
+
     double loss = score.loss / score.weight, accuracy = (double)score.correct / (double)score.labelled;
+    record_loss(weft_trainer_steps(loop->trainer), loss, true);
     AUTO_FREE char *share = format_text(", accuracy %.2f%%", 100 * accuracy);
     progress_clear(&loop->progress);
     say("step %" PRIu64 ": held-out loss %.4g%s", weft_trainer_steps(loop->trainer), loss,

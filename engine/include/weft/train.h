@@ -216,9 +216,6 @@ typedef struct {
 WEFT_API WEFT_NODISCARD WeftStatus weft_trainer_evaluate(WeftTrainer *trainer, const WeftBatch *batch,
                                                          WeftScore *score, WeftError *error);
 
-/* Puts a finished score on the held-out curve of the options' recorder, if there is one. */
-WEFT_API void weft_trainer_record_score(const WeftTrainer *trainer, const WeftScore *score);
-
 /* ---- Data flow: many micro batches in one call, with B batches, A micro batches and R replicas ---- */
 
 typedef struct {

@@ -275,8 +275,3 @@ WeftStatus weft_trainer_evaluate(WeftTrainer *trainer, const WeftBatch *batch, W
     }
     return WEFT_OK;
 }
-
-void weft_trainer_record_score(const WeftTrainer *trainer, const WeftScore *score) {
-    weft_recorder_add_loss(trainer->options.inspect.recorder, trainer->steps, score->loss / score->weight,
-                           true);
-}
