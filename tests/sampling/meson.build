@@ -1,0 +1,1 @@
+test('sampling', executable('test-sampling', 'sampling.c', dependencies: engine_test))

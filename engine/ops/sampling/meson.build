@@ -1,1 +1,2 @@
-engine_sources += files('module.c')
+engine_sources += files('grid.c', 'module.c', 'resample.c', 'resize.c', 'roi.c', 'suppression.c', 'unfold.c')
+simd_sources += files('kernels/blend.c')
