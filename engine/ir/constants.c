@@ -72,7 +72,7 @@ const void *known_data(Builder *b, Value *value) {
     if (!build_require(b, value_is_constant(value), "it needs the contents of a computed tensor"))
         return NULL;
     if (!value->data) {
-        ConstantMaker maker = {b->isa, b->options};
+        ConstantMaker maker = {{b->isa, b->options}};
         void *data = build_alloc(b, value_bytes(value), 1);
         if (data && constant_compute(&maker, value, data, &b->error) == WEFT_OK)
             value->data = data;

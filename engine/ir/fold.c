@@ -8,6 +8,7 @@ enum {
     MOST_GROWTH = 16,   /* room for unpacking 4-bit weights, or transforming them; not for broadcasting */
     FREE_GROWTH_BYTES = 256 << 10,
     LARGEST_SPARE = 32 << 20,
+    READ_BYTES = 2 << 20,
 };
 
 static size_t total_bytes(Value *const values[], int count) {
@@ -67,7 +68,7 @@ static void fold_now(Builder *b, Node *node) {
         data[i] = node->in[i] ? (void *)node->in[i]->data : NULL;
     for (int i = 0; data && i < node->n_out; i++)
         data[node->n_in + i] = build_alloc(b, value_bytes(node->out[i]), 1);
-    if (build_failed(b) || evaluate_node(node, b->isa, b->options, data, &b->error) != WEFT_OK)
+    if (build_failed(b) || evaluate_node((Evaluator){b->isa, b->options}, node, data, &b->error) != WEFT_OK)
         return;
     for (int i = 0; i < node->n_out; i++)
         make_literal(node->out[i], data[node->n_in + i]);
@@ -154,7 +155,21 @@ static WeftStatus run_producer(ConstantMaker *maker, const Value *value, void *t
         if (is_input)
             TRY(constant_compute(maker, operand, data[i], error));
     }
-    return evaluate_node(node, maker->isa, maker->options, data, error);
+    return evaluate_node(maker->evaluator, node, data, error);
+}
+
+static void read_tile(const Tile *tile) {
+    Range range = tile_range(tile->index, READ_BYTES, stored_bytes(tile->args));
+    WeftError error;
+    if (stored_read(tile->args, range.first, range.end - range.first, (char *)tile->out[0] + range.first,
+                    &error) != WEFT_OK)
+        tile_fail_with(tile, &error);
+}
+
+static WeftStatus read_weight(WeftPool *pool, const Stored *stored, void *to, WeftError *error) {
+    TRY(run_tiles(pool, &(Task){read_tile, CEIL_DIV(stored_bytes(stored), READ_BYTES)},
+                  (Tile){stored, .out = &to}, error));
+    return stored_check(stored, error);
 }
 
 WeftStatus constant_compute(ConstantMaker *maker, const Value *value, void *to, WeftError *error) {
@@ -165,7 +180,7 @@ WeftStatus constant_compute(ConstantMaker *maker, const Value *value, void *to, 
         return WEFT_OK;
     }
     if (value->stored)
-        return stored_read(value->stored, 0, value_bytes(value), to, error);
+        return read_weight(maker->evaluator.pool, value->stored, to, error);
     const Node *node = value->producer;
     if (node->op->is_view)
         return constant_compute(maker, node->in[0], to, error);

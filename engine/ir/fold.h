@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ir/builder.h"
+#include "lower/evaluate.h"
 
 /* The most elements that a literal made by folding has. Shape arithmetic stays far below it. */
 enum { LITERAL_ELEMENTS = 1024 };
@@ -15,10 +16,9 @@ bool fold_node(Builder *b, Node *node);
 /* Turns `value`, whose type and shape are set, into a literal of `data`, which must outlast the graph. */
 void make_literal(Value *value, const void *data);
 
-/* The work of one thread that computes constants. A zeroed one with `isa` and `options` is ready. */
+/* The work of one thread that computes constants. A zeroed one with an evaluator is ready. */
 typedef struct ConstantMaker {
-    Isa isa;
-    const struct WeftOptions *options;
+    Evaluator evaluator;
     const void *(*resident)(const struct ConstantMaker *self, const Value *value); /* optional */
     struct {
         void *data;

@@ -1,6 +1,7 @@
 #include "ir/stored.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 WeftStatus stored_read(const Stored *stored, size_t first, size_t bytes, void *to, WeftError *error) {
@@ -20,5 +21,16 @@ WeftStatus stored_read(const Stored *stored, size_t first, size_t bytes, void *t
             return error_errno(error, "cannot read '%s'", stored->path);
         done += (size_t)MAX(got, 0);
     }
+    return WEFT_OK;
+}
+
+WeftStatus stored_check(const Stored *stored, WeftError *error) {
+    struct stat now;
+    if (stored->data || !stored->modified)
+        return WEFT_OK;
+    if (fstat(stored->file, &now) != 0)
+        return error_errno(error, "cannot read '%s'", stored->path);
+    if ((int64_t)now.st_mtim.tv_sec * 1000000000 + now.st_mtim.tv_nsec != stored->modified)
+        return error_set(error, WEFT_IO, "'%s' has changed since it was opened", stored->path);
     return WEFT_OK;
 }

@@ -54,7 +54,8 @@ static WeftStatus add_task(TaskList *list, const LoweredTask *lowered, Arena *sc
         .priority = priority_rank(placement->priority),
         .phase = (uint32_t)placement->scheduled_phase,
         .group = (uint32_t)placement->virtual_graph,
-        .lane = task->lane,
+        .lane =
+            placement->on_io_tiles && task->lane == WEFT_LANE_COMPUTE ? WEFT_LANE_COMMUNICATION : task->lane,
     };
     weft_task_graph_add_task(list->task_graph, &described);
     return WEFT_OK;

@@ -38,7 +38,8 @@ static void spill_weights(Compilation *c) {
                 stream_constant(&c->builder, value);
             continue;
         }
-        bool is_weight = graph_find(c->program->model->graph, value->variable->name);
+        const Variable *whole = value->variable->whole ? value->variable->whole : value->variable;
+        bool is_weight = graph_find(c->program->model->graph, whole->name);
         if (value->variable->is_remote ||
             (can_spill_variable(value) &&
              is_off_chip(options, value, is_weight ? WEFT_WEIGHTS : WEFT_OPTIMIZER_STATE)))

@@ -14,7 +14,7 @@ static size_t loading_bytes(const Value *value, unsigned threads) {
 static size_t resident_variable_bytes(const Variables *variables) {
     size_t bytes = 0;
     EACH (variable, variables->all)
-        bytes += (*variable)->spill ? 0 : variable_local_bytes(*variable);
+        bytes += (*variable)->spill || (*variable)->is_sharded ? 0 : variable_local_bytes(*variable);
     return bytes;
 }
 

@@ -138,7 +138,7 @@ static NodeState bind_node(SegmentBinder *s, const Node *node) {
         has_computed_input |= in[i] && in[i]->kind == VALUE_TEMPORARY;
     }
     if (!in || follows_host)
-        return node->op->host && !node->op->expand ? NODE_ON_HOST : NODE_WAITING;
+        return node->op->host && !node->op->expand && !node->op->infer ? NODE_ON_HOST : NODE_WAITING;
     binder->may_cut = has_computed_input && !binder->program->needs_one_graph;
     NodeState state = build_model_node(binder, node, in, out);
     for (int i = 0; state == NODE_BOUND && i < node->n_out; i++)
@@ -337,11 +337,12 @@ static void bind_inputs(SegmentBinder *s) {
     }
 }
 
-static void refuse_cut(Binder *binder, const Node *node) {
+static void refuse_host_nodes(Binder *binder) {
     const char *job = binder->program->needs_one_graph ? "when training" : "with replicas";
-    error_set(&binder->b->error, WEFT_UNSUPPORTED,
-              "its work or shape depends on data, which is not supported %s", job);
-    node_blame(node, WEFT_UNSUPPORTED, &binder->b->error);
+    EACH (node, binder->segment->host_nodes)
+        error_append(&binder->b->error, WEFT_UNSUPPORTED,
+                     "node '%.200s' (%s): its work or shape depends on data, which is not supported %s",
+                     node_label(*node), (*node)->type, job);
 }
 
 static void bind_nodes(SegmentBinder *s) {
@@ -355,12 +356,11 @@ static void bind_nodes(SegmentBinder *s) {
         }
         NodeState state = s->states[node->id] = bind_node(s, node);
         binder->segment->is_last &= state == NODE_BOUND;
-        if (state != NODE_ON_HOST || build_failed(b))
-            continue;
-        if (binder->program->needs_one_graph || binder->program->replicas > 1)
-            refuse_cut(binder, node);
-        build_check_memory(b, ARRAY_PUSH(b->graph->arena, &binder->segment->host_nodes, node));
+        if (state == NODE_ON_HOST && !build_failed(b))
+            build_check_memory(b, ARRAY_PUSH(b->graph->arena, &binder->segment->host_nodes, node));
     }
+    if (binder->program->needs_one_graph || binder->program->replicas > 1)
+        refuse_host_nodes(binder);
 }
 
 WeftStatus bind_segment(Pipeline *pipeline, const Frame *frame, const Segment *previous, Segment *segment,

@@ -93,7 +93,7 @@ static const void *compute(Resolver *r, Value *value) {
         if (!out || !map_store(r->scratch, &r->data, key_of(node->out[i]), out))
             arena_error(r->scratch, &b->error);
     }
-    if (build_failed(b) || evaluate_node(node, b->isa, b->options, data, &b->error) != WEFT_OK)
+    if (build_failed(b) || evaluate_node((Evaluator){b->isa, b->options}, node, data, &b->error) != WEFT_OK)
         return NULL;
     return data[node->n_in + value->output_index];
 }

@@ -98,6 +98,25 @@ static const void *find_ready(const ConstantMaker *maker, const Value *value) {
     return entry && __atomic_load_n(&entry->is_ready, __ATOMIC_ACQUIRE) ? entry->data : NULL;
 }
 
+static WeftStatus compute(Worker *worker, Missing *missing, WeftError *error) {
+    TRY(constant_compute(&worker->maker, missing->value, missing->entry->data, error));
+    __atomic_store_n(&missing->entry->is_ready, true, __ATOMIC_RELEASE);
+    return WEFT_OK;
+}
+
+/* A constant that is much of the whole is computed before all others, by all threads together: its sources
+ * are gone again by the time that the rest of the slab becomes resident. */
+static WeftStatus compute_dominant(Loading *loading, size_t total_bytes, WeftPool *pool, WeftError *error) {
+    Worker worker = loading->worker;
+    worker.maker.evaluator.pool = pool;
+    WeftStatus status = WEFT_OK;
+    while (status == WEFT_OK && loading->next < loading->missing.count &&
+           value_bytes(loading->missing.items[loading->next].value) > total_bytes / 16)
+        status = compute(&worker, &loading->missing.items[loading->next++], error);
+    constant_maker_release(&worker.maker);
+    return status;
+}
+
 /* Threads take constants from one list, largest first, so that sources come and go before memory has filled.
  */
 static WeftStatus compute_missing(void *context, WeftTaskId task, uint32_t tile, void *scratch,
@@ -105,11 +124,8 @@ static WeftStatus compute_missing(void *context, WeftTaskId task, uint32_t tile,
     Loading *loading = context;
     Worker worker = loading->worker;
     WeftError error = {0};
-    for (size_t i; !error.status && (i = atomic_fetch_add(&loading->next, 1)) < loading->missing.count;) {
-        Missing *missing = &loading->missing.items[i];
-        if (constant_compute(&worker.maker, missing->value, missing->entry->data, &error) == WEFT_OK)
-            __atomic_store_n(&missing->entry->is_ready, true, __ATOMIC_RELEASE);
-    }
+    for (size_t i; !error.status && (i = atomic_fetch_add(&loading->next, 1)) < loading->missing.count;)
+        compute(&worker, &loading->missing.items[i], &error);
     constant_maker_release(&worker.maker);
     if (error.status != WEFT_OK) {
         tile_fail_with(&(Tile){.failure = &loading->failure}, &error);
@@ -147,10 +163,12 @@ static WeftStatus compute_all(Loading *loading, WeftPool *pool, WeftError *error
     enum { WORTH_SHARING_BYTES = 1 << 20 };
     size_t bytes = 0;
     TRY(place_in_slab(loading, &bytes, error));
-    if (bytes < WORTH_SHARING_BYTES)
+    if (bytes < WORTH_SHARING_BYTES) {
         compute_missing(loading, 0, 0, NULL, 0);
-    else
+    } else {
+        TRY(compute_dominant(loading, bytes, pool, error));
         TRY(weft_pool_for(pool, weft_pool_threads(pool), 0, compute_missing, loading, error));
+    }
     return loading->failure.happened ? error_copy(error, &loading->failure.error) : WEFT_OK;
 }
 
@@ -179,7 +197,7 @@ static WeftStatus load(WeftProgram *program, const TaskList *list, Arena *arena,
                        WeftError *error) {
     SCOPED_ARENA(scratch);
     ConstantStore *store = program->constants;
-    Loading loading = {.worker = {{program->options.isa, &program->options, find_ready}, store}};
+    Loading loading = {.worker = {{{program->options.isa, &program->options}, find_ready}, store}};
     EACH (region, list->regions) {
         const Value *value = (*region)->value;
         if ((*region)->kind == REGION_VARIABLE)

@@ -68,12 +68,14 @@ Variable *variables_find(Variables *variables, const char *name) {
 }
 
 static bool starts_as_zero(const Variable *variable) {
-    return !variable->initial && variable->fill == 0;
+    return !variable->initial && !variable->read_initial && variable->fill == 0;
 }
 
 /* `first` and `bytes` are whole elements. */
 static WeftStatus read_initial(const Variable *variable, size_t first, size_t bytes, char *to,
                                WeftError *error) {
+    if (variable->read_initial)
+        return variable->read_initial(variable, first, bytes, to, error);
     size_t size = weft_type_size(variable->type);
     for (size_t i = 0; !variable->initial && i < bytes / size; i++)
         store_double(variable->type, to, i, variable->fill);

@@ -15,9 +15,18 @@ typedef struct Variable {
     int copies;                 /* in this process, one after another in `data`; 0 means 1 */
     const int *copy_of_replica; /* which of them each local replica sees; NULL: the first */
     void *data;                 /* NULL until variable_load(), which a run calls */
-    bool is_remote;             /* graphs reach it only through loads and stores */
-    bool is_settled;            /* a plan relies on `is_remote` as it is */
-    Spill *spill;               /* if set, it lives there, from `spill_offset` on, and not in `data` */
+    const struct Spread
+        *spread;            /* how it is grouped or sharded over replicas; NULL if they simply share it */
+    struct Variable *whole; /* of a shard: what it is a part of */
+    bool is_sharded;        /* its shards are variables of their own, and it has no bytes itself */
+
+    /* If set, it gives the first contents of this process's copies, in place of `initial` and `fill`. */
+    WeftStatus (*read_initial)(const struct Variable *self, size_t first, size_t bytes, void *to,
+                               WeftError *error);
+
+    bool is_remote;  /* graphs reach it only through loads and stores */
+    bool is_settled; /* a plan relies on `is_remote` as it is */
+    Spill *spill;    /* if set, it lives there, from `spill_offset` on, and not in `data` */
     size_t spill_offset;
     bool is_in_spill;
 } Variable;

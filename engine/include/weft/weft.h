@@ -14,6 +14,7 @@
 #include <weft/memory.h>
 #include <weft/model.h>
 #include <weft/plan.h>
+#include <weft/precision.h>
 #include <weft/program.h>
 #include <weft/train.h>
 

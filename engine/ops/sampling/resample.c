@@ -33,7 +33,8 @@ typedef struct {
     size_t rows, per_tile; /* of the output, each `inner` long */
 } Resampling;
 
-static void blend_doubles(const double *x, const int64_t *sources, const double *weights, size_t length, size_t width, size_t count, double *y) {
+static void blend_doubles(const double *x, const int64_t *sources, const double *weights, size_t length,
+                          size_t width, size_t count, double *y) {
     memset(y, 0, length * count * sizeof *y);
     for (size_t tap = 0; tap < length * width; tap++)
         for (size_t i = 0; sources[tap] >= 0 && i < count; i++)
@@ -44,13 +45,16 @@ static void resample_tile(const Tile *tile) {
     const Resampling *r = tile->args;
     Range range = tile_range(tile->index, r->per_tile, r->rows);
     for (size_t row = range.first, length; row < range.end; row += length) {
-        size_t at = row % r->to, x = row / r->to * r->from * r->inner, y = row * r->inner, tap = at * r->width;
+        size_t at = row % r->to, x = row / r->to * r->from * r->inner, y = row * r->inner,
+               tap = at * r->width;
         const int64_t *sources = (const int64_t *)tile->in[1] + tap;
         length = MIN(r->to - at, range.end - row);
         if (r->kernels)
-            r->kernels->blend((const float *)tile->in[0] + x, sources, (const float *)tile->in[2] + tap, length, r->width, r->inner, (float *)tile->out[0] + y);
+            r->kernels->blend((const float *)tile->in[0] + x, sources, (const float *)tile->in[2] + tap,
+                              length, r->width, r->inner, (float *)tile->out[0] + y);
         else
-            blend_doubles((const double *)tile->in[0] + x, sources, (const double *)tile->in[2] + tap, length, r->width, r->inner, (double *)tile->out[0] + y);
+            blend_doubles((const double *)tile->in[0] + x, sources, (const double *)tile->in[2] + tap, length,
+                          r->width, r->inner, (double *)tile->out[0] + y);
     }
 }
 
@@ -66,7 +70,8 @@ static WeftStatus resample_lower(Lowering *l, const Node *node) {
         .rows = (size_t)shape_product(shape, 0, axis + 1),
     };
     r.per_tile = items_per_tile(r.inner);
-    return emit(l, (Task){resample_tile, CEIL_DIV(r.rows, r.per_tile), ARGS(r), .flops = 2.0 * (double)(r.rows * r.inner * r.width)});
+    return emit(l, (Task){resample_tile, CEIL_DIV(r.rows, r.per_tile), ARGS(r),
+                          .flops = 2.0 * (double)(r.rows * r.inner * r.width)});
 }
 
 /* The transposed matrix. */
@@ -97,7 +102,7 @@ static Value *resample_grad(Builder *b, const Node *node, Value *const dy[], int
 }
 
 const OpDef resample_ops[] = {
-    {"Resample", DOMAIN_WEFT, .inputs = {3}, .types = TYPES_FLOAT, .attributes = "axis:i", .infer = resample_infer,
-     .lower = resample_lower, .grad = resample_grad, .no_grad = INPUT_BIT(2)},
+    {"Resample", DOMAIN_WEFT, .inputs = {3}, .types = TYPES_FLOAT, .attributes = "axis:i",
+     .infer = resample_infer, .lower = resample_lower, .grad = resample_grad, .no_grad = INPUT_BIT(2)},
     {0},
 };

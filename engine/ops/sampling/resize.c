@@ -4,7 +4,15 @@
 #include <math.h>
 
 typedef enum { NEAREST, LINEAR, CUBIC } Interpolation;
-typedef enum { HALF_PIXEL, HALF_PIXEL_SYMMETRIC, PYTORCH_HALF_PIXEL, ALIGN_CORNERS, ASYMMETRIC, TF_HALF_PIXEL, CROP } Coordinates;
+typedef enum {
+    HALF_PIXEL,
+    HALF_PIXEL_SYMMETRIC,
+    PYTORCH_HALF_PIXEL,
+    ALIGN_CORNERS,
+    ASYMMETRIC,
+    TF_HALF_PIXEL,
+    CROP
+} Coordinates;
 typedef enum { PREFER_FLOOR, PREFER_CEIL, FLOOR, CEIL } Rounding;
 
 typedef struct {
@@ -38,7 +46,9 @@ int attr_choice(Builder *b, const Node *node, const char *name, const char *cons
 
 static Method read_method(Builder *b, const Node *node) {
     static const char *const modes[] = {"nearest", "linear", "cubic", "bilinear", NULL};
-    static const char *const coordinates[] = {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize", NULL};
+    static const char *const coordinates[] = {
+        "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+        "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize", NULL};
     static const char *const roundings[] = {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil", NULL};
     int mode = attr_choice(b, node, "mode", modes);
     bool is_old = node->version < 11 || node_is(node, "Upsample");
@@ -79,7 +89,10 @@ static int64_t clamped(double position, int64_t length) {
 }
 
 static double rounded(Rounding rounding, double x) {
-    return rounding == FLOOR ? floor(x) : rounding == CEIL ? ceil(x) : rounding == PREFER_CEIL ? floor(x + 0.5) : ceil(x - 0.5);
+    return rounding == FLOOR         ? floor(x)
+           : rounding == CEIL        ? ceil(x)
+           : rounding == PREFER_CEIL ? floor(x + 0.5)
+                                     : ceil(x - 0.5);
 }
 
 /* How far the filter is widened, so that shrinking does not alias. */
@@ -87,14 +100,18 @@ static double filter_spread(const Method *method, const Stretch *s) {
     return method->antialiases ? MAX(s->over / s->times, 1) : 1;
 }
 
-static void weigh_neighbours(const Method *method, const Stretch *s, double position, int64_t width, int64_t sources[], double weights[]) {
+static void weigh_neighbours(const Method *method, const Stretch *s, double position, int64_t width,
+                             int64_t sources[], double weights[]) {
     double spread = filter_spread(method, s), reach = method->interpolation * spread, total = 0;
     int64_t count = 0;
     for (int64_t tap = 0; tap < width; tap++) {
-        double source = floor(position - reach) + 1 + (double)tap, distance = fabs(source - position) / spread;
-        if (!(distance < method->interpolation) || (method->excludes_outside && (source < 0 || source >= (double)s->from)))
+        double source = floor(position - reach) + 1 + (double)tap,
+               distance = fabs(source - position) / spread;
+        if (!(distance < method->interpolation) ||
+            (method->excludes_outside && (source < 0 || source >= (double)s->from)))
             continue;
-        double weight = method->interpolation == LINEAR ? 1 - distance : cubic_weight(distance, method->cubic_a);
+        double weight =
+            method->interpolation == LINEAR ? 1 - distance : cubic_weight(distance, method->cubic_a);
         sources[count] = clamped(source, s->from);
         weights[count] = weight;
         count += weight != 0;
@@ -109,7 +126,9 @@ static void weigh_neighbours(const Method *method, const Stretch *s, double posi
 static Value *stretch_axis(Builder *b, Value *x, const Method *method, const Stretch *s) {
     bool is_nearest = method->interpolation == NEAREST;
     Taps taps;
-    if (!taps_new(b, s->to, is_nearest ? 1 : (int64_t)ceil(2 * method->interpolation * filter_spread(method, s)), &taps))
+    if (!taps_new(b, s->to,
+                  is_nearest ? 1 : (int64_t)ceil(2 * method->interpolation * filter_spread(method, s)),
+                  &taps))
         return x;
     bool stays = s->to == s->from;
     for (int64_t at = 0; at < s->to; at++) {
@@ -119,7 +138,8 @@ static Value *stretch_axis(Builder *b, Value *x, const Method *method, const Str
             taps.sources[at] = clamped(rounded(method->rounding, position), s->from);
             taps.weights[at] = 1;
         } else {
-            weigh_neighbours(method, s, position, taps.width, taps.sources + at * taps.width, taps.weights + at * taps.width);
+            weigh_neighbours(method, s, position, taps.width, taps.sources + at * taps.width,
+                             taps.weights + at * taps.width);
         }
     }
     if (stays)
@@ -138,7 +158,8 @@ static Value *extrapolate(Builder *b, const Node *node, Value *y, const Stretch 
     Shape shape = {y->shape.rank};
     for (int axis = 0; axis < shape.rank; axis++)
         shape.dims[axis] = axis == s->axis ? s->to : 1;
-    return op_where(b, constant(b, WEFT_BOOL, shape, is_inside), y, scalar_like(b, y, attr_float(node, "extrapolation_value", 0)));
+    return op_where(b, constant(b, WEFT_BOOL, shape, is_inside), y,
+                    scalar_like(b, y, attr_float(node, "extrapolation_value", 0)));
 }
 
 /* An empty tensor stands for one that is left out. */
@@ -152,7 +173,8 @@ static void scale_by(Builder *b, Stretch *s, double times, double over, double r
     s->over = over;
     /* Scales are float32, and so is the product that other runtimes round down. */
     double length = rounding ? (double)s->from * times / over + rounding : (float)s->from * (float)times;
-    if (build_require(b, times > 0 && length < 0x1p40, "the scale %g is not positive, or is too large", times / over))
+    if (build_require(b, times > 0 && length < 0x1p40, "the scale %g is not positive, or is too large",
+                      times / over))
         s->to = (int64_t)length;
 }
 
@@ -174,10 +196,12 @@ static void read_sizes(Builder *b, const Node *node, Ints sizes, Stretch stretch
 
 static void read_scales(Builder *b, const Node *node, int count, Stretch stretches[]) {
     const Attr *listed = attrs_find(node->attrs, "scales", ATTR_FLOATS);
-    Value *scales = given(node, node->version < 11 || node_is(node, "Upsample") ? 1 : 2), *sizes = given(node, 3);
+    Value *scales = given(node, node->version < 11 || node_is(node, "Upsample") ? 1 : 2),
+          *sizes = given(node, 3);
     if (listed)
         scales = constant(b, WEFT_FLOAT32, SHAPE(listed->count), listed->floats);
-    if (!build_require(b, !scales != !sizes && value_elements(scales ? scales : sizes) == count, "it needs either scales or sizes, one for each of its %d axes", count))
+    if (!build_require(b, !scales != !sizes && value_elements(scales ? scales : sizes) == count,
+                       "it needs either scales or sizes, one for each of its %d axes", count))
         return;
     if (sizes)
         read_sizes(b, node, known_ints(b, sizes), stretches);
@@ -200,12 +224,16 @@ static int read_stretches(Builder *b, const Node *node, const Method *method, St
     }
     read_scales(b, node, count, stretches);
     Value *roi = method->coordinates == CROP ? given(node, 1) : NULL;
-    const double *ends = roi && build_require(b, value_elements(roi) == 2 * count, "roi needs %d numbers", 2 * count) ? known_numbers(b, roi) : NULL;
+    const double *ends =
+        roi && build_require(b, value_elements(roi) == 2 * count, "roi needs %d numbers", 2 * count)
+            ? known_numbers(b, roi)
+            : NULL;
     for (int i = 0; i < count; i++) {
         stretches[i].crop_start = ends ? ends[i] : 0;
         stretches[i].crop_end = ends ? ends[count + i] : 1;
         if (stretches[i].to < 0 || (stretches[i].to > 0 && stretches[i].from == 0))
-            build_fail(b, "an axis of %lld cannot become one of %lld", (long long)stretches[i].from, (long long)stretches[i].to);
+            build_fail(b, "an axis of %lld cannot become one of %lld", (long long)stretches[i].from,
+                       (long long)stretches[i].to);
     }
     return build_failed(b) ? 0 : count;
 }
@@ -218,21 +246,29 @@ static void resize_expand(Builder *b, const Node *node, Value *out[]) {
     bool blends_integers = method.interpolation != NEAREST && !type_in(x->type, TYPES_FLOAT);
     if (blends_integers)
         y = op_cast(b, y, WEFT_FLOAT64);
-    for (int i = count - 1; i >= 0; i--) /* the innermost axis is the slowest to blend, so it goes while the image is small */
-        y = stretches[i].to ? stretch_axis(b, y, &method, &stretches[i]) : op_slice(b, y, stretches[i].axis, 0, 0);
+    for (int i = count - 1; i >= 0;
+         i--) /* the innermost axis is the slowest to blend, so it goes while the image is small */
+        y = stretches[i].to ? stretch_axis(b, y, &method, &stretches[i])
+                            : op_slice(b, y, stretches[i].axis, 0, 0);
     for (int i = 0; i < count && method.coordinates == CROP; i++)
         y = extrapolate(b, node, y, &stretches[i]);
     if (blends_integers) {
-        double span = ldexp(1, 8 * (int)weft_type_size(x->type)), least = type_in(x->type, TYPES_SIGNED) ? -span / 2 : 0;
-        y = build(b, "Clip", INPUTS(op_unary(b, "Round", y), scalar_like(b, y, least), scalar_like(b, y, least + span - 1)), NO_ATTRS);
+        double span = ldexp(1, 8 * (int)weft_type_size(x->type)),
+               least = type_in(x->type, TYPES_SIGNED) ? -span / 2 : 0;
+        y = build(
+            b, "Clip",
+            INPUTS(op_unary(b, "Round", y), scalar_like(b, y, least), scalar_like(b, y, least + span - 1)),
+            NO_ATTRS);
     }
     out[0] = op_cast(b, y, x->type);
 }
 
 const OpDef resize_ops[] = {
-    {"Resize", .since = 10, .inputs = {1, 4}, .types = TYPES_TENSOR, .expand = resize_expand, .widens = true, .no_grad = INPUT_BIT(1) | INPUT_BIT(2),
+    {"Resize", .since = 10, .inputs = {1, 4}, .types = TYPES_TENSOR, .expand = resize_expand, .widens = true,
+     .no_grad = INPUT_BIT(1) | INPUT_BIT(2),
      .attributes = "mode:s coordinate_transformation_mode:s nearest_mode:s cubic_coeff_a:f exclude_outside:i "
                    "extrapolation_value:f antialias:i axes:ints keep_aspect_ratio_policy:s"},
-    {"Upsample", .since = 7, .inputs = {1, 2}, .types = TYPES_TENSOR, .attributes = "mode:s scales:floats", .expand = resize_expand, .widens = true, .no_grad = INPUT_BIT(1)},
+    {"Upsample", .since = 7, .inputs = {1, 2}, .types = TYPES_TENSOR, .attributes = "mode:s scales:floats",
+     .expand = resize_expand, .widens = true, .no_grad = INPUT_BIT(1)},
     {0},
 };

@@ -1,5 +1,5 @@
-/* RoiAlign and MaxRoiPool: a fixed grid of bins over each region of an image. Either way a bin is a weighted sum of
- * some pixels, so one walk over the bins serves the result and the gradient. */
+/* RoiAlign and MaxRoiPool: a fixed grid of bins over each region of an image. Either way a bin is a weighted
+ * sum of some pixels, so one walk over the bins serves the result and the gradient. */
 #include "ops/sampling/sampling.h"
 
 #include "ir/numbers.h"
@@ -71,7 +71,9 @@ static void align_bin(Plane *plane, const double box[4], const int64_t bin[2]) {
     for (int axis = 0; axis < 2; axis++) {
         double low = box[1 - axis] * r->scale - r->shift, length = (box[3 - axis] - box[1 - axis]) * r->scale;
         double width = (r->shift ? length : MAX(length, 1)) / (double)r->bins[axis];
-        samples[axis] = r->samples > 0 ? r->samples : width > 0 ? (int64_t)ceil(MIN(width, 4.0 * (double)r->size[axis])) : 0;
+        samples[axis] = r->samples > 0 ? r->samples
+                        : width > 0    ? (int64_t)ceil(MIN(width, 4.0 * (double)r->size[axis]))
+                                       : 0;
         step[axis] = width / (double)MAX(samples[axis], 1);
         start[axis] = low + (double)bin[axis] * width + step[axis] / 2;
     }
@@ -82,7 +84,8 @@ static void align_bin(Plane *plane, const double box[4], const int64_t bin[2]) {
             straddle(start[0] + (double)i * step[0], r->size[0], rows);
             straddle(start[1] + (double)k * step[1], r->size[1], columns);
             for (int corner = 0; corner < 4; corner++) {
-                Term term = {rows[corner / 2].pixel * (size_t)r->size[1] + columns[corner % 2].pixel, rows[corner / 2].weight * columns[corner % 2].weight};
+                Term term = {rows[corner / 2].pixel * (size_t)r->size[1] + columns[corner % 2].pixel,
+                             rows[corner / 2].weight * columns[corner % 2].weight};
                 if (r->pooling == ALIGNED_MAX)
                     offer(plane, &largest, term);
                 else
@@ -102,9 +105,12 @@ static void pool_bin(Plane *plane, const double box[4], const int64_t bin[2]) {
     const Regions *r = plane->regions;
     Range ranges[2];
     for (int axis = 0; axis < 2; axis++) {
-        double low = round(box[1 - axis] * r->scale), length = MAX(round(box[3 - axis] * r->scale) - low + 1, 1);
-        ranges[axis].first = pixel_within(low + floor((double)bin[axis] * length / (double)r->bins[axis]), r->size[axis]);
-        ranges[axis].end = pixel_within(low + ceil((double)(bin[axis] + 1) * length / (double)r->bins[axis]), r->size[axis]);
+        double low = round(box[1 - axis] * r->scale),
+               length = MAX(round(box[3 - axis] * r->scale) - low + 1, 1);
+        ranges[axis].first =
+            pixel_within(low + floor((double)bin[axis] * length / (double)r->bins[axis]), r->size[axis]);
+        ranges[axis].end =
+            pixel_within(low + ceil((double)(bin[axis] + 1) * length / (double)r->bins[axis]), r->size[axis]);
     }
     Largest largest = {0};
     for (size_t row = ranges[0].first; row < ranges[0].end; row++)
@@ -117,23 +123,28 @@ static void pool_bin(Plane *plane, const double box[4], const int64_t bin[2]) {
 /* A tile is a channel, so the gradient's sums keep their order. With a fourth input, dy, it gives dx. */
 static void regions_tile(const Tile *tile) {
     const Regions *r = tile->args;
-    size_t pixels = (size_t)(r->size[0] * r->size[1]), bins = (size_t)(r->bins[0] * r->bins[1]), size = weft_type_size(r->type);
+    size_t pixels = (size_t)(r->size[0] * r->size[1]), bins = (size_t)(r->bins[0] * r->bins[1]),
+           size = weft_type_size(r->type);
     Plane plane = {r, tile->in[0], tile->in[3] ? tile->out[0] : NULL};
     for (size_t image = 0; plane.dx && image < (size_t)r->batch; image++)
-        memset((char *)plane.dx + (image * (size_t)r->channels + tile->index) * pixels * size, 0, pixels * size);
+        memset((char *)plane.dx + (image * (size_t)r->channels + tile->index) * pixels * size, 0,
+               pixels * size);
     for (size_t region = 0; region < (size_t)r->n_regions; region++) {
         double box[4];
         load_doubles(r->box_type, tile->in[1], 4 * region, 4, box);
         int64_t image = load_int(r->index_type, tile->in[2], region);
         if (image < 0 || image >= r->batch) {
-            tile_fail(tile, "region %zu is of image %lld, in a batch of %lld", region, (long long)image, (long long)r->batch);
+            tile_fail(tile, "region %zu is of image %lld, in a batch of %lld", region, (long long)image,
+                      (long long)r->batch);
             return;
         }
         plane.first = ((size_t)(image * r->channels) + tile->index) * pixels;
-        for (size_t bin = 0, at = (region * (size_t)r->channels + tile->index) * bins; bin < bins; bin++, at++) {
+        for (size_t bin = 0, at = (region * (size_t)r->channels + tile->index) * bins; bin < bins;
+             bin++, at++) {
             plane.sum = 0;
             plane.dy = plane.dx ? load_double(r->type, tile->in[3], at) : 0;
-            (r->pooling == WHOLE_PIXEL_MAX ? pool_bin : align_bin)(&plane, box, (int64_t[]){(int64_t)bin / r->bins[1], (int64_t)bin % r->bins[1]});
+            (r->pooling == WHOLE_PIXEL_MAX ? pool_bin : align_bin)(
+                &plane, box, (int64_t[]){(int64_t)bin / r->bins[1], (int64_t)bin % r->bins[1]});
             if (!plane.dx)
                 store_double(r->type, tile->out[0], at, plane.sum);
         }
@@ -142,13 +153,17 @@ static void regions_tile(const Tile *tile) {
 
 static void regions_infer(Builder *b, Node *node) {
     const Regions *r = attr_bytes(node, "regions");
-    set_output(node, 0, r->type, node_input(node, 3) ? node->in[0]->shape : SHAPE(r->n_regions, r->channels, r->bins[0], r->bins[1]));
+    set_output(node, 0, r->type,
+               node_input(node, 3) ? node->in[0]->shape
+                                   : SHAPE(r->n_regions, r->channels, r->bins[0], r->bins[1]));
 }
 
 static WeftStatus regions_lower(Lowering *l, const Node *node) {
     const Regions *r = attr_bytes(node, "regions");
-    Slots in = SLOTS(slot_of(l, node->in[0]), slot_of(l, node->in[1]), slot_of(l, node->in[2]), slot_of(l, node_input(node, 3)));
-    return emit(l, (Task){regions_tile, (size_t)r->channels, ARGS(*r), .in = in, .flops = 1000.0 * (double)value_elements(node->out[0])});
+    Slots in = SLOTS(slot_of(l, node->in[0]), slot_of(l, node->in[1]), slot_of(l, node->in[2]),
+                     slot_of(l, node_input(node, 3)));
+    return emit(l, (Task){regions_tile, (size_t)r->channels, ARGS(*r), .in = in,
+                          .flops = 1000.0 * (double)value_elements(node->out[0])});
 }
 
 static Value *regions_grad(Builder *b, const Node *node, Value *const dy[], int input) {
@@ -156,10 +171,13 @@ static Value *regions_grad(Builder *b, const Node *node, Value *const dy[], int 
 }
 
 static Value *pool_regions(Builder *b, Regions *r, Value *x, Value *boxes, Value *images) {
-    bool fits = x->shape.rank == 4 && value_dim(x, 2) > 0 && value_dim(x, 3) > 0 && type_in(boxes->type, TYPES_FLOAT) && type_in(images->type, TYPES_NUMBER) &&
+    bool fits = x->shape.rank == 4 && value_dim(x, 2) > 0 && value_dim(x, 3) > 0 &&
+                type_in(boxes->type, TYPES_FLOAT) && type_in(images->type, TYPES_NUMBER) &&
                 shape_equal(&boxes->shape, &SHAPE(value_elements(images), 4));
-    if (!build_require(b, fits, "regions of %s do not fit an image of %s", shape_text(&boxes->shape).text, shape_text(&x->shape).text) ||
-        !build_require(b, r->bins[0] > 0 && r->bins[1] > 0 && r->samples <= 1024, "it needs at least one bin, of at most 1024 samples a side"))
+    if (!build_require(b, fits, "regions of %s do not fit an image of %s", shape_text(&boxes->shape).text,
+                       shape_text(&x->shape).text) ||
+        !build_require(b, r->bins[0] > 0 && r->bins[1] > 0 && r->samples <= 1024,
+                       "it needs at least one bin, of at most 1024 samples a side"))
         return x;
     r->type = x->type;
     r->box_type = boxes->type;
@@ -172,13 +190,17 @@ static Value *pool_regions(Builder *b, Regions *r, Value *x, Value *boxes, Value
 }
 
 static void roi_align_expand(Builder *b, const Node *node, Value *out[]) {
-    static const char *const modes[] = {"avg", "max", NULL}, *const coordinates[] = {"half_pixel", "output_half_pixel", NULL};
+    static const char *const modes[] = {"avg", "max", NULL}, *const coordinates[] = {
+                                                                 "half_pixel", "output_half_pixel", NULL};
     Regions r = {
         attr_choice(b, node, "mode", modes),
         .bins = {attr_int(node, "output_height", 1), attr_int(node, "output_width", 1)},
         .samples = attr_int(node, "sampling_ratio", 0),
         .scale = attr_float(node, "spatial_scale", 1),
-        .shift = node->version >= 16 && attr_choice(b, node, "coordinate_transformation_mode", coordinates) == 0 ? 0.5 : 0,
+        .shift =
+            node->version >= 16 && attr_choice(b, node, "coordinate_transformation_mode", coordinates) == 0
+                ? 0.5
+                : 0,
     };
     out[0] = pool_regions(b, &r, node->in[0], node->in[1], node->in[2]);
 }
@@ -187,16 +209,22 @@ static void max_roi_pool_expand(Builder *b, const Node *node, Value *out[]) {
     Ints bins = attr_ints(node, "pooled_shape");
     if (!build_require(b, bins.count == 2, "pooled_shape needs a height and a width"))
         return;
-    Regions r = {WHOLE_PIXEL_MAX, .bins = {bins.items[0], bins.items[1]}, .scale = attr_float(node, "spatial_scale", 1)};
-    out[0] = pool_regions(b, &r, node->in[0], op_slice(b, node->in[1], 1, 1, 5), op_slice(b, node->in[1], 1, 0, 1));
+    Regions r = {WHOLE_PIXEL_MAX, .bins = {bins.items[0], bins.items[1]},
+                 .scale = attr_float(node, "spatial_scale", 1)};
+    out[0] = pool_regions(b, &r, node->in[0], op_slice(b, node->in[1], 1, 1, 5),
+                          op_slice(b, node->in[1], 1, 0, 1));
 }
 
 const OpDef roi_ops[] = {
-    {"RoiAlign", .since = 10, .inputs = {3}, .types = TYPES_FLOAT, .expand = roi_align_expand, .widens = true, .no_grad = INPUT_BIT(1),
-     .attributes = "coordinate_transformation_mode:s mode:s output_height:i output_width:i sampling_ratio:i spatial_scale:f"},
-    {"MaxRoiPool", .since = 1, .inputs = {2}, .types = TYPES_FLOAT, .attributes = "pooled_shape:ints spatial_scale:f", .expand = max_roi_pool_expand,
-     .widens = true, .no_grad = INPUT_BIT(1)},
-    {"PoolRegions", DOMAIN_WEFT, .inputs = {3}, .infer = regions_infer, .lower = regions_lower, .grad = regions_grad, .no_grad = INPUT_BIT(1) | INPUT_BIT(2)},
+    {"RoiAlign", .since = 10, .inputs = {3}, .types = TYPES_FLOAT, .expand = roi_align_expand, .widens = true,
+     .no_grad = INPUT_BIT(1),
+     .attributes =
+         "coordinate_transformation_mode:s mode:s output_height:i output_width:i sampling_ratio:i spatial_scale:f"},
+    {"MaxRoiPool", .since = 1, .inputs = {2}, .types = TYPES_FLOAT,
+     .attributes = "pooled_shape:ints spatial_scale:f", .expand = max_roi_pool_expand, .widens = true,
+     .no_grad = INPUT_BIT(1)},
+    {"PoolRegions", DOMAIN_WEFT, .inputs = {3}, .infer = regions_infer, .lower = regions_lower,
+     .grad = regions_grad, .no_grad = INPUT_BIT(1) | INPUT_BIT(2)},
     {"PoolRegionsBackward", DOMAIN_WEFT, .inputs = {4}, .infer = regions_infer, .lower = regions_lower},
     {0},
 };

@@ -5,8 +5,8 @@
 
 extern const OpDef resample_ops[], resize_ops[], grid_ops[], roi_ops[], suppression_ops[], unfold_ops[];
 
-/* Position i of the result along `axis` is the sum over t of weights[i][t] times position sources[i][t] of `x`.
- * A source of -1 ends a row of the table. */
+/* Position i of the result along `axis` is the sum over t of weights[i][t] times position sources[i][t] of
+ * `x`. A source of -1 ends a row of the table. */
 typedef struct {
     int64_t length, width;
     int64_t *sources;

@@ -43,7 +43,8 @@ static float overlap(const Box *a, const Box *b) {
 
 static int better_first(const void *a, const void *b) {
     const Box *x = a, *y = b;
-    return x->score != y->score ? (x->score < y->score) - (x->score > y->score) : (x->index > y->index) - (x->index < y->index);
+    return x->score != y->score ? (x->score < y->score) - (x->score > y->score)
+                                : (x->index > y->index) - (x->index < y->index);
 }
 
 /* Leaves the chosen boxes at the front of `boxes`, and counts them. */
@@ -75,9 +76,12 @@ static const Tensor *optional_number(const HostCall *call, int input) {
 static WeftStatus suppression_host(HostCall *call, const Node *node) {
     const Tensor *boxes = call->in[0], *scores = call->in[1];
     const int64_t *dims = scores->shape.dims;
-    if (scores->type != WEFT_FLOAT32 || scores->shape.rank != 3 || !shape_equal(&boxes->shape, &SHAPE(dims[0], dims[2], 4)))
-        return error_set(call->error, WEFT_INVALID, "boxes of %s do not fit float32 scores of %s", shape_text(&boxes->shape).text, shape_text(&scores->shape).text);
-    const Tensor *most = optional_number(call, 2), *limit = optional_number(call, 3), *least = optional_number(call, 4);
+    if (scores->type != WEFT_FLOAT32 || scores->shape.rank != 3 ||
+        !shape_equal(&boxes->shape, &SHAPE(dims[0], dims[2], 4)))
+        return error_set(call->error, WEFT_INVALID, "boxes of %s do not fit float32 scores of %s",
+                         shape_text(&boxes->shape).text, shape_text(&scores->shape).text);
+    const Tensor *most = optional_number(call, 2), *limit = optional_number(call, 3),
+                 *least = optional_number(call, 4);
     Suppression s = {
         .n_boxes = dims[2],
         .most = most ? load_int(most->type, most->data, 0) : 0,
@@ -91,7 +95,8 @@ static WeftStatus suppression_host(HostCall *call, const Node *node) {
     bool has_room = chosen;
     for (int64_t row = 0; has_room && s.n_boxes && row < dims[0] * dims[1]; row++) {
         int64_t batch = row / dims[1];
-        int64_t count = choose(&s, (const float *)boxes->data + batch * s.n_boxes * 4, (const float *)scores->data + row * s.n_boxes, chosen);
+        int64_t count = choose(&s, (const float *)boxes->data + batch * s.n_boxes * 4,
+                               (const float *)scores->data + row * s.n_boxes, chosen);
         for (int64_t i = 0; has_room && i < count; i++)
             has_room = ARRAY_PUSH(call->scratch, &picks, (Pick){batch, row % dims[1], chosen[i].index});
     }
@@ -101,6 +106,7 @@ static WeftStatus suppression_host(HostCall *call, const Node *node) {
 }
 
 const OpDef suppression_ops[] = {
-    {"NonMaxSuppression", .since = 10, .inputs = {2, 5}, .types = TYPE_BIT(WEFT_FLOAT32), .attributes = "center_point_box:i", .host = suppression_host},
+    {"NonMaxSuppression", .since = 10, .inputs = {2, 5}, .types = TYPE_BIT(WEFT_FLOAT32),
+     .attributes = "center_point_box:i", .host = suppression_host},
     {0},
 };

@@ -2,7 +2,8 @@
 
 #include "kernels/vec.h"
 
-INLINE Vec blend_lanes(const float *x, const int64_t *sources, const float *weights, size_t width, size_t stride, size_t lanes) {
+INLINE Vec blend_lanes(const float *x, const int64_t *sources, const float *weights, size_t width,
+                       size_t stride, size_t lanes) {
     Vec sum = {0};
     for (size_t t = 0; t < width && sources[t] >= 0; t++) {
         const float *row = x + (size_t)sources[t] * stride;
@@ -11,7 +12,8 @@ INLINE Vec blend_lanes(const float *x, const int64_t *sources, const float *weig
     return sum;
 }
 
-static void blend(const float *x, const int64_t *sources, const float *weights, size_t length, size_t width, size_t count, float *y) {
+static void blend(const float *x, const int64_t *sources, const float *weights, size_t length, size_t width,
+                  size_t count, float *y) {
     for (size_t at = 0; at < length; at++, sources += width, weights += width, y += count) {
         if (count == 1) {
             float sum = 0;
