@@ -176,8 +176,8 @@ static WeftStatus fused_lower(Lowering *l, const Node *node) {
 const OpDef matmul_ops[] = {
     {"MatMul", .since = 1, .inputs = {2}, .types = TYPES_NUMBER, .infer = matmul_infer, .lower = matmul_lower,
      .grad = matmul_grad, .widens = true},
-    {"Gemm", .since = 7, .inputs = {2, 3}, .types = TYPES_NUMBER,
-     .attributes = "alpha:f beta:f transA:i transB:i", .expand = gemm_expand, .widens = true},
+    {"Gemm", .since = 1, .inputs = {2, 3}, .types = TYPES_NUMBER,
+     .attributes = "alpha:f beta:f broadcast:i transA:i transB:i", .expand = gemm_expand, .widens = true},
     {"FusedMatMul", DOMAIN_WEFT, .inputs = {2, PRODUCT_INPUTS}, .infer = infer_stated_shape,
      .lower = fused_lower},
     {0},

@@ -141,29 +141,49 @@ static void find_rows(const Tile *tile, const Patch *patch, size_t block, PanelP
     }
 }
 
+static const char *packed_panel(const Tile *tile, const Patch *patch, size_t block, size_t column) {
+    const Packing *packing = &((const Tiling *)tile->args)->packing;
+    return (const char *)tile->in[PRODUCT_B] + patch->batch * packing->bytes + packing_offset(packing, block, column);
+}
+
+static Matrix panel_source(const Tile *tile, const Patch *patch, size_t block, size_t column) {
+    const Tiling *t = tile->args;
+    return matrix_from(stack_matrix(&t->product.b.stack, tile->in[PRODUCT_B], patch->batch),
+                       packing_block(&t->packing, block).first, column);
+}
+
 static void find_panel(const Tile *tile, const Patch *patch, size_t block, size_t column, PanelProduct *p) {
     const Tiling *t = tile->args;
-    const Packing *packing = &t->packing;
-    if (!t->product.b_is_packed) {
-        size_t k = packing_block(packing, block).first;
-        Matrix b =
-            matrix_from(stack_matrix(&t->product.b.stack, tile->in[PRODUCT_B], patch->batch), k, column);
-        packing->multiplier->pack_panel(tile->scratch, b, p->depth, p->columns,
-                                        balance_from(t, tile->in[PRODUCT_BALANCE], k));
-        p->panel = tile->scratch;
+    if (t->product.b_is_packed) {
+        p->panel = packed_panel(tile, patch, block, column);
         return;
     }
-    const char *packed = (const char *)tile->in[PRODUCT_B] + patch->batch * packing->bytes;
-    p->panel = packed + packing_offset(packing, block, column);
+    const float *balance = balance_from(t, tile->in[PRODUCT_BALANCE], packing_block(&t->packing, block).first);
+    t->packing.multiplier->pack_panel(tile->scratch, panel_source(tile, patch, block, column), p->depth, p->columns, balance);
+    p->panel = tile->scratch;
+}
 
-    /* A worker mostly takes its tiles in order, so the panel after its last is known too. */
-    size_t next = column + p->columns;
-    if (next == patch->n.end) {
-        block = (block + 1) % packing->n_blocks;
-        next = block ? patch->n.first : next;
+/* A worker mostly takes its tiles in order, so the panel after its last is known too. */
+static void look_ahead(const Tile *tile, const Patch *patch, size_t block, size_t column, PanelProduct *p) {
+    const Tiling *t = tile->args;
+    column += p->columns;
+    if (column == patch->n.end) {
+        block = (block + 1) % t->packing.n_blocks;
+        column = block ? patch->n.first : column;
     }
-    p->ahead = packed + packing_offset(packing, block, next);
-    p->ahead_bytes = next < packing->columns ? packing->multiplier->panels_bytes(p->depth, p->columns) : 0;
+    if (column == t->packing.columns) {
+        p->ahead_bytes = 0;
+    } else if (t->product.b_is_packed) {
+        p->ahead = packed_panel(tile, patch, block, column);
+        p->ahead_bytes = t->packing.multiplier->panels_bytes(p->depth, p->columns);
+    } else {
+        Matrix b = panel_source(tile, patch, block, column);
+        bool by_rows = b.column_stride == 1;
+        p->ahead = b.data;
+        p->ahead_bytes = (by_rows ? p->columns : p->depth) * sizeof(float);
+        p->ahead_runs = by_rows ? p->depth : p->columns;
+        p->ahead_stride = (by_rows ? b.row_stride : b.column_stride) * sizeof(float);
+    }
 }
 
 static void multiply_patch(const Tile *tile, const Patch *patch) {
@@ -177,6 +197,7 @@ static void multiply_patch(const Tile *tile, const Patch *patch) {
             p.columns = MIN(patch->n.end - column, packing->multiplier->panel_columns);
             p.out = gemm_output_from(out, patch->m.first, column);
             find_panel(tile, patch, block, column, &p);
+ look_ahead(tile, patch, block, column, &p);
             packing->multiplier->multiply(&p);
         }
     }

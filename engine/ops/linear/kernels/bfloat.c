@@ -82,7 +82,7 @@ INLINE void multiply_tile(const PanelProduct *p, size_t row, int rows, Prefetch 
 
 INLINE void multiply(const PanelProduct *p, bool is_native) {
     size_t turns = CEIL_DIV(p->rows, TILE_ROWS) * CEIL_DIV(p->depth, 2);
-    Prefetch prefetch = prefetch_over(p->ahead ? p->ahead : p, p->ahead_bytes, turns);
+    Prefetch prefetch = prefetch_runs(p->ahead, p->ahead_bytes, p->ahead_runs, p->ahead_stride, turns);
     for (size_t row = 0, rows; row < p->rows; row += rows) {
         rows = dot_tile_rows(p->rows - row);
         if (rows == TILE_ROWS)

@@ -65,6 +65,7 @@ typedef struct {
     /* Fetched into the cache during the last panel: the weights that this thread is likely to need next. */
     const void *ahead;
     size_t ahead_bytes;
+    size_t ahead_runs, ahead_stride; /* if not 0: so many runs of ahead_bytes, so many bytes apart */
 } GemmBlock;
 
 typedef struct {

@@ -13,8 +13,8 @@ typedef struct {
     Matrix a; /* in place of packed rows, where the multiplier allows it */
     const void *panel;
     GemmOutput out;
-    const void *ahead; /* fetched into the cache meanwhile: the next panel */
-    size_t ahead_bytes;
+    const void *ahead; /* as in a GemmBlock: the next panel, or what it will be packed from */
+    size_t ahead_bytes, ahead_runs, ahead_stride;
 } PanelProduct;
 
 typedef struct {

@@ -295,7 +295,7 @@ INLINE size_t multiply_tile(Sweep *sweep, int rows) {
             add_three_terms(sums, rows, a, b);
         }
     }
-    sweep->prefetch.next = prefetch.next;
+    sweep->prefetch = prefetch;
     UNROLL for (int i = 0; i < rows * VECTORS; i++) {
         sums[i] =
             sums[i] * strip->scale[sweep->row + i / VECTORS] * vec_load(panel->scale + i % VECTORS * LANES);
@@ -317,7 +317,7 @@ static size_t multiply_some_rows(Sweep *sweep, size_t rows) {
 
 static void multiply(const PanelProduct *p) {
     size_t turns = 2 * MAX(p->rows / STRIP_ROWS, 1) * CEIL_DIV(p->depth, 3);
-    Sweep sweep = {p, .prefetch = prefetch_over(p->ahead ? p->ahead : p, p->ahead_bytes, turns)};
+    Sweep sweep = {p, .prefetch = prefetch_runs(p->ahead, p->ahead_bytes, p->ahead_runs, p->ahead_stride, turns)};
     for (size_t row = 0; row < p->rows;) {
         sweep.row = row % STRIP_ROWS;
         sweep.strip = strip_of(p->packed_rows, row, p->depth);

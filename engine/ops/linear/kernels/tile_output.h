@@ -74,16 +74,27 @@ INLINE void output_sums(const GemmOutput *out, Vec *sums, int rows, int vectors,
 
 /* Memory that a tile pulls towards the cache while it computes: `step` bytes for each turn of its loop. */
 typedef struct {
-    const char *next;
-    size_t step;
+    uintptr_t next, run_end;
+    size_t step, run_bytes, stride;
 } Prefetch;
 
-/* Spreads `bytes` over `turns`. More than a line a turn is left to the hardware. */
+/* Spreads `runs` runs of `bytes` over `turns`. More than a line a turn is left to the hardware. */
+INLINE Prefetch prefetch_runs(const void *start, size_t bytes, size_t runs, size_t stride, size_t turns) {
+    static const char nothing;
+    uintptr_t first = (uintptr_t)(start && bytes ? start : &nothing);
+    size_t step = MIN(CEIL_DIV(bytes * MAX(runs, 1), MAX(turns, 1)), CACHE_LINE);
+    return (Prefetch){first, runs && bytes ? first + bytes : UINTPTR_MAX, step, bytes, stride};
+}
+
 INLINE Prefetch prefetch_over(const void *start, size_t bytes, size_t turns) {
-    return (Prefetch){start, MIN(CEIL_DIV(bytes, MAX(turns, 1)), CACHE_LINE)};
+    return prefetch_runs(start, bytes, 0, 0, turns);
 }
 
 INLINE void prefetch_turn(Prefetch *prefetch) {
-    __builtin_prefetch(prefetch->next, 0, 2);
+    __builtin_prefetch((const void *)prefetch->next, 0, 2);
     prefetch->next += prefetch->step;
+    if (__builtin_expect(prefetch->next >= prefetch->run_end, 0)) {
+        prefetch->run_end += prefetch->stride;
+        prefetch->next = prefetch->run_end - prefetch->run_bytes;
+    }
 }
