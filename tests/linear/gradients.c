@@ -10,6 +10,7 @@ enum { MOST_WEIGHTS = 7 };
 static const struct {
     const char *body; /* gives y, of the weights a, b, c, ... */
     const char *shapes[MOST_WEIGHTS];
+    bool fuses_attention;
 } cases[] = {
     {"y = MatMul(a, b)", {"2,3,4", "4,5"}},
     {"y = MatMul(a, b)", {"2,1,3,4", "3,4,2"}},
@@ -35,6 +36,18 @@ static const struct {
     {"q = Transpose(a) perm=[0,2,1,3]; k = Transpose(b) perm=[0,2,3,1]; v = Transpose(c) perm=[0,2,1,3];"
      "s = MatMul(q, k); m = Add(s, d); p = Softmax(m); o = MatMul(p, v); y = Transpose(o) perm=[0,2,1,3]",
      {"2,5,3,4", "2,7,3,4", "2,7,3,6", "2,1,1,7"}},
+    {"weight ones bool[70,70] = 1; seen = Trilu(ones) upper=0; "
+     "weight n0 f32[] = 0; weight n1 f32[] = -inf; weight n2 f32[] = 0.6;"
+     "zero = CastLike(n0, a); never = CastLike(n1, a); factor = CastLike(n2, a);"
+     "mask = Where(seen, zero, never); q0 = Transpose(a) perm=[0,2,1,3];"
+     "k0 = Transpose(b) perm=[0,2,3,1]; v = Transpose(c) perm=[0,2,1,3]; q = Mul(q0, factor); k = Mul(k0, factor);"
+     "s = MatMul(q, k); m = Add(s, mask); p = Softmax(m); bad = IsNaN(p); w = Where(bad, zero, p); o = MatMul(w, v);"
+     "y = Transpose(o) perm=[0,2,1,3]",
+     {"2,70,2,5", "2,70,2,5", "2,70,2,18"},
+     .fuses_attention = true},
+    {"weight three f32[] = 3; root = CastLike(three, a); s = MatMul(a, b); m = Div(s, root); p = Softmax(m); y = MatMul(p, c)",
+     {"3,4,16", "3,16,9", "3,9,2"},
+     .fuses_attention = true},
 };
 
 /* Weights are stored in float32 and cast, so that both types see the same numbers. The one that `moved` names
@@ -92,6 +105,8 @@ TEST_EACH(gradients_match_differences, cases) {
         for (int i = 0; cases[row].shapes[i]; i++)
             assert_close(cases[row].body, test_output(&fast, 2 + 2 * i), test_output(&exact, 2 + 2 * i),
                          2e-5);
+        ck_assert_int_eq(count_planned(&fast, "FusedAttention"), cases[row].fuses_attention);
+        ck_assert_int_eq(count_planned(&fast, "FusedAttentionBackward"), cases[row].fuses_attention);
         test_run_free(&fast);
     }
     test_run_free(&exact);

@@ -1,37 +1,93 @@
-/* FusedAttention. A tile packs the keys and values of one head, and takes its queries through both products a
- * few at a time, so that their scores stay in cache. */
+/* FusedAttention and its gradient. A tile packs the keys and values of one head, and takes its queries
+ * through all products a few at a time, so that their scores stay in cache. The gradient computes the scores
+ * anew. */
 #include "ops/linear/attention.h"
-#include "lower/lower.h"
+
 #include "ops/linear/kernels/rows.h"
 #include "ops/linear/linear.h"
+#include "ops/linear/product.h"
 #include <math.h>
 
-enum { BLOCK_QUERIES = 24, TILE_QUERIES = 6 * BLOCK_QUERIES, TILE_WORK = 1 << 18 };
+enum { BLOCK_QUERIES = 48, TILE_QUERIES = 3 * BLOCK_QUERIES, TILE_WORK = 1 << 18 };
 
 typedef struct {
     Attention a;
     const GemmKernels *gemm;
     const RowKernels *rows;
     size_t tile_heads, tile_queries;
-    size_t key_floats, value_floats;
-    bool packs_values;
-} AttentionArgs;
+} Args;
 
-/* One head, and its parts of the scratch. */
+/* Hands out a worker's scratch, as matrices whose rows are padded to whole vectors. */
 typedef struct {
-    Matrix q, mask, y;
-    float *keys, *scores;
-    const float *values;
-    size_t value_stride;
+    const GemmKernels *gemm;
+    float *next;
+} Scratch;
+
+static Matrix take_matrix(Scratch *scratch, size_t rows, size_t columns) {
+    Matrix m = {scratch->next, ROUND_UP(columns, scratch->gemm->lanes), 1};
+    scratch->next += rows * m.row_stride;
+    return m;
+}
+
+static Matrix take_zeros(Scratch *scratch, size_t rows, size_t columns) {
+    Matrix m = take_matrix(scratch, rows, columns);
+    memset((float *)m.data, 0, rows * m.row_stride * sizeof(float));
+    return m;
+}
+
+static Matrix take_copy(Scratch *scratch, Matrix from, size_t rows, size_t columns) {
+    Matrix m = columns % scratch->gemm->lanes ? take_zeros(scratch, rows, columns)
+                                              : take_matrix(scratch, rows, columns);
+    scratch->gemm->copy((float *)m.data, m.row_stride, from, rows, columns);
+    return m;
+}
+
+/* Panels have no row stride. */
+static Matrix take_panels(Scratch *scratch, Matrix from, size_t rows, size_t columns) {
+    float *panels = (float *)take_matrix(scratch, rows, columns).data;
+    scratch->gemm->pack(panels, from, rows, columns);
+    return (Matrix){panels};
+}
+
+static GemmOutput into(Matrix m, float scale) {
+    return (GemmOutput){(float *)m.data, m.row_stride, .scale = scale};
+}
+
+static GemmOutput added_to(Matrix m, float scale) {
+    return (GemmOutput){(float *)m.data, m.row_stride, .accumulate = true, .scale = scale};
+}
+
+static void multiply(const Args *args, GemmOutput out, Matrix a, Matrix b, size_t rows, size_t depth,
+                     size_t columns) {
+    args->gemm->multiply(
+        &(GemmBlock){rows, columns, depth, a, .b = b.data, .b_stride = b.row_stride, .out = out});
+}
+
+/* ---- The weights of a block of queries ---- */
+
+typedef struct {
+    Matrix q, mask, key_panels;
+    float *weights;
 } Head;
 
+static Head prepare_head(const Tile *tile, Scratch *scratch, size_t index) {
+    const Scores *s = &((const Args *)tile->args)->a.scores;
+    Head head = {stack_matrix(&s->q, tile->in[ATTENTION_Q], index)};
+    if (tile->in[ATTENTION_MASK])
+        head.mask = stack_matrix(&s->mask, tile->in[ATTENTION_MASK], index);
+    head.key_panels =
+        take_panels(scratch, stack_matrix(&s->k, tile->in[ATTENTION_K], index), s->depth, s->keys);
+    head.weights = (float *)take_matrix(scratch, BLOCK_QUERIES, s->keys).data;
+    return head;
+}
+
 /* How many keys come before those that no query of the block can see, as under a causal mask. */
-static size_t visible_keys(const Attention *a, Matrix mask, size_t queries) {
+static size_t visible_keys(const Scores *s, Matrix mask, size_t queries) {
     const float hidden = -1e30f;
     size_t visible = 0;
     for (size_t query = queries; query-- > 0;) {
         const float *row = matrix_from(mask, query, 0).data;
-        size_t end = a->keys;
+        size_t end = s->keys;
         while (end > visible && row[end - 1] < hidden)
             end--;
         visible = end;
@@ -39,98 +95,152 @@ static size_t visible_keys(const Attention *a, Matrix mask, size_t queries) {
         while (seen < end && !(row[seen] > hidden / 2))
             seen++;
         if (seen == end)
-            return a->keys;
+            return s->keys;
     }
     return visible;
 }
 
-/* Whole panels, or all keys: a packed panel cannot be read in part. */
-static size_t keys_to_score(const AttentionArgs *args, Matrix mask, size_t queries) {
-    const Attention *a = &args->a;
-    size_t panel = args->gemm->panel_columns;
-    return mask.data && a->keys > panel ? MIN(ROUND_UP(visible_keys(a, mask, queries), panel), a->keys)
-                                        : a->keys;
-}
-
-static void attend(const AttentionArgs *args, const Head *head, size_t first, size_t queries) {
-    const Attention *a = &args->a;
+/* The row stride of the result is also the number of keys that it covers: the others have no weight. */
+static Matrix weigh_keys(const Args *args, const Head *head, size_t first, size_t queries) {
+    const Scores *s = &args->a.scores;
     Matrix mask = head->mask.data ? matrix_from(head->mask, first, 0) : head->mask;
-    size_t keys = keys_to_score(args, mask, queries);
-    args->gemm->multiply(&(GemmBlock){queries, keys, a->depth, matrix_from(head->q, first, 0),
-                                      .b = head->keys,
-                                      .out = {head->scores, keys, .residual = mask.data,
-                                              .residual_stride = mask.row_stride, .scale = a->scale}});
-    args->rows->softmax(head->scores, head->scores, queries, keys, false);
-    for (size_t query = 0; a->zeroes_nan && query < queries; query++)
-        if (isnan(head->scores[query * keys]))
-            memset(head->scores + query * keys, 0, keys * sizeof(float));
-    args->gemm->multiply(&(GemmBlock){
-        queries,
-        a->value_depth,
-        keys,
-        {head->scores, keys, 1},
-        .b = head->values,
-        .b_stride = head->value_stride,
-        .out = {(float *)matrix_from(head->y, first, 0).data, head->y.row_stride, .scale = a->value_scale}});
+    size_t keys = s->keys, panel = args->gemm->panel_columns;
+    if (mask.data && keys > panel) /* a packed panel cannot be read in part */
+        keys = MIN(ROUND_UP(visible_keys(s, mask, queries), panel), s->keys);
+    GemmOutput out = {head->weights, keys, .residual = mask.data, .residual_stride = mask.row_stride,
+                      .scale = s->scale};
+    multiply(args, out, matrix_from(head->q, first, 0), head->key_panels, queries, s->depth, keys);
+    args->rows->softmax(head->weights, head->weights, queries, keys, false);
+    for (size_t query = 0; s->zeroes_nan && query < queries; query++)
+        if (isnan(head->weights[query * keys]))
+            memset(head->weights + query * keys, 0, keys * sizeof(float));
+    return (Matrix){head->weights, keys, 1};
 }
 
-static Head prepare_head(const Tile *tile, size_t index) {
-    const AttentionArgs *args = tile->args;
+/* ---- Forward ---- */
+
+static void attend(const Tile *tile, size_t index, Range queries) {
+    const Args *args = tile->args;
     const Attention *a = &args->a;
-    Matrix v = stack_matrix(&a->v, tile->in[ATTENTION_V], index);
-    float *keys = tile->scratch, *values = keys + args->key_floats;
-    Head head = {stack_matrix(&a->q, tile->in[ATTENTION_Q], index),
-                 .y = stack_matrix(&a->y, tile->out[0], index),
-                 keys,
-                 values + args->value_floats,
-                 v.data,
-                 v.row_stride};
-    if (tile->in[ATTENTION_MASK])
-        head.mask = stack_matrix(&a->mask, tile->in[ATTENTION_MASK], index);
-    args->gemm->pack(keys, stack_matrix(&a->k, tile->in[ATTENTION_K], index), a->depth, a->keys);
-    if (args->packs_values) {
-        head.values = values;
-        head.value_stride = args->value_floats / a->keys;
-        if (head.value_stride != a->value_depth)
-            memset(values, 0, args->value_floats * sizeof(float));
-        args->gemm->copy(values, head.value_stride, v, a->keys, a->value_depth);
-    }
-    return head;
-}
-
-static void attention_tile(const Tile *tile) {
-    const AttentionArgs *args = tile->args;
-    size_t cuts = CEIL_DIV(args->a.queries, args->tile_queries);
-    Range heads = tile_range(tile->index / cuts, args->tile_heads, args->a.heads);
-    Range queries = tile_range(tile->index % cuts, args->tile_queries, args->a.queries);
-    for (size_t index = heads.first; index < heads.end; index++) {
-        Head head = prepare_head(tile, index);
-        for (size_t first = queries.first; first < queries.end; first += BLOCK_QUERIES)
-            attend(args, &head, first, MIN(queries.end - first, BLOCK_QUERIES));
+    Scratch scratch = {args->gemm, tile->scratch};
+    Head head = prepare_head(tile, &scratch, index);
+    Matrix v = stack_matrix(&a->v, tile->in[ATTENTION_V], index),
+           y = stack_matrix(&a->y, tile->out[0], index);
+    if (a->scores.queries > 4 * args->gemm->tile_rows || v.column_stride != 1 || !v.row_stride ||
+        a->value_depth % args->gemm->lanes)
+        v = take_copy(&scratch, v, a->scores.keys, a->value_depth);
+    for (size_t first = queries.first; first < queries.end; first += BLOCK_QUERIES) {
+        size_t count = MIN(queries.end - first, BLOCK_QUERIES);
+        Matrix weights = weigh_keys(args, &head, first, count);
+        multiply(args, into(matrix_from(y, first, 0), a->value_scale), weights, v, count, weights.row_stride,
+                 a->value_depth);
     }
 }
 
-static WeftStatus attention_lower(Lowering *l, const Node *node) {
-    const Attention *a = attr_bytes(node, "attention");
-    AttentionArgs args = {*a, PICK_KERNELS(gemm_kernels, l->isa), row_kernels_for(WEFT_FLOAT32, l->isa)};
-    size_t cuts = CEIL_DIV(a->queries, TILE_QUERIES), work = a->keys * (a->depth + a->value_depth);
-    args.tile_queries = ROUND_UP(CEIL_DIV(a->queries, cuts), BLOCK_QUERIES);
-    args.tile_heads = MAX(TILE_WORK / MAX(a->queries, BLOCK_QUERIES) / work, 1);
-    args.packs_values = a->queries > BLOCK_QUERIES || a->v.column_stride != 1 || a->v.row_stride == 0 ||
-                        a->value_depth % args.gemm->lanes;
-    args.key_floats = gemm_packed_floats(args.gemm, a->depth, a->keys);
-    args.value_floats = args.packs_values ? gemm_packed_floats(args.gemm, a->keys, a->value_depth) : 0;
-    return emit(l, (Task){attention_tile,
-                          CEIL_DIV(a->heads, args.tile_heads) * CEIL_DIV(a->queries, args.tile_queries),
+static void forward_tile(const Tile *tile) {
+    const Args *args = tile->args;
+    const Scores *s = &args->a.scores;
+    size_t cuts = CEIL_DIV(s->queries, args->tile_queries);
+    Range heads = tile_range(tile->index / cuts, args->tile_heads, s->heads);
+    for (size_t index = heads.first; index < heads.end; index++)
+        attend(tile, index, tile_range(tile->index % cuts, args->tile_queries, s->queries));
+}
+
+/* The gradient takes `copies` times the scratch and, near enough, the work. */
+static WeftStatus emit_heads(Lowering *l, TileFunction *function, size_t tile_queries, size_t copies) {
+    const Attention *a = attr_bytes(l->node, "attention");
+    const Scores *s = &a->scores;
+    Args args = {*a, PICK_KERNELS(gemm_kernels, l->isa), row_kernels_for(WEFT_FLOAT32, l->isa),
+                 .tile_queries = tile_queries};
+    size_t lanes = args.gemm->lanes, work = copies * s->keys * (s->depth + a->value_depth);
+    size_t floats = (ROUND_UP(s->keys, lanes) + BLOCK_QUERIES) *
+                    (ROUND_UP(s->depth, lanes) + ROUND_UP(a->value_depth, lanes) + BLOCK_QUERIES);
+    args.tile_heads = MAX(TILE_WORK / MAX(s->queries, 16) / work, 1);
+    Slot *in[ATTENTION_INPUTS];
+    for (int i = 0; i < ATTENTION_INPUTS; i++)
+        in[i] = slot_of(l, node_input(l->node, i));
+    return emit(l, (Task){function,
+                          CEIL_DIV(s->heads, args.tile_heads) * CEIL_DIV(s->queries, tile_queries),
                           ARGS(args),
-                          (args.key_floats + args.value_floats + BLOCK_QUERIES * a->keys) * sizeof(float),
-                          SLOTS(slot_of(l, node->in[0]), slot_of(l, node->in[1]), slot_of(l, node->in[2]),
-                                slot_of(l, node_input(node, ATTENTION_MASK))),
-                          .flops = 2.0 * a->heads * a->queries * work});
+                          copies * floats * sizeof(float),
+                          {in, COUNT(in)},
+                          .flops = 2.0 * s->heads * s->queries * work});
+}
+
+static WeftStatus forward_lower(Lowering *l, const Node *node) {
+    size_t queries = ((const Attention *)attr_bytes(node, "attention"))->scores.queries;
+    return emit_heads(l, forward_tile, even_part(queries, TILE_QUERIES, BLOCK_QUERIES), 1);
+}
+
+/* ---- Backward ---- */
+
+static void store_matrix(const GemmKernels *gemm, Matrix to, Matrix from, size_t rows, size_t columns) {
+    if (to.column_stride == 1)
+        gemm->copy((float *)to.data, to.row_stride, from, rows, columns);
+    else
+        gemm->copy((float *)to.data, to.column_stride, matrix_transposed(from), columns, rows);
+}
+
+static void attend_backward(const Tile *tile, size_t index) {
+    const Args *args = tile->args;
+    const Attention *a = &args->a;
+    size_t queries = a->scores.queries, all_keys = a->scores.keys, depth = a->scores.depth,
+           value_depth = a->value_depth;
+    Scratch scratch = {args->gemm, tile->scratch};
+    Head head = prepare_head(tile, &scratch, index);
+    Matrix k = matrix_transposed(stack_matrix(&a->scores.k, tile->in[ATTENTION_K], index));
+    Matrix v = matrix_transposed(stack_matrix(&a->v, tile->in[ATTENTION_V], index));
+    Matrix key_rows = take_copy(&scratch, k, all_keys, depth),
+           value_panels = take_panels(&scratch, v, value_depth, all_keys);
+    Matrix dk = take_zeros(&scratch, all_keys, depth), dv = take_zeros(&scratch, all_keys, value_depth);
+    Matrix all_dy = stack_matrix(&a->y, tile->in[ATTENTION_DY], index),
+           dq = stack_matrix(&a->gradients[ATTENTION_Q], tile->out[ATTENTION_Q], index);
+    float *d_weights = (float *)take_matrix(&scratch, BLOCK_QUERIES, all_keys).data;
+
+    for (size_t first = 0; first < queries; first += BLOCK_QUERIES) {
+        size_t count = MIN(queries - first, BLOCK_QUERIES);
+        Scratch block = scratch;
+        Matrix q = take_copy(&block, matrix_from(head.q, first, 0), count, depth);
+        Matrix dy = take_copy(&block, matrix_from(all_dy, first, 0), count, value_depth);
+        Matrix weights = weigh_keys(args, &head, first, count);
+        size_t keys = weights.row_stride;
+        Matrix ds = {d_weights, keys, 1};
+        multiply(args, added_to(dv, a->gradient_scales[ATTENTION_V]), matrix_transposed(weights), dy, keys,
+                 count, value_depth);
+        multiply(args, into(ds, a->value_scale), dy, value_panels, count, value_depth, keys);
+        args->rows->softmax_backward(d_weights, d_weights, weights.data, count, keys, false);
+        multiply(args, into(matrix_from(dq, first, 0), a->gradient_scales[ATTENTION_Q]), ds, key_rows, count,
+                 keys, depth);
+        multiply(args, added_to(dk, a->gradient_scales[ATTENTION_K]), matrix_transposed(ds), q, keys, count,
+                 depth);
+    }
+    store_matrix(args->gemm, stack_matrix(&a->gradients[ATTENTION_K], tile->out[ATTENTION_K], index),
+                 matrix_transposed(dk), depth, all_keys);
+    store_matrix(args->gemm, stack_matrix(&a->gradients[ATTENTION_V], tile->out[ATTENTION_V], index), dv,
+                 all_keys, value_depth);
+}
+
+static void backward_tile(const Tile *tile) {
+    const Args *args = tile->args;
+    Range heads = tile_range(tile->index, args->tile_heads, args->a.scores.heads);
+    for (size_t index = heads.first; index < heads.end; index++)
+        attend_backward(tile, index);
+}
+
+static WeftStatus backward_lower(Lowering *l, const Node *node) {
+    return emit_heads(l, backward_tile, ((const Attention *)attr_bytes(node, "attention"))->scores.queries,
+                      3);
+}
+
+static void backward_infer(Builder *b, Node *node) {
+    for (int i = 0; i < ATTENTION_GRADIENTS; i++)
+        set_output(node, i, WEFT_FLOAT32, checked_shape(b, attr_ints(node, gradient_shape_name(i))));
 }
 
 const OpDef attention_ops[] = {
-    {"FusedAttention", DOMAIN_WEFT, .inputs = {3, ATTENTION_INPUTS}, .infer = infer_stated_shape,
-     .lower = attention_lower},
+    {"FusedAttention", DOMAIN_WEFT, .inputs = {3, ATTENTION_DY}, .infer = infer_stated_shape,
+     .lower = forward_lower},
+    {"FusedAttentionBackward", DOMAIN_WEFT, .inputs = {3, ATTENTION_INPUTS}, .outputs = ATTENTION_GRADIENTS,
+     .infer = backward_infer, .lower = backward_lower},
     {0},
 };

@@ -3,13 +3,29 @@
 
 #include "ops/linear/view.h"
 
-enum { ATTENTION_Q, ATTENTION_K, ATTENTION_V, ATTENTION_MASK, ATTENTION_INPUTS }; /* the mask is optional */
+/* The mask is optional. Only FusedAttentionBackward takes dy, and it gives the gradients of the first three.
+ */
+enum { ATTENTION_Q, ATTENTION_K, ATTENTION_V, ATTENTION_MASK, ATTENTION_DY, ATTENTION_INPUTS };
+enum { ATTENTION_GRADIENTS = ATTENTION_MASK };
 
-/* The attribute "attention" of FusedAttention. It has no padding. */
 typedef struct {
-    size_t heads, queries, keys, depth, value_depth;
-    Stack q, k, v; /* queries by depth, depth by keys, keys by value_depth */
-    Stack mask, y; /* both with adjacent columns */
-    float scale, value_scale;
-    int64_t zeroes_nan; /* a query whose weights are NaN, as when every key is masked, gives zeros */
+    size_t heads, queries, keys, depth;
+    Stack q, k; /* queries by depth, and depth by keys */
+    Stack mask; /* with adjacent columns */
+    float scale;
+    int32_t zeroes_nan; /* a query whose weights are NaN, as when every key is masked, gives zeros */
+} Scores;
+
+/* The attribute "attention" of both nodes. It has no padding. */
+typedef struct {
+    Scores scores;
+    size_t value_depth;
+    Stack v, y;                           /* the result, with adjacent columns; or its gradient */
+    Stack gradients[ATTENTION_GRADIENTS]; /* that of q has adjacent columns */
+    float value_scale, gradient_scales[ATTENTION_GRADIENTS];
 } Attention;
+
+/* The attribute that holds the shape of a gradient. */
+static inline const char *gradient_shape_name(int input) {
+    return input == ATTENTION_Q ? "dq" : input == ATTENTION_K ? "dk" : "dv";
+}

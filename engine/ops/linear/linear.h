@@ -8,6 +8,7 @@ extern const OpDef recurrent_ops[], recurrence_ops[], attention_ops[], embedding
     quantized_product_ops[];
 
 void recognize_normalizations(Compilation *c);
+void fuse_attention_gradients(Compilation *c);
 void fuse_attention(Compilation *c);
 void fuse_products(Compilation *c);
 void pack_factors(Compilation *c);

@@ -1,5 +1,6 @@
 engine_sources += files(
   'attention.c',
+  'attention_pattern.c',
   'einsum.c',
   'embedding.c',
   'fuse_attention.c',

@@ -9,6 +9,7 @@ static const OpDef *const ops[] = {
 
 static const Pass passes[] = {
     {"recognize-normalizations", STAGE_SIMPLIFIED, recognize_normalizations},
+    {"fuse-attention-gradients", STAGE_FUSED, fuse_attention_gradients},
     {"fuse-attention", STAGE_FUSED, fuse_attention},
     {"fuse-products", STAGE_FUSED, fuse_products},
     {"pack-factors", STAGE_LAID_OUT, pack_factors},

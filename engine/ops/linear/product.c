@@ -143,7 +143,8 @@ static void find_rows(const Tile *tile, const Patch *patch, size_t block, PanelP
 
 static const char *packed_panel(const Tile *tile, const Patch *patch, size_t block, size_t column) {
     const Packing *packing = &((const Tiling *)tile->args)->packing;
-    return (const char *)tile->in[PRODUCT_B] + patch->batch * packing->bytes + packing_offset(packing, block, column);
+    return (const char *)tile->in[PRODUCT_B] + patch->batch * packing->bytes +
+           packing_offset(packing, block, column);
 }
 
 static Matrix panel_source(const Tile *tile, const Patch *patch, size_t block, size_t column) {
@@ -158,8 +159,10 @@ static void find_panel(const Tile *tile, const Patch *patch, size_t block, size_
         p->panel = packed_panel(tile, patch, block, column);
         return;
     }
-    const float *balance = balance_from(t, tile->in[PRODUCT_BALANCE], packing_block(&t->packing, block).first);
-    t->packing.multiplier->pack_panel(tile->scratch, panel_source(tile, patch, block, column), p->depth, p->columns, balance);
+    const float *balance =
+        balance_from(t, tile->in[PRODUCT_BALANCE], packing_block(&t->packing, block).first);
+    t->packing.multiplier->pack_panel(tile->scratch, panel_source(tile, patch, block, column), p->depth,
+                                      p->columns, balance);
     p->panel = tile->scratch;
 }
 
@@ -197,7 +200,7 @@ static void multiply_patch(const Tile *tile, const Patch *patch) {
             p.columns = MIN(patch->n.end - column, packing->multiplier->panel_columns);
             p.out = gemm_output_from(out, patch->m.first, column);
             find_panel(tile, patch, block, column, &p);
- look_ahead(tile, patch, block, column, &p);
+            look_ahead(tile, patch, block, column, &p);
             packing->multiplier->multiply(&p);
         }
     }

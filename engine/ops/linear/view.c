@@ -216,22 +216,44 @@ View trace_stack(Value *value, Shape own, Shape batch, int64_t rows, int64_t col
     return view;
 }
 
-bool stack_within_transpose(const Node *transpose, int64_t rows, int64_t columns, Stack *stack) {
-    const Shape *from = &transpose->in[0]->shape;
-    int64_t to_strides[MAX_RANK], strides[MAX_RANK];
-    shape_strides(&transpose->out[0]->shape, to_strides);
-    for (int i = 0; i < from->rank; i++)
-        strides[permutation_of(transpose).items[i]] = to_strides[i];
-    View view = {0};
-    for (int axis = 0; axis < from->rank; axis++)
-        walk_add(&view.walk, from->dims[axis], strides[axis]);
-    Shape batch = SHAPE(shape_elements(from) / rows / columns);
-    return view_as_stack(&view, batch, batch, rows, columns, stack) && stack->column_stride == 1;
+/* A walk that meets each element once puts them in a new order. This one finds them there, in their old
+ * order. */
+static Walk walk_inverse(const Walk *walk) {
+    Walk inverse = {0};
+    for (int64_t below = INT64_MAX, done = 0; done < walk->count; done++) {
+        int64_t stride = 0, size = 0, new_stride = 0, inner = 1;
+        for (int64_t i = walk->count - 1; i >= 0; inner *= walk->loops[i--].size)
+            if (walk->loops[i].stride < below && walk->loops[i].stride > stride) {
+                stride = walk->loops[i].stride;
+                size = walk->loops[i].size;
+                new_stride = inner;
+            }
+        walk_add(&inverse, size, new_stride);
+        below = stride;
+    }
+    return inverse;
 }
 
-Node *sole_reader_past_reshapes(Value **value) {
-    Node *reader = sole_consumer(*value);
-    for (; node_is(reader, "Reshape") && !reader->is_ordered; reader = sole_consumer(*value))
-        *value = reader->out[0];
-    return reader && !reader->is_ordered ? reader : NULL;
+static bool only_rearranges(const Node *node) {
+    double factor;
+    return node && !node->is_ordered &&
+           (node_is(node, "Reshape") || node_is(node, "Transpose") || scaled_operand(node, &factor));
+}
+
+Destination find_destination(Value *y, bool needs_rows) {
+    Destination found = {0};
+    Shape batch = batch_shape(y);
+    for (Value *value = y;; value = sole_consumer(value)->out[0]) {
+        View view = view_traced(value);
+        if (view.base != y)
+            break;
+        view.walk = walk_inverse(&view.walk);
+        Stack stack;
+        if (view_as_stack(&view, batch, batch, value_dim(y, -2), value_dim(y, -1), &stack) &&
+            (!needs_rows || stack.column_stride == 1))
+            found = (Destination){value, view.scale, stack};
+        if (!only_rearranges(sole_consumer(value)))
+            break;
+    }
+    return found;
 }

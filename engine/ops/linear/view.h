@@ -62,10 +62,6 @@ bool view_as_stack(const View *view, Shape own, Shape batch, int64_t rows, int64
 /* The same for `value`, which is traced if that works, and else taken whole. */
 View trace_stack(Value *value, Shape own, Shape batch, int64_t rows, int64_t columns, Stack *stack);
 
-/* Where the matrices that make up the input of a Transpose end up in its output. False unless each row stays
- * in one piece. */
-bool stack_within_transpose(const Node *transpose, int64_t rows, int64_t columns, Stack *stack);
-
 /* All but the last two dimensions. */
 static inline Shape batch_shape(const Value *value) {
     Shape shape = value->shape;
@@ -79,6 +75,13 @@ bool is_usable_factor(double factor);
 /* The tensor that `node` multiplies or divides by one usable number, and the factor; or NULL. */
 Value *scaled_operand(const Node *node, double *factor);
 
-/* The one other reader that `value` reaches through reshapes alone, or NULL. `value` becomes what it reads.
- */
-Node *sole_reader_past_reshapes(Value **value);
+/* The last of the transposes, reshapes and factors that alone read `y`, which a kernel can as well write at
+ * once: `value` is `scale` times y, with y's matrices at `stack`. */
+typedef struct {
+    Value *value;
+    double scale;
+    Stack stack;
+} Destination;
+
+/* `y` is the result of a product, and not empty. With `needs_rows`, each row stays in one piece. */
+Destination find_destination(Value *y, bool needs_rows);

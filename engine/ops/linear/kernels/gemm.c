@@ -79,7 +79,8 @@ static Prefetch prefetch_after(const GemmBlock *block, size_t end) {
     if (end < block->columns && !block->b_stride)
         return prefetch_over(block->b + end * block->depth, PANEL_COLUMNS * block->depth * sizeof(float),
                              turns);
-    return prefetch_runs(block->ahead, end == block->columns ? block->ahead_bytes : 0, block->ahead_runs, block->ahead_stride, turns);
+    return prefetch_runs(block->ahead, end == block->columns ? block->ahead_bytes : 0, block->ahead_runs,
+                         block->ahead_stride, turns);
 }
 
 static void multiply(const GemmBlock *block) {
@@ -180,7 +181,8 @@ static void pack_panel(void *to, Matrix b, size_t depth, size_t columns, const f
 static void multiply_panel(const PanelProduct *p) {
     multiply(&(GemmBlock){p->rows, p->columns, p->depth,
                           p->packed_rows ? (Matrix){p->packed_rows, p->depth, 1} : p->a, .b = p->panel,
-                          .out = p->out, .ahead = p->ahead, .ahead_bytes = p->ahead_bytes, .ahead_runs = p->ahead_runs, .ahead_stride = p->ahead_stride});
+                          .out = p->out, .ahead = p->ahead, .ahead_bytes = p->ahead_bytes,
+                          .ahead_runs = p->ahead_runs, .ahead_stride = p->ahead_stride});
 }
 
 const Multiplier KERNELS(plain_multiplier) = {

@@ -317,7 +317,8 @@ static size_t multiply_some_rows(Sweep *sweep, size_t rows) {
 
 static void multiply(const PanelProduct *p) {
     size_t turns = 2 * MAX(p->rows / STRIP_ROWS, 1) * CEIL_DIV(p->depth, 3);
-    Sweep sweep = {p, .prefetch = prefetch_runs(p->ahead, p->ahead_bytes, p->ahead_runs, p->ahead_stride, turns)};
+    Sweep sweep = {p, .prefetch =
+                          prefetch_runs(p->ahead, p->ahead_bytes, p->ahead_runs, p->ahead_stride, turns)};
     for (size_t row = 0; row < p->rows;) {
         sweep.row = row % STRIP_ROWS;
         sweep.strip = strip_of(p->packed_rows, row, p->depth);
