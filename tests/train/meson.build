@@ -27,3 +27,5 @@ if get_option('fuzz')
     link_args: '-fsanitize=fuzzer',
   )
 endif
+
+benchmark('training', executable('bench-training', 'bench_training.c', 'fixtures.c', dependencies: engine_test))

@@ -5,13 +5,12 @@
 #include "train/state.h"
 #include <math.h>
 
-enum { ELEMENTS_PER_TILE = 1 << 15 };
+enum { ELEMENTS_PER_TILE = 1 << 15, PAGE = 4096 / sizeof(float) };
 
 typedef struct {
     UpdatePass pass;
     WeftType in_types[MOST_OPERANDS];
-    size_t elements, per_tile;
-    size_t n_indices;
+    size_t elements, n_indices;
     const TrainKernels *kernels; /* NULL unless every tensor is float32 */
 } WeightUpdate;
 
@@ -40,6 +39,12 @@ static void cook_steps(const Tile *tile, Steps *steps) {
 
 /* ---- Float32 ---- */
 
+typedef struct {
+    float temporaries[MOST_REGISTERS][STEP_BLOCK];
+    float stand_ins[MOST_OVERWRITTEN][PAGE]; /* these two only for a sparse gradient */
+    float gradient[ELEMENTS_PER_TILE];
+} Scratch;
+
 /* The tile's part of a sparse gradient. Rows are added in the order of their indices' positions. */
 static void scatter_rows(const Tile *tile, Range range, float *dense) {
     const WeightUpdate *update = tile->args;
@@ -50,40 +55,73 @@ static void scatter_rows(const Tile *tile, Range range, float *dense) {
     memset(dense, 0, (range.end - range.first) * sizeof *dense);
     for (size_t first = 0; first < update->n_indices; first += COUNT(indices)) {
         size_t count = MIN(COUNT(indices), update->n_indices - first);
-        load_ints(update->in_types[pass->sparse_indices], tile->in[pass->sparse_indices], first, count,
-                  indices);
+        load_ints(update->in_types[pass->sparse_indices], tile->in[pass->sparse_indices], first, count, indices);
         for (size_t i = 0; i < count; i++) {
-            size_t at =
-                ((size_t)indices[i] + (size_t)((indices[i] < 0 ? pass->table_rows : 0) - pass->first_row)) *
-                width;
-            for (size_t k = 0; at >= range.first && at < range.end && k < width; k++)
-                dense[at - range.first + k] += rows[(first + i) * width + k];
+            size_t row = (size_t)indices[i] + (size_t)((indices[i] < 0 ? pass->table_rows : 0) - pass->first_row);
+            if (row >= (size_t)pass->shape.dims[0])
+                continue;
+            const float *from = rows + (first + i) * width;
+            for (size_t k = MAX(row * width, range.first); k < MIN((row + 1) * width, range.end); k++)
+                dense[k - range.first] += from[k - row * width];
         }
+    }
+}
+
+static bool is_zero(const float *x, size_t count) {
+    static const float zeros[PAGE];
+    return memcmp((const void *)x, (const void *)zeros, count * sizeof *x) == 0;
+}
+
+/* The state of the rows that no sample has used yet is zero, and stays so. As long as such a page is only
+ * read, it takes no memory; so it is updated in a stand-in, which is written back if it has changed. */
+static void run_sparing_zero_pages(const WeightUpdate *update, const Steps *steps, const Register *registers,
+                                   Scratch *scratch, size_t count) {
+    const UpdatePass *pass = &update->pass;
+    memset(scratch->stand_ins, 0, sizeof scratch->stand_ins);
+    for (size_t first = 0; first < count; first += PAGE) {
+        size_t n = MIN(count - first, PAGE);
+        Register page[MOST_REGISTERS];
+        for (int i = 0; i < pass->n_registers; i++) {
+            int output = (int)pass->registers[i].output;
+            page[i] = registers[i];
+            page[i].data += page[i].is_temporary ? 0 : first;
+            if (output != ABSENT && output < MOST_OVERWRITTEN && is_zero(page[i].data, n))
+                page[i].data = scratch->stand_ins[output];
+        }
+        update->kernels->run_steps(steps->items, steps->count, page, n);
+        for (int i = 0; i < pass->n_registers; i++)
+            if (!page[i].is_temporary && page[i].data != registers[i].data + first && !is_zero(page[i].data, n)) {
+                memcpy(registers[i].data + first, page[i].data, n * sizeof(float));
+                memset(page[i].data, 0, n * sizeof(float));
+            }
     }
 }
 
 static void float_tile(const Tile *tile) {
     const WeightUpdate *update = tile->args;
     const UpdatePass *pass = &update->pass;
-    Range range = tile_range(tile->index, update->per_tile, update->elements);
-    float *temporaries = tile->scratch, *dense = temporaries + MOST_REGISTERS * STEP_BLOCK;
+    Range range = tile_range(tile->index, ELEMENTS_PER_TILE, update->elements);
+    Scratch *scratch = tile->scratch;
     Register registers[MOST_REGISTERS];
     for (int i = 0; i < pass->n_registers; i++) {
         struct Place place = pass->registers[i];
         if (i == pass->sparse_register)
-            registers[i] = (Register){dense};
+            registers[i] = (Register){scratch->gradient};
         else if (place.output != ABSENT)
             registers[i] = (Register){(float *)tile->out[place.output] + range.first};
         else if (place.input != ABSENT)
             registers[i] = (Register){(float *)tile->in[place.input] + range.first};
         else
-            registers[i] = (Register){temporaries + i * STEP_BLOCK, .is_temporary = true};
+            registers[i] = (Register){scratch->temporaries[i], .is_temporary = true};
     }
-    if (pass->sparse_register != ABSENT)
-        scatter_rows(tile, range, dense);
     Steps steps;
     cook_steps(tile, &steps);
-    update->kernels->run_steps(steps.items, steps.count, registers, range.end - range.first);
+    if (pass->sparse_register == ABSENT) {
+        update->kernels->run_steps(steps.items, steps.count, registers, range.end - range.first);
+    } else {
+        scatter_rows(tile, range, scratch->gradient);
+        run_sparing_zero_pages(update, &steps, registers, scratch, range.end - range.first);
+    }
 }
 
 /* ---- Any other types, in double ---- */
@@ -131,7 +169,7 @@ static void generic_block(const Tile *tile, const Steps *steps, size_t first, si
 
 static void generic_tile(const Tile *tile) {
     const WeightUpdate *update = tile->args;
-    Range range = tile_range(tile->index, update->per_tile, update->elements);
+    Range range = tile_range(tile->index, ELEMENTS_PER_TILE, update->elements);
     Steps steps;
     cook_steps(tile, &steps);
     for (size_t first = range.first; first < range.end; first += STEP_BLOCK)
@@ -164,7 +202,7 @@ static bool is_all_float32(const Node *node, const UpdatePass *pass) {
 }
 
 static WeftStatus weight_update_lower(Lowering *l, const Node *node) {
-    WeightUpdate update = {*(const UpdatePass *)attr_bytes(node, "pass"), .per_tile = ELEMENTS_PER_TILE};
+    WeightUpdate update = {*(const UpdatePass *)attr_bytes(node, "pass")};
     const UpdatePass *pass = &update.pass;
     update.elements = (size_t)shape_elements(&pass->shape);
     for (int i = 0; i < node->n_in; i++)
@@ -174,11 +212,10 @@ static WeftStatus weight_update_lower(Lowering *l, const Node *node) {
     size_t scratch = sizeof(double[MOST_REGISTERS][STEP_BLOCK]);
     if (pass->sparse_register != ABSENT) {
         update.n_indices = (size_t)value_elements(node->in[pass->sparse_indices]);
-        update.per_tile = ROUND_UP(update.per_tile, (size_t)pass->width);
-        scratch += update.per_tile * sizeof(float);
+        scratch = sizeof(Scratch);
     }
     return emit(l, (Task){update.kernels ? float_tile : generic_tile,
-                          CEIL_DIV(update.elements, update.per_tile), ARGS(update), .scratch_bytes = scratch,
+                          CEIL_DIV(update.elements, ELEMENTS_PER_TILE), ARGS(update), .scratch_bytes = scratch,
                           .flops = 3.0 * pass->n_members * (double)update.elements});
 }
 
