@@ -25,13 +25,19 @@ static bool ends_gradients(const Node *node) {
     return to < 0 || to > WEFT_NOTHING || !type_in((WeftType)to, TYPES_FLOAT);
 }
 
+/* An exporter keeps one of several equal initializers, and makes the others Identity nodes of it. */
+static const Value *merged_original(const Value *value) {
+    const Node *identity = producer_if(value, "Identity");
+    return identity && identity->in[0]->stored && identity->in[0]->n_uses > 1 ? identity->in[0] : NULL;
+}
+
 /* By value id: whether the loss's gradient gets there. */
 static void mark_reached(const Graph *graph, const Value *loss, bool *reached) {
     reached[loss->id] = true;
     EACH_NODE_REVERSED (node, graph) {
         bool is_reached = false;
         for (int i = 0; i < node->n_out; i++)
-            is_reached |= node->out[i] && reached[node->out[i]->id];
+            is_reached |= node->out[i] && reached[node->out[i]->id] && !merged_original(node->out[i]);
         for (int i = 0; is_reached && !ends_gradients(node) && i < node->n_in; i++)
             if (input_takes_gradient(node, i))
                 reached[node->in[i]->id] = true;
@@ -62,19 +68,6 @@ static bool is_watched(const TrainState *train, const char *name) {
     return false;
 }
 
-/* An exporter keeps one of several equal initializers, and makes the others Identity nodes of it. */
-static const Value *merged_original(const Value *value) {
-    const Node *identity = producer_if(value, "Identity");
-    return identity && identity->in[0]->stored ? identity->in[0] : NULL;
-}
-
-static bool is_reached_directly(const Value *value, const bool *reached) {
-    bool has_other_reader = false;
-    EACH_USE (use, value)
-        has_other_reader |= !node_is(use->node, "Identity");
-    return reached[value->id] && (has_other_reader || !value->stored);
-}
-
 static WeftStatus add_weight(WeftProgram *program, const Value *value, const bool *reached,
                              WeftError *error) {
     const Value *original = merged_original(value);
@@ -88,7 +81,7 @@ static WeftStatus add_weight(WeftProgram *program, const Value *value, const boo
                      stored};
     if (is_statistic(value))
         weight.about.role = WEFT_WEIGHT_STATISTIC;
-    else if (!is_reached_directly(value, reached) || !shape_elements(&stored->shape))
+    else if (!reached[value->id] || !shape_elements(&stored->shape))
         weight.about.role = WEFT_WEIGHT_UNREACHED;
     else
         TRY(recognise_constant(&weight, &weight.about.role, error));

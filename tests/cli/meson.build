@@ -10,6 +10,7 @@ cli_tests = files(
   'rows.c',
   'run.c',
   'test.c',
+  'train.c',
   'usage.c',
 )
 cli_test_depends = [weft_exe, make_models, classify_example]

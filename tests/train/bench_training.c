@@ -14,19 +14,21 @@ static const struct {
     {"SGD, in cache", SUM_OF("200000"), "f32[1,1]", NULL, WEFT_SGD, 2e5},
     {"AdamW, in cache", SUM_OF("200000"), "f32[1,1]", NULL, WEFT_ADAM, 2e5},
     {"AdamW, from memory", SUM_OF("10000000"), "f32[1,1]", NULL, WEFT_ADAM, 1e7},
-    {"AdamW on an embedding", "input x i64[n]; weight w f32[30000,384]; y = Gather(w, x); loss = ReduceSum(y)",
-     "i64[512]", NULL, WEFT_ADAM, 30000 * 384},
-    {"cross-entropy, 50,000 classes", "input x f32[n,1]; weight w f32[50000]; y = Add(x, w); output y", "f32[128,1]",
-     "i64[128]", WEFT_SGD, 128 * 5e4},
+    {"AdamW on an embedding",
+     "input x i64[n]; weight w f32[30000,384]; y = Gather(w, x); loss = ReduceSum(y)", "i64[512]", NULL,
+     WEFT_ADAM, 30000 * 384},
+    {"cross-entropy, 50,000 classes", "input x f32[n,1]; weight w f32[50000]; y = Add(x, w); output y",
+     "f32[128,1]", "i64[128]", WEFT_SGD, 128 * 5e4},
 };
 
 TEST_EACH(step, cases) {
-    WeftOptions *options = options_to_train(cases[row].target ? "cross-entropy" : "loss", (WeftOptimizer){cases[row].kind}, 1e-3);
+    WeftOptions *options = options_to_train(cases[row].target ? "cross-entropy" : "loss",
+                                            (WeftOptimizer){cases[row].kind}, 1e-3);
     weft_options_set_hyper(options, NULL, WEFT_WEIGHT_DECAY, 0.01, false);
     WeftTrainer *trainer = new_trainer(cases[row].model, options);
     const WeftBatch *batch = batch_of(cases[row].x, cases[row].target);
     uint64_t best = UINT64_MAX, end = clock_ns() + 300000000;
-    for (uint64_t start; (start = clock_ns()) < end;) {
+    for (uint64_t start, steps = 0; (start = clock_ns()) < end || steps < 5; steps++) {
         double loss;
         WeftStatus status = weft_trainer_step(trainer, batch, &loss, &test_error);
         uint64_t took = clock_ns() - start;

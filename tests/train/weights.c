@@ -39,6 +39,8 @@ static const struct {
     {"a running mean",
      "input x f32[n,2]; weight s f32[2]; weight w f32[2]; weight v f32[2] = 1; y = BatchNormalization(x, s, s, w, v); output y",
      WEFT_WEIGHT_STATISTIC},
+    {"a lone Identity", "input x f32[n,2]; weight w f32[2]; i = Identity(w); y = Mul(x, i); output y",
+     WEFT_WEIGHT_TRAINED},
     {"a threshold", "input x f32[n,2]; weight w f32[2]; g = Greater(x, w); c = Cast(g) to=1;" LAYER("c"),
      WEFT_WEIGHT_UNREACHED},
     {"another output's head", "input x f32[n,2]; weight w f32[2]; z = Mul(x, w);" LAYER("x") " z",

@@ -55,9 +55,11 @@ static void scatter_rows(const Tile *tile, Range range, float *dense) {
     memset(dense, 0, (range.end - range.first) * sizeof *dense);
     for (size_t first = 0; first < update->n_indices; first += COUNT(indices)) {
         size_t count = MIN(COUNT(indices), update->n_indices - first);
-        load_ints(update->in_types[pass->sparse_indices], tile->in[pass->sparse_indices], first, count, indices);
+        load_ints(update->in_types[pass->sparse_indices], tile->in[pass->sparse_indices], first, count,
+                  indices);
         for (size_t i = 0; i < count; i++) {
-            size_t row = (size_t)indices[i] + (size_t)((indices[i] < 0 ? pass->table_rows : 0) - pass->first_row);
+            size_t row =
+                (size_t)indices[i] + (size_t)((indices[i] < 0 ? pass->table_rows : 0) - pass->first_row);
             if (row >= (size_t)pass->shape.dims[0])
                 continue;
             const float *from = rows + (first + i) * width;
@@ -90,7 +92,8 @@ static void run_sparing_zero_pages(const WeightUpdate *update, const Steps *step
         }
         update->kernels->run_steps(steps->items, steps->count, page, n);
         for (int i = 0; i < pass->n_registers; i++)
-            if (!page[i].is_temporary && page[i].data != registers[i].data + first && !is_zero(page[i].data, n)) {
+            if (!page[i].is_temporary && page[i].data != registers[i].data + first &&
+                !is_zero(page[i].data, n)) {
                 memcpy(registers[i].data + first, page[i].data, n * sizeof(float));
                 memset(page[i].data, 0, n * sizeof(float));
             }
@@ -214,9 +217,10 @@ static WeftStatus weight_update_lower(Lowering *l, const Node *node) {
         update.n_indices = (size_t)value_elements(node->in[pass->sparse_indices]);
         scratch = sizeof(Scratch);
     }
-    return emit(l, (Task){update.kernels ? float_tile : generic_tile,
-                          CEIL_DIV(update.elements, ELEMENTS_PER_TILE), ARGS(update), .scratch_bytes = scratch,
-                          .flops = 3.0 * pass->n_members * (double)update.elements});
+    return emit(l,
+                (Task){update.kernels ? float_tile : generic_tile,
+                       CEIL_DIV(update.elements, ELEMENTS_PER_TILE), ARGS(update), .scratch_bytes = scratch,
+                       .flops = 3.0 * pass->n_members * (double)update.elements});
 }
 
 static uint32_t weight_update_sliced_inputs(const Node *node) {
