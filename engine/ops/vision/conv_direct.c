@@ -1,4 +1,4 @@
-/* Cuts direct and depthwise convolutions into tiles. */
+/* Cuts direct convolutions into tiles. */
 #include "ops/linear/kernels/gemm.h"
 #include "ops/vision/conv_tasks.h"
 #include "ops/vision/kernels/direct.h"
@@ -18,6 +18,7 @@ typedef struct {
     size_t panels; /* of each group */
     size_t panels_per_tile, panel_blocks;
     bool weights_first; /* neighbouring tiles share their weights, rather than their pixels */
+    bool prefetches;    /* the weights are too many to stay in the cache */
     size_t taps_per_chunk, inputs_per_chunk;
     const GemmKernels *gemm;
     const DirectKernels *kernels;
@@ -37,8 +38,9 @@ static void convolve_panel(const DirectArgs *args, StripProduct product) {
             product.x = x + c;
             product.weights = weights + c * width;
             size_t end = (product.taps.end - 1) * inputs + c + product.depth;
-            product.ahead = weights + end * width;
-            product.ahead_bytes = (product.taps.end - tap) * product.depth * width * sizeof(float);
+            product.ahead = args->prefetches ? weights + end * width : weights;
+            product.ahead_bytes =
+                args->prefetches * (product.taps.end - tap) * product.depth * width * sizeof(float);
             product.out = end == taps * inputs ? out : (ConvOutput){out.y, out.stride, out.bias, out.addend};
             args->kernels->convolve(&product);
             out.bias = NULL;
@@ -87,6 +89,8 @@ WeftStatus lower_direct_conv(Lowering *l, const Node *node) {
     args.weights_first =
         value_elements(node->in[CONV_WEIGHTS]) > value_elements(node->in[CONV_X]) * tune("D_WF", 100) / 100;
 
+    args.prefetches = value_bytes(node->in[CONV_WEIGHTS]) > (size_t)tune("D_PF", 1 << 16);
+
     size_t panels = conv->groups * args.panels;
     double total = conv_flops(conv) / 2 / args.gemm->lanes, work = tile_work(total),
            per_pixel = total / pixels;
@@ -101,31 +105,4 @@ WeftStatus lower_direct_conv(Lowering *l, const Node *node) {
     return emit_conv(l, node,
                      (Task){direct_tile, args.walk.n_boxes * args.panel_blocks, ARGS(args),
                             .scratch_bytes = args.walk.scratch_bytes});
-}
-
-/* ---- Depthwise ---- */
-
-static void depthwise_tile(const Tile *tile) {
-    const DirectArgs *args = tile->args;
-    size_t channels = args->plan.conv.groups;
-    args->kernels->depthwise(&(StripProduct){
-        .strips = walk_box(&args->walk, tile->index, tile->scratch),
-        .x = tile->in[CONV_X],
-        .x_stride = channels,
-        .weights = tile->in[CONV_WEIGHTS],
-        .tap_stride = ROUND_UP(channels, args->gemm->lanes),
-        .columns = channels,
-        .out = conv_output_of(tile, &args->plan),
-    });
-}
-
-WeftStatus lower_depthwise_conv(Lowering *l, const Node *node) {
-    DirectArgs args = {*conv_plan(node), .gemm = PICK_KERNELS(gemm_kernels, l->isa),
-                       .kernels = PICK_KERNELS(direct_kernels, l->isa)};
-    const Convolution *conv = &args.plan.conv;
-    size_t per_pixel = window_size(&conv->window) * CEIL_DIV(conv->groups, args.gemm->lanes);
-    TRY(walk_plan(l, &conv->window, MIN(MAX(LEAST_TILE_WORK / per_pixel, 2 * STRIP_ROWS), 1024), &args.walk));
-    return emit_conv(
-        l, node,
-        (Task){depthwise_tile, args.walk.n_boxes, ARGS(args), .scratch_bytes = args.walk.scratch_bytes});
 }

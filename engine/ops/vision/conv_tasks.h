@@ -11,7 +11,7 @@
  * Depthwise weights are one such matrix, [taps, channels], of one panel. */
 Value *op_pack_conv_weights(Builder *b, const ConvPlan *plan, Value *weights);
 
-/* ---- Algorithms (conv_direct.c, conv_winograd.c, conv_unfolded.c) ---- */
+/* ---- Algorithms (conv_*.c) ---- */
 
 /* What the tiles of one convolution write, counted from the first channel. */
 ConvOutput conv_output_of(const Tile *tile, const ConvPlan *plan);
@@ -21,6 +21,7 @@ WeftStatus emit_conv(Lowering *l, const Node *node, Task task);
 
 WeftStatus lower_direct_conv(Lowering *l, const Node *node);
 WeftStatus lower_depthwise_conv(Lowering *l, const Node *node);
+WeftStatus lower_expanded_conv(Lowering *l, const Node *node);
 WeftStatus lower_winograd_conv(Lowering *l, const Node *node);
 WeftStatus lower_unfolded_conv(Lowering *l, const Node *node);
 

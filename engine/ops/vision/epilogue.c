@@ -1,6 +1,12 @@
 /* Element-wise work that a convolution or a normalisation can do before it stores its result. */
 #include "ir/formulas.h"
+#include "ops/shape/params.h"
 #include "ops/vision/channel.h"
+#include <stdlib.h>
+static inline long tune(const char *name, long otherwise) {
+    const char *v = getenv(name);
+    return v ? atol(v) : otherwise;
+}
 #include "ops/vision/operands.h"
 #include "ops/vision/packed_conv.h"
 #include "ops/vision/passes.h"
@@ -41,6 +47,61 @@ static Value *gate_in_conv(Builder *b, const Node *node) {
         !shape_equal(&node->in[0]->shape, &node->in[1]->shape))
         return NULL;
     return conv_with(b, conv, (Activation){0}, CONV_GATE, node->in[1]);
+}
+
+/* ---- Whole convolutions ---- */
+
+/* A depthwise convolution makes its own input, a piece at a time, if that is a wide image made from a narrow
+ * one. Writing and reading it would take longer than the arithmetic. */
+static Value *swallow_expansion(Builder *b, const Node *node) {
+    const Node *before = fusable(node->in[CONV_X], "PackedConv");
+    ConvPlan plan = *conv_plan(node);
+    if (!before || plan.algorithm != CONV_DEPTHWISE || node_input(before, CONV_ADDEND) ||
+        node_input(before, CONV_GATE))
+        return NULL;
+    const ConvPlan *expansion = conv_plan(before);
+    if (expansion->algorithm != CONV_DIRECT || expansion->conv.groups > 1 ||
+        !window_is_pointwise(&expansion->conv.window) || !expansion_pays(&plan.conv, expansion->conv.inputs))
+        return NULL;
+    Value *in[CONV_INPUTS];
+    Values inputs = all_inputs(node, CONV_INPUTS, in);
+    in[CONV_X] = before->in[CONV_X];
+    in[CONV_EXPANSION] = before->in[CONV_WEIGHTS];
+    in[CONV_EXPANSION_BIAS] = node_input(before, CONV_BIAS);
+    plan.algorithm = CONV_EXPANDED;
+    plan.expansion.inputs = expansion->conv.inputs;
+    plan.expansion.activation = expansion->activation;
+    builder_absorb(b, before);
+    return build_planned(b, "PackedConv", &plan, inputs);
+}
+
+/* Convolutions write their channels of a Concat themselves. They must then take turns, which is worth it only
+ * if each is large enough to keep the workers busy. */
+static Value *concatenate_in_place(Builder *b, const Node *node) {
+    enum { LEAST_BYTES = 1 << 19 };
+    if (axis_of(node) != node->out[0]->shape.rank - 1 ||
+        value_bytes(node->out[0]) < (size_t)tune("C_B", LEAST_BYTES))
+        return NULL;
+    for (int i = 0; i < node->n_in; i++) {
+        const Node *conv = fusable(node->in[i], "PackedConv");
+        if (!conv || node_input(conv, CONV_ADDEND) || node_input(conv, CONV_GATE) ||
+            !value_is_constant(conv->in[CONV_WEIGHTS]))
+            return NULL;
+    }
+    Value *canvas = NULL;
+    for (int64_t i = 0, first = 0; i < node->n_in; first += value_dim(node->in[i++], -1)) {
+        const Node *conv = node->in[i]->producer;
+        ConvPlan plan = *conv_plan(conv);
+        Value *in[CONV_INPUTS];
+        Values inputs = all_inputs(conv, CONV_INPUTS, in);
+        plan.canvas.channels = value_dim(node->out[0], -1);
+        plan.canvas.first = first;
+        in[CONV_CANVAS] = canvas;
+        b->origins = node->origins;
+        stand_for(b, conv);
+        canvas = build_planned(b, canvas ? "PackedConvInto" : "PackedConv", &plan, inputs);
+    }
+    return canvas;
 }
 
 /* ---- Normalisations ---- */
@@ -126,5 +187,11 @@ void fuse_epilogues(Compilation *c) {
         {"fuse-activation", NULL, fuse_activation},
         {0},
     };
+    static const Rule later_rules[] = {
+        {"swallow-expansion", "PackedConv", swallow_expansion},
+        {"concatenate-in-place", "Concat", concatenate_in_place},
+        {0},
+    };
     apply_rules(&c->builder, rules);
+    apply_rules(&c->builder, later_rules);
 }

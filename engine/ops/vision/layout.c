@@ -9,6 +9,7 @@
 #include "ops/vision/packed_conv.h"
 #include "ops/vision/passes.h"
 #include "ops/vision/pool.h"
+#include "runtime/options.h"
 
 #define MARK "__restores_channels"
 
@@ -78,8 +79,9 @@ static Value *last_of_rank(Builder *b, Value *x, int rank, int depth) {
             padded.dims[axis] = value_dim(x, axis - rank);
         x = op_reshape(b, x, padded);
     }
-    const Node *source = x->producer;
-    if (is_restored(x))
+    /* Without optimization every tensor of the model is computed, so that a debugger can show it. */
+    const Node *source = b->options->optimize ? x->producer : NULL;
+    if (source && is_restored(x))
         return source->in[0];
     if (node_is(source, "Expand"))
         return op_expand(b, last_of_rank(b, source->in[0], rank, 0), moved_shape(x->shape));

@@ -1,6 +1,7 @@
 engine_sources += files(
   'channel.c',
   'conv.c',
+  'conv_depthwise.c',
   'conv_direct.c',
   'conv_unfolded.c',
   'conv_weights.c',

@@ -166,30 +166,36 @@ Value *op_packed_weight_gradient(Builder *b, Convolution conv, Value *x, Value *
 
 /* ---- PackedConv ---- */
 
+static int64_t output_channels(const ConvPlan *plan) {
+    return plan->canvas.channels ? plan->canvas.channels : plan->conv.groups * plan->conv.outputs;
+}
+
 ConvOutput conv_output_of(const Tile *tile, const ConvPlan *plan) {
-    return (ConvOutput){tile->out[0],        plan->conv.groups * plan->conv.outputs,
-                        tile->in[CONV_BIAS], tile->in[CONV_ADDEND],
-                        tile->in[CONV_GATE], plan->activation};
+    return (ConvOutput){(float *)tile->out[0] + plan->canvas.first,
+                        output_channels(plan),
+                        tile->in[CONV_BIAS],
+                        tile->in[CONV_ADDEND],
+                        tile->in[CONV_GATE],
+                        plan->activation};
 }
 
 WeftStatus emit_conv(Lowering *l, const Node *node, Task task) {
     Slot *slots[CONV_INPUTS];
     task.in = all_slots(l, node, CONV_INPUTS, slots);
-    task.flops = conv_flops(&conv_plan(node)->conv);
+    task.flops += conv_flops(&conv_plan(node)->conv);
     task.may_reuse = INPUT_BIT(CONV_ADDEND);
     return emit(l, task);
 }
 
 static void packed_conv_infer(Builder *b, Node *node) {
-    const Convolution *conv = &conv_plan(node)->conv;
-    set_output(node, 0, WEFT_FLOAT32, window_output_shape(&conv->window, conv->groups * conv->outputs, true));
+    const ConvPlan *plan = conv_plan(node);
+    set_output(node, 0, WEFT_FLOAT32, window_output_shape(&plan->conv.window, output_channels(plan), true));
 }
 
 static WeftStatus packed_conv_lower(Lowering *l, const Node *node) {
     static WeftStatus (*const lowerings[])(Lowering *, const Node *) = {
-        [CONV_DIRECT] = lower_direct_conv,
-        [CONV_DEPTHWISE] = lower_depthwise_conv,
-        [CONV_WINOGRAD] = lower_winograd_conv,
+        [CONV_DIRECT] = lower_direct_conv,     [CONV_DEPTHWISE] = lower_depthwise_conv,
+        [CONV_EXPANDED] = lower_expanded_conv, [CONV_WINOGRAD] = lower_winograd_conv,
         [CONV_UNFOLDED] = lower_unfolded_conv,
     };
     return lowerings[conv_plan(node)->algorithm](l, node);
@@ -198,5 +204,7 @@ static WeftStatus packed_conv_lower(Lowering *l, const Node *node) {
 const OpDef packed_conv_ops[] = {
     {"PackedConv", DOMAIN_WEFT, .inputs = {2, CONV_INPUTS}, .infer = packed_conv_infer,
      .lower = packed_conv_lower},
+    {"PackedConvInto", DOMAIN_WEFT, .inputs = {2, CONV_INPUTS}, .infer = packed_conv_infer,
+     .lower = packed_conv_lower, .overwrites = INPUT_BIT(CONV_CANVAS)},
     {0},
 };

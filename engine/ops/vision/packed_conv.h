@@ -1,7 +1,8 @@
 /* Float32 convolutions with channels last and packed weights: the ones that networks really run.
  *
  *     PackConvWeights(weights)
- *     PackedConv(x, packed, bias?, addend?, gate?)     see ConvOutput
+ *     PackedConv(x, packed, bias?, ...)                see ConvOutput
+ *     PackedConvInto(..., canvas)                      the same, over some channels of its last input
  *     PartialWeightGradient(x, dy)                     [splits, weights...], each over some of the pixels */
 #pragma once
 
@@ -11,6 +12,7 @@
 typedef enum {
     CONV_DIRECT,
     CONV_DEPTHWISE,
+    CONV_EXPANDED, /* depthwise, after a pointwise convolution of its own */
     CONV_WINOGRAD,
     CONV_UNFOLDED, /* it takes no gate */
 } ConvAlgorithm;
@@ -29,9 +31,29 @@ typedef struct {
         int32_t splits;       /* of a weight gradient */
     };
     Activation activation;
+
+    struct {
+        int32_t inputs;
+        Activation activation;
+    } expansion;
+
+    /* Unless they are 0: the output has `channels`, and the convolution writes those from `first` on. */
+    struct {
+        int64_t channels, first;
+    } canvas;
 } ConvPlan;
 
-enum { CONV_X, CONV_WEIGHTS, CONV_BIAS, CONV_ADDEND, CONV_GATE, CONV_INPUTS };
+enum {
+    CONV_X,
+    CONV_WEIGHTS,
+    CONV_BIAS,
+    CONV_ADDEND,
+    CONV_GATE,
+    CONV_EXPANSION,
+    CONV_EXPANSION_BIAS,
+    CONV_CANVAS,
+    CONV_INPUTS
+};
 
 extern const OpDef packed_conv_ops[], conv_weight_ops[], weight_gradient_ops[];
 
@@ -43,5 +65,8 @@ static inline const ConvPlan *conv_plan(const Node *node) {
  */
 Value *op_packed_conv(Builder *b, Convolution conv, Value *x, Value *weights, Value *bias);
 Value *op_packed_weight_gradient(Builder *b, Convolution conv, Value *x, Value *dy);
+
+/* Whether a depthwise convolution should swallow a pointwise one of so many inputs. */
+bool expansion_pays(const Convolution *depthwise, int64_t inputs);
 
 Value *build_planned(Builder *b, const char *op, const ConvPlan *plan, Values inputs);

@@ -1,6 +1,6 @@
 #include "ops/vision/kernels/direct.h"
 
-enum { TILE_VECTORS = LANES == 16 ? 4 : 2, DEPTHWISE_VECTORS = 2 };
+enum { TILE_VECTORS = LANES == 16 ? 4 : 2, DEPTHWISE_VECTORS = 2, LONGEST_RUN = 7 };
 
 /* What changes from one register tile to the next. */
 typedef struct {
@@ -34,15 +34,16 @@ INLINE void add_products(Sweep *sweep, const Strip *strip, Vec *sums, int rows, 
 INLINE void add_channel_products(const Sweep *sweep, const Strip *strip, Vec *sums, int rows, int vectors,
                                  size_t columns) {
     const StripProduct *p = sweep->product;
-    const float *x[STRIP_ROWS];
-    UNROLL for (int r = 0; r < rows; r++) x[r] = sweep->x + strip->in[r] * p->x_stride;
     for (const Tap *tap = strip->taps, *end = tap + strip->n_taps; tap < end; tap++) {
         const float *w = sweep->weights + tap->index * p->tap_stride;
-        size_t at = tap->pixel * p->x_stride;
-        UNROLL for (int i = 0; i < rows * vectors; i++) {
-            int v = i % vectors;
-            sums[i] += vec_load_upto(x[i / vectors] + at + v * LANES, lanes_in(v, vectors, columns)) *
-                       vec_load(w + v * LANES);
+        const float *x = sweep->x + (strip->in[0] + tap->pixel - p->x_first) * p->x_stride;
+        for (size_t k = 0; k < strip->run; k++, w += p->tap_stride, x += p->x_stride) {
+            UNROLL for (int i = 0; i < rows * vectors; i++) {
+                int v = i % vectors;
+                const float *pixel = x + (strip->in[i / vectors] - strip->in[0]) * p->x_stride;
+                sums[i] +=
+                    vec_load_upto(pixel + v * LANES, lanes_in(v, vectors, columns)) * vec_load(w + v * LANES);
+            }
         }
     }
 }
@@ -120,9 +121,56 @@ static void convolve(const StripProduct *p) {
     }
 }
 
+/* Neighbouring outputs share most of their inputs, so a whole strip of them loads each input once. */
+INLINE void slide_along_line(const StripProduct *p, const Strip *strip, size_t channel, int run, int step) {
+    Vec sums[STRIP_ROWS];
+    size_t at[STRIP_ROWS], x_stride = p->x_stride;
+    UNROLL for (int r = 0; r < STRIP_ROWS; r++) sums[r] = (Vec){0};
+    for (const Tap *tap = strip->taps, *end = tap + strip->n_taps; tap < end; tap++) {
+        const float *x = p->x + (strip->in[0] + tap->pixel - p->x_first) * x_stride + channel;
+        Vec w[LONGEST_RUN];
+        UNROLL for (int k = 0; k < run; k++) w[k] =
+            vec_load(p->weights + (tap->index + k) * p->tap_stride + channel);
+        UNROLL for (int i = 0; i < (STRIP_ROWS - 1) * step + run; i++, x += x_stride) {
+            Vec input = vec_load(x);
+            UNROLL for (int r = 0; r < STRIP_ROWS; r++) {
+                if (i >= r * step && i < r * step + run)
+                    sums[r] += input * w[i - r * step];
+            }
+        }
+    }
+    ConvOutput out = conv_output_from(p->out, channel);
+    UNROLL for (int r = 0; r < STRIP_ROWS; r++) at[r] = strip->out[r] * out.stride;
+    conv_store(&out, sums, at, STRIP_ROWS, 1, LANES);
+}
+
+INLINE size_t slide_over_channels(const StripProduct *shared, const Strip *strip, int run, int step) {
+    StripProduct p = *shared; /* so that the compiler knows that no store changes it */
+    size_t c = 0;
+    for (; c + LANES <= p.columns; c += LANES)
+        slide_along_line(&p, strip, c, run, step);
+    return c;
+}
+
+/* Returns how many channels it has done: none, unless the strip lies evenly along one line. */
+static size_t slide(const StripProduct *p, const Strip *strip) {
+    size_t step = strip->rows == STRIP_ROWS ? strip->in[1] - strip->in[0] : 0;
+    for (size_t r = 2; step && r < STRIP_ROWS; r++)
+        step = strip->in[r] - strip->in[r - 1] == step ? step : 0;
+    if (step == 1 && strip->run == 3)
+        return slide_over_channels(p, strip, 3, 1);
+    if (step == 1 && strip->run == 5)
+        return slide_over_channels(p, strip, 5, 1);
+    if (step == 1 && strip->run == LONGEST_RUN)
+        return slide_over_channels(p, strip, LONGEST_RUN, 1);
+    if (step == 2 && strip->run == 3)
+        return slide_over_channels(p, strip, 3, 2);
+    return step == 2 && strip->run == 5 ? slide_over_channels(p, strip, 5, 2) : 0;
+}
+
 static void depthwise(const StripProduct *p) {
     for (const Strip *strip = p->strips.items; strip < p->strips.items + p->strips.count; strip++) {
-        for (size_t c = 0; c < p->columns;) {
+        for (size_t c = slide(p, strip); c < p->columns;) {
             bool is_tail = p->columns - c < DEPTHWISE_VECTORS * LANES;
             size_t columns = is_tail ? MIN(p->columns - c, LANES) : DEPTHWISE_VECTORS * LANES;
             Sweep sweep = {p, p->x + c, p->weights + c, columns, conv_output_from(p->out, c)};

@@ -8,6 +8,7 @@ typedef struct {
     Strips strips;
     const float *x;
     size_t x_stride; /* between pixels */
+    size_t x_first;  /* for `depthwise`: the pixel that `x` points to */
     const float *weights;
     size_t tap_stride;
     size_t columns; /* output channels */

@@ -1,0 +1,140 @@
+/* Depthwise convolutions, alone or with the pointwise convolution that widens their input. */
+#include "ops/vision/conv_tasks.h"
+#include "ops/vision/kernels/direct.h"
+
+enum { TILE_WORK = 1 << 15 }; /* in vector multiply-adds */
+
+/* A band of the wide image stays in the L2 cache, and is tall enough that its borders, which the next band
+ * makes again, cost little. */
+enum { BAND_BYTES = 1 << 18, BAND_CHANNELS = 64, LEAST_BAND_LINES = 7 };
+
+typedef struct {
+    ConvPlan plan;
+    StripWalk walk;
+    size_t channels_per_tile, channel_blocks;
+    const GemmKernels *gemm;
+    const DirectKernels *kernels;
+} DepthwiseArgs;
+
+static WeftStatus plan_boxes(Lowering *l, const Node *node, size_t pixels, DepthwiseArgs *args) {
+    *args = (DepthwiseArgs){*conv_plan(node), .gemm = PICK_KERNELS(gemm_kernels, l->isa),
+                            .kernels = PICK_KERNELS(direct_kernels, l->isa)};
+    TRY(walk_plan(l, &args->plan.conv.window, pixels, &args->walk));
+    args->walk.merges_taps = true;
+    return WEFT_OK;
+}
+
+static StripProduct product_for(const Tile *tile, size_t box, Range channels) {
+    const DepthwiseArgs *args = tile->args;
+    return (StripProduct){
+        .strips = walk_box(&args->walk, box, tile->scratch),
+        .weights = (const float *)tile->in[CONV_WEIGHTS] + channels.first,
+        .tap_stride = ROUND_UP(args->plan.conv.groups, args->gemm->lanes),
+        .columns = channels.end - channels.first,
+        .out = conv_output_from(conv_output_of(tile, &args->plan), channels.first),
+    };
+}
+
+static void depthwise_tile(const Tile *tile) {
+    const DepthwiseArgs *args = tile->args;
+    StripProduct product = product_for(tile, tile->index, (Range){0, args->plan.conv.groups});
+    product.x = tile->in[CONV_X];
+    product.x_stride = product.columns;
+    args->kernels->depthwise(&product);
+}
+
+WeftStatus lower_depthwise_conv(Lowering *l, const Node *node) {
+    const Convolution *conv = &conv_plan(node)->conv;
+    size_t vectors = CEIL_DIV(conv->groups, PICK_KERNELS(gemm_kernels, l->isa)->lanes);
+    size_t pixels = tune("DW", TILE_WORK) / (window_size(&conv->window) * vectors);
+    DepthwiseArgs args;
+    TRY(plan_boxes(l, node, MIN(MAX(pixels, 2 * STRIP_ROWS), 1024), &args));
+    return emit_conv(
+        l, node,
+        (Task){depthwise_tile, args.walk.n_boxes, ARGS(args), .scratch_bytes = args.walk.scratch_bytes});
+}
+
+/* ---- With an expansion ---- */
+
+/* The input lines that so many lines of output read. */
+static size_t lines_read(const Window *window, size_t lines) {
+    const WindowAxis *height = &window->axes[1];
+    return MIN((lines - 1) * height->stride + (height->size - 1) * height->dilation + 1, (size_t)height->in);
+}
+
+static size_t band_lines(const Window *window) {
+    size_t line_bytes = window->axes[2].in * tune("E_C", BAND_CHANNELS) * sizeof(float);
+    size_t lines = MAX(tune("E_B", BAND_BYTES) / line_bytes / window->axes[1].stride, LEAST_BAND_LINES);
+    return even_part(window->axes[1].out, lines, 1);
+}
+
+bool expansion_pays(const Convolution *depthwise, int64_t inputs) {
+    const Window *window = &depthwise->window;
+    if (window->rank != 2 || window->is_transposed || window_is_pointwise(window) ||
+        depthwise->groups < 2 * inputs)
+        return false;
+    size_t lines = band_lines(window), bands = CEIL_DIV(window->axes[1].out, lines);
+    size_t band_bytes = lines_read(window, lines) * window->axes[2].in * BAND_CHANNELS * sizeof(float);
+    bool repeats_little = 3 * bands * lines_read(window, lines) <= 4 * (size_t)window->axes[1].in;
+    return repeats_little && band_bytes <= 4 * BAND_BYTES && inputs <= tune("E_IN", 1000);
+}
+
+/* From the first pixel that the strips read to the last. */
+static Range pixels_read(Strips strips) {
+    Range read = {SIZE_MAX, 0};
+    for (const Strip *strip = strips.items; strip < strips.items + strips.count; strip++) {
+        if (!strip->n_taps)
+            continue;
+        read.first = MIN(read.first, strip->in[0] + strip->taps[0].pixel);
+        read.end =
+            MAX(read.end, strip->in[strip->rows - 1] + strip->taps[strip->n_taps - 1].pixel + strip->run);
+    }
+    return read.end ? read : (Range){0};
+}
+
+/* Some channels of some pixels of the wide image, which may lie in several panels of the weights. */
+static void expand(const Tile *tile, Range pixels, Range channels, float *band, size_t stride) {
+    const DepthwiseArgs *args = tile->args;
+    size_t inputs = args->plan.expansion.inputs, panel = args->gemm->panel_columns;
+    const float *bias = tile->in[CONV_EXPANSION_BIAS];
+    for (size_t n = channels.first, end; n < channels.end; n = end) {
+        Range columns = tile_range(n / panel, panel, args->plan.conv.groups);
+        end = MIN(columns.end, channels.end);
+        args->gemm->multiply(
+            &(GemmBlock){pixels.end - pixels.first, end - n, inputs,
+                         .a = {(const float *)tile->in[CONV_X] + pixels.first * inputs, inputs, 1},
+                         .b = (const float *)tile->in[CONV_EXPANSION] + columns.first * inputs + n % panel,
+                         .b_stride = ROUND_UP(columns.end - columns.first, args->gemm->lanes),
+                         .out = {band + n - channels.first, stride, .bias = bias ? bias + n : NULL,
+                                 .activation = args->plan.expansion.activation}});
+    }
+}
+
+static void expanded_tile(const Tile *tile) {
+    const DepthwiseArgs *args = tile->args;
+    Range channels =
+        tile_range(tile->index % args->channel_blocks, args->channels_per_tile, args->plan.conv.groups);
+    StripProduct product = product_for(tile, tile->index / args->channel_blocks, channels);
+    Range pixels = pixels_read(product.strips);
+    float *band = (float *)((char *)tile->scratch + args->walk.scratch_bytes);
+    product.x = band;
+    product.x_stride = ROUND_UP(product.columns, args->gemm->lanes);
+    product.x_first = pixels.first;
+    expand(tile, pixels, channels, band, product.x_stride);
+    args->kernels->depthwise(&product);
+}
+
+WeftStatus lower_expanded_conv(Lowering *l, const Node *node) {
+    const Convolution *conv = &conv_plan(node)->conv;
+    const Window *window = &conv->window;
+    DepthwiseArgs args;
+    TRY(plan_boxes(l, node, band_lines(window) * window->axes[2].out, &args));
+    args.channels_per_tile = tune("E_C", BAND_CHANNELS);
+    args.channel_blocks = CEIL_DIV(conv->groups, args.channels_per_tile);
+    size_t band_bytes =
+        lines_read(window, args.walk.box[2]) * window->axes[2].in * args.channels_per_tile * sizeof(float);
+    return emit_conv(l, node,
+                     (Task){expanded_tile, args.walk.n_boxes * args.channel_blocks, ARGS(args),
+                            .scratch_bytes = args.walk.scratch_bytes + band_bytes,
+                            .flops = 2.0 * value_elements(node->in[CONV_X]) * conv->groups});
+}
