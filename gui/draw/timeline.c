@@ -1,0 +1,283 @@
+/* A lane for each worker, and below them the memory in use. Its cost follows the pixels, not the spans. */
+#include "draw/chart.h"
+#include "model/facts.h"
+
+#include <math.h>
+
+enum { HUES = 7, TALLEST_LANE = 44, LABELLED_WIDTH = 34, TRACK_GAP = 6 };
+
+typedef struct {
+    const Canvas *canvas;
+    const Plot *plot;
+    const Run *run;
+    const char *types[HUES]; /* the operators that have a hue of their own */
+    bool dims_others;
+    double moment;
+} Frame;
+
+static Range extent(const WeftDocument *document) {
+    return (Range){0, document->run && document->run->n_spans ? (double)document->run->length_ns : 0};
+}
+
+/* ---- Lanes ---- */
+
+static bool is_shown(const Run *run, unsigned lane) {
+    return lane + 2 < run->n_lanes || run->lanes[lane]->len;
+}
+
+/* With a `lane` of n_lanes, the memory track. */
+static WeftRect lane_rect(const Plot *plot, unsigned lane) {
+    const Run *run = plot->document->run;
+    unsigned above = 0, all = 0;
+    for (unsigned other = 0; other < run->n_lanes; other++)
+        all += is_shown(run, other), above += other < lane && is_shown(run, other);
+    float height = floorf(CLAMP((plot->area.height - TRACK_GAP) / (all + 1.0f), 2, TALLEST_LANE));
+    float top = plot->area.y + (float)above * height + (lane == run->n_lanes) * TRACK_GAP;
+    return (WeftRect){plot->area.x, top, plot->area.width,
+                      lane == run->n_lanes ? plot->area.y + plot->area.height - top
+                                           : height - (height > 8 ? 3 : 1)};
+}
+
+static Phrase lane_name(const Run *run, unsigned lane) {
+    Phrase name;
+    g_snprintf(name.text, sizeof name.text,
+               lane + 2 < run->n_lanes   ? "worker %u"
+               : lane + 1 < run->n_lanes ? "network"
+                                         : "I/O",
+               lane);
+    return name;
+}
+
+static const WeftGraphNode *node_of(const Run *run, uint32_t task) {
+    int node = run->plan->tasks[task].node;
+    return node < 0 ? NULL : &run->plan->nodes[node];
+}
+
+/* ---- Colours ---- */
+
+static void rank_types(Frame *f) {
+    const Profile *profile = f->plot->document->profile;
+    g_autoptr(GHashTable) sums = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    const WeftGraph *plan = profile ? profile->plan : f->run->plan;
+    for (int n = 0; n < plan->n_nodes; n++) {
+        double *sum = g_hash_table_lookup(sums, plan->nodes[n].type);
+        if (!sum)
+            g_hash_table_insert(sums, (gpointer)plan->nodes[n].type, sum = g_new0(double, 1));
+        *sum += profile ? profile->node_ns[n] : 1;
+    }
+    for (int hue = 0; hue < HUES; hue++) {
+        GHashTableIter each;
+        double most = 0;
+        g_hash_table_iter_init(&each, sums);
+        for (gpointer type, sum; g_hash_table_iter_next(&each, &type, &sum);)
+            if (*(double *)sum > most)
+                most = *(double *)sum, f->types[hue] = type;
+        if (f->types[hue])
+            g_hash_table_remove(sums, f->types[hue]);
+    }
+}
+
+static WeftPaint paint_of(const Frame *f, uint32_t task) {
+    const WeftGraphNode *node = node_of(f->run, task);
+    bool is_dark = f->canvas->is_dark;
+    if (!node || f->plot->document->tint == TINT_BY_ROLE || node->role == WEFT_ROLE_COLLECTIVE)
+        return weft_role_paint(node ? node->role : WEFT_ROLE_TRANSFER, is_dark);
+    if (f->plot->document->tint == TINT_BY_REPLICA)
+        return weft_worker_paint((unsigned)f->run->plan->tasks[task].replica, is_dark);
+    unsigned hue = 0;
+    while (hue < HUES && g_strcmp0(f->types[hue], node->type) != 0)
+        hue++;
+    return weft_worker_paint(hue, is_dark);
+}
+
+static void draw_legend(const Frame *f) {
+    const Canvas *canvas = f->canvas;
+    SpanTint tint = f->plot->document->tint;
+    double x = f->plot->area.x, y = canvas->height - LEGEND_HEIGHT / 2.0, end = canvas->width - 150;
+    bool has_role[WEFT_ROLE_COUNT] = {0};
+    for (int n = 0; n < f->run->plan->n_nodes; n++)
+        has_role[f->run->plan->nodes[n].role] = true;
+    for (unsigned hue = 0; tint == TINT_BY_OPERATOR && hue < HUES && f->types[hue] && x < end; hue++)
+        x = canvas_key(canvas, x, y, weft_worker_paint(hue, canvas->is_dark), f->types[hue]);
+    for (int replica = 0; tint == TINT_BY_REPLICA && replica < f->run->replicas && x < end; replica++) {
+        g_autofree char *name = g_strdup_printf("replica %d", replica);
+        x = canvas_key(canvas, x, y, weft_worker_paint((unsigned)replica, canvas->is_dark), name);
+    }
+    for (WeftRole role = 0; role < WEFT_ROLE_COUNT && x < end; role++)
+        if (has_role[role] && (tint == TINT_BY_ROLE || role == WEFT_ROLE_COLLECTIVE))
+            x = canvas_key(canvas, x, y, weft_role_paint(role, canvas->is_dark), weft_role_name(role));
+    if (f->run->n_stolen) {
+        canvas_fill(canvas, (WeftRect){round(x), round(y) - 1, 10, 2}, canvas->theme->text, 0.75);
+        canvas_text(canvas, x + 14, y, ALIGN_LEFT, 0, canvas->theme->faint, "stolen");
+    }
+}
+
+/* ---- Spans ---- */
+
+static void label_span(const Frame *f, const WeftSpan *span, WeftRect rect, bool is_dim) {
+    const WeftGraphNode *node = node_of(f->run, span->task);
+    const Theme *theme = f->canvas->theme;
+    const char *type = node ? node->type : "copy";
+    bool has_name = node && rect.height >= 30 && rect.width > 2 * LABELLED_WIDTH;
+    double middle = rect.y + rect.height / 2;
+    if (rect.width < MIN(7.0 * (double)strlen(type), 2 * LABELLED_WIDTH) + 4)
+        return;
+    canvas_text(f->canvas, rect.x + 4, middle - 6.5 * has_name, ALIGN_LEFT, rect.width - 6,
+                is_dim ? theme->faint : theme->text, type);
+    if (has_name)
+        canvas_text(f->canvas, rect.x + 4, middle + 6.5, ALIGN_LEFT, rect.width - 6, theme->faint,
+                    node->name);
+}
+
+static void draw_span(const Frame *f, const WeftSpan *span, WeftRect rect) {
+    const Canvas *canvas = f->canvas;
+    int node = f->run->plan->tasks[span->task].node;
+    bool is_selected = node >= 0 && f->plot->document->selection.in_plan[node];
+    bool is_dim = (f->dims_others && !is_selected) || (f->moment >= 0 && (double)span->start_ns > f->moment);
+    WeftPaint paint = paint_of(f, span->task);
+    double opacity = is_dim ? 0.45 : 1;
+    canvas_fill(canvas, rect, paint.fill, opacity);
+    canvas_fill(canvas, (WeftRect){rect.x, rect.y, 1, rect.height}, paint.stroke,
+                opacity * (rect.width > 3 ? 0.8 : 0.35));
+    if (is_selected) {
+        canvas_fill(canvas, rect, canvas->theme->accent, rect.width > 3 ? 0.22 : 1);
+        canvas_fill(canvas, (WeftRect){rect.x, rect.y, rect.width, 3}, canvas->theme->accent, 1);
+    }
+    if (span->stolen)
+        canvas_fill(canvas, (WeftRect){rect.x, rect.y + rect.height - 2, rect.width, 2}, canvas->theme->text,
+                    0.75 * opacity);
+    if (rect.width >= LABELLED_WIDTH && rect.height >= 13)
+        label_span(f, span, rect, is_dim);
+}
+
+static void draw_lane(const Frame *f, unsigned lane) {
+    const Plot *plot = f->plot;
+    const GArray *spans = f->run->lanes[lane];
+    WeftRect track = lane_rect(plot, lane);
+    double x = track.x, end = track.x + track.width;
+    canvas_fill(f->canvas, track, f->canvas->theme->grid, 0.3);
+    for (guint i; x < end && (i = run_find_span(f->run, lane, plot_value(plot, x + 0.5))) < spans->len;) {
+        const WeftSpan *span = &g_array_index(spans, WeftSpan, i);
+        double left = MAX(floor(plot_x(plot, (double)span->start_ns) + 0.5), x);
+        x = MAX(MIN(floor(plot_x(plot, (double)span->end_ns) + 0.5), end), left + 1);
+        if (left < end)
+            draw_span(f, span, (WeftRect){left, track.y, x - left, track.height});
+    }
+    if (track.height >= 10)
+        canvas_text(f->canvas, track.x - 8, track.y + track.height / 2, ALIGN_RIGHT, 0,
+                    f->canvas->theme->faint, lane_name(f->run, lane).text);
+}
+
+/* ---- Memory ---- */
+
+/* What the plan has alive at the step of the task that was running; 0 between tasks. */
+static uint64_t live_bytes_at(const Run *run, double ns) {
+    uint64_t most = 0;
+    for (unsigned lane = 0; lane < run->n_lanes && !most; lane++) {
+        guint i = run_find_span(run, lane, ns);
+        const WeftSpan *span =
+            i < run->lanes[lane]->len ? &g_array_index(run->lanes[lane], WeftSpan, i) : NULL;
+        if (span && (double)span->start_ns <= ns)
+            most = run->plan->live_bytes[run->plan->tasks[span->task].step];
+    }
+    return most;
+}
+
+static void draw_memory(const Frame *f) {
+    WeftRect track = lane_rect(f->plot, f->run->n_lanes);
+    const Canvas *canvas = f->canvas;
+    double bottom = track.y + track.height, arena = (double)f->run->plan->arena_bytes, height = 0;
+    if (track.height < 16 || arena == 0)
+        return;
+    cairo_move_to(canvas->cr, track.x, bottom);
+    for (int x = 0; x <= track.width; x++) {
+        double bytes = (double)live_bytes_at(f->run, plot_value(f->plot, track.x + (double)x)),
+               before = height;
+        height = bytes > 0 ? round(MIN(bytes / arena, 1) * (track.height - 1)) : height;
+        if (height != before || x + 1 > track.width) {
+            cairo_line_to(canvas->cr, track.x + (double)x, bottom - before);
+            cairo_line_to(canvas->cr, track.x + (double)x, bottom - height);
+        }
+    }
+    cairo_line_to(canvas->cr, track.x + track.width, bottom);
+    canvas_colour(canvas, canvas->theme->faint, 0.25);
+    cairo_fill(canvas->cr);
+    bool is_tall = track.height >= 28;
+    canvas_text(canvas, track.x - 8, track.y + track.height / 2 - 7 * is_tall, ALIGN_RIGHT, 0,
+                canvas->theme->faint, "arena");
+    if (is_tall)
+        canvas_text(canvas, track.x - 8, track.y + track.height / 2 + 7, ALIGN_RIGHT, 0, canvas->theme->faint,
+                    phrase_bytes(arena).text);
+}
+
+static void draw(const Canvas *canvas, const Plot *plot) {
+    const WeftDocument *document = plot->document;
+    Frame frame = {canvas, plot, document->run, .moment = document->playhead_ns};
+    for (int n = 0; n < frame.run->plan->n_nodes; n++)
+        frame.dims_others |= document->selection.in_plan[n] && document->state != JOB_PAUSED;
+    if (document->tint == TINT_BY_OPERATOR)
+        rank_types(&frame);
+    for (unsigned lane = 0; lane < frame.run->n_lanes; lane++)
+        if (is_shown(frame.run, lane))
+            draw_lane(&frame, lane);
+    draw_memory(&frame);
+    draw_legend(&frame);
+    draw_cursor(canvas, plot, frame.moment, canvas->theme->alarm);
+}
+
+/* ---- Under the pointer ---- */
+
+static const WeftSpan *pointed_span(const Plot *plot) {
+    const Run *run = plot->document->run;
+    for (unsigned lane = 0; lane < run->n_lanes; lane++) {
+        WeftRect track = lane_rect(plot, lane);
+        guint i = run_find_span(run, lane, plot_value(plot, plot->pointer.x));
+        if (plot->pointer.y < track.y || plot->pointer.y > track.y + track.height ||
+            i == run->lanes[lane]->len)
+            continue;
+        const WeftSpan *span = &g_array_index(run->lanes[lane], WeftSpan, i);
+        return plot_x(plot, (double)span->start_ns) <= plot->pointer.x + 2 ? span : NULL;
+    }
+    return NULL;
+}
+
+static char *describe(const Plot *plot) {
+    const Run *run = plot->document->run;
+    const WeftSpan *span = pointed_span(plot);
+    if (!span) {
+        uint64_t bytes = live_bytes_at(run, plot_value(plot, plot->pointer.x));
+        return bytes && plot->pointer.y > lane_rect(plot, run->n_lanes).y
+                   ? g_strdup_printf("%s alive", phrase_bytes((double)bytes).text)
+                   : NULL;
+    }
+    const WeftGraphNode *node = node_of(run, span->task);
+    const WeftGraphTask *task = &run->plan->tasks[span->task];
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "%s %s\n%s · tiles %u to %u of %u", node ? node->type : "Copy of an output",
+                    node ? node->name : "", phrase_duration((double)(span->end_ns - span->start_ns)).text,
+                    span->first_tile + 1, span->first_tile + span->n_tiles, task->tiles);
+    if (run->replicas > 1)
+        g_string_append_printf(text, " · replica %d", task->replica);
+    return g_string_free(g_string_append(text, span->stolen ? " · stolen" : ""), FALSE);
+}
+
+static void pick(const Plot *plot) {
+    const WeftSpan *span = pointed_span(plot);
+    const WeftGraph *plan = plot->document->run->plan;
+    weft_document_select(plot->document, plan, span ? plan->tasks[span->task].node : -1, -1);
+}
+
+const ChartKind timeline_chart = {
+    "timeline",
+    "Run the model to see what each worker does",
+    CHANGED_RUN | CHANGED_SELECTION | CHANGED_PLAYHEAD | CHANGED_PROFILE,
+    .left = 70,
+    .right = 12,
+    .least_range = 1000,
+    extent,
+    phrase_duration,
+    draw,
+    describe,
+    pick,
+    weft_document_set_playhead,
+};

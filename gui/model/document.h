@@ -1,0 +1,148 @@
+/* Everything that a window knows of one model, recording or job. Views read its fields, change them through
+ * these functions, and follow its signal "changed", which carries a mask of Change. It needs no display. */
+#pragma once
+
+#include "model/feed.h"
+#include "model/history.h"
+#include "model/kinship.h"
+#include "model/recipe.h"
+
+typedef enum {
+    CHANGED_STAGES = 1 << 0,
+    CHANGED_GRAPH = 1 << 1, /* the stage that is shown, or the one that it is compared with */
+    CHANGED_SELECTION = 1 << 2,
+    CHANGED_TENSOR = 1 << 3,
+    CHANGED_JOB = 1 << 4, /* its state, its breakpoints, or the problem */
+    CHANGED_RUN = 1 << 5, /* the run that is shown, its plan or its spans */
+    CHANGED_PROFILE = 1 << 6,
+    CHANGED_PLAYHEAD = 1 << 7,
+    CHANGED_LOSS = 1 << 8,
+    CHANGED_LOG = 1 << 9,
+    CHANGED_ALL = (1 << 10) - 1,
+} Change;
+
+typedef enum { JOB_NONE, JOB_STARTING, JOB_RUNNING, JOB_PAUSED, JOB_DONE, JOB_STOPPED, JOB_FAILED } JobState;
+
+typedef enum { TINT_BY_OPERATOR, TINT_BY_ROLE, TINT_BY_REPLICA } SpanTint;
+
+/* A node, a value or a group, of any stage. */
+typedef struct {
+    const WeftGraph *graph; /* NULL if nothing is selected */
+    int node, value;        /* either may be -1 */
+    char *group;            /* the path of a group */
+    GArray *nodes;          /* the node, the value's producer, or the group's members */
+    /* For each node of the document's graph and of its plan, whether it stands for any of `nodes`. */
+    bool *in_graph, *in_plan;
+} Selection;
+
+/* The contents of the tensor that the selection is about. */
+typedef struct {
+    int value;          /* of the selection's graph; -1 if there is nothing to show */
+    const char *source; /* "in the file" */
+    char *problem;      /* NULL if `summary` holds */
+    WeftSummary summary;
+    bool is_awaited;
+} Contents;
+
+#define WEFT_TYPE_DOCUMENT weft_document_get_type()
+G_DECLARE_FINAL_TYPE(WeftDocument, weft_document, WEFT, DOCUMENT, GObject)
+
+struct _WeftDocument {
+    GObject parent_instance;
+    char *path, *title;
+    WeftModel *model;              /* NULL for a recording or another's job */
+    char *problem_title, *problem; /* or NULL */
+    unsigned changes;              /* not yet announced */
+    int pending;                   /* threads at work for it */
+    bool is_closed;
+
+    GPtrArray *stages;
+    const WeftGraph *graph, *before; /* either may be NULL */
+    char *wanted_stage;              /* NULL leaves the choice to the document */
+    bool marks_changes;
+
+    Selection selection;
+    Contents contents;
+    unsigned contents_asked; /* tells a late answer from the wanted one */
+    GHashTable *watched;     /* the latest WeftSummary of each name that the stream brought */
+
+    Recipe recipe;
+    Feed *feed;
+    JobState state;
+    bool is_recording, starts_paused, stops_on_nan, is_stopping;
+    bool debugs_one_run; /* `weft bench` repeats it a few times, which must not pause again */
+    char *command;
+    GString *log;
+    GHashTable *breakpoints; /* names of nodes */
+    WeftPauseEvent pause;
+
+    History history;
+    Run *run;              /* the one that is shown, or NULL */
+    const WeftGraph *plan; /* that run's, or else the stage "planned", or NULL */
+    Kinship *plan_to_graph;
+    Profile *profile;
+    bool follows_job; /* newer runs replace it */
+    gint64 run_seen_at, run_shown_at, profiled_at;
+    double playhead_ns; /* negative: none */
+    SpanTint tint;
+};
+
+/* ---- document.c ---- */
+
+/* Opens a model, a recording or a job's socket. */
+void weft_document_open_async(const char *path, GAsyncReadyCallback done, gpointer data);
+WeftDocument *weft_document_open_finish(GAsyncResult *result, GError **error);
+
+/* Ends its job, and tells the views nothing more. Threads may keep the document a little longer. */
+void weft_document_close(WeftDocument *self);
+
+/* What a document of that file is called. */
+char *title_of_path(const char *path);
+
+/* Calls `follow(view, changes)` now, and after each change for as long as `view` lives. */
+void weft_document_follow(WeftDocument *self, GCallback follow, gpointer view);
+
+/* Derives what follows from `changes` and those that have gathered, and emits them. */
+void weft_document_announce(WeftDocument *self, unsigned changes);
+
+/* Shows the latest stage up to that one, now and whenever there are new stages. */
+void weft_document_show_stage(WeftDocument *self, const char *stage);
+void weft_document_mark_changes(WeftDocument *self, bool marks_changes);
+
+/* NULL for both clears it. */
+void weft_document_set_problem(WeftDocument *self, const char *title, const char *problem);
+
+/* ---- selection.c ---- */
+
+/* A `graph` of NULL selects nothing. */
+void weft_document_select(WeftDocument *self, const WeftGraph *graph, int node, int value);
+void weft_document_select_group(WeftDocument *self, const WeftGraph *graph, const char *path, GArray *nodes);
+
+/* A node or else a tensor of the shown graph. False if there is none. */
+bool weft_document_select_named(WeftDocument *self, const char *name);
+
+/* Asks for the selection's contents, with the values from element `first` on. */
+void weft_document_read_contents(WeftDocument *self, uint64_t first);
+void weft_document_take_tensor(WeftDocument *self, const WeftTensorEvent *tensor);
+void weft_document_mark_selection(WeftDocument *self);
+
+/* ---- job.c ---- */
+
+bool weft_document_attach(WeftDocument *self, GError **error);
+
+/* Whether the next job runs the nodes unfused, since it may have to pause after one of them. */
+bool weft_document_debugs(const WeftDocument *self);
+void weft_document_start(WeftDocument *self, bool starts_paused);
+void weft_document_command(WeftDocument *self, WeftCommandKind kind);
+void weft_document_toggle_breakpoint(WeftDocument *self, const char *node);
+void weft_document_stop_on_nan(WeftDocument *self, bool stops);
+
+/* Moves to an earlier (-1) or later (1) run. Past the latest, it follows the job again. */
+void weft_document_turn_run(WeftDocument *self, int direction);
+void weft_document_set_playhead(WeftDocument *self, double ns);
+
+/* The time of the shown run that views should depict; negative when they should show it whole. */
+double weft_document_moment(const WeftDocument *self);
+
+/* "Paused after conv1", "Training · step 20 · loss 0.31" */
+char *weft_document_status(const WeftDocument *self);

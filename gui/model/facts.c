@@ -1,0 +1,324 @@
+#include "model/facts.h"
+
+#include "model/phrase.h"
+#include "model/rows.h"
+#include "model/stages.h"
+
+enum { MOST_IN_SECTION = 24, MOST_TYPES = 10 };
+
+typedef struct {
+    const WeftDocument *document;
+    Facts *facts;
+    const char *section;
+    int in_section;
+    Fact overflow; /* what is written to once a section is full */
+} Writer;
+
+const char *node_title(const WeftGraphNode *node) {
+    return *node->name ? node->name : node->type;
+}
+
+const char *value_title(const WeftGraph *graph, int value) {
+    const WeftGraphValue *v = value < 0 ? NULL : &graph->values[value];
+    return !v                 ? "scratch"
+           : *v->name         ? v->name
+           : v->producer >= 0 ? node_title(&graph->nodes[v->producer])
+                              : "constant";
+}
+
+static void begin(Writer *w, const char *section) {
+    w->section = section, w->in_section = 0;
+}
+
+static Fact *add(Writer *w, const char *key, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+static Fact *add(Writer *w, const char *key, const char *format, ...) {
+    GArray *list = w->facts->list;
+    if (++w->in_section > MOST_IN_SECTION + 1) {
+        Fact *rest = &g_array_index(list, Fact, list->len - 1);
+        g_free(rest->key);
+        g_free(rest->text);
+        *rest = (Fact){w->section, g_strdup("…"), g_strdup_printf("%d more", w->in_section - MOST_IN_SECTION),
+                       .share = -1};
+        return &w->overflow;
+    }
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    Fact fact = {w->section, g_utf8_make_valid(key, -1), g_utf8_make_valid(text, -1), .share = -1};
+    g_array_append_val(list, fact);
+    return &g_array_index(list, Fact, list->len - 1);
+}
+
+static void add_text(Writer *w, const char *key, const char *text) {
+    if (text && *text)
+        add(w, key, "%s", text);
+}
+
+static void lead_to(Fact *fact, const WeftGraph *graph, int node, int value) {
+    fact->graph = graph, fact->node = node, fact->value = value;
+}
+
+static void add_node(Writer *w, const WeftGraph *graph, int node) {
+    lead_to(add(w, node_title(&graph->nodes[node]), "%s", graph->nodes[node].type), graph, node, -1);
+}
+
+static void add_value(Writer *w, const WeftGraph *graph, int value) {
+    const WeftGraphValue *v = value < 0 ? NULL : &graph->values[value];
+    if (v)
+        lead_to(add(w, value_title(graph, value), "%s", *v->literal ? v->literal : v->type_text), graph, -1,
+                value);
+}
+
+/* ---- Nodes and groups ---- */
+
+static void add_times(Writer *w) {
+    const Profile *profile = w->document->profile;
+    double ns = 0, flops = 0;
+    for (int n = 0; profile && profile->plan == w->document->plan && n < profile->plan->n_nodes; n++)
+        if (w->document->selection.in_plan[n])
+            ns += profile->node_ns[n], flops += profile->node_flops[n];
+    if (ns == 0)
+        return;
+    begin(w, "Time");
+    add(w, "On all workers", "%s · %.1f%%", phrase_duration(ns).text, 100 * ns / profile->total_ns)->share =
+        ns / profile->total_ns;
+    if (flops > 0)
+        add(w, "Speed", "%s a worker", phrase_amount(flops / ns * 1e9, "FLOP/s").text);
+}
+
+static void add_placement(Writer *w, const WeftGraphNode *node) {
+    static const char *const lanes[] = {NULL, "communication thread", "I/O thread"};
+    const WeftGraph *plan = w->document->plan;
+    const WeftGraphTask *first = NULL;
+    uint64_t tasks = 0, tiles = 0;
+    double flops = 0;
+    for (int t = 0; plan && t < plan->n_tasks; t++) {
+        const WeftGraphTask *task = &plan->tasks[t];
+        if (task->node < 0 || !w->document->selection.in_plan[task->node])
+            continue;
+        tasks++, tiles += task->tiles, flops += task->flops;
+        first = !first || task->step < first->step ? task : first;
+    }
+    begin(w, "Placement");
+    if (node && node->virtual_graph >= 0)
+        add(w, "Virtual graph", "%d", node->virtual_graph);
+    if (node && node->execution_phase >= 0)
+        add(w, "Phase", "%d", node->execution_phase);
+    if (!first)
+        return;
+    add(w, "Schedule", "step %d of %d", first->step + 1, plan->n_tasks);
+    add(w, "Cut into", "%s · %s", phrase_count(tasks, "tasks").text, phrase_count(tiles, "tiles").text);
+    add_text(w, "Runs on", first->lane < G_N_ELEMENTS(lanes) ? lanes[first->lane] : NULL);
+    add_text(w, "Work", flops > 0 ? phrase_amount(flops, "FLOP").text : NULL);
+}
+
+static void add_kin(Writer *w, const char *section, const WeftGraph *graph, int node,
+                    const WeftGraph *other) {
+    if (!other || g_str_equal(other->stage, graph->stage))
+        return;
+    g_autoptr(Kinship) kinship = kinship_new(graph, other);
+    begin(w, section);
+    for (const int *kin = kinship_of(kinship, node); *kin >= 0; kin++)
+        add_node(w, other, *kin);
+}
+
+static void describe_node(Writer *w, const WeftGraph *graph, int index) {
+    const WeftDocument *document = w->document;
+    const WeftGraphNode *node = &graph->nodes[index];
+    w->facts->title = g_strdup(node->type);
+    w->facts->subtitle = g_strdup(node->name);
+    add_times(w);
+    begin(w, "Inputs");
+    for (int i = 0; i < node->n_inputs; i++)
+        add_value(w, graph, node->inputs[i]);
+    begin(w, "Outputs");
+    for (int i = 0; i < node->n_outputs; i++)
+        add_value(w, graph, node->outputs[i]);
+    begin(w, "Attributes");
+    for (const WeftGraphAttribute *a = node->attributes; a && a < node->attributes + node->n_attributes; a++)
+        add(w, a->name, "%s", a->body ? phrase_count((uint64_t)a->body->n_nodes, "nodes").text : a->text);
+    add_placement(w, node);
+    begin(w, "Node");
+    add(w, "Stage", "%s · %s", graph->stage, weft_role_name(node->role));
+    add_text(w, "Support", node->is_unknown ? "weft has no such operator" : NULL);
+    add_text(w, "Domain", node->domain);
+    add_text(w, "Made by", node->made_by);
+    add_text(w, "Removed by",
+             graph == document->before ? weft_graph_removed_by(document->graph, node->id) : NULL);
+    add_kin(w, "In the model", graph, index, document->stages->len ? document->stages->pdata[0] : NULL);
+    add_kin(w, "Runs as", graph, index, document->plan);
+}
+
+static int by_amount(gconstpointer left, gconstpointer right, gpointer unused) {
+    const WeftRow *a = left, *b = right;
+    return a->ns != b->ns ? (a->ns < b->ns) - (a->ns > b->ns) : b->count - a->count;
+}
+
+/* By time if the nodes are those of a profiled plan, and otherwise by number. */
+static void add_types(Writer *w, const WeftGraph *graph, const bool *is_chosen, const Profile *profile) {
+    g_autoptr(GListStore) rows = rows_of_types(graph, is_chosen, profile);
+    g_list_store_sort(rows, by_amount, NULL);
+    begin(w, profile ? "Time by operator" : "Operators");
+    double most = 0;
+    for (guint i = 0; i < MIN(g_list_model_get_n_items(G_LIST_MODEL(rows)), MOST_TYPES); i++) {
+        g_autoptr(WeftRow) row = g_list_model_get_item(G_LIST_MODEL(rows), i);
+        double amount = profile ? row->ns : row->count;
+        if (amount == 0)
+            break;
+        most = MAX(most, amount);
+        add(w, row->type, "%s",
+            (profile ? phrase_duration(row->ns) : phrase_count((uint64_t)row->count, "")).text)
+            ->share = amount / most;
+    }
+}
+
+static void describe_group(Writer *w, const Selection *selection) {
+    g_autofree bool *is_member = g_new0(bool, selection->graph->n_nodes);
+    for (guint i = 0; i < selection->nodes->len; i++)
+        is_member[g_array_index(selection->nodes, int, i)] = true;
+    w->facts->title = g_strdup_printf("Group of %s", phrase_count(selection->nodes->len, "nodes").text);
+    w->facts->subtitle = g_strdup(selection->group);
+    add_times(w);
+    add_types(w, selection->graph, is_member, NULL);
+    add_placement(w, NULL);
+}
+
+/* ---- Values ---- */
+
+static void add_storage(Writer *w, const WeftGraph *graph, int value) {
+    const WeftGraph *plan = w->document->plan;
+    const WeftGraphValue *own = &graph->values[value];
+    int planned = graph == plan ? value : plan && *own->name ? weft_graph_find_value(plan, own->name) : -1;
+    const WeftGraphValue *v = planned < 0 ? NULL : &plan->values[planned];
+    begin(w, "In memory");
+    if (!v || v->buffer < 0) {
+        add_text(w, "Kept", !plan ? NULL : v ? "outside the arena" : "not in this form");
+        return;
+    }
+    const WeftGraphBuffer *buffer = &plan->buffers[v->buffer];
+    add_text(w, "Layout", v->type_text);
+    add(w, "Arena offset", "%s", phrase_count(buffer->offset, "bytes").text);
+    add(w, "Alive", "steps %d to %d", buffer->first_step + 1, buffer->last_step + 1);
+    if (buffer->value >= 0 && buffer->value != planned)
+        lead_to(add(w, value_title(plan, buffer->value), "shares its bytes"), plan, -1, buffer->value);
+}
+
+static void describe_value(Writer *w, const WeftGraph *graph, int index) {
+    static const char *const kinds[] = {"Tensor", "Input", "Constant", "Variable"};
+    const WeftGraphValue *value = &graph->values[index];
+    w->facts->title = g_strdup(kinds[value->kind]);
+    w->facts->subtitle = g_strdup(value_title(graph, index));
+    begin(w, "Tensor");
+    add_text(w, "Type", *value->type_text ? value->type_text : "unknown");
+    add_text(w, "Size", value->bytes ? phrase_bytes((double)value->bytes).text : NULL);
+    add_text(w, "Value", value->literal);
+    add_text(w, "Stage", graph->stage);
+    begin(w, "Comes from");
+    if (value->producer >= 0)
+        add_node(w, graph, value->producer);
+    begin(w, "Goes to");
+    for (int i = 0; i < value->n_consumers; i++)
+        add_node(w, graph, value->consumers[i]);
+    add_storage(w, graph, index);
+}
+
+/* ---- The whole ---- */
+
+static void add_run(Writer *w) {
+    const Run *run = w->document->run;
+    const WeftGraph *plan = w->document->plan;
+    begin(w, run ? "Run" : "Plan");
+    if (run && run->length_ns) {
+        double busy = (double)run->busy_ns / (double)run->length_ns / MAX(run->event.threads, 1);
+        add(w, "Length", "%s", phrase_duration((double)run->length_ns).text);
+        add(w, phrase_count(run->event.threads, "workers").text, "%.0f%% busy", 100 * busy)->share =
+            MIN(busy, 1);
+        add(w, "Spans", "%s · %s stolen", phrase_count(run->n_spans, "").text,
+            phrase_count(run->n_stolen, "").text);
+        add_text(w, "Not recorded",
+                 run->event.dropped_spans ? phrase_count(run->event.dropped_spans, "spans").text : NULL);
+        add_text(w, "Replicas", run->replicas > 1 ? phrase_count((uint64_t)run->replicas, "").text : NULL);
+    }
+    if (plan) {
+        add_text(w, "Tasks", phrase_count((uint64_t)plan->n_tasks, "").text);
+        add_text(w, "Arena", phrase_bytes((double)plan->arena_bytes).text);
+    }
+    if (w->document->history.peak_resident_bytes)
+        add_text(w, "Peak resident", phrase_bytes((double)w->document->history.peak_resident_bytes).text);
+}
+
+static void add_file(Writer *w, const WeftModel *model) {
+    const WeftModelSummary *summary = weft_model_summary(model);
+    const char *key;
+    begin(w, "File");
+    add(w, "Weights", "%s in %s", phrase_bytes((double)summary->initializer_bytes).text,
+        phrase_count(summary->n_initializers, "tensors").text);
+    if (*summary->producer)
+        add(w, "Producer", "%s %s", summary->producer, summary->producer_version);
+    for (size_t i = 0, found = 0; i < summary->n_operators && !found; i++)
+        if ((found = !*summary->operators[i].domain))
+            add(w, "Opset", "%d", summary->operators[i].version);
+    for (size_t i = 0; i < summary->n_notes; i++)
+        add_text(w, "Note", summary->notes[i]);
+    for (size_t i = 0; (key = weft_model_metadata_key(model, i)); i++)
+        add(w, key, "%.200s", weft_model_metadata(model, key));
+}
+
+static void describe_whole(Writer *w, const WeftGraph *graph) {
+    const WeftDocument *document = w->document;
+    w->facts->title = g_strdup(document->model ? "Model" : document->is_recording ? "Recording" : "Job");
+    w->facts->subtitle = g_strdup(document->title);
+    if (!graph)
+        return;
+    begin(w, "Passes of this stage");
+    for (int i = 0; document->wanted_stage && i < graph->n_passes; i++)
+        add(w, graph->passes[i], "%s", "");
+    begin(w, "Inputs");
+    for (int v = 0; v < graph->n_values; v++)
+        if (graph->values[v].kind == WEFT_VALUE_INPUT)
+            add_value(w, graph, v);
+    if (document->model && has_free_dimensions(document->model) && document->state == JOB_NONE &&
+        !document->problem)
+        add_text(w, "Free dimensions", "taken to be 1");
+    begin(w, "Outputs");
+    for (int i = 0; i < graph->n_outputs; i++)
+        add_value(w, graph, graph->outputs[i].value);
+    add_run(w);
+    add_types(w, document->profile ? document->profile->plan : graph, NULL, document->profile);
+    if (document->model)
+        add_file(w, document->model);
+}
+
+static void clear_fact(gpointer fact) {
+    g_free(((Fact *)fact)->key);
+    g_free(((Fact *)fact)->text);
+}
+
+Facts *facts_new(const WeftDocument *document) {
+    const Selection *selection = &document->selection;
+    Writer w = {document, g_new0(Facts, 1)};
+    w.facts->list = g_array_new(FALSE, FALSE, sizeof(Fact));
+    g_array_set_clear_func(w.facts->list, clear_fact);
+    if (!selection->graph)
+        describe_whole(&w, document->graph);
+    else if (selection->group)
+        describe_group(&w, selection);
+    else if (selection->node >= 0)
+        describe_node(&w, selection->graph, selection->node);
+    else
+        describe_value(&w, selection->graph, selection->value);
+    for (guint i = 0; i < w.facts->list->len; i++)
+        weft_graph_retain(g_array_index(w.facts->list, Fact, i).graph);
+    return w.facts;
+}
+
+void facts_free(Facts *facts) {
+    for (guint i = 0; i < facts->list->len; i++)
+        weft_graph_free(g_array_index(facts->list, Fact, i).graph);
+    g_array_unref(facts->list);
+    g_free(facts->title);
+    g_free(facts->subtitle);
+    g_free(facts);
+}

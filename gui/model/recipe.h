@@ -1,0 +1,58 @@
+/* How to run or train a model, and the weft command that does it. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+typedef enum {
+    SETTING_INPUT,
+    SETTING_DIM,
+    SETTING_THREADS,
+    SETTING_REPLICAS,
+    SETTING_SECONDS,
+    SETTING_LOSS,
+    SETTING_TARGET,
+    SETTING_OPTIMIZER,
+    SETTING_LR,
+    SETTING_BATCH,
+    SETTING_EPOCHS,
+    SETTING_STEPS,
+    SETTING_SAVE,
+    SETTING_FLAGS,
+    SETTING_COUNT,
+} SettingId;
+
+typedef struct {
+    const char *flag; /* weft's, and weft-gui's too */
+    const char *title, *hint;
+    enum { FOR_BOTH, FOR_RUNNING, FOR_TRAINING } use;
+    enum { TAKES_WORD, TAKES_WORDS, TAKES_FILE, TAKES_FILES, TAKES_NEW_FILE } takes;
+    const char *choices; /* some usual values, with spaces between */
+} Setting;
+
+extern const Setting settings[SETTING_COUNT];
+
+typedef struct {
+    bool trains;
+    char *values[SETTING_COUNT]; /* as typed; NULL leaves it to weft */
+} Recipe;
+
+void recipe_clear(Recipe *recipe);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Recipe, recipe_clear)
+
+void recipe_copy(Recipe *to, const Recipe *from);
+void recipe_set(Recipe *recipe, SettingId id, const char *value);
+
+/* Adds one of several words, such as an input, with the quotes that it needs. */
+void recipe_append(Recipe *recipe, SettingId id, const char *word);
+
+bool recipe_uses(const Recipe *recipe, SettingId id);
+
+/* From "weft" on. NULL if a setting has an open quote. */
+GStrv recipe_command(const Recipe *recipe, const char *model, bool debugs, GError **error);
+
+/* As one would type it in a shell. */
+char *command_line_of(GStrv words);
+
+/* The path of a file that lies at `relative` from this program's folder. */
+char *path_beside_program(const char *relative);

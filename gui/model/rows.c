@@ -1,0 +1,103 @@
+#include "model/rows.h"
+
+#include "model/facts.h"
+
+G_DEFINE_FINAL_TYPE(WeftRow, weft_row, G_TYPE_OBJECT)
+
+static void weft_row_finalize(GObject *object) {
+    weft_graph_free(WEFT_ROW(object)->graph);
+    G_OBJECT_CLASS(weft_row_parent_class)->finalize(object);
+}
+
+static void weft_row_class_init(WeftRowClass *klass) {
+    G_OBJECT_CLASS(klass)->finalize = weft_row_finalize;
+}
+
+static void weft_row_init(WeftRow *self) {}
+
+static WeftRow *add_row(GListStore *rows, const WeftGraph *graph, int node, int value, bool is_first) {
+    g_autoptr(WeftRow) row = g_object_new(WEFT_TYPE_ROW, NULL);
+    const WeftGraphNode *n = node < 0 ? NULL : &graph->nodes[node];
+    int shown = !n ? value : n->n_outputs ? n->outputs[0] : -1;
+    row->graph = weft_graph_retain(graph), row->node = node, row->value = value;
+    row->name = n ? node_title(n) : graph->values[value].name;
+    row->type = n ? n->type : "tensor";
+    row->shape = shown < 0 ? "" : graph->values[shown].type_text;
+    g_list_store_insert(rows, is_first ? 0 : g_list_model_get_n_items(G_LIST_MODEL(rows)), row);
+    return row;
+}
+
+static void count_in(WeftRow *row, int node, const Profile *profile) {
+    const WeftGraphNode *n = &row->graph->nodes[node];
+    row->count++;
+    for (int i = 0; i < n->n_outputs; i++)
+        row->bytes += n->outputs[i] < 0 ? 0 : (double)row->graph->values[n->outputs[i]].bytes;
+    if (profile) {
+        row->ns += profile->node_ns[node], row->flops += profile->node_flops[node];
+        row->share = row->ns / MAX(profile->total_ns, 1);
+    }
+}
+
+GListStore *rows_of_plan(const WeftGraph *plan, const Profile *profile) {
+    GListStore *rows = g_list_store_new(WEFT_TYPE_ROW);
+    g_autofree bool *is_listed = g_new0(bool, plan->n_nodes);
+    for (int step = 0; step < plan->n_tasks; step++) {
+        int node = plan->tasks[plan->schedule[step]].node;
+        if (node < 0 || is_listed[node])
+            continue;
+        is_listed[node] = true;
+        count_in(add_row(rows, plan, node, -1, false), node, profile);
+    }
+    return rows;
+}
+
+GListStore *rows_of_types(const WeftGraph *graph, const bool *is_chosen, const Profile *profile) {
+    GListStore *rows = g_list_store_new(WEFT_TYPE_ROW);
+    g_autoptr(GHashTable) by_type = g_hash_table_new(g_str_hash, g_str_equal);
+    for (int n = 0; n < graph->n_nodes; n++) {
+        if (is_chosen && !is_chosen[n])
+            continue;
+        WeftRow *row = g_hash_table_lookup(by_type, graph->nodes[n].type);
+        if (!row)
+            g_hash_table_insert(by_type, (gpointer)graph->nodes[n].type,
+                                row = add_row(rows, graph, n, -1, false));
+        count_in(row, n, profile);
+    }
+    return rows;
+}
+
+static bool matches(GStrv words, const char *name, const char *type) {
+    for (; *words; words++)
+        if (!strcasestr(name, *words) && !strcasestr(type, *words))
+            return false;
+    return true;
+}
+
+GListStore *rows_matching(const WeftGraph *graph, const char *query) {
+    GListStore *rows = g_list_store_new(WEFT_TYPE_ROW);
+    g_auto(GStrv) words = g_strsplit(query, " ", -1);
+    bool has_exact = !*query;
+    for (int n = 0; n < graph->n_nodes; n++) {
+        const WeftGraphNode *node = &graph->nodes[n];
+        bool is_exact = !has_exact && g_str_equal(node->name, query);
+        has_exact |= is_exact;
+        if (matches(words, node->name, node->type))
+            add_row(rows, graph, n, -1, is_exact);
+    }
+    for (int v = 0; *query && v < graph->n_values; v++) {
+        const WeftGraphValue *value = &graph->values[v];
+        if (*value->name && matches(words, value->name, value->type_text))
+            add_row(rows, graph, -1, v, !has_exact && g_str_equal(value->name, query));
+    }
+    return rows;
+}
+
+guint rows_find_marked(GListModel *rows, const bool *marks) {
+    guint position = 0;
+    for (; position < g_list_model_get_n_items(rows); position++) {
+        g_autoptr(WeftRow) row = g_list_model_get_item(rows, position);
+        if (row->node >= 0 && marks[row->node])
+            break;
+    }
+    return position;
+}

@@ -1,0 +1,83 @@
+#include "model/run.h"
+
+enum { MOST_THREADS = 4096 };
+
+Run *run_new(const WeftGraph *plan, const WeftRunEvent *event) {
+    Run *run = g_rc_box_new0(Run);
+    *run = (Run){weft_graph_retain(plan), *event, .n_lanes = MIN(event->threads, MOST_THREADS) + 2,
+                 .tasks = g_new0(TaskTime, plan->n_tasks)};
+    run->lanes = g_new(GArray *, run->n_lanes);
+    for (unsigned lane = 0; lane < run->n_lanes; lane++)
+        run->lanes[lane] = g_array_new(FALSE, FALSE, sizeof(WeftSpan));
+    for (const WeftGraphTask *task = plan->tasks; task < plan->tasks + plan->n_tasks; task++) {
+        run->replicas = MAX(run->replicas, task->replica + 1);
+        run->has_gradients |= task->node >= 0 && plan->nodes[task->node].role == WEFT_ROLE_BACKWARD;
+    }
+    return run;
+}
+
+Run *run_ref(Run *run) {
+    return g_rc_box_acquire(run);
+}
+
+static void clear_run(gpointer data) {
+    Run *run = data;
+    for (unsigned lane = 0; lane < run->n_lanes; lane++)
+        g_array_unref(run->lanes[lane]);
+    g_free(run->lanes);
+    g_free(run->tasks);
+    weft_graph_free(run->plan);
+}
+
+void run_unref(Run *run) {
+    g_rc_box_release_full(run, clear_run);
+}
+
+static uint64_t own_time(const Run *run, uint64_t ns) {
+    return ns - MIN(ns, run->event.start_ns + run->paused_ns);
+}
+
+void run_add_spans(Run *run, const WeftSpan *spans, size_t n_spans) {
+    for (size_t i = 0; i < n_spans; i++) {
+        WeftSpan span = spans[i];
+        span.start_ns = own_time(run, span.start_ns);
+        span.end_ns = MAX(own_time(run, span.end_ns), span.start_ns);
+        g_array_append_val(run->lanes[MIN(span.worker, run->n_lanes - 1)], span);
+
+        TaskTime *task = &run->tasks[span.task];
+        task->start_ns = task->tiles_done ? MIN(task->start_ns, span.start_ns) : span.start_ns;
+        task->end_ns = MAX(task->end_ns, span.end_ns);
+        task->tiles_done += MAX(span.n_tiles, 1);
+        run->length_ns = MAX(run->length_ns, span.end_ns);
+        run->busy_ns += span.end_ns - span.start_ns;
+        run->n_stolen += span.stolen;
+    }
+    run->n_spans += n_spans;
+}
+
+void run_finish(Run *run, const WeftRunEvent *event) {
+    run->event = *event;
+    run->length_ns = MAX(run->length_ns, own_time(run, event->end_ns));
+    run->is_finished = true;
+}
+
+guint run_find_span(const Run *run, unsigned lane, double ns) {
+    guint low = 0, high = run->lanes[lane]->len;
+    while (low < high) {
+        guint middle = low + (high - low) / 2;
+        if ((double)g_array_index(run->lanes[lane], WeftSpan, middle).end_ns > ns)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+double run_progress(const Run *run, int task, double ns) {
+    const TaskTime *time = &run->tasks[task];
+    if (!time->tiles_done || ns < (double)time->start_ns)
+        return 0;
+    if (ns >= (double)time->end_ns)
+        return MIN(1, (double)time->tiles_done / MAX(run->plan->tasks[task].tiles, 1));
+    return (ns - (double)time->start_ns + 1) / (double)(time->end_ns - time->start_ns + 1);
+}

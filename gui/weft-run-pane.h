@@ -1,0 +1,16 @@
+/* What a job did: timeline, memory, operators, log and loss, with the controls to replay a run. */
+#pragma once
+
+#include "weft-chart.h"
+
+#define WEFT_TYPE_RUN_PANE weft_run_pane_get_type()
+G_DECLARE_FINAL_TYPE(WeftRunPane, weft_run_pane, WEFT, RUN_PANE, AdwBin)
+
+void weft_run_pane_bind(WeftRunPane *self, WeftDocument *document);
+
+/* "timeline", "memory", "operators" or "log". False for any other name. */
+bool weft_run_pane_show(WeftRunPane *self, const char *page);
+void weft_run_pane_toggle_replay(WeftRunPane *self);
+
+/* "timeline", "memory" or "loss". */
+WeftChart *weft_run_pane_chart(WeftRunPane *self, const char *name);
