@@ -21,3 +21,4 @@ benchmark(
   'products',
   executable('bench-products', 'bench_products.c', c_args: '-ffp-contract=fast', dependencies: engine_internal),
 )
+executable('bench-decode', 'bench_decode.c', dependencies: engine_internal) # takes a model

@@ -24,6 +24,7 @@ static WeftStatus fetch_rows(const Tile *tile, WeftError *error) {
     Range wanted = tile_range(tile->index, TILE_ROWS, args->count);
     int64_t rows = args->table->shape.dims[0];
     size_t bytes = row_bytes(args->table);
+    TRY(stored_check(args->table, error));
     for (size_t i = wanted.first; i < wanted.end; i++) {
         int64_t index = load_int(args->index_type, tile->in[0], i);
         if (index < -rows || index >= rows)
