@@ -17,10 +17,10 @@ WeftOptions *options_to_train(const char *loss, WeftOptimizer optimizer, double 
     return options;
 }
 
-WeftStatus try_trainer(const char *text, WeftOptions *options, WeftTrainer **out) {
-    WeftModel *model = text_model("%s", text);
-    WeftStatus status = weft_trainer_new(model, options, out, &test_error);
-    weft_model_free(model);
+WeftStatus try_trainer(const char *model, WeftOptions *options, WeftTrainer **out) {
+    WeftModel *loaded = text_model("%s", model);
+    WeftStatus status = weft_trainer_new(loaded, options, out, &test_error);
+    weft_model_free(loaded);
     weft_options_free(options);
     return status;
 }

@@ -164,6 +164,12 @@ const GradientRow gradient_rows[] = {
     {"[2,3,5] [3] [3]", "y = InstanceNormalization(a, b, c)"},
     {"[2,4,3] [4] [4]", "y = GroupNormalization(a, b, c) num_groups=2"},
     {"[1,4,2,2]", "y = LRN(a) size=3 alpha=0.5"},
+    {"[1,2,3,4]", "weight s i64[4] = 1 2 5 3; y = Resize(a, , , s) mode=\"nearest\""},
+    {"[1,2,3,4]", "weight s i64[4] = 1 2 5 3; y = Resize(a, , , s) mode=\"linear\""},
+    {"[1,2,3,4]", "weight s i64[4] = 1 2 5 3; y = Resize(a, , , s) mode=\"cubic\""},
+    {"[2,2,4,4]",
+     "weight r f32[2,4] = 0.25 0.5 3 2.5 1 1 2 3.5; weight i i64[2] = 1 0; y = RoiAlign(a, r, i) output_width=2"},
+    {"[1,2,3,3] [1,2,2,2]", "y = GridSample(a, b)"},
 
     /* Losses */
     {"[4,19]", "weight l i64[4] = 2 0 1 2; y = SoftmaxCrossEntropyLoss(a, l) ignore_index=1"},

@@ -24,8 +24,10 @@ static Spelled spell(const GradientRow *row, WeftType type) {
     }
     fprintf(text, "%s; output y", row->nodes);
     fclose(text);
-    for (char *at; type == WEFT_FLOAT64 && (at = strstr(spelled.model, "f32"));)
-        memcpy(at, "f64", 3);
+    for (char *at; type == WEFT_FLOAT64 && (at = strstr(spelled.model, "f32"));) {
+        at[1] = '6';
+        at[2] = '4';
+    }
     return spelled;
 }
 

@@ -185,6 +185,7 @@ TEST(whatever_blocks_training_is_listed_at_once) {
                             "s = Add(p, q); y = ReduceSum(s); output y"),
                  options, NULL),
         WEFT_UNSUPPORTED, "first");
+    ASSERT_CONTAINS(test_error.message, "second");
 
     test_run_free(&run);
     weft_options_free(options);

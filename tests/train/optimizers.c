@@ -160,8 +160,8 @@ static void update(Reference *r, const WeftTensor *data) {
     EACH_ELEMENT(k, i) {
         r->x[k][i] = 0;
         for (int part = 0; part < parts; part++)
-            r->x[k][i] += load_double(data->type, data->data, (size_t)(part * LENGTH + i)) * r->w[k][i] /
-                          (r->optimizer->reduction == WEFT_SUM ? 1 : parts);
+            r->x[k][i] += load_double(data->type, data->data, (size_t)part * LENGTH + (size_t)i) *
+                          r->w[k][i] / (r->optimizer->reduction == WEFT_SUM ? 1 : parts);
     }
     r->t++;
     if (r->optimizer->kind == WEFT_SGD) {
