@@ -3,6 +3,7 @@
 
 #include "frame/session.h"
 #include "memory/flags.h"
+#include "replicas/ranks.h"
 
 extern const Command info_command, run_command, test_command, bench_command;
 

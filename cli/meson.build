@@ -25,6 +25,7 @@ frame_sources = files(
 
 subdir('memory')
 subdir('plan')
+subdir('replicas')
 subdir('train')
 
 cli_frame = declare_dependency(

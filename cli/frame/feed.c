@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <weft/replicas.h>
 
 static Texts inputs, dims;
 
@@ -73,12 +74,14 @@ const FlagGroup input_flags = {
 /* ---- Made-up inputs ---- */
 
 /* What the data says, or else --dim; -1 if neither does. */
-static int64_t size_of_dim(const Sources *sources, const char *name) {
+static int64_t size_of_dim(const Session *session, const char *name) {
+    const Sources *sources = &session->sources;
+    int lead = weft_program_replicas(session->program) > 1;
     for (const Source *source = sources->items; source < sources->items + sources->count; source++)
-        for (int axis = 0; source->array && axis < MIN(source->port->shape.rank, source->array->shape.rank);
-             axis++)
+        for (int axis = 0;
+             source->array && axis < MIN(source->port->shape.rank, source->array->shape.rank - lead); axis++)
             if (source->port->dim_names[axis] && same_text(source->port->dim_names[axis], name))
-                return source->array->shape.dims[axis];
+                return source->array->shape.dims[lead + axis];
     size_t length = strlen(name);
     for (size_t i = dims.count; i-- > 0;)
         if (strncmp(dims.items[i], name, length) == 0 &&
@@ -87,18 +90,23 @@ static int64_t size_of_dim(const Sources *sources, const char *name) {
     return -1;
 }
 
-static WeftShape bind_shape(const Sources *sources, const WeftPort *port, Texts *guessed) {
+static WeftShape bind_shape(const Session *session, const WeftPort *port, Texts *guessed) {
     WeftShape shape = port->shape;
     shape.rank = MAX(shape.rank, 0); /* a loss's target, where a scalar stands for every sample */
     for (int axis = 0; axis < shape.rank; axis++) {
         const char *name = port->dim_names[axis];
         if (name)
-            shape.dims[axis] = size_of_dim(sources, name);
+            shape.dims[axis] = size_of_dim(session, name);
         if (shape.dims[axis] >= 0)
             continue;
         shape.dims[axis] = 1;
         AUTO_FREE char *unnamed = format_text("axis %d of %s", axis, port->name);
         add_once(guessed, name ? name : unnamed);
+    }
+    unsigned replicas = weft_program_replicas(session->program);
+    if (replicas > 1 && shape.rank < WEFT_MAX_RANK) {
+        memmove(shape.dims + 1, shape.dims, (size_t)shape.rank++ * sizeof *shape.dims);
+        shape.dims[0] = replicas;
     }
     return shape;
 }
@@ -142,7 +150,7 @@ static WeftStatus make_up(Session *session, Source *source, Feed feed, Texts *gu
                     "input '%s' is %s, which is too vague to make up: give --input %s=FILE", port->name,
                     port_label(port).text, port->name);
     }
-    source->tensor = (WeftTensor){port->type, bind_shape(&session->sources, port, guessed)};
+    source->tensor = (WeftTensor){port->type, bind_shape(session, port, guessed)};
     TRY(weft_request_set_input(session->request, port->name, &source->tensor, error)); /* checks its size */
     return feed == FEED_SHAPES ? WEFT_OK : make_up_values(port->name, &source->tensor, error);
 }

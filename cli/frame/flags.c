@@ -1,4 +1,5 @@
 #include "frame/flags.h"
+#include "replicas/ranks.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -81,7 +82,7 @@ static WeftStatus set_flag(const Flag *flag, const char *text, WeftError *error)
     }
     if (wanted)
         return fail(error, WEFT_INVALID, "--%s takes %s, not '%s'", flag->name, wanted, text);
-    return flag->kind == FLAG_OUTPUT ? weft_file_check(text, error) : WEFT_OK;
+    return flag->kind == FLAG_OUTPUT && !is_follower() ? weft_file_check(text, error) : WEFT_OK;
 }
 
 /* ---- popt's tables ---- */

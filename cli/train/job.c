@@ -40,7 +40,8 @@ static WeftStatus save_checkpoint(Loop *loop, const char *path, WeftError *error
 
 static WeftStatus resume(Loop *loop, WeftError *error) {
     const Job *job = loop->job;
-    bool exists = job->checkpoint && access(job->checkpoint, F_OK) == 0;
+    bool exists = job->checkpoint && !is_follower() && access(job->checkpoint, F_OK) == 0;
+    TRY(on_any_rank(&exists, error));
     if (job->resumes != exists)
         say(exists ? "%s will be replaced; --resume would go on from it"
                    : "there is no %s yet, so this is the start",
@@ -156,7 +157,9 @@ static WeftStatus take_steps(Loop *loop, WeftError *error) {
     catch_interrupts(NULL);
     loop->last_update_ms = now_ms();
     for (uint64_t step = weft_trainer_steps(loop->trainer) + 1; step <= job->total_steps; step++) {
-        if (interrupted())
+        bool stops = interrupted();
+        TRY(on_any_rank(&stops, error));
+        if (stops)
             return stop_on_interrupt(loop, error);
         TRY(take_step(loop, error));
         bool is_last = step == job->total_steps;
@@ -178,9 +181,14 @@ static WeftStatus try_held_out(Loop *loop, WeftError *error) {
 
 static WeftStatus run_loop(Loop *loop, WeftError *error) {
     const Job *job = loop->job;
+    if (count_ranks() > 1) {
+        TRY(identify(loop, error));
+        AUTO_FREE char *all = format_text("%s\n%zu samples held out", loop->identity, job->held_out.count);
+        TRY(require_ranks_agree(job->session, all, error));
+    }
     TRY(resume(loop, error));
     TRY(try_held_out(loop, error));
-    if (job->log && !(loop->log = fopen(job->log, "we")))
+    if (job->log && !is_follower() && !(loop->log = fopen(job->log, "we")))
         return fail_errno(error, "cannot write %s", job->log);
     loop->progress = progress_start(job->total_steps, steps_per_epoch(job));
     TRY(take_steps(loop, error));

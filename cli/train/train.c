@@ -171,7 +171,7 @@ const Command train_command = {
         {"dry-run", FLAG_SWITCH, &dry_run, NULL, "list the weights and the memory needed, and stop"},
         {0},
     },
-    {&input_flags, &loss_flags, &optimizer_flags, &rate_schedule_flags, &compile_flags, &memory_flags,
-     &watch_flags, &json_flags},
+    {&rank_flags, &replica_flags, &input_flags, &loss_flags, &optimizer_flags, &rate_schedule_flags,
+     &compile_flags, &memory_flags, &watch_flags, &json_flags},
     train,
 };

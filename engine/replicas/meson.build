@@ -1,1 +1,19 @@
-engine_sources += files('module.c')
+engine_sources += files(
+  'bucket.c',
+  'collective.c',
+  'exchange.c',
+  'fill_buckets.c',
+  'grouping.c',
+  'host_streams.c',
+  'in_process.c',
+  'io_tiles.c',
+  'module.c',
+  'moves.c',
+  'options.c',
+  'ranks.c',
+  'reduction.c',
+  'remote.c',
+  'settings.c',
+  'sharding.c',
+  'spread.c',
+)

@@ -89,8 +89,7 @@ void reduce_gradient(Update *u) {
     else
         accumulate(u, ACCUM, u->x, ACCUMULATE_ADD, NULL);
     b->placement.once_per_update = true;
-    u->x = u->state[ACCUM] =
-        over_replicas(b, u->state[ACCUM], u->weight, is_running ? OVER_MEAN_IN_PLACE : OVER_SUM_IN_PLACE);
+    u->x = over_replicas(b, u->state[ACCUM], u->weight, is_running ? OVER_MEAN : OVER_SUM);
 }
 
 Value *unscaled_gradient(Update *u, Value *factor, Value *decay) {
@@ -133,6 +132,8 @@ static Update start_update(Compilation *c, Node *step) {
 static void finish_update(Update *u, const Method *method) {
     Builder *b = u->b;
     name_value(b, method->finish(u), arena_printf(b->graph->arena, UPDATED_PREFIX "%s", u->name));
+    /* Each replica clears its own accumulator, so that must not be fused with the update that they share. */
+    b->name = b->replicas > 1 ? NULL : b->name;
     if (u->state[ACCUM])
         op_unary(b, "AccumulatorZero", u->state[ACCUM]);
     graph_remove(b->graph, u->step);

@@ -3,7 +3,7 @@
 
 #include "runtime/program.h"
 
-typedef enum { OVER_SUM, OVER_MEAN, OVER_SUM_IN_PLACE, OVER_MEAN_IN_PLACE } OverReplicas;
+typedef enum { OVER_SUM, OVER_MEAN } OverReplicas;
 
 /* Combines `x` over the replicas that share `variable` (NULL: all). With one replica, it is `x` itself. */
 Value *over_replicas(Builder *b, Value *x, const Value *variable, OverReplicas how);

@@ -44,7 +44,8 @@ static Value *sgd1_velocity(Update *u) {
     if (u->state[ACCUM])
         reduce_gradient(u);
     b->placement.once_per_update = true;
-    return u->state[ACCL] = over_replicas(b, velocity, NULL, OVER_SUM_IN_PLACE);
+    u->own_velocity = b->replicas > 1 ? velocity : NULL;
+    return u->state[ACCL] = over_replicas(b, velocity, NULL, OVER_SUM);
 }
 
 static Value *sgd2_velocity(Update *u) {
@@ -85,7 +86,10 @@ static Value *sgd_finish(Update *u) {
         build(b, u->state[ACCL] ? "SGD1VarUpdate" : "SGD2VarUpdate", INPUTS(u->weight, u->x, rate), NO_ATTRS);
     if (u->state[ACCL]) {
         Value *momentum = op_times(b, hyper(u, WEFT_MOMENTUM), 1 / copies_summed(u));
-        build(b, "SGD1AcclUpdate", INPUTS(u->state[ACCL], updated, momentum, decay_intake(u)), NO_ATTRS);
+        Value *next =
+            build(b, "SGD1AcclUpdate", INPUTS(u->state[ACCL], updated, momentum, decay_intake(u)), NO_ATTRS);
+        if (u->own_velocity)
+            op_binary(b, "CopyVarUpdate", u->own_velocity, next);
     }
     return updated;
 }

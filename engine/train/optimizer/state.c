@@ -30,12 +30,12 @@ static WeftStatus start_velocity(const WeftOptions *options, Variable *velocity,
     double factor = (1 - hyper_setting(options, weight->name, WEFT_DAMPENING).value) *
                     hyper_setting(options, weight->name, WEFT_WEIGHT_DECAY).value *
                     hyper_setting(options, weight->name, WEFT_VELOCITY_SCALING).value;
-    size_t total = (size_t)shape_elements(&weight->shape);
     size_t from = weft_type_size(weight->type), to = weft_type_size(velocity->type);
+    size_t total = variable_whole_bytes(weight) / from;
     double raw[1024], numbers[COUNT(raw)];
     for (size_t first = 0; factor != 0 && first < total; first += COUNT(raw)) {
         size_t count = MIN(COUNT(raw), total - first);
-        TRY(variable_read(weight, first * from, count * from, raw, error));
+        TRY(stored_read(weight->initial, first * from, count * from, raw, error));
         load_doubles(weight->type, raw, 0, count, numbers);
         for (size_t i = 0; i < count; i++)
             numbers[i] *= factor;
@@ -56,13 +56,23 @@ static bool give_each_replica_a_copy(WeftProgram *program, Variable *like) {
 }
 
 /* An initializer of the state's name is where an earlier job stopped. */
-static WeftStatus take_initializer(const WeftModel *model, Variable *like, WeftError *error) {
+static WeftStatus take_initializer(const WeftModel *model, Variable *like, const Variable *weight,
+                                   WeftError *error) {
     const Value *given = graph_find(model->graph, like->name);
+    Shape shape = variable_whole_shape(&(Variable){.shape = like->shape, .spread = weight->spread});
     if (given && (like->initial = given->stored) &&
-        (given->stored->type != like->type || !shape_equal(&given->stored->shape, &like->shape)))
+        (given->stored->type != like->type || !shape_equal(&given->stored->shape, &shape)))
         return error_set(error, WEFT_INVALID, "the initializer '%s' should be %s%s", like->name,
-                         weft_type_name(like->type), shape_text(&like->shape).text);
+                         weft_type_name(like->type), shape_text(&shape).text);
     return WEFT_OK;
+}
+
+static WeftStatus spread_like_weight(WeftProgram *program, Variable *state, const Variable *weight,
+                                     WeftError *error) {
+    const Spread *like = weight->spread;
+    if (like && weft_grouping_values_returned(like->groups, like->retrieval) > 1)
+        TRY(variable_group(program, state, like->groups, like->retrieval, error));
+    return program->options.replicas.sharding.state ? variable_shard(program, state, error) : WEFT_OK;
 }
 
 static WeftStatus declare_state(WeftProgram *program, Variable *weight, StateKind kind, WeftError *error) {
@@ -73,14 +83,19 @@ static WeftStatus declare_state(WeftProgram *program, Variable *weight, StateKin
                      .fill = kind == ACCL1 && optimizer->as_tensorflow};
     if (kind == STEP_COUNT)
         like = (Variable){like.name, WEFT_FLOAT32};
+    if (kind == ACCL && weight->spread && weft_grouping_count(weight->spread->groups) > 1)
+        return error_set(error, WEFT_UNSUPPORTED, "'%s' is grouped, so SGD's velocity must be separate",
+                         weight->name);
     bool sums_micro_batches = kind == ACCUM || (kind == ACCL && micro_batches(options) > 1);
     if (!like.name || (sums_micro_batches && !give_each_replica_a_copy(program, &like)))
         return error_no_memory(error, 0);
-    TRY(take_initializer(program->model, &like, error));
+    TRY(take_initializer(program->model, &like, weight, error));
 
     bool is_new = !variables_find(program->variables, like.name);
     Variable *state;
     TRY(variables_declare(program->variables, &like, &state, error));
+    if (is_new && !sums_micro_batches)
+        TRY(spread_like_weight(program, state, weight, error));
     if (kind != ACCUM && !ARRAY_PUSH(&program->arena, &program->train->state, state))
         return arena_error(&program->arena, error);
     return kind == ACCL && is_new && !like.initial ? start_velocity(options, state, weight, error) : WEFT_OK;
@@ -88,10 +103,13 @@ static WeftStatus declare_state(WeftProgram *program, Variable *weight, StateKin
 
 WeftStatus prepare_state(WeftProgram *program, WeftError *error) {
     const WeftOptions *options = &program->options;
-    EACH (weight, program->train->weights)
+    EACH (weight, program->train->weights) {
+        if (is_trained(weight) && options->replicas.sharding.weights)
+            TRY(variable_shard(program, weight->variable, error));
         for (StateKind kind = 0; is_trained(weight) && kind < N_STATES; kind++)
             if (state_kept(options, weight->about.name) >> kind & 1)
                 TRY(declare_state(program, weight->variable, kind, error));
+    }
     Variable *counter;
     if (options->train.optimizer.reduction == WEFT_RUNNING_MEAN && micro_batches(options) > 1)
         TRY(variables_declare(program->variables, &(Variable){MICRO_BATCH_COUNTER, WEFT_FLOAT32}, &counter,

@@ -28,6 +28,7 @@ typedef struct {
     Node *step; /* the OptimizerStep that this replaces */
     Value *weight;
     Value *state[N_STATES]; /* as it is so far; NULL for what this optimizer does not keep */
+    Value *own_velocity;    /* SGD1: each replica's, if state[ACCL] has become their sum */
     Value *unscale;         /* the reduced gradient times this is the true one */
     Value *x;               /* the gradient, on its way to becoming the change of the weight */
 } Update;

@@ -93,7 +93,7 @@ size_t weft_trainer_state_bytes(const WeftTrainer *trainer) {
     const TrainState *train = weft_trainer_program(trainer)->train;
     size_t bytes = 0;
     for (size_t i = 0; train && i < train->state.count; i++)
-        bytes += variable_local_bytes(train->state.items[i]);
+        bytes += variable_local_bytes(variable_holder(train->state.items[i]));
     return bytes;
 }
 
@@ -145,8 +145,8 @@ static WeftStatus find_variable(const WeftTrainer *trainer, const char *name, si
     if (!(*out = variables_find(weft_trainer_program(trainer)->variables, name)))
         return error_set(error, WEFT_INVALID, "'%s' is no trained weight, statistic or optimizer state",
                          name);
-    if (bytes != variable_bytes(*out))
-        return error_set(error, WEFT_INVALID, "'%s' has %zu bytes, not %zu", name, variable_bytes(*out),
+    if (bytes != variable_whole_bytes(*out))
+        return error_set(error, WEFT_INVALID, "'%s' has %zu bytes, not %zu", name, variable_whole_bytes(*out),
                          bytes);
     return WEFT_OK;
 }
@@ -174,9 +174,11 @@ WeftStatus weft_trainer_save_model(WeftTrainer *trainer, const char *path, WeftE
             continue;
         NewWeight weight = {(*variable)->name};
         TRY(variable_require_finite(*variable, error));
-        TRY(variable_contents(*variable, &weight.data, error));
+        TRY(variable_contents(*variable, &scratch, &weight.data, error));
         if (!ARRAY_PUSH(&scratch, &weights, weight))
             return arena_error(&scratch, error);
     }
+    if (first_replica(program) > 0)
+        return WEFT_OK;
     return model_save(program->model, &(ModelChanges){weights.items, weights.count}, path, error);
 }
