@@ -114,6 +114,7 @@ static WeftStatus draw(Subject *s, const Texts *paths, WeftError *error) {
                error));
     TRY(choose("cluster", cluster, (const char *[]){"scope", "phase", "virtual-graph", NULL}, &grouping,
                error));
+    TRY(check_model_flags(paths, error));
     TRY(check_stage("stage", stage, error));
     TRY(check_stage("diff", earlier_stage, error));
     TRY(load_subject(s, paths, colouring == WEFT_COLOUR_BY_TIME || colouring == WEFT_COLOUR_BY_WORKER,
@@ -168,6 +169,6 @@ const Command dot_command = {
         {"dark", FLAG_SWITCH, &is_dark, NULL, "for a dark background"},
         {0},
     },
-    {&input_flags, &compile_flags, &loss_flags},
+    {&input_flags, &compile_flags, &schedule_flags, &memory_flags, &loss_flags},
     dot,
 };

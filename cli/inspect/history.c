@@ -147,6 +147,18 @@ WeftStatus history_of(const char *path, double seconds, History *out, WeftError 
     return status;
 }
 
+WeftStatus check_model_flags(const Texts *paths, WeftError *error) {
+    for (size_t i = 0; i < paths->count; i++)
+        if (!weft_is_event_stream(paths->items[i]))
+            return WEFT_OK;
+    const Command *command = current_command();
+    const char *given = flag_was_given("seconds") ? "seconds" : NULL;
+    for (size_t i = 0; i < COUNT(command->groups) && command->groups[i]; i++)
+        for (const Flag *flag = command->groups[i]->flags; flag->name; flag++)
+            given = flag_was_given(flag->name) ? flag->name : given;
+    return given ? fail(error, WEFT_INVALID, "--%s is for a model, and %s is a recording", given, paths->items[0]) : WEFT_OK;
+}
+
 const WeftGraph *history_stage(const History *h, const char *stage) {
     if (weft_stage_index(stage) == weft_stage_index("planned"))
         return h->n_recorded ? history_typical_run(h)->plan : NULL;

@@ -41,6 +41,9 @@ void history_free(History *history);
 /* `path` is a recording, or a model, which is then run for `seconds` under the current command's flags. */
 WeftStatus history_of(const char *path, double seconds, History *out, WeftError *error);
 
+/* Refuses the flags that say how to run a model, if all of `paths` are recordings. */
+WeftStatus check_model_flags(const Texts *paths, WeftError *error);
+
 /* The graph at that stage, which is that of the last stage before it to change anything. NULL if there is
  * none. */
 const WeftGraph *history_stage(const History *history, const char *stage);

@@ -242,7 +242,9 @@ static WeftStatus make_report(const char *path, History *history, json_t *result
 static WeftStatus report(const Texts *operands, WeftError *error) {
     History history = {0};
     json_t *results = json_array();
-    WeftStatus status = make_report(operands->items[0], &history, results, error);
+    WeftStatus status = check_model_flags(operands, error);
+    if (status == WEFT_OK)
+        status = make_report(operands->items[0], &history, results, error);
     json_decref(results);
     history_free(&history);
     return status;
@@ -262,6 +264,6 @@ const Command report_command = {
         {"seconds", FLAG_NUMBER, &seconds, "S", "how long to run a model (default: 1)"},
         {0},
     },
-    {&input_flags, &compile_flags, &loss_flags},
+    {&input_flags, &compile_flags, &schedule_flags, &memory_flags, &loss_flags},
     report,
 };

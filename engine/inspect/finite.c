@@ -8,6 +8,8 @@
 #include <math.h>
 #include <weft/debug.h>
 
+enum { MOST_HOPS = 4 };
+
 typedef struct {
     const char *story; /* NULL if the tensor is finite */
     NonFinite found;
@@ -79,6 +81,16 @@ static WeftStatus find_culprit(Tracer *t, const Execution *execution, const Valu
     return WEFT_OK;
 }
 
+/* For what an earlier plan gave, or a node that runs between plans, such as Loop. NULL if none is known. */
+static const Cause *earlier_cause(const Tracer *t, const char *name, int hops) {
+    const Cause *cause = map_get(&t->by_name, name);
+    const Value *written = cause || !hops ? NULL : graph_find(t->model->graph, name);
+    const Node *node = written ? written->producer : NULL;
+    for (int i = 0; node && node->op->host && !cause && i < node->n_in; i++)
+        cause = node->in[i] ? earlier_cause(t, node->in[i]->name, hops - 1) : NULL;
+    return cause;
+}
+
 static WeftStatus explain(Tracer *t, const Execution *execution, const Value *value, int replica,
                           Cause *cause, WeftError *error) {
     Stored tensor;
@@ -90,7 +102,7 @@ static WeftStatus explain(Tracer *t, const Execution *execution, const Value *va
     const Cause *culprit;
     TRY(find_culprit(t, execution, value, replica, &cause->found, &culprit, error));
     if (!culprit && !value->producer && value->name)
-        culprit = map_get(&t->by_name, value->name);
+        culprit = earlier_cause(t, value->name, MOST_HOPS);
     if (!is_readable) { /* a weight on its way to being packed */
         *cause = culprit ? *culprit : (Cause){0};
         return WEFT_OK;
@@ -145,13 +157,37 @@ static WeftStatus end(ValueVisitor *visitor, const Execution *execution, WeftErr
     return WEFT_OK;
 }
 
-static WeftStatus count_in_output(const Tensor *tensor, NonFinite *sum, WeftError *error) {
+static WeftStatus count_in_tensor(const Tensor *tensor, NonFinite *sum, WeftError *error) {
     NonFinite found;
     for (int64_t i = 0; tensor->type == WEFT_SEQUENCE && i < tensor->shape.dims[0]; i++)
-        TRY(count_in_output((const Tensor *)tensor->data + i, sum, error));
+        TRY(count_in_tensor((const Tensor *)tensor->data + i, sum, error));
     TRY(count_non_finite(&(Stored){tensor->type, tensor->shape, tensor->data}, &found, error));
     sum->nans += found.nans, sum->infinities += found.infinities;
     return WEFT_OK;
+}
+
+/* An input may go straight to a node that runs between plans, and so be seen by none. */
+static WeftStatus note_inputs(Tracer *t, WeftRequest *request, WeftError *error) {
+    for (size_t i = 0; i < t->model->inputs.count; i++) {
+        const char *name = t->model->inputs.items[i].name;
+        Cause cause = {0};
+        if (request_input(request, i))
+            TRY(count_in_tensor(request_input(request, i), &cause.found, error));
+        if (!cause.found.nans && !cause.found.infinities)
+            continue;
+        cause.story = arena_printf(t->arena, "it began as %s in input \"%.300s\"", kind_of(&cause.found), name);
+        if (!cause.story || !map_put(t->arena, &t->by_name, name, arena_copy(t->arena, &cause, sizeof cause)))
+            return arena_error(t->arena, error);
+    }
+    return WEFT_OK;
+}
+
+static const char *story_of(Tracer *t, const char *name) {
+    const Cause *cause = earlier_cause(t, name, MOST_HOPS);
+    const Value *written = graph_find(t->model->graph, name);
+    const char *host = written && written->producer && written->producer->op->host ? name_node(t->arena, written->producer) : NULL;
+    const char *story = cause ? cause->story : host ? arena_printf(t->arena, "it began in %s", host) : NULL;
+    return story ? story : "that does not recur without the optional passes";
 }
 
 static WeftStatus trace_output(WeftRequest *request, const char *name, const NonFinite *found,
@@ -159,14 +195,14 @@ static WeftStatus trace_output(WeftRequest *request, const char *name, const Non
     SCOPED_ARENA(scratch);
     Tracer tracer = {{visit, end}, request_program(request)->model, &scratch};
     WeftError failure;
+    TRY(note_inputs(&tracer, request, error));
     WeftStatus status = run_twin(request, &(TwinOptions){.is_debug = true}, &tracer.visitor, &failure);
-    const Cause *cause = map_get(&tracer.by_name, name);
+    
     return error_set(error, WEFT_CHECK_FAILED,
                      "\"%.300s\" is not finite (%" PRIu64 " NaN, %" PRIu64 " infinite): %s%s", name,
                      found->nans, found->infinities, status == WEFT_OK ? "" : "tracing it failed: ",
                      status != WEFT_OK ? failure.message
-                     : cause           ? cause->story
-                                       : "that does not recur without the optional passes");
+                     : story_of(&tracer, name));
 }
 
 WeftStatus weft_request_check_finite(WeftRequest *request, WeftError *error) {
@@ -175,7 +211,7 @@ WeftStatus weft_request_check_finite(WeftRequest *request, WeftError *error) {
         const Tensor *output = weft_request_output(request, name);
         NonFinite found = {0};
         if (output && output->data)
-            TRY(count_in_output(output, &found, error));
+            TRY(count_in_tensor(output, &found, error));
         if (found.nans || found.infinities)
             return trace_output(request, name, &found, error);
     }

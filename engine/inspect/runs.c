@@ -1,4 +1,5 @@
 /* The recorder as a watcher of runs: which of them are recorded, and for whom. */
+#include "base/clock.h"
 #include "base/pages.h"
 #include "inspect/recorder.h"
 #include "inspect/stages.h"
@@ -53,6 +54,7 @@ static WeftStatus after_task(Watcher *watcher, const Execution *execution, WeftT
     WeftRecorder *r = (WeftRecorder *)watcher;
     if (r->run.execution != execution)
         return WEFT_OK;
+    r->run.task_end_ns = clock_ns();
     pthread_mutex_lock(&r->lock);
     WeftStatus status = debugger_reach(r, &execution->plan->tasks.tasks.items[task], error);
     pthread_mutex_unlock(&r->lock);
@@ -91,6 +93,8 @@ static void add_span(Watcher *watcher, const Execution *execution, const WeftSpa
         return;
     }
     ring->spans[written % RING_SPANS] = *span;
+    if (r->run.task_end_ns > span->start_ns)
+        ring->spans[written % RING_SPANS].end_ns = r->run.task_end_ns;
     atomic_store_explicit(&ring->written, written + 1, memory_order_release);
 }
 

@@ -48,6 +48,8 @@ static const struct {
      0, "median_ms"},
     {"weft report $SOURCE/tests/inspect/format-1.weft -o r.html && cat r.html", 0, "Loss by step"},
     {"weft report m.onnx -o r.html --results x.npy", 2, "x.npy"},
+    {"weft report $SOURCE/tests/inspect/format-1.weft -o r.html --threads 2", 2, "--threads is for a model"},
+    {"weft train m.onnx --input x.npy --loss l --check-finite", 2, "weft run --loss"},
     {"weft events m.onnx", 2, "not a weft recording"},
     {"weft check-passes m.onnx --input x.npy --tolerance 0.1", 0, "tensors agree"},
 };

@@ -134,6 +134,16 @@ TEST(a_paused_job_goes_on_when_its_controller_leaves) {
     finish(&job, onlooker, WEFT_OK);
 }
 
+TEST(a_pause_is_not_counted_as_the_nodes_time) {
+    Job job;
+    WeftReader *reader = start_paused(&job, THREE_NODES, "f32[4] = 1", 1);
+    command(reader, WEFT_COMMAND_STEP, NULL);
+    uint64_t paused_ns = next_event(reader, WEFT_EVENT_PAUSED)->time_ns;
+    command(reader, WEFT_COMMAND_CONTINUE, NULL);
+    ck_assert_int_le(next_event(reader, WEFT_EVENT_SPANS)->spans[0].end_ns, paused_ns);
+    finish(&job, reader, WEFT_OK);
+}
+
 TEST(a_cancel_ends_a_pause) {
     Job job;
     WeftReader *reader = start_paused(&job, THREE_NODES, "f32[4] = 1", 1);
