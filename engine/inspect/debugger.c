@@ -1,4 +1,5 @@
 /* Pausing and stepping a run. */
+#include "inspect/describe.h"
 #include "inspect/recorder.h"
 #include "inspect/summary.h"
 
@@ -71,11 +72,21 @@ static void pause_run(WeftRecorder *r, const Node *node, WeftPauseReason reason)
     post(r, r->run.audience, PACKET_RESUMED, &((Stream__Resumed)STREAM__RESUMED__INIT).base);
 }
 
+/* Whether it is only a part of a model's node, whose result a later part gives. */
+static bool is_inner_part(const Node *node) {
+    const Value *output = node_output(node, 0);
+    const Node *reader = output && output->uses && !output->name ? output->uses->node : NULL;
+    return reader && !reader->op->is_view && main_origin(node) && main_origin(node) == main_origin(reader) &&
+           node->placement.role == reader->placement.role;
+}
+
 static void pause_if_wanted(WeftRecorder *r, const LoweredTask *task) {
     Debugger *d = &r->debugger;
     if (d->breaks_on_nan && !d->has_seen_nan && gave_nan(r->run.execution, task)) {
         d->has_seen_nan = true;
         pause_run(r, task->node, WEFT_PAUSE_NAN);
+    } else if (is_inner_part(task->node)) {
+        return;
     } else if (is_breakpoint(d, task->node)) {
         pause_run(r, task->node, WEFT_PAUSE_BREAKPOINT);
     } else if (d->wants_pause || d->wants_step) {

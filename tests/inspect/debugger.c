@@ -96,6 +96,20 @@ TEST(a_view_is_reached_with_its_source) {
     finish(&job, reader, WEFT_CANCELLED);
 }
 
+TEST(a_step_is_a_whole_node_of_the_model) {
+    Job job;
+    WeftReader *reader = start_paused(&job, "input x f32[1,2,3,3]; weight w f32[4,2,2,2] = 1; c = Conv(x, w) name=\"conv\"\n"
+                                            "y = Relu(c) name=\"act\"; output y", "f32[1,2,3,3] = 1", 1);
+    command(reader, WEFT_COMMAND_STEP, NULL);
+    expect_pause(reader, WEFT_PAUSE_STEP, "conv");
+    const WeftSummary *c = &read_tensor(reader, "c")->summary;
+    ck_assert(c->mean == 8 && c->shape.dims[1] == 4);
+    command(reader, WEFT_COMMAND_STEP, NULL);
+    expect_pause(reader, WEFT_PAUSE_STEP, "act");
+    command(reader, WEFT_COMMAND_CONTINUE, NULL);
+    finish(&job, reader, WEFT_OK);
+}
+
 TEST(the_first_nan_pauses) {
     Job job;
     WeftReader *reader = start_paused(&job, THREE_NODES, "f32[4] = 1 -1 1 1", 1);
