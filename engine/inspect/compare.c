@@ -74,13 +74,21 @@ static WeftStatus see(Comparer *c, const Execution *execution, const char *name,
     return fits ? WEFT_OK : arena_error(c->arena, error);
 }
 
+static bool is_continued_by_a_reader(const Node *node, const Node *origin) {
+    for (const Use *use = node_output(node, 0) ? node->out[0]->uses : NULL; use; use = use->next)
+        for (int i = 0; use->node->placement.role == ROLE_FORWARD && i < use->node->origins.count; i++)
+            if (use->node->origins.items[i] == origin)
+                return true;
+    return false;
+}
+
 /* The output of the last of the model's nodes that `node` stands for, unless it has been seen. */
 static bool add_anchor_for(Comparer *c, const Node *node) {
     const Node *last = NULL;
     for (int i = 0; i < node->origins.count; i++)
         last = !last || node->origins.items[i]->id > last->id ? node->origins.items[i] : last;
     const Value *output = last && node->placement.role == ROLE_FORWARD ? node_output(last, 0) : NULL;
-    if (!output || output->n_results || map_get(&c->samples, output->name) ||
+    if (!output || output->n_results || is_continued_by_a_reader(node, last) || map_get(&c->samples, output->name) ||
         map_get(&c->makers, output->name))
         return true;
     return map_put(c->arena, &c->makers, output->name, node->made_by ? node->made_by : "") &&
