@@ -1,7 +1,7 @@
 /* Pairs the nodes of two graphs, by ever looser likeness, and says what became of each. */
 #include "view.h"
 
-typedef enum { SAME_NODE, SAME_NAME, SAME_PLACE, ONLY_OF_ITS_NAME, LIKENESSES } Likeness;
+typedef enum { SAME_NODE, SAME_NAME, SAME_FAMILY, SAME_PLACE, ONLY_OF_ITS_NAME, LIKENESSES } Likeness;
 
 typedef struct {
     WeftView *view;
@@ -19,6 +19,15 @@ static const char *type_text(const WeftGraph *graph, int value) {
     return value < 0 ? "" : graph->values[value].type_text;
 }
 
+/* PackedConv is what became of a Conv, rather than the Transpose that it brought along. */
+static const char *family_of(const char *type) {
+    static const char *const families[] = {"Conv", "MatMul", "Pool"};
+    for (size_t i = 0; i < COUNT(families); i++)
+        if (strstr(type, families[i]))
+            return families[i];
+    return type;
+}
+
 static Hash key_of(const WeftGraph *graph, const WeftGraphNode *node, Likeness likeness) {
     Hash key = hash_word((Hash){0}, node->role);
     if (likeness == SAME_PLACE)
@@ -28,7 +37,7 @@ static Hash key_of(const WeftGraph *graph, const WeftGraphNode *node, Likeness l
         key = hash_text(key, node->name);
     if (likeness == SAME_NODE)
         key = hash_word(key, (uint64_t)node->id);
-    return likeness == ONLY_OF_ITS_NAME ? key : hash_text(key, node->type);
+    return likeness == ONLY_OF_ITS_NAME ? key : hash_text(key, likeness == SAME_FAMILY ? family_of(node->type) : node->type);
 }
 
 static bool pair_nodes(Pairing *p, Likeness likeness) {

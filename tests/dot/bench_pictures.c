@@ -1,4 +1,4 @@
-/* How long a picture of a 10,000-node model takes, folded and whole. */
+/* How long a picture of a 10,000-node model takes. */
 #include "base/clock.h"
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,25 +26,17 @@ static WeftStatus tangled_model(WeftModel **out, WeftError *error) {
 int main(void) {
     WeftError error;
     WeftModel *model;
-    setlinebuf(stdout);
-    bool has_failed = tangled_model(&model, &error);
-    for (int is_whole = 0; !has_failed && is_whole < 2; is_whole++) {
-        uint64_t start = clock_ns();
-        const WeftGraph *graph;
-        WeftView *view;
-        WeftPicture *picture;
-        char *svg;
-        size_t size;
-        has_failed = weft_model_graph(model, &graph, &error) || weft_view_new(graph, NULL, &view, &error);
-        if (!has_failed && is_whole)
-            weft_view_fold_to_depth(view, -1);
-        has_failed = has_failed || weft_picture_new(view, NULL, &picture, &error) ||
-                     weft_picture_render(picture, "svg", &svg, &size, &error);
-        if (!has_failed)
-            printf("%s: %d boxes in %.2f s\n", is_whole ? "whole" : "folded", picture->n_boxes,
-                   (double)(clock_ns() - start) / 1e9);
-    }
-    if (has_failed)
+    const WeftGraph *graph;
+    WeftView *view;
+    WeftPicture *picture;
+    char *svg;
+    size_t size;
+    uint64_t start = clock_ns();
+    if (tangled_model(&model, &error) || weft_model_graph(model, &graph, &error) ||
+        weft_view_new(graph, NULL, &view, &error) || weft_picture_new(view, NULL, &picture, &error) ||
+        weft_picture_render(picture, "svg", &svg, &size, &error)) {
         fprintf(stderr, "%s\n", error.message);
-    return has_failed;
+        return 1;
+    }
+    printf("%d nodes as %d boxes in %.2f s\n", NODES, picture->n_boxes, (double)(clock_ns() - start) / 1e9);
 }
