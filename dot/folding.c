@@ -73,7 +73,7 @@ static bool is_worth_opening(const WeftView *view, Part *group) {
     if (group->kind == PART_SECTION)
         return view->options.grouping != WEFT_GROUP_BY_SCOPE || same_text(group->group.name, "forward") ||
                same_text(group->group.name, "backward");
-    if (group->kind == PART_STRETCH && !view->before)
+    if ((group->kind == PART_STRETCH || group->kind == PART_ORIGIN) && !view->before)
         return false;
     return view->before ? group->has_changes : face_of(group)->group.n_nodes >= SMALLEST_WORTH_OPENING;
 }

@@ -1,4 +1,4 @@
-/* The tree of groups: sections (roles, phases or virtual graphs), then scopes. */
+/* The tree of groups: sections (roles, phases or virtual graphs), then scopes, then the nodes of the model. */
 #include "view.h"
 
 #include <ctype.h>
@@ -45,7 +45,7 @@ static Part *child_named(WeftView *view, Map *children, Part *parent, PartKind k
     if (child || !parent)
         return child;
     /* A place in a list, "3", says more as "features.3". */
-    bool is_number = parent->kind == PART_SCOPE && strspn(name, "0123456789") == length;
+    bool is_number = parent->kind == PART_SCOPE && length && strspn(name, "0123456789") == length;
     const char *shown = arena_printf(&view->arena, "%s%s%.*s", is_number ? parent->group.name : "",
                                      is_number ? "." : "", (int)length, name);
     child =
@@ -111,6 +111,9 @@ static bool add_leaf(WeftView *view, Map *children, Part *root, int id) {
         parent = child_named(view, children, parent, PART_SCOPE, at, length, scope);
         at += length + strspn(at + length, "/");
     }
+    const char *name = entry->node->name + strspn(entry->node->name, "/"), *own = basename(name);
+    if (*name && !*end && !same_text(view->graph->stage, "imported")) /* all that a node of the model has become */
+        parent = child_named(view, children, parent, PART_ORIGIN, own, strlen(own), name);
     Part leaf = {PART_LEAF,
                  {entry->node->type, "", .n_nodes = 1},
                  id,
@@ -134,13 +137,13 @@ static Part *tidy(WeftView *view, Part *group) {
         if (!(*child = tidy(view, *child)))
             return NULL;
     Part *only = group->children.count == 1 ? group->children.items[0] : NULL;
-    if (only && only->kind == PART_SCOPE && group->kind == PART_SECTION)
+    if (only && (only->kind == PART_ORIGIN || (only->kind == PART_SCOPE && group->kind == PART_SECTION)))
         group->children = only->children;
     else if (!gather_repeats(view, group) || !gather_loose_nodes(view, group) ||
              !gather_stretches(view, group))
         return NULL;
     seal_group(group);
-    if (group->kind != PART_SCOPE || group->children.count != 1)
+    if (group->kind == PART_SECTION || group->children.count != 1)
         return group;
     only = group->children.items[0];
     if (only->kind != PART_LEAF && !starts_with(only->group.name, group->group.name))

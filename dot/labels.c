@@ -66,6 +66,8 @@ static const char *local_name(const Drawing *d, const WeftBox *box, const Entry 
     if (box->cluster < 0 || !entry->leaf->parent)
         return name;
     const char *path = entry->leaf->parent->group.path;
+    if (entry->leaf->parent->kind == PART_ORIGIN && !d->view->is_focused)
+        return "";
     return *path && starts_with(bare, path) && bare[strlen(path)] == '/' ? bare + strlen(path) + 1 : name;
 }
 
@@ -234,9 +236,10 @@ static WeftLine stub_line(const Drawing *d, const char *arrow, Stubs stubs, bool
     int other = is_incoming ? stubs.first->from : stubs.first->to;
     const WeftBox *box = &d->boxes.items[other];
     const Tally *tally = &d->tallies.items[other];
-    const char *name = !tally->part || box->kind == WEFT_BOX_GROUP || !*tally->entry->node->name
+    const char *name = !tally->part || box->kind == WEFT_BOX_GROUP 
                            ? box->lines[0].text
                            : local_name(d, box, tally->entry);
+    name = *name ? name : box->lines[0].text;
     WeftLine line = make_line(d, TEXT_FAINT, "%s %s%s%.0d", arrow, shorten(name, LONGEST_WORD).text,
                               stubs.count > 1 ? " +" : "", stubs.count - 1);
     line.value = stubs.first->value, line.link = other;

@@ -27,7 +27,7 @@ typedef struct {
     int value;    /* -1 for one of `before` */
 } Link;
 
-typedef enum { PART_LEAF, PART_SECTION, PART_SCOPE, PART_REPEAT, PART_STRETCH } PartKind;
+typedef enum { PART_LEAF, PART_SECTION, PART_SCOPE, PART_ORIGIN, PART_REPEAT, PART_STRETCH } PartKind;
 
 typedef ARRAY(Part *) Parts;
 

@@ -4,9 +4,9 @@
 
 enum { NODES_PRINTED = 25 };
 
-static ProfileRow row_of(const WeftGraph *plan, int index) {
+static ProfileRow row_of(const WeftGraph *plan, int index, double count) {
     if (index < 0)
-        return (ProfileRow){"(outputs)", "Copy", "Copy", "", WEFT_ROLE_FORWARD, .count = 1};
+        return (ProfileRow){"(outputs)", "Copy", "Copy", "", WEFT_ROLE_FORWARD, .count = count};
     const WeftGraphNode *node = &plan->nodes[index];
     const char *output =
         node->n_outputs && node->outputs[0] >= 0 ? plan->values[node->outputs[0]].type_text : "";
@@ -15,7 +15,7 @@ static ProfileRow row_of(const WeftGraph *plan, int index) {
                         node->type,
                         output,
                         node->role,
-                        .count = 1};
+                        .count = count};
 }
 
 /* One row for each node of the plan that ran. */
@@ -25,7 +25,7 @@ static void add_plan(Profile *profile, const PlanTimes *times, double runs) {
         reallocate(profile->rows, profile->count + (size_t)plan->n_nodes + 1, sizeof *profile->rows);
     ProfileRow *rows = profile->rows + profile->count + 1;
     for (int n = -1; n < plan->n_nodes; n++)
-        rows[n] = row_of(plan, n);
+        rows[n] = row_of(plan, n, (double)times->runs / runs);
     for (int task = 0; task < plan->n_tasks; task++) {
         ProfileRow *row = &rows[plan->tasks[task].node];
         row->kernel_ns = row->ns += times->task_ns[task] / runs;
@@ -62,7 +62,7 @@ Profile profile_of(const History *history, ProfileKey key) {
             continue;
         }
         ProfileRow *sum = &profile.rows[kept - 1];
-        sum->ns += row->ns, sum->flops += row->flops, sum->count++;
+        sum->ns += row->ns, sum->flops += row->flops, sum->count += row->count;
         if (row->ns > sum->kernel_ns)
             sum->kernel = row->kernel, sum->output = row->output, sum->kernel_ns = row->ns;
     }
@@ -83,7 +83,7 @@ static void print_table(const History *history, ProfileKey key, const char *head
         if (key == BY_NODE)
             printf("  (%s %s)\n", name_label(row->kernel).text, name_label(row->output).text);
         else
-            printf("  x%d\n", row->count);
+            printf("  x%.4g\n", row->count);
     }
     if (profile.count > most)
         printf("%27s and %zu more; --json has all\n", "", profile.count - most);
@@ -117,7 +117,7 @@ static json_t *table_json(const History *history, ProfileKey key) {
         json_object_update_new(object, key == BY_NODE ? json_pack("{so so so}", "name", json_text(row->name),
                                                                   "kernel", json_text(row->kernel), "output",
                                                                   json_text(row->output))
-                                                      : json_pack("{si}", "count", row->count));
+                                                      : json_pack("{sf}", "count", row->count));
         json_array_append_new(rows, object);
     }
     free(profile.rows);

@@ -12,7 +12,7 @@ typedef struct {
     const char *output;      /* its type and shape */
     WeftRole role;
     double ns, flops, kernel_ns;
-    int count; /* of planned nodes */
+    double count; /* of planned nodes, in the mean run */
 } ProfileRow;
 
 typedef struct {

@@ -102,7 +102,7 @@ static void write_profile(FILE *page, const History *history, ProfileKey key, si
         if (key == BY_NODE)
             html_text(page, name_label(row->kernel).text);
         else
-            fprintf(page, "%d", row->count);
+            fprintf(page, "%.4g", row->count);
         fprintf(page, "</td><td class=\"n\">%.3f</td><td class=\"n\">", row->ns / 1e6);
         fprintf(page, row->flops > 0 ? "%.1f" : "–", row->flops / row->ns);
         fprintf(

@@ -116,8 +116,8 @@ char *describe_literal(Arena *arena, const Value *value) {
     return describe_if_small(arena, value->type, &value->shape, value->data);
 }
 
-static bool multiplies_matrices(const Node *node) {
-    return strstr(node->type, "Conv") || strstr(node->type, "MatMul") || node_is(node, "Gemm");
+bool multiplies_matrices(const char *type) {
+    return strstr(type, "Conv") || strstr(type, "MatMul") || strstr(type, "Gemm");
 }
 
 const Node *main_origin(const Node *node) {
@@ -125,7 +125,7 @@ const Node *main_origin(const Node *node) {
     int best_score = -1;
     for (int i = 0; i < node->origins.count; i++) {
         const Node *origin = node->origins.items[i];
-        int score = 2 * multiplies_matrices(origin) + (strstr(node->type, origin->type) != NULL);
+        int score = 2 * multiplies_matrices(origin->type) + (strstr(node->type, origin->type) != NULL);
         if (score > best_score)
             best = origin, best_score = score;
     }

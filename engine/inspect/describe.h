@@ -11,6 +11,8 @@ char *describe_attribute(Arena *arena, const Attr *attr);
 /* The contents of a small constant; empty for any other value. */
 char *describe_literal(Arena *arena, const Value *value);
 
+bool multiplies_matrices(const char *type);
+
 /* The node of the model that does most of `node`'s work; NULL if it has no origin. */
 const Node *main_origin(const Node *node);
 

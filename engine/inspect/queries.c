@@ -1,4 +1,5 @@
 /* Questions about a snapshot. */
+#include "inspect/describe.h"
 #include "inspect/snapshot.h"
 
 #include <ctype.h>
@@ -118,9 +119,14 @@ WeftStatus weft_graph_carry(const WeftGraph *from, const double *amounts, const 
     SCOPED_ARENA(scratch);
     Map sum_of = {0};
     for (int n = 0; n < to->n_nodes; n++)
-        for (int level = 0; level < LEVELS; level++)
-            if (!map_store(&scratch, &sum_of, key_of(&to->nodes[n], level), &sums[n]))
+        for (int level = 0; level < LEVELS; level++) {
+            Hash key = key_of(&to->nodes[n], level);
+            const double *rival = map_find(&sum_of, key);
+            if (rival && multiplies_matrices(to->nodes[rival - sums].type))
+                continue;
+            if (!map_store(&scratch, &sum_of, key, &sums[n]))
                 return arena_error(&scratch, error);
+        }
     for (int n = 0; n < from->n_nodes; n++) {
         double *sum = NULL;
         for (int level = 0; !sum && level < LEVELS; level++)

@@ -134,7 +134,7 @@ TEST(the_backward_pass_climbs_in_its_own_colour) {
     MUST(weft_request_graph(run.request, "differentiated", &graph, &test_error));
     WeftPicture *picture = picture_of(view_of(graph, NULL), WEFT_COLOUR_BY_ROLE);
     const WeftBox *gradient = box_saying(picture, "TanhGrad");
-    ck_assert_str_eq(picture->clusters[gradient->cluster].label.text, "backward");
+    ck_assert_str_eq(picture->clusters[picture->clusters[gradient->cluster].parent].label.text, "backward");
     ck_assert_int_eq(gradient->stroke, weft_role_paint(WEFT_ROLE_BACKWARD, false).stroke);
     for (int i = 0; i < picture->n_edges; i++)
         ck_assert(&picture->boxes[picture->edges[i].to] != gradient || picture->edges[i].is_upward);
