@@ -37,7 +37,9 @@ static Hash key_of(const WeftGraph *graph, const WeftGraphNode *node, Likeness l
         key = hash_text(key, node->name);
     if (likeness == SAME_NODE)
         key = hash_word(key, (uint64_t)node->id);
-    return likeness == ONLY_OF_ITS_NAME ? key : hash_text(key, likeness == SAME_FAMILY ? family_of(node->type) : node->type);
+    return likeness == ONLY_OF_ITS_NAME
+               ? key
+               : hash_text(key, likeness == SAME_FAMILY ? family_of(node->type) : node->type);
 }
 
 static bool pair_nodes(Pairing *p, Likeness likeness) {

@@ -75,7 +75,13 @@ static bool is_worth_opening(const WeftView *view, Part *group) {
                same_text(group->group.name, "backward");
     if ((group->kind == PART_STRETCH || group->kind == PART_ORIGIN) && !view->before)
         return false;
-    return view->before ? group->has_changes : face_of(group)->group.n_nodes >= SMALLEST_WORTH_OPENING;
+    const Part *leaf = group;
+    while (leaf->kind != PART_LEAF)
+        leaf = leaf->children.items[0];
+    /* A gradient takes about three nodes for each forward one, and both passes should open alike. */
+    int smallest =
+        SMALLEST_WORTH_OPENING * (leaf_entry(view, leaf)->node->role == WEFT_ROLE_BACKWARD ? 3 : 1);
+    return view->before ? group->has_changes : face_of(group)->group.n_nodes >= smallest;
 }
 
 /* Counts the boxes there would be if the outermost folded groups were open that have `share` of `whole`

@@ -1,4 +1,5 @@
-/* The tree of groups: sections (roles, phases or virtual graphs), then scopes, then the nodes of the model. */
+/* The tree of groups: sections (roles, phases or virtual graphs), then scopes, then the nodes of the model.
+ */
 #include "view.h"
 
 #include <ctype.h>
@@ -112,7 +113,8 @@ static bool add_leaf(WeftView *view, Map *children, Part *root, int id) {
         at += length + strspn(at + length, "/");
     }
     const char *name = entry->node->name + strspn(entry->node->name, "/"), *own = basename(name);
-    if (*name && !*end && !same_text(view->graph->stage, "imported")) /* all that a node of the model has become */
+    if (*name && !*end &&
+        !same_text(view->graph->stage, "imported")) /* all that a node of the model has become */
         parent = child_named(view, children, parent, PART_ORIGIN, own, strlen(own), name);
     Part leaf = {PART_LEAF,
                  {entry->node->type, "", .n_nodes = 1},

@@ -236,9 +236,8 @@ static WeftLine stub_line(const Drawing *d, const char *arrow, Stubs stubs, bool
     int other = is_incoming ? stubs.first->from : stubs.first->to;
     const WeftBox *box = &d->boxes.items[other];
     const Tally *tally = &d->tallies.items[other];
-    const char *name = !tally->part || box->kind == WEFT_BOX_GROUP 
-                           ? box->lines[0].text
-                           : local_name(d, box, tally->entry);
+    const char *name =
+        !tally->part || box->kind == WEFT_BOX_GROUP ? box->lines[0].text : local_name(d, box, tally->entry);
     name = *name ? name : box->lines[0].text;
     WeftLine line = make_line(d, TEXT_FAINT, "%s %s%s%.0d", arrow, shorten(name, LONGEST_WORD).text,
                               stubs.count > 1 ? " +" : "", stubs.count - 1);

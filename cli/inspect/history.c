@@ -156,7 +156,9 @@ WeftStatus check_model_flags(const Texts *paths, WeftError *error) {
     for (size_t i = 0; i < COUNT(command->groups) && command->groups[i]; i++)
         for (const Flag *flag = command->groups[i]->flags; flag->name; flag++)
             given = flag_was_given(flag->name) ? flag->name : given;
-    return given ? fail(error, WEFT_INVALID, "--%s is for a model, and %s is a recording", given, paths->items[0]) : WEFT_OK;
+    return given ? fail(error, WEFT_INVALID, "--%s is for a model, and %s is a recording", given,
+                        paths->items[0])
+                 : WEFT_OK;
 }
 
 const WeftGraph *history_stage(const History *h, const char *stage) {

@@ -4,7 +4,6 @@
 #include "inspect/pictures.h"
 #include "inspect/profile.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <weft/file.h>
 
@@ -23,7 +22,7 @@ static const char style[] =
     ".figures b{display:block;font-size:22px;color:#1b2530}"
     "section,.figures div{padding:14px 18px;border:1px solid #dde2e7;border-radius:10px;background:#fff}"
     "section{margin-bottom:12px;overflow-x:auto}"
-    "main{display:flex;flex-wrap:wrap;gap:0 12px}main>div{flex:5 1 600px;min-width:0}main>.graph{flex:4 1 420px}"
+    "main{display:flex;flex-wrap:wrap;gap:0 12px}main>div{flex:2 1 600px;min-width:0}"
     ".graph svg{display:block;margin:auto;max-width:100%;height:auto}"
     ".chart{width:100%}.chart text{font-size:11px;fill:#56626f}.grid{stroke:#e6eaee}"
     ".limit{stroke:#56626f;stroke-dasharray:4 3}"
@@ -188,15 +187,21 @@ static WeftStatus render_graph(const History *history, const char *title, char *
 /* The rest of the page is still worth having without it. */
 static void write_graph(FILE *page, const History *history, const char *title) {
     AUTO_FREE char *svg = NULL;
-    WeftError error;
+    WeftError error = {0};
+    static const char opening[] = "<svg width=\"";
+    const char *start = render_graph(history, title, &svg, &error) == WEFT_OK ? strstr(svg, opening) : NULL;
+    /* One that would shrink too much beside the charts goes below them. */
+    fprintf(page, "<div class=\"graph\" style=\"flex:1 1 %.0fpx\">\n",
+            start ? strtod(start + strlen(opening), NULL) : 0);
     html_open_section(page, "Graph", "A box with a heavy outline folds many nodes.");
-    if (render_graph(history, title, &svg, &error) == WEFT_OK && strstr(svg, "<svg")) {
-        fputs(strstr(svg, "<svg"), page);
+    if (start) {
+        fputs(start, page);
     } else {
         say("note: the report has no graph: %s", error.message);
         html_text(page, error.message);
     }
     html_close_section(page);
+    fputs("</div>\n", page);
 }
 
 /* `results` has an object for each of `result_paths`. */
@@ -219,9 +224,9 @@ static void write_page(FILE *page, const History *history, json_t *results) {
     }
     if (run)
         write_run(page, history, run);
-    fputs("</div>\n<div class=\"graph\">\n", page);
+    fputs("</div>\n", page);
     write_graph(page, history, title);
-    fputs("</div>\n</main>\n</body>\n</html>\n", page);
+    fputs("</main>\n</body>\n</html>\n", page);
 }
 
 static WeftStatus make_report(const char *path, History *history, json_t *results, WeftError *error) {

@@ -119,7 +119,8 @@ static void set_defaults(const WeftPicture *picture, Agraph_t *graph) {
     snprintf(margin, sizeof margin, "%.3f,%.3f", BOX_PADDING_X / 72.0, BOX_PADDING_Y / 72.0);
     agattr(graph, AGNODE, "margin", margin);
     set_attribute(graph, "bgcolor", "#%06x", picture->background);
-    if (picture->n_boxes > MANY_BOXES) { /* a ranking that is not quadratic, and fewer attempts at straighter edges */
+    if (picture->n_boxes >
+        MANY_BOXES) { /* a ranking that is not quadratic, and fewer attempts at straighter edges */
         set_attribute(graph, "newrank", "true");
         set_attribute(graph, "nslimit", "%.3f", 2.0 * MANY_BOXES / picture->n_boxes);
         set_attribute(graph, "mclimit", "0.3");

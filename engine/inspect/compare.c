@@ -88,8 +88,8 @@ static bool add_anchor_for(Comparer *c, const Node *node) {
     for (int i = 0; i < node->origins.count; i++)
         last = !last || node->origins.items[i]->id > last->id ? node->origins.items[i] : last;
     const Value *output = last && node->placement.role == ROLE_FORWARD ? node_output(last, 0) : NULL;
-    if (!output || output->n_results || is_continued_by_a_reader(node, last) || map_get(&c->samples, output->name) ||
-        map_get(&c->makers, output->name))
+    if (!output || output->n_results || is_continued_by_a_reader(node, last) ||
+        map_get(&c->samples, output->name) || map_get(&c->makers, output->name))
         return true;
     return map_put(c->arena, &c->makers, output->name, node->made_by ? node->made_by : "") &&
            ARRAY_PUSH(c->arena, &c->anchors, output->name);

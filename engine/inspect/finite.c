@@ -175,7 +175,8 @@ static WeftStatus note_inputs(Tracer *t, WeftRequest *request, WeftError *error)
             TRY(count_in_tensor(request_input(request, i), &cause.found, error));
         if (!cause.found.nans && !cause.found.infinities)
             continue;
-        cause.story = arena_printf(t->arena, "it began as %s in input \"%.300s\"", kind_of(&cause.found), name);
+        cause.story =
+            arena_printf(t->arena, "it began as %s in input \"%.300s\"", kind_of(&cause.found), name);
         if (!cause.story || !map_put(t->arena, &t->by_name, name, arena_copy(t->arena, &cause, sizeof cause)))
             return arena_error(t->arena, error);
     }
@@ -185,7 +186,9 @@ static WeftStatus note_inputs(Tracer *t, WeftRequest *request, WeftError *error)
 static const char *story_of(Tracer *t, const char *name) {
     const Cause *cause = earlier_cause(t, name, MOST_HOPS);
     const Value *written = graph_find(t->model->graph, name);
-    const char *host = written && written->producer && written->producer->op->host ? name_node(t->arena, written->producer) : NULL;
+    const char *host = written && written->producer && written->producer->op->host
+                           ? name_node(t->arena, written->producer)
+                           : NULL;
     const char *story = cause ? cause->story : host ? arena_printf(t->arena, "it began in %s", host) : NULL;
     return story ? story : "that does not recur without the optional passes";
 }
@@ -197,12 +200,11 @@ static WeftStatus trace_output(WeftRequest *request, const char *name, const Non
     WeftError failure;
     TRY(note_inputs(&tracer, request, error));
     WeftStatus status = run_twin(request, &(TwinOptions){.is_debug = true}, &tracer.visitor, &failure);
-    
+
     return error_set(error, WEFT_CHECK_FAILED,
                      "\"%.300s\" is not finite (%" PRIu64 " NaN, %" PRIu64 " infinite): %s%s", name,
                      found->nans, found->infinities, status == WEFT_OK ? "" : "tracing it failed: ",
-                     status != WEFT_OK ? failure.message
-                     : story_of(&tracer, name));
+                     status != WEFT_OK ? failure.message : story_of(&tracer, name));
 }
 
 WeftStatus weft_request_check_finite(WeftRequest *request, WeftError *error) {

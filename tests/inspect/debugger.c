@@ -98,8 +98,11 @@ TEST(a_view_is_reached_with_its_source) {
 
 TEST(a_step_is_a_whole_node_of_the_model) {
     Job job;
-    WeftReader *reader = start_paused(&job, "input x f32[1,2,3,3]; weight w f32[4,2,2,2] = 1; c = Conv(x, w) name=\"conv\"\n"
-                                            "y = Relu(c) name=\"act\"; output y", "f32[1,2,3,3] = 1", 1);
+    WeftReader *reader =
+        start_paused(&job,
+                     "input x f32[1,2,3,3]; weight w f32[4,2,2,2] = 1; c = Conv(x, w) name=\"conv\"\n"
+                     "y = Relu(c) name=\"act\"; output y",
+                     "f32[1,2,3,3] = 1", 1);
     command(reader, WEFT_COMMAND_STEP, NULL);
     expect_pause(reader, WEFT_PAUSE_STEP, "conv");
     const WeftSummary *c = &read_tensor(reader, "c")->summary;

@@ -30,7 +30,8 @@ static const struct {
     {"input x f32[2,2]; a = Sqrt(x) name=\"root\"; y = Flatten(a) axis=0; output y", "f32[2,2] = -1",
      "(4 NaN, 0 infinite)"},
     {"input x f16[2]; y = Mul(x, x) name=\"square\"; output y", "f16[2] = 300", "node \"square\""},
-    {"input x f32[2]; a = Log(x) name=\"log\"; y = SequenceConstruct(x, a); output y", "f32[2] = -1", "node \"log\""},
+    {"input x f32[2]; a = Log(x) name=\"log\"; y = SequenceConstruct(x, a); output y", "f32[2] = -1",
+     "node \"log\""},
     {"input x f32[2]; y = SequenceConstruct(x); output y", "f32[2] = inf", "an infinity in input \"x\""},
     {"input x i32[2]; y = Neg(x); output y", "i32[2] = 1"},
 };
@@ -100,8 +101,10 @@ TEST(the_first_tensor_that_differs_is_named) {
 TEST(a_tensor_that_is_kept_channels_last_is_compared_too) {
     TestRun run;
     Seen seen = {""};
-    MUST(test_run(&run, text_model("input x f32[1,16,8,8]; weight w f32[16,16,3,3]; c = Conv(x, w); r = Relu(c)\n"
-                                   "d = Conv(r, w); s = Relu(d); y = Conv(s, w); output y"), NULL, NULL));
+    MUST(test_run(&run,
+                  text_model("input x f32[1,16,8,8]; weight w f32[16,16,3,3]; c = Conv(x, w); r = Relu(c)\n"
+                             "d = Conv(r, w); s = Relu(d); y = Conv(s, w); output y"),
+                  NULL, NULL));
     MUST(weft_request_compare_passes(run.request, 1e-4, note, &seen, &test_error));
     ck_assert_str_eq(seen.names, "r s y ");
     test_run_free(&run);
