@@ -38,6 +38,11 @@ bool connect_boxes(Drawing *d) {
         if (!map_store(d->scratch, &seen, key, link) || !ARRAY_PUSH(d->scratch, &d->edges, edge))
             return false;
     }
+    /* An input that only the backward pass reads belongs with it. */
+    for (int is_upward = 1; is_upward >= 0; is_upward--)
+        EACH (edge, d->edges)
+            if (edge->is_upward == is_upward && d->boxes.items[edge->from].kind == WEFT_BOX_INPUT)
+                d->tallies.items[edge->from].is_upward = is_upward;
     return true;
 }
 
@@ -51,12 +56,16 @@ static bool changes_direction(const Drawing *d, const WeftEdge *edge) {
     return d->tallies.items[edge->from].is_upward != d->tallies.items[edge->to].is_upward;
 }
 
-/* Lists boxes after all that lead to them. Folding can make cycles: they are entered at their first box. */
+/* Lists boxes after all that lead to them. Folding can make cycles: they are entered where an edge arrives.
+ */
 static void sort_places(Place *places, int count, int *order) {
     int listed = 0, done = 0;
-    for (int breaks_cycles = 0; breaks_cycles < 2; breaks_cycles++)
+    enum { SOURCES, ENTRANCES, THE_REST };
+    for (int round = SOURCES; round <= THE_REST; round++)
         for (int box = 0; box < count; box++) {
-            if (!places[box].is_listed && (breaks_cycles || !places[box].n_waiting))
+            bool is_due =
+                !places[box].n_waiting || round == THE_REST || (round == ENTRANCES && places[box].rank);
+            if (is_due && !places[box].is_listed)
                 places[order[listed++] = box].is_listed = true;
             for (; done < listed; done++)
                 EACH (next, places[order[done]].next) {

@@ -24,17 +24,22 @@ void seal_group(Part *group) {
     }
 }
 
+static Hash sign_shape(Hash seed, const WeftGraphValue *value) {
+    return hash_bytes(hash_word(seed, value->type), value->shape.dims,
+                      (size_t)MAX(value->shape.rank, 0) * sizeof(int64_t));
+}
+
 /* Equal for nodes that would be drawn alike, but for their names. */
 static Hash sign_entry(const WeftView *view, const Entry *entry) {
     const WeftGraphNode *node = entry->node;
     Hash signature = hash_text(hash_word(hash_word((Hash){0}, node->role), entry->change), node->type);
     for (int i = 0; i < node->n_outputs; i++)
         if (node->outputs[i] >= 0)
-            signature = hash_text(signature, entry->graph->values[node->outputs[i]].type_text);
+            signature = sign_shape(signature, &entry->graph->values[node->outputs[i]]);
     for (int i = 0; i < node->n_inputs; i++)
         if (node->inputs[i] >= 0 && is_inline(view, entry->graph, node->inputs[i])) {
             const WeftGraphValue *value = &entry->graph->values[node->inputs[i]];
-            signature = hash_text(hash_text(signature, value->type_text), value->literal);
+            signature = hash_text(sign_shape(signature, value), value->literal);
         }
     return signature;
 }

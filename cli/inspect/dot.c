@@ -66,7 +66,10 @@ static WeftStatus load_graph(const char *path, const char *name, const WeftGraph
         return status;
     }
     Session session;
-    name = name ? name : flag_was_given("loss") ? "differentiated" : "imported";
+    if (!name)
+        name = !flag_was_given("loss")      ? "imported"
+               : flag_was_given("replicas") ? "distributed"
+                                            : "differentiated";
     return session_close(&session, bind_graph(&session, path, name, out, error), error);
 }
 
@@ -169,6 +172,6 @@ const Command dot_command = {
         {"dark", FLAG_SWITCH, &is_dark, NULL, "for a dark background"},
         {0},
     },
-    {&input_flags, &compile_flags, &schedule_flags, &memory_flags, &loss_flags},
+    {&input_flags, &compile_flags, &schedule_flags, &memory_flags, &replica_flags, &loss_flags},
     dot,
 };

@@ -2,12 +2,19 @@
 
 #include <stdlib.h>
 
-const WeftGraph *history_main_graph(const History *history) {
-    const WeftGraph *graph = history_stage(history, "differentiated");
+static bool has_role(const WeftGraph *graph, WeftRole role) {
     for (int n = 0; graph && n < graph->n_nodes; n++)
-        if (graph->nodes[n].role == WEFT_ROLE_BACKWARD)
-            return graph;
-    return history_stage(history, "imported");
+        if (graph->nodes[n].role == role)
+            return true;
+    return false;
+}
+
+const WeftGraph *history_main_graph(const History *history) {
+    const WeftGraph *distributed = history_stage(history, "distributed");
+    const WeftGraph *differentiated = history_stage(history, "differentiated");
+    if (has_role(distributed, WEFT_ROLE_COLLECTIVE))
+        return distributed;
+    return has_role(differentiated, WEFT_ROLE_BACKWARD) ? differentiated : history_stage(history, "imported");
 }
 
 /* A worker's time in a task is summed here first, since the view looks up every node on each call. */

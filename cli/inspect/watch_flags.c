@@ -2,6 +2,7 @@
 #include "commands.h"
 #include "inspect/profile.h"
 #include "inspect/trace.h"
+#include "replicas/ranks.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -88,6 +89,8 @@ static WeftStatus configure(Session *session, WeftError *error) {
         weft_options_set_debug(session->options);
     if (checks_finite && flag_was_given("loss"))
         weft_options_anchor_gradients(session->options, true);
+    if (is_follower()) /* only the first rank writes files */
+        return WEFT_OK;
     if (checkpoints.stages) {
         checkpoints.folder = checkpoints.folder ? checkpoints.folder : ".";
         TRY(weft_options_set_dot_checkpoints(session->options, &checkpoints, error));

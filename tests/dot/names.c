@@ -28,7 +28,7 @@ static const struct {
 /* It is the name of a node, an input and an output. */
 static const char *write_named_model(const char *path, int row) {
     for (size_t i = 0; i + 1 < sizeof long_name; i += 2)
-        memcpy(long_name + i, "é", 2);
+        memcpy(long_name + i, "é", sizeof "é");
     WeftBuilder *b;
     WeftModel *model;
     enter_test_folder();

@@ -16,6 +16,7 @@ test(
 
 benchmark('recording', executable('bench-recording', 'bench_recording.c', dependencies: [weft_dep, scheduler_internal]))
 
+fuzz_stream = static_library('fuzz-stream', 'fuzz_stream.c', dependencies: dot_dep, build_by_default: false)
 if get_option('fuzz')
-  executable('fuzz-stream', 'fuzz_stream.c', dependencies: dot_dep, link_args: '-fsanitize=fuzzer')
+  executable('fuzz-stream', link_whole: fuzz_stream, dependencies: dot_dep, link_args: '-fsanitize=fuzzer')
 endif

@@ -2,6 +2,7 @@
 #include "support/text_model.h"
 
 #include <weft/debug.h>
+#include <weft/replicas.h>
 #include <weft/train.h>
 
 #define MASKED                                                                                               \
@@ -45,6 +46,18 @@ TEST_EACH(the_cause_is_named, traces) {
     else
         MUST(weft_request_check_finite(run.request, &test_error));
     test_run_free(&run);
+}
+
+TEST(any_replica_is_traced) {
+    WeftOptions *options;
+    TestRun run;
+    MUST(weft_options_new(&options, &test_error));
+    weft_options_set_replicas(options, 2);
+    MUST(test_run(&run, text_model("%s", traces[0].model), options,
+                  (const char *[]){"f32[2,2] = 1 1 1 -1", NULL}));
+    MUST_FAIL(weft_request_check_finite(run.request, &test_error), WEFT_CHECK_FAILED, traces[0].words);
+    test_run_free(&run);
+    weft_options_free(options);
 }
 
 TEST(a_gradient_is_traced_to_its_node) {
