@@ -142,9 +142,10 @@ static Node *consumer_of_type(const Value *value, const char *type) {
     return NULL;
 }
 
-/* Turns the windows of slice_update() into loads, and their rejoining into stores. */
+/* Turns the windows of slice_update() into loads, and their rejoining into stores. A store waits for all loads from
+ * the value that it replaces, so each load reads the value from two stores back: it can then run one slice ahead. */
 static void stream_slices(Builder *b, Value *variable) {
-    Value *latest = variable;
+    Value *latest = variable, *before_latest = variable;
     for (Node *window = consumer_of_type(variable, "Window"), *next; window && !build_failed(b);
          window = next) {
         const Use *use = window->out[0]->uses;
@@ -153,7 +154,8 @@ static void stream_slices(Builder *b, Value *variable) {
         Node *rejoin = consumer_of_type(updated, "Rejoin");
 
         next = consumer_of_type(rejoin->out[0], "Window");
-        node_set_input(update, use->index, load_for(b, update, variable, *part_of(window)));
+        node_set_input(update, use->index, load_for(b, update, before_latest, *part_of(window)));
+        before_latest = latest;
         latest =
             store_behind(b, latest, updated, part_of(window)->first_byte, !update->placement.once_per_update);
         graph_remove(b->graph, window);

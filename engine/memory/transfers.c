@@ -31,11 +31,12 @@ static Value *build_transfer(Builder *b, const char *op, Values inputs, Attrs at
 
 Value *op_load(Builder *b, Value *source, Part part, Node *ahead_of) {
     /* Replicas that share a variable or a weight share its room too; each has its own activations. */
-    const char *reserve = source->variable || source->stored ? "Reserve" : "ReserveEach";
+    bool is_variable = source->variable || producer_if(source, "SpillStore");
+    const char *reserve = is_variable || source->stored ? "Reserve" : "ReserveEach";
     Node *before = b->before;
     b->before = ahead_of ? ahead_of : before;
     Value *room =
-        build_transfer(b, reserve, INPUTS(source->variable ? source : NULL), ATTRS(part_attr(&part)));
+        build_transfer(b, reserve, INPUTS(is_variable ? source : NULL), ATTRS(part_attr(&part)));
     b->before = before;
     if (ahead_of && !build_failed(b))
         build_check_memory(b, graph_add_order(b->graph, room->producer, ahead_of));

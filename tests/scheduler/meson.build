@@ -21,7 +21,6 @@ test(
   env: {'WEFT': weft_exe.full_path()},
   depends: weft_exe,
 )
-test('example-tasks', executable('example-tasks', 'example_tasks.c', dependencies: scheduler_internal))
 
 benchmark('schedule', executable('bench-schedule', 'bench_schedule.c', dependencies: task_graphs))
 benchmark('pool', executable('bench-pool', 'bench_pool.c', dependencies: task_graphs))

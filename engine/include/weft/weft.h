@@ -16,6 +16,7 @@
 #include <weft/plan.h>
 #include <weft/precision.h>
 #include <weft/program.h>
+#include <weft/replicas.h>
 #include <weft/train.h>
 
 #endif
