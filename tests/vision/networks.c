@@ -52,6 +52,24 @@ static const struct {
      "input x TYPE[2,6,5,5]; weight w TYPE[6,1,3,3]; weight m TYPE[6,6]; weight k TYPE[6,1,1];"
      "c = Conv(x, w) group=6" SAME "t = Transpose(c) perm=[0,2,3,1]; p = MatMul(t, m);"
      "f = Transpose(p) perm=[0,3,1,2]; g = Mul(f, k); a = Add(g, c); y = Conv(a, w) group=6;"},
+    {"resized", "input x TYPE[1,3,4,5]; weight w TYPE[3,3,1,1]; weight twice f32[4] = 1 1 2 2;"
+                "c = Conv(x, w); r = Resize(c, , twice) mode=\"linear\"; y = Conv(r, w);"},
+    {"wide kernels",
+     "input x TYPE[1,17,9,20]; weight w TYPE[17,1,7,7]; weight u TYPE[17,1,5,5]; weight t TYPE[17,1,3,3];"
+     "c = Conv(x, w) group=17 pads=[3,3,3,3]; d = Conv(c, u) group=17 pads=[2,2,2,2]; y = Conv(d, t) group=17 strides=[2,2];"},
+    {"bands",
+     "input x TYPE[2,4,60,50]; weight e TYPE[72,4,1,1]; weight b TYPE[72]; weight w TYPE[72,1,3,3];"
+     "a = Conv(x, e, b); t = Tanh(a); y = Conv(t, w, b) group=72" SAME,
+     true},
+    {"side by side",
+     "input x TYPE[1,16,56,56]; weight w TYPE[24,16,3,3]; weight u TYPE[20,16,1,1]; weight d TYPE[16,1,3,3];"
+     "a = Conv(x, w)" SAME "t = Tanh(a); b = Conv(x, u); c = Conv(x, d) group=16" SAME
+     "y = Concat(t, b, c) axis=1;",
+     true},
+    {"unfolded",
+     "input x TYPE[2,100,15,15]; weight w TYPE[200,100,3,3]; weight u TYPE[100,200,1,1]; weight b TYPE[100];"
+     "weight r TYPE[2,100,8,8]; c = Conv(x, w) strides=[2,2]" SAME "d = Conv(c, u, b); y = Add(d, r);",
+     true},
     {"patches of 4",
      "input x TYPE[3,70,23,30]; weight w TYPE[83,70,3,3]; weight b TYPE[83];"
      "c = Conv(x, w, b) pads=[1,0,2,1]; y = Tanh(c);",
@@ -140,6 +158,23 @@ TEST_EACH(fast_gradients_agree, networks) {
     check_network(row, true);
 }
 
+/* Small whole numbers lose nothing in bfloat16, and 257 does. */
+TEST(bfloat16_rounds_the_factors) {
+    const char *model = "input x f32[1,8,3]; weight w f32[2,8,2] = 2; weight t f32[8,1,2] = 1;"
+                        "y = Conv(x, w) pads=[1,0]; z = ConvTranspose(x, t); output y z";
+    TestRun run;
+    WeftOptions *options;
+    MUST(weft_options_new(&options, &test_error));
+    options->linear.bfloat16 = true;
+    MUST(test_run(&run, text_model("%s", model), options, (const char *[]){"f32[1,8,3] = 257", NULL}));
+    WeftTensor y = text_tensor("f32[1,2,3] = 4096 8192 8192 4096 8192 8192");
+    WeftTensor z = text_tensor("f32[1,1,4] = 2048 4096 4096 2048");
+    assert_close("y", test_output(&run, 0), &y, 0);
+    assert_close("z", test_output(&run, 1), &z, 0);
+    test_run_free(&run);
+    weft_options_free(options);
+}
+
 static const struct {
     const char *network;
     bool has_gradients;
@@ -155,6 +190,9 @@ static const struct {
     {"normalised groups", false, "Transpose", 2},
     {"branches", false, "Transpose", 2},
     {"the model's own transposes", false, "Transpose", 2},
+    {"resized", false, "Transpose", 2},
+    {"bands", false, "PackedConv", 1},
+    {"side by side", false, "Concat", 0},
     {"patches in groups", true, "ReluBackward", 0},
 };
 

@@ -11,15 +11,16 @@ enum { BAND_BYTES = 1 << 18, BAND_CHANNELS = 64, LEAST_BAND_LINES = 7 };
 typedef struct {
     ConvPlan plan;
     StripWalk walk;
-    size_t channels_per_tile, channel_blocks;
+    size_t channel_blocks;
     const GemmKernels *gemm;
-    const DirectKernels *kernels;
+    const DepthwiseKernels *kernels;
 } DepthwiseArgs;
 
 static WeftStatus plan_boxes(Lowering *l, const Node *node, size_t pixels, DepthwiseArgs *args) {
     *args = (DepthwiseArgs){*conv_plan(node), .gemm = PICK_KERNELS(gemm_kernels, l->isa),
-                            .kernels = PICK_KERNELS(direct_kernels, l->isa)};
+                            .kernels = PICK_KERNELS(depthwise_kernels, l->isa)};
     TRY(walk_plan(l, &args->plan.conv.window, pixels, &args->walk));
+
     args->walk.merges_taps = true;
     return WEFT_OK;
 }
@@ -40,13 +41,13 @@ static void depthwise_tile(const Tile *tile) {
     StripProduct product = product_for(tile, tile->index, (Range){0, args->plan.conv.groups});
     product.x = tile->in[CONV_X];
     product.x_stride = product.columns;
-    args->kernels->depthwise(&product);
+    args->kernels->convolve(&product);
 }
 
 WeftStatus lower_depthwise_conv(Lowering *l, const Node *node) {
     const Convolution *conv = &conv_plan(node)->conv;
     size_t vectors = CEIL_DIV(conv->groups, PICK_KERNELS(gemm_kernels, l->isa)->lanes);
-    size_t pixels = tune("DW", TILE_WORK) / (window_size(&conv->window) * vectors);
+    size_t pixels = TILE_WORK / (window_size(&conv->window) * vectors);
     DepthwiseArgs args;
     TRY(plan_boxes(l, node, MIN(MAX(pixels, 2 * STRIP_ROWS), 1024), &args));
     return emit_conv(
@@ -63,9 +64,9 @@ static size_t lines_read(const Window *window, size_t lines) {
 }
 
 static size_t band_lines(const Window *window) {
-    size_t line_bytes = window->axes[2].in * tune("E_C", BAND_CHANNELS) * sizeof(float);
-    size_t lines = MAX(tune("E_B", BAND_BYTES) / line_bytes / window->axes[1].stride, LEAST_BAND_LINES);
-    return even_part(window->axes[1].out, lines, 1);
+    size_t line_bytes = window->axes[2].in * BAND_CHANNELS * sizeof(float);
+    size_t lines = MAX(BAND_BYTES / line_bytes / window->axes[1].stride, LEAST_BAND_LINES);
+    return balanced_part(window->axes[1].out, lines, 1);
 }
 
 bool expansion_pays(const Convolution *depthwise, int64_t inputs) {
@@ -76,7 +77,7 @@ bool expansion_pays(const Convolution *depthwise, int64_t inputs) {
     size_t lines = band_lines(window), bands = CEIL_DIV(window->axes[1].out, lines);
     size_t band_bytes = lines_read(window, lines) * window->axes[2].in * BAND_CHANNELS * sizeof(float);
     bool repeats_little = 3 * bands * lines_read(window, lines) <= 4 * (size_t)window->axes[1].in;
-    return repeats_little && band_bytes <= 4 * BAND_BYTES && inputs <= tune("E_IN", 1000);
+    return repeats_little && band_bytes <= 4 * BAND_BYTES;
 }
 
 /* From the first pixel that the strips read to the last. */
@@ -112,8 +113,7 @@ static void expand(const Tile *tile, Range pixels, Range channels, float *band, 
 
 static void expanded_tile(const Tile *tile) {
     const DepthwiseArgs *args = tile->args;
-    Range channels =
-        tile_range(tile->index % args->channel_blocks, args->channels_per_tile, args->plan.conv.groups);
+    Range channels = tile_range(tile->index % args->channel_blocks, BAND_CHANNELS, args->plan.conv.groups);
     StripProduct product = product_for(tile, tile->index / args->channel_blocks, channels);
     Range pixels = pixels_read(product.strips);
     float *band = (float *)((char *)tile->scratch + args->walk.scratch_bytes);
@@ -121,7 +121,7 @@ static void expanded_tile(const Tile *tile) {
     product.x_stride = ROUND_UP(product.columns, args->gemm->lanes);
     product.x_first = pixels.first;
     expand(tile, pixels, channels, band, product.x_stride);
-    args->kernels->depthwise(&product);
+    args->kernels->convolve(&product);
 }
 
 WeftStatus lower_expanded_conv(Lowering *l, const Node *node) {
@@ -129,10 +129,10 @@ WeftStatus lower_expanded_conv(Lowering *l, const Node *node) {
     const Window *window = &conv->window;
     DepthwiseArgs args;
     TRY(plan_boxes(l, node, band_lines(window) * window->axes[2].out, &args));
-    args.channels_per_tile = tune("E_C", BAND_CHANNELS);
-    args.channel_blocks = CEIL_DIV(conv->groups, args.channels_per_tile);
+
+    args.channel_blocks = CEIL_DIV(conv->groups, BAND_CHANNELS);
     size_t band_bytes =
-        lines_read(window, args.walk.box[2]) * window->axes[2].in * args.channels_per_tile * sizeof(float);
+        lines_read(window, args.walk.box[2]) * window->axes[2].in * BAND_CHANNELS * sizeof(float);
     return emit_conv(l, node,
                      (Task){expanded_tile, args.walk.n_boxes * args.channel_blocks, ARGS(args),
                             .scratch_bytes = args.walk.scratch_bytes + band_bytes,

@@ -18,7 +18,7 @@ typedef struct {
     size_t panels; /* of each group */
     size_t panels_per_tile, panel_blocks;
     bool weights_first; /* neighbouring tiles share their weights, rather than their pixels */
-    bool prefetches;    /* the weights are too many to stay in the cache */
+
     size_t taps_per_chunk, inputs_per_chunk;
     const GemmKernels *gemm;
     const DirectKernels *kernels;
@@ -38,9 +38,8 @@ static void convolve_panel(const DirectArgs *args, StripProduct product) {
             product.x = x + c;
             product.weights = weights + c * width;
             size_t end = (product.taps.end - 1) * inputs + c + product.depth;
-            product.ahead = args->prefetches ? weights + end * width : weights;
-            product.ahead_bytes =
-                args->prefetches * (product.taps.end - tap) * product.depth * width * sizeof(float);
+            product.ahead = weights + end * width;
+            product.ahead_bytes = (product.taps.end - tap) * product.depth * width * sizeof(float);
             product.out = end == taps * inputs ? out : (ConvOutput){out.y, out.stride, out.bias, out.addend};
             args->kernels->convolve(&product);
             out.bias = NULL;
@@ -75,7 +74,7 @@ static void direct_tile(const Tile *tile) {
 }
 
 static double tile_work(double total) {
-    return MIN(MAX(total / tune("D_TILES", WANTED_TILES), LEAST_TILE_WORK), MOST_TILE_WORK);
+    return MIN(MAX(total / WANTED_TILES, LEAST_TILE_WORK), MOST_TILE_WORK);
 }
 
 WeftStatus lower_direct_conv(Lowering *l, const Node *node) {
@@ -83,23 +82,19 @@ WeftStatus lower_direct_conv(Lowering *l, const Node *node) {
                        .kernels = PICK_KERNELS(direct_kernels, l->isa)};
     const Convolution *conv = &args.plan.conv;
     size_t taps = window_size(&conv->window), pixels = conv->window.batch * window_outputs(&conv->window);
-    args.inputs_per_chunk = even_part(conv->inputs, tune("D_CHUNK", CHUNK_ROWS), 1);
-    args.taps_per_chunk = even_part(taps, tune("D_CHUNK", CHUNK_ROWS) / conv->inputs, 1);
+    args.inputs_per_chunk = even_part(conv->inputs, CHUNK_ROWS, 1);
+    args.taps_per_chunk = even_part(taps, CHUNK_ROWS / conv->inputs, 1);
     args.panels = CEIL_DIV(conv->outputs, args.gemm->panel_columns);
-    args.weights_first =
-        value_elements(node->in[CONV_WEIGHTS]) > value_elements(node->in[CONV_X]) * tune("D_WF", 100) / 100;
-
-    args.prefetches = value_bytes(node->in[CONV_WEIGHTS]) > (size_t)tune("D_PF", 1 << 16);
+    args.weights_first = value_elements(node->in[CONV_WEIGHTS]) > value_elements(node->in[CONV_X]);
 
     size_t panels = conv->groups * args.panels;
     double total = conv_flops(conv) / 2 / args.gemm->lanes, work = tile_work(total),
            per_pixel = total / pixels;
     double box = args.weights_first ? work * panels / per_pixel : work / per_pixel;
     size_t pixel_bytes = MAX(value_bytes(node->in[CONV_X]) / pixels, 1);
-    box =
-        MAX(MIN(box, (double)tune("D_BOX", MOST_BOX_BYTES) / pixel_bytes), tune("D_LEAST", LEAST_BOX_PIXELS));
+    box = MAX(MIN(box, (double)MOST_BOX_BYTES / pixel_bytes), LEAST_BOX_PIXELS);
     TRY(walk_plan(l, &conv->window, MIN(box, 1024), &args.walk));
-    args.walk.merges_taps = conv->groups == 1 && taps * conv->inputs <= (size_t)tune("D_CHUNK", CHUNK_ROWS);
+    args.walk.merges_taps = conv->groups == 1 && taps * conv->inputs <= CHUNK_ROWS;
     args.panels_per_tile = even_part(panels, work * panels / (per_pixel * args.walk.box_pixels) + 0.5, 1);
     args.panel_blocks = CEIL_DIV(panels, args.panels_per_tile);
     return emit_conv(l, node,

@@ -36,6 +36,12 @@ PatchGrid winograd_input_grid(const ConvPlan *plan);
 PatchGrid winograd_output_grid(const ConvPlan *plan);
 size_t winograd_patches(const ConvPlan *plan);
 
+/* As even_part(), but a few parts come in pairs, or else one worker would be left alone with the last. */
+static inline size_t balanced_part(size_t total, size_t most, size_t unit) {
+    size_t parts = CEIL_DIV(total, MAX(most, 1));
+    return ROUND_UP(CEIL_DIV(total, parts > 1 ? ROUND_UP(parts, 2) : 1), unit);
+}
+
 static inline size_t winograd_points(const ConvPlan *plan) {
     return (size_t)(plan->patch + 2) * (plan->patch + 2);
 }
@@ -43,10 +49,4 @@ static inline size_t winograd_points(const ConvPlan *plan) {
 /* Matrices of `floats` floats for each point, spaced so that they do not fall into the same cache sets. */
 static inline size_t winograd_point_stride(size_t floats) {
     return ROUND_UP(floats, 32) + 16;
-}
-
-#include <stdlib.h>
-static inline long tune(const char *name, long otherwise) {
-    const char *v = getenv(name);
-    return v ? atol(v) : otherwise;
 }

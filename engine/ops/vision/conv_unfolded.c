@@ -98,18 +98,16 @@ WeftStatus lower_unfolded_conv(Lowering *l, const Node *node) {
                          .gather = PICK_KERNELS(gather_kernels, l->isa)};
     const Multiplier *multiplier = args.packing.multiplier;
     size_t pixels = window->batch * window_outputs(window), row_bytes = factor.depth * sizeof(float);
-    size_t wanted = tune("U_TILES", WANTED_TILES);
-    args.weights_first = factor.columns > pixels * tune("U_WF", 100) / 100;
 
-    size_t box = args.weights_first ? pixels : pixels / wanted;
-    box = MIN(box,
-              args.is_pointwise ? (size_t)tune("U_BOX", MOST_BOX_PIXELS) : MOST_UNFOLDED_BYTES / row_bytes);
-    TRY(walk_plan(l, window, MIN(MAX(box, LEAST_BOX_PIXELS), (size_t)tune("U_BOX", MOST_BOX_PIXELS)),
-                  &args.walk));
+    args.weights_first = factor.columns > 4 * pixels;
+
+    size_t box =
+        MIN(pixels / WANTED_TILES, args.is_pointwise ? MOST_BOX_PIXELS : MOST_UNFOLDED_BYTES / row_bytes);
+    TRY(walk_plan(l, window, MIN(MAX(box, LEAST_BOX_PIXELS), MOST_BOX_PIXELS), &args.walk));
     args.walk.merges_taps = true;
-    size_t columns =
-        MAX(factor.columns / CEIL_DIV(wanted, args.walk.n_boxes), (size_t)tune("U_COL", LEAST_COLUMNS));
-    args.columns_per_tile = even_part(factor.columns, columns, multiplier->panel_columns);
+    size_t columns = MAX(factor.columns / CEIL_DIV(WANTED_TILES, args.walk.n_boxes), LEAST_COLUMNS);
+    args.columns_per_tile = (args.walk.n_boxes % 2 ? balanced_part : even_part)(factor.columns, columns,
+                                                                                multiplier->panel_columns);
     args.column_blocks = CEIL_DIV(factor.columns, args.columns_per_tile);
 
     args.packed_bytes =

@@ -69,14 +69,14 @@ static void multiply_points(const WinogradArgs *args, const Step *step) {
     for (size_t point = 0; point < points; point++) {
         GemmBlock block = {
             step->rows,
-            step->columns,
+            step->width,
             depth,
             .a = {step->image.data + point * step->image.point_stride, step->image.row_stride, 1},
             .b = weights + point * stride,
             .out = {step->sums.data + point * step->sums.point_stride, step->sums.row_stride,
                     step->inputs.first > 0},
         };
-        block.columns = step->width;
+
         if (plan->transforms_ahead) {
             block.ahead = point + 1 < points ? block.b + stride : step->next;
             block.ahead_bytes = floats * sizeof(float);
@@ -129,20 +129,26 @@ static void winograd_tile(const Tile *tile) {
     }
 }
 
+typedef struct {
+    size_t patches, inputs, columns;
+} TileLimits;
+
 /* Stored transforms leave only the image to keep in the cache. Otherwise many patches must share the
  * transform of each filter, and the sums of few columns are all that fits beside them. */
+static const TileLimits with_stored_weights = {24, 128, 256}, with_fresh_weights = {66, 32, 64};
+
+enum { ENOUGH_BLOCKS = 8 };
+
 static void cut_tiles(WinogradArgs *args) {
     const Convolution *conv = &args->plan.conv;
-    size_t panel = args->gemm->panel_columns;
-    bool ahead = args->plan.transforms_ahead;
-    args->patches_per_tile = even_part(args->patches, ahead ? tune("W_TA", 24) : tune("W_TF", 66), 1);
-    if (args->patches >= 8 * args->patches_per_tile)
+    TileLimits most = args->plan.transforms_ahead ? with_stored_weights : with_fresh_weights;
+    args->patches_per_tile = balanced_part(args->patches, most.patches, 1);
+    if (args->patches >= 2 * ENOUGH_BLOCKS * args->patches_per_tile)
         args->patches_per_tile = ROUND_UP(args->patches_per_tile, args->gemm->tile_rows);
     args->patch_blocks = CEIL_DIV(args->patches, args->patches_per_tile);
-    args->inputs_per_chunk =
-        even_part(conv->inputs, ahead ? tune("W_CA", 128) : tune("W_CF", 32), args->gemm->lanes);
-    size_t columns = ahead && args->patch_blocks >= 8 ? 256 : tune("W_KF", 64);
-    args->columns_per_tile = even_part(conv->outputs, columns, panel);
+    args->inputs_per_chunk = even_part(conv->inputs, most.inputs, args->gemm->lanes);
+    size_t columns = args->patch_blocks < ENOUGH_BLOCKS ? with_fresh_weights.columns : most.columns;
+    args->columns_per_tile = even_part(conv->outputs, columns, args->gemm->panel_columns);
     args->column_blocks = CEIL_DIV(conv->outputs, args->columns_per_tile);
 }
 

@@ -2,11 +2,6 @@
 #include "ir/formulas.h"
 #include "ops/shape/params.h"
 #include "ops/vision/channel.h"
-#include <stdlib.h>
-static inline long tune(const char *name, long otherwise) {
-    const char *v = getenv(name);
-    return v ? atol(v) : otherwise;
-}
 #include "ops/vision/operands.h"
 #include "ops/vision/packed_conv.h"
 #include "ops/vision/passes.h"
@@ -79,8 +74,7 @@ static Value *swallow_expansion(Builder *b, const Node *node) {
  * if each is large enough to keep the workers busy. */
 static Value *concatenate_in_place(Builder *b, const Node *node) {
     enum { LEAST_BYTES = 1 << 19 };
-    if (axis_of(node) != node->out[0]->shape.rank - 1 ||
-        value_bytes(node->out[0]) < (size_t)tune("C_B", LEAST_BYTES))
+    if (axis_of(node) != node->out[0]->shape.rank - 1 || value_bytes(node->out[0]) < LEAST_BYTES)
         return NULL;
     for (int i = 0; i < node->n_in; i++) {
         const Node *conv = fusable(node->in[i], "PackedConv");

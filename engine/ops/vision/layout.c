@@ -278,6 +278,15 @@ static Value *carry_pad(Builder *b, const Node *node) {
     return op_channels_first(b, op_pad_with(b, op_channels_last(b, x), &params, pad_filler(node)));
 }
 
+static Value *carry_resample(Builder *b, const Node *node) {
+    Value *x = node->in[0];
+    if (!is_restored(x))
+        return NULL;
+    int axis = moved_axis(attr_int(node, "axis", 0), x->shape.rank);
+    return op_channels_first(b, build(b, "Resample", INPUTS(op_channels_last(b, x), node->in[1], node->in[2]),
+                                      ATTRS(int_attr("axis", axis))));
+}
+
 static Value *carry_expand(Builder *b, const Node *node) {
     return reads_restored(node) ? op_channels_first(b, op_channels_last(b, node->out[0])) : NULL;
 }
@@ -299,6 +308,7 @@ void carry_channels_last(Compilation *c) {
         {"carry-channels-last", "Split", carry_split},
         {"carry-channels-last", "Slice", carry_slice},
         {"carry-channels-last", "Pad", carry_pad},
+        {"carry-channels-last", "Resample", carry_resample},
         {"carry-channels-last", "Expand", carry_expand},
         {"carry-channels-last", NULL, carry_elementwise},
         {"carry-channels-last", NULL, carry_reduction},

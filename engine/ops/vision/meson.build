@@ -21,6 +21,7 @@ engine_sources += files(
 )
 simd_sources += files(
   'kernels/channel.c',
+  'kernels/depthwise.c',
   'kernels/direct.c',
   'kernels/gather.c',
   'kernels/winograd.c',

@@ -88,7 +88,7 @@ static bool may_transform_ahead(const ConvPlan *plan) {
     const Convolution *conv = &plan->conv;
     double bytes =
         (double)conv->groups * conv->inputs * conv->outputs * winograd_points(plan) * sizeof(float);
-    return plan->patch == WINOGRAD_MOST && bytes <= tune("W_AHEAD", MOST_TRANSFORMED_BYTES);
+    return plan->patch == WINOGRAD_MOST && bytes <= MOST_TRANSFORMED_BYTES;
 }
 
 static ConvPlan cheapest_plan(const Builder *b, const Convolution *conv, bool is_gradient) {
@@ -100,8 +100,7 @@ static ConvPlan cheapest_plan(const Builder *b, const Convolution *conv, bool is
         ConvPlan plan = {*conv, CONV_WINOGRAD, .patch = patch};
         plan.transforms_ahead = !is_gradient && may_transform_ahead(&plan);
         double cost = winograd_cost(&plan, lanes_of(b), plan.transforms_ahead);
-        if (tune("W_M", 0))
-            cost = tune("W_M", 0) == patch ? 0 : 1e30;
+
         if (cost < least) {
             least = cost;
             best = plan;
@@ -115,7 +114,7 @@ static bool pairing_pays(const Convolution *conv, const Value *weights) {
     const WindowAxis *width = &conv->window.axes[WINDOW_AXES - 1];
     if (!value_is_constant(weights))
         return false;
-    return width->pad * width->pad <= width->in * width->size / 16 + 1 && conv->outputs >= tune("U_K", 96);
+    return width->pad * width->pad <= width->in * width->size / 16 + 1;
 }
 
 /* A direct convolution becomes an unfolded one if matrix products have a better way than the plain tile. */

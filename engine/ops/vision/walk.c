@@ -52,6 +52,7 @@ static void cut_boxes(StripWalk *walk, int64_t pixels) {
     for (int i = WINDOW_AXES; i >= 0; i--) {
         int64_t size = MAX(dimension(&walk->window, i), 1), wanted = MAX(pixels, 1);
         int64_t pieces = MAX((size + wanted / 2) / wanted, 1);
+        pieces += pieces > 1 && pieces % 2; /* or one worker would be left alone with the last */
         walk->box[i] = CEIL_DIV(size, pieces);
         if (i == WINDOW_AXES && pieces > 1)
             walk->box[i] = ROUND_UP(walk->box[i], 2 * STRIP_ROWS); /* the tallest register tile */

@@ -23,11 +23,10 @@ static Filters filters_of(const ConvPlan *plan, const GemmKernels *gemm) {
     if (plan->algorithm == CONV_DEPTHWISE)
         f = (Filters){1, 1, conv->groups, f.taps};
     bool is_winograd = plan->algorithm == CONV_WINOGRAD;
-    size_t most_inputs = is_winograd ? (size_t)tune("G_C", WINOGRAD_BLOCK) : DIRECT_ROWS / f.taps;
+    size_t most_inputs = is_winograd ? WINOGRAD_BLOCK : DIRECT_ROWS / f.taps;
     f.block_inputs =
         MIN(even_part(f.inputs, most_inputs, most_inputs < gemm->lanes ? 1 : gemm->lanes), f.inputs);
-    f.block_outputs =
-        even_part(f.outputs, is_winograd ? tune("G_K", WINOGRAD_BLOCK) : DIRECT_COLUMNS, gemm->lanes);
+    f.block_outputs = even_part(f.outputs, is_winograd ? WINOGRAD_BLOCK : DIRECT_COLUMNS, gemm->lanes);
     f.input_blocks = CEIL_DIV(f.inputs, f.block_inputs);
     f.output_blocks = CEIL_DIV(f.outputs, f.block_outputs);
     return f;
@@ -102,7 +101,7 @@ static float *place_points(const GradientArgs *args, size_t width, float *spare,
     size_t inputs = ROUND_UP(args->filters.block_inputs, args->gemm->lanes);
     points[0] = (Points){NULL, winograd_point_stride(args->patches_per_step * inputs), inputs};
     points[1] = (Points){NULL, winograd_point_stride(args->patches_per_step * width), width};
-    points[2] = (Points){NULL, winograd_point_stride(tune("G_R", WINOGRAD_ROWS) * width), width};
+    points[2] = (Points){NULL, winograd_point_stride(WINOGRAD_ROWS * width), width};
     for (int i = 0; spare && i < 3; i++) {
         points[i].data = spare;
         spare += winograd_points(&args->plan) * points[i].point_stride;
@@ -115,13 +114,13 @@ static void sum_winograd(const GradientArgs *args, const Block *block) {
     PatchGrid input_grid = winograd_input_grid(plan), output_grid = winograd_output_grid(plan);
     Points points[3], *image = points, *gradient = points + 1, *products = points + 2;
     place_points(args, block->width, block->spare, points);
-    size_t R = tune("G_R", WINOGRAD_ROWS);
+
     for (size_t step = block->steps.first; step < block->steps.end; step++) {
         Range patches = tile_range(step, args->patches_per_step, winograd_patches(plan));
         args->winograd->input(plan->patch, &input_grid, patches, block->x, *image);
         args->winograd->gradient(plan->patch, &output_grid, patches, block->dy, *gradient);
-        for (size_t c = 0; c < block->x.channels; c += R) {
-            size_t rows = MIN(block->x.channels - c, R);
+        for (size_t c = 0; c < block->x.channels; c += WINOGRAD_ROWS) {
+            size_t rows = MIN(block->x.channels - c, WINOGRAD_ROWS);
             for (size_t point = 0; point < winograd_points(plan); point++)
                 args->gemm->multiply(&(GemmBlock){
                     rows, block->width, patches.end - patches.first,
@@ -184,7 +183,7 @@ static WeftStatus gradient_lower(Lowering *l, const Node *node) {
     size_t floats = args.sum_floats;
     if (plan->algorithm == CONV_WINOGRAD) {
         size_t patches = winograd_patches(plan);
-        args.patches_per_step = even_part(CEIL_DIV(patches, plan->splits), tune("G_T", STEP_PATCHES), 1);
+        args.patches_per_step = even_part(CEIL_DIV(patches, plan->splits), STEP_PATCHES, 1);
         args.steps = CEIL_DIV(patches, args.patches_per_step);
         floats += winograd_spare_floats(&args);
     } else {

@@ -65,6 +65,21 @@ INLINE void conv_store(const ConvOutput *out, Vec *sums, const size_t at[], int 
     }
 }
 
+/* The same out of line, for edges: any number of pixels, each with the vectors that `columns` need. */
+UNUSED static __attribute__((noinline)) void conv_store_pixels(const ConvOutput *shared, const Vec *sums,
+                                                               const size_t pixels[], size_t count,
+                                                               size_t columns) {
+    size_t vectors = CEIL_DIV(columns, LANES);
+    for (size_t v = 0; v < vectors; v++) {
+        ConvOutput out = conv_output_from(*shared, v * LANES);
+        for (size_t i = 0; i < count; i++) {
+            size_t at = pixels[i] * out.stride;
+            Vec sum = sums[i * vectors + v];
+            conv_store(&out, &sum, &at, 1, 1, columns - v * LANES);
+        }
+    }
+}
+
 INLINE void conv_activate(const ConvOutput *out, const size_t pixels[], size_t count, size_t columns) {
     if (activation_is_clamp(out->activation))
         return;

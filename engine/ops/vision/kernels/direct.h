@@ -24,9 +24,12 @@ typedef struct {
 typedef struct {
     /* One panel. For each tap, the weights are `depth` rows of `columns` rounded up to whole vectors. */
     void (*convolve)(const StripProduct *product);
-
-    /* Any number of channels, each with one weight for each tap, and readable up to a whole vector. */
-    void (*depthwise)(const StripProduct *product);
 } DirectKernels;
 
+typedef struct {
+    /* Any number of channels, each with one weight for each tap, and readable up to a whole vector. */
+    void (*convolve)(const StripProduct *product);
+} DepthwiseKernels;
+
 DECLARE_KERNELS(DirectKernels, direct_kernels);
+DECLARE_KERNELS(DepthwiseKernels, depthwise_kernels);

@@ -140,13 +140,6 @@ INLINE void transform_image(Transform t, int m, const PatchGrid *grid, Range pat
     }
 }
 
-/* For a patch that hangs over the image's edge, or ends in a short vector. */
-static __attribute__((noinline)) void store_ragged(const ConvOutput *out, Vec *sums, const size_t at[],
-                                                   size_t count, size_t lanes) {
-    for (size_t i = 0; i < count; i++)
-        conv_store(out, &sums[i], &at[i], 1, 1, lanes);
-}
-
 INLINE void transform_output(int m, const PatchGrid *grid, Range patches, Points from, size_t columns,
                              const ConvOutput *whole) {
     Transform t = {matrices[m].at, m + 2, m};
@@ -169,7 +162,7 @@ INLINE void transform_output(int m, const PatchGrid *grid, Range patches, Points
                     conv_store(&out, line, at[i], m, 1, LANES);
                 } else if (i < rows) {
                     UNROLL for (int j = 0; j < m; j++) spilled[j] = line[j];
-                    store_ragged(&out, spilled, at[i], width, columns - c);
+                    conv_store_pixels(&out, spilled, pixels[i], width, MIN(columns - c, LANES));
                 }
             }
         }
