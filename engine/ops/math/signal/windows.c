@@ -60,7 +60,7 @@ static void mel_weight_matrix_expand(Builder *b, const Node *node, Value *out[])
 
 #define WINDOW .since = 17, .inputs = {1}, .types = TYPES_INTEGER
 
-const OpDef window_ops[] = {
+const OpDef signal_window_ops[] = {
     {"HannWindow", WINDOW, .attributes = "periodic:i output_datatype:i", .expand = hann_expand},
     {"HammingWindow", WINDOW, .attributes = "periodic:i output_datatype:i alpha:f beta:f",
      .expand = hamming_expand},
