@@ -22,7 +22,14 @@ libm = cc.find_library('m')
 
 subdir('scheduler')
 subdir('engine')
-subdir('dot')
-subdir('cli')
-subdir('gui')
-subdir('tests')
+
+# As a subproject, weft is only its library.
+if not meson.is_subproject()
+  subdir('dot')
+  subdir('cli')
+  subdir('gui')
+  install_subdir('data/models', install_dir: get_option('datadir') / 'weft')
+  if get_option('tests')
+    subdir('tests')
+  endif
+endif

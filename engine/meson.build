@@ -79,3 +79,38 @@ engine_internal = declare_dependency(
   include_directories: engine_include,
   dependencies: engine_dependencies,
 )
+
+# ---- What is installed ----
+
+all_code = [engine_lib, kernel_libs, scheduler_lib]
+libweft = shared_library(
+  'weft',
+  link_whole: all_code,
+  dependencies: engine_dependencies,
+  version: meson.project_version(),
+  soversion: 0,
+  install: true,
+)
+
+# Linked into one object first, so that the static library can hide its internal names as the shared one does.
+whole_object = custom_target(
+  output: 'whole.o',
+  input: all_code,
+  command: [cc.cmd_array(), '-r', '-nostdlib', '-Wl,--whole-archive', '@INPUT@', '-o', '@OUTPUT@'],
+)
+public_object = custom_target(
+  output: 'weft.o',
+  input: whole_object,
+  command: [find_program('objcopy'), '--localize-hidden', '@INPUT@', '@OUTPUT@'],
+)
+static_library('weft', public_object, install: true)
+
+install_subdir('include/weft', install_dir: get_option('includedir'))
+install_subdir('../scheduler/include/weft', install_dir: get_option('includedir'))
+import('pkgconfig').generate(
+  name: 'weft',
+  description: 'Runs and trains ONNX models on CPUs',
+  libraries: ['-L${libdir}', '-lweft'],
+  libraries_private: ['-lprotobuf-c', '-lm', '-pthread'],
+)
+meson.override_dependency('weft', declare_dependency(link_with: libweft, include_directories: engine_public))

@@ -11,7 +11,6 @@ test(
 )
 
 benchmark('shapes', executable('bench-shapes', 'bench_shapes.c', dependencies: [weft_dep, scheduler_internal]))
-benchmark('scaling', executable('bench-scaling', 'bench_scaling.c', dependencies: [weft_dep, scheduler_internal]))
 
 test(
   'operators-page',
