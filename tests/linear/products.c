@@ -119,6 +119,9 @@ static const FusionCase fusions[] = {
      "input x f32[5,1600]; input r f32[5,99]; weight w f32[99,1600]; weight c f32[99];"
      "p = Gemm(x, w, c) transB=1 alpha=0.1; q = Add(p, r); y = Sigmoid(q); output y",
      {{"FusedMatMul", 1}, {"Transpose"}, {"Chain"}}},
+    {"large enough to pair factors that change",
+     "input x f32[790,200]; input w f32[790,215]; y = Gemm(x, w) transA=1; output y",
+     {{"FusedMatMul", 1}, {"Transpose"}}},
     {"slices and splits",
      "input x f32[3,6,8]; weight s i64[1] = 1; weight e i64[1] = 5; a, b = Split(x) axis=2 num_outputs=2;"
      "c = Slice(b, s, e, s); y = MatMul(a, c); output y",

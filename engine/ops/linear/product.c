@@ -33,8 +33,10 @@ Method choose_method(const Product *product, bool b_is_constant, const WeftOptio
     /* Shallow products gain nothing, and include those that turn positions into angles. */
     if (options->linear.bfloat16 && b->depth >= 16)
         return METHOD_BFLOAT16;
-    bool is_large =
-        b->batches == 1 && b->depth >= 96 && b->columns >= 96 && (b_is_constant || product->rows >= 96);
+    /* Packing in every run takes two more passes and tasks, which only a larger product repays. */
+    bool repays_packing =
+        b_is_constant || (product->rows >= 96 && product->rows * b->depth * b->columns >= 1 << 25);
+    bool is_large = b->batches == 1 && b->depth >= 96 && b->columns >= 96 && repays_packing;
     return is_large && options->optimize && pairing_pays(isa) ? METHOD_PAIRED : METHOD_PLAIN;
 }
 

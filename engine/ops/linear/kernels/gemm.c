@@ -15,6 +15,11 @@ typedef struct {
     Prefetch prefetch;
 } Sweep;
 
+INLINE void add_terms(Vec *sums, int rows, int vectors, const float *const a[], size_t at, const float *b) {
+    UNROLL for (int i = 0; i < rows * vectors; i++) sums[i] +=
+        a[i / vectors][at] * vec_load(b + i % vectors * LANES);
+}
+
 INLINE void multiply_tile(Sweep *sweep, int rows, int vectors) {
     const GemmBlock *block = sweep->block;
     size_t taps = block->a_runs ? block->taps : 1, a_step = block->a_runs ? 1 : block->a.column_stride;
@@ -22,7 +27,8 @@ INLINE void multiply_tile(Sweep *sweep, int rows, int vectors) {
     const float *b = sweep->b;
     Prefetch prefetch = sweep->prefetch;
     Vec sums[TILE_ROWS * TILE_VECTORS];
-    UNROLL for (int i = 0; i < rows * vectors; i++) sums[i] = (Vec){0};
+    int count = rows * vectors, spares = count < 4 ? count : 0;
+    UNROLL for (int i = 0; i < count + spares; i++) sums[i] = (Vec){0};
 
     for (size_t tap = 0; tap < taps; tap++) {
         const float *a[TILE_ROWS];
@@ -30,13 +36,19 @@ INLINE void multiply_tile(Sweep *sweep, int rows, int vectors) {
             a[r] = block->a_runs ? block->a_runs[tap * block->rows + sweep->row + r]
                                  : block->a.data + (sweep->row + r) * block->a.row_stride;
         }
-        for (size_t left = run, at = 0; left > 0; left--, at += a_step, b += b_stride) {
+        size_t left = run, at = 0;
+        /* So few sums would wait for their own last terms, so every other term goes to a second set.
+         * They read B as fast as it comes, and leave no time to fetch ahead. */
+        for (; spares && left >= 2; left -= 2, at += 2 * a_step, b += 2 * b_stride) {
+            add_terms(sums, rows, vectors, a, at, b);
+            add_terms(sums + count, rows, vectors, a, at + a_step, b + b_stride);
+        }
+        for (; left > 0; left--, at += a_step, b += b_stride) {
             prefetch_turn(&prefetch);
-            UNROLL for (int i = 0; i < rows * vectors; i++) {
-                sums[i] += a[i / vectors][at] * vec_load(b + i % vectors * LANES);
-            }
+            add_terms(sums, rows, vectors, a, at, b);
         }
     }
+    UNROLL for (int i = 0; i < spares; i++) sums[i] += sums[count + i];
     sweep->prefetch = prefetch;
     output_sums(&sweep->out, sums, rows, vectors, sweep->columns);
 }
