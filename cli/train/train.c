@@ -84,16 +84,16 @@ static WeftStatus fit_declared_batch(Job *job, size_t declared, WeftError *error
     }
     if (job->batch % declared)
         return fail(error, WEFT_INVALID,
-                    "the model takes %zu samples at a time, so --batch must be a multiple of that", declared);
+                    "the model takes only batches of %zu, so --batch must be a multiple of that", declared);
     if (job->training.count < declared || (job->held_out.count && job->held_out.count < declared))
-        return fail(error, WEFT_INVALID, "the model takes %zu samples at a time, and the data has fewer",
+        return fail(error, WEFT_INVALID, "the model takes only batches of %zu, and the data has fewer",
                     declared);
     if (job->training.count % declared || job->held_out.count % declared)
-        say("the model takes %zu samples at a time: each epoch leaves out %zu, and the held-out set %zu",
+        say("the model takes only batches of %zu: each epoch leaves out %zu, and the held-out set %zu",
             declared, job->training.count % declared, job->held_out.count % declared);
     if (job->batch == declared)
         return WEFT_OK;
-    say("the model takes %zu samples at a time, so their gradients are accumulated", declared);
+    say("the model takes only batches of %zu, so their gradients are accumulated", declared);
     WeftOptimizer optimizer = chosen_optimizer();
     optimizer.accumulation = (unsigned)(job->batch / declared);
     weft_options_set_optimizer(session->options, &optimizer);

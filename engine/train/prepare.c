@@ -1,4 +1,5 @@
 /* Shapes a program for training: its mode, inputs, results and variables. */
+#include "train/free_batch.h"
 #include "train/state.h"
 
 WeftStatus declare_stored(WeftProgram *program, const char *name, const Stored *stored, Variable **out,
@@ -51,12 +52,6 @@ static WeftStatus refuse_reserved_names(const WeftModel *model, WeftError *error
     EACH (port, model->outputs)
         TRY(refuse_reserved_name(port->name, error));
     return WEFT_OK;
-}
-
-static void free_batch(WeftProgram *program) {
-    EACH (port, program->inputs)
-        if (!port->has_default && port->shape.rank > 0 && port->shape.dims[0] >= 0)
-            port->shape.dims[0] = -1;
 }
 
 static WeftStatus find_watched(WeftProgram *program, WeftError *error) {
@@ -118,7 +113,7 @@ WeftStatus train_prepare(WeftProgram *program, WeftError *error) {
         program->variables = variables_retain(options->variables);
     }
     if (options->frees_batch)
-        free_batch(program);
+        free_declared_batch(program);
     TRY(declare_overwritten(program, error));
     TRY(prepare_gradient_nodes(program, error));
     if (!options->optimizer.kind)

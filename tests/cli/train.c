@@ -13,6 +13,7 @@
     "input x f32[" batch ",2,2]; weight s i64[2] = " flat                                                    \
     " 4; weight a f32[4,8]; weight b f32[8,2]; f = Reshape(x, s);"                                           \
     "h = MatMul(f, a) name=\"body/product\"; t = Tanh(h); l = MatMul(t, b) name=\"head\"; y = Softmax(l); output y"
+#define RIGID(batch) NETWORK(batch, batch) "; weight z f32[" batch ",1]; pair = Concat(l, z) axis=1; output pair"
 #define ON_NETWORK "weft train m.onnx --input x.npy --loss cross-entropy --target y.npy "
 
 static void write_mean_job(void) {
@@ -130,8 +131,8 @@ static const struct {
     const char *model, *words;
 } fixed_batches[] = {
     {NETWORK("1", "-1"), "declares batches of 1, but takes any"},
-    {NETWORK("1", "1"), "1 samples at a time, so their gradients are accumulated"},
-    {NETWORK("4", "4"), "4 samples at a time, so their gradients are accumulated"},
+    {RIGID("1"), "batches of 1, so their gradients are accumulated"},
+    {RIGID("4"), "batches of 4, so their gradients are accumulated"},
 };
 
 TEST_EACH(a_fixed_batch_trains_like_a_free_one, fixed_batches) {
@@ -148,7 +149,7 @@ TEST(a_batch_that_the_graph_relies_on_is_not_freed) {
         "input x f32[1,2,2]; weight s i64[2] = -1 4; weight a f32[4,2]; m = ReduceMax(x); d = Sub(x, m);"
         "f = Reshape(d, s); y = MatMul(f, a); output y");
     exits_with(0, ON_NETWORK "--batch 4", "accumulated");
-    write_model("m.onnx", NETWORK("8", "8"));
+    write_model("m.onnx", RIGID("8"));
     exits_with(0, ON_NETWORK "--batch 8", "each epoch leaves out 4");
     exits_with(2, ON_NETWORK "--batch 12", "--batch must be a multiple");
 }
