@@ -58,6 +58,19 @@ TEST(any_number_of_threads_gives_equal_bits) {
         weft_trainer_free(trainers[i]);
 }
 
+TEST(dropout_gives_a_sample_the_same_mask_in_any_equal_cut) {
+    WeftTrainer *trainers[2];
+    for (unsigned i = 0; i < COUNT(trainers); i++) {
+        trainers[i] = new_trainer("input x f32[n,9]; weight w f32[9]; p = Mul(x, w); y = Dropout(p); output y",
+                                  options_to_train("mse", (WeftOptimizer){WEFT_SGD, .accumulation = 1 + 2 * i}, 1));
+        for (int step = 0; step < 2; step++)
+            step_on(trainers[i], batch_of("f32[6,9]", "f32[6,9]"));
+    }
+    assert_same_weights(trainers[0], trainers[1], 1e-6);
+    weft_trainer_free(trainers[0]);
+    weft_trainer_free(trainers[1]);
+}
+
 #define DROPS                                                                                                \
     "input x f32[n,64]; weight w f32[64] = 1; p = Mul(x, w); d = Dropout(p); loss = ReduceMin(d); output loss"
 

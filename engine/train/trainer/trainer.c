@@ -128,7 +128,7 @@ WeftStatus run_micro_batch(WeftTrainer *trainer, const Runner *runner, const dou
     const WeftProgram *program = runner->program;
     *request_position(runner->request) = (RunPosition){
         .step = trainer->steps,
-        .first_part = index * (size_t)program->global_replicas + (size_t)first_replica(program),
+        .first_part = (size_t)first_replica(program) * count + index * (size_t)program->replicas,
         .part_stride = 1,
         .skips_update = index + 1 < count,
     };
