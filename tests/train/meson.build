@@ -6,6 +6,7 @@ test(
     'fixtures.c',
     'gradient_rows.c',
     'gradients.c',
+    'limits.c',
     'losses.c',
     'optimizers.c',
     'patterns.c',
