@@ -58,14 +58,27 @@ void batch_buffer_free(BatchBuffer *buffer) {
     *buffer = (BatchBuffer){0};
 }
 
+static void list_samples(const Samples *samples, size_t first, size_t count, uint64_t shuffle, size_t *to) {
+    for (size_t i = 0; i < count; i++) {
+        size_t index = samples->first + (shuffle ? permuted(first + i, samples->count, shuffle) : first + i);
+        to[i] = samples->is_scattered ? permuted(index, samples->dataset->count, 1) : index;
+    }
+}
+
+void expect_batch(const Samples *samples, size_t first, size_t count, uint64_t shuffle) {
+    if (!samples->dataset->expect || first >= samples->count)
+        return;
+    count = MIN(count, samples->count - first);
+    AUTO_FREE size_t *indices = allocate(count, sizeof *indices);
+    list_samples(samples, first, count, shuffle, indices);
+    samples->dataset->expect(samples->dataset, indices, count, shuffle);
+}
+
 WeftStatus read_batch(const Samples *samples, size_t first, size_t count, uint64_t shuffle,
                       BatchBuffer *buffer, WeftError *error) {
     Dataset *dataset = samples->dataset;
     reserve(buffer, dataset, count);
-    for (size_t i = 0; i < count; i++) {
-        size_t index = samples->first + (shuffle ? permuted(first + i, samples->count, shuffle) : first + i);
-        buffer->indices[i] = samples->is_scattered ? permuted(index, dataset->count, 1) : index;
-    }
+    list_samples(samples, first, count, shuffle, buffer->indices);
     for (size_t i = 0; i < dataset->n_columns; i++)
         TRY(dataset->read(dataset, i, buffer->indices, count, shuffle, buffer->feeds[i].tensor.data, error));
     return WEFT_OK;
@@ -93,6 +106,7 @@ WeftStatus score_samples(WeftTrainer *trainer, const Samples *samples, size_t ba
     for (size_t first = 0; first < usable; first += batch) {
         size_t count = MIN(batch, usable - first);
         TRY(read_batch(samples, first, count, 0, &buffer, error));
+        expect_batch(samples, first + count, batch, 0);
         TRY(weft_trainer_evaluate(trainer, &(WeftBatch){buffer.feeds, buffer.n_feeds, count}, score, error));
     }
     return WEFT_OK;

@@ -14,6 +14,9 @@ typedef struct Dataset {
     WeftStatus (*read)(struct Dataset *self, size_t column, const size_t *samples, size_t count,
                        uint64_t variation, void *to, WeftError *error);
     void (*free)(struct Dataset *self);
+
+    /* If set, it hears which samples will be read next, and may start on them. */
+    void (*expect)(struct Dataset *self, const size_t *samples, size_t count, uint64_t variation);
 } Dataset;
 
 /* Opens what `inputs` name, as --input does, for the inputs of `program`. The caller owns `*out`. */
@@ -46,6 +49,9 @@ typedef struct {
 WeftStatus read_batch(const Samples *samples, size_t first, size_t count, uint64_t shuffle,
                       BatchBuffer *buffer, WeftError *error);
 void batch_buffer_free(BatchBuffer *buffer);
+
+/* Announces the next read_batch(), as far as it lies within the samples. */
+void expect_batch(const Samples *samples, size_t first, size_t count, uint64_t shuffle);
 
 /* Adds all samples to `score`, `batch` at a time. */
 WeftStatus score_samples(WeftTrainer *trainer, const Samples *samples, size_t batch, WeftScore *score,

@@ -69,15 +69,28 @@ static WeftStatus stop_on_interrupt(Loop *loop, WeftError *error) {
 
 /* ---- One step ---- */
 
+/* This process's part of a step's samples. */
+typedef struct {
+    size_t first, count, in_all;
+    uint64_t shuffle;
+} Share;
+
+static Share share_of_step(const Job *job, uint64_t step) {
+    size_t start = step % steps_per_epoch(job) * job->batch;
+    Share share = {.in_all = MIN(job->batch, job->usable - start)};
+    weft_trainer_share(job->session->trainer, share.in_all, &share.first, &share.count);
+    share.first += start;
+    if (job->shuffles)
+        share.shuffle = mix_bits(mix_bits(job->session->seed) + step / steps_per_epoch(job)) | 1;
+    return share;
+}
+
 static WeftStatus read_step(const Job *job, BatchBuffer *buffer, WeftBatch *batch, WeftError *error) {
-    const WeftTrainer *trainer = job->session->trainer;
-    uint64_t step = weft_trainer_steps(trainer), epoch = step / steps_per_epoch(job);
-    size_t start = step % steps_per_epoch(job) * job->batch, samples = MIN(job->batch, job->usable - start);
-    size_t first, count;
-    weft_trainer_share(trainer, samples, &first, &count);
-    uint64_t shuffle = job->shuffles ? mix_bits(mix_bits(job->session->seed) + epoch) | 1 : 0;
-    TRY(read_batch(&job->training, start + first, count, shuffle, buffer, error));
-    *batch = (WeftBatch){buffer->feeds, buffer->n_feeds, samples};
+    uint64_t step = weft_trainer_steps(job->session->trainer);
+    Share now = share_of_step(job, step), next = share_of_step(job, step + 1);
+    TRY(read_batch(&job->training, now.first, now.count, now.shuffle, buffer, error));
+    expect_batch(&job->training, next.first, next.count, next.shuffle);
+    *batch = (WeftBatch){buffer->feeds, buffer->n_feeds, now.in_all};
     return WEFT_OK;
 }
 

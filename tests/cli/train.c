@@ -13,7 +13,8 @@
     "input x f32[" batch ",2,2]; weight s i64[2] = " flat                                                    \
     " 4; weight a f32[4,8]; weight b f32[8,2]; f = Reshape(x, s);"                                           \
     "h = MatMul(f, a) name=\"body/product\"; t = Tanh(h); l = MatMul(t, b) name=\"head\"; y = Softmax(l); output y"
-#define RIGID(batch) NETWORK(batch, batch) "; weight z f32[" batch ",1]; pair = Concat(l, z) axis=1; output pair"
+#define RIGID(batch)                                                                                         \
+    NETWORK(batch, batch) "; weight z f32[" batch ",1]; pair = Concat(l, z) axis=1; output pair"
 #define ON_NETWORK "weft train m.onnx --input x.npy --loss cross-entropy --target y.npy "
 
 static void write_mean_job(void) {

@@ -2,7 +2,8 @@
 #include "train/fixtures.h"
 #include <weft/memory.h>
 
-#define WIDE(more) "input x f32[n,1]; weight w f32[1,50000]; h = MatMul(x, w); t = " more "(h); loss = ReduceMean(t)"
+#define WIDE(more)                                                                                           \
+    "input x f32[n,1]; weight w f32[1,50000]; h = MatMul(x, w); t = " more "(h); loss = ReduceMean(t)"
 
 static const struct {
     const char *model, *x;
@@ -35,7 +36,8 @@ TEST_EACH(a_limit_changes_no_weight, jobs) {
 
 TEST(a_batch_is_not_cut_if_that_would_show) {
     WeftTrainer *trainer = limited(WIDE("Dropout"), 20 << 20);
-    MUST_FAIL(weft_trainer_plan(trainer, batch_of("f32[128,1]", NULL), &test_error), WEFT_CHECK_FAILED, "limit");
+    MUST_FAIL(weft_trainer_plan(trainer, batch_of("f32[128,1]", NULL), &test_error), WEFT_CHECK_FAILED,
+              "limit");
     ck_assert_uint_eq(weft_trainer_micro_batches(trainer), 1);
     weft_trainer_free(trainer);
 }

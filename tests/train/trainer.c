@@ -61,8 +61,9 @@ TEST(any_number_of_threads_gives_equal_bits) {
 TEST(dropout_gives_a_sample_the_same_mask_in_any_equal_cut) {
     WeftTrainer *trainers[2];
     for (unsigned i = 0; i < COUNT(trainers); i++) {
-        trainers[i] = new_trainer("input x f32[n,9]; weight w f32[9]; p = Mul(x, w); y = Dropout(p); output y",
-                                  options_to_train("mse", (WeftOptimizer){WEFT_SGD, .accumulation = 1 + 2 * i}, 1));
+        trainers[i] =
+            new_trainer("input x f32[n,9]; weight w f32[9]; p = Mul(x, w); y = Dropout(p); output y",
+                        options_to_train("mse", (WeftOptimizer){WEFT_SGD, .accumulation = 1 + 2 * i}, 1));
         for (int step = 0; step < 2; step++)
             step_on(trainers[i], batch_of("f32[6,9]", "f32[6,9]"));
     }
