@@ -33,6 +33,9 @@ endif
 
 # C11 alone would fuse no multiply-adds. No vector crosses a file, so their calling convention does not matter.
 simd_args = ['-ffp-contract=fast', '-fno-math-errno', '-Wno-psabi']
+if get_option('b_sanitize') != 'none' or get_option('b_coverage')
+  simd_args += '-DROLLED_LOOPS'
+endif
 kernel_libs = []
 foreach name, args : simd_sources.length() > 0 ? instruction_sets : {}
   kernel_libs += static_library(
@@ -49,7 +52,7 @@ endforeach
 wide_kernels = static_library(
   'kernels-wide',
   simd_sources + files('kernels/wide.c'),
-  c_args: simd_args + ['-DVEC_BYTES=64', '-DISA_SUFFIX=wide', '-O1', '-g0'],
+  c_args: simd_args + ['-DVEC_BYTES=64', '-DISA_SUFFIX=wide', '-DROLLED_LOOPS', '-O1', '-g0'],
   include_directories: engine_include,
   build_by_default: false,
 )

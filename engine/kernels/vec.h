@@ -12,7 +12,11 @@ typedef float Vec __attribute__((vector_size(VEC_BYTES)));
 typedef int32_t IntVec __attribute__((vector_size(VEC_BYTES))); /* also what comparisons give: -1 or 0 */
 typedef float UnalignedVec __attribute__((vector_size(VEC_BYTES), aligned(4), may_alias));
 
+#ifdef ROLLED_LOOPS /* in builds for testing, where unrolling only takes time */
+#define UNROLL
+#else
 #define UNROLL _Pragma("GCC unroll 32")
+#endif
 #define INLINE static inline __attribute__((always_inline))
 
 INLINE Vec vec_splat(float x) {

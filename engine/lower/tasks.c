@@ -223,7 +223,7 @@ WeftStatus lower_graph(const Lowering *settings, const Graph *graph, TaskList *l
     if (l->refused)
         return error_no_memory(l->error, l->refused);
     list->spill_bytes = l->spill_bytes;
-    if (!l->options->inspect.keeps_inputs)
+    if (!l->options->inspect.keeps_inputs && pattern_is_on(l->options, "InPlace"))
         tasks_work_in_place(list);
     return tasks_connect(list, graph, l->arena, l->error);
 }
