@@ -10,12 +10,6 @@ typedef struct {
     Shape shape;
 } Fusion;
 
-static Fusion fusion_from(Value *x, Value *w) {
-    View left, right;
-    Product product = product_of(x, w, true, &left, &right);
-    return (Fusion){product, {left.base, right.base}};
-}
-
 static Fusion fusion_of(const Node *fused) {
     Fusion f = {*(const Product *)attr_bytes(fused, "product"), .shape = fused->out[0]->shape};
     copy_bytes(f.in, fused->in, fused->n_in * sizeof f.in[0]);
@@ -31,9 +25,9 @@ static Value *build_fused(Builder *b, const Fusion *f) {
 static Value *fuse_operands(Builder *b, const Node *node) {
     if (node->out[0]->type != WEFT_FLOAT32 || !value_elements(node->out[0]) || !value_elements(node->in[0]))
         return NULL;
-    Fusion f = fusion_from(node->in[0], node->in[1]);
-    f.shape = node->out[0]->shape;
-    return build_fused(b, &f);
+    View left, right;
+    Product product = product_of(node->in[0], node->in[1], true, &left, &right);
+    return build_fused(b, &(Fusion){product, {left.base, right.base}, node->out[0]->shape});
 }
 
 /* Starts from the product behind `value`, if only `reader` sees it and it has no activation yet. */
@@ -111,36 +105,19 @@ void fuse_products(Compilation *c) {
 
 /* ---- Packing ---- */
 
-/* False if the product stays as it is. */
-static bool choose_packing(Builder *b, Fusion *f) {
-    Factor *factor = &f->product.b;
-    Value *weight = f->in[PRODUCT_B];
-    if (f->product.b_is_packed || factor->method != METHOD_PLAIN)
-        return false;
-    /* A weight that is broadcast would be packed once for each use, and anew for each batch size. */
-    f->product.b_is_packed =
-        value_is_constant(weight) && factor->depth && factor->columns &&
-        factor->batches * factor->depth * factor->columns <= (size_t)value_elements(weight);
-    factor->method = choose_method(&f->product, f->product.b_is_packed, b->options, b->isa);
-    if (f->product.b_is_packed)
-        f->in[PRODUCT_B] = op_pack_factor(b, weight, factor);
-    return f->product.b_is_packed || factor->method != METHOD_PLAIN;
-}
-
 static Value *pack_product(Builder *b, const Node *node) {
     Fusion f = fusion_of(node);
-    return choose_packing(b, &f) ? build_fused(b, &f) : NULL;
-}
-
-Value *op_fused_matmul(Builder *b, Value *x, Value *w, Value *bias, Value *residual, Activation activation) {
-    Fusion f = fusion_from(x, w);
-    if (!matmul_shape(b, x, w, &f.shape))
-        return x;
-    f.in[PRODUCT_BIAS] = bias;
-    f.in[PRODUCT_RESIDUAL] = residual;
-    f.product.activation = activation;
-    choose_packing(b, &f);
-    return build_fused(b, &f);
+    Factor *factor = &f.product.b;
+    Value *weight = f.in[PRODUCT_B];
+    if (f.product.b_is_packed || factor->method != METHOD_PLAIN)
+        return NULL;
+    /* A weight that is broadcast would be packed once for each use, and anew for each batch size. */
+    f.product.b_is_packed = value_is_constant(weight) && factor->batches * factor->depth * factor->columns <=
+                                                             (size_t)value_elements(weight);
+    factor->method = choose_method(&f.product, f.product.b_is_packed, b->options, b->isa);
+    if (f.product.b_is_packed)
+        f.in[PRODUCT_B] = op_pack_factor(b, weight, factor);
+    return f.product.b_is_packed || factor->method != METHOD_PLAIN ? build_fused(b, &f) : NULL;
 }
 
 static Value *pack_recurrence(Builder *b, const Node *node) {

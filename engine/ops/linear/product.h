@@ -36,10 +36,6 @@ Product product_of(Value *left, Value *right, bool traces, View *a, View *b);
 /* The fastest way that the options allow. For a constant B it does not depend on the rows. */
 Method choose_method(const Product *product, bool b_is_constant, const struct WeftOptions *options, Isa isa);
 
-/* activation(x w + bias + residual) in float32, with a constant `w` packed: for passes from STAGE_FUSED on.
- * `bias` has an element for each column and `residual` for each result; either may be NULL. */
-Value *op_fused_matmul(Builder *b, Value *x, Value *w, Value *bias, Value *residual, Activation activation);
-
 /* Takes the operands from the node. */
 WeftStatus emit_product(Lowering *l, const Product *product);
 

@@ -187,14 +187,9 @@ static View trace(Value *value, int budget) {
     return follow(&view, value) ? view : view_whole(value);
 }
 
-View view_traced(Value *value) {
+/* `value` in terms of the earliest tensor that it can be traced to. */
+static View view_traced(Value *value) {
     return trace(value, MOST_TRACED);
-}
-
-bool view_is_whole(const View *view) {
-    const Walk *walk = &view->walk;
-    return view->scale == 1 && walk->count == 1 && walk->loops[0].stride == 1 &&
-           walk->loops[0].size == value_elements(view->base);
 }
 
 bool view_as_stack(const View *view, Shape own, Shape batch, int64_t rows, int64_t columns, Stack *stack) {

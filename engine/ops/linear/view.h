@@ -29,12 +29,6 @@ typedef struct {
 /* `value` as it is. */
 View view_whole(Value *value);
 
-/* `value` in terms of the earliest tensor that it can be traced to. */
-View view_traced(Value *value);
-
-/* Whether the view is all of its base, in order. */
-bool view_is_whole(const View *view);
-
 /* A stack of matrices within a tensor. It has no padding, so that it may stand in an attribute. */
 typedef struct {
     size_t offset, row_stride, column_stride;
