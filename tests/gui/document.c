@@ -1,0 +1,87 @@
+/* Opening, stages, selecting and searching. */
+#include "gui/fixture.h"
+#include "model/facts.h"
+#include "model/rows.h"
+
+static void assert_fact(const WeftDocument *document, const char *section, const char *key, const char *text) {
+    g_autoptr(Facts) facts = facts_new(document);
+    for (guint i = 0; i < facts->list->len; i++) {
+        const Fact *fact = &g_array_index(facts->list, Fact, i);
+        if (g_str_equal(fact->section, section) && g_str_equal(fact->key, key) && strstr(fact->text, text))
+            return;
+    }
+    ck_abort_msg("no fact %s / %s / %s", section, key, text);
+}
+
+TEST(a_model_opens_with_its_stages_and_shapes) {
+    g_autoptr(WeftDocument) document = open_chain(2);
+    g_autofree char *status = weft_document_status(document);
+    ck_assert_str_eq(status, "6 nodes · 128 parameters");
+    ck_assert_str_eq(document->graph->stage, "imported");
+    assert_fact(document, "Inputs", "Free dimensions", "taken to be 1");
+    assert_fact(document, "Operators", "MatMul", "2");
+    weft_document_show_stage(document, "bound");
+    weft_document_mark_changes(document, true);
+    ck_assert_str_eq(document->before->stage, "imported");
+    assert_fact(document, "Outputs", "y", "f32[1,8]");
+    weft_document_show_stage(document, "planned");
+    ck_assert_ptr_eq(document->graph, document->plan);
+}
+
+TEST(a_model_that_cannot_run_opens_and_says_why) {
+    write_model("odd.onnx", "input x f32[2]; y = com.example:Odd(x) name=\"<b>&\"; output y");
+    g_autoptr(WeftDocument) document = open_document("odd.onnx");
+    ASSERT_CONTAINS(document->problem, "Odd");
+    ck_assert(weft_document_select_named(document, "<b>&"));
+    assert_fact(document, "Node", "Support", "no such operator");
+}
+
+TEST(what_is_no_model_is_refused) {
+    g_autoptr(GError) error = NULL;
+    write_bytes("notes.txt", "some words", 10);
+    ck_assert_ptr_null(try_document("notes.txt", &error));
+    ASSERT_CONTAINS(error->message, "notes.txt");
+}
+
+TEST(a_selection_is_marked_in_the_graph_and_the_plan) {
+    g_autoptr(WeftDocument) document = open_chain(2);
+    const WeftGraph *graph = document->graph, *plan = document->plan;
+    int written = weft_graph_find_node(graph, "block1/relu"), planned = weft_graph_find_node(plan, "block1/relu");
+    weft_document_select(document, graph, written, -1);
+    ck_assert(document->selection.in_plan[planned]);
+    ck_assert(!document->selection.in_plan[weft_graph_find_node(plan, "block0/product")]);
+    weft_document_select(document, plan, planned, -1);
+    ck_assert(document->selection.in_graph[written]);
+    assert_fact(document, "In the model", "block1/relu", "Relu");
+    ck_assert(!weft_document_select_named(document, "nothing of the kind"));
+    ck_assert(!document->selection.in_graph[written]);
+}
+
+TEST(a_node_shows_its_weight_a_page_at_a_time) {
+    g_autoptr(WeftDocument) document = open_chain(1);
+    const WeftSummary *summary = &document->contents.summary;
+    weft_document_select_named(document, "block0/product");
+    weft_document_read_contents(document, 31);
+    AWAIT(!document->pending);
+    ck_assert_double_eq(summary->mean, 32.5 / 64);
+    ck_assert_double_eq(summary->values[0], 0.5);
+    weft_document_select_named(document, "block0/weight");
+    assert_fact(document, "Tensor", "Size", "256 B");
+    assert_fact(document, "Goes to", "block0/product", "MatMul");
+    AWAIT(!document->pending);
+}
+
+static const struct {
+    const char *query, *first;
+    guint count;
+} searches[] = {
+    {"", "block0/product", 6}, {"block1 PRODUCT", "block1/product", 1}, {"weight", "block0/weight", 2}, {"absent", NULL, 0},
+};
+
+TEST_EACH(search_looks_at_nodes_and_tensors, searches) {
+    g_autoptr(WeftDocument) document = open_chain(2);
+    g_autoptr(GListStore) rows = rows_matching(document->graph, searches[row].query);
+    g_autoptr(WeftRow) first = g_list_model_get_item(G_LIST_MODEL(rows), 0);
+    ck_assert_uint_eq(g_list_model_get_n_items(G_LIST_MODEL(rows)), searches[row].count);
+    ck_assert_pstr_eq(first ? first->name : NULL, searches[row].first);
+}

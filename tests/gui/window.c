@@ -1,0 +1,141 @@
+/* The real window, driven as a person would. */
+#include "gui/desktop.h"
+
+#include <cairo.h>
+
+static void open_window_on_chain(int blocks) {
+    write_chain(blocks);
+    start_window("chain.onnx");
+    expect("of the stage imported");
+    focus("^chain.onnx$");
+}
+
+static void search_for(const char *name) {
+    g_autofree char *selected = g_strconcat("selected ", name, NULL);
+    input("key ctrl+f type '%s\n'", name);
+    expect(selected);
+}
+
+/* Moves the pointer to the box that the window has just brought into sight. */
+static void point_at_box(void) {
+    input("mousemove %s", expect(" is at "));
+}
+
+static void answer_file_dialog(const char *title, const char *name) {
+    g_autofree char *path = g_canonicalize_filename(name, NULL);
+    focus(title);
+    input("key ctrl+a type '%s\n'", path);
+}
+
+TEST(it_opens_searches_selects_unfolds_and_exports) {
+    write_chain(30);
+    start_window("");
+    focus("^weft$");
+    input("key ctrl+o");
+    answer_file_dialog("^Open a Model", "chain.onnx");
+    int folded = atoi(expect("showing "));
+    focus("^chain.onnx$");
+
+    search_for("log");
+    point_at_box();
+    input("key Escape key Escape");
+    expect("selected nothing");
+    input("click 1");
+    expect("selected log");
+    input("key Down");
+    expect("selected negate");
+    input("key Up key Up key BackSpace");
+    expect("showing ");
+    input("key shift+Return");
+    ck_assert_int_gt(atoi(expect("showing ")), folded + 20);
+
+    search_for("block7/weight");
+    expect("tensor block7/weight has 64 elements");
+    input("key ctrl+0 key ctrl+plus key ctrl+d key alt+Right");
+    expect("of the stage bound");
+    input("key ctrl+e");
+    answer_file_dialog("^Export", "graph.svg");
+    expect("exported graph.svg");
+    ASSERT_CONTAINS(succeeds("cat graph.svg"), ">negate<");
+    focus("^chain.onnx$");
+    quit_window();
+}
+
+TEST(it_steps_breaks_runs_and_replays) {
+    open_window_on_chain(2);
+    input("key F10");
+    expect("job: Paused before the first node");
+    input("key F10");
+    expect("job: Paused after block0/product");
+    expect("has 8 elements");
+    search_for("log");
+    input("key F9 key F5");
+    expect("job: Paused after log");
+    input("key F9 key F5");
+    expect("job: Finished");
+    input("key ctrl+space");
+    expect("the replay plays");
+    input("key ctrl+space");
+    expect("the replay rests");
+    input("key ctrl+1 key ctrl+2 key ctrl+3 key F5");
+    expect("job: Finished");
+    quit_window();
+}
+
+TEST(it_trains_from_its_dialog_and_pauses) {
+    write_samples();
+    write_chain(1);
+    start_window("chain.onnx --loss mse --target y.npy --steps 100000000 --lr 0.00001");
+    expect("of the stage imported");
+    focus("^chain.onnx$");
+    input("key ctrl+t");
+    focus("^Run or Train$");
+    input("type 'x=x.npy\n'");
+    expect("of the stage differentiated");
+    focus("^chain.onnx$");
+    input("key F6");
+    expect("job: Paused");
+    input("key shift+F5");
+    expect("job: Stopped");
+    quit_window();
+}
+
+TEST(it_attaches_and_outlives_the_job) {
+    open_window_on_chain(1);
+    g_autoptr(GSubprocess) job = start_program("weft bench chain.onnx --seconds 200 --serve job.socket", G_SUBPROCESS_FLAGS_STDERR_SILENCE);
+    succeeds("until test -S job.socket; do sleep 0.05; done");
+    input("key ctrl+l");
+    focus("^Attach");
+    input("type 'job.socket\n'");
+    expect("job: Running");
+    focus("^job.socket$");
+    input("key F6");
+    expect("job: Paused");
+    g_subprocess_force_exit(job);
+    expect("The job failed: The stream breaks off");
+    search_for("negate");
+    quit_window();
+}
+
+static const struct {
+    const char *arguments;
+    int status;
+    const char *words;
+} screenshots[] = {
+    {"chain.onnx --run --seconds 0 --page operators --select block0/product --dark", 0, ""},
+    {"odd.onnx --run --select '<b>&'", 0, "Odd"},
+    {"absent.onnx", 2, "absent.onnx"},
+    {"chain.onnx --stage absent", 2, "no such stage"},
+};
+
+TEST_EACH(it_takes_a_screenshot_and_exits, screenshots) {
+    write_chain(1);
+    write_model("odd.onnx", "input x f32[2]; y = com.example:Odd(x) name=\"<b>&\"; output y");
+    start_display();
+    Outcome outcome = shell("weft-gui --screenshot out.png %s", screenshots[row].arguments);
+    ck_assert_msg(outcome.status == screenshots[row].status, "%.1500s", outcome.err);
+    ASSERT_CONTAINS(outcome.err, screenshots[row].words);
+    cairo_surface_t *image = cairo_image_surface_create_from_png("out.png");
+    ck_assert_int_eq(cairo_image_surface_get_width(image), outcome.status ? 0 : 1440);
+    cairo_surface_destroy(image);
+}
