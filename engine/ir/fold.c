@@ -7,6 +7,7 @@ enum {
     LARGEST_CONE = 256, /* bounds the recursion, and the work when sources are shared */
     MOST_GROWTH = 16,   /* room for unpacking 4-bit weights, or transforming them; not for broadcasting */
     FREE_GROWTH_BYTES = 256 << 10,
+    LOOKUP_BYTES = 16 << 10,
     LARGEST_SPARE = 32 << 20,
     READ_BYTES = 2 << 20,
 };
@@ -25,6 +26,13 @@ static int cone_of(const Node *node) {
     return cone;
 }
 
+/* A few rows of a large table, as of position embeddings. Each step of decoding wants others, and folding them
+ * would read the whole table each time. */
+static bool is_lookup(const Node *node) {
+    return (node_is(node, "Gather") || node_is(node, "Slice")) && value_bytes(node->in[0]) > FREE_GROWTH_BYTES &&
+           value_bytes(node->out[0]) <= LOOKUP_BYTES;
+}
+
 bool node_can_fold(const Node *node) {
     const OpDef *op = node->op;
     if (!op->lower || op->varies || op->has_effect || op->overwrites || op->spans_replicas || !node->n_out)
@@ -32,7 +40,7 @@ bool node_can_fold(const Node *node) {
     for (int i = 0; i < node->n_in; i++)
         if (node->in[i] && !value_is_constant(node->in[i]))
             return false;
-    return cone_of(node) <= LARGEST_CONE &&
+    return !is_lookup(node) && cone_of(node) <= LARGEST_CONE &&
            total_bytes(node->out, node->n_out) <=
                MOST_GROWTH * total_bytes(node->in, node->n_in) + FREE_GROWTH_BYTES;
 }

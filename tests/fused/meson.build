@@ -1,0 +1,4 @@
+test(
+  'fused',
+  executable('test-fused', 'attention.c', 'fusion.c', 'graphcore.c', 'layers.c', 'onnx.c', dependencies: engine_test),
+)

@@ -23,6 +23,21 @@ static const char *const calls[] = {
     "y = ai.graphcore:DynamicUpdate(x, n, u) axes=[#] sizes=[#]", "y = ai.graphcore:SequenceSlice(x, u, a, b, c)",
     "y = ai.graphcore:GroupedGather(x, i) axis=# group_size=#", "y = ai.graphcore:ScatterReduce(x, i) axis=# axis_size=# reduction=\"max\"",
     "y, z = ai.graphcore:ReduceMedian(x) axes=[#]", "y = ai.graphcore:Bucketize(x, u)",
+    /* Layers that expand into these. */
+    "y, p, q, s = Attention(x, u, u, x) q_num_heads=# kv_num_heads=# left_window_size=# is_causal=#",
+    "y = Attention(x, u, u, , , , a) right_window_size=# softmax_precision=#", "y = ai.onnx.preview:FlexAttention(x, u, u)",
+    "y = RotaryEmbedding(x, u, u, i) num_heads=# rotary_embedding_dim=#", "y = GroupedMatMul(x, u, i) transB=#",
+    "y, s, t = LinearAttention(x, x, u, , u, u) q_num_heads=# kv_num_heads=# v_num_heads=#",
+    "y, s = CausalConvWithState(x, u) dilation=#", "y = LpNormalization(x) axis=#", "y = MeanVarianceNormalization(x) axes=[#]",
+    "y, p = com.microsoft:Attention(x, u, , i, u) num_heads=# qkv_hidden_sizes=[#,#,#] unidirectional=#",
+    "y = com.microsoft:MultiHeadAttention(x, u, u, x, i) num_heads=#", "y = com.microsoft:RotaryEmbedding(x, i, u, u) num_heads=#",
+    "y, k = com.microsoft:GroupQueryAttention(x, x, x, u, u, a, n) num_heads=# kv_num_heads=# local_window_size=#",
+    "y, m = com.microsoft:EmbedLayerNormalization(i, , x, x, , u, u, i)", "y = com.microsoft:FusedMatMul(x, u) transA=# transBatchB=#",
+    "w = Cast(i) to=2; y = com.microsoft:MatMulNBits(x, w, u, w) K=# N=# block_size=#",
+    "w = Cast(i) to=2; y = com.microsoft:GatherBlockQuantized(w, a, u) block_size=# bits=#",
+    "y, m = ai.graphcore:GroupNormalization(x, u, u) num_groups=#", "y = ai.graphcore:LSTM(x, u)",
+    "y = ai.graphcore:MultiConv(x, u) inDilations=[#,#] outPads=[#,#,#,#]",
+    "y = ai.graphcore:CtcBeamSearchDecoder(x, a) blank=# beam_width=# top_paths=#",
 };
 /* clang-format on */
 
