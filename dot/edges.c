@@ -127,6 +127,8 @@ bool find_stubs(Drawing *d) {
             longest = LONGEST_BETWEEN_ROLES;
         int length = places[edge->to].rank - places[edge->from].rank;
         edge->is_stub = changes_direction(d, edge) ? edge != turn : MAX(length, -length) > longest;
+        edge->is_stub |= d->boxes.count > MOST_BOXES_IN_ONE_PIECE &&
+                         edge->from / BOXES_IN_A_COLUMN != edge->to / BOXES_IN_A_COLUMN;
     }
     return true;
 }

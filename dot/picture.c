@@ -3,9 +3,6 @@
 
 #include <stdlib.h>
 
-/* Graphviz takes quadratic time over clusters. */
-enum { MOST_CLUSTERED_BOXES = 1500 };
-
 static bool add_box(Drawing *d, WeftBoxKind kind, int index, int cluster, const Part *part) {
     return ARRAY_PUSH(d->scratch, &d->boxes, (WeftBox){kind, index, cluster}) &&
            ARRAY_PUSH(d->scratch, &d->tallies, (Tally){part});
@@ -160,7 +157,7 @@ static bool list_boxes(Drawing *d) {
         int entry = shown_entry(view, n);
         picture->box_of_node[n] = entry < 0 ? -1 : d->box_of[entry];
     }
-    if (d->boxes.count > MOST_CLUSTERED_BOXES)
+    if (d->boxes.count > MOST_BOXES_IN_ONE_PIECE)
         remove_clusters(d);
     tally_entries(d);
     if ((d->style.colouring == WEFT_COLOUR_BY_TIME || d->style.colouring == WEFT_COLOUR_BY_WORKER) &&

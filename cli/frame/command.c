@@ -42,6 +42,8 @@ void catch_interrupts(WeftRequest *request) {
     struct sigaction action = {.sa_handler = on_interrupt, .sa_flags = SA_RESTART};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
+    if (signal(SIGHUP, SIG_IGN) != SIG_IGN) /* a lost terminal, unless under nohup */
+        sigaction(SIGHUP, &action, NULL);
 }
 
 void forget_interrupts(void) {

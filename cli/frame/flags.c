@@ -6,6 +6,7 @@
 #include <math.h>
 #include <popt.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <weft/file.h>
 
 enum { MOST_FLAGS = 200, MOST_GROUPS = COUNT(((Command *)0)->groups) };
@@ -85,6 +86,43 @@ static WeftStatus set_flag(const Flag *flag, const char *text, WeftError *error)
     return flag->kind == FLAG_OUTPUT && !is_follower() ? weft_file_check(text, error) : WEFT_OK;
 }
 
+/* ---- Outputs that would destroy another of the command's files ---- */
+
+static bool is_same_file(const char *output, const char *other) {
+    struct stat a, b;
+    if (stat(output, &a) != 0)
+        return same_text(output, other);
+    return S_ISREG(a.st_mode) && stat(other, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+/* Data may be given as NAME=FILE or as FILE.npz:KEY. */
+static bool names_file(const char *argument, const char *output) {
+    const char *equals = strchr(argument, '='), *path = equals ? equals + 1 : argument;
+    AUTO_FREE char *archive = format_text("%.*s", (int)strcspn(path, ":"), path);
+    return is_same_file(output, argument) || is_same_file(output, path) || is_same_file(output, archive);
+}
+
+static bool is_output(const char *name) {
+    return has_ending(name, "output") || same_text(name, "save") || same_text(name, "checkpoint") ||
+           same_text(name, "log") || same_text(name, "trace") || same_text(name, "record") ||
+           same_text(name, "junit");
+}
+
+/* Only --save may replace the model. */
+static WeftStatus check_output(size_t index, const Texts *operands, WeftError *error) {
+    const char *name = given.items[index], *path = arguments.items[index];
+    for (size_t i = 0; i < operands->count && !same_text(name, "save"); i++)
+        if (is_same_file(path, operands->items[i]))
+            return fail(error, WEFT_INVALID, "--%s would overwrite %s", name, operands->items[i]);
+    for (size_t i = 0; i < given.count; i++) {
+        const char *other = given.items[i];
+        bool is_file = is_output(other) || has_ending(other, "input") || has_ending(other, "target");
+        if (is_file && !same_text(other, name) && names_file(arguments.items[i], path))
+            return fail(error, WEFT_INVALID, "--%s would overwrite %s, the file of --%s", name, path, other);
+    }
+    return WEFT_OK;
+}
+
 /* ---- popt's tables ---- */
 
 typedef struct {
@@ -125,6 +163,9 @@ static WeftStatus read_arguments(poptContext context, const Tables *tables, Text
                     poptGetInvocationName(context));
     for (const char *operand; (operand = poptGetArg(context));)
         texts_add(operands, "%s", operand);
+    for (size_t i = 0; i < given.count; i++)
+        if (is_output(given.items[i]))
+            TRY(check_output(i, operands, error));
     return WEFT_OK;
 }
 

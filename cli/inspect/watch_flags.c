@@ -44,8 +44,6 @@ static WeftStatus check_combination(WeftError *error) {
         {flag_was_given("record-limit") && !recording.file, "--record-limit needs --record"},
         {flag_was_given("record-limit") && record_limit < LEAST_RECORD_LIMIT,
          "--record-limit is at least 64K"},
-        {checks_finite && same_text(current_command()->name, "train"),
-         "training always stops at a loss that is not finite; to trace one, use weft run --loss --check-finite"},
         {checkpoints.folder && !checkpoints.stages, "--dot-dir needs --dot-checks"},
     };
     for (size_t i = 0; i < COUNT(rules); i++)
@@ -83,6 +81,10 @@ static WeftStatus start_recorder(Session *session, WeftError *error) {
     return WEFT_OK;
 }
 
+static bool is_training(void) {
+    return same_text(current_command()->name, "train");
+}
+
 static WeftStatus configure(Session *session, WeftError *error) {
     TRY(check_combination(error));
     if (wants_debug || watched.count)
@@ -97,7 +99,10 @@ static WeftStatus configure(Session *session, WeftError *error) {
         if (mkdir(checkpoints.folder, 0777) != 0 && errno != EEXIST)
             return fail_errno(error, "cannot make the folder %s", checkpoints.folder);
     }
-    return start_recorder(session, error);
+    TRY(start_recorder(session, error));
+    if (checks_finite && is_training())
+        weft_options_check_finite(session->options);
+    return WEFT_OK;
 }
 
 static WeftStatus check_watched(Session *session, WeftError *error) {
@@ -119,7 +124,8 @@ void record_loss(uint64_t step, double loss, bool is_held_out) {
 }
 
 static WeftStatus after_run(Session *session, WeftStatus status, WeftError *error) {
-    return status == WEFT_OK && checks_finite ? weft_request_check_finite(session->request, error) : status;
+    bool checks_now = status == WEFT_OK && checks_finite && !is_training();
+    return checks_now ? weft_request_check_finite(session->request, error) : status;
 }
 
 static WeftStatus digest(Session *session, WeftError *error) {

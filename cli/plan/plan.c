@@ -6,6 +6,8 @@
 #include "plan/graph_json.h"
 #include "plan/schedule_report.h"
 #include <stdlib.h>
+#include <weft/graph.h>
+#include <weft/memory.h>
 #include <weft/plan.h>
 
 static bool with_order;
@@ -45,7 +47,9 @@ static WeftStatus report_graph(const WeftSchedule *schedule, WeftError *error) {
     json_auto_t *json = json_object();
     if (!wants_json)
         print_memory(schedule);
-    TRY(wants_json ? schedule_to_json(schedule, json, error) : print_details(schedule, with_order, error));
+    TRY(wants_json ? schedule_to_json(schedule, json, error) : print_details(schedule, error));
+    if (with_order && !wants_json)
+        print_order(schedule, NULL);
     WeftStatus status = check_arena(summary, json, error);
     if (wants_json)
         print_json(stdout, json_incref(json));
@@ -79,9 +83,12 @@ static WeftStatus plan_graph(const char *path, WeftError *error) {
 
 /* ---- Models ---- */
 
-/* Returns the sum of what is needed beside the arena. */
-static size_t report_footprint(const Session *session) {
+/* The total is the figure that a memory limit is compared with. */
+static void report_footprint(const Session *session, size_t arena_bytes) {
     WeftFootprint footprint = weft_request_footprint(session->request);
+    size_t total = weft_request_memory_report(session->request).needed_bytes,
+           listed = arena_bytes + footprint.constant_bytes + footprint.variable_bytes + footprint.output_bytes +
+                    footprint.scratch_bytes;
     const struct {
         const char *title, *key;
         size_t bytes;
@@ -90,33 +97,37 @@ static size_t report_footprint(const Session *session) {
         {"variables", "variable_bytes", footprint.variable_bytes},
         {"outputs", "output_bytes", footprint.output_bytes},
         {"scratch", "scratch_bytes", footprint.scratch_bytes},
+        {"other", "other_bytes", total - MIN(listed, total)},
+        {"in all", "total_bytes", total},
     };
-    size_t total = 0;
     for (size_t i = 0; i < COUNT(parts); i++) {
         json_object_set_new(session->json, parts[i].key, json_integer((json_int_t)parts[i].bytes));
         if (parts[i].bytes && !wants_json)
             print_plan_row(parts[i].title, "%s", size_label(parts[i].bytes).text);
-        total += parts[i].bytes;
     }
-    return total;
+}
+
+static WeftStatus print_model_order(WeftRequest *request, WeftError *error) {
+    const WeftGraph *graph;
+    TRY(weft_request_graph(request, "planned", &graph, error));
+    print_order(weft_request_schedule(request, NULL), graph);
+    weft_graph_free(graph);
+    return WEFT_OK;
 }
 
 static WeftStatus report_model(Session *session, WeftError *error) {
     bool is_whole;
     TRY(weft_request_plan(session->request, error));
     const WeftSchedule *schedule = weft_request_schedule(session->request, &is_whole);
-    const WeftScheduleSummary *summary = weft_schedule_summary(schedule);
     if (!is_whole)
         say("some shapes depend on computed values, so this plan reaches only as far as the first of them");
     json_object_set_new(session->json, "whole", json_boolean(is_whole));
     if (!wants_json)
         print_memory(schedule);
-    size_t total = report_footprint(session) + summary->arena_bytes;
-    json_object_set_new(session->json, "total_bytes", json_integer((json_int_t)total));
-    if (!wants_json)
-        print_plan_row("in all", "%s", size_label(total).text);
-    TRY(wants_json ? schedule_to_json(schedule, session->json, error)
-                   : print_details(schedule, with_order, error));
+    report_footprint(session, weft_schedule_summary(schedule)->arena_bytes);
+    TRY(wants_json ? schedule_to_json(schedule, session->json, error) : print_details(schedule, error));
+    if (with_order && !wants_json)
+        TRY(print_model_order(session->request, error));
     if (!is_whole && flag_was_given("memory-limit"))
         return fail(error, WEFT_UNSUPPORTED,
                     "whether the rest fits the limit cannot be known before it runs");

@@ -151,16 +151,31 @@ static void print_peak(const WeftSchedule *schedule) {
         printf("%13s  in %zu more\n", size_label(unlisted).text, summary->n_at_peak - MOST_LISTED);
 }
 
-WeftStatus print_details(const WeftSchedule *schedule, bool with_order, WeftError *error) {
+WeftStatus print_details(const WeftSchedule *schedule, WeftError *error) {
     const WeftScheduleSummary *summary = weft_schedule_summary(schedule);
     if (summary->n_tasks == 0)
         return WEFT_OK;
     TRY(print_parallelism(schedule, error));
     if (summary->n_at_peak)
         print_peak(schedule);
-    if (with_order)
-        printf("\nOrder:\n");
-    for (size_t step = 0; with_order && step < summary->n_tasks; step++)
-        printf("%13zu  %s\n", step + 1, name_label(task_name(schedule, summary->order[step])).text);
     return WEFT_OK;
+}
+
+void print_order(const WeftSchedule *schedule, const WeftGraph *planned) {
+    const WeftScheduleSummary *summary = weft_schedule_summary(schedule);
+    printf("\nOrder:\n");
+    for (size_t step = 0; step < summary->n_tasks; step++) {
+        WeftTaskId task = summary->order[step];
+        printf("%13zu  %s", step + 1, name_label(task_name(schedule, task)).text);
+        if (planned && planned->tasks[task].node >= 0) {
+            const WeftGraphNode *node = &planned->nodes[planned->tasks[task].node];
+            printf(" (%s", name_label(node->type).text);
+            if (node->role != WEFT_ROLE_FORWARD)
+                printf(", %s", weft_role_name(node->role));
+            if (planned->tasks[task].replica > 0)
+                printf(", replica %d", planned->tasks[task].replica);
+            putchar(')');
+        }
+        putchar('\n');
+    }
 }

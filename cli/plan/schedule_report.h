@@ -2,6 +2,7 @@
 #pragma once
 
 #include "frame/report.h"
+#include <weft/graph.h>
 #include <weft/scheduler.h>
 
 /* Adds its fields to `object`. */
@@ -10,8 +11,11 @@ WeftStatus schedule_to_json(const WeftSchedule *schedule, json_t *object, WeftEr
 /* The first lines of the report: peak, bound and arena. */
 void print_memory(const WeftSchedule *schedule);
 
-/* The rest: parallelism, what is live at the peak and, if asked for, the order. */
-WeftStatus print_details(const WeftSchedule *schedule, bool with_order, WeftError *error);
+/* The rest: parallelism, and what is live at the peak. */
+WeftStatus print_details(const WeftSchedule *schedule, WeftError *error);
+
+/* Every task. A model gives its planned graph too, which tells apart the tasks that one node has become. */
+void print_order(const WeftSchedule *schedule, const WeftGraph *planned);
 
 /* One line of the report. */
 void print_plan_row(const char *title, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -119,8 +119,12 @@ static void set_defaults(const WeftPicture *picture, Agraph_t *graph) {
     snprintf(margin, sizeof margin, "%.3f,%.3f", BOX_PADDING_X / 72.0, BOX_PADDING_Y / 72.0);
     agattr(graph, AGNODE, "margin", margin);
     set_attribute(graph, "bgcolor", "#%06x", picture->background);
-    if (picture->n_boxes >
-        MANY_BOXES) { /* a ranking that is not quadratic, and fewer attempts at straighter edges */
+    if (picture->n_boxes > MOST_BOXES_IN_ONE_PIECE) {
+        /* Side by side, in order, with their tops in line. */
+        set_attribute(graph, "packmode", "array_it%d", picture->n_boxes);
+        set_attribute(graph, "pack", "%d", 2 * CLUSTER_MARGIN);
+    } else if (picture->n_boxes > MANY_BOXES) {
+        /* A ranking that is not quadratic, and fewer attempts at straighter edges. */
         set_attribute(graph, "newrank", "true");
         set_attribute(graph, "nslimit", "%.3f", 2.0 * MANY_BOXES / picture->n_boxes);
         set_attribute(graph, "mclimit", "0.3");

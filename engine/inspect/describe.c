@@ -68,6 +68,8 @@ static char *describe_if_small(Arena *arena, WeftType type, const Shape *shape, 
 }
 
 static char *describe_tensor(Arena *arena, const Stored *tensor) {
+    if (!tensor) /* as in the load of a spilled variable */
+        return "none";
     char *literal = describe_if_small(arena, tensor->type, &tensor->shape, tensor->data);
     return literal && !*literal ? describe_type(arena, tensor->type, &tensor->shape, NULL) : literal;
 }

@@ -193,6 +193,13 @@ static const char *story_of(Tracer *t, const char *name) {
     return story ? story : "that does not recur without the optional passes";
 }
 
+static WeftStatus blame(const char *name, const NonFinite *found, const char *lead_in, const char *story,
+                        WeftError *error) {
+    return error_set(error, WEFT_CHECK_FAILED,
+                     "\"%.300s\" is not finite (%" PRIu64 " NaN, %" PRIu64 " infinite): %s%s", name,
+                     found->nans, found->infinities, lead_in, story);
+}
+
 static WeftStatus trace_output(WeftRequest *request, const char *name, const NonFinite *found,
                                WeftError *error) {
     SCOPED_ARENA(scratch);
@@ -200,11 +207,8 @@ static WeftStatus trace_output(WeftRequest *request, const char *name, const Non
     WeftError failure;
     TRY(note_inputs(&tracer, request, error));
     WeftStatus status = run_twin(request, &(TwinOptions){.is_debug = true}, &tracer.visitor, &failure);
-
-    return error_set(error, WEFT_CHECK_FAILED,
-                     "\"%.300s\" is not finite (%" PRIu64 " NaN, %" PRIu64 " infinite): %s%s", name,
-                     found->nans, found->infinities, status == WEFT_OK ? "" : "tracing it failed: ",
-                     status != WEFT_OK ? failure.message : story_of(&tracer, name));
+    return status == WEFT_OK ? blame(name, found, "", story_of(&tracer, name), error)
+                             : blame(name, found, "tracing it failed: ", failure.message, error);
 }
 
 WeftStatus weft_request_check_finite(WeftRequest *request, WeftError *error) {
@@ -218,4 +222,64 @@ WeftStatus weft_request_check_finite(WeftRequest *request, WeftError *error) {
             return trace_output(request, name, &found, error);
     }
     return WEFT_OK;
+}
+
+/* ---- Tracing every run as it goes ---- */
+
+typedef struct {
+    Watcher watcher;
+    Watcher *recorder; /* may be NULL */
+    Arena arena;       /* empty between plans */
+    Tracer tracer;
+} Guard;
+
+static WeftStatus guard_begin(Watcher *watcher, const Execution *execution, WeftError *error) {
+    Guard *guard = (Guard *)watcher;
+    guard->tracer = (Tracer){.model = request_program(execution->request)->model, .arena = &guard->arena};
+    return guard->recorder ? guard->recorder->begin(guard->recorder, execution, error) : WEFT_OK;
+}
+
+static void guard_span(Watcher *watcher, const Execution *execution, const WeftSpan *span) {
+    Watcher *recorder = ((Guard *)watcher)->recorder;
+    recorder->span(recorder, execution, span);
+}
+
+static WeftStatus guard_task(Watcher *watcher, const Execution *execution, WeftTaskId id, WeftError *error) {
+    Guard *guard = (Guard *)watcher;
+    const LoweredTask *task = &execution->plan->tasks.tasks.items[id];
+    if (guard->recorder && guard->recorder->after_task)
+        TRY(guard->recorder->after_task(guard->recorder, execution, id, error));
+    if (!task_ends_node(execution->plan, task))
+        return WEFT_OK;
+    return visit(&guard->tracer.visitor, execution, task->node, task->replica, error);
+}
+
+static WeftStatus blame_results(Tracer *t, const Execution *execution, WeftError *error) {
+    TRY(end(&t->visitor, execution, error));
+    EACH (result, execution->plan->graph->results) {
+        const Cause *cause = result->cell && result->name ? map_get(&t->by_name, result->name) : NULL;
+        if (cause)
+            return blame(result->name, &cause->found, "", cause->story, error);
+    }
+    return WEFT_OK;
+}
+
+/* `error` is NULL if the run has failed already. */
+static WeftStatus guard_end(Watcher *watcher, const Execution *execution, WeftError *error) {
+    Guard *guard = (Guard *)watcher;
+    WeftStatus status = guard->recorder ? guard->recorder->end(guard->recorder, execution, error) : WEFT_OK;
+    if (status == WEFT_OK && error)
+        status = blame_results(&guard->tracer, execution, error);
+    arena_free(&guard->arena);
+    return status;
+}
+
+void weft_options_check_finite(WeftOptions *options) {
+    Watcher *recorder = options->inspect.watcher;
+    Guard *guard = options_alloc(options, 1, sizeof *guard);
+    if (!guard)
+        return;
+    *guard = (Guard){{guard_begin, guard_end, recorder ? guard_span : NULL, .after_task = guard_task}, recorder};
+    options->inspect.watcher = &guard->watcher;
+    weft_options_set_debug(options);
 }

@@ -52,7 +52,9 @@ static const struct {
     {"weft report $SOURCE/tests/inspect/format-1.weft -o r.html && cat r.html", 0, "Loss by step"},
     {"weft report m.onnx -o r.html --results x.npy", 2, "x.npy"},
     {"weft report $SOURCE/tests/inspect/format-1.weft -o r.html --threads 2", 2, "--threads is for a model"},
-    {"weft train m.onnx --input x.npy --loss l --check-finite", 2, "weft run --loss"},
+    {"weft train m.onnx --input x.npy --loss l --check-finite", 1, "NaN in node \"/net/fc/Log\""},
+    {"weft train m.onnx --input x.npy --loss l --check-finite --record r; weft events r", 0,
+     "\"failure\": \"step 1: \\\"l\\\" is not finite"},
     {"weft events m.onnx", 2, "not a weft recording"},
     {"weft check-passes m.onnx --input x.npy --tolerance 0.1", 0, "tensors agree"},
 };
@@ -63,6 +65,27 @@ TEST_EACH(commands_answer, lines) {
         exits_with(lines[row].status, lines[row].line, lines[row].words);
     else
         ASSERT_CONTAINS(succeeds(lines[row].line), lines[row].words);
+}
+
+static const char *const splits[] = {"", "--accumulate 2", "--replicas 2 --shard", "--replicas 3",
+                                     "--spill weights --spill state"};
+
+/* The loss stays finite: only the slope of the root at 0 is not. */
+TEST_EACH(training_traces_a_gradient_and_passes_a_healthy_step, splits) {
+    write_model("m.onnx", "input x f32[n,2]; weight w f32[2] = 1 2; h = Mul(x, w); a = Sqrt(h) name=\"root\"\n"
+                          "l = ReduceMean(a) keepdims=0; output l");
+    write_npy("x.npy", "f32[8,2] = 1 2 3 4 5 6 7 8 9 1 2 0 4 5 6 7");
+    Outcome outcome = shell("weft train m.onnx -i x.npy --loss l --batch 4 --no-shuffle --check-finite %s", splits[row]);
+    ck_assert_int_eq(outcome.status, 1);
+    ASSERT_CONTAINS(outcome.err, "step 2: \"Gradient___w\" is not finite");
+    ASSERT_CONTAINS(outcome.err, "an infinity in the gradient of node \"root\"");
+}
+
+TEST(a_step_with_spilled_variables_is_recorded) {
+    write_model("m.onnx", "input x f32[n,2]; weight w f32[2]; h = Mul(x, w); l = ReduceMean(h) keepdims=0; output l");
+    write_npy("x.npy", "f32[8,2]");
+    ASSERT_CONTAINS(succeeds("weft train m.onnx -i x.npy --loss l --spill state --record r && weft events r --profile"),
+                    "SpillLoad");
 }
 
 TEST(a_model_that_cannot_run_is_still_drawn) {

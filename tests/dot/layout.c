@@ -17,8 +17,10 @@ static bool is_near(WeftPoint p, WeftRect r, float slack) {
            p.y <= r.y + r.height + slack;
 }
 
-TEST(geometry_is_consistent) {
-    WeftPicture *picture = unfolded(3);
+static const int layers[] = {3, 200}; /* the second is laid out in columns */
+
+TEST_EACH(geometry_is_consistent, layers) {
+    WeftPicture *picture = unfolded(layers[row]);
     MUST(weft_picture_lay_out(picture, &test_error));
     WeftRect page = {0, 0, picture->width, picture->height};
     for (const WeftBox *box = picture->boxes; box < picture->boxes + picture->n_boxes; box++) {
@@ -30,6 +32,8 @@ TEST(geometry_is_consistent) {
             ck_assert(is_near(box->lines[i].at, box->rect, -4));
     }
     for (const WeftEdge *edge = picture->edges; edge < picture->edges + picture->n_edges; edge++) {
+        if (edge->is_stub && row > 0)
+            continue;
         WeftRect from = picture->boxes[edge->from].rect, to = picture->boxes[edge->to].rect;
         ck_assert(edge->n_points % 3 == 1 && from.y + from.height < to.y);
         ck_assert(is_near(picture->points[edge->first_point], from, 2) && is_near(edge->tip, to, 2));

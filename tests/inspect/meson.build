@@ -20,3 +20,14 @@ fuzz_stream = static_library('fuzz-stream', 'fuzz_stream.c', dependencies: dot_d
 if get_option('fuzz')
   executable('fuzz-stream', link_whole: fuzz_stream, dependencies: dot_dep, link_args: '-fsanitize=fuzzer')
 endif
+
+test(
+  'plan-model',
+  executable(
+    'test-plan-model',
+    'plan_command.c',
+    '../cli/files.c',
+    dependencies: [engine_test, cli_frame, test_shell],
+  ),
+  depends: weft_exe,
+)

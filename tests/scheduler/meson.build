@@ -24,3 +24,7 @@ test(
 
 benchmark('schedule', executable('bench-schedule', 'bench_schedule.c', dependencies: task_graphs))
 benchmark('pool', executable('bench-pool', 'bench_pool.c', dependencies: task_graphs))
+
+if get_option('fuzz')
+  executable('fuzz-graph', 'fuzz_graph.c', dependencies: cli_frame, link_args: '-fsanitize=fuzzer')
+endif
