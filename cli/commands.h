@@ -5,7 +5,7 @@
 #include "memory/flags.h"
 #include "replicas/ranks.h"
 
-extern const Command info_command, run_command, test_command, bench_command;
+extern const Command info_command, edit_command, run_command, test_command, bench_command;
 
 /* train/ */
 
@@ -14,6 +14,10 @@ extern const FlagGroup loss_flags, optimizer_flags, rate_schedule_flags;
 
 /* Fails, naming every cause, if no loss could train the model. The session is open, with FEED_SHAPES. */
 WeftStatus check_trainable(Session *session, WeftError *error);
+
+/* judge/ */
+
+extern const Command compare_command, eval_command;
 
 /* inspect/ */
 

@@ -2,6 +2,7 @@
 #include "commands.h"
 #include "data/compare.h"
 #include "data/outputs.h"
+#include "images/images.h"
 
 #include <math.h>
 
@@ -9,6 +10,7 @@ enum { VALUES_SHOWN = 10 };
 
 static const char *output;
 static Texts anchors;
+static int64_t top = 5;
 
 static json_t *summarize(const char *name, const WeftTensor *tensor) {
     size_t count, n_finite = 0;
@@ -90,16 +92,33 @@ static const FlagGroup result_flags = {
         {"output", FLAG_TEXT, &output, "PATH", "an .npz file, or else a folder that gets output_0.pb, ...",
          'o'},
         {"anchor", FLAG_LIST, &anchors, "TENSOR", "also return this tensor; repeatable"},
+        {"top", FLAG_NATURAL, &top, "N", "the classes to print for each image (default: 5; 0: the outputs instead)"},
         {0},
     },
     .configure = add_anchors,
 };
 
+/* Of a model that names its classes, or whose only output is [batch, classes]. */
+static bool wants_classes(const Session *session) {
+    const WeftPort *first = weft_model_output(session->model, 0);
+    bool has_only_scores = first && first->shape.rank == 2 && !weft_model_output(session->model, 1);
+    return top && !output && !anchors.count && !weft_program_loss_name(session->program) &&
+           (has_only_scores || has_classes(session->model) || flag_was_given("top"));
+}
+
 static WeftStatus run_once(Session *session, const char *path, WeftError *error) {
-    TRY(session_open(session, path, FEED_FILES, error));
+    TRY(session_load(session, path, error));
+    TRY(session_compile(session, error));
     if (!weft_program_output_name(session->program, 0))
         return fail(error, WEFT_INVALID, "the model has no outputs: name a tensor with --anchor");
     catch_interrupts(session->request);
+    ImageInput images;
+    if (find_image_input(session->model, &session->inputs, &images) && wants_classes(session))
+        return classify_images(session, &images, (size_t)top, error);
+    if (top && flag_was_given("top"))
+        return fail(error, WEFT_INVALID, "--top is for images, and does not go with --output, --anchor or --loss");
+    TRY(session_feed(session, FEED_FILES, error));
+    TRY(session_start(session, error));
     TRY(session_run(session, error));
     if (output)
         TRY(outputs_write(session, output, error));
@@ -119,9 +138,10 @@ const Command run_command = {
     "MODEL",
     "Run a model once, and write or summarize its outputs",
     "  weft run model.onnx --input x=x.npy\n"
+    "  weft run tuned.onnx --input photo.jpg --top 3\n"
     "  weft run model.onnx --input batch.npz --output results.npz --anchor hidden\n"
     "  weft run model.onnx --input test_data_set_0 --output results --threads 1\n",
-    .groups = {&input_flags, &result_flags, &compile_flags, &replica_flags, &schedule_flags, &memory_flags,
+    .groups = {&input_flags, &image_flags, &result_flags, &compile_flags, &replica_flags, &schedule_flags, &memory_flags,
                &loss_flags, &watch_flags, &json_flags},
     .run = run,
 };

@@ -103,8 +103,12 @@ WeftStatus sources_open(const WeftProgram *program, const Texts *inputs, Sources
     out->items = allocate(out->count, sizeof *out->items);
     for (size_t i = 0; i < out->count; i++)
         out->items[i].port = weft_program_input(program, i);
+    return sources_add(out, inputs, error);
+}
+
+WeftStatus sources_add(Sources *sources, const Texts *inputs, WeftError *error) {
     for (size_t i = 0; i < inputs->count; i++)
-        TRY(attach_argument(out, inputs->items[i], error));
+        TRY(attach_argument(sources, inputs->items[i], error));
     return WEFT_OK;
 }
 

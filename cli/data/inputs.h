@@ -18,6 +18,7 @@ typedef struct {
 /* Opens what `inputs` name, as --input does: NAME=FILE, an .npz keyed by name, a folder of input_N.pb, or a
  * bare FILE for the first input that has none. Whatever happens, sources_free() must follow. */
 WeftStatus sources_open(const WeftProgram *program, const Texts *inputs, Sources *out, WeftError *error);
+WeftStatus sources_add(Sources *sources, const Texts *inputs, WeftError *error);
 void sources_free(Sources *sources);
 
 /* Fails, naming them all, if inputs that need a file have none. */

@@ -1,5 +1,6 @@
 /* Choosing a command, and what surrounds each: signals, messages and the exit status. */
 #include "frame/flags.h"
+#include "frame/manual.h"
 #include "frame/report.h"
 
 #include <errno.h>
@@ -75,7 +76,7 @@ static void prepare_process(void) {
 /* ---- Commands ---- */
 
 static void print_commands(FILE *stream, const Command *const commands[]) {
-    fputs("weft runs and trains ONNX models on CPUs, and shows what happens inside.\n\n"
+    fputs("weft " WEFT_PURPOSE ".\n\n"
           "Usage: weft COMMAND [FILE...] [FLAG...]\n\n",
           stream);
     for (size_t i = 0; commands[i]; i++)
@@ -85,7 +86,7 @@ static void print_commands(FILE *stream, const Command *const commands[]) {
         "  weft info model.onnx\n"
         "  weft run model.onnx --input x=x.npy --output results.npz\n"
         "  weft COMMAND --help\n\n"
-        "Exit status: 0 done; 1 a check that was asked for failed; 2 bad usage, or input that is refused.\n",
+        "Exit status: " EXIT_STATUSES ".\n",
         stream);
 }
 
@@ -128,6 +129,10 @@ static WeftStatus dispatch(const Command *const commands[], int argc, char **arg
             return run(commands[i], argc, argv, error);
     if (same_text(argv[1], "--version"))
         puts("weft " WEFT_VERSION);
+    else if (same_text(argv[1], "--man"))
+        print_man_page(commands);
+    else if (same_text(argv[1], "--bash-completion"))
+        print_bash_completion(commands);
     else if (same_text(argv[1], "--help") || same_text(argv[1], "-h") || same_text(argv[1], "help"))
         print_commands(stdout, commands);
     else

@@ -1,5 +1,6 @@
 /* Feeding a session's request: from files, and with made-up values where a command needs no data. */
 #include "frame/session.h"
+#include "images/images.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -63,7 +64,7 @@ const FlagGroup input_flags = {
     "Inputs",
     (const Flag[]){
         {"input", FLAG_LIST, &inputs, "DATA",
-         "NAME=FILE (.npy, .pb or IDX), an .npz keyed by input name, or a folder of input_0.pb, ...; repeatable",
+         "[NAME=]FILE (.npy, .pb, IDX, JPEG or PNG), an .npz keyed by input name, or a folder of images or of input_0.pb, ...; repeatable",
          'i'},
         {"dim", FLAG_LIST, &dims, "NAME=N", "fixes a free dimension where no data does; repeatable"},
         {0},
@@ -170,10 +171,37 @@ WeftStatus session_set_inputs(Session *session, WeftError *error) {
     return WEFT_OK;
 }
 
+static WeftStatus attach_images(Session *session, const ImageInput *input, WeftError *error) {
+    Recipe recipe;
+    TRY(recipe_of(session->model, input->name, &recipe, error));
+    TRY(recipe_check(&recipe, error));
+    Source *source = session->sources.items;
+    while (!same_text(source->port->name, recipe.port->name))
+        source++;
+    if (source->array)
+        return fail(error, WEFT_INVALID, "input '%s' is given twice: by %s and by %s", source->port->name,
+                    source->array->origin, input->path);
+    return images_as_array(&recipe, input->path, &source->array, error);
+}
+
+/* Images come first, so that a bare FILE goes to an input that they have left. */
+static WeftStatus open_sources(Session *session, WeftError *error) {
+    AUTO_TEXTS arrays = {0};
+    sources_free(&session->sources);
+    TRY(sources_open(session->program, &arrays, &session->sources, error));
+    for (size_t i = 0; i < session->inputs.count; i++) {
+        ImageInput input;
+        if (find_image_input(session->model, &(Texts){session->inputs.items + i, 1}, &input))
+            TRY(attach_images(session, &input, error));
+        else
+            texts_add(&arrays, "%s", session->inputs.items[i]);
+    }
+    return sources_add(&session->sources, &arrays, error);
+}
+
 WeftStatus session_feed(Session *session, Feed feed, WeftError *error) {
     Sources *sources = &session->sources;
-    sources_free(sources);
-    TRY(sources_open(session->program, &session->inputs, sources, error));
+    TRY(open_sources(session, error));
     if (feed == FEED_FILES)
         TRY(sources_require_all(sources, error));
     for (Source *source = sources->items; source < sources->items + sources->count; source++)

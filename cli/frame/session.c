@@ -61,6 +61,17 @@ WeftStatus session_compile(Session *session, WeftError *error) {
     return weft_request_new(session->program, &session->request, error);
 }
 
+WeftStatus session_make_trainer(Session *session, WeftError *error) {
+    weft_trainer_free(session->trainer);
+    session->program = NULL;
+    session->request = NULL;
+    TRY(fail_within(error, weft_trainer_new(session->model, session->options, &session->trainer, error), "%s",
+                    session->path));
+    session->program = weft_trainer_program(session->trainer);
+    session->request = weft_trainer_request(session->trainer);
+    return WEFT_OK;
+}
+
 WeftStatus session_start(Session *session, WeftError *error) {
     for (size_t i = 0; group_at(i); i++)
         if (group_at(i)->start)

@@ -45,6 +45,9 @@ WeftStatus session_load(Session *session, const char *path, WeftError *error);
 /* Makes the program and the request. */
 WeftStatus session_compile(Session *session, WeftError *error);
 
+/* Or else makes a trainer, in place of any earlier one. */
+WeftStatus session_make_trainer(Session *session, WeftError *error);
+
 /* Reads `session->inputs` whole, and sets the request's inputs. */
 WeftStatus session_feed(Session *session, Feed feed, WeftError *error);
 

@@ -1,5 +1,7 @@
 /* weft train: from flags and files to a job. */
 #include "commands.h"
+#include "images/folder.h"
+#include "images/images.h"
 #include "memory/flags.h"
 #include "train/job.h"
 
@@ -25,17 +27,6 @@ static WeftStatus check_flags(WeftError *error) {
     return fault ? fail(error, WEFT_INVALID, "%s", fault) : WEFT_OK;
 }
 
-static WeftStatus make_trainer(Session *session, WeftError *error) {
-    weft_trainer_free(session->trainer);
-    session->program = NULL;
-    session->request = NULL;
-    TRY(fail_within(error, weft_trainer_new(session->model, session->options, &session->trainer, error), "%s",
-                    session->path));
-    session->program = weft_trainer_program(session->trainer);
-    session->request = weft_trainer_request(session->trainer);
-    return WEFT_OK;
-}
-
 /* ---- Data ---- */
 
 static WeftStatus open_held_out(Job *job, WeftError *error) {
@@ -43,7 +34,7 @@ static WeftStatus open_held_out(Job *job, WeftError *error) {
     Dataset *dataset;
     if (held_out_target)
         texts_add(&held_out_inputs, "%s=%s", weft_model_target_name(session->model), held_out_target);
-    TRY(fail_within(error, dataset_open(session->program, &held_out_inputs, &dataset, error),
+    TRY(fail_within(error, session_dataset(session, &held_out_inputs, &dataset, error),
                     "--eval-input and --eval-target"));
     job->held_out = all_samples(dataset);
     return WEFT_OK;
@@ -51,7 +42,7 @@ static WeftStatus open_held_out(Job *job, WeftError *error) {
 
 static WeftStatus open_data(Job *job, WeftError *error) {
     Dataset *dataset;
-    TRY(dataset_open(job->session->program, &job->session->inputs, &dataset, error));
+    TRY(session_dataset(job->session, &job->session->inputs, &dataset, error));
     job->training = all_samples(dataset);
     if (holdout == 0)
         return held_out_inputs.count ? open_held_out(job, error) : WEFT_OK;
@@ -107,7 +98,7 @@ static WeftStatus size_batches(Job *job, WeftError *error) {
                    (job->held_out.count ? 2 : 1) * job->batch * sample_bytes(job->training.dataset));
     if (declared)
         TRY(fit_declared_batch(job, declared, error));
-    TRY(make_trainer(job->session, error));
+    TRY(session_make_trainer(job->session, error));
     job->usable =
         job->training.count - job->training.count % MAX(weft_trainer_fixed_batch(job->session->trainer), 1);
     job->total_steps = flag_was_given("steps") ? (uint64_t)steps : (uint64_t)epochs * steps_per_epoch(job);
@@ -118,7 +109,7 @@ static WeftStatus prepare_and_run(Job *job, const char *path, WeftError *error) 
     Session *session = job->session;
     TRY(session_load(session, path, error));
     TRY(check_flags(error));
-    TRY(make_trainer(session, error));
+    TRY(session_make_trainer(session, error));
     bool has_data = !dry_run || session->inputs.count;
     if (has_data) {
         TRY(open_data(job, error));
@@ -171,7 +162,7 @@ const Command train_command = {
         {"dry-run", FLAG_SWITCH, &dry_run, NULL, "list the weights and the memory needed, and stop"},
         {0},
     },
-    {&rank_flags, &replica_flags, &input_flags, &loss_flags, &optimizer_flags, &rate_schedule_flags,
-     &compile_flags, &memory_flags, &watch_flags, &json_flags},
+    {&rank_flags, &replica_flags, &input_flags, &image_flags, &augmentation_flags, &loss_flags,
+     &optimizer_flags, &rate_schedule_flags, &compile_flags, &memory_flags, &watch_flags, &json_flags},
     train,
 };

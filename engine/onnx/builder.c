@@ -65,13 +65,41 @@ static WeftStatus start_model(WeftBuilder *b, int opset, WeftError *error) {
     return error_copy(error, &b->error);
 }
 
-WeftStatus weft_builder_new(int opset, WeftBuilder **out, WeftError *error) {
+static void take_name(WeftBuilder *b, const char *name) {
+    builder_has(b, !*name || map_put(&b->scratch, &b->repeats, name, (void *)1));
+}
+
+static WeftStatus start_from(WeftBuilder *b, const WeftModel *model, WeftError *error) {
+    TRY(model_copy(model, &b->model, error));
+    b->document = b->model->document;
+    Onnx__Graph *graph = b->document->model->graph;
+    BuilderScope scope = {.graph = graph, .prefix = ""};
+    builder_has(b, (b->scope = arena_copy(&b->scratch, &scope, sizeof scope)));
+    for (size_t i = 0; i < graph->n_input; i++)
+        take_name(b, graph->input[i]->name);
+    for (size_t i = 0; i < graph->n_initializer; i++)
+        take_name(b, graph->initializer[i]->name);
+    for (size_t i = 0; i < graph->n_node; i++)
+        for (size_t j = 0; j < graph->node[i]->n_output; j++)
+            take_name(b, graph->node[i]->output[j]);
+    return error_copy(error, &b->error);
+}
+
+static WeftStatus start(const WeftModel *model, int opset, WeftBuilder **out, WeftError *error) {
     WeftBuilder *b = calloc(1, sizeof *b);
-    WeftStatus status = b ? start_model(b, opset, error) : error_no_memory(error, sizeof *b);
+    WeftStatus status = !b ? error_no_memory(error, sizeof *b) : model ? start_from(b, model, error) : start_model(b, opset, error);
     *out = status == WEFT_OK ? b : NULL;
     if (!*out)
         weft_builder_free(b);
     return status;
+}
+
+WeftStatus weft_builder_new(int opset, WeftBuilder **out, WeftError *error) {
+    return start(NULL, opset, out, error);
+}
+
+WeftStatus builder_from(const WeftModel *model, WeftBuilder **out, WeftError *error) {
+    return start(model, 0, out, error);
 }
 
 void weft_builder_free(WeftBuilder *builder) {

@@ -30,6 +30,9 @@ static inline bool builder_failed(const WeftBuilder *b) {
     return b->error.status != WEFT_OK;
 }
 
+/* As weft_builder_new(), but going on from a copy of `model`. */
+WeftStatus builder_from(const WeftModel *model, WeftBuilder **out, WeftError *error);
+
 void builder_fail(WeftBuilder *b, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Records that memory ran out unless `allocated`. True if the builder is still sound. */

@@ -93,6 +93,7 @@ static WeftStatus decode_raw(Arena *arena, Stored raw, Stored *out, WeftError *e
     if (!raw.data && size > LARGEST_INLINE && count > MOST_RESIDENT_ELEMENTS && wire_bits(out->type) >= 8) {
         out->file = raw.file;
         out->offset = raw.offset;
+        out->modified = raw.modified;
         return WEFT_OK;
     }
     TRY(make_resident(arena, &raw, error));

@@ -86,20 +86,22 @@ WeftStatus document_unpack(Document *document, const ProtobufCMessageDescriptor 
                                     : error_set(error, WEFT_INVALID, "protobuf-c cannot read it");
 }
 
-WeftStatus document_open(Document *document, const char *path, int *file, uint64_t *size, WeftError *error) {
-    *file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* or a pipe would wait for a writer */
-    if (*file < 0)
+WeftStatus document_open(Document *document, const char *path, Stored *place, uint64_t *size, WeftError *error) {
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* or a pipe would wait for a writer */
+    if (file < 0)
         return error_errno(error, "cannot open %s", path);
-    if (!ARRAY_PUSH(document->arena, &document->files, *file)) {
-        close(*file);
+    if (!ARRAY_PUSH(document->arena, &document->files, file)) {
+        close(file);
         return arena_error(document->arena, error);
     }
     struct stat status;
-    if (fstat(*file, &status) != 0)
+    if (fstat(file, &status) != 0)
         return error_errno(error, "cannot open %s", path);
     if (!S_ISREG(status.st_mode))
         return error_set(error, WEFT_INVALID, "%s is %s", path,
                          S_ISDIR(status.st_mode) ? "a folder, not a file" : "not a regular file");
+    place->file = file;
+    place->modified = (int64_t)status.st_mtim.tv_sec * 1000000000 + status.st_mtim.tv_nsec;
     *size = (uint64_t)status.st_size;
     return WEFT_OK;
 }

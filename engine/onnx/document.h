@@ -7,6 +7,7 @@
 
 enum { LARGEST_INLINE = 4096 }; /* bytes of raw_data; any more are a blob */
 enum { LOCATION_EXTERNAL = 1 };
+enum { IR_WITH_FREE_INITIALIZERS = 4 }; /* before it, each had to be an input too */
 
 typedef struct Document {
     Arena *arena;
@@ -62,8 +63,8 @@ bool list_tensors(Arena *arena, ProtobufCMessage *message, TensorList *list);
 WeftStatus document_unpack(Document *document, const ProtobufCMessageDescriptor *type, const void *bytes,
                            size_t size, void *out, WeftError *error);
 
-/* Opens a regular file for as long as the document lasts. */
-WeftStatus document_open(Document *document, const char *path, int *file, uint64_t *size, WeftError *error);
+/* Opens a regular file for as long as the document lasts, and notes it and its time in `place`. */
+WeftStatus document_open(Document *document, const char *path, Stored *place, uint64_t *size, WeftError *error);
 void document_close(Document *document);
 
 /* ---- A model's document (model.c) ---- */
@@ -73,3 +74,6 @@ void document_close(Document *document);
 WeftStatus model_new(WeftModel **out, WeftError *error);
 WeftStatus model_copy(const WeftModel *original, WeftModel **out, WeftError *error);
 WeftStatus import_model(WeftModel *model, WeftError *error);
+
+/* Frees the model, and leaves NULL, unless `status` is WEFT_OK. Returns `status`. */
+WeftStatus keep_model_if(WeftStatus status, WeftModel **model);

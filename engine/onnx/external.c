@@ -8,8 +8,7 @@
 #include <stdlib.h>
 
 typedef struct {
-    const char *path;
-    int file; /* -1 if it cannot be used */
+    Stored place; /* its file is -1 if it cannot be used */
     uint64_t size;
 } DataFile;
 
@@ -52,7 +51,7 @@ static WeftStatus open_data(Document *document, const char *location, DataFile *
         return error_set(error, WEFT_INVALID, "%s %s", location,
                          *location == '/' ? "is an absolute path, which may lie outside the model's folder"
                                           : "lies outside the model's folder");
-    return document_open(document, found, &data->file, &data->size, error);
+    return document_open(document, found, &data->place, &data->size, error);
 }
 
 static const DataFile *data_file(Importer *im, Map *files, const char *location) {
@@ -62,12 +61,12 @@ static const DataFile *data_file(Importer *im, Map *files, const char *location)
     data = ARENA_NEW(im->scratch, DataFile, 1);
     if (!data || !map_put(im->scratch, files, location, data))
         return NULL;
-    data->path = location;
+    data->place.path = location;
     WeftError problem;
     WeftStatus status = open_data(im->document, location, data, &problem);
     if (status == WEFT_OK)
         return data;
-    data->file = -1;
+    data->place.file = -1;
     return status != WEFT_NO_MEMORY &&
                    findings_add(&im->findings, FOUND_EXTERNAL_DATA, location, "%s", problem.message)
                ? data
@@ -91,16 +90,17 @@ static bool resolve_tensor(Importer *im, Map *files, Onnx__Tensor *tensor) {
     const DataFile *data = data_file(im, files, entry_of(tensor, "location"));
     if (!data)
         return false;
-    Stored described, place = {.file = data->file, .offset = number_of(tensor, "offset"), .path = data->path};
+    Stored described, place = data->place;
+    place.offset = number_of(tensor, "offset");
     uint64_t length = number_of(tensor, "length");
     if (!length && tensor_describe(tensor, &described, NULL) == WEFT_OK)
         length = wire_bytes(described.type, (size_t)shape_elements(&described.shape));
     if (place.file >= 0 && (place.offset > data->size || length > data->size - place.offset)) {
         place.file = -1;
-        if (!findings_add(&im->findings, FOUND_EXTERNAL_DATA, data->path,
+        if (!findings_add(&im->findings, FOUND_EXTERNAL_DATA, place.path,
                           "%s is truncated: it has %" PRIu64 " bytes, but '%s' needs %" PRIu64
                           " from offset %" PRIu64,
-                          data->path, data->size, tensor->name, length, place.offset))
+                          place.path, data->size, tensor->name, length, place.offset))
             return false;
     }
     tensor->n_external_data = 0;

@@ -25,7 +25,7 @@ void weft_model_free(WeftModel *model) {
     free(model);
 }
 
-static WeftStatus keep_if(WeftStatus status, WeftModel **model) {
+WeftStatus keep_model_if(WeftStatus status, WeftModel **model) {
     if (status != WEFT_OK) {
         weft_model_free(*model);
         *model = NULL;
@@ -48,22 +48,22 @@ static WeftStatus copy_document(const WeftModel *original, Document *to, WeftErr
 
 WeftStatus model_copy(const WeftModel *original, WeftModel **out, WeftError *error) {
     TRY(model_new(out, error));
-    return keep_if(copy_document(original, (*out)->document, error), out);
+    return keep_model_if(copy_document(original, (*out)->document, error), out);
 }
 
 WeftStatus weft_model_load(const char *path, WeftModel **out, WeftError *error) {
     TRY(model_new(out, error));
     Document *document = (*out)->document;
-    TRY(keep_if(document_read_file(document, path, &onnx__model__descriptor, &document->model, error), out));
-    return keep_if(error_context(error, import_model(*out, error), "%s", path), out);
+    TRY(keep_model_if(document_read_file(document, path, &onnx__model__descriptor, &document->model, error), out));
+    return keep_model_if(error_context(error, import_model(*out, error), "%s", path), out);
 }
 
 WeftStatus weft_model_load_memory(const void *bytes, size_t size, WeftModel **out, WeftError *error) {
     TRY(model_new(out, error));
     Document *document = (*out)->document;
-    TRY(keep_if(
+    TRY(keep_model_if(
         document_read_memory(document, bytes, size, &onnx__model__descriptor, &document->model, error), out));
-    return keep_if(import_model(*out, error), out);
+    return keep_model_if(import_model(*out, error), out);
 }
 
 const WeftPort *weft_model_input(const WeftModel *model, size_t index) {

@@ -4,8 +4,6 @@
 
 #include <stdlib.h>
 
-enum { IR_WITH_FREE_INITIALIZERS = 4 }; /* before it, each had to be an input too */
-
 /* Removes the nodes and sparse initializers that make any of `weights`, and files each under `removed`. */
 static bool remove_makers(Arena *scratch, Onnx__Graph *graph, const Map *weights, Map *removed) {
     size_t kept = 0;

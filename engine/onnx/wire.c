@@ -256,7 +256,7 @@ WeftStatus document_read_file(Document *document, const char *path, const Protob
     if (!source.path)
         return arena_error(document->arena, error);
     uint64_t size;
-    TRY(document_open(document, path, &source.file, &size, error));
+    TRY(document_open(document, path, &source, &size, error));
     return error_context(error, read_source(document, source, size, type, out, error), "%s", path);
 }
 

@@ -5,15 +5,21 @@ cli_tests = files(
   'bench.c',
   'conformance.c',
   'data_files.c',
+  'edit.c',
   'examples.c',
   'info.c',
+  'judge.c',
+  'manual.c',
   'rows.c',
   'run.c',
   'test.c',
   'train.c',
   'usage.c',
 )
-cli_test_depends = [weft_exe, make_models, classify_example]
+if has_image_libraries
+  cli_tests += files('images.c')
+endif
+cli_test_depends = [weft_exe, make_models, classify_example, images_module]
 
 test(
   'cli',

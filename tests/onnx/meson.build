@@ -19,6 +19,7 @@ test(
     'bodies.c',
     'builder.c',
     'damage.c',
+    'edit.c',
     'external.c',
     'files.c',
     'functions.c',

@@ -1,0 +1,126 @@
+/* weft edit: a published model becomes one for another task. */
+#include "commands.h"
+#include "images/images.h"
+
+#include <stdlib.h>
+#include <weft/edit.h>
+
+static const char *output, *pooling, *mask, *labels;
+static Texts cuts, metadata;
+static int64_t classes, seed;
+
+static const char *const poolings[] = {[WEFT_POOL_NONE] = "none", [WEFT_POOL_FIRST] = "first", [WEFT_POOL_MEAN] = "mean"};
+
+static WeftStatus read_labels(Texts *names, WeftError *error) {
+    if (is_folder(labels))
+        return list_subfolders(labels, names, error);
+    FILE *file = fopen(labels, "re");
+    if (!file)
+        return fail_errno(error, "cannot open %s", labels);
+    AUTO_FREE char *line = NULL;
+    for (size_t room = 0; getline(&line, &room, file) >= 0;) {
+        const char *name = strncmp(line, "\uFEFF", 3) == 0 ? line + 3 : line;
+        texts_add(names, "%.*s", (int)strcspn(name, "\r\n"), name);
+    }
+    fclose(file);
+    while (names->count && !*names->items[names->count - 1])
+        free(names->items[--names->count]);
+    return WEFT_OK;
+}
+
+static WeftStatus check_flags(const Texts *names, WeftError *error) {
+    const char *fault = !output                       ? "name the new model with -o OUT.onnx"
+                        : labels && !names->count     ? "--labels names no class"
+                        : pooling && !classes         ? "--head needs --classes N"
+                        : mask && !pooling            ? "--mask needs --head mean"
+                        : seed && !classes            ? "--seed needs --classes N"
+                                                      : NULL;
+    return fault ? fail(error, WEFT_INVALID, "%s", fault) : WEFT_OK;
+}
+
+/* Has `*model` give way to `*changed`, if the edit has made one. */
+static WeftStatus replace(WeftModel **model, WeftStatus status, WeftModel *const *changed) {
+    if (status == WEFT_OK) {
+        weft_model_free(*model);
+        *model = *changed;
+    }
+    return status;
+}
+
+static WeftStatus change_head(const WeftModel *model, WeftModel **out, WeftError *error) {
+    if (!pooling)
+        return weft_model_renew_head(model, classes, (uint64_t)seed, out, error);
+    for (WeftPooling kind = 0; kind < COUNT(poolings); kind++)
+        if (same_text(pooling, poolings[kind]))
+            return weft_model_add_head(model, &(WeftHead){kind, mask, classes, (uint64_t)seed}, out, error);
+    return fail(error, WEFT_INVALID, "--head takes mean, first or none, not '%s'", pooling);
+}
+
+static WeftStatus set_entry(const WeftModel *model, const char *setting, WeftModel **out, WeftError *error) {
+    const char *equals = strchr(setting, '=');
+    if (!equals || equals == setting)
+        return fail(error, WEFT_INVALID, "--metadata takes KEY=VALUE, not '%s'", setting);
+    AUTO_FREE char *key = format_text("%.*s", (int)(equals - setting), setting);
+    return weft_model_set_metadata(model, key, equals[1] ? equals + 1 : NULL, out, error);
+}
+
+static WeftStatus apply_edits(WeftModel **model, const Texts *names, WeftError *error) {
+    WeftModel *changed = NULL;
+    if (cuts.count)
+        TRY(replace(model, weft_model_cut(*model, (const char *const *)cuts.items, cuts.count, &changed, error), &changed));
+    if (classes)
+        TRY(replace(model, change_head(*model, &changed, error), &changed));
+    if (cuts.count || classes || labels) /* the old names are those of other outputs */
+        TRY(store_classes(names, model, error));
+    if (image_flag_was_given())
+        TRY(settle_recipe(model, NULL, error));
+    for (size_t i = 0; i < metadata.count; i++)
+        TRY(replace(model, set_entry(*model, metadata.items[i], &changed, error), &changed));
+    return WEFT_OK;
+}
+
+static void describe(const WeftModel *model) {
+    const WeftModelSummary *summary = weft_model_summary(model);
+    const WeftPort *port;
+    printf("%s: %zu nodes, %s of weights\n", output, summary->n_nodes, size_label(summary->initializer_bytes).text);
+    for (size_t i = 0; (port = weft_model_output(model, i)); i++)
+        printf("  output %s  %s\n", name_label(port->name).text, port_label(port).text);
+}
+
+static WeftStatus edit(const Texts *operands, WeftError *error) {
+    AUTO_TEXTS names = {0};
+    WeftModel *model;
+    if (labels)
+        TRY(read_labels(&names, error));
+    TRY(check_flags(&names, error));
+    TRY(weft_model_load(operands->items[0], &model, error));
+    WeftStatus status = fail_within(error, apply_edits(&model, &names, error), "%s", operands->items[0]);
+    if (status == WEFT_OK)
+        status = weft_model_save(model, output, error);
+    if (status == WEFT_OK)
+        describe(model);
+    weft_model_free(model);
+    return status;
+}
+
+const Command edit_command = {
+    "edit",
+    "MODEL",
+    "Cut a model, renew or add its head, or describe its classes and images",
+    "  weft edit resnet18.onnx --classes 5 -o five.onnx\n"
+    "  weft edit minilm.onnx --head mean --classes 4 --labels topics.txt -o topics.onnx\n"
+    "  weft edit resnet18.onnx --cut /Flatten_output_0 -o features.onnx\n",
+    (const Flag[]){
+        {"output", FLAG_OUTPUT, &output, "OUT.onnx", "the new model; it may be MODEL itself", 'o'},
+        {"cut", FLAG_LIST, &cuts, "TENSOR", "first make this an output, in place of the old ones; repeatable"},
+        {"classes", FLAG_COUNT, &classes, "N", "give the last linear layer N fresh outputs"},
+        {"head", FLAG_TEXT, &pooling, "mean|first|none", "instead pool the first output so, and add a linear layer"},
+        {"mask", FLAG_TEXT, &mask, "TENSOR", "the tokens that the mean takes (default: the input named like a mask)"},
+        {"seed", FLAG_NATURAL, &seed, "N", "for the fresh weights (default: 0)"},
+        {"labels", FLAG_TEXT, &labels, "PATH", "name the classes: a file with one to a line, or a folder's subfolders"},
+        {"metadata", FLAG_LIST, &metadata, "KEY=VALUE", "set an entry, or with no value remove it; repeatable"},
+        {0},
+    },
+    {&image_flags},
+    edit,
+};

@@ -1,0 +1,239 @@
+/* weft compare: the outputs of two models on the same inputs. */
+#include "data/compare.h"
+#include "commands.h"
+#include "images/folder.h"
+#include "images/images.h"
+#include "judge/checks.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { OLD, NEW, SIDES };
+
+static Tolerance tolerance = {.rtol = 1e-3};
+static double min_agreement, min_cosine;
+static int64_t batch;
+
+/* One output of the old model against its partner, summed over batches. */
+typedef struct {
+    const char *names[SIDES]; /* the new one is NULL if there is none */
+    double furthest, peak, dot, squares[SIDES];
+    size_t rows, agreeing;
+    bool has_other_shape;
+    WeftError mismatch; /* the first that is beyond the tolerance */
+} Pair;
+
+typedef struct {
+    Session sessions[SIDES];
+    int n_sessions;
+    Dataset *datasets[SIDES];
+    BatchBuffer buffers[SIDES];
+    Pair *pairs;
+    size_t n_pairs;
+} Comparison;
+
+/* ---- Measuring ---- */
+
+static bool has_output(const WeftProgram *program, const char *name) {
+    const char *own;
+    for (size_t i = 0; (own = weft_program_output_name(program, i)); i++)
+        if (same_text(own, name))
+            return true;
+    return false;
+}
+
+/* By name, or else by position if both have been renamed. */
+static void pair_outputs(Comparison *c) {
+    const WeftProgram *old = c->sessions[OLD].program, *new = c->sessions[NEW].program;
+    for (const char *name; (name = weft_program_output_name(old, c->n_pairs)); c->n_pairs++) {
+        const char *beside = weft_program_output_name(new, c->n_pairs);
+        c->pairs = reallocate(c->pairs, c->n_pairs + 1, sizeof *c->pairs);
+        c->pairs[c->n_pairs] =
+            (Pair){{name, has_output(new, name) ? name : beside && !has_output(old, beside) ? beside : NULL}};
+    }
+}
+
+static size_t best_of(const double *row, size_t width) {
+    size_t best = 0;
+    for (size_t i = 1; i < width; i++)
+        best = row[i] > row[best] ? i : best;
+    return best;
+}
+
+static void measure(Pair *pair, const WeftTensor *old, const WeftTensor *new) {
+    if (pair->mismatch.status == WEFT_OK)
+        compare_values(new, old, tolerance, &pair->mismatch);
+    pair->has_other_shape |= !same_text(tensor_label(0, &old->shape).text, tensor_label(0, &new->shape).text);
+    size_t count, n_new;
+    AUTO_FREE double *a = numbers_of(old, &count), *b = numbers_of(new, &n_new);
+    if (pair->has_other_shape || count != n_new)
+        return;
+    for (size_t i = 0; i < count; i++) {
+        if (!isfinite(a[i]) && (a[i] == b[i] || (isnan(a[i]) && isnan(b[i]))))
+            continue;
+        pair->furthest = fmax(pair->furthest, isnan(a[i] - b[i]) ? INFINITY : fabs(a[i] - b[i]));
+        pair->peak = fmax(pair->peak, fabs(a[i]));
+        pair->dot += a[i] * b[i];
+        pair->squares[OLD] += a[i] * a[i];
+        pair->squares[NEW] += b[i] * b[i];
+    }
+    size_t width = old->shape.rank > 1 ? (size_t)old->shape.dims[old->shape.rank - 1] : 0;
+    for (size_t at = 0; width > 1 && at < count; at += width, pair->rows++)
+        pair->agreeing += best_of(a + at, width) == best_of(b + at, width);
+}
+
+static WeftStatus run_both(Comparison *c, WeftError *error) {
+    for (Session *session = c->sessions; session < c->sessions + SIDES; session++)
+        TRY(fail_within(error, session_run(session, error), "%s", session->path));
+    for (Pair *pair = c->pairs; pair < c->pairs + c->n_pairs; pair++)
+        if (pair->names[NEW])
+            measure(pair, weft_request_output(c->sessions[OLD].request, pair->names[OLD]),
+                    weft_request_output(c->sessions[NEW].request, pair->names[NEW]));
+    return WEFT_OK;
+}
+
+/* ---- Feeding ---- */
+
+static WeftStatus run_whole(Comparison *c, WeftError *error) {
+    bool has_data = c->sessions[OLD].inputs.count;
+    if (!has_data)
+        say("no --input is given, so both get the same made-up values");
+    for (Session *session = c->sessions; session < c->sessions + SIDES; session++)
+        TRY(fail_within(error, session_feed(session, has_data ? FEED_FILES : FEED_MADE_UP, error), "%s", session->path));
+    return run_both(c, error);
+}
+
+static WeftStatus feed_batch(Comparison *c, int side, size_t first, size_t count, WeftError *error) {
+    Samples samples = all_samples(c->datasets[side]);
+    BatchBuffer *buffer = &c->buffers[side];
+    TRY(read_batch(&samples, first, count, 0, buffer, error));
+    expect_batch(&samples, first + count, count, 0);
+    for (const WeftFeed *feed = buffer->feeds; feed < buffer->feeds + buffer->n_feeds; feed++)
+        TRY(weft_request_set_input(c->sessions[side].request, feed->name, &feed->tensor, error));
+    return WEFT_OK;
+}
+
+static WeftStatus run_in_batches(Comparison *c, size_t size, WeftError *error) {
+    for (int side = 0; side < SIDES; side++)
+        TRY(session_dataset(&c->sessions[side], &c->sessions[side].inputs, &c->datasets[side], error));
+    size_t total = MIN(c->datasets[OLD]->count, c->datasets[NEW]->count);
+    for (size_t first = 0; first < total; first += size) {
+        for (int side = 0; side < SIDES; side++)
+            TRY(fail_within(error, feed_batch(c, side, first, MIN(size, total - first), error), "%s",
+                            c->sessions[side].path));
+        TRY(run_both(c, error));
+    }
+    return WEFT_OK;
+}
+
+/* The batch that either model's first input declares; 0 if neither does. */
+static size_t declared_batch(const Comparison *c) {
+    for (const Session *session = c->sessions; session < c->sessions + SIDES; session++) {
+        const WeftPort *port = weft_model_input(session->model, 0);
+        if (port && port->shape.rank > 0 && port->shape.dims[0] > 0)
+            return (size_t)port->shape.dims[0];
+    }
+    return 0;
+}
+
+/* ---- Judging ---- */
+
+static void judge(json_t *result, const Pair *pair, double cosine, double agreement) {
+    const char *name = pair->names[OLD];
+    bool by_cosine = flag_was_given("min-cosine"), by_agreement = flag_was_given("min-agreement");
+    bool by_values = flag_was_given("rtol") || flag_was_given("atol") || (!by_cosine && !by_agreement);
+    if (!pair->names[NEW]) {
+        add_check(result, name, false, "the new model has no such output");
+        return;
+    }
+    if (by_values || pair->has_other_shape)
+        add_check(result, name, pair->mismatch.status == WEFT_OK, "%s",
+                  pair->mismatch.status == WEFT_OK ? "within the tolerance" : pair->mismatch.message);
+    AUTO_FREE char *of_cosine = format_text("cosine of %s", name), *of_agreement = format_text("agreement of %s", name);
+    if (by_cosine && !pair->has_other_shape)
+        add_check(result, of_cosine, cosine >= min_cosine, "%.6f, and the least allowed is %g", cosine, min_cosine);
+    if (by_agreement && pair->rows)
+        add_check(result, of_agreement, agreement >= min_agreement, "%zu of %zu, and the least allowed is %g%%",
+                  pair->agreeing, pair->rows, 100 * min_agreement);
+}
+
+static void report_pair(json_t *result, const Pair *pair) {
+    bool is_measured = pair->names[NEW] && !pair->has_other_shape;
+    double furthest = is_measured ? pair->furthest : NAN, agreement = (double)pair->agreeing / (double)pair->rows;
+    double cosine = furthest == 0 ? 1 : pair->dot / sqrt(pair->squares[OLD] * pair->squares[NEW]);
+    json_array_append_new(json_object_get(result, "outputs"),
+                          json_pack("{so so so so so}", "output", json_text(pair->names[OLD]), "max_difference",
+                                    json_number(furthest), "max_magnitude", json_number(pair->peak), "cosine",
+                                    json_number(cosine), "agreement", json_number(agreement)));
+    judge(result, pair, cosine, agreement);
+    if (wants_json || !is_measured)
+        return;
+    printf("%s: differs by at most %.3g in values up to %.3g; cosine %.6f", name_label(pair->names[OLD]).text,
+           furthest, pair->peak, cosine);
+    printf(pair->rows ? "; the same top class in %zu of %zu\n" : "\n", pair->agreeing, pair->rows);
+}
+
+static WeftStatus report(Comparison *c, WeftError *error) {
+    json_t *result = c->sessions[OLD].json;
+    size_t rows = 0;
+    for (const Pair *pair = c->pairs; pair < c->pairs + c->n_pairs; pair++)
+        rows += pair->rows + (pair->has_other_shape || !pair->names[NEW]);
+    if (flag_was_given("min-agreement") && !rows)
+        return fail(error, WEFT_INVALID, "--min-agreement needs an output with classes on its last axis");
+    json_object_update_new(result, json_pack("{so so s[]}", "old", json_text(c->sessions[OLD].path), "new",
+                                             json_text(c->sessions[NEW].path), "outputs"));
+    for (const Pair *pair = c->pairs; pair < c->pairs + c->n_pairs; pair++)
+        report_pair(result, pair);
+    return conclude_checks(result, error);
+}
+
+static WeftStatus compare_models(Comparison *c, const Texts *paths, WeftError *error) {
+    while (c->n_sessions < SIDES) {
+        Session *session = &c->sessions[c->n_sessions++];
+        TRY(session_load(session, paths->items[c->n_sessions - 1], error));
+        TRY(session_compile(session, error));
+    }
+    pair_outputs(c);
+    if (!c->n_pairs)
+        return fail(error, WEFT_INVALID, "%s has no outputs", paths->items[OLD]);
+    const Session *old = &c->sessions[OLD];
+    size_t size = (size_t)batch;
+    if (!size && find_image_input(old->model, &old->inputs, &(ImageInput){0}))
+        size = MAX(declared_batch(c), 1);
+    TRY(size ? run_in_batches(c, size, error) : run_whole(c, error));
+    return report(c, error);
+}
+
+static WeftStatus compare(const Texts *operands, WeftError *error) {
+    TRY(check_fraction("min-agreement", min_agreement, error));
+    TRY(check_fraction("min-cosine", min_cosine, error));
+    tolerance.of_peak = flag_was_given("atol") ? 0 : 1e-4;
+    tolerance.allows_rounding = !flag_was_given("rtol");
+    Comparison c = {0};
+    WeftStatus status = compare_models(&c, operands, error);
+    for (int side = 0; side < c.n_sessions; side++) {
+        dataset_free(c.datasets[side]);
+        batch_buffer_free(&c.buffers[side]);
+        status = session_close(&c.sessions[side], status, error);
+    }
+    free(c.pairs);
+    return status;
+}
+
+const Command compare_command = {
+    "compare",
+    "OLD NEW",
+    "Run two models on the same inputs, and exit with 1 if their outputs differ",
+    "  weft compare model.onnx exported-again.onnx --input batch.npz\n"
+    "  weft compare float.onnx int8.onnx --input photos --min-agreement 0.98 --junit compare.xml\n",
+    (const Flag[]){
+        {"rtol", FLAG_NUMBER, &tolerance.rtol, "X", "allowed share of each old value (default: 1e-3)"},
+        {"atol", FLAG_NUMBER, &tolerance.atol, "X", "allowed on top of that (default: 1e-4 of the largest)"},
+        {"min-agreement", FLAG_NUMBER, &min_agreement, "FRACTION", "judge by how often the top class is the same"},
+        {"min-cosine", FLAG_NUMBER, &min_cosine, "FRACTION", "judge by the cosine between the outputs"},
+        {"batch", FLAG_COUNT, &batch, "N", "take the data as samples, N at a time (default: arrays whole)"},
+        {0},
+    },
+    {&input_flags, &image_flags, &compile_flags, &junit_flags, &json_flags},
+    compare,
+};

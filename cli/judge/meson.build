@@ -1,0 +1,1 @@
+cli_sources += files('checks.c', 'compare.c', 'eval.c')
