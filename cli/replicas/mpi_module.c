@@ -8,8 +8,9 @@
 
 enum {
     LONGEST_MESSAGE = 1 << 30, /* MPI counts in int */
-    EAGER_POLLS = 200,         /* a peer that is ready answers within these */
-    NAP_NS = 50000,
+    EAGER_POLLS = 50,          /* a peer that is ready answers within these */
+    FIRST_NAP_NS = 10000,
+    LONGEST_NAP_NS = 500000,
 };
 
 static MPI_Request *requests;
@@ -59,6 +60,7 @@ static WeftStatus start(const WeftMessage *message, size_t *started, WeftError *
 
 /* MPI's own waiting spins, which would take a core from the workers. */
 static WeftStatus wait_for(size_t count, bool (*should_stop)(void), WeftError *error) {
+    long nap = FIRST_NAP_NS;
     for (unsigned polls = 0;; polls += polls < EAGER_POLLS) {
         int are_done = 0;
         int code = MPI_Testall((int)count, requests, &are_done, MPI_STATUSES_IGNORE);
@@ -68,7 +70,8 @@ static WeftStatus wait_for(size_t count, bool (*should_stop)(void), WeftError *e
             continue;
         if (should_stop && should_stop())
             return report(error, WEFT_CANCELLED, "waiting for other ranks", "the run has stopped");
-        nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
+        nanosleep(&(struct timespec){.tv_nsec = nap}, NULL);
+        nap = nap < LONGEST_NAP_NS ? nap + nap / 2 : nap;
     }
 }
 

@@ -6,31 +6,38 @@ static size_t share_of(const Collective *how, const Shape *whole) {
     return how->pattern == ALL_REDUCE ? elements : CEIL_DIV(elements, how->grouping.size);
 }
 
-Node *build_bucket(Builder *b, Node *const collectives[], size_t count) {
+Value *bucket_send(Builder *b, Node *const collectives[], size_t count) {
     Bucket bucket = {*collective_of(collectives[0]), collectives[0]->in[0]->type};
-    Value **values = BUILD_NEW(b, Value *, count);
-    Shape *shapes = BUILD_NEW(b, Shape, count);
-    if (build_failed(b))
-        return NULL;
+    Value **in = BUILD_NEW(b, Value *, count);
+    if (!in)
+        return build_nothing(b);
     size_t shares = 0, members = bucket.how.grouping.size;
     for (size_t i = 0; i < count; i++) {
-        values[i] = collectives[i]->in[0];
-        shapes[i] = collectives[i]->out[0]->shape;
-        shares += share_of(&bucket.how, bucket.how.pattern == ALL_GATHER ? &shapes[i] : &values[i]->shape);
+        in[i] = collectives[i]->in[0];
+        const Value *whole = bucket.how.pattern == ALL_GATHER ? collectives[i]->out[0] : in[i];
+        shares += share_of(&bucket.how, &whole->shape);
     }
     bucket.total = bucket.how.pattern == ALL_REDUCE ? shares : shares * members;
     bucket.row = CEIL_DIV(bucket.total, members);
+    Attrs layout = ATTRS(bytes_attr("bucket", &bucket, sizeof bucket));
+    return build(b, "BucketExchange", INPUTS(build(b, "BucketPack", (Values){in, (int)count}, layout)), layout);
+}
 
-    Attr layout = bytes_attr("bucket", &bucket, sizeof bucket);
-    Value *packed = build(b, "BucketPack", (Values){values, (int)count}, ATTRS(layout));
-    Value *traded = build(b, "BucketExchange", INPUTS(packed), ATTRS(layout));
+Node *bucket_receive(Builder *b, Value *traded, Node *const collectives[], size_t count) {
+    Value **out = BUILD_NEW(b, Value *, count);
+    Shape *shapes = BUILD_NEW(b, Shape, count);
+    if (build_failed(b))
+        return NULL;
+    for (size_t i = 0; i < count; i++)
+        shapes[i] = collectives[i]->out[0]->shape;
     build_many(b, "BucketUnpack", INPUTS(traded),
-               ATTRS(layout, bytes_attr("shapes", shapes, count * sizeof *shapes)), (int)count, values);
+               ATTRS(traded->producer->attrs.items[0], bytes_attr("shapes", shapes, count * sizeof *shapes)),
+               (int)count, out);
     for (size_t i = 0; i < count && !build_failed(b); i++) {
-        value_replace(b->graph, collectives[i]->out[0], values[i]);
+        value_replace(b->graph, collectives[i]->out[0], out[i]);
         graph_remove(b->graph, collectives[i]);
     }
-    return traded->producer;
+    return out[0]->producer;
 }
 
 /* ---- Packing ---- */
@@ -87,12 +94,14 @@ static void unpack_infer(Builder *b, Node *node) {
         set_output(node, i, bucket_of(node)->type, shapes[i]);
 }
 
-static void view_results(Lowering *l, const Node *node, const Members *members) {
+/* A task without tiles stands for the node, so that it can be ordered. */
+static WeftStatus view_results(Lowering *l, const Node *node, const Members *members) {
     const Bucket *bucket = bucket_of(node);
     size_t offset = 0, row_bytes = bucket->row * weft_type_size(bucket->type);
+    Slot *traded = slot_of(l, node->in[0]), *packed = slot_overwriting(l, traded);
+    TRY(emit(l, (Task){.in = SLOTS(traded), .out = SLOTS(packed)}));
     for (int k = 0; k < node->n_out; offset += value_bytes(node->out[k++])) {
         const Value *y = node->out[k];
-        Slot *packed = slot_of(l, node->in[0]);
         if (bucket->how.pattern != REDUCE_SCATTER)
             assign_to_members(l, members, y, slot_part(l, packed, offset, value_bytes(y)));
         for (unsigned i = 0; bucket->how.pattern == REDUCE_SCATTER && i < members->count; i++)
@@ -100,6 +109,7 @@ static void view_results(Lowering *l, const Node *node, const Members *members) 
                 l, y, member_replica(members, i),
                 slot_part(l, packed, (members->first_index + i) * row_bytes + offset, value_bytes(y)));
     }
+    return WEFT_OK;
 }
 
 static WeftStatus join_slices(Lowering *l, const Node *node, const Members *members) {
@@ -131,7 +141,7 @@ static WeftStatus unpack_lower(Lowering *l, const Node *node) {
         if (how->pattern == ALL_GATHER && node->n_out > 1)
             TRY(join_slices(l, node, &members));
         else
-            view_results(l, node, &members);
+            TRY(view_results(l, node, &members));
     }
     for (int k = 0; k < node->n_out; k++)
         share_among_alike(l, how->alike, node->out[k]);

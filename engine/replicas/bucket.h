@@ -20,8 +20,11 @@ static inline const Bucket *bucket_of(const Node *node) {
     return attr_bytes(node, "bucket");
 }
 
-/* Builds what replaces `count` collectives that differ only in their tensors. Returns the exchange. */
-Node *build_bucket(Builder *b, Node *const collectives[], size_t count);
+/* Packs and exchanges the inputs of `count` collectives that differ only in their tensors. */
+Value *bucket_send(Builder *b, Node *const collectives[], size_t count);
+
+/* Unpacks what that gave, in place of the collectives. Returns the new node. */
+Node *bucket_receive(Builder *b, Value *traded, Node *const collectives[], size_t count);
 
 WeftStatus lower_exchange(Lowering *l, const Node *node);
 

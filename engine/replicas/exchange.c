@@ -3,7 +3,7 @@
  * second. As on a ring, a rank sends less than one buffer in each half, but in one hop. */
 #include "replicas/bucket.h"
 
-enum { INBOX_BYTES = 2 << 20, LEAST_MESSAGE_BYTES = 64 << 10 };
+enum { INBOX_BYTES = 1 << 20, LEAST_MESSAGE_BYTES = 64 << 10 };
 
 /* A rank that has members of a group, and the bytes of their rows. */
 typedef struct {
@@ -21,7 +21,8 @@ typedef struct {
     WeftTransport *transport;
     Pattern pattern;
     Reduction reduction;
-    ARRAY(Route) routes; /* one for each output; the output after them is the inbox */
+    ARRAY(Route) routes; /* one for each output */
+    size_t inbox_bytes;  /* at the start of the scratch memory, since the workers would wait for arena */
 } Exchange;
 
 typedef struct {
@@ -95,13 +96,12 @@ static WeftStatus trade_rows(Trade *trade, WeftError *error) {
 
 static void exchange_tile(const Tile *tile) {
     const Exchange *exchange = tile->args;
-    WeftMessage *messages = tile->scratch;
+    WeftMessage *messages = (WeftMessage *)((char *)tile->scratch + exchange->inbox_bytes);
     WeftError error = {0};
     for (size_t i = 0; i < exchange->routes.count && error.status == WEFT_OK; i++) {
         const Route *route = &exchange->routes.items[i];
-        Trade trade = {exchange,     route,
-                       tile->out[i], tile->out[exchange->routes.count],
-                       messages,     (const void **)(messages + 2 * route->parties.count)};
+        const void **sources = (const void **)(messages + 2 * route->parties.count);
+        Trade trade = {exchange, route, tile->out[i], tile->scratch, messages, sources};
         error.status = trade_rows(&trade, &error);
     }
     if (error.status != WEFT_OK)
@@ -122,8 +122,8 @@ static bool find_route(Arena *arena, const Site *site, const Bucket *bucket, uns
             MIN(bucket->row, bucket->total - first) * size;
         route->own = rank == site->rank ? route->parties.count - 1 : route->own;
     }
-    size_t piece = MAX(INBOX_BYTES / route->parties.count, LEAST_MESSAGE_BYTES) / CACHE_LINE * CACHE_LINE;
-    route->piece = MIN(piece, longest_rows(route));
+    size_t piece = MAX(INBOX_BYTES / MAX(route->parties.count - 1, 1), LEAST_MESSAGE_BYTES) / CACHE_LINE * CACHE_LINE;
+    route->piece = MIN(piece, ROUND_UP(longest_rows(route), CACHE_LINE));
     return true;
 }
 
@@ -141,8 +141,8 @@ WeftStatus lower_exchange(Lowering *l, const Node *node) {
     Site site = site_of(l->options);
     Exchange exchange = {
         site.transport, bucket->how.pattern, {bucket->type, bucket->how.op, .is_last = true, grouping.size}};
-    Slot **in = ARENA_NEW(l->arena, Slot *, 2 * site.local + 1), **out = in ? in + site.local : NULL;
-    size_t inbox_bytes = 0, most_parties = 0;
+    Slot **in = ARENA_NEW(l->arena, Slot *, 2 * site.local), **out = in ? in + site.local : NULL;
+    size_t most_parties = 0;
     int count = 0;
     for (unsigned group = 0; group < weft_grouping_count(grouping); group++) {
         Members members;
@@ -156,11 +156,9 @@ WeftStatus lower_exchange(Lowering *l, const Node *node) {
         out[count] = slot_overwriting(l, in[count]);
         assign_to_members(l, &members, node->out[0], out[count++]);
         most_parties = MAX(most_parties, route.parties.count);
-        inbox_bytes = MAX(inbox_bytes, (route.parties.count - 1) * route.piece);
+        exchange.inbox_bytes = MAX(exchange.inbox_bytes, (route.parties.count - 1) * route.piece);
     }
-    assert(count > 0);
-    out[count] = slot_temporary(l, exchange.pattern == ALL_GATHER ? 0 : inbox_bytes);
-    return emit(l, (Task){exchange_tile, 1, ARGS(exchange), .in = {in, count}, .out = {out, count + 1},
-                          .scratch_bytes = most_parties * (2 * sizeof(WeftMessage) + sizeof(void *)),
-                          .lane = WEFT_LANE_COMMUNICATION});
+    size_t lists_bytes = most_parties * (2 * sizeof(WeftMessage) + sizeof(void *));
+    return emit(l, (Task){exchange_tile, 1, ARGS(exchange), exchange.inbox_bytes + lists_bytes, .in = {in, count},
+                          .out = {out, count}, .lane = WEFT_LANE_COMMUNICATION});
 }

@@ -1,28 +1,37 @@
 /* Gathers the collectives that cross ranks into buckets, and chains the buckets in one order. This comes
  * before any pass that looks at the machine, so every rank finds the same order.
  *
- * The pass lays the graph out anew. A collective waits for its bucket to fill, and so does whatever needs its
- * outcome; all else goes ahead. Gradients thus leave while the backward pass is still running. */
+ * The pass lays the graph out anew. A collective waits for its bucket to fill; whatever needs its outcome
+ * waits until some later buckets have left too; all else goes ahead. So gradients travel during the backward
+ * pass, and sharded weights ahead of the forward pass. */
 #include "replicas/bucket.h"
 #include "replicas/passes.h"
 
 enum {
     BUCKET_BYTES = 2 << 20,  /* at 10 Gbit/s, about 30 times as long as a round trip */
     ALONE_BYTES = 512 << 10, /* from here on, packing would cost more than it saves */
-    MOST_WAITING = 128,
+    MOST_COLLECTED = 128,
+    IN_FLIGHT_BYTES = 24 << 20, /* the memory that overlap may take */
 };
 
 typedef ARRAY(Node *) Nodes;
 
 typedef struct {
+    Node *const *collectives;
+    size_t count;
+    Value *traded;
+} Sent;
+
+typedef struct {
     Builder *b;
     Arena *scratch;
     Site site;
-    Nodes collectives, dependents; /* both wait */
-    size_t bytes;
+    Nodes collected, dependents;
+    size_t collected_bytes;
+    ARRAY(Sent) sent;
+    size_t n_received, bytes_in_flight;
     bool *waits; /* by node id, for the nodes that were there at first */
     int n_nodes;
-    Node *last_exchange;
 } Filler;
 
 static bool crosses_ranks(const Site *site, const Node *node) {
@@ -31,64 +40,40 @@ static bool crosses_ranks(const Site *site, const Node *node) {
            site->local % (how->grouping.stride * how->grouping.size);
 }
 
+static size_t whole_bytes(const Node *collective) {
+    return MAX(value_bytes(collective->in[0]), value_bytes(collective->out[0]));
+}
+
+/* ---- Waiting ---- */
+
 static bool is_waiting(const Filler *f, const Node *node) {
     return node && node->id < f->n_nodes && f->waits[node->id];
 }
 
-static bool must_wait(const Filler *f, const Node *node, const Node *previous) {
+static bool has_waiting_input(const Filler *f, const Node *node) {
     for (int i = 0; i < node->n_in; i++)
         if (node->in[i] && is_waiting(f, node->in[i]->producer))
             return true;
+    return false;
+}
+
+/* An update in place follows the readers of the old bytes, and stays with its next step, to be fused with it.
+ */
+static bool update_must_wait(const Filler *f, const Node *node) {
+    EACH_USE (use, node->in[0])
+        if (is_waiting(f, use->node))
+            return true;
+    EACH_USE (use, node->out[0])
+        if (has_waiting_input(f, use->node))
+            return true;
+    return false;
+}
+
+static bool must_wait(const Filler *f, const Node *node) {
     EACH (earlier, node->after)
         if (is_waiting(f, *earlier))
             return true;
-    /* The steps of one weight's update stay together, so that they can be fused. */
-    return node->placement.role == ROLE_OPTIMIZER && node->op->overwrites && is_waiting(f, previous) &&
-           same_text(node->name, previous->name);
-}
-
-static bool travel_together(const Node *a, const Node *b) {
-    return !memcmp(collective_of(a), collective_of(b), sizeof(Collective)) &&
-           a->in[0]->type == b->in[0]->type && a->placement.once_per_update == b->placement.once_per_update &&
-           MAX(value_bytes(a->in[0]), value_bytes(a->out[0])) < ALONE_BYTES &&
-           MAX(value_bytes(b->in[0]), value_bytes(b->out[0])) < ALONE_BYTES;
-}
-
-static void send_bucket(Filler *f, Node *const collectives[], size_t count) {
-    Builder *b = f->b;
-    builder_append(b, ROLE_COLLECTIVE);
-    b->placement.once_per_update = collectives[0]->placement.once_per_update;
-    b->name = collectives[0]->name;
-    for (size_t i = 0; i < count; i++)
-        builder_absorb(b, collectives[i]);
-    Node *exchange = build_bucket(b, collectives, count);
-    if (f->last_exchange && !build_failed(b))
-        build_check_memory(b, graph_add_order(b->graph, f->last_exchange, exchange));
-    f->last_exchange = exchange;
-}
-
-static void place_all(Filler *f, Nodes nodes);
-
-static void send_buckets(Filler *f) {
-    Node **nodes = f->collectives.items;
-    for (size_t first = 0, end; first < f->collectives.count && !build_failed(f->b); first = end) {
-        end = first + 1;
-        for (size_t i = end; i < f->collectives.count; i++) {
-            if (travel_together(nodes[first], nodes[i])) {
-                SWAP(nodes[end], nodes[i]);
-                end++;
-            }
-        }
-        send_bucket(f, nodes + first, end - first);
-    }
-    Nodes released = f->dependents;
-    EACH (node, f->collectives)
-        f->waits[(*node)->id] = false;
-    EACH (node, released)
-        f->waits[(*node)->id] = false;
-    f->collectives = f->dependents = (Nodes){0};
-    f->bytes = 0;
-    place_all(f, released);
+    return has_waiting_input(f, node) || (node->op->overwrites & INPUT_BIT(0) && update_must_wait(f, node));
 }
 
 static void hold_back(Filler *f, Nodes *list, Node *node) {
@@ -97,19 +82,98 @@ static void hold_back(Filler *f, Nodes *list, Node *node) {
         arena_error(f->scratch, &f->b->error);
 }
 
+/* ---- Sending and receiving ---- */
+
+static void build_for(Builder *b, const Sent *sent) {
+    builder_append(b, ROLE_COLLECTIVE);
+    b->placement.once_per_update = sent->collectives[0]->placement.once_per_update;
+    b->name = sent->collectives[0]->name;
+    for (size_t i = 0; i < sent->count; i++)
+        builder_absorb(b, sent->collectives[i]);
+}
+
+static Node *last_exchange(const Filler *f) {
+    return f->sent.items[f->sent.count - 1].traded->producer;
+}
+
+static Node *pack_of(const Node *exchange) {
+    return exchange->in[0]->producer;
+}
+
+static void order(Builder *b, Node *earlier, Node *later) {
+    build_check_memory(b, graph_add_order(b->graph, earlier, later));
+}
+
+static void send(Filler *f, Sent sent) {
+    Builder *b = f->b;
+    build_for(b, &sent);
+    sent.traded = bucket_send(b, sent.collectives, sent.count);
+    if (f->sent.count && !build_failed(b)) {
+        order(b, last_exchange(f), sent.traded->producer);
+        order(b, pack_of(last_exchange(f)), pack_of(sent.traded->producer));
+    }
+    f->bytes_in_flight += value_bytes(sent.traded);
+    if (!ARRAY_PUSH(f->scratch, &f->sent, sent))
+        arena_error(f->scratch, &b->error);
+}
+
+static bool travel_together(const Node *a, const Node *b) {
+    return !memcmp(collective_of(a), collective_of(b), sizeof(Collective)) &&
+           a->in[0]->type == b->in[0]->type && a->placement.once_per_update == b->placement.once_per_update &&
+           MAX(whole_bytes(a), whole_bytes(b)) < ALONE_BYTES;
+}
+
+static void send_collected(Filler *f) {
+    Node **nodes = f->collected.items;
+    for (size_t first = 0, end; first < f->collected.count && !build_failed(f->b); first = end) {
+        end = first + 1;
+        for (size_t i = end; i < f->collected.count; i++) {
+            if (travel_together(nodes[first], nodes[i])) {
+                SWAP(nodes[end], nodes[i]);
+                end++;
+            }
+        }
+        send(f, (Sent){nodes + first, end - first});
+    }
+    f->collected = (Nodes){0};
+    f->collected_bytes = 0;
+}
+
+static void place_all(Filler *f, Nodes nodes);
+
+/* Left to itself, the scheduler would free a bucket at once, and have the workers wait for its bytes. */
+static void receive_oldest(Filler *f) {
+    Builder *b = f->b;
+    const Sent *sent = &f->sent.items[f->n_received++];
+    build_for(b, sent);
+    Node *unpack = bucket_receive(b, sent->traded, sent->collectives, sent->count);
+    if (build_failed(b))
+        return;
+    if (f->n_received < f->sent.count && !b->options->memory_use.limit)
+        order(b, pack_of(last_exchange(f)), unpack);
+    f->bytes_in_flight -= value_bytes(sent->traded);
+    Nodes released = f->dependents;
+    EACH (node, released)
+        f->waits[(*node)->id] = false;
+    f->dependents = (Nodes){0};
+    place_all(f, released);
+}
+
 static void place_all(Filler *f, Nodes nodes) {
     for (size_t i = 0; i < nodes.count && !build_failed(f->b); i++) {
         Node *node = nodes.items[i];
-        if (must_wait(f, node, i ? nodes.items[i - 1] : NULL)) {
+        if (must_wait(f, node)) {
             hold_back(f, &f->dependents, node);
         } else if (crosses_ranks(&f->site, node)) {
-            hold_back(f, &f->collectives, node);
-            f->bytes += MAX(value_bytes(node->in[0]), value_bytes(node->out[0]));
+            hold_back(f, &f->collected, node);
+            f->collected_bytes += whole_bytes(node);
         } else {
             graph_move_to_end(f->b->graph, node);
         }
-        if (f->bytes >= BUCKET_BYTES || f->collectives.count >= MOST_WAITING)
-            send_buckets(f);
+        if (f->collected_bytes >= BUCKET_BYTES || f->collected.count >= MOST_COLLECTED)
+            send_collected(f);
+        while (f->bytes_in_flight > IN_FLIGHT_BYTES && f->n_received + 1 < f->sent.count && !build_failed(f->b))
+            receive_oldest(f);
     }
 }
 
@@ -125,6 +189,6 @@ void fill_buckets(Compilation *c) {
     if (!has_room)
         arena_error(&scratch, &f.b->error);
     place_all(&f, nodes);
-    while (f.collectives.count && !build_failed(f.b))
-        send_buckets(&f);
+    for (send_collected(&f); f.n_received < f.sent.count && !build_failed(f.b); send_collected(&f))
+        receive_oldest(&f);
 }

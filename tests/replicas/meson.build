@@ -1,0 +1,35 @@
+replicas_test = declare_dependency(
+  link_with: static_library(
+    'test-cluster',
+    'cluster.c',
+    '../cli/files.c',
+    dependencies: [engine_test, cli_frame, test_shell],
+  ),
+  dependencies: [engine_test, cli_frame, test_shell],
+)
+
+test(
+  'replicas',
+  executable(
+    'test-replicas',
+    'collectives.c',
+    'command.c',
+    'settings.c',
+    'sharding.c',
+    'side_by_side.c',
+    'training.c',
+    'variables.c',
+    dependencies: replicas_test,
+  ),
+  depends: weft_exe,
+  timeout: 300,
+)
+
+if mpi.found()
+  test(
+    'mpi',
+    executable('test-mpi', 'mpi_jobs.c', dependencies: replicas_test),
+    depends: [weft_exe, mpi_module],
+    timeout: 300,
+  )
+endif

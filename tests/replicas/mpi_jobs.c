@@ -1,0 +1,69 @@
+/* Real jobs under mpirun. Each rank works in a folder of its own, as if on another machine. */
+#include "cli/files.h"
+#include <stdlib.h>
+
+#define MPIRUN "timeout 60 mpirun --oversubscribe --allow-run-as-root --mca btl self,vader "
+#define UNBOUND MPIRUN "--bind-to none "
+#define TRAIN "weft train m.onnx --input x.npy --loss loss --batch 8 --optimizer adam --threads 1 "
+#define TWO_RANKS(first, second) UNBOUND "-n 1 --wdir a " TRAIN first " : -n 1 --wdir b " TRAIN second
+
+static void write_job(void) {
+    write_model("m.onnx", "input x f32[n,100]; weight w f32[100,100]; y = MatMul(x, w); s = Mul(y, y);"
+                          "loss = ReduceMean(s); output loss");
+    write_npy("x.npy", "f32[21,100]");
+    succeeds("mkdir a b a/out && cp m.onnx x.npy a && cp m.onnx x.npy b");
+}
+
+static double loss_of(const char *line) {
+    return json_number_value(json_object_get(prints_json(line), "loss"));
+}
+
+#define FIRST_HALF "--steps 4 --checkpoint out/ckpt --log out/log --shard"
+#define SECOND_HALF "--steps 8 --checkpoint out/ckpt --resume --replicas 2 --save out/m.onnx --json"
+
+TEST(two_ranks_train_and_resume_as_one_process_does) {
+    write_job();
+    double wanted = loss_of(TRAIN "--steps 8 --json");
+    succeeds(TWO_RANKS(FIRST_HALF, FIRST_HALF));
+    ck_assert_str_eq(succeeds("grep -c '\"optimizer_state_bytes\": *40004' a/out/log"), "4\n");
+    ck_assert_double_eq_tol(loss_of(TWO_RANKS(SECOND_HALF, SECOND_HALF)), wanted, 1e-4 * wanted);
+    ck_assert_str_eq(succeeds("ls a/out b"), "a/out:\nckpt\nlog\nm.onnx\n\nb:\nm.onnx\nx.npy\n");
+}
+
+TEST(ranks_with_other_options_are_refused) {
+    write_job();
+    exits_with(2, TWO_RANKS("--lr 0.1", "--lr 0.2"), "it has \"--lr 0.1\" where this one has \"--lr 0.2\"");
+}
+
+TEST(ranks_with_other_data_are_refused) {
+    write_job();
+    write_npy("b/x.npy", "f32[21,100] = 1");
+    exits_with(2, TWO_RANKS("", ""),
+               "rank 1 cannot join: rank 0 has another job: it has \"data of 21 samples");
+}
+
+TEST(ranks_with_another_model_are_refused) {
+    write_job();
+    write_model("b/m.onnx",
+                "input x f32[n,100]; weight w f32[100,100]; y = MatMul(x, w); loss = ReduceMean(y)");
+    exits_with(2, TWO_RANKS("", ""), "rank 0 has another model");
+}
+
+#define ENDLESS TRAIN "--shard --checkpoint ckpt --checkpoint-every 1 --steps 1000000000"
+
+TEST_ROWS(a_killed_rank_ends_the_job_and_leaves_the_checkpoint_whole, 2) {
+    write_job();
+    Outcome outcome =
+        shell(UNBOUND "-n 2 sh -c 'echo $$ >pid$OMPI_COMM_WORLD_RANK; exec " ENDLESS "' & job=$!\n"
+                      "while ! test -e ckpt && kill -0 $job; do sleep 0.05; done\n"
+                      "kill -KILL $(cat pid%d); wait $job; echo $?",
+              row);
+    ck_assert_str_eq(outcome.out, "137\n");
+    ASSERT_CONTAINS(shell(TRAIN "--checkpoint ckpt --resume --steps 0").err, "resumed after step");
+}
+
+TEST(a_rank_that_is_bound_too_tightly_warns) {
+    write_job();
+    exits_with(0, MPIRUN "--bind-to hwthread:overload-allowed -n 2 " TRAIN "--steps 1 --threads 3",
+               "to 1 CPU, fewer than its 3 threads");
+}
