@@ -114,17 +114,33 @@ static const char *region_name(const Region *region) {
     return value->name ? value->name : value->producer ? node_label(value->producer) : "(constant)";
 }
 
+/* Each replica has its own part of the arena, or it would wait for the bytes of another. */
+static WeftStatus add_buffers(const TaskList *list, Arena *scratch, WeftError *error) {
+    uint32_t *parts = ARENA_NEW(scratch, uint32_t, list->regions.count);
+    if (!parts)
+        return arena_error(scratch, error);
+    EACH (lowered, list->tasks)
+        for (int i = 0; lowered->replica && i < lowered->task.out.count; i++) {
+            const Slot *slot = lowered->task.out.items[i];
+            if (slot && !slot->contents->earlier)
+                parts[slot_region(slot)->id] = (uint32_t)lowered->replica;
+        }
+    EACH (item, list->regions) {
+        const Region *region = *item;
+        bool takes_room = region->kind == REGION_ARENA && !region->merged_into;
+        weft_task_graph_add_buffer(list->task_graph, &(WeftBuffer){region_name(region), takes_room ? region->bytes : 0,
+                                                                   .part = parts[region->id]});
+    }
+    return WEFT_OK;
+}
+
 WeftStatus tasks_connect(TaskList *list, const Graph *graph, Arena *arena, WeftError *error) {
     SCOPED_ARENA(scratch);
     list->operands = ARENA_NEW(arena, Operand, list->n_operands);
     if (!list->operands)
         return arena_error(arena, error);
     TRY(weft_task_graph_new(CACHE_LINE, &list->task_graph, error));
-    EACH (region, list->regions) {
-        bool takes_room = (*region)->kind == REGION_ARENA && !(*region)->merged_into;
-        weft_task_graph_add_buffer(list->task_graph,
-                                   &(WeftBuffer){region_name(*region), takes_room ? (*region)->bytes : 0});
-    }
+    TRY(add_buffers(list, &scratch, error));
     BufferIds reads = {0}, writes = {0};
     EACH (task, list->tasks)
         TRY(add_task(list, task, &scratch, &reads, &writes, error));

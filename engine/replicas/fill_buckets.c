@@ -11,6 +11,7 @@ enum {
     BUCKET_BYTES = 2 << 20,  /* at 10 Gbit/s, about 30 times as long as a round trip */
     ALONE_BYTES = 512 << 10, /* from here on, packing would cost more than it saves */
     MOST_COLLECTED = 128,
+    HURRIED_DEPTH = 8,
     IN_FLIGHT_BYTES = 24 << 20, /* the memory that overlap may take */
 };
 
@@ -104,9 +105,24 @@ static void order(Builder *b, Node *earlier, Node *later) {
     build_check_memory(b, graph_add_order(b->graph, earlier, later));
 }
 
+/* To save memory, the scheduler would put off a weight's gradient, and so its journey. */
+static void hurry(Value *value, int depth) {
+    Node *node = value && value->n_uses == 1 ? value->producer : NULL;
+    if (!node || node->placement.role != ROLE_BACKWARD || node->placement.priority != 0 || depth == 0)
+        return;
+    node->placement.priority = 1;
+    for (int i = 0; i < node->n_in; i++)
+        hurry(node->in[i], depth - 1);
+}
+
 static void send(Filler *f, Sent sent) {
     Builder *b = f->b;
     build_for(b, &sent);
+    if (!b->options->memory_use.limit) {
+        b->placement.priority = collective_of(sent.collectives[0])->pattern != ALL_GATHER;
+        for (size_t i = 0; i < sent.count; i++)
+            hurry(sent.collectives[i]->in[0], HURRIED_DEPTH);
+    }
     sent.traded = bucket_send(b, sent.collectives, sent.count);
     if (f->sent.count && !build_failed(b)) {
         order(b, last_exchange(f), sent.traded->producer);

@@ -82,6 +82,39 @@ static bool spend_spare_arena(Arena *arena, Prolonger *prolonger, ArenaLayout *l
     return true;
 }
 
+static bool has_parts(const WeftTaskGraph *graph) {
+    EACH (buffer, graph->buffers)
+        if (buffer->part)
+            return true;
+    return false;
+}
+
+/* Packs each part by itself, above the one before. */
+static bool pack_parts(const Ordered *ordered, size_t *profile, Placement *out) {
+    SCOPED_ARENA(scratch);
+    uint32_t n = (uint32_t)ordered->graph->buffers.count;
+    Keyed *by_part = ARENA_NEW(&scratch, Keyed, 2 * n);
+    Life *lives = ARENA_NEW(&scratch, Life, n);
+    Placement part = {ARENA_NEW(&scratch, size_t, n)};
+    if (scratch.refused)
+        return false;
+    for (uint32_t b = 0; b < n; b++)
+        by_part[b] = (Keyed){ordered->graph->buffers.items[b].part, b};
+    keyed_sort(by_part, by_part + n, n);
+    for (uint32_t first = 0, count; first < n; first += count) {
+        for (count = 0; first + count < n && by_part[first + count].key == by_part[first].key; count++)
+            lives[count] = ordered->lives[by_part[first + count].id];
+        PackProblem packing = {lives, count, MAX(ordered->problem->n_tasks, 1)};
+        packing.peak = lives_profile(lives, count, packing.n_steps, profile);
+        if (!pack_quickly(&packing, &part))
+            return false;
+        for (uint32_t i = 0; i < count; i++)
+            out->offsets[by_part[first + i].id] = lives[i].bytes ? out->arena + part.offsets[i] : 0;
+        out->arena += part.arena;
+    }
+    return true;
+}
+
 bool lay_out_arena(Arena *arena, const Ordered *ordered, Budget *budget, bool spare_arena, ArenaLayout *out) {
     const Problem *problem = ordered->problem;
     PackProblem packing = {ordered->lives, problem->n_buffers, MAX(problem->n_tasks, 1)};
@@ -92,6 +125,8 @@ bool lay_out_arena(Arena *arena, const Ordered *ordered, Budget *budget, bool sp
         return false;
     packing.peak = lives_profile(packing.lives, packing.n_lives, packing.n_steps, profile);
     out->critical_path_without_reuse = find_leeways(ordered, leeways);
+    if (spare_arena && has_parts(ordered->graph))
+        return pack_parts(ordered, profile, &out->placement) && link_layout(arena, ordered, out);
     if (!pack_quickly(&packing, &out->placement) ||
         (budget && !pack_searching(&packing, budget, &out->placement)) || !link_layout(arena, ordered, out))
         return false;

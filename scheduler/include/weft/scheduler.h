@@ -18,7 +18,8 @@ typedef uint32_t WeftBufferId;
 typedef struct {
     const char *name; /* borrowed for the life of the graph; may be NULL */
     size_t bytes;
-    bool keep; /* live to the very end */
+    bool keep;     /* live to the very end */
+    uint32_t part; /* with `spare_arena`, parts share no bytes, so that they never wait for each other */
 } WeftBuffer;
 
 typedef enum {
