@@ -17,7 +17,7 @@ static const struct {
     {"win.stop", {"<Shift>F5"}},
     {"win.pause", {"F6"}},
     {"win.breakpoint", {"F9"}},
-    {"win.step", {"F10"}},
+    {"win.step", {"F7"}},
     {"win.set-up-run", {"<Control>r"}},
     {"win.set-up-training", {"<Control>t"}},
     {"win.replay", {"<Control>space"}},
@@ -78,6 +78,7 @@ static void on_activate(GtkApplication *application, Launch *launch) {
 
 /* Closing a window ends its job, and removes that job's socket. */
 static void on_shutdown(GtkApplication *application) {
+    g_debug("shutting down");
     for (GList *windows; (windows = gtk_application_get_windows(application));)
         gtk_window_destroy(windows->data);
 }

@@ -29,7 +29,7 @@ static void list_examples(WeftWelcome *self) {
     for (const char *name; examples && (name = g_dir_read_name(examples));) {
         g_autofree char *path = g_build_filename(folder, name, NULL);
         if (g_str_has_suffix(name, ".onnx"))
-            add_file(self->examples, path, "Open it, then press F5 to run it or F10 to step through it");
+            add_file(self->examples, path, "Open it, then press F5 to run it or F7 to step through it");
     }
 }
 

@@ -41,8 +41,10 @@ bool is_action(GSimpleAction *action, const char *name) {
 static void on_file_chosen(GtkWidget *owner, int response, GtkFileChooser *chooser) {
     g_autoptr(GFile) file = response == GTK_RESPONSE_ACCEPT ? gtk_file_chooser_get_file(chooser) : NULL;
     void (*chosen)(GtkWidget *, const char *) = g_object_get_data(G_OBJECT(chooser), "chosen");
-    if (file && g_file_peek_path(file))
+    if (file && g_file_peek_path(file)) {
+        g_debug("chose %s", g_file_peek_path(file));
         chosen(owner, g_file_peek_path(file));
+    }
     g_object_set_data(G_OBJECT(owner), "chooser", NULL);
 }
 

@@ -49,7 +49,7 @@ typedef struct {
     Audience audience;
     unsigned plan;
     uint64_t start_ns;
-    uint64_t task_end_ns; /* when stepping: on the clock, before the debugger took its time */
+    uint64_t task_start_ns; /* on the clock; 0 unless it is stepped */
     Stream__RunBegin begin;
 } CurrentRun;
 

@@ -49,15 +49,38 @@ static bool provide_rings(WeftRecorder *r, unsigned count) {
     return r->rings;
 }
 
+static void push_span(WeftRecorder *r, const WeftSpan *span) {
+    Ring *ring = &r->rings[span->worker];
+    size_t written = atomic_load_explicit(&ring->written, memory_order_relaxed);
+    if (written - atomic_load_explicit(&ring->read, memory_order_acquire) == RING_SPANS) {
+        ring->dropped++;
+        return;
+    }
+    ring->spans[written % RING_SPANS] = *span;
+    atomic_store_explicit(&ring->written, written + 1, memory_order_release);
+}
+
+static void add_span(Watcher *watcher, const Execution *execution, const WeftSpan *span) {
+    WeftRecorder *r = (WeftRecorder *)watcher;
+    if (r->run.execution == execution && !r->run.task_start_ns)
+        push_span(r, span);
+}
+
+/* A stepped task is timed here, since the pool's span would include the pause, and come only after it. */
 static WeftStatus after_task(Watcher *watcher, const Execution *execution, WeftTaskId task,
                              WeftError *error) {
     WeftRecorder *r = (WeftRecorder *)watcher;
     if (r->run.execution != execution)
         return WEFT_OK;
-    r->run.task_end_ns = clock_ns();
+    const LoweredTask *done = &execution->plan->tasks.tasks.items[task];
+    push_span(r, &(WeftSpan){.task = task,
+                             .n_tiles = done->task.tiles,
+                             .start_ns = r->run.task_start_ns,
+                             .end_ns = clock_ns()});
     pthread_mutex_lock(&r->lock);
-    WeftStatus status = debugger_reach(r, &execution->plan->tasks.tasks.items[task], error);
+    WeftStatus status = debugger_reach(r, done, error);
     pthread_mutex_unlock(&r->lock);
+    r->run.task_start_ns = clock_ns();
     return status;
 }
 
@@ -80,22 +103,6 @@ static WeftStatus begin_recording(WeftRecorder *r, const Execution *execution, W
     r->run.execution = execution;
     post_run_begin(r, r->run.audience);
     return debugger_reach(r, NULL, error);
-}
-
-static void add_span(Watcher *watcher, const Execution *execution, const WeftSpan *span) {
-    WeftRecorder *r = (WeftRecorder *)watcher;
-    if (r->run.execution != execution)
-        return;
-    Ring *ring = &r->rings[span->worker];
-    size_t written = atomic_load_explicit(&ring->written, memory_order_relaxed);
-    if (written - atomic_load_explicit(&ring->read, memory_order_acquire) == RING_SPANS) {
-        ring->dropped++;
-        return;
-    }
-    ring->spans[written % RING_SPANS] = *span;
-    if (r->run.task_end_ns > span->start_ns)
-        ring->spans[written % RING_SPANS].end_ns = r->run.task_end_ns;
-    atomic_store_explicit(&ring->written, written + 1, memory_order_release);
 }
 
 static uint64_t read_peak_resident_bytes(void) {
@@ -138,6 +145,7 @@ static WeftStatus begin(Watcher *watcher, const Execution *execution, WeftError 
         bool steps = debugger_is_active(&r->debugger) || r->run.begin.is_debug;
         if (steps != (watcher->after_task != NULL))
             watcher->after_task = steps ? after_task : NULL;
+        r->run.task_start_ns = steps ? clock_ns() : 0;
     }
     pthread_mutex_unlock(&r->lock);
     if (status != WEFT_OK)

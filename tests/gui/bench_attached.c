@@ -1,4 +1,5 @@
-/* The window's resident memory while it watches a training job, for WATCH_SECONDS (by default ten minutes). */
+/* The window's resident memory while it watches a training job, for WATCH_SECONDS (by default ten minutes).
+ */
 #include "gui/desktop.h"
 
 #include <stdio.h>
@@ -6,7 +7,8 @@
 enum { SAMPLES = 10 };
 
 static double resident_mib(GSubprocess *program) {
-    g_autofree char *path = g_strdup_printf("/proc/%s/status", g_subprocess_get_identifier(program)), *status = NULL;
+    g_autofree char *path = g_strdup_printf("/proc/%s/status", g_subprocess_get_identifier(program)),
+                    *status = NULL;
     ck_assert(g_file_get_contents(path, &status, NULL, NULL));
     return g_ascii_strtod(strstr(status, "VmRSS:") + strlen("VmRSS:"), NULL) / 1024;
 }

@@ -21,7 +21,8 @@ static void measure(const char *what, FramePainter *paint, gpointer subject, dou
     cairo_surface_t *image = cairo_image_surface_create(CAIRO_FORMAT_RGB24, WIDTH, HEIGHT);
     double building = 0, worst = 0, rasterising = 0;
     for (int frame = -1; frame < FRAMES; frame++) {
-        cairo_surface_t *recording = cairo_recording_surface_create(CAIRO_CONTENT_COLOR, &(cairo_rectangle_t){0, 0, WIDTH, HEIGHT});
+        cairo_surface_t *recording =
+            cairo_recording_surface_create(CAIRO_CONTENT_COLOR, &(cairo_rectangle_t){0, 0, WIDTH, HEIGHT});
         cairo_t *recorder = cairo_create(recording), *cr = cairo_create(image);
         double began = cpu_ms();
         g_auto(Canvas) canvas = canvas_begin(recorder, WIDTH, HEIGHT, false);
@@ -35,7 +36,8 @@ static void measure(const char *what, FramePainter *paint, gpointer subject, dou
         cairo_destroy(recorder);
         cairo_surface_destroy(recording);
     }
-    printf("%-8s zoom %-6g build %5.2f ms (worst %5.2f), rasterise %5.2f ms\n", what, zoom, building / FRAMES, worst, rasterising / FRAMES);
+    printf("%-8s zoom %-6g build %5.2f ms (worst %5.2f), rasterise %5.2f ms\n", what, zoom, building / FRAMES,
+           worst, rasterising / FRAMES);
     cairo_surface_destroy(image);
 }
 
@@ -47,7 +49,8 @@ static void paint_graph(const Canvas *canvas, gpointer drawing, double zoom, dou
 
 static void paint_timeline(const Canvas *canvas, gpointer document, double zoom, double position) {
     double length = timeline_chart.extent(document).to;
-    Plot plot = plot_of(&timeline_chart, document, (Range){position * length, (position + 1 / zoom) * length}, WIDTH, HEIGHT);
+    Plot plot = plot_of(&timeline_chart, document, (Range){position * length, (position + 1 / zoom) * length},
+                        WIDTH, HEIGHT);
     draw_plot(canvas, &plot);
 }
 
@@ -56,7 +59,11 @@ static Run *made_up_run(const WeftGraph *plan) {
     uint64_t seed = 1;
     for (unsigned worker = 0; worker < WORKERS; worker++)
         for (uint64_t i = 0, ns = 0; i < SPANS / WORKERS; i++) {
-            WeftSpan span = {.task = i * plan->n_tasks / (SPANS / WORKERS), .n_tiles = 1, .worker = worker, .stolen = i % 16 == 0, .start_ns = ns};
+            WeftSpan span = {.task = i * plan->n_tasks / (SPANS / WORKERS),
+                             .n_tiles = 1,
+                             .worker = worker,
+                             .stolen = i % 16 == 0,
+                             .start_ns = ns};
             span.end_ns = ns += 500 + test_random_below(&seed, 4000);
             run_add_spans(run, &span, 1);
         }

@@ -3,11 +3,11 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
-enum { PATIENCE_SECONDS = 60 };
+enum { PATIENCE_MS = 60000 }; /* only there to end a hang */
 
 static GSubprocess *window;
-static GDataInputStream *log_lines;
-static char recent[1500]; /* the end of the log, for a failure's message */
+static GString *said; /* its log */
+static size_t heard;  /* how much of that has been expected */
 
 static void end_with_test(gpointer unused) {
     prctl(PR_SET_PDEATHSIG, SIGTERM);
@@ -29,18 +29,22 @@ void start_display(void) {
     g_autofree char *here = g_get_current_dir(), *programs = path_beside_program("../..");
     g_autofree char *path = g_strjoin(":", programs, g_getenv("PATH"), NULL);
     const char *const variables[][2] = {
-        {"PATH", path}, {"XDG_DATA_HOME", here}, {"XDG_CONFIG_HOME", here}, {"GDK_BACKEND", "x11"}, {"GSK_RENDERER", "cairo"}, {"GDK_DEBUG", "gl-disable"},
-        {"GTK_A11Y", "none"}, {"GSETTINGS_BACKEND", "memory"}, {"DBUS_SESSION_BUS_ADDRESS", "disabled:"}, {"GIO_USE_VFS", "local"},
-        {"G_DEBUG", "fatal-warnings"}, {"G_MESSAGES_DEBUG", "weft-gui"}, {"LC_ALL", "C.UTF-8"},
+        {"PATH", path},           {"XDG_DATA_HOME", here},         {"XDG_CONFIG_HOME", here},
+        {"GDK_BACKEND", "x11"},   {"GSK_RENDERER", "cairo"},       {"GDK_DEBUG", "gl-disable"},
+        {"GTK_A11Y", "none"},     {"GSETTINGS_BACKEND", "memory"}, {"DBUS_SESSION_BUS_ADDRESS", "disabled:"},
+        {"GIO_USE_VFS", "local"}, {"G_DEBUG", "fatal-warnings"},   {"G_MESSAGES_DEBUG", "weft-gui"},
+        {"LC_ALL", "C.UTF-8"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(variables); i++)
         g_setenv(variables[i][0], variables[i][1], TRUE);
-    ck_assert(g_mkdir_with_parents("gtk-4.0", 0700) == 0 && g_file_set_contents("gtk-4.0/settings.ini", "[Settings]\ngtk-enable-animations=0\n", -1, NULL));
+    ck_assert(g_mkdir_with_parents("gtk-4.0", 0700) == 0 &&
+              g_file_set_contents("gtk-4.0/settings.ini", "[Settings]\ngtk-enable-animations=0\n", -1, NULL));
 
     /* It prints the number of a free display once it listens. */
     GSubprocess *server = start_program("Xvfb -displayfd 1 -screen 0 1440x900x24 -nolisten tcp -noreset",
                                         G_SUBPROCESS_FLAGS_STDOUT_PIPE | G_SUBPROCESS_FLAGS_STDERR_SILENCE);
-    char *number = g_data_input_stream_read_line(g_data_input_stream_new(g_subprocess_get_stdout_pipe(server)), NULL, NULL, NULL);
+    char *number = g_data_input_stream_read_line(
+        g_data_input_stream_new(g_subprocess_get_stdout_pipe(server)), NULL, NULL, NULL);
     ck_assert_msg(number, "Xvfb did not start");
     g_autofree char *display = g_strconcat(":", number, NULL);
     g_setenv("DISPLAY", display, TRUE);
@@ -48,48 +52,92 @@ void start_display(void) {
 }
 
 void start_window(const char *arguments) {
-    g_autofree char *line = g_strdup_printf("timeout %d weft-gui %s", 3 * PATIENCE_SECONDS, arguments);
+    g_autofree char *line = g_strconcat("weft-gui ", arguments, NULL);
     start_display();
     window = start_program(line, G_SUBPROCESS_FLAGS_STDOUT_PIPE | G_SUBPROCESS_FLAGS_STDERR_MERGE);
-    log_lines = g_data_input_stream_new(g_subprocess_get_stdout_pipe(window));
+    said = g_string_new(NULL);
 }
 
-static const char *next_line(void) {
-    static char *line;
-    g_free(line);
-    line = g_data_input_stream_read_line(log_lines, NULL, NULL, NULL);
-    g_autofree char *all = g_strconcat(recent, "\n", line, NULL);
-    g_strlcpy(recent, all + MAX(strlen(all), sizeof recent - 1) - (sizeof recent - 1), sizeof recent);
-    return line;
+/* ---- What the window says ---- */
+
+static const char *last_words(void) {
+    return said->str + said->len - MIN(said->len, 1500);
+}
+
+static gint64 after_ms(int ms) {
+    return g_get_monotonic_time() + (gint64)ms * 1000;
+}
+
+/* False once the window has ended, or it is too late. */
+static bool listen_until(gint64 deadline) {
+    GPollableInputStream *pipe = G_POLLABLE_INPUT_STREAM(g_subprocess_get_stdout_pipe(window));
+    char bytes[4096];
+    gssize got;
+    while ((got = g_pollable_input_stream_read_nonblocking(pipe, bytes, sizeof bytes, NULL, NULL)) < 0 &&
+           g_get_monotonic_time() < deadline)
+        g_usleep(5000);
+    g_string_append_len(said, bytes, MAX(got, 0));
+    return got > 0;
+}
+
+static const char *hear(const char *words, gint64 deadline) {
+    static char rest[256];
+    const char *found;
+    while (!(found = strstr(said->str + heard, words)) || !strchr(found, '\n'))
+        if (!listen_until(deadline))
+            return NULL;
+    found += strlen(words);
+    heard = (size_t)(strchr(found, '\n') - said->str);
+    g_snprintf(rest, sizeof rest, "%.*s", (int)strcspn(found, "\n"), found);
+    return rest;
 }
 
 const char *expect(const char *words) {
-    for (const char *line; (line = next_line());)
-        if (strstr(line, words))
-            return strstr(line, words) + strlen(words);
-    ck_abort_msg("the window ended without saying \"%s\":%s", words, recent);
+    const char *rest = hear(words, after_ms(PATIENCE_MS));
+    ck_assert_msg(rest, "the window did not say \"%s\":\n%s", words, last_words());
+    return rest;
 }
+
+/* ---- What it is told ---- */
 
 void input(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *words = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    g_autofree char *line = g_strdup_printf("timeout %d xdotool %s", PATIENCE_SECONDS, words);
+    g_autofree char *line = g_strdup_printf("timeout %d xdotool %s", PATIENCE_MS / 1000, words);
     g_autoptr(GSubprocess) xdotool = start_program(line, G_SUBPROCESS_FLAGS_STDOUT_SILENCE);
     if (g_subprocess_wait_check(xdotool, NULL, NULL))
         return;
-    g_subprocess_send_signal(window, SIGTERM);
-    expect(line);
+    while (listen_until(0))
+        continue;
+    ck_abort_msg("xdotool %s failed:\n%s", words, last_words());
+}
+
+void enter(const char *text) {
+    input("type --delay 1 '%s'", text);
+    input("key Return");
 }
 
 void focus(const char *title) {
     input("search --sync --onlyvisible --name '%s' windowfocus --sync", title);
 }
 
+/* GTK's dialog ignores Return until it has looked at the name, and nothing tells when that is. */
+void choose_file(const char *title, const char *name) {
+    g_autofree char *path = g_canonicalize_filename(name, NULL);
+    focus(title);
+    input("key ctrl+a");
+    enter(path);
+    for (gint64 deadline = after_ms(PATIENCE_MS); !hear("chose ", after_ms(500)); input("key Return"))
+        ck_assert_msg(g_get_monotonic_time() < deadline, "the dialog did not take %s:\n%s", path,
+                      last_words());
+}
+
 void quit_window(void) {
     input("key ctrl+q");
-    while (next_line())
+    expect("shutting down");
+    while (listen_until(after_ms(PATIENCE_MS)))
         continue;
-    ck_assert_msg(g_subprocess_wait_check(window, NULL, NULL), "the window ended badly:%s", recent);
+    ck_assert_msg(g_subprocess_wait_check(window, NULL, NULL), "the window ended badly:\n%s", last_words());
 }

@@ -3,7 +3,8 @@
 #include "model/facts.h"
 #include "model/rows.h"
 
-static void assert_fact(const WeftDocument *document, const char *section, const char *key, const char *text) {
+static void assert_fact(const WeftDocument *document, const char *section, const char *key,
+                        const char *text) {
     g_autoptr(Facts) facts = facts_new(document);
     for (guint i = 0; i < facts->list->len; i++) {
         const Fact *fact = &g_array_index(facts->list, Fact, i);
@@ -46,7 +47,8 @@ TEST(what_is_no_model_is_refused) {
 TEST(a_selection_is_marked_in_the_graph_and_the_plan) {
     g_autoptr(WeftDocument) document = open_chain(2);
     const WeftGraph *graph = document->graph, *plan = document->plan;
-    int written = weft_graph_find_node(graph, "block1/relu"), planned = weft_graph_find_node(plan, "block1/relu");
+    int written = weft_graph_find_node(graph, "block1/relu"),
+        planned = weft_graph_find_node(plan, "block1/relu");
     weft_document_select(document, graph, written, -1);
     ck_assert(document->selection.in_plan[planned]);
     ck_assert(!document->selection.in_plan[weft_graph_find_node(plan, "block0/product")]);
@@ -75,7 +77,10 @@ static const struct {
     const char *query, *first;
     guint count;
 } searches[] = {
-    {"", "block0/product", 6}, {"block1 PRODUCT", "block1/product", 1}, {"weight", "block0/weight", 2}, {"absent", NULL, 0},
+    {"", "block0/product", 6},
+    {"block1 PRODUCT", "block1/product", 1},
+    {"weight", "block0/weight", 2},
+    {"absent", NULL, 0},
 };
 
 TEST_EACH(search_looks_at_nodes_and_tensors, searches) {

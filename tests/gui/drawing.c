@@ -12,7 +12,8 @@ static WeftColour pixel_of(Painter *paint, gconstpointer context, WeftPoint at) 
     paint(&canvas, context);
     ck_assert_int_eq(cairo_status(cr), CAIRO_STATUS_SUCCESS);
     cairo_surface_flush(surface);
-    WeftColour colour = ((uint32_t *)cairo_image_surface_get_data(surface))[(int)at.y * WIDTH + (int)at.x] & 0xffffff;
+    WeftColour colour =
+        ((uint32_t *)cairo_image_surface_get_data(surface))[(int)at.y * WIDTH + (int)at.x] & 0xffffff;
     cairo_destroy(cr);
     cairo_surface_destroy(surface);
     return colour;
@@ -77,8 +78,10 @@ TEST_EACH(a_box_is_where_the_camera_says_at_each_level_of_detail, zooms) {
     g_autoptr(WeftDocument) document = open_chain(1);
     g_autoptr(WeftScene) scene = laid_out_scene(document);
     const WeftBox *box = box_of(scene, "block0/product");
-    WeftPoint inside = {box->rect.x + box->rect.width / 2, box->rect.y + box->rect.height - 2.2 / MIN(zooms[row], 1)};
-    Shot shot = {drawing_new(scene->sheet), camera_centred((Camera){.zoom = zooms[row]}, inside, (WeftPoint){WIDTH, HEIGHT})};
+    WeftPoint inside = {box->rect.x + box->rect.width / 2,
+                        box->rect.y + box->rect.height - 2.2 / MIN(zooms[row], 1)};
+    Shot shot = {drawing_new(scene->sheet),
+                 camera_centred((Camera){.zoom = zooms[row]}, inside, (WeftPoint){WIDTH, HEIGHT})};
     drawing_update(shot.drawing, document);
     ck_assert_uint_eq(pixel_of(paint_shot, &shot, (WeftPoint){WIDTH / 2.0, HEIGHT / 2.0}), box->fill);
     drawing_free(shot.drawing);
@@ -103,10 +106,12 @@ TEST(a_span_is_drawn_described_and_picked_at_its_time) {
     const WeftGraph *plan = document->plan;
     document->run = run_new(plan, &(WeftRunEvent){.threads = 2});
     document->tint = TINT_BY_ROLE;
-    run_add_spans(document->run, &(WeftSpan){.n_tiles = 1, .stolen = true, .start_ns = 5000, .end_ns = 10000}, 1);
+    run_add_spans(document->run, &(WeftSpan){.n_tiles = 1, .stolen = true, .start_ns = 5000, .end_ns = 10000},
+                  1);
     Plot plot = plot_of(&timeline_chart, document, (Range){0}, WIDTH, HEIGHT);
     plot.pointer = (WeftPoint){plot_x(&plot, 9900), RULER_HEIGHT + 4};
-    ck_assert_uint_eq(pixel_of(draw_plot, &plot, plot.pointer), weft_role_paint(WEFT_ROLE_FORWARD, false).fill);
+    ck_assert_uint_eq(pixel_of(draw_plot, &plot, plot.pointer),
+                      weft_role_paint(WEFT_ROLE_FORWARD, false).fill);
     g_autofree char *text = timeline_chart.describe(&plot);
     ASSERT_CONTAINS(text, "5 µs · tiles 1 to 1 of 1 · stolen");
     timeline_chart.pick(&plot);
@@ -122,7 +127,8 @@ TEST(the_memory_chart_picks_the_tensor_in_a_buffer) {
     const WeftGraphBuffer *buffer = plan->buffers;
     Plot plot = plot_of(&memory_chart, document, (Range){0}, WIDTH, HEIGHT);
     double height = ((double)buffer->offset + (double)buffer->bytes / 2) / (double)plan->arena_bytes;
-    plot.pointer = (WeftPoint){plot_x(&plot, buffer->first_step + 0.5), plot.area.y + plot.area.height * (1 - height)};
+    plot.pointer =
+        (WeftPoint){plot_x(&plot, buffer->first_step + 0.5), plot.area.y + plot.area.height * (1 - height)};
     g_autofree char *text = memory_chart.describe(&plot);
     ASSERT_CONTAINS(text, "f32[1,8]");
     memory_chart.pick(&plot);
@@ -133,7 +139,10 @@ static const struct {
     const ChartKind *kind;
     const char *path, *start;
 } exports[] = {
-    {&timeline_chart, "chart.svg", "<?xml"}, {&memory_chart, "chart.PDF", "%PDF"}, {&loss_chart, "chart.png", "\x89PNG"}, {&loss_chart, "chart.dot"},
+    {&timeline_chart, "chart.svg", "<?xml"},
+    {&memory_chart, "chart.PDF", "%PDF"},
+    {&loss_chart, "chart.png", "\x89PNG"},
+    {&loss_chart, "chart.dot"},
 };
 
 TEST_EACH(charts_are_exported_by_their_ending, exports) {
@@ -141,9 +150,13 @@ TEST_EACH(charts_are_exported_by_their_ending, exports) {
     run_to_end(document);
     const double losses[] = {3, 1e300, __builtin_nan(""), __builtin_inf(), 2};
     for (uint64_t i = 0; i < G_N_ELEMENTS(losses); i++)
-        history_add(&document->history, &(WeftEvent){WEFT_EVENT_LOSS, .loss = {i + 1, 1, losses[i], losses[i], losses[i]}});
+        history_add(&document->history,
+                    &(WeftEvent){WEFT_EVENT_LOSS, .loss = {i + 1, 1, losses[i], losses[i], losses[i]}});
     Plot plot = plot_of(exports[row].kind, document, (Range){0}, WIDTH, HEIGHT);
     g_autofree char *bytes = NULL;
-    ck_assert(canvas_export(exports[row].path, WIDTH, HEIGHT, true, draw_plot, &plot, NULL) == (exports[row].start != NULL));
-    ck_assert(g_file_get_contents(exports[row].path, &bytes, NULL, NULL) ? g_str_has_prefix(bytes, exports[row].start) : !exports[row].start);
+    ck_assert(canvas_export(exports[row].path, WIDTH, HEIGHT, true, draw_plot, &plot, NULL) ==
+              (exports[row].start != NULL));
+    ck_assert(g_file_get_contents(exports[row].path, &bytes, NULL, NULL)
+                  ? g_str_has_prefix(bytes, exports[row].start)
+                  : !exports[row].start);
 }

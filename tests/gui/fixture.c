@@ -16,11 +16,13 @@ void write_chain(int blocks) {
     WeftModel *model;
     enter_test_folder();
     MUST(weft_builder_new(17, &b, &test_error));
-    const char *x = weft_builder_input(b, &(WeftPort){"x", WEFT_FLOAT32, {2, {-1, WIDTH}}, {"batch"}}), *y = "y";
+    const char *x = weft_builder_input(b, &(WeftPort){"x", WEFT_FLOAT32, {2, {-1, WIDTH}}, {"batch"}}),
+               *y = "y";
     for (int i = 0; i < blocks; i++) {
         g_autofree char *scope = g_strdup_printf("block%d", i);
         weft_builder_open_scope(b, scope);
-        const char *weight = weft_builder_initializer(b, "weight", &(WeftTensor){WEFT_FLOAT32, {2, {WIDTH, WIDTH}}, weights});
+        const char *weight =
+            weft_builder_initializer(b, "weight", &(WeftTensor){WEFT_FLOAT32, {2, {WIDTH, WIDTH}}, weights});
         x = weft_builder_op(b, "MatMul", WEFT_INPUTS(x, weight));
         weft_builder_set_name(b, "product");
         x = add_node(b, "Relu", "relu", x);

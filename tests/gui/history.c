@@ -25,7 +25,9 @@ TEST(time_stands_still_in_a_pause) {
     g_autoptr(WeftDocument) document = open_chain(1);
     History *history = &document->history;
     WeftSpan span = {.n_tiles = 1, .start_ns = 9100, .end_ns = 9300};
-    history_add(history, &(WeftEvent){WEFT_EVENT_RUN_BEGIN, .graph = document->plan, {.threads = 1, .start_ns = 1000}});
+    history_add(
+        history,
+        &(WeftEvent){WEFT_EVENT_RUN_BEGIN, .graph = document->plan, {.threads = 1, .start_ns = 1000}});
     history_add(history, &(WeftEvent){WEFT_EVENT_PAUSED, 1050});
     history_add(history, &(WeftEvent){WEFT_EVENT_RESUMED, 9050});
     history_add(history, &(WeftEvent){WEFT_EVENT_SPANS, .spans = &span, .n_spans = 1});

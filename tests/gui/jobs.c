@@ -61,8 +61,12 @@ TEST(it_stops_at_the_first_nan) {
 TEST(training_brings_a_backward_pass_and_a_falling_loss) {
     g_autoptr(WeftDocument) document = open_chain(1);
     write_samples();
-    recipe_copy(&document->recipe, &(Recipe){true, {[SETTING_INPUT] = "x=x.npy", [SETTING_LOSS] = "mse", [SETTING_TARGET] = "y.npy",
-                                                    [SETTING_STEPS] = "20", [SETTING_LR] = "0.001"}});
+    recipe_copy(&document->recipe, &(Recipe){true,
+                                             {[SETTING_INPUT] = "x=x.npy",
+                                              [SETTING_LOSS] = "mse",
+                                              [SETTING_TARGET] = "y.npy",
+                                              [SETTING_STEPS] = "20",
+                                              [SETTING_LR] = "0.001"}});
     run_to_end(document);
     assert_status(document, "step 20");
     ck_assert_str_eq(document->graph->stage, "differentiated");
@@ -108,7 +112,8 @@ TEST(a_job_that_dies_leaves_what_it_sent) {
 
 TEST(a_recording_opens_with_its_runs_and_watched_tensors) {
     write_chain(1);
-    succeeds("weft bench chain.onnx --seconds 0 --record all.weft --watch y && head -c -20 all.weft > cut.weft");
+    succeeds(
+        "weft bench chain.onnx --seconds 0 --record all.weft --watch y && head -c -20 all.weft > cut.weft");
     g_autoptr(WeftDocument) document = open_document("all.weft"), cut = open_document("cut.weft");
     ASSERT_CONTAINS(document->command, "weft bench chain.onnx");
     for (guint i = 0; i < document->history.runs->len; i++)

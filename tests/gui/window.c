@@ -12,7 +12,8 @@ static void open_window_on_chain(int blocks) {
 
 static void search_for(const char *name) {
     g_autofree char *selected = g_strconcat("selected ", name, NULL);
-    input("key ctrl+f type '%s\n'", name);
+    input("key ctrl+f");
+    enter(name);
     expect(selected);
 }
 
@@ -21,18 +22,12 @@ static void point_at_box(void) {
     input("mousemove %s", expect(" is at "));
 }
 
-static void answer_file_dialog(const char *title, const char *name) {
-    g_autofree char *path = g_canonicalize_filename(name, NULL);
-    focus(title);
-    input("key ctrl+a type '%s\n'", path);
-}
-
 TEST(it_opens_searches_selects_unfolds_and_exports) {
     write_chain(30);
     start_window("");
     focus("^weft$");
     input("key ctrl+o");
-    answer_file_dialog("^Open a Model", "chain.onnx");
+    choose_file("^Open a Model", "chain.onnx");
     int folded = atoi(expect("showing "));
     focus("^chain.onnx$");
 
@@ -44,17 +39,17 @@ TEST(it_opens_searches_selects_unfolds_and_exports) {
     expect("selected log");
     input("key Down");
     expect("selected negate");
-    input("key Up key Up key BackSpace");
-    expect("showing ");
-    input("key shift+Return");
-    ck_assert_int_gt(atoi(expect("showing ")), folded + 20);
+    input("key Up key Up key Return");
+    ck_assert_int_eq(atoi(expect("showing ")), folded + 1);
+    input("key BackSpace");
+    ck_assert_int_eq(atoi(expect("showing ")), folded);
 
     search_for("block7/weight");
     expect("tensor block7/weight has 64 elements");
     input("key ctrl+0 key ctrl+plus key ctrl+d key alt+Right");
     expect("of the stage bound");
     input("key ctrl+e");
-    answer_file_dialog("^Export", "graph.svg");
+    choose_file("^Export", "graph.svg");
     expect("exported graph.svg");
     ASSERT_CONTAINS(succeeds("cat graph.svg"), ">negate<");
     focus("^chain.onnx$");
@@ -63,9 +58,9 @@ TEST(it_opens_searches_selects_unfolds_and_exports) {
 
 TEST(it_steps_breaks_runs_and_replays) {
     open_window_on_chain(2);
-    input("key F10");
+    input("key F7");
     expect("job: Paused before the first node");
-    input("key F10");
+    input("key F7");
     expect("job: Paused after block0/product");
     expect("has 8 elements");
     search_for("log");
@@ -90,7 +85,7 @@ TEST(it_trains_from_its_dialog_and_pauses) {
     focus("^chain.onnx$");
     input("key ctrl+t");
     focus("^Run or Train$");
-    input("type 'x=x.npy\n'");
+    enter("x=x.npy");
     expect("of the stage differentiated");
     focus("^chain.onnx$");
     input("key F6");
@@ -102,11 +97,12 @@ TEST(it_trains_from_its_dialog_and_pauses) {
 
 TEST(it_attaches_and_outlives_the_job) {
     open_window_on_chain(1);
-    g_autoptr(GSubprocess) job = start_program("weft bench chain.onnx --seconds 200 --serve job.socket", G_SUBPROCESS_FLAGS_STDERR_SILENCE);
+    g_autoptr(GSubprocess) job = start_program("weft bench chain.onnx --seconds 200 --serve job.socket",
+                                               G_SUBPROCESS_FLAGS_STDERR_SILENCE);
     succeeds("until test -S job.socket; do sleep 0.05; done");
     input("key ctrl+l");
     focus("^Attach");
-    input("type 'job.socket\n'");
+    enter("job.socket");
     expect("job: Running");
     focus("^job.socket$");
     input("key F6");

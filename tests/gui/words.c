@@ -21,18 +21,23 @@ static const struct {
 } commands[] = {
     {{0}, false, "weft bench 'my model.onnx' --seconds 0.5"},
     {{0}, true, "weft bench 'my model.onnx' --seconds 0 --debug"},
-    {{false, {[SETTING_INPUT] = "a=a.npy 'b=b b.npy'", [SETTING_LOSS] = "mse", [SETTING_SECONDS] = "2"}}, false,
+    {{false, {[SETTING_INPUT] = "a=a.npy 'b=b b.npy'", [SETTING_LOSS] = "mse", [SETTING_SECONDS] = "2"}},
+     false,
      "weft bench 'my model.onnx' --input a=a.npy --input 'b=b b.npy' --seconds 2"},
-    {{true, {[SETTING_LOSS] = "$loss", [SETTING_TARGET] = "y y.npy", [SETTING_FLAGS] = "--seed 3"}}, false,
+    {{true, {[SETTING_LOSS] = "$loss", [SETTING_TARGET] = "y y.npy", [SETTING_FLAGS] = "--seed 3"}},
+     false,
      "weft train 'my model.onnx' --loss '$loss' --target 'y y.npy' --seed 3"},
-    {{false, {[SETTING_INPUT] = "my data.npz"}}, false, "weft bench 'my model.onnx' --input 'my data.npz' --seconds 0.5"},
+    {{false, {[SETTING_INPUT] = "my data.npz"}},
+     false,
+     "weft bench 'my model.onnx' --input 'my data.npz' --seconds 0.5"},
     {{false, {[SETTING_DIM] = "'batch=2"}}, false, NULL},
 };
 
 TEST_EACH(a_recipe_is_a_command_line, commands) {
     write_bytes("my data.npz", "", 0);
     g_autoptr(GError) error = NULL;
-    g_auto(GStrv) words = recipe_command(&commands[row].recipe, "my model.onnx", commands[row].debugs, &error);
+    g_auto(GStrv) words =
+        recipe_command(&commands[row].recipe, "my model.onnx", commands[row].debugs, &error);
     g_autofree char *line = words ? command_line_of(words) : NULL;
     ck_assert_pstr_eq(line, commands[row].want);
     if (!line)
