@@ -155,9 +155,11 @@ TEST(a_pause_is_not_counted_as_the_nodes_time) {
     Job job;
     WeftReader *reader = start_paused(&job, THREE_NODES, "f32[4] = 1", 1);
     command(reader, WEFT_COMMAND_STEP, NULL);
-    uint64_t paused_ns = next_event(reader, WEFT_EVENT_PAUSED)->time_ns;
+    uint64_t end_ns = next_event(reader, WEFT_EVENT_SPANS)->spans[0].end_ns;
+    ck_assert_int_le(end_ns, next_event(reader, WEFT_EVENT_PAUSED)->time_ns);
     command(reader, WEFT_COMMAND_CONTINUE, NULL);
-    ck_assert_int_le(next_event(reader, WEFT_EVENT_SPANS)->spans[0].end_ns, paused_ns);
+    uint64_t resumed_ns = next_event(reader, WEFT_EVENT_RESUMED)->time_ns;
+    ck_assert_int_ge(next_event(reader, WEFT_EVENT_SPANS)->spans[0].start_ns, resumed_ns);
     finish(&job, reader, WEFT_OK);
 }
 
