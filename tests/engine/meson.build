@@ -17,3 +17,7 @@ test(
   executable('operators-page', 'operators_page.c', dependencies: engine_internal),
   args: meson.project_source_root() / 'docs' / 'operators.md',
 )
+
+if get_option('fuzz')
+  executable('fuzz-operators', 'fuzz_operators.c', dependencies: [weft_dep, scheduler_internal], link_args: '-fsanitize=fuzzer')
+endif

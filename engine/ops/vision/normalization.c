@@ -79,6 +79,8 @@ static void batch_norm_expand(Builder *b, const Node *node, Value *y[]) {
 
 /* [..., groups, 1] as [..., channels] */
 static Value *for_each_member(Builder *b, Value *of_group, int64_t members) {
+    if (build_failed(b))
+        return of_group;
     Shape shape = of_group->shape;
     shape.dims[shape.rank - 1] = members;
     Value *repeated = op_expand(b, of_group, shape);
