@@ -1,4 +1,5 @@
 /* Local functions, which are inlined under the name of the node that calls them. */
+#include "ir/op.h"
 #include "onnx/importer.h"
 
 static Hash function_key(const char *domain, const char *name, const char *overload) {
@@ -18,6 +19,28 @@ bool index_functions(Importer *im) {
 
 const Onnx__Function *find_function(const Importer *im, const Onnx__Node *proto) {
     return map_find(&im->functions, function_key(proto->domain, proto->op_type, proto->overload));
+}
+
+/* At least how many nodes a call imports. A few small functions can call each other billions of times, and
+ * this refuses them before any of that work. A recursive call counts as one node, as it does in the graph. */
+static bool count_inlined(Importer *im, const Onnx__Function *function, int nesting, size_t *count) {
+    size_t *known = map_find(&im->inlined_sizes, hash_pointer(function));
+    *count = known ? *known : 0;
+    if (known || nesting > MAX_NESTING)
+        return true;
+    known = ARENA_NEW(im->scratch, size_t, 1);
+    if (!known || !map_store(im->scratch, &im->inlined_sizes, hash_pointer(function), known))
+        return false;
+    for (size_t i = 0; i < function->n_node && *count <= MAX_NODES; i++) {
+        const Onnx__Node *node = function->node[i];
+        const Onnx__Function *callee = op_find(node->domain, node->op_type) ? NULL : find_function(im, node);
+        size_t inside = 0;
+        if (callee && !count_inlined(im, callee, nesting + 1, &inside))
+            return false;
+        *count += 1 + inside;
+    }
+    *known = *count;
+    return true;
 }
 
 bool is_being_inlined(const Scope *scope, const Onnx__Function *function) {
@@ -113,9 +136,9 @@ bool inline_call(Importer *im, const Call *call, Value *const outputs[]) {
     scope.prefix =
         *node->name ? arena_printf(im->scratch, "%s%s/", caller->prefix, node->name)
                     : arena_printf(im->scratch, "%s%s_%zu/", caller->prefix, function->name, ++im->n_renamed);
-    size_t n_outputs = MIN(node->n_output, function->n_output);
-    if (!scope.prefix ||
-        !within_limits(im, &scope, 0,
+    size_t n_outputs = MIN(node->n_output, function->n_output), n_nodes;
+    if (!scope.prefix || !count_inlined(im, function, scope.nesting, &n_nodes) ||
+        !within_limits(im, &scope, n_nodes > MAX_NODES ? n_nodes : 0,
                        function->n_input + function->n_value_info + strlen(scope.prefix) / 64) ||
         !read_placement(im, node, &scope.placement) || !bind_inputs(im, &scope) ||
         !bind_outputs(im, &scope, outputs, n_outputs) ||

@@ -19,7 +19,7 @@ typedef struct {
     Arena *arena, *scratch;
     WeftError failure;
     Findings findings;
-    Map functions;
+    Map functions, inlined_sizes;
     Map tensors; /* by message, so that a function's tensors are decoded once */
     Map operators;
     ARRAY(WeftOperatorCount *) counts;

@@ -209,20 +209,27 @@ static WeftStatus walk_message(Walk *w, const ProtobufCMessageDescriptor *type, 
 
 /* ---- Whole files ---- */
 
-#define MISTAKE(start, what)                                                                                 \
-    { start, sizeof start - 1, what }
+#define MISTAKE(start, ...)                                                                                  \
+    { start, sizeof start - 1, __VA_ARGS__ }
 
 /* What people often have in place of an ONNX file. */
 static const struct {
     const char *start;
     size_t length;
     const char *what;
+    size_t offset;
 } mistakes[] = {
     MISTAKE("version https://git-lfs",
             "a Git LFS pointer, not the file itself: fetch that with `git lfs pull`"),
     MISTAKE("PK\3\4", "a zip archive, such as a PyTorch checkpoint, not an ONNX file"),
     MISTAKE("\x1f\x8b", "compressed with gzip: unpack it first"),
     MISTAKE("\x93NUMPY", "a NumPy array, not an ONNX file"),
+    MISTAKE("\0\0\0{\"", "a safetensors file, which holds weights but no graph: export the model to ONNX", 5),
+    MISTAKE("GGUF", "a GGUF file, not an ONNX file"),
+    MISTAKE("TFL3", "a TensorFlow Lite model, not an ONNX file", 4),
+    MISTAKE("ORTM", "in ONNX Runtime's own format: use the .onnx file that it was made from", 4),
+    MISTAKE("\x89HDF", "an HDF5 file, such as a Keras model, not an ONNX file"),
+    MISTAKE("{", "JSON, not an ONNX file"),
     MISTAKE("<!", "a web page, not an ONNX file"),
     MISTAKE("<html", "a web page, not an ONNX file"),
 };
@@ -231,9 +238,12 @@ static void name_mistake(const Walk *w) {
     char start[32] = {0};
     if (stored_read(&w->source, 0, MIN(sizeof start, w->size), start, NULL) != WEFT_OK)
         return;
-    for (size_t i = 0; i < COUNT(mistakes); i++)
-        if (memcmp(start, mistakes[i].start, mistakes[i].length) == 0)
+    for (size_t i = 0; i < COUNT(mistakes); i++) {
+        if (memcmp(start + mistakes[i].offset, mistakes[i].start, mistakes[i].length) == 0) {
             error_set(w->error, WEFT_INVALID, "it is %s", mistakes[i].what);
+            return;
+        }
+    }
 }
 
 static WeftStatus read_source(Document *document, Stored source, uint64_t size,

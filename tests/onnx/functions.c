@@ -71,7 +71,7 @@ static const struct {
     int depth;
     bool doubles;
     const char *words;
-} towers[] = {{70, false, "nested more than 64"}, {24, true, "more than 1000000 nodes"}};
+} towers[] = {{70, false, "nested more than 64"}, {60, true, "more than 1000000 nodes"}};
 
 TEST_EACH(inlining_is_bounded, towers) {
     SCOPED_ARENA(arena);
