@@ -34,6 +34,9 @@ static bool check_signature(Importer *im, const Node *node) {
 }
 
 static bool check_node(Importer *im, const Node *node, bool is_recursive) {
+    if (node_is(node, "ZipMap") &&
+        !add_note(im, "ZipMap gives a matrix in place of maps, with a column for each label in their order"))
+        return false;
     if (node->op)
         return check_signature(im, node);
     return findings_add(&im->findings, is_recursive ? FOUND_RECURSION : FOUND_UNKNOWN_OPERATOR, NULL,

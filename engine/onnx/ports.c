@@ -36,10 +36,11 @@ const char *port_decode(const char *name, const Onnx__Type *type, WeftPort *port
         return NULL;
     if (type->tensor_type)
         return decode_tensor_type(type->tensor_type, port);
-    return type->has_map_type         ? "a map"
-           : type->has_opaque_type    ? "an opaque type"
-           : type->sparse_tensor_type ? "a sparse tensor"
-                                      : NULL;
+    if (type->has_map_type) {
+        port->is_sequence = false; /* ZipMap gives its sequence of maps as one matrix */
+        return "a map";
+    }
+    return type->has_opaque_type ? "an opaque type" : type->sparse_tensor_type ? "a sparse tensor" : NULL;
 }
 
 static Onnx__Dimension *encode_dimension(Document *document, int64_t size, const char *name) {

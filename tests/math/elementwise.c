@@ -53,6 +53,7 @@ static const ModelCase cases[] = {
     {"channel bias", "input a f32[1,2,2]; weight b f32[2] = 1 2; y = ai.graphcore:AddBias(a, b); output y", {"f32[1,2,2] = 0"}, {"f32[1,2,2] = 1 1 2 2"}},
     {"through eight bits", "input a f16[2]; weight e i32[] = 1; q = ai.graphcore:Pow2ScaleThenCast(a, e) to=\"FLOAT8_143\"; y = ai.graphcore:CastThenPow2Scale(q, e) to=12; output y", {"f16[2] = 1.05 500"}, {"f16[2] = 4 480"}},
     {"image", "input a u8[1,3]; weight o f32[3] = 1 2 3; y = ai.graphcore:NormalizeImage(a, o, o) scale=0.5; output y", {"u8[1,3] = 10"}, {"f32[1,4] = 4 6 6 0"}},
+    {"a loss scale", "input f f32[]; input few u32[2]; input many u32[2]; a = ai.graphcore:LossScaleUpdate(f, few) updateFactorDType=1; b = ai.graphcore:LossScaleUpdate(f, many) updateFactorDType=10; output a b", {"f32[] = 8", "u32[2] = 20000000 1", "u32[2] = 20000000 3"}, {"f32[] = 16", "f16[] = 4"}},
     {"from strings", "input a string[3]; y = Cast(a) to=1; output y", {"string[3] = \"1e-1\" \"-INF\" \"NaN\""}, {"f32[3] = 0.1 -inf nan"}},
     {"to strings", "input a f32[3]; y = Cast(a) to=8; output y", {"f32[3] = 0.1 314.15927 inf"}, {"string[3] = \"0.1\" \"314.15927\" \"INF\""}},
     {"long integers as text", "input a string[1]; weight like i64[1] = 0; n = CastLike(a, like); y = Cast(n) to=8; output y", {"string[1] = \"-9007199254740993\""}, {"string[1] = \"-9007199254740993\""}},

@@ -6,6 +6,8 @@ test(
     'functions.c',
     'large.c',
     'ml.c',
+    'ml_features.c',
+    'ml_predictors.c',
     'numbers.c',
     'quantized.c',
     'random.c',

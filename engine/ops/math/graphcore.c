@@ -94,6 +94,21 @@ static void normalize_image_expand(Builder *b, const Node *node, Value *out[]) {
     out[0] = op_pad(b, op_mul(b, centred, scales), -1, 0, 1);
 }
 
+/* counts: how many gradients lay below, and at or above, the edge near float16's largest number. */
+static void loss_scale_update_expand(Builder *b, const Node *node, Value *out[]) {
+    const double share_allowed_above = 1e-7; /* PopART's default; the setting is not in the file */
+    Value *factor = node->in[0], *counts = op_cast(b, node->in[1], WEFT_FLOAT64);
+    WeftType type = attr_type(b, node, "updateFactorDType", factor->type, TYPES_FLOAT);
+    if (!build_require(b, shape_equal(&counts->shape, &SHAPE(2)), "it needs two counts"))
+        return;
+    Value *below = op_gather(b, counts, scalar_int(b, 0), 0),
+          *above = op_gather(b, counts, scalar_int(b, 1), 0);
+    Value *too_many =
+        op_binary(b, "Greater", above, op_times(b, below, share_allowed_above / (1 - share_allowed_above)));
+    out[0] =
+        op_mul(b, op_cast(b, factor, type), op_where(b, too_many, scalar(b, type, 0.5), scalar(b, type, 2)));
+}
+
 #define TWO(allowed) .inputs = {2}, .types = (allowed)
 
 const OpDef graphcore_math_ops[] = {
@@ -130,5 +145,7 @@ const OpDef graphcore_math_ops[] = {
      .expand = cast_then_scale_expand},
     {"NormalizeImage", DOMAIN_GRAPHCORE, 1, .inputs = {3}, .types = TYPES_NUMBER, .attributes = "scale:f",
      .expand = normalize_image_expand},
+    {"LossScaleUpdate", DOMAIN_GRAPHCORE, 1, TWO(TYPES_FLOAT), .attributes = "updateFactorDType:i",
+     .expand = loss_scale_update_expand},
     {0},
 };

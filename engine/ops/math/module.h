@@ -8,7 +8,7 @@
 extern const OpDef activation_ops[], arithmetic_ops[], cast_ops[], chain_ops[], graphcore_math_ops[],
     logic_ops[], random_ops[], reduce_ops[], scan_ops[], transcendental_ops[], determinant_ops[],
     microsoft_math_ops[], quantize_ops[], pack_ops[], gguf_ops[], fourier_ops[], signal_window_ops[],
-    feature_ops[], tree_ops[];
+    feature_ops[], category_ops[], score_ops[], svm_ops[], tree_ops[], numbered_tree_ops[];
 
 /* Activations that an exporter has spelled out. */
 extern const Rule recognition_rules[];

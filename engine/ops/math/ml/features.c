@@ -1,6 +1,5 @@
 /* The operators of ai.onnx.ml that prepare features. */
-#include "ops/math/elementwise.h"
-#include "ops/math/module.h"
+#include "ops/math/ml/ml.h"
 #include <math.h>
 
 static void array_feature_extractor_expand(Builder *b, const Node *node, Value *out[]) {
@@ -13,94 +12,65 @@ static void binarizer_expand(Builder *b, const Node *node, Value *out[]) {
     out[0] = op_cast(b, op_with(b, "Greater", x, attr_float(node, "threshold", 0)), node->in[0]->type);
 }
 
-/* ---- FindKey(x, keys): the place of the last key that equals each element, or else the number of keys ----
- */
-
-typedef struct {
-    WeftType type;
-    size_t elements, keys;
-} FindArgs;
-
-static bool is_key(WeftType type, const void *x, size_t i, const void *keys, size_t k) {
-    if (type == WEFT_STRING)
-        return same_text(((const char *const *)x)[i], ((const char *const *)keys)[k]);
-    if (!type_is_float(type))
-        return load_int(type, x, i) == load_int(type, keys, k);
-    double number = load_double(type, x, i), key = load_double(type, keys, k);
-    return number == key || (isnan(number) && isnan(key));
+static void scaler_expand(Builder *b, const Node *node, Value *out[]) {
+    Value *x = node->in[0]->type == WEFT_FLOAT64 ? node->in[0] : op_cast(b, node->in[0], WEFT_FLOAT32);
+    out[0] =
+        op_cast(b, by_column(b, "Mul", by_column(b, "Sub", x, node, "offset"), node, "scale"), WEFT_FLOAT32);
 }
 
-static void find_key_tile(const Tile *tile) {
-    const FindArgs *a = tile->args;
-    Range range = tile_range(tile->index, items_per_tile(a->keys), a->elements);
-    for (size_t i = range.first; i < range.end; i++) {
-        size_t end = a->keys;
-        while (end > 0 && !is_key(a->type, tile->in[0], i, tile->in[1], end - 1))
-            end--;
-        ((int64_t *)tile->out[0])[i] = (int64_t)(end ? end - 1 : a->keys);
+/* A row whose norm is zero stays as it is. */
+static void normalizer_expand(Builder *b, const Node *node, Value *out[]) {
+    static const char *const reductions[] = {"ReduceMax", "ReduceL1", "ReduceL2"};
+    int kind = checked_choice(b, node, "norm", (const char *const[]){"MAX", "L1", "L2", NULL});
+    Value *x = as_samples(b, node->in[0], WEFT_FLOAT32),
+          *norms = op_reduce(b, reductions[kind], x, INTS(1), true);
+    norms = op_where(b, op_with(b, "Equal", norms, 0), scalar_like(b, x, 1), norms);
+    out[0] = op_reshape(b, op_div(b, x, norms), node->in[0]->shape);
+}
+
+static void imputer_expand(Builder *b, const Node *node, Value *out[]) {
+    Value *x = node->in[0], *is_missing;
+    double missing = attr_float(node, "replaced_value_float", 0);
+    if (type_in(x->type, TYPES_FLOAT))
+        is_missing = isnan(missing) ? op_unary(b, "IsNaN", x) : op_with(b, "Equal", x, missing);
+    else
+        is_missing = op_binary(b, "Equal", op_cast(b, x, WEFT_INT64),
+                               scalar_int(b, attr_int(node, "replaced_value_int64", 0)));
+    Value *imputed = needed_list(b, node, "imputed_value_");
+    if (build_require(b, value_elements(imputed) == 1 || value_elements(imputed) == value_dim(x, -1),
+                      "it needs one imputed value, or one for each of %lld columns",
+                      (long long)value_dim(x, -1)))
+        out[0] = op_where(b, is_missing, op_cast(b, imputed, x->type), x);
+}
+
+/* Each input is cut or padded to its width. */
+static void feature_vectorizer_expand(Builder *b, const Node *node, Value *out[]) {
+    Ints widths = attr_ints(node, "inputdimensions");
+    Value **parts = BUILD_NEW(b, Value *, (size_t)node->n_in);
+    for (int i = 0; i < node->n_in; i++) {
+        if (!build_require(b, widths.count == node->n_in && node->in[i] && widths.items[i] >= 0,
+                           "it needs an input for each width in 'inputdimensions'"))
+            return;
+        Value *x = node->in[i]->shape.rank > 2 ? op_unary(b, "Flatten", node->in[i]) : node->in[i];
+        parts[i] = op_pad(b, as_samples(b, x, WEFT_FLOAT32), 1, 0, widths.items[i] - value_dim(x, -1));
     }
+    out[0] = op_concat(b, (Values){parts, node->n_in}, 1);
 }
-
-static void find_key_infer(Builder *b, Node *node) {
-    WeftType type = node->in[0]->type, key_type = node->in[1]->type;
-    if (build_require(b, type == key_type, "the keys are %s, but the input is %s", weft_type_name(key_type),
-                      weft_type_name(type)))
-        set_output(node, 0, WEFT_INT64, node->in[0]->shape);
-}
-
-static WeftStatus find_key_lower(Lowering *l, const Node *node) {
-    FindArgs args = {node->in[0]->type, (size_t)value_elements(node->in[0]),
-                     (size_t)value_elements(node->in[1])};
-    return emit(l, (Task){find_key_tile, CEIL_DIV(args.elements, items_per_tile(args.keys)), ARGS(args)});
-}
-
-/* The attribute whose name starts so, whichever way it is spelled, as a list. */
-static Value *listed(Builder *b, const Node *node, const char *prefix) {
-    for (const Attr *a = node->attrs.items; a && a < node->attrs.items + node->attrs.count; a++) {
-        if (!starts_with(a->name, prefix))
-            continue;
-        if (a->kind == ATTR_TENSOR)
-            return op_reshape(b, constant_stored(b, a->tensor), SHAPE(shape_elements(&a->tensor->shape)));
-        WeftType type = a->kind == ATTR_INTS     ? WEFT_INT64
-                        : a->kind == ATTR_FLOATS ? WEFT_FLOAT32
-                                                 : WEFT_STRING;
-        return constant(b, type, SHAPE(a->count), a->bytes);
-    }
-    return build_fail(b, "it needs one of the attributes %s*", prefix);
-}
-
-static Value *default_label(Builder *b, const Node *node, WeftType type) {
-    if (has_attr(node, "default_tensor"))
-        return listed(b, node, "default_tensor");
-    const char *text = attr_text(node, "default_string", "_Unused");
-    if (type == WEFT_STRING)
-        return constant(b, type, SHAPE(1), &text);
-    Value *number = type_is_float(type) ? scalar(b, type, attr_float(node, "default_float", -0.0))
-                                        : scalar_int(b, attr_int(node, "default_int64", -1));
-    return op_unsqueeze(b, op_cast(b, number, type), 0);
-}
-
-static void label_encoder_expand(Builder *b, const Node *node, Value *out[]) {
-    Value *keys = listed(b, node, "keys_"), *values = listed(b, node, "values_");
-    if (!build_require(b, value_elements(keys) == value_elements(values), "it needs as many values as keys"))
-        return;
-    Value *labels = op_concat(b, INPUTS(values, default_label(b, node, values->type)), 0);
-    out[0] = op_gather(b, labels, op_binary(b, "FindKey", node->in[0], keys), 0);
-}
-
-#define TYPES_LABEL (TYPES_NUMBER | TYPE_BIT(WEFT_STRING))
 
 const OpDef feature_ops[] = {
     {"ArrayFeatureExtractor", DOMAIN_ML, 1, .inputs = {2}, .types = TYPES_LABEL,
      .expand = array_feature_extractor_expand},
     {"Binarizer", DOMAIN_ML, 1, .inputs = {1}, .types = TYPES_NUMBER, .attributes = "threshold:f",
      .expand = binarizer_expand},
-    {"LabelEncoder", DOMAIN_ML, 2, .inputs = {1}, .types = TYPES_LABEL,
-     .attributes = "keys_int64s:ints keys_floats:floats keys_strings:texts keys_tensor:t "
-                   "values_int64s:ints values_floats:floats values_strings:texts values_tensor:t "
-                   "default_int64:i default_float:f default_string:s default_tensor:t",
-     .expand = label_encoder_expand},
-    {"FindKey", DOMAIN_WEFT, 1, .inputs = {2}, .types = TYPES_LABEL, .infer = find_key_infer,
-     .lower = find_key_lower},
+    {"Scaler", DOMAIN_ML, 1, .inputs = {1}, .types = TYPES_NUMBER, .attributes = "offset:floats scale:floats",
+     .expand = scaler_expand},
+    {"Normalizer", DOMAIN_ML, 1, .inputs = {1}, .types = TYPES_NUMBER, .attributes = "norm:s",
+     .expand = normalizer_expand},
+    {"Imputer", DOMAIN_ML, 1, .inputs = {1}, .types = TYPES_NUMBER,
+     .attributes = "imputed_value_floats:floats imputed_value_int64s:ints replaced_value_float:f "
+                   "replaced_value_int64:i",
+     .expand = imputer_expand},
+    {"FeatureVectorizer", DOMAIN_ML, 1, .inputs = {1, MANY}, .types = TYPES_NUMBER,
+     .attributes = "inputdimensions:ints", .expand = feature_vectorizer_expand},
     {0},
 };
