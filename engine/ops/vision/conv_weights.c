@@ -57,9 +57,12 @@ static void gather_filters(const PackArgs *args, const float *weights, size_t in
     if (taps == 1) {
         args->gemm->copy(to, width, (Matrix){weights, input_stride, output_stride}, inputs, columns);
     } else if (p->is_transposed) {
-        for (size_t c = 0; c < inputs; c++)
-            args->gemm->copy(to + c * width, tap_stride, (Matrix){weights + c * input_stride, 1, taps}, taps,
-                             columns);
+        for (size_t c = 0; c < inputs; c++, weights += input_stride) {
+            /* The runs are too short, and too far apart, for the hardware to see them coming. */
+            for (size_t i = 0; c + 1 < inputs && i < columns * taps; i += CACHE_LINE / sizeof(float))
+                __builtin_prefetch(weights + input_stride + i, 0, 2);
+            args->gemm->copy(to + c * width, tap_stride, (Matrix){weights, 1, taps}, taps, columns);
+        }
     } else { /* transposing whole squares first pays for the second copy */
         args->gemm->copy(spare, width, (Matrix){weights, 1, output_stride}, inputs * taps, columns);
         for (size_t tap = 0; tap < taps; tap++)

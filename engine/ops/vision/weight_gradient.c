@@ -168,8 +168,10 @@ static void gradient_tile(const Tile *tile) {
         (args->plan.algorithm == CONV_WINOGRAD ? sum_winograd : sum_direct)(args, &block);
     }
     size_t filter = (split * f->groups * f->outputs + first_output) * f->inputs + inputs.first;
-    args->gemm->copy((float *)tile->out[0] + filter * f->taps, f->inputs * f->taps,
-                     (Matrix){block.sums, 1, block.width}, columns, rows);
+    size_t stride = f->inputs * f->taps, band = args->gemm->lanes;
+    for (size_t first = 0; first < columns; first += band) /* few enough streams for the prefetcher */
+        args->gemm->copy((float *)tile->out[0] + filter * f->taps + first * stride, stride,
+                         (Matrix){block.sums + first, 1, block.width}, MIN(columns - first, band), rows);
 }
 
 static WeftStatus gradient_lower(Lowering *l, const Node *node) {
