@@ -128,8 +128,8 @@ static WeftStatus add_buffers(const TaskList *list, Arena *scratch, WeftError *e
     EACH (item, list->regions) {
         const Region *region = *item;
         bool takes_room = region->kind == REGION_ARENA && !region->merged_into;
-        weft_task_graph_add_buffer(list->task_graph, &(WeftBuffer){region_name(region), takes_room ? region->bytes : 0,
-                                                                   .part = parts[region->id]});
+        WeftBuffer buffer = {region_name(region), takes_room ? region->bytes : 0, .part = parts[region->id]};
+        weft_task_graph_add_buffer(list->task_graph, &buffer);
     }
     return WEFT_OK;
 }

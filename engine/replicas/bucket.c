@@ -20,7 +20,8 @@ Value *bucket_send(Builder *b, Node *const collectives[], size_t count) {
     bucket.total = bucket.how.pattern == ALL_REDUCE ? shares : shares * members;
     bucket.row = CEIL_DIV(bucket.total, members);
     Attrs layout = ATTRS(bytes_attr("bucket", &bucket, sizeof bucket));
-    return build(b, "BucketExchange", INPUTS(build(b, "BucketPack", (Values){in, (int)count}, layout)), layout);
+    return build(b, "BucketExchange", INPUTS(build(b, "BucketPack", (Values){in, (int)count}, layout)),
+                 layout);
 }
 
 Node *bucket_receive(Builder *b, Value *traded, Node *const collectives[], size_t count) {

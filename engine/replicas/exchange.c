@@ -122,7 +122,8 @@ static bool find_route(Arena *arena, const Site *site, const Bucket *bucket, uns
             MIN(bucket->row, bucket->total - first) * size;
         route->own = rank == site->rank ? route->parties.count - 1 : route->own;
     }
-    size_t piece = MAX(INBOX_BYTES / MAX(route->parties.count - 1, 1), LEAST_MESSAGE_BYTES) / CACHE_LINE * CACHE_LINE;
+    size_t piece =
+        MAX(INBOX_BYTES / MAX(route->parties.count - 1, 1), LEAST_MESSAGE_BYTES) / CACHE_LINE * CACHE_LINE;
     route->piece = MIN(piece, ROUND_UP(longest_rows(route), CACHE_LINE));
     return true;
 }
@@ -159,6 +160,6 @@ WeftStatus lower_exchange(Lowering *l, const Node *node) {
         exchange.inbox_bytes = MAX(exchange.inbox_bytes, (route.parties.count - 1) * route.piece);
     }
     size_t lists_bytes = most_parties * (2 * sizeof(WeftMessage) + sizeof(void *));
-    return emit(l, (Task){exchange_tile, 1, ARGS(exchange), exchange.inbox_bytes + lists_bytes, .in = {in, count},
-                          .out = {out, count}, .lane = WEFT_LANE_COMMUNICATION});
+    return emit(l, (Task){exchange_tile, 1, ARGS(exchange), exchange.inbox_bytes + lists_bytes,
+                          .in = {in, count}, .out = {out, count}, .lane = WEFT_LANE_COMMUNICATION});
 }

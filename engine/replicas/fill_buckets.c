@@ -11,7 +11,7 @@ enum {
     BUCKET_BYTES = 2 << 20,  /* at 10 Gbit/s, about 30 times as long as a round trip */
     ALONE_BYTES = 512 << 10, /* from here on, packing would cost more than it saves */
     MOST_COLLECTED = 128,
-    HURRIED_DEPTH = 8,
+    HURRIED_DEPTH = 8,          /* nodes from a product to its finished gradient, and some to spare */
     IN_FLIGHT_BYTES = 24 << 20, /* the memory that overlap may take */
 };
 
@@ -41,6 +41,10 @@ static bool crosses_ranks(const Site *site, const Node *node) {
            site->local % (how->grouping.stride * how->grouping.size);
 }
 
+static bool is_gather(const Node *collective) {
+    return collective_of(collective)->pattern == ALL_GATHER;
+}
+
 static size_t whole_bytes(const Node *collective) {
     return MAX(value_bytes(collective->in[0]), value_bytes(collective->out[0]));
 }
@@ -58,8 +62,7 @@ static bool has_waiting_input(const Filler *f, const Node *node) {
     return false;
 }
 
-/* An update in place follows the readers of the old bytes, and stays with its next step, to be fused with it.
- */
+/* An update in place follows the readers of the old bytes, and stays with its next step, for fusion. */
 static bool update_must_wait(const Filler *f, const Node *node) {
     EACH_USE (use, node->in[0])
         if (is_waiting(f, use->node))
@@ -105,10 +108,10 @@ static void order(Builder *b, Node *earlier, Node *later) {
     build_check_memory(b, graph_add_order(b->graph, earlier, later));
 }
 
-/* To save memory, the scheduler would put off a weight's gradient, and so its journey. */
+/* To save memory, the scheduler would put off what only a collective reads, and so every later bucket. */
 static void hurry(Value *value, int depth) {
     Node *node = value && value->n_uses == 1 ? value->producer : NULL;
-    if (!node || node->placement.role != ROLE_BACKWARD || node->placement.priority != 0 || depth == 0)
+    if (!node || node->placement.priority != 0 || depth == 0)
         return;
     node->placement.priority = 1;
     for (int i = 0; i < node->n_in; i++)
@@ -119,7 +122,7 @@ static void send(Filler *f, Sent sent) {
     Builder *b = f->b;
     build_for(b, &sent);
     if (!b->options->memory_use.limit) {
-        b->placement.priority = collective_of(sent.collectives[0])->pattern != ALL_GATHER;
+        b->placement.priority = !is_gather(sent.collectives[0]);
         for (size_t i = 0; i < sent.count; i++)
             hurry(sent.collectives[i]->in[0], HURRIED_DEPTH);
     }
@@ -133,10 +136,14 @@ static void send(Filler *f, Sent sent) {
         arena_error(f->scratch, &b->error);
 }
 
+static bool travels_alone(const Node *collective) {
+    return whole_bytes(collective) >= ALONE_BYTES;
+}
+
 static bool travel_together(const Node *a, const Node *b) {
     return !memcmp(collective_of(a), collective_of(b), sizeof(Collective)) &&
            a->in[0]->type == b->in[0]->type && a->placement.once_per_update == b->placement.once_per_update &&
-           MAX(whole_bytes(a), whole_bytes(b)) < ALONE_BYTES;
+           !travels_alone(a) && !travels_alone(b);
 }
 
 static void send_collected(Filler *f) {
@@ -153,6 +160,19 @@ static void send_collected(Filler *f) {
     }
     f->collected = (Nodes){0};
     f->collected_bytes = 0;
+}
+
+/* A large gradient overtakes the small ones. A gather does not: its turn is that of its first reader. */
+static void collect(Filler *f, Node *collective) {
+    bool overtakes = travels_alone(collective) && !is_gather(collective);
+    Nodes alone = {0};
+    hold_back(f, overtakes ? &alone : &f->collected, collective);
+    if (alone.count)
+        send(f, (Sent){alone.items, 1});
+    else
+        f->collected_bytes += whole_bytes(collective);
+    if (f->collected_bytes >= BUCKET_BYTES || f->collected.count >= MOST_COLLECTED)
+        send_collected(f);
 }
 
 static void place_all(Filler *f, Nodes nodes);
@@ -178,17 +198,14 @@ static void receive_oldest(Filler *f) {
 static void place_all(Filler *f, Nodes nodes) {
     for (size_t i = 0; i < nodes.count && !build_failed(f->b); i++) {
         Node *node = nodes.items[i];
-        if (must_wait(f, node)) {
+        if (must_wait(f, node))
             hold_back(f, &f->dependents, node);
-        } else if (crosses_ranks(&f->site, node)) {
-            hold_back(f, &f->collected, node);
-            f->collected_bytes += whole_bytes(node);
-        } else {
+        else if (crosses_ranks(&f->site, node))
+            collect(f, node);
+        else
             graph_move_to_end(f->b->graph, node);
-        }
-        if (f->collected_bytes >= BUCKET_BYTES || f->collected.count >= MOST_COLLECTED)
-            send_collected(f);
-        while (f->bytes_in_flight > IN_FLIGHT_BYTES && f->n_received + 1 < f->sent.count && !build_failed(f->b))
+        while (f->bytes_in_flight > IN_FLIGHT_BYTES && f->n_received + 1 < f->sent.count &&
+               !build_failed(f->b))
             receive_oldest(f);
     }
 }

@@ -12,5 +12,6 @@ typedef struct {
 } ArenaLayout;
 
 /* Packs the lives, and searches for a tighter arena if given a budget. With `spare_arena`, it then trades up
- * to a tenth more arena for a shorter critical path. The result lives in `arena`. False if memory ran out. */
+ * to a tenth more arena for a shorter critical path; or, if the buffers have parts, keeps those apart.
+ * The result lives in `arena`. False if memory ran out. */
 bool lay_out_arena(Arena *arena, const Ordered *ordered, Budget *budget, bool spare_arena, ArenaLayout *out);

@@ -12,6 +12,7 @@ test(
   'replicas',
   executable(
     'test-replicas',
+    'buckets.c',
     'collectives.c',
     'command.c',
     'settings.c',
@@ -22,6 +23,7 @@ test(
     dependencies: replicas_test,
   ),
   depends: weft_exe,
+  suite: 'threads',
   timeout: 300,
 )
 
@@ -30,6 +32,7 @@ if mpi.found()
     'mpi',
     executable('test-mpi', 'mpi_jobs.c', dependencies: replicas_test),
     depends: [weft_exe, mpi_module],
+    env: {'LSAN_OPTIONS': 'detect_leaks=0'}, # Open MPI leaks, from plug-ins that it has unloaded by then
     timeout: 300,
   )
 endif

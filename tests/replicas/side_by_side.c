@@ -35,6 +35,20 @@ TEST(two_replicas_run_at_the_same_time) {
     runs_free(&runs);
 }
 
+static uint64_t critical_path_on(unsigned replicas, const char *x) {
+    Runs runs;
+    MUST(run_split(&runs, (Split){1, replicas},
+                   "input x f32[64,64]; a = MatMul(x, x); b = MatMul(a, a); c = MatMul(b, b); output c", NULL,
+                   text_tensor(x)));
+    uint64_t ns = weft_schedule_summary(weft_request_schedule(runs.ranks[0].request, NULL))->critical_path;
+    runs_free(&runs);
+    return ns;
+}
+
+TEST(no_replica_waits_for_the_bytes_of_another) {
+    ck_assert_uint_eq(critical_path_on(8, "f32[8,64,64]"), critical_path_on(1, "f32[1,64,64]"));
+}
+
 TEST(eight_replicas_have_one_copy_of_a_weight) {
     Runs runs;
     MUST(run_split(&runs, (Split){1, 8}, MODEL, NULL, text_tensor("f32[8,256,256]")));

@@ -1,8 +1,7 @@
 /* Training gives the same weights however it is split: as on one replica, which tests/train checks. */
 #include "cli/shell.h"
-#include "replicas/bucket.h"
+#include "ir/types.h"
 #include "replicas/cluster.h"
-#include "runtime/request.h"
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -213,45 +212,5 @@ TEST(ranks_must_have_one_job) {
     MUST(on_all_ranks(trainers.cluster, check_same_job, &trainers));
     MUST_FAIL(on_all_ranks(trainers.cluster, check_odd_job, &trainers), WEFT_INVALID,
               "rank 2 cannot join: rank 0 has another job: it has \"seed 1\" where this one has \"seed 2\"");
-    trainers_free(&trainers);
-}
-
-/* ---- What is shared, and when it travels ---- */
-
-static Trainers plain_sgd(Split split, const char *model) {
-    WeftOptions *options = new_options();
-    weft_options_set_loss(options, "loss", NULL);
-    weft_options_set_optimizer(options, &(WeftOptimizer){WEFT_SGD});
-    return trainers_new(split, model, options);
-}
-
-TEST(running_statistics_are_averaged) {
-    Trainers trainers = plain_sgd(
-        (Split){2, 2}, "input x f32[n,1]; weight s f32[1] = 1; weight b f32[1] = 0; weight m f32[1] = 0;"
-                       "weight v f32[1] = 1; y = BatchNormalization(x, s, b, m, v) momentum=0.5;"
-                       "loss = ReduceMean(y); output loss");
-    trainers_step(&trainers, text_tensor("f32[8,1] = 1 3 5 7 9 11 13 15"));
-    ck_assert_float_eq(*(float *)trainers_read(&trainers, "m", SHAPE(1)).data, 4);
-    trainers_free(&trainers);
-}
-
-TEST(gradients_leave_in_buckets_during_the_backward_pass) {
-    Trainers trainers = plain_sgd(
-        (Split){2, 1},
-        "input x f32[n,8]; weight a f32[8,8]; weight b f32[8]; weight c f32[8,800]; weight d f32[800,800];"
-        "p = MatMul(x, a); q = Add(p, b); r = Tanh(q); s = MatMul(r, c); t = Tanh(s); u = MatMul(t, d);"
-        "loss = ReduceMean(u); output loss");
-    trainers_step(&trainers, text_tensor("f32[4,8]"));
-    const Plan *plan = request_first_plan(weft_trainer_request(trainers.ranks[0]));
-    const WeftScheduleSummary *summary = weft_schedule_summary(plan->schedule);
-    int exchanges = 0, backward_between = 0;
-    for (size_t step = 0; step < summary->n_tasks; step++) {
-        const Node *node = plan->tasks.tasks.items[summary->order[step]].node;
-        if (node_is(node, "BucketExchange"))
-            ck_assert_uint_eq(bucket_of(node)->total, exchanges++ ? 8 * 8 + 8 + 8 * 800 : 800 * 800);
-        backward_between += exchanges == 1 && node && node->placement.role == ROLE_BACKWARD;
-    }
-    ck_assert_int_eq(exchanges, 2);
-    ck_assert_int_gt(backward_between, 0);
     trainers_free(&trainers);
 }

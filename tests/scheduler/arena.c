@@ -102,6 +102,21 @@ TEST_ROWS(spare_arena_buys_back_parallelism, 2) {
     schedule_free_with(schedule, graph);
 }
 
+/* Three chains of a 64-byte temporary after another. Keeping them apart takes far more than a tenth. */
+TEST_ROWS(parts_never_wait_for_each_other, 2) {
+    WeftTaskGraph *graph = graph_empty(64);
+    for (uint32_t i = 0; i < 6; i++) {
+        WeftBufferId temporary =
+            weft_task_graph_add_buffer(graph, &(WeftBuffer){NULL, 64, .part = i % 3 * 10});
+        weft_task_graph_add_task(graph, &(WeftTask){"make", WRITES(temporary), .tiles = 1, .cost = 100});
+        weft_task_graph_add_task(graph, &(WeftTask){"use", READS(temporary), .tiles = 1, .cost = 100});
+    }
+    WeftSchedule *schedule = schedule_verified(graph, (WeftScheduleOptions){.spare_arena = row});
+    ck_assert_uint_eq(weft_schedule_summary(schedule)->arena_bytes, row ? 3 * 64 : 64);
+    ck_assert_uint_eq(weft_schedule_summary(schedule)->critical_path, row ? 400 : 1200);
+    schedule_free_with(schedule, graph);
+}
+
 TEST(tiles_count_towards_the_speedup) {
     WeftTaskGraph *graph = graph_chain(3, (WeftTask){.tiles = 6, .cost = 60000});
     WeftSchedule *schedule = schedule_verified(graph, (WeftScheduleOptions){0});
