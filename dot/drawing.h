@@ -4,6 +4,17 @@
 #include "picture.h"
 #include "view.h"
 
+/* Kinds of operator, the most telling first. */
+typedef enum {
+    FAMILY_PRODUCT,
+    FAMILY_NORMALIZATION,
+    FAMILY_POOLING,
+    FAMILY_ACTIVATION,
+    FAMILY_ARITHMETIC,
+    FAMILY_DATA,
+    FAMILY_COUNT,
+} Family;
+
 /* The entries that one box shows, folds or stands for, added up. */
 typedef struct {
     const Part *part;   /* NULL for an input or an output */
@@ -11,7 +22,7 @@ typedef struct {
     int roles[WEFT_ROLE_COUNT], changes[WEFT_CHANGE_COUNT];
     double amount; /* what it is coloured by */
     int worker;
-    bool is_heavy;
+    unsigned families; /* a bit for each */
     bool is_upward;
 } Tally;
 
@@ -38,6 +49,9 @@ bool label_stubs(Drawing *d);
 void paint_picture(Drawing *d);
 
 WeftRole main_role(const Tally *tally);
+
+Family family_of(const WeftGraphNode *node);
+const char *family_name(Family family);
 
 /* Whether it multiplies matrices, in whatever guise. */
 bool is_heavy(const WeftGraphNode *node);
@@ -71,4 +85,5 @@ const Theme *theme_of(bool is_dark);
 /* A pale fill and a strong outline of one hue. */
 WeftPaint tinted(WeftColour hue, double strength, bool is_dark);
 WeftColour role_hue(WeftRole role);
+WeftColour family_hue(Family family);
 WeftColour change_hue(WeftChange change);

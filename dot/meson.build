@@ -12,6 +12,7 @@ dot_lib = static_library(
   'diff.c',
   'edges.c',
   'entries.c',
+  'families.c',
   'folding.c',
   'groups.c',
   'labels.c',

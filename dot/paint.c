@@ -25,18 +25,36 @@ static WeftPaint heat_of(const Drawing *d, double amount) {
     return weft_heat_paint(d->largest > 0 ? sqrt(amount / d->largest) : 0, d->style.is_dark);
 }
 
+static bool shows_amounts(const Drawing *d) {
+    return d->style.colouring != WEFT_COLOUR_BY_ROLE && d->style.colouring != WEFT_COLOUR_BY_OPERATOR;
+}
+
+static bool has_products(const Tally *tally) {
+    return tally->families & 1u << FAMILY_PRODUCT;
+}
+
+static Family main_family(const Tally *tally) {
+    return (Family)__builtin_ctz(tally->families | 1u << FAMILY_DATA);
+}
+
+static WeftPaint family_paint(Family family, bool is_dark) {
+    return tinted(family_hue(family), family == FAMILY_DATA ? 0.1 : 0.2, is_dark);
+}
+
 static WeftPaint box_paint(const Drawing *d, const Tally *tally) {
     bool is_dark = d->style.is_dark;
     if (!tally->part && main_change(tally) == WEFT_UNCHANGED)
         return port_paint(is_dark);
     if (d->style.colouring == WEFT_COLOUR_BY_WORKER && tally->amount > 0)
         return weft_worker_paint((unsigned)tally->worker, is_dark);
-    if (d->style.colouring != WEFT_COLOUR_BY_ROLE)
+    if (shows_amounts(d))
         return heat_of(d, tally->amount);
     if (d->view->before)
         return change_paint(main_change(tally), is_dark);
-    return tally->is_heavy ? weft_role_paint(main_role(tally), is_dark)
-                           : tinted(role_hue(main_role(tally)), 0.07, is_dark);
+    if (d->style.colouring == WEFT_COLOUR_BY_OPERATOR)
+        return family_paint(main_family(tally), is_dark);
+    return has_products(tally) ? weft_role_paint(main_role(tally), is_dark)
+                               : tinted(role_hue(main_role(tally)), 0.07, is_dark);
 }
 
 static void add_key(Drawing *d, WeftPaint paint, const char *text) {
@@ -53,12 +71,19 @@ static void add_role_keys(Drawing *d) {
     bool has_heavy = false;
     for (WeftRole role = 0; role < WEFT_ROLE_COUNT; role++)
         EACH (tally, d->tallies) {
-            has_heavy |= tally->is_heavy;
+            has_heavy |= has_products(tally);
             if (tally->part && main_role(tally) == role)
                 add_key(d, tinted(role_hue(role), 0.07, d->style.is_dark), weft_role_name(role));
         }
     if (has_heavy)
         add_key(d, weft_role_paint(WEFT_ROLE_FORWARD, d->style.is_dark), "darker: matrix products");
+}
+
+static void add_family_keys(Drawing *d) {
+    for (Family family = 0; family < FAMILY_COUNT; family++)
+        EACH (tally, d->tallies)
+            if (tally->part && main_family(tally) == family)
+                add_key(d, family_paint(family, d->style.is_dark), family_name(family));
 }
 
 static void make_legend(Drawing *d) {
@@ -69,7 +94,7 @@ static void make_legend(Drawing *d) {
             if (d->view->worker_ns.items[worker])
                 add_key(d, weft_worker_paint(worker, d->style.is_dark),
                         make_line(d, TEXT_FAINT, "worker %zu", worker).text);
-    } else if (d->style.colouring != WEFT_COLOUR_BY_ROLE) {
+    } else if (shows_amounts(d)) {
         for (int i = 0; i < 4; i++) {
             double amount = d->largest * i * i / 9;
             add_key(
@@ -82,6 +107,8 @@ static void make_legend(Drawing *d) {
                 d, change_paint(change, d->style.is_dark),
                 make_line(d, TEXT_FAINT, "%d %s", weft_view_count_changes(d->view, change), changes[change])
                     .text);
+    } else if (d->style.colouring == WEFT_COLOUR_BY_OPERATOR) {
+        add_family_keys(d);
     } else {
         add_role_keys(d);
     }
@@ -89,7 +116,7 @@ static void make_legend(Drawing *d) {
 
 static void make_title(Drawing *d) {
     static const char *const measures[] = {"", " · time on all workers", " · outputs and weights",
-                                           " · busiest worker"};
+                                           " · busiest worker", ""};
     const WeftGraph *graph = d->view->graph, *before = d->view->before;
     const char *title = d->style.title ? d->style.title : graph->name;
     bool spans_stages = before && !same_text(before->stage, graph->stage);

@@ -37,6 +37,10 @@ WeftColour role_hue(WeftRole role) {
     return (WeftColour[]){BLUE, ORANGE, GREEN, PURPLE, GREY}[MIN(role, WEFT_ROLE_TRANSFER)];
 }
 
+WeftColour family_hue(Family family) {
+    return (WeftColour[]){BLUE, GREEN, PURPLE, VERMILION, ORANGE, GREY}[family];
+}
+
 WeftColour change_hue(WeftChange change) {
     return (WeftColour[]){GREY, GREEN, VERMILION, BLUE}[change];
 }
@@ -46,7 +50,7 @@ WeftPaint weft_role_paint(WeftRole role, bool is_dark) {
 }
 
 WeftPaint weft_worker_paint(unsigned worker, bool is_dark) {
-    static const WeftColour hues[] = {BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION, YELLOW, GREY};
+    static const WeftColour hues[] = {BLUE, ORANGE, GREEN, VERMILION, SKY, YELLOW, GREY, PURPLE};
     return tinted(hues[worker % COUNT(hues)], 0.3, is_dark);
 }
 

@@ -83,14 +83,6 @@ static double bytes_of(const WeftView *view, const Entry *entry) {
     return bytes;
 }
 
-bool is_heavy(const WeftGraphNode *node) {
-    static const char *const words[] = {"Conv", "MatMul", "Gemm", "Einsum", "Attention", "LSTM", "GRU"};
-    for (size_t i = 0; i < COUNT(words); i++)
-        if (strstr(node->type, words[i]))
-            return true;
-    return false;
-}
-
 static void tally_entries(Drawing *d) {
     EACH (entry, d->view->entries) {
         int id = (int)(entry - d->view->entries.items);
@@ -104,7 +96,7 @@ static void tally_entries(Drawing *d) {
             continue;
 
         tally->roles[entry->node->role]++;
-        tally->is_heavy |= is_heavy(entry->node);
+        tally->families |= 1u << family_of(entry->node);
         if (d->style.colouring == WEFT_COLOUR_BY_MEMORY)
             tally->amount += bytes_of(d->view, entry);
     }

@@ -134,13 +134,11 @@ static void on_opened(Launch *launch, const GError *error) {
         return;
     }
     WeftDocument *document = workspace->document;
-    recipe_copy(&document->recipe, &launch->recipe);
     weft_document_show_stage(document, launch->stage);
     g_action_group_change_action_state(weft_graph_pane_actions(workspace->graph_pane), "changes",
                                        g_variant_new_boolean(launch->marks_changes));
     if (launch->runs && document->model)
         weft_document_start(document, false);
-    weft_document_announce(document, CHANGED_JOB);
     gtk_widget_add_tick_callback(GTK_WIDGET(launch->window), on_frame, launch, NULL);
 }
 
@@ -151,7 +149,7 @@ void launch_begin(Launch *launch, WeftWindow *window) {
                      FALSE, NULL);
     if (launch->path) {
         g_signal_connect_swapped(window, "opened", G_CALLBACK(on_opened), launch);
-        weft_window_open(window, launch->path);
+        weft_window_open_with(window, launch->path, &launch->recipe);
     } else {
         gtk_widget_add_tick_callback(GTK_WIDGET(window), on_frame, launch, NULL);
     }

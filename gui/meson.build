@@ -87,6 +87,7 @@ foreach file, folder : {
 }
   install_data(desktop / file, install_dir: get_option('datadir') / folder)
 endforeach
+install_man(desktop / 'weft-gui.1')
 
 # So that build/weft-gui is the program, and finds weft and the examples where it does once installed.
 run_command('mkdir', '-p', meson.project_build_root() / 'share', check: true)

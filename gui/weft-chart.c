@@ -10,7 +10,7 @@ struct _WeftChart {
     Range range; /* empty: all, however that grows */
     WeftPoint pointer, pressed_at;
     Range range_when_pressed;
-    bool has_dragged;
+    bool has_dragged, is_pressed;
 };
 
 G_DEFINE_FINAL_TYPE(WeftChart, weft_chart, GTK_TYPE_WIDGET)
@@ -80,7 +80,7 @@ static void on_drag(WeftChart *self, double dx, double dy) {
 static void on_press(WeftChart *self, double x, double y) {
     gtk_widget_grab_focus(GTK_WIDGET(self));
     self->pointer = self->pressed_at = (WeftPoint){x, y};
-    self->range_when_pressed = self->range, self->has_dragged = false;
+    self->range_when_pressed = self->range, self->has_dragged = false, self->is_pressed = true;
     on_drag(self, 0, 0);
 }
 
@@ -88,6 +88,7 @@ static void on_release(WeftChart *self) {
     Plot plot = plot_now(self);
     if (!self->has_dragged && !is_scrubbing(self) && !is_empty(&plot) && self->kind->pick)
         self->kind->pick(&plot);
+    self->is_pressed = false;
 }
 
 static gboolean on_key(WeftChart *self, guint key, guint code, GdkModifierType modifiers) {
@@ -127,10 +128,25 @@ static gboolean weft_chart_query_tooltip(GtkWidget *widget, int x, int y, gboole
 bool weft_chart_export(WeftChart *self, const char *path, GError **error) {
     enum { WIDTH = 1100, HEIGHT = 320 };
     Plot plot = plot_of(self->kind, self->document, self->range, WIDTH, HEIGHT);
-    return canvas_export(path, WIDTH, HEIGHT, is_dark_style(), draw_plot, &plot, error);
+    if (is_empty(&plot))
+        g_set_error_literal(error, G_IO_ERROR, G_IO_ERROR_FAILED, self->kind->when_empty);
+    return !is_empty(&plot) && canvas_export(path, WIDTH, HEIGHT, is_dark_style(), draw_plot, &plot, error);
+}
+
+static void keep_focus_in_sight(WeftChart *self) {
+    Plot plot = plot_now(self);
+    double at = is_empty(&plot) ? -1 : self->kind->focus(self->document),
+           length = plot.range.to - plot.range.from;
+    if (at >= 0 && (at < plot.range.from || at > plot.range.to))
+        show_range(self, (Range){at - length / 8, at + length * 7 / 8});
 }
 
 static void follow(WeftChart *self, unsigned changes) {
+    bool has_aim = changes & CHANGED_PLAYHEAD
+                       ? self->document->playhead_ns >= 0
+                       : changes & CHANGED_SELECTION && self->document->selection.graph;
+    if (has_aim && self->kind->focus && !self->is_pressed)
+        keep_focus_in_sight(self);
     if (changes & self->kind->follows)
         gtk_widget_queue_draw(GTK_WIDGET(self));
 }

@@ -14,6 +14,7 @@ struct _WeftGraphPane {
     GtkStringList *stage_names;
     GtkLabel *passes;
     GtkRevealer *busy;
+    GtkPopover *context_menu;
     guint patience;
     bool is_following; /* the controls are being set, not used */
 };
@@ -50,7 +51,8 @@ static void follow(WeftGraphPane *self, unsigned changes) {
     self->is_following = false;
     enable_action(self->actions, "earlier-stage", shown > 0);
     enable_action(self->actions, "later-stage", shown + 1 < document->stages->len);
-    enable_action(self->actions, "changes", document->stages->len > 1);
+    enable_action(self->actions, "changes", document->stages->len > 1 && !is_body(document->graph));
+    enable_action(self->actions, "leave-body", is_body(document->graph));
 
     g_autoptr(GString) passes = g_string_new(NULL);
     for (int i = 0; document->graph && i < document->graph->n_passes; i++)
@@ -89,10 +91,19 @@ static void on_style_changed(WeftGraphPane *self) {
 
 /* ---- Actions ---- */
 
+static void on_menu_wanted(WeftGraphPane *self, int x, int y) {
+    gtk_popover_set_pointing_to(self->context_menu, &(GdkRectangle){x, y, 1, 1});
+    gtk_popover_popup(self->context_menu);
+}
+
 static void turn_stage(GSimpleAction *action, GVariant *unused, gpointer data) {
     WeftGraphPane *self = data;
     gtk_drop_down_set_selected(self->stages, gtk_drop_down_get_selected(self->stages) +
                                                  (is_action(action, "later-stage") ? 1 : -1));
+}
+
+static void leave_body(GSimpleAction *action, GVariant *unused, gpointer self) {
+    weft_document_enter_body(WEFT_GRAPH_PANE(self)->scene->document, NULL);
 }
 
 static void zoom(GSimpleAction *action, GVariant *unused, gpointer self) {
@@ -126,6 +137,7 @@ static void switch_over(GSimpleAction *action, GVariant *state, gpointer self) {
 static const GActionEntry actions[] = {
     {"earlier-stage", turn_stage},
     {"later-stage", turn_stage},
+    {"leave-body", leave_body},
     {"zoom-in", zoom},
     {"zoom-out", zoom},
     {"fit", fit},
@@ -185,6 +197,8 @@ static void weft_graph_pane_class_init(WeftGraphPaneClass *klass) {
     gtk_widget_class_bind_template_child(widget_class, WeftGraphPane, colouring);
     gtk_widget_class_bind_template_child(widget_class, WeftGraphPane, passes);
     gtk_widget_class_bind_template_child(widget_class, WeftGraphPane, busy);
+    gtk_widget_class_bind_template_child(widget_class, WeftGraphPane, context_menu);
+    gtk_widget_class_bind_template_callback(widget_class, on_menu_wanted);
     gtk_widget_class_bind_template_callback(widget_class, on_stage_chosen);
     gtk_widget_class_bind_template_callback(widget_class, on_colouring_chosen);
     widget_class->grab_focus = weft_graph_pane_grab_focus;

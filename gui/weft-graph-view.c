@@ -17,10 +17,13 @@ struct _WeftGraphView {
     bool is_selecting;    /* the selection comes from here, so it is in sight */
     bool has_dragged, drags_minimap;
     int anchor; /* a box that should stay in place through the next layout, or -1 */
+    int width;  /* as last allocated: when it changes, the middle stays in the middle */
     WeftPoint pointer, pressed_at;
 };
 
 G_DEFINE_FINAL_TYPE(WeftGraphView, weft_graph_view, GTK_TYPE_WIDGET)
+
+static guint menu_signal;
 
 /* ---- The camera ---- */
 
@@ -142,16 +145,25 @@ static void go_to_box(WeftGraphView *self, int box) {
     show_box(self, box);
 }
 
-/* A repeated block opens once, and opens in full when asked for `all`. */
+/* A repeated block opens once, and opens in full when asked for `all`. A node opens its first body. */
 static void toggle_group(WeftGraphView *self, Hit hit, bool all) {
     const Sheet *sheet = self->drawing->sheet;
     int group = sheet_group_at(sheet, hit);
+    if (sheet_body_at(sheet, hit) && sheet->graph == self->scene->document->graph)
+        weft_document_enter_body(self->scene->document, sheet_body_at(sheet, hit));
     if (group < 0)
         return;
     g_autoptr(GArray) nodes = sheet_nodes_at(sheet, hit);
     self->anchor = nodes->len ? weft_picture_box_of(sheet->picture, g_array_index(nodes, int, 0)) : -1;
     self->has_moved = true;
     weft_scene_fold(self->scene, group, all ? WEFT_OPEN : hit.box >= 0 ? WEFT_OPEN_ONCE : WEFT_FOLDED);
+}
+
+static void fold_cluster(WeftGraphView *self, int cluster) {
+    if (cluster < 0)
+        return;
+    select_hit(self, (Hit){-1, -1, cluster});
+    toggle_group(self, (Hit){-1, -1, cluster}, false);
 }
 
 static void follow_edge(WeftGraphView *self, const WeftEdge *edge) {
@@ -201,6 +213,13 @@ static void on_click(WeftGraphView *self, int clicks, double x, double y, GtkEve
         go_to_box(self, hit.line->link);
     else
         select_hit(self, hit);
+}
+
+static void on_secondary_click(WeftGraphView *self, int clicks, double x, double y) {
+    if (!self->drawing)
+        return;
+    select_hit(self, hit_at(self, (WeftPoint){x, y}));
+    g_signal_emit(self, menu_signal, 0, (int)x, (int)y);
 }
 
 static void on_motion(WeftGraphView *self, double x, double y) {
@@ -261,11 +280,9 @@ static gboolean on_key(WeftGraphView *self, guint key, guint code, GdkModifierTy
         walk(self, (WeftPoint[]){{-1, 0}, {0, -1}, {1, 0}, {0, 1}}[key - GDK_KEY_Left]);
     else if (key == GDK_KEY_Return)
         toggle_group(self, (Hit){cluster < 0 ? box : -1, -1, cluster}, modifiers & GDK_SHIFT_MASK);
-    else if (key == GDK_KEY_BackSpace && (box >= 0 || cluster >= 0)) {
-        Hit around = {-1, -1, cluster >= 0 ? cluster : picture_of(self)->boxes[box].cluster};
-        select_hit(self, around);
-        toggle_group(self, around, false);
-    } else if (key == GDK_KEY_Page_Up || key == GDK_KEY_Page_Down)
+    else if (key == GDK_KEY_BackSpace)
+        fold_cluster(self, cluster >= 0 || box < 0 ? cluster : picture_of(self)->boxes[box].cluster);
+    else if (key == GDK_KEY_Page_Up || key == GDK_KEY_Page_Down)
         move_camera(self,
                     (Camera){camera.x, camera.y + room_of(self).y * (key == GDK_KEY_Page_Up ? 0.8 : -0.8),
                              camera.zoom});
@@ -291,7 +308,8 @@ static char *describe(const Sheet *sheet, Hit hit) {
     if (box && box->kind == WEFT_BOX_GROUP)
         return g_strdup_printf("%s\nDouble-click to unfold", weft_view_group(sheet->view, box->index)->path);
     return box && box->kind == WEFT_BOX_NODE
-               ? g_strdup_printf("%.300s", node_title(&sheet->graph->nodes[box->index]))
+               ? g_strdup_printf("%.300s%s", node_title(&sheet->graph->nodes[box->index]),
+                                 sheet_body_at(sheet, hit) ? "\nDouble-click to look inside" : "")
                : NULL;
 }
 
@@ -317,7 +335,10 @@ static void weft_graph_view_snapshot(GtkWidget *widget, GtkSnapshot *snapshot) {
 }
 
 static void weft_graph_view_size_allocate(GtkWidget *widget, int width, int height, int baseline) {
-    refresh(WEFT_GRAPH_VIEW(widget));
+    WeftGraphView *self = WEFT_GRAPH_VIEW(widget);
+    self->camera.x += (width - self->width) / 2.0;
+    self->width = width;
+    refresh(self);
 }
 
 void weft_graph_view_bind(WeftGraphView *self, WeftScene *scene) {
@@ -339,6 +360,8 @@ static void weft_graph_view_class_init(WeftGraphViewClass *klass) {
     widget_class->size_allocate = weft_graph_view_size_allocate;
     widget_class->query_tooltip = weft_graph_view_query_tooltip;
     gtk_widget_class_set_accessible_role(widget_class, GTK_ACCESSIBLE_ROLE_IMG);
+    menu_signal = g_signal_new("menu-wanted", WEFT_TYPE_GRAPH_VIEW, G_SIGNAL_RUN_LAST, 0, NULL, NULL, NULL,
+                               G_TYPE_NONE, 2, G_TYPE_INT, G_TYPE_INT);
 }
 
 static void weft_graph_view_init(WeftGraphView *self) {
@@ -352,6 +375,9 @@ static void weft_graph_view_init(WeftGraphView *self) {
     gpointer pinch = add_controller(self, gtk_gesture_zoom_new(), "begin", G_CALLBACK(on_pinch_begin));
     g_signal_connect_swapped(pinch, "scale-changed", G_CALLBACK(on_pinch), self);
     add_controller(self, gtk_gesture_click_new(), "released", G_CALLBACK(on_click));
+    gtk_gesture_single_set_button(
+        add_controller(self, gtk_gesture_click_new(), "pressed", G_CALLBACK(on_secondary_click)),
+        GDK_BUTTON_SECONDARY);
     add_controller(self, gtk_event_controller_scroll_new(GTK_EVENT_CONTROLLER_SCROLL_BOTH_AXES), "scroll",
                    G_CALLBACK(on_scroll));
     add_controller(self, gtk_event_controller_key_new(), "key-pressed", G_CALLBACK(on_key));

@@ -1,4 +1,5 @@
-/* Shows a scene, and lets the pointer and the keyboard move through it. */
+/* Shows a scene, and lets the pointer and the keyboard move through it. A secondary click selects, and
+ * emits "menu-wanted" with its x and y. */
 #pragma once
 
 #include "model/scene.h"

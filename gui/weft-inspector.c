@@ -18,7 +18,10 @@ G_DEFINE_FINAL_TYPE(WeftInspector, weft_inspector, ADW_TYPE_BIN)
 
 static void on_fact_followed(WeftInspector *self, GtkWidget *button) {
     const Fact *fact = g_object_get_data(G_OBJECT(button), "fact");
-    weft_document_select(self->document, fact->graph, fact->node, fact->value);
+    if (fact->node < 0 && fact->value < 0)
+        weft_document_enter_body(self->document, fact->graph);
+    else
+        weft_document_select(self->document, fact->graph, fact->node, fact->value);
 }
 
 static GtkWidget *row_of(WeftInspector *self, const Fact *fact) {
@@ -31,8 +34,7 @@ static GtkWidget *row_of(WeftInspector *self, const Fact *fact) {
     gtk_box_append(GTK_BOX(row), key);
     gtk_box_append(GTK_BOX(row), text);
     if (fact->share >= 0)
-        gtk_box_append(GTK_BOX(row), g_object_new(GTK_TYPE_PROGRESS_BAR, "fraction", fact->share, "valign",
-                                                  GTK_ALIGN_CENTER, NULL));
+        gtk_box_append(GTK_BOX(row), share_bar(fact->share));
     if (fact->graph) {
         gtk_label_set_ellipsize(GTK_LABEL(key), PANGO_ELLIPSIZE_START);
         row = g_object_new(GTK_TYPE_BUTTON, "child", row, "has-frame", FALSE, NULL);
@@ -69,7 +71,8 @@ static void follow(WeftInspector *self, unsigned changes) {
     if (changes & (CHANGED_SELECTION | CHANGED_GRAPH | CHANGED_STAGES | CHANGED_PROFILE |
                    (shows_run ? CHANGED_RUN : 0)))
         show_facts(self);
-    gtk_widget_set_visible(self->breakpoint, document->selection.node >= 0 && !document->is_recording);
+    gtk_widget_set_visible(self->breakpoint, document->selection.node >= 0 && !document->is_recording &&
+                                                 !is_body(document->selection.graph));
 }
 
 void weft_inspector_bind(WeftInspector *self, WeftDocument *document) {

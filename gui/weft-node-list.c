@@ -57,7 +57,12 @@ static void refill(WeftNodeList *self) {
     g_autoptr(GListStore) rows = graph ? rows_matching(graph, query) : NULL;
     gtk_single_selection_set_model(self->selection, G_LIST_MODEL(rows));
     guint count = g_list_model_get_n_items(G_LIST_MODEL(self->selection));
-    gtk_label_set_text(self->count, phrase_count(count, *query ? "results" : "nodes").text);
+    guint all = graph ? (guint)graph->n_nodes : 0;
+    g_autofree char *caption =
+        *query || count == all
+            ? g_strdup(phrase_count(count, *query ? "results" : "nodes").text)
+            : g_strdup_printf("%s of %s", phrase_count(count, "").text, phrase_count(all, "nodes").text);
+    gtk_label_set_text(self->count, caption);
     if (!*query)
         show_selection(self);
 }

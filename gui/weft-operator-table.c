@@ -22,10 +22,10 @@ typedef enum { TYPE, NAME, SHAPE, COUNT, TIME, SHARE, SPEED, BYTES, N_COLUMNS } 
 
 static const struct {
     const char *title;
-    int width; /* 0 takes what is left */
+    int width;
 } columns[N_COLUMNS] = {
-    {"Operator", 140}, {"Node"},      {"Output", 150}, {"Nodes", 70},
-    {"Time", 80},      {"Share", 70}, {"Speed", 110},  {"Writes", 80},
+    {"Operator", 140}, {"Node", 120},  {"Output", 140}, {"Nodes", 70},
+    {"Time", 80},      {"Share", 130}, {"Speed", 100},  {"Writes", 80},
 };
 
 static const char *text_in(const WeftRow *row, Column column) {
@@ -61,14 +61,23 @@ static int compare_rows(gconstpointer a, gconstpointer b, gpointer data) {
 
 static void set_up_cell(gpointer column, GtkListItem *item) {
     bool is_number = GPOINTER_TO_INT(column) >= COUNT;
-    gtk_list_item_set_child(item, short_label(NULL, is_number, is_number ? "numeric" : NULL));
+    GtkWidget *cell = gtk_box_new(GTK_ORIENTATION_HORIZONTAL, 8),
+              *label = short_label(NULL, is_number, is_number ? "numeric" : NULL);
+    gtk_widget_set_hexpand(label, TRUE);
+    gtk_box_append(GTK_BOX(cell), label);
+    if (GPOINTER_TO_INT(column) == SHARE)
+        gtk_box_append(GTK_BOX(cell), share_bar(0));
+    gtk_list_item_set_child(item, cell);
 }
 
 static void bind_cell(gpointer data, GtkListItem *item) {
     Column column = GPOINTER_TO_INT(data);
     const WeftRow *row = gtk_list_item_get_item(item);
-    gtk_label_set_text(GTK_LABEL(gtk_list_item_get_child(item)),
-                       column < COUNT ? text_in(row, column) : phrase_in(row, column).text);
+    GtkWidget *label = gtk_widget_get_first_child(gtk_list_item_get_child(item)),
+              *bar = gtk_widget_get_next_sibling(label);
+    gtk_label_set_text(GTK_LABEL(label), column < COUNT ? text_in(row, column) : phrase_in(row, column).text);
+    if (bar)
+        g_object_set(bar, "fraction", row->share, "visible", row->share > 0, NULL);
 }
 
 static void add_column(WeftOperatorTable *self, Column id) {
@@ -77,9 +86,12 @@ static void add_column(WeftOperatorTable *self, Column id) {
     g_signal_connect_swapped(factory, "bind", G_CALLBACK(bind_cell), GINT_TO_POINTER(id));
     g_autoptr(GtkColumnViewColumn) column = gtk_column_view_column_new(columns[id].title, factory);
     g_autoptr(GtkCustomSorter) sorter = gtk_custom_sorter_new(compare_rows, GINT_TO_POINTER(id), NULL);
-    g_object_set(column, "sorter", sorter, "resizable", TRUE, "fixed-width", MAX(columns[id].width, 70),
-                 "expand", !columns[id].width, NULL);
+    g_object_set(column, "sorter", sorter, "resizable", TRUE, "fixed-width", columns[id].width, "expand",
+                 id == NAME || id == COUNT, NULL);
     gtk_column_view_append_column(self->table, column);
+    /* GTK has no property for the alignment of a title. */
+    GtkWidget *title = gtk_widget_get_last_child(gtk_widget_get_first_child(GTK_WIDGET(self->table)));
+    gtk_widget_set_halign(gtk_widget_get_first_child(title), id >= COUNT ? GTK_ALIGN_END : GTK_ALIGN_FILL);
     if (id == TIME)
         gtk_column_view_sort_by_column(self->table, column, GTK_SORT_DESCENDING);
 }
@@ -113,7 +125,8 @@ static void refill(WeftOperatorTable *self) {
     for (Column id = NAME; id <= COUNT; id++) {
         g_autoptr(GtkColumnViewColumn) column =
             g_list_model_get_item(gtk_column_view_get_columns(self->table), id);
-        gtk_column_view_column_set_visible(column, self->is_grouped == (id == COUNT));
+        bool is_shown = self->is_grouped == (id == COUNT); /* GTK 4.8 counts the width of a hidden one too */
+        g_object_set(column, "visible", is_shown, "fixed-width", is_shown ? columns[id].width : 0, NULL);
     }
     self->is_stale = false;
 }

@@ -15,6 +15,19 @@ struct _WeftRunDialog {
 
 G_DEFINE_FINAL_TYPE(WeftRunDialog, weft_run_dialog, ADW_TYPE_WINDOW)
 
+/* Lines would otherwise break after the dashes of a flag. */
+static void show_command(GtkLabel *label, const char *text) {
+    g_autoptr(PangoAttrList) attributes = pango_attr_list_new();
+    for (const char *flag = text; (flag = strstr(flag, " --"));) {
+        PangoAttribute *whole = pango_attr_allow_breaks_new(FALSE);
+        whole->start_index = (guint)(++flag - text);
+        whole->end_index = whole->start_index + (guint)strcspn(flag, " ");
+        pango_attr_list_insert(attributes, whole);
+    }
+    pango_attr_list_insert(attributes, pango_attr_insert_hyphens_new(FALSE));
+    g_object_set(label, "label", text, "attributes", attributes, NULL);
+}
+
 static void refresh(WeftRunDialog *self) {
     self->recipe.trains = gtk_toggle_button_get_active(self->trains);
     for (SettingId id = 0; id < SETTING_COUNT; id++) {
@@ -27,7 +40,7 @@ static void refresh(WeftRunDialog *self) {
     g_auto(GStrv) command =
         recipe_command(&self->recipe, self->document->path, weft_document_debugs(self->document), &error);
     g_autofree char *line = command ? command_line_of(command) : NULL;
-    gtk_label_set_text(self->command, line ? line : error->message);
+    show_command(self->command, line ? line : error->message);
     gtk_widget_set_sensitive(
         self->start, line && (!self->recipe.trains ||
                               (self->recipe.values[SETTING_LOSS] && self->recipe.values[SETTING_INPUT])));

@@ -76,7 +76,6 @@ static void on_grouping_toggled(WeftRunPane *self) {
 }
 
 static void show_controls(WeftRunPane *self) {
-
     if (!self->document)
         return;
     const Run *run = self->document->run;

@@ -2,7 +2,10 @@
 
 #include "model/recipe.h"
 #include "recent.h"
+#include "weft-window.h"
 #include "widgets.h"
+
+#define FASHION_MNIST "/usr/share/datasets/fashion-mnist"
 
 struct _WeftWelcome {
     AdwBin parent_instance;
@@ -11,33 +14,56 @@ struct _WeftWelcome {
 
 G_DEFINE_FINAL_TYPE(WeftWelcome, weft_welcome, ADW_TYPE_BIN)
 
-static void add_file(AdwPreferencesGroup *group, const char *path, const char *remark) {
-    g_autofree char *name = g_filename_display_basename(path);
+static GtkWidget *add_row(AdwPreferencesGroup *group, const char *name, const char *remark) {
     g_autofree char *title = g_markup_escape_text(name, -1), *subtitle = g_markup_escape_text(remark, -1);
     GtkWidget *row = g_object_new(ADW_TYPE_ACTION_ROW, "title", title, "subtitle", subtitle, "title-lines", 1,
                                   "subtitle-lines", 1, "activatable", TRUE, NULL);
-    gtk_actionable_set_action_target(GTK_ACTIONABLE(row), "^ay", path);
-    gtk_actionable_set_action_name(GTK_ACTIONABLE(row), "win.open-path");
     adw_action_row_add_suffix(ADW_ACTION_ROW(row), gtk_image_new_from_icon_name("go-next-symbolic"));
     adw_preferences_group_add(group, row);
     gtk_widget_set_visible(GTK_WIDGET(group), TRUE);
+    return row;
+}
+
+static void add_file(AdwPreferencesGroup *group, const char *path, const char *name, const char *remark) {
+    GtkActionable *row = GTK_ACTIONABLE(add_row(group, name, remark));
+    gtk_actionable_set_action_target(row, "^ay", path);
+    gtk_actionable_set_action_name(row, "win.open-path");
+}
+
+static char *example_path(void) {
+    return path_beside_program("../share/weft/models/fashion.onnx");
+}
+
+static void open_training_example(GtkWidget *row) {
+    static const Recipe recipe = {true,
+                                  {
+                                      [SETTING_INPUT] = FASHION_MNIST "/train-images-idx3-ubyte.gz",
+                                      [SETTING_TARGET] = FASHION_MNIST "/train-labels-idx1-ubyte.gz",
+                                      [SETTING_LOSS] = "cross-entropy",
+                                      [SETTING_EPOCHS] = "3",
+                                  }};
+    g_autofree char *path = example_path();
+    weft_window_open_with(WEFT_WINDOW(gtk_widget_get_root(row)), path, &recipe);
 }
 
 static void list_examples(WeftWelcome *self) {
-    g_autofree char *folder = path_beside_program("../share/weft/models");
-    g_autoptr(GDir) examples = g_dir_open(folder, 0, NULL);
-    for (const char *name; examples && (name = g_dir_read_name(examples));) {
-        g_autofree char *path = g_build_filename(folder, name, NULL);
-        if (g_str_has_suffix(name, ".onnx"))
-            add_file(self->examples, path, "Open it, then press F5 to run it or F7 to step through it");
-    }
+    g_autofree char *path = example_path();
+    if (!g_file_test(path, G_FILE_TEST_EXISTS))
+        return;
+    add_file(self->examples, path, "A small convolutional network",
+             "Press F5 to run it, or F7 to step through it");
+    if (g_file_test(FASHION_MNIST, G_FILE_TEST_IS_DIR))
+        g_signal_connect(
+            add_row(self->examples, "The same, with Fashion-MNIST as its data", "Press F5 to watch it learn"),
+            "activated", G_CALLBACK(open_training_example), NULL);
 }
 
 static void list_recent(WeftWelcome *self) {
     g_auto(GStrv) paths = recent_paths();
     for (char **path = paths; *path; path++) {
         g_autofree char *folder = g_path_get_dirname(*path), *shown = g_filename_display_name(folder);
-        add_file(self->recent, *path, shown);
+        g_autofree char *name = title_of_path(*path);
+        add_file(self->recent, *path, name, shown);
     }
 }
 

@@ -33,7 +33,8 @@ static void report_failure(WeftWindow *self, const char *heading, const GError *
 
 static const char *selected_node_name(const WeftDocument *document) {
     const Selection *selection = &document->selection;
-    const char *name = selection->node < 0 ? "" : selection->graph->nodes[selection->node].name;
+    const char *name =
+        selection->node < 0 || is_body(selection->graph) ? "" : selection->graph->nodes[selection->node].name;
     return *name ? name : NULL;
 }
 
@@ -148,8 +149,12 @@ static void on_opened(GObject *source, GAsyncResult *result, gpointer data) {
     g_signal_emit(self, opened_signal, 0, error);
 }
 
-void weft_window_open(WeftWindow *self, const char *path) {
-    weft_document_open_async(path, on_opened, g_object_ref(self));
+void weft_window_open_with(WeftWindow *self, const char *path, const Recipe *recipe) {
+    weft_document_open_async(path, recipe, on_opened, g_object_ref(self));
+}
+
+static void weft_window_open(WeftWindow *self, const char *path) {
+    weft_window_open_with(self, path, NULL);
 }
 
 static gboolean on_drop(WeftWindow *self, const GValue *value) {
@@ -177,8 +182,8 @@ static void attach(GSimpleAction *action, GVariant *unused, gpointer self) {
     AdwMessageDialog *dialog = g_object_new(
         ADW_TYPE_MESSAGE_DIALOG, "transient-for", self, "title", "Attach to a Job", "heading",
         "Attach to a Job", "body",
-        "Any weft run, bench or train that was started with --serve SOCKET can be watched and paused from here.",
-        "extra-child", entry, NULL);
+        "Start weft run, bench or train with\n<tt>--serve SOCKET</tt>\nto watch and pause it from here.",
+        "body-use-markup", TRUE, "extra-child", entry, NULL);
     adw_message_dialog_add_responses(dialog, "close", "_Cancel", "attach", "_Attach", NULL);
     adw_message_dialog_set_response_appearance(dialog, "attach", ADW_RESPONSE_SUGGESTED);
     adw_message_dialog_set_default_response(dialog, "attach");
@@ -189,21 +194,34 @@ static void attach(GSimpleAction *action, GVariant *unused, gpointer self) {
 
 /* ---- Exporting ---- */
 
-static void export_to(WeftWindow *self, const char *path) {
-    g_autoptr(GError) error = NULL;
-    bool is_written =
-        g_str_equal(self->exporting, "graph")
-            ? weft_scene_export(weft_graph_pane_scene(self->workspace->graph_pane), path, &error)
-            : weft_chart_export(weft_run_pane_chart(self->workspace->run_pane, self->exporting), path,
-                                &error);
-    if (!is_written) {
+static void report_export(WeftWindow *self, const GError *error) {
+    if (error) {
         report_failure(self, "Could Not Export", error);
         return;
     }
-    g_autofree char *name = g_filename_display_basename(path),
-                    *note = g_markup_printf_escaped("Exported %s", name);
+    g_autofree char *note = g_strconcat("Exported the ", self->exporting,
+                                        g_str_equal(self->exporting, "graph") ? "" : " chart", NULL);
     adw_toast_overlay_add_toast(self->body, adw_toast_new(note));
-    g_debug("exported %s", name);
+    g_debug("%s", note);
+}
+
+static void on_graph_exported(GObject *scene, GAsyncResult *result, gpointer data) {
+    g_autoptr(WeftWindow) self = data;
+    g_autoptr(GError) error = NULL;
+    weft_scene_export_finish(result, &error);
+    if (gtk_window_get_application(GTK_WINDOW(self)))
+        report_export(self, error);
+}
+
+static void export_to(WeftWindow *self, const char *path) {
+    if (g_str_equal(self->exporting, "graph")) {
+        weft_scene_export_async(weft_graph_pane_scene(self->workspace->graph_pane), path, on_graph_exported,
+                                g_object_ref(self));
+        return;
+    }
+    g_autoptr(GError) error = NULL;
+    weft_chart_export(weft_run_pane_chart(self->workspace->run_pane, self->exporting), path, &error);
+    report_export(self, error);
 }
 
 static void export(GSimpleAction *action, GVariant *view, gpointer data) {

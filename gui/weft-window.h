@@ -9,7 +9,7 @@ G_DECLARE_FINAL_TYPE(WeftWindow, weft_window, WEFT, WINDOW, AdwApplicationWindow
 WeftWindow *weft_window_new(GtkApplication *application);
 
 /* Emits "opened" with a GError or NULL. On failure, the window says why and keeps what it had. */
-void weft_window_open(WeftWindow *self, const char *path);
+void weft_window_open_with(WeftWindow *self, const char *path, const Recipe *recipe);
 
 /* NULL while nothing is open. */
 WeftWorkspace *weft_window_workspace(WeftWindow *self);

@@ -23,11 +23,26 @@ GtkWidget *short_label(const char *text, float xalign, const char *css_class) {
                         "single-line-mode", TRUE, "css-classes", (const char *[]){css_class, NULL}, NULL);
 }
 
+GtkWidget *share_bar(double share) {
+    return g_object_new(GTK_TYPE_PROGRESS_BAR, "fraction", share, "valign", GTK_ALIGN_CENTER, "css-classes",
+                        (const char *[]){"horizontal", "share", NULL}, NULL);
+}
+
+/* A list that has just been filled knows where its rows are only once it has been laid out. */
+static gboolean scroll_to_selection(GtkWidget *list, GdkFrameClock *clock, gpointer selection) {
+    guint position = gtk_single_selection_get_selected(selection);
+    if (gtk_widget_get_height(list) == 0)
+        return G_SOURCE_CONTINUE;
+    if (position != GTK_INVALID_LIST_POSITION)
+        gtk_widget_activate_action(list, "list.scroll-to-item", "u", position);
+    return G_SOURCE_REMOVE;
+}
+
 void show_row(GtkSingleSelection *selection, GtkWidget *list, guint position) {
     bool exists = position < g_list_model_get_n_items(G_LIST_MODEL(selection));
     gtk_single_selection_set_selected(selection, exists ? position : GTK_INVALID_LIST_POSITION);
-    if (exists)
-        gtk_widget_activate_action(list, "list.scroll-to-item", "u", position);
+    if (exists && gtk_widget_get_mapped(list))
+        gtk_widget_add_tick_callback(list, scroll_to_selection, selection, NULL);
 }
 
 void enable_action(gpointer action_map, const char *name, bool is_enabled) {

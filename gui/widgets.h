@@ -17,6 +17,9 @@ gpointer add_controller(gpointer widget, gpointer controller, const char *signal
 /* Plain text that gives way in the middle when there is too little room. `css_class` may be NULL. */
 GtkWidget *short_label(const char *text, float xalign, const char *css_class);
 
+/* A short bar, filled from 0 to 1. */
+GtkWidget *share_bar(double share);
+
 /* Selects that row, or none if it is past the last, and scrolls to it. `list` is a GtkListView. */
 void show_row(GtkSingleSelection *selection, GtkWidget *list, guint position);
 

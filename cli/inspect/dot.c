@@ -113,8 +113,8 @@ static WeftStatus draw(Subject *s, const Texts *paths, WeftError *error) {
     int colouring, grouping;
     if (!output)
         return fail(error, WEFT_INVALID, "name the picture with -o: a .dot, .svg, .png or .pdf file");
-    TRY(choose("colour", colour, (const char *[]){"role", "time", "memory", "worker", NULL}, &colouring,
-               error));
+    TRY(choose("colour", colour, (const char *[]){"role", "time", "memory", "worker", "operator", NULL},
+               &colouring, error));
     TRY(choose("cluster", cluster, (const char *[]){"scope", "phase", "virtual-graph", NULL}, &grouping,
                error));
     TRY(check_model_flags(paths, error));
@@ -165,7 +165,8 @@ const Command dot_command = {
         {"expand", FLAG_LIST, &expanded, "SCOPE", "open that group; repeatable"},
         {"around", FLAG_TEXT, &around, "NODE", "only the neighbours of a node or a tensor"},
         {"radius", FLAG_COUNT, &radius, "N", "how far those reach (default: 3)"},
-        {"colour", FLAG_TEXT, &colour, "BY", "role, time, memory or worker; time and worker run the model"},
+        {"colour", FLAG_TEXT, &colour, "BY",
+         "role, operator, memory, time or worker; time and worker run the model"},
         {"cluster", FLAG_TEXT, &cluster, "BY", "scope, phase or virtual-graph"},
         {"constants", FLAG_SWITCH, &shows_constants, NULL,
          "also draw the nodes that compute constants and shapes"},

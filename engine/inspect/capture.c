@@ -125,7 +125,7 @@ static void capture_attributes(Capturing *c, Attrs attrs, Stream__Node *to) {
         to->attributes[i]->text = describe_attribute(c->arena, attr);
         if (attr->kind == ATTR_GRAPH && c->subject->model)
             to->attributes[i]->body =
-                pack_graph(&(Subject){attr->graph, "imported", c->subject->model}, c->arena);
+                pack_graph(&(Subject){attr->graph, "body", c->subject->model}, c->arena);
     }
 }
 

@@ -27,6 +27,8 @@ Camera camera_framing(const WeftPicture *picture, WeftPoint room, bool stays_rea
     WeftPoint middle = {picture->width / 2, picture->height / 2};
     if (!stays_readable || camera.zoom >= READABLE_ZOOM || !picture->n_boxes)
         return camera_centred(camera, middle, room);
+    room.x = MAX(room.x - MINIMAP_WIDTH - MARGIN, room.x / 2);
+    across = (room.x - 2 * MARGIN) / MAX(picture->width, 1);
     camera.zoom = CLAMP(across, READABLE_ZOOM, 1);
     double half = (room.x / 2 - MARGIN) / camera.zoom;
     if (across < READABLE_ZOOM)

@@ -3,6 +3,8 @@
 
 #include "model/sheet.h"
 
+enum { MINIMAP_WIDTH = 110 };
+
 /* A point of the picture lies at `point * zoom + (x, y)` on the canvas. */
 typedef struct {
     double x, y, zoom;

@@ -42,7 +42,7 @@ Canvas canvas_begin(cairo_t *cr, double width, double height, bool is_dark) {
                      is_dark,
                      &themes[is_dark],
                      scalable_layout(WEFT_PICTURE_FONT, FONT_SIZE, false)};
-    pango_layout_set_ellipsize(canvas.layout, PANGO_ELLIPSIZE_MIDDLE);
+    pango_layout_set_ellipsize(canvas.layout, PANGO_ELLIPSIZE_START);
     return canvas;
 }
 

@@ -33,7 +33,8 @@ void canvas_paint(const Canvas *canvas, WeftPaint paint, double line_width);
 
 typedef enum { ALIGN_LEFT, ALIGN_CENTRE, ALIGN_RIGHT } Alignment;
 
-/* One line whose middle is at `y`, cut to `room` unless that is 0. Returns its width. */
+/* One line whose middle is at `y`, with its start cut to fit `room` unless that is 0: names differ at their
+ * ends. Returns its width. */
 double canvas_text(const Canvas *canvas, double x, double y, Alignment alignment, double room,
                    WeftColour colour, const char *text);
 

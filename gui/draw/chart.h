@@ -30,8 +30,9 @@ struct ChartKind {
     Range (*extent)(const WeftDocument *document); /* empty if there is nothing to show */
     Phrase (*tick)(double value);
     void (*draw)(const Canvas *canvas, const Plot *plot);
-    char *(*describe)(const Plot *plot);              /* what is under the pointer, or NULL */
-    void (*pick)(const Plot *plot);                   /* selects it; may be NULL */
+    char *(*describe)(const Plot *plot);           /* what is under the pointer, or NULL */
+    void (*pick)(const Plot *plot);                /* selects it; may be NULL */
+    double (*focus)(const WeftDocument *document); /* what to keep in sight, if not negative; may be NULL */
     void (*scrub)(WeftDocument *document, double at); /* a press on the ruler; may be NULL */
 };
 

@@ -5,7 +5,7 @@
 /* Below the first zoom, a box shows only its heading; below the second, it is a plain rectangle. */
 static const double ALL_TEXT_ZOOM = 0.48, OUTLINE_ZOOM = 0.26;
 
-enum { MINIMAP_WIDTH = 150, MINIMAP_HEIGHT = 260, MINIMAP_PADDING = 6, MARGIN = 12 };
+enum { MINIMAP_HEIGHT = 200, MINIMAP_PADDING = 6, MARGIN = 12 };
 
 typedef struct {
     const Canvas *canvas;
@@ -43,8 +43,11 @@ static void draw_line(const Frame *f, const WeftLine *line) {
     pango_layout_get_size(layout, &width, &height);
     bool is_selected = line->value >= 0 && line->value == f->drawing->selected_value;
     canvas_colour(f->canvas, is_selected ? f->canvas->theme->accent : line->colour, 1);
+    /* Cairo cuts the tops off glyphs whose baseline lies between two pixels. */
+    double ascent = pango_units_to_double(pango_layout_get_baseline(layout)), zoom = f->camera.zoom;
+    double baseline = round((line->at.y - pango_units_to_double(height) / 2 + ascent) * zoom) / zoom;
     cairo_move_to(f->canvas->cr, line->at.x - line->is_right * pango_units_to_double(width),
-                  line->at.y - pango_units_to_double(height) / 2);
+                  baseline - ascent);
     pango_cairo_show_layout(f->canvas->cr, layout);
 }
 
@@ -137,6 +140,18 @@ static void draw_edge(const Frame *f, const WeftEdge *edge) {
     cairo_fill(cr);
 }
 
+/* Over the edges, which fade where they pass behind it. */
+static void draw_cluster_label(const Frame *f, const WeftCluster *cluster) {
+    if (!rects_overlap(f->sight, cluster->rect))
+        return;
+    int width, height;
+    pango_layout_get_pixel_size(layout_of(f->drawing, &cluster->label), &width, &height);
+    canvas_fill(f->canvas,
+                (WeftRect){cluster->label.at.x - 1, cluster->label.at.y - height / 2.0, width + 3, height},
+                cluster->fill, 0.85);
+    draw_line(f, &cluster->label);
+}
+
 static void draw_near(const Frame *f) {
     const WeftPicture *picture = f->picture;
     for (const WeftCluster *cluster = picture->clusters; cluster < picture->clusters + picture->n_clusters;
@@ -145,13 +160,13 @@ static void draw_near(const Frame *f) {
             continue;
         canvas_rounded_path(f->canvas, cluster->rect, WEFT_CORNER_RADIUS);
         canvas_paint(f->canvas, (WeftPaint){cluster->fill, cluster->stroke}, MAX(1, 0.7 / f->camera.zoom));
-        if (f->camera.zoom >= ALL_TEXT_ZOOM)
-            draw_line(f, &cluster->label);
     }
     for (int i = 0; i < picture->n_edges; i++)
         if (is_in_sight(f, &picture->edges[i]))
             draw_edge(f, &picture->edges[i]);
     cairo_set_dash(f->canvas->cr, NULL, 0, 0);
+    for (int i = 0; f->camera.zoom >= ALL_TEXT_ZOOM && i < picture->n_clusters; i++)
+        draw_cluster_label(f, &picture->clusters[i]);
     for (int i = 0; i < picture->n_boxes; i++)
         if (rects_overlap(f->sight, picture->boxes[i].rect))
             draw_box(f, i);
@@ -269,11 +284,16 @@ static void draw_minimap(const Frame *f) {
     cairo_save(cr);
     canvas_rounded_path(canvas, frame, 6);
     cairo_clip(cr);
-    canvas_fill(canvas, sight, canvas->theme->accent, 0.16);
+    canvas_fill(canvas, sight, canvas->theme->accent, 0.1);
+    cairo_save(cr);
     cairo_translate(cr, minimap.x, minimap.y);
     cairo_scale(cr, minimap.zoom / zoom, minimap.zoom / zoom);
     cairo_set_source_surface(cr, image, 0, 0);
     cairo_paint(cr);
+    cairo_restore(cr);
+    cairo_rectangle(cr, sight.x + 0.5, sight.y + 0.5, sight.width, sight.height);
+    canvas_colour(canvas, canvas->theme->accent, 0.8);
+    cairo_stroke(cr);
     cairo_restore(cr);
     for (int i = 0; i < f->picture->n_boxes; i++)
         if (f->drawing->states[i].is_selected || f->drawing->states[i].is_running)
@@ -290,9 +310,9 @@ static void draw_caption(const Frame *f) {
     for (const WeftLegendKey *key = f->picture->legend; key < f->picture->legend + f->picture->n_legend_keys;
          key++)
         x = canvas_key(canvas, x, y, (WeftPaint){key->fill, key->stroke}, key->label.text);
-    if (canvas->width - x > 120)
-        canvas_text(canvas, canvas->width - MARGIN, y, ALIGN_RIGHT, canvas->width - x - 2 * MARGIN,
-                    canvas->theme->faint, f->picture->subtitle.text);
+    const char *subtitle = f->picture->subtitle.text;
+    if (canvas->width - x - MARGIN > 5.5 * (double)g_utf8_strlen(subtitle, -1))
+        canvas_text(canvas, canvas->width - MARGIN, y, ALIGN_RIGHT, 0, canvas->theme->faint, subtitle);
 }
 
 void draw_graph(const Canvas *canvas, Drawing *drawing, Camera camera) {

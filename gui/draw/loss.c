@@ -100,8 +100,8 @@ static void draw(const Canvas *canvas, const Plot *plot) {
         x = canvas_key(canvas, x, canvas->height - LEGEND_HEIGHT / 2.0, paint, key);
     }
     const Run *run = plot->document->run;
-    if (run && !plot->document->feed)
-        draw_cursor(canvas, plot, (double)run->event.step, canvas->theme->faint);
+    if (run && (!plot->document->feed || !plot->document->follows_job))
+        draw_cursor(canvas, plot, (double)run->event.step + 1, canvas->theme->faint);
 }
 
 static char *describe(const Plot *plot) {
@@ -110,6 +110,10 @@ static char *describe(const Plot *plot) {
     while (loss < last && (double)loss->step + 0.5 < plot_value(plot, plot->pointer.x))
         loss++;
     return g_strdup_printf("step %s · loss %.5g", phrase_count(loss->step, "").text, loss->mean);
+}
+
+static void pick(const Plot *plot) {
+    weft_document_show_step(plot->document, plot_value(plot, plot->pointer.x));
 }
 
 const ChartKind loss_chart = {
@@ -123,4 +127,5 @@ const ChartKind loss_chart = {
     whole_number,
     draw,
     describe,
+    pick,
 };

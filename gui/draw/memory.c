@@ -35,12 +35,9 @@ static bool is_selected(const WeftDocument *document, const WeftGraphBuffer *buf
     return node >= 0 && selection->in_plan[node];
 }
 
-/* The one under the pointer, else at the playhead, else of the selection, else the peak. */
-static int step_of_interest(const Plot *plot) {
-    const WeftDocument *document = plot->document;
+/* The step at the playhead, else that of the selection, else the peak. */
+static double focus(const WeftDocument *document) {
     const WeftGraph *plan = document->plan;
-    if (rect_contains(plot->area, plot->pointer))
-        return CLAMP((int)plot_value(plot, plot->pointer.x), 0, plan->n_tasks - 1);
     double moment = weft_document_moment(document);
     int chosen = 0;
     for (int step = 0; step < plan->n_tasks; step++) {
@@ -54,25 +51,46 @@ static int step_of_interest(const Plot *plot) {
     return chosen;
 }
 
-static int by_size(gconstpointer left, gconstpointer right) {
-    uint64_t a = (*(const WeftGraphBuffer *const *)left)->bytes,
-             b = (*(const WeftGraphBuffer *const *)right)->bytes;
-    return (a < b) - (a > b);
+static int step_of_interest(const Plot *plot) {
+    double step =
+        rect_contains(plot->area, plot->pointer) ? plot_value(plot, plot->pointer.x) : focus(plot->document);
+    return CLAMP((int)step, 0, plot->document->plan->n_tasks - 1);
 }
 
-static GPtrArray *alive_at(const WeftGraph *plan, int step) {
-    GPtrArray *alive = g_ptr_array_new();
-    for (const WeftGraphBuffer *buffer = plan->buffers; buffer < plan->buffers + plan->n_buffers; buffer++)
-        if (buffer->first_step <= step && step <= buffer->last_step)
-            g_ptr_array_add(alive, (gpointer)buffer);
-    g_ptr_array_sort(alive, by_size);
+/* A tensor that is alive at some step, on one replica or several. */
+typedef struct {
+    const WeftGraphBuffer *buffer;
+    uint64_t copies;
+} Alive;
+
+static int by_size(gconstpointer left, gconstpointer right) {
+    const Alive *a = left, *b = right;
+    return (a->buffer->bytes * a->copies < b->buffer->bytes * b->copies) -
+           (a->buffer->bytes * a->copies > b->buffer->bytes * b->copies);
+}
+
+static GArray *alive_at(const WeftGraph *plan, int step) {
+    GArray *alive = g_array_new(FALSE, FALSE, sizeof(Alive));
+    g_autofree guint *row_after = g_new0(guint, plan->n_values); /* by value; 0 until it has a row */
+    for (const WeftGraphBuffer *buffer = plan->buffers; buffer < plan->buffers + plan->n_buffers; buffer++) {
+        if (step < buffer->first_step || buffer->last_step < step)
+            continue;
+        if (buffer->value >= 0 && row_after[buffer->value]) {
+            g_array_index(alive, Alive, row_after[buffer->value] - 1).copies++;
+            continue;
+        }
+        g_array_append_vals(alive, &(Alive){buffer, 1}, 1);
+        if (buffer->value >= 0)
+            row_after[buffer->value] = alive->len;
+    }
+    g_array_sort(alive, by_size);
     return alive;
 }
 
 static void draw_list(const Canvas *canvas, const Plot *plot, int step) {
     const WeftGraph *plan = plot->document->plan;
     const Theme *theme = canvas->theme;
-    g_autoptr(GPtrArray) alive = alive_at(plan, step);
+    g_autoptr(GArray) alive = alive_at(plan, step);
     g_autofree char *heading =
         g_strdup_printf("%s alive at step %d", phrase_count(alive->len, "tensors").text, step + 1);
     double left = canvas->width - LIST_WIDTH + 16, right = canvas->width - 12, y = RULER_HEIGHT / 2.0;
@@ -82,10 +100,15 @@ static void draw_list(const Canvas *canvas, const Plot *plot, int step) {
     canvas_fill(canvas, (WeftRect){left, RULER_HEIGHT, right - left, 1}, theme->grid, 1);
     for (guint i = 0; i < alive->len && (y = RULER_HEIGHT + (i + 0.75) * LIST_ROW) < canvas->height - 8;
          i++) {
-        const WeftGraphBuffer *buffer = alive->pdata[i];
+        const WeftGraphBuffer *buffer = g_array_index(alive, Alive, i).buffer;
+        uint64_t copies = g_array_index(alive, Alive, i).copies;
+        g_autofree char *size =
+            g_strdup_printf("%s%s%s", copies > 1 ? phrase_count(copies, "").text : "",
+                            copies > 1 ? " × " : "", phrase_bytes((double)buffer->bytes).text);
         WeftColour colour = is_selected(plot->document, buffer) ? theme->accent : theme->faint;
-        canvas_text(canvas, left, y, ALIGN_LEFT, right - left - 58, colour, value_title(plan, buffer->value));
-        canvas_text(canvas, right, y, ALIGN_RIGHT, 0, colour, phrase_bytes((double)buffer->bytes).text);
+        double taken = canvas_text(canvas, right, y, ALIGN_RIGHT, 0, colour, size);
+        canvas_text(canvas, left, y, ALIGN_LEFT, right - left - MAX(taken, 48) - 10, colour,
+                    value_title(plan, buffer->value));
     }
 }
 
@@ -128,18 +151,18 @@ static void draw(const Canvas *canvas, const Plot *plot) {
     draw_cursor(canvas, plot, step + 0.5, canvas->theme->alarm);
     draw_list(canvas, plot, step);
     g_autofree char *caption =
-        g_strdup_printf("An arena of %s, by step of the schedule. The line is the sum of what is alive.",
-                        phrase_bytes(arena).text);
-    canvas_text(canvas, plot->area.x, canvas->height - LEGEND_HEIGHT / 2.0, ALIGN_LEFT, plot->area.width,
+        g_strdup_printf("An arena of %s, by step of the schedule%s", phrase_bytes(arena).text,
+                        plot->area.width > 420 ? ". The line is the sum of what is alive." : "");
+    canvas_text(canvas, plot->area.x, canvas->height - LEGEND_HEIGHT / 2.0, ALIGN_LEFT, 0,
                 canvas->theme->faint, caption);
 }
 
 static const WeftGraphBuffer *pointed_buffer(const Plot *plot) {
     const WeftGraph *plan = plot->document->plan;
     if (plot->pointer.x > plot->area.x + plot->area.width) {
-        g_autoptr(GPtrArray) alive = alive_at(plan, step_of_interest(plot));
+        g_autoptr(GArray) alive = alive_at(plan, step_of_interest(plot));
         double row = (plot->pointer.y - RULER_HEIGHT) / (double)LIST_ROW - 0.25;
-        return row >= 0 && row < alive->len ? alive->pdata[(guint)row] : NULL;
+        return row >= 0 && row < alive->len ? g_array_index(alive, Alive, (guint)row).buffer : NULL;
     }
     for (const WeftGraphBuffer *buffer = plan->buffers; buffer < plan->buffers + plan->n_buffers; buffer++)
         if (rect_contains(rect_of(plot, buffer), plot->pointer))
@@ -178,4 +201,5 @@ const ChartKind memory_chart = {
     draw,
     describe,
     pick,
+    focus,
 };

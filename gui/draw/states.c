@@ -65,6 +65,9 @@ static void mark_progress(Drawing *drawing, const WeftDocument *document, double
         drawing->states[box].progress = done < 1e-3 ? 0 : done > 1 - 1e-3 ? 1 : (float)done;
         drawing->states[box].is_running = boxes[box].is_running;
     }
+    for (const WeftEdge *edge = picture->edges; edge < picture->edges + picture->n_edges; edge++)
+        if (picture->boxes[edge->to].kind == WEFT_BOX_OUTPUT)
+            drawing->states[edge->to].progress = drawing->states[edge->from].progress == 1;
 }
 
 static void mark_selection(Drawing *drawing, const Selection *selection) {
@@ -100,6 +103,6 @@ void drawing_update(Drawing *drawing, const WeftDocument *document) {
         if (box >= 0 && g_hash_table_contains(document->breakpoints, sheet->graph->nodes[n].name))
             drawing->states[box].has_breakpoint = true;
     }
-    if (weft_document_moment(document) >= 0)
+    if (weft_document_moment(document) >= 0 && !is_body(sheet->graph))
         mark_progress(drawing, document, weft_document_moment(document));
 }

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { HUES = 7, TALLEST_LANE = 44, LABELLED_WIDTH = 34, TRACK_GAP = 6 };
+enum { HUES = 6, TALLEST_LANE = 44, LABELLED_WIDTH = 34, TRACK_GAP = 6 };
 
 typedef struct {
     const Canvas *canvas;
@@ -83,7 +83,7 @@ static WeftPaint paint_of(const Frame *f, uint32_t task) {
     if (!node || f->plot->document->tint == TINT_BY_ROLE || node->role == WEFT_ROLE_COLLECTIVE)
         return weft_role_paint(node ? node->role : WEFT_ROLE_TRANSFER, is_dark);
     if (f->plot->document->tint == TINT_BY_REPLICA)
-        return weft_worker_paint((unsigned)f->run->plan->tasks[task].replica, is_dark);
+        return weft_worker_paint((unsigned)f->run->plan->tasks[task].replica % HUES, is_dark);
     unsigned hue = 0;
     while (hue < HUES && g_strcmp0(f->types[hue], node->type) != 0)
         hue++;
@@ -94,17 +94,14 @@ static void draw_legend(const Frame *f) {
     const Canvas *canvas = f->canvas;
     SpanTint tint = f->plot->document->tint;
     double x = f->plot->area.x, y = canvas->height - LEGEND_HEIGHT / 2.0, end = canvas->width - 150;
-    bool has_role[WEFT_ROLE_COUNT] = {0};
-    for (int n = 0; n < f->run->plan->n_nodes; n++)
-        has_role[f->run->plan->nodes[n].role] = true;
     for (unsigned hue = 0; tint == TINT_BY_OPERATOR && hue < HUES && f->types[hue] && x < end; hue++)
         x = canvas_key(canvas, x, y, weft_worker_paint(hue, canvas->is_dark), f->types[hue]);
     for (int replica = 0; tint == TINT_BY_REPLICA && replica < f->run->replicas && x < end; replica++) {
         g_autofree char *name = g_strdup_printf("replica %d", replica);
-        x = canvas_key(canvas, x, y, weft_worker_paint((unsigned)replica, canvas->is_dark), name);
+        x = canvas_key(canvas, x, y, weft_worker_paint((unsigned)replica % HUES, canvas->is_dark), name);
     }
     for (WeftRole role = 0; role < WEFT_ROLE_COUNT && x < end; role++)
-        if (has_role[role] && (tint == TINT_BY_ROLE || role == WEFT_ROLE_COLLECTIVE))
+        if ((tint == TINT_BY_ROLE || role == WEFT_ROLE_COLLECTIVE) && has_role(f->run->plan, role))
             x = canvas_key(canvas, x, y, weft_role_paint(role, canvas->is_dark), weft_role_name(role));
     if (f->run->n_stolen) {
         canvas_fill(canvas, (WeftRect){round(x), round(y) - 1, 10, 2}, canvas->theme->text, 0.75);
@@ -118,15 +115,15 @@ static void label_span(const Frame *f, const WeftSpan *span, WeftRect rect, bool
     const WeftGraphNode *node = node_of(f->run, span->task);
     const Theme *theme = f->canvas->theme;
     const char *type = node ? node->type : "copy";
-    bool has_name = node && rect.height >= 30 && rect.width > 2 * LABELLED_WIDTH;
+    bool has_name = node && rect.height >= 30 && rect.width > 3 * LABELLED_WIDTH;
     double middle = rect.y + rect.height / 2;
-    if (rect.width < MIN(7.0 * (double)strlen(type), 2 * LABELLED_WIDTH) + 4)
+    if (rect.width < 6.5 * (double)strlen(type) + 6)
         return;
     canvas_text(f->canvas, rect.x + 4, middle - 6.5 * has_name, ALIGN_LEFT, rect.width - 6,
                 is_dim ? theme->faint : theme->text, type);
     if (has_name)
-        canvas_text(f->canvas, rect.x + 4, middle + 6.5, ALIGN_LEFT, rect.width - 6, theme->faint,
-                    node->name);
+        canvas_text(f->canvas, rect.x + 4, middle + 6.5, ALIGN_LEFT, rect.width - 6,
+                    is_dim || !f->canvas->is_dark ? theme->faint : theme->text, node->name);
 }
 
 static void draw_span(const Frame *f, const WeftSpan *span, WeftRect rect) {
@@ -137,12 +134,13 @@ static void draw_span(const Frame *f, const WeftSpan *span, WeftRect rect) {
     WeftPaint paint = paint_of(f, span->task);
     double opacity = is_dim ? 0.45 : 1;
     canvas_fill(canvas, rect, paint.fill, opacity);
+    if (canvas->is_dark) /* a box's fill is too faint where there is no outline */
+        canvas_fill(canvas, rect, paint.stroke, 0.25 * opacity);
     canvas_fill(canvas, (WeftRect){rect.x, rect.y, 1, rect.height}, paint.stroke,
                 opacity * (rect.width > 3 ? 0.8 : 0.35));
-    if (is_selected) {
-        canvas_fill(canvas, rect, canvas->theme->accent, rect.width > 3 ? 0.22 : 1);
-        canvas_fill(canvas, (WeftRect){rect.x, rect.y, rect.width, 3}, canvas->theme->accent, 1);
-    }
+    if (is_selected)
+        canvas_fill(canvas, (WeftRect){rect.x, rect.y, rect.width, rect.width > 3 ? 4 : rect.height},
+                    canvas->theme->accent, 1);
     if (span->stolen)
         canvas_fill(canvas, (WeftRect){rect.x, rect.y + rect.height - 2, rect.width, 2}, canvas->theme->text,
                     0.75 * opacity);
@@ -267,6 +265,15 @@ static void pick(const Plot *plot) {
     weft_document_select(plot->document, plan, span ? plan->tasks[span->task].node : -1, -1);
 }
 
+static double focus(const WeftDocument *document) {
+    const Run *run = document->run;
+    for (int task = 0; document->playhead_ns < 0 && task < run->plan->n_tasks; task++)
+        if (run->plan->tasks[task].node >= 0 && document->selection.in_plan[run->plan->tasks[task].node] &&
+            run->tasks[task].tiles_done)
+            return (double)run->tasks[task].start_ns;
+    return document->playhead_ns;
+}
+
 const ChartKind timeline_chart = {
     "timeline",
     "Run the model to see what each worker does",
@@ -279,5 +286,6 @@ const ChartKind timeline_chart = {
     draw,
     describe,
     pick,
+    focus,
     weft_document_set_playhead,
 };

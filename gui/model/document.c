@@ -13,17 +13,32 @@ static const WeftGraph *stage_at(const WeftDocument *self, int index) {
     return index >= 0 && index < (int)self->stages->len ? self->stages->pdata[index] : NULL;
 }
 
-/* Left to itself, it shows the model as written, with its backward pass if a job has made one. */
-static void choose_graph(WeftDocument *self) {
-    int wanted = weft_stage_index(self->wanted_stage ? self->wanted_stage : "differentiated"), chosen = 0;
+/* The model as written; or, if a job has made them, with its backward pass and its collectives. */
+static int natural_stage(const WeftDocument *self) {
+    int chosen = 0;
     for (int i = 0; stage_at(self, i); i++) {
-        int stage = weft_stage_index(stage_at(self, i)->stage);
-        if (self->wanted_stage ? stage <= wanted : stage == wanted)
+        if (has_role(stage_at(self, i), WEFT_ROLE_COLLECTIVE))
+            return i;
+        if (g_str_equal(stage_at(self, i)->stage, "differentiated"))
             chosen = i;
     }
-    if (hold_graph(&self->graph, stage_at(self, chosen)))
+    return chosen;
+}
+
+static int latest_stage_up_to(const WeftDocument *self, const char *wanted) {
+    int chosen = 0;
+    while (stage_at(self, chosen + 1) &&
+           weft_stage_index(stage_at(self, chosen + 1)->stage) <= weft_stage_index(wanted))
+        chosen++;
+    return chosen;
+}
+
+static void choose_graph(WeftDocument *self) {
+    int chosen = self->wanted_stage ? latest_stage_up_to(self, self->wanted_stage) : natural_stage(self);
+    const WeftGraph *body = self->bodies->len ? self->bodies->pdata[self->bodies->len - 1] : NULL;
+    if (hold_graph(&self->graph, body ? body : stage_at(self, chosen)))
         self->changes |= CHANGED_GRAPH;
-    if (hold_graph(&self->before, self->marks_changes ? stage_at(self, chosen - 1) : NULL))
+    if (hold_graph(&self->before, self->marks_changes && !body ? stage_at(self, chosen - 1) : NULL))
         self->changes |= CHANGED_GRAPH;
 }
 
@@ -34,7 +49,8 @@ static bool choose_plan(WeftDocument *self) {
 
 void weft_document_announce(WeftDocument *self, unsigned changes) {
     self->changes |= changes;
-    choose_graph(self);
+    if (self->changes & CHANGED_STAGES)
+        choose_graph(self);
     bool has_new_plan = choose_plan(self);
     self->changes |= has_new_plan ? CHANGED_RUN : 0;
     if (has_new_plan || self->changes & CHANGED_GRAPH) {
@@ -57,12 +73,24 @@ void weft_document_follow(WeftDocument *self, GCallback follow, gpointer view) {
 void weft_document_show_stage(WeftDocument *self, const char *stage) {
     g_free(self->wanted_stage);
     self->wanted_stage = g_strdup(stage);
+    g_ptr_array_set_size(self->bodies, 0);
+    choose_graph(self);
     weft_document_announce(self, 0);
 }
 
 void weft_document_mark_changes(WeftDocument *self, bool marks_changes) {
     self->marks_changes = marks_changes;
+    choose_graph(self);
     weft_document_announce(self, 0);
+}
+
+void weft_document_enter_body(WeftDocument *self, const WeftGraph *body) {
+    if (body)
+        g_ptr_array_add(self->bodies, (gpointer)weft_graph_retain(body));
+    else if (self->bodies->len)
+        g_ptr_array_remove_index(self->bodies, self->bodies->len - 1);
+    choose_graph(self);
+    weft_document_select(self, NULL, -1, -1);
 }
 
 void weft_document_set_problem(WeftDocument *self, const char *title, const char *problem) {
@@ -100,10 +128,11 @@ static void adopt(WeftDocument *self, Compiled *compiled) {
     weft_document_announce(self, CHANGED_STAGES);
 }
 
-static void compile_in_thread(GTask *task, gpointer self, gpointer data, GCancellable *unused) {
+static void compile_in_thread(GTask *task, gpointer source, gpointer data, GCancellable *unused) {
+    const WeftDocument *self = source;
     Compiled *compiled = data;
     compiled->obstacle.status =
-        stages_compile(WEFT_DOCUMENT(self)->model, compiled->stages, &compiled->obstacle);
+        stages_compile(self->model, self->dims, compiled->stages, &compiled->obstacle);
     g_task_return_boolean(task, TRUE);
 }
 
@@ -119,13 +148,11 @@ static void load_in_thread(GTask *task, gpointer source, gpointer data, GCancell
     WeftDocument *self = source;
     Compiled *compiled = data;
     WeftError cause;
-    GError *error = NULL;
-    if (weft_is_event_stream(self->path) ||
-        (weft_model_load(self->path, &self->model, &cause) == WEFT_OK &&
-         stages_import(self->model, compiled->stages, &compiled->obstacle, &cause) == WEFT_OK))
-        g_task_return_boolean(task, TRUE);
-    else if (!set_weft_error(&error, &cause))
-        g_task_return_error(task, error);
+    WeftStatus status =
+        weft_is_event_stream(self->path) ? WEFT_OK : weft_model_load(self->path, &self->model, &cause);
+    if (self->model)
+        status = stages_import(self->model, self->dims, compiled->stages, &compiled->obstacle, &cause);
+    return_outcome(task, status, &cause);
 }
 
 static void work_in_thread(WeftDocument *self, GTaskThreadFunc work, GAsyncReadyCallback done,
@@ -143,12 +170,17 @@ char *title_of_path(const char *path) {
                                            : g_steal_pointer(&name);
 }
 
-void weft_document_open_async(const char *path, GAsyncReadyCallback done, gpointer data) {
+void weft_document_open_async(const char *path, const Recipe *recipe, GAsyncReadyCallback done,
+                              gpointer data) {
     g_autoptr(WeftDocument) self = g_object_new(WEFT_TYPE_DOCUMENT, NULL);
     struct stat status;
     self->path = g_canonicalize_filename(path, NULL);
     self->title = title_of_path(self->path);
     self->is_recording = stat(path, &status) == 0 && S_ISREG(status.st_mode) && weft_is_event_stream(path);
+    if (recipe)
+        recipe_copy(&self->recipe, recipe);
+    if (self->recipe.values[SETTING_DIM])
+        g_shell_parse_argv(self->recipe.values[SETTING_DIM], NULL, &self->dims, NULL);
     work_in_thread(self, load_in_thread, done, data);
 }
 
@@ -195,8 +227,10 @@ static void weft_document_finalize(GObject *object) {
                       self->selection.in_plan};
     for (size_t i = 0; i < G_N_ELEMENTS(blocks); i++)
         g_free(blocks[i]);
+    g_strfreev(self->dims);
     g_array_unref(self->selection.nodes);
     g_ptr_array_unref(self->stages);
+    g_ptr_array_unref(self->bodies);
     g_hash_table_unref(self->watched);
     g_hash_table_unref(self->breakpoints);
     g_string_free(self->log, TRUE);
@@ -212,6 +246,7 @@ static void weft_document_class_init(WeftDocumentClass *klass) {
 
 static void weft_document_init(WeftDocument *self) {
     self->stages = graph_array_new();
+    self->bodies = graph_array_new();
     self->selection = (Selection){.node = -1, .value = -1, .nodes = g_array_new(FALSE, FALSE, sizeof(int))};
     self->contents.value = -1;
     self->watched = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);

@@ -56,7 +56,10 @@ struct _WeftDocument {
     int pending;                   /* threads at work for it */
     bool is_closed;
 
+    GStrv dims; /* "batch=8": what the stages are compiled for until a job brings its own */
     GPtrArray *stages;
+    GPtrArray
+        *bodies; /* those that were entered, the outermost first; the last is shown in place of a stage */
     const WeftGraph *graph, *before; /* either may be NULL */
     char *wanted_stage;              /* NULL leaves the choice to the document */
     bool marks_changes;
@@ -89,8 +92,10 @@ struct _WeftDocument {
 
 /* ---- document.c ---- */
 
-/* Opens a model, a recording or a job's socket. */
-void weft_document_open_async(const char *path, GAsyncReadyCallback done, gpointer data);
+/* Opens a model, a recording or a job's socket. `recipe` may be NULL; its free dimensions hold for viewing
+ * too. */
+void weft_document_open_async(const char *path, const Recipe *recipe, GAsyncReadyCallback done,
+                              gpointer data);
 WeftDocument *weft_document_open_finish(GAsyncResult *result, GError **error);
 
 /* Ends its job, and tells the views nothing more. Threads may keep the document a little longer. */
@@ -108,6 +113,9 @@ void weft_document_announce(WeftDocument *self, unsigned changes);
 /* Shows the latest stage up to that one, now and whenever there are new stages. */
 void weft_document_show_stage(WeftDocument *self, const char *stage);
 void weft_document_mark_changes(WeftDocument *self, bool marks_changes);
+
+/* Shows the inside of an If, a Loop or a Scan. With NULL, goes one level back out. */
+void weft_document_enter_body(WeftDocument *self, const WeftGraph *body);
 
 /* NULL for both clears it. */
 void weft_document_set_problem(WeftDocument *self, const char *title, const char *problem);
@@ -139,6 +147,9 @@ void weft_document_stop_on_nan(WeftDocument *self, bool stops);
 
 /* Moves to an earlier (-1) or later (1) run. Past the latest, it follows the job again. */
 void weft_document_turn_run(WeftDocument *self, int direction);
+
+/* Moves to the first run that is still kept of that step of training, or of a later one. */
+void weft_document_show_step(WeftDocument *self, double step);
 void weft_document_set_playhead(WeftDocument *self, double ns);
 
 /* The time of the shown run that views should depict; negative when they should show it whole. */

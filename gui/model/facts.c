@@ -138,7 +138,9 @@ static void describe_node(Writer *w, const WeftGraph *graph, int index) {
         add_value(w, graph, node->outputs[i]);
     begin(w, "Attributes");
     for (const WeftGraphAttribute *a = node->attributes; a && a < node->attributes + node->n_attributes; a++)
-        add(w, a->name, "%s", a->body ? phrase_count((uint64_t)a->body->n_nodes, "nodes").text : a->text);
+        lead_to(
+            add(w, a->name, "%s", a->body ? phrase_count((uint64_t)a->body->n_nodes, "nodes").text : a->text),
+            a->body, -1, -1);
     add_placement(w, node);
     begin(w, "Node");
     add(w, "Stage", "%s · %s", graph->stage, weft_role_name(node->role));
@@ -190,11 +192,13 @@ static void describe_group(Writer *w, const Selection *selection) {
 static void add_storage(Writer *w, const WeftGraph *graph, int value) {
     const WeftGraph *plan = w->document->plan;
     const WeftGraphValue *own = &graph->values[value];
-    int planned = graph == plan ? value : plan && *own->name ? weft_graph_find_value(plan, own->name) : -1;
+    int planned = graph == plan                           ? value
+                  : plan && *own->name && !is_body(graph) ? weft_graph_find_value(plan, own->name)
+                                                          : -1;
     const WeftGraphValue *v = planned < 0 ? NULL : &plan->values[planned];
     begin(w, "In memory");
     if (!v || v->buffer < 0) {
-        add_text(w, "Kept", !plan ? NULL : v ? "outside the arena" : "not in this form");
+        add_text(w, "Kept", !plan || is_body(graph) ? NULL : v ? "outside the arena" : "not in this form");
         return;
     }
     const WeftGraphBuffer *buffer = &plan->buffers[v->buffer];
@@ -256,7 +260,8 @@ static void add_file(Writer *w, const WeftModel *model) {
     add(w, "Weights", "%s in %s", phrase_bytes((double)summary->initializer_bytes).text,
         phrase_count(summary->n_initializers, "tensors").text);
     if (*summary->producer)
-        add(w, "Producer", "%s %s", summary->producer, summary->producer_version);
+        add(w, "Producer", "%s%s%s", summary->producer, *summary->producer_version ? " " : "",
+            summary->producer_version);
     for (size_t i = 0, found = 0; i < summary->n_operators && !found; i++)
         if ((found = !*summary->operators[i].domain))
             add(w, "Opset", "%d", summary->operators[i].version);
@@ -266,9 +271,23 @@ static void add_file(Writer *w, const WeftModel *model) {
         add(w, key, "%.200s", weft_model_metadata(model, key));
 }
 
+static void add_free_dimensions(Writer *w) {
+    g_autoptr(GPtrArray) names = free_dimensions(w->document->model);
+    begin(w, "Free dimensions");
+    for (guint i = 0; i < names->len; i++) {
+        const char *name = names->pdata[i];
+        int64_t size = size_given(w->document->dims, name);
+        add_text(w, *name ? name : "without a name",
+                 size < 0 ? "taken to be 1" : phrase_count((uint64_t)size, "").text);
+    }
+}
+
 static void describe_whole(Writer *w, const WeftGraph *graph) {
     const WeftDocument *document = w->document;
-    w->facts->title = g_strdup(document->model ? "Model" : document->is_recording ? "Recording" : "Job");
+    w->facts->title = g_strdup(is_body(graph)           ? "Body"
+                               : document->model        ? "Model"
+                               : document->is_recording ? "Recording"
+                                                        : "Job");
     w->facts->subtitle = g_strdup(document->title);
     if (!graph)
         return;
@@ -279,12 +298,15 @@ static void describe_whole(Writer *w, const WeftGraph *graph) {
     for (int v = 0; v < graph->n_values; v++)
         if (graph->values[v].kind == WEFT_VALUE_INPUT)
             add_value(w, graph, v);
-    if (document->model && has_free_dimensions(document->model) && document->state == JOB_NONE &&
-        !document->problem)
-        add_text(w, "Free dimensions", "taken to be 1");
     begin(w, "Outputs");
     for (int i = 0; i < graph->n_outputs; i++)
         add_value(w, graph, graph->outputs[i].value);
+    if (is_body(graph)) {
+        add_types(w, graph, NULL, NULL);
+        return;
+    }
+    if (document->model && document->state == JOB_NONE && !document->problem)
+        add_free_dimensions(w);
     add_run(w);
     add_types(w, document->profile ? document->profile->plan : graph, NULL, document->profile);
     if (document->model)

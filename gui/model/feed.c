@@ -12,7 +12,7 @@ struct Feed {
     gpointer context;
     guint timer;
     WeftReader *reader;
-    bool has_ended, is_cut_short, was_stopped;
+    bool has_begun, has_ended, is_cut_short, was_stopped;
     char *failure;
     /* Of a job that was started here. */
     GSubprocess *process;
@@ -25,6 +25,14 @@ bool set_weft_error(GError **error, const WeftError *cause) {
     g_set_error_literal(error, G_IO_ERROR,
                         cause->status == WEFT_CANCELLED ? G_IO_ERROR_CANCELLED : G_IO_ERROR_FAILED, message);
     return false;
+}
+
+void return_outcome(GTask *task, WeftStatus status, const WeftError *cause) {
+    GError *error = NULL;
+    if (status == WEFT_OK || set_weft_error(&error, cause))
+        g_task_return_boolean(task, TRUE);
+    else
+        g_task_return_error(task, error);
 }
 
 static void read_output(Feed *feed) {
@@ -44,7 +52,13 @@ static void read_events(Feed *feed) {
          !feed->has_ended && g_get_monotonic_time() < deadline;) {
         const WeftEvent *event;
         WeftError error;
-        if (weft_reader_next(feed->reader, 0, &event, &error) != WEFT_OK) {
+        WeftStatus status = weft_reader_next(feed->reader, 0, &event, &error);
+        if (status != WEFT_OK && feed->process && !feed->has_begun) {
+            /* It gave up before it greeted us, and is about to say why. */
+            g_clear_pointer(&feed->reader, weft_reader_free);
+            return;
+        }
+        if (status != WEFT_OK) {
             feed->has_ended = true;
             feed->failure = g_utf8_make_valid(error.message, -1);
             if (feed->process)
@@ -56,6 +70,7 @@ static void read_events(Feed *feed) {
             if (event->end.status != WEFT_OK && event->end.status != WEFT_CANCELLED)
                 feed->failure = g_utf8_make_valid(event->end.message, -1);
         } else {
+            feed->has_begun = true;
             feed->listener->event(feed->context, event);
         }
     }

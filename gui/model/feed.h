@@ -31,3 +31,6 @@ void feed_stop(Feed *feed);
 
 /* Always false. */
 bool set_weft_error(GError **error, const WeftError *cause);
+
+/* Ends a task with TRUE, or with `cause`. */
+void return_outcome(GTask *task, WeftStatus status, const WeftError *cause);

@@ -29,7 +29,9 @@ static void show_run(WeftDocument *self, Run *run) {
     if (run == self->run)
         return;
     if (run && !self->run)
-        self->tint = run->has_gradients ? TINT_BY_ROLE : TINT_BY_OPERATOR;
+        self->tint = run->replicas > 1                         ? TINT_BY_REPLICA
+                     : has_role(run->plan, WEFT_ROLE_BACKWARD) ? TINT_BY_ROLE
+                                                               : TINT_BY_OPERATOR;
     g_clear_pointer(&self->run, run_unref);
     self->run = run ? run_ref(run) : NULL;
     self->run_shown_at = g_get_monotonic_time();
@@ -61,16 +63,27 @@ static void keep_up(WeftDocument *self) {
         take_profile(self);
 }
 
-void weft_document_turn_run(WeftDocument *self, int direction) {
+static void show_run_at(WeftDocument *self, int index) {
     GPtrArray *runs = self->history.runs;
-    guint at;
-    int index = g_ptr_array_find(runs, self->run, &at) ? (int)at + direction : 0;
     self->follows_job = index >= (int)runs->len;
     if (runs->len)
         show_run(self, runs->pdata[CLAMP(index, 0, (int)runs->len - 1)]);
     if (self->run && self->profile && self->profile->plan != self->run->plan)
         take_profile(self);
     weft_document_announce(self, 0);
+}
+
+void weft_document_turn_run(WeftDocument *self, int direction) {
+    guint at;
+    show_run_at(self, g_ptr_array_find(self->history.runs, self->run, &at) ? (int)at + direction : 0);
+}
+
+void weft_document_show_step(WeftDocument *self, double step) {
+    GPtrArray *runs = self->history.runs;
+    guint index = 0;
+    while (index + 1 < runs->len && (double)((Run *)runs->pdata[index])->event.step + 1.5 < step)
+        index++;
+    show_run_at(self, (int)index);
 }
 
 void weft_document_set_playhead(WeftDocument *self, double ns) {
@@ -127,6 +140,8 @@ static void take_pause(WeftDocument *self, const WeftEvent *event) {
         return;
     }
     self->pause = event->pause;
+    while (self->bodies->len)
+        weft_document_enter_body(self, NULL);
     self->follows_job = true;
     show_run(self, history_latest(&self->history));
     set_state(self, JOB_PAUSED);

@@ -42,6 +42,10 @@ static void add_by_origin(GArray *kin, const Index *to, const WeftGraphNode *nod
     }
 }
 
+bool is_body(const WeftGraph *graph) {
+    return graph && g_str_equal(graph->stage, "body");
+}
+
 static bool is_imported(const WeftGraph *graph) {
     return g_str_equal(graph->stage, "imported");
 }
@@ -54,7 +58,8 @@ Kinship *kinship_new(const WeftGraph *from, const WeftGraph *to) {
     g_array_append_val(kinship->kin, end);
     for (int n = 0; n < from->n_nodes; n++) {
         const WeftGraphNode *node = &from->nodes[n];
-        kinship->first[n] = kinship->kin->len;
+        /* A body numbers its nodes anew. */
+        kinship->first[n] = from != to && (is_body(from) || is_body(to)) ? 0 : kinship->kin->len;
         int same =
             from == to ? n : GPOINTER_TO_INT(g_hash_table_lookup(index.by_id, GINT_TO_POINTER(node->id))) - 1;
         /* Ids hold within one compilation, and these stages may come from two. */
@@ -85,6 +90,13 @@ bool hold_graph(const WeftGraph **slot, const WeftGraph *graph) {
     *slot = weft_graph_retain(graph);
     weft_graph_free(old);
     return old != graph;
+}
+
+bool has_role(const WeftGraph *graph, WeftRole role) {
+    for (int n = 0; graph && n < graph->n_nodes; n++)
+        if (graph->nodes[n].role == role)
+            return true;
+    return false;
 }
 
 GPtrArray *graph_array_new(void) {

@@ -73,6 +73,12 @@ static bool matches(GStrv words, const char *name, const char *type) {
     return true;
 }
 
+static bool is_constant(const WeftGraph *graph, const WeftGraphNode *node) {
+    const WeftGraphValue *output =
+        node->n_outputs && node->outputs[0] >= 0 ? &graph->values[node->outputs[0]] : NULL;
+    return output && (output->kind == WEFT_VALUE_CONSTANT || *output->literal);
+}
+
 GListStore *rows_matching(const WeftGraph *graph, const char *query) {
     GListStore *rows = g_list_store_new(WEFT_TYPE_ROW);
     g_auto(GStrv) words = g_strsplit(query, " ", -1);
@@ -81,7 +87,7 @@ GListStore *rows_matching(const WeftGraph *graph, const char *query) {
         const WeftGraphNode *node = &graph->nodes[n];
         bool is_exact = !has_exact && g_str_equal(node->name, query);
         has_exact |= is_exact;
-        if (matches(words, node->name, node->type))
+        if (*query ? matches(words, node->name, node->type) : !is_constant(graph, node))
             add_row(rows, graph, n, -1, is_exact);
     }
     for (int v = 0; *query && v < graph->n_values; v++) {

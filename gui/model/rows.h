@@ -22,7 +22,7 @@ GListStore *rows_of_plan(const WeftGraph *plan, const Profile *profile);
 GListStore *rows_of_types(const WeftGraph *graph, const bool *is_chosen, const Profile *profile);
 
 /* The nodes, then the tensors, whose name or type holds every word of `query`; exact matches come first.
- * An empty query gives the nodes. */
+ * An empty query gives the nodes that compute more than constants. */
 GListStore *rows_matching(const WeftGraph *graph, const char *query);
 
 /* The position of the first row whose node is marked; past the last if none is. */

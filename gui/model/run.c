@@ -9,10 +9,8 @@ Run *run_new(const WeftGraph *plan, const WeftRunEvent *event) {
     run->lanes = g_new(GArray *, run->n_lanes);
     for (unsigned lane = 0; lane < run->n_lanes; lane++)
         run->lanes[lane] = g_array_new(FALSE, FALSE, sizeof(WeftSpan));
-    for (const WeftGraphTask *task = plan->tasks; task < plan->tasks + plan->n_tasks; task++) {
+    for (const WeftGraphTask *task = plan->tasks; task < plan->tasks + plan->n_tasks; task++)
         run->replicas = MAX(run->replicas, task->replica + 1);
-        run->has_gradients |= task->node >= 0 && plan->nodes[task->node].role == WEFT_ROLE_BACKWARD;
-    }
     return run;
 }
 

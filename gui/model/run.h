@@ -18,7 +18,7 @@ typedef struct {
     size_t n_spans, n_stolen;
     uint64_t length_ns, busy_ns, paused_ns;
     int replicas;
-    bool has_gradients, is_finished;
+    bool is_finished;
 } Run;
 
 Run *run_new(const WeftGraph *plan, const WeftRunEvent *event);

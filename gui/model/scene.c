@@ -55,11 +55,7 @@ static void fold_view(WeftScene *self, WeftView *view) {
 
 static void lay_out_in_thread(GTask *task, gpointer self, gpointer sheet, GCancellable *unused) {
     WeftError cause;
-    GError *error = NULL;
-    if (weft_picture_lay_out(((Sheet *)sheet)->picture, &cause) == WEFT_OK)
-        g_task_return_boolean(task, TRUE);
-    else if (!set_weft_error(&error, &cause))
-        g_task_return_error(task, error);
+    return_outcome(task, weft_picture_lay_out(((Sheet *)sheet)->picture, &cause), &cause);
 }
 
 static void on_laid_out(GObject *source, GAsyncResult *result, gpointer unused) {
@@ -80,7 +76,7 @@ static void on_laid_out(GObject *source, GAsyncResult *result, gpointer unused) 
 
 static WeftStatus draw_sheet(WeftScene *self, WeftError *error) {
     const WeftDocument *document = self->document;
-    const Profile *profile = document->profile;
+    const Profile *profile = is_body(document->graph) ? NULL : document->profile;
     WeftView *view;
     WeftPicture *picture;
     WeftViewOptions options = {document->before, .shows_constants = self->shows_constants};
@@ -142,10 +138,38 @@ bool weft_scene_is_busy(const WeftScene *self) {
     return self->idle || self->coming;
 }
 
-bool weft_scene_export(const WeftScene *self, const char *path, GError **error) {
+/* ---- Exporting ---- */
+
+typedef struct {
+    Sheet *sheet;
+    char *path;
+} Export;
+
+static void export_free(gpointer data) {
+    Export *export = data;
+    g_clear_pointer(&export->sheet, sheet_unref);
+    g_free(export->path);
+    g_free(export);
+}
+
+static void export_in_thread(GTask *task, gpointer self, gpointer data, GCancellable *unused) {
+    const Export *export = data;
     WeftError cause = {WEFT_INVALID, "there is no picture yet"};
-    return (self->sheet && weft_picture_save(self->sheet->picture, path, &cause) == WEFT_OK) ||
-           set_weft_error(error, &cause);
+    return_outcome(
+        task, export->sheet ? weft_picture_save(export->sheet->picture, export->path, &cause) : cause.status,
+        &cause);
+}
+
+void weft_scene_export_async(WeftScene *self, const char *path, GAsyncReadyCallback done, gpointer data) {
+    g_autoptr(GTask) task = g_task_new(self, NULL, done, data);
+    Export *export = g_new(Export, 1);
+    *export = (Export){self->sheet ? sheet_ref(self->sheet) : NULL, g_strdup(path)};
+    g_task_set_task_data(task, export, export_free);
+    g_task_run_in_thread(task, export_in_thread);
+}
+
+bool weft_scene_export_finish(GAsyncResult *result, GError **error) {
+    return g_task_propagate_boolean(G_TASK(result), error);
 }
 
 /* ---- What changes the picture ---- */
@@ -157,11 +181,17 @@ static bool hides_selection(const WeftScene *self) {
            (self->is_focused || (box >= 0 && self->sheet->picture->boxes[box].kind == WEFT_BOX_GROUP));
 }
 
+static WeftColouring natural_colouring(const WeftDocument *document) {
+    if (document->profile && !document->before && !is_body(document->graph))
+        return WEFT_COLOUR_BY_TIME;
+    return has_role(document->graph, WEFT_ROLE_BACKWARD) ? WEFT_COLOUR_BY_ROLE : WEFT_COLOUR_BY_OPERATOR;
+}
+
 static void follow(WeftScene *self, unsigned changes) {
     const WeftDocument *document = self->document;
     WeftColouring old = self->colouring;
-    if (!self->has_chosen_colouring)
-        self->colouring = document->profile && !document->before ? WEFT_COLOUR_BY_TIME : WEFT_COLOUR_BY_ROLE;
+    if (!self->has_chosen_colouring && changes & (CHANGED_GRAPH | CHANGED_PROFILE))
+        self->colouring = natural_colouring(document);
     bool shows_times = self->colouring == WEFT_COLOUR_BY_TIME || self->colouring == WEFT_COLOUR_BY_WORKER;
     bool must_reveal = changes & CHANGED_SELECTION && document->selection.node >= 0 &&
                        (weft_scene_is_busy(self) || hides_selection(self));

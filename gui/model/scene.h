@@ -38,7 +38,8 @@ void weft_scene_fold_all(WeftScene *self, bool is_folded);
 int weft_scene_selected_node(const WeftScene *self);
 
 /* Writes the picture as it is folded and coloured. The ending of `path` chooses dot, SVG, PNG or PDF. */
-bool weft_scene_export(const WeftScene *self, const char *path, GError **error);
+void weft_scene_export_async(WeftScene *self, const char *path, GAsyncReadyCallback done, gpointer data);
+bool weft_scene_export_finish(GAsyncResult *result, GError **error);
 
 /* Gives up the layout in progress, and keeps the picture before it. */
 void weft_scene_cancel(WeftScene *self);

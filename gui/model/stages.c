@@ -1,22 +1,61 @@
 #include "model/stages.h"
 
-static WeftStatus bind_inputs(const WeftModel *model, WeftRequest *request, WeftError *error) {
+GPtrArray *free_dimensions(const WeftModel *model) {
+    GPtrArray *names = g_ptr_array_new();
+    const WeftPort *port;
+    for (size_t i = 0; (port = weft_model_input(model, i)); i++)
+        for (int axis = 0; axis < port->shape.rank; axis++) {
+            const char *name = port->dim_names[axis] ? port->dim_names[axis] : "";
+            if (port->shape.dims[axis] < 0 &&
+                !g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL))
+                g_ptr_array_add(names, (gpointer)name);
+        }
+    return names;
+}
+
+int64_t size_given(GStrv dims, const char *name) {
+    gint64 size = -1;
+    for (; name && *name && dims && *dims; dims++)
+        if (g_str_has_prefix(*dims, name) && (*dims)[strlen(name)] == '=')
+            g_ascii_string_to_signed(*dims + strlen(name) + 1, 10, 0, G_MAXINT64, &size, NULL);
+    return size;
+}
+
+static WeftStatus check_dims(const WeftModel *model, GStrv dims, WeftError *error) {
+    g_autoptr(GPtrArray) names = free_dimensions(model);
+    for (; dims && *dims; dims++) {
+        bool is_known = false;
+        for (guint i = 0; i < names->len; i++)
+            is_known |= size_given((char *[]){*dims, NULL}, names->pdata[i]) >= 0;
+        if (!is_known) {
+            g_snprintf(error->message, sizeof error->message,
+                       "--dim %s: this is not NAME=N for a free dimension of the model", *dims);
+            return error->status = WEFT_INVALID;
+        }
+    }
+    return WEFT_OK;
+}
+
+static WeftStatus bind_inputs(const WeftModel *model, GStrv dims, WeftRequest *request, WeftError *error) {
     WeftStatus status = WEFT_OK;
     const WeftPort *port;
     for (size_t i = 0; status == WEFT_OK && (port = weft_model_input(model, i)); i++) {
         if (port->has_default || port->is_sequence || port->shape.rank < 0)
             continue;
         WeftTensor tensor = {port->type, port->shape};
-        for (int axis = 0; axis < port->shape.rank; axis++)
-            tensor.shape.dims[axis] = port->shape.dims[axis] < 0 ? 1 : port->shape.dims[axis];
+        for (int axis = 0; axis < port->shape.rank; axis++) {
+            int64_t given = size_given(dims, port->dim_names[axis]);
+            if (port->shape.dims[axis] < 0)
+                tensor.shape.dims[axis] = given < 0 ? 1 : given;
+        }
         status = weft_request_set_input(request, port->name, &tensor, error);
     }
     return status;
 }
 
 /* Adds `last`, after whatever `observer` makes of the stages on the way. */
-static WeftStatus compile_to(const WeftModel *model, const char *last, WeftStageObserver *observer,
-                             GPtrArray *stages, WeftError *error) {
+static WeftStatus compile_to(const WeftModel *model, GStrv dims, const char *last,
+                             WeftStageObserver *observer, GPtrArray *stages, WeftError *error) {
     WeftOptions *options;
     WeftProgram *program = NULL;
     WeftRequest *request = NULL;
@@ -29,7 +68,7 @@ static WeftStatus compile_to(const WeftModel *model, const char *last, WeftStage
         weft_options_add_stage_observer(options, observer, stages);
     if ((status = weft_compile(model, options, &program, error)) == WEFT_OK &&
         (status = weft_request_new(program, &request, error)) == WEFT_OK &&
-        (status = bind_inputs(model, request, error)) == WEFT_OK &&
+        (status = bind_inputs(model, dims, request, error)) == WEFT_OK &&
         (status = weft_request_graph(request, last, &graph, error)) == WEFT_OK)
         g_ptr_array_add(stages, (gpointer)graph);
     weft_request_free(request);
@@ -38,8 +77,11 @@ static WeftStatus compile_to(const WeftModel *model, const char *last, WeftStage
     return status;
 }
 
-WeftStatus stages_import(const WeftModel *model, GPtrArray *stages, WeftError *obstacle, WeftError *error) {
-    if ((obstacle->status = compile_to(model, "imported", NULL, stages, obstacle)) == WEFT_OK)
+WeftStatus stages_import(const WeftModel *model, GStrv dims, GPtrArray *stages, WeftError *obstacle,
+                         WeftError *error) {
+    if (check_dims(model, dims, error) != WEFT_OK)
+        return error->status;
+    if ((obstacle->status = compile_to(model, dims, "imported", NULL, stages, obstacle)) == WEFT_OK)
         return WEFT_OK;
     const WeftGraph *graph;
     WeftStatus status = weft_model_graph(model, &graph, error);
@@ -54,15 +96,6 @@ static WeftStatus keep_if_changed(void *stages, const WeftGraph *graph, WeftErro
     return WEFT_OK;
 }
 
-WeftStatus stages_compile(const WeftModel *model, GPtrArray *stages, WeftError *error) {
-    return compile_to(model, "planned", keep_if_changed, stages, error);
-}
-
-bool has_free_dimensions(const WeftModel *model) {
-    const WeftPort *port;
-    for (size_t i = 0; (port = weft_model_input(model, i)); i++)
-        for (int axis = 0; axis < port->shape.rank; axis++)
-            if (port->shape.dims[axis] < 0)
-                return true;
-    return false;
+WeftStatus stages_compile(const WeftModel *model, GStrv dims, GPtrArray *stages, WeftError *error) {
+    return compile_to(model, dims, "planned", keep_if_changed, stages, error);
 }

@@ -57,6 +57,22 @@ TEST(a_diff_of_stages_names_the_pass) {
     test_run_free(&run);
 }
 
+TEST(operators_of_one_family_share_a_colour) {
+    const char *model = "input x f32[2]; a = Relu(x); b = Tanh(a); c = Softmax(b); y = Neg(c); output y";
+    WeftPicture *picture =
+        picture_of(view_of(graph_of(text_model("%s", model)), NULL), WEFT_COLOUR_BY_OPERATOR);
+    const char *const keys[][2] = {
+        {"Softmax", "normalization"}, {"Tanh", "activation"}, {"Neg", "arithmetic"}};
+    ck_assert_int_eq(picture->n_legend_keys, 4);
+    for (size_t i = 0; i < 3; i++) {
+        ck_assert_str_eq(picture->legend[1 + i].label.text, keys[i][1]);
+        ck_assert_uint_eq(picture->legend[1 + i].fill, box_saying(picture, keys[i][0])->fill);
+    }
+    ck_assert_uint_eq(box_saying(picture, "Relu")->fill, box_saying(picture, "Tanh")->fill);
+    ck_assert_uint_ne(box_saying(picture, "Relu")->fill, box_saying(picture, "Neg")->fill);
+    weft_picture_free(picture);
+}
+
 TEST(time_goes_to_the_models_node) {
     TestRun run;
     MUST(test_run(

@@ -100,18 +100,18 @@ const char *expect(const char *words) {
 
 /* ---- What it is told ---- */
 
+static bool xdotool(const char *words) {
+    g_autofree char *line = g_strconcat("xdotool ", words, NULL);
+    g_autoptr(GSubprocess) program = start_program(line, G_SUBPROCESS_FLAGS_STDOUT_SILENCE);
+    return g_subprocess_wait_check(program, NULL, NULL);
+}
+
 void input(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *words = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    g_autofree char *line = g_strdup_printf("timeout %d xdotool %s", PATIENCE_MS / 1000, words);
-    g_autoptr(GSubprocess) xdotool = start_program(line, G_SUBPROCESS_FLAGS_STDOUT_SILENCE);
-    if (g_subprocess_wait_check(xdotool, NULL, NULL))
-        return;
-    while (listen_until(0))
-        continue;
-    ck_abort_msg("xdotool %s failed:\n%s", words, last_words());
+    ck_assert_msg(xdotool(words), "xdotool %s failed:\n%s", words, last_words());
 }
 
 void enter(const char *text) {
@@ -119,8 +119,11 @@ void enter(const char *text) {
     input("key Return");
 }
 
+/* A search also fails if some other window closes under it. */
 void focus(const char *title) {
-    input("search --sync --onlyvisible --name '%s' windowfocus --sync", title);
+    g_autofree char *words = g_strdup_printf("search --onlyvisible --name '%s' windowfocus", title);
+    for (gint64 deadline = after_ms(PATIENCE_MS); !xdotool(words); listen_until(after_ms(50)))
+        ck_assert_msg(g_get_monotonic_time() < deadline, "no window is called %s:\n%s", title, last_words());
 }
 
 /* GTK's dialog ignores Return until it has looked at the name, and nothing tells when that is. */

@@ -19,7 +19,7 @@ TEST(a_model_opens_with_its_stages_and_shapes) {
     g_autofree char *status = weft_document_status(document);
     ck_assert_str_eq(status, "6 nodes · 128 parameters");
     ck_assert_str_eq(document->graph->stage, "imported");
-    assert_fact(document, "Inputs", "Free dimensions", "taken to be 1");
+    assert_fact(document, "Free dimensions", "batch", "taken to be 1");
     assert_fact(document, "Operators", "MatMul", "2");
     weft_document_show_stage(document, "bound");
     weft_document_mark_changes(document, true);
@@ -27,6 +27,17 @@ TEST(a_model_opens_with_its_stages_and_shapes) {
     assert_fact(document, "Outputs", "y", "f32[1,8]");
     weft_document_show_stage(document, "planned");
     ck_assert_ptr_eq(document->graph, document->plan);
+}
+
+TEST(free_dimensions_hold_for_viewing) {
+    g_autoptr(GError) error = NULL;
+    write_chain(1);
+    g_autoptr(WeftDocument) document =
+        try_document("chain.onnx", &(Recipe){.values[SETTING_DIM] = "batch=5"}, NULL);
+    assert_fact(document, "Outputs", "y", "f32[5,8]");
+    assert_fact(document, "Free dimensions", "batch", "5");
+    ck_assert_ptr_null(try_document("chain.onnx", &(Recipe){.values[SETTING_DIM] = "bat=5"}, &error));
+    ASSERT_CONTAINS(error->message, "--dim bat=5");
 }
 
 TEST(a_model_that_cannot_run_opens_and_says_why) {
@@ -37,10 +48,27 @@ TEST(a_model_that_cannot_run_opens_and_says_why) {
     assert_fact(document, "Node", "Support", "no such operator");
 }
 
+TEST(a_body_is_entered_and_left_and_has_no_kin_outside) {
+    write_model(
+        "if.onnx",
+        "input x f32[2]; input flag bool[]; e = Exp(x); r = If(flag) name=\"choice\" "
+        "then_branch={ t = Neg(e) name=\"inner\"; output t } else_branch={ u = Abs(e); output u }; output r");
+    g_autoptr(WeftDocument) document = open_document("if.onnx");
+    const WeftGraph *outer = document->graph;
+    weft_document_select_named(document, "choice");
+    assert_fact(document, "Attributes", "then_branch", "1 node");
+    weft_document_enter_body(document, outer->nodes[document->selection.node].attributes[0].body);
+    ck_assert(weft_document_select_named(document, "inner"));
+    g_autoptr(Kinship) kinship = kinship_new(document->graph, outer);
+    ck_assert_int_eq(*kinship_of(kinship, 0), -1);
+    weft_document_enter_body(document, NULL);
+    ck_assert_ptr_eq(document->graph, outer);
+}
+
 TEST(what_is_no_model_is_refused) {
     g_autoptr(GError) error = NULL;
     write_bytes("notes.txt", "some words", 10);
-    ck_assert_ptr_null(try_document("notes.txt", &error));
+    ck_assert_ptr_null(try_document("notes.txt", NULL, &error));
     ASSERT_CONTAINS(error->message, "notes.txt");
 }
 

@@ -46,10 +46,10 @@ static void keep_result(GObject *source, GAsyncResult *result, gpointer kept) {
     *(GAsyncResult **)kept = g_object_ref(result);
 }
 
-WeftDocument *try_document(const char *path, GError **error) {
+WeftDocument *try_document(const char *path, const Recipe *recipe, GError **error) {
     g_autoptr(GAsyncResult) result = NULL;
     g_log_set_always_fatal(G_LOG_LEVEL_WARNING | G_LOG_LEVEL_CRITICAL);
-    weft_document_open_async(path, keep_result, &result);
+    weft_document_open_async(path, recipe, keep_result, &result);
     AWAIT(result);
     WeftDocument *document = weft_document_open_finish(result, error);
     AWAIT(!document || (!document->pending && !(document->is_recording && document->feed)));
@@ -58,7 +58,7 @@ WeftDocument *try_document(const char *path, GError **error) {
 
 WeftDocument *open_document(const char *path) {
     g_autoptr(GError) error = NULL;
-    WeftDocument *document = try_document(path, &error);
+    WeftDocument *document = try_document(path, NULL, &error);
     ck_assert_msg(document, "%s", error ? error->message : "");
     return document;
 }

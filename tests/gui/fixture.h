@@ -13,7 +13,7 @@ void write_chain(int blocks);
 void write_samples(void);
 
 /* Once it is all there. NULL if it cannot be opened. */
-WeftDocument *try_document(const char *path, GError **error);
+WeftDocument *try_document(const char *path, const Recipe *recipe, GError **error);
 WeftDocument *open_document(const char *path);
 WeftDocument *open_chain(int blocks);
 

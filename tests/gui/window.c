@@ -50,7 +50,7 @@ TEST(it_opens_searches_selects_unfolds_and_exports) {
     expect("of the stage bound");
     input("key ctrl+e");
     choose_file("^Export", "graph.svg");
-    expect("exported graph.svg");
+    expect("Exported the graph");
     ASSERT_CONTAINS(succeeds("cat graph.svg"), ">negate<");
     focus("^chain.onnx$");
     quit_window();
@@ -134,4 +134,12 @@ TEST_EACH(it_takes_a_screenshot_and_exits, screenshots) {
     cairo_surface_t *image = cairo_image_surface_create_from_png("out.png");
     ck_assert_int_eq(cairo_image_surface_get_width(image), outcome.status ? 0 : 1440);
     cairo_surface_destroy(image);
+}
+
+TEST(the_man_page_has_every_flag) {
+    start_display();
+    const char *missing = succeeds(
+        "flags=$(weft-gui --help | grep -oE ' --[a-z]+' | tr -d ' -') && test -n \"$flags\" && "
+        "for flag in $flags; do grep -q -- \"-$flag\" $SOURCE/data/desktop/weft-gui.1 || echo $flag; done");
+    ck_assert_str_eq(missing, "");
 }

@@ -78,8 +78,9 @@ WEFT_API int weft_view_count_changes(const WeftView *view, WeftChange change);
 typedef enum {
     WEFT_COLOUR_BY_ROLE, /* in a view with `before`, by change */
     WEFT_COLOUR_BY_TIME,
-    WEFT_COLOUR_BY_MEMORY, /* the bytes of outputs and weights */
-    WEFT_COLOUR_BY_WORKER, /* the one that did most */
+    WEFT_COLOUR_BY_MEMORY,   /* the bytes of outputs and weights */
+    WEFT_COLOUR_BY_WORKER,   /* the one that did most */
+    WEFT_COLOUR_BY_OPERATOR, /* its family: products, normalization and so on. With `before`, by change */
 } WeftColouring;
 
 typedef struct {
@@ -205,8 +206,8 @@ typedef struct {
 } WeftPaint;
 
 WEFT_API WeftPaint weft_role_paint(WeftRole role, bool is_dark);
-WEFT_API WeftPaint weft_worker_paint(unsigned worker, bool is_dark);
-WEFT_API WeftPaint weft_heat_paint(double share, bool is_dark); /* from 0 to 1 */
+WEFT_API WeftPaint weft_worker_paint(unsigned worker, bool is_dark); /* the seventh is grey */
+WEFT_API WeftPaint weft_heat_paint(double share, bool is_dark);      /* from 0 to 1 */
 
 /* ---- Dot checkpoints ---- */
 
