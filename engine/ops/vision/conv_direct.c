@@ -3,6 +3,8 @@
 #include "ops/vision/conv_tasks.h"
 #include "ops/vision/kernels/direct.h"
 
+#include <math.h>
+
 /* The rows of a panel that meet all the strips of a box in turn: they stay in the L2 cache. */
 enum { CHUNK_ROWS = 640 };
 
@@ -88,14 +90,14 @@ WeftStatus lower_direct_conv(Lowering *l, const Node *node) {
     args.weights_first = value_elements(node->in[CONV_WEIGHTS]) > value_elements(node->in[CONV_X]);
 
     size_t panels = conv->groups * args.panels;
-    double total = conv_flops(conv) / 2 / args.gemm->lanes, work = tile_work(total),
-           per_pixel = total / pixels;
+    double total = conv_flops(conv) / 2 / args.gemm->lanes, work = tile_work(total);
+    double per_pixel = total / pixels;
     double box = args.weights_first ? work * panels / per_pixel : work / per_pixel;
     size_t pixel_bytes = MAX(value_bytes(node->in[CONV_X]) / pixels, 1);
     box = MAX(MIN(box, (double)MOST_BOX_BYTES / pixel_bytes), LEAST_BOX_PIXELS);
     TRY(walk_plan(l, &conv->window, MIN(box, 1024), &args.walk));
     args.walk.merges_taps = conv->groups == 1 && taps * conv->inputs <= CHUNK_ROWS;
-    args.panels_per_tile = even_part(panels, work * panels / (per_pixel * args.walk.box_pixels) + 0.5, 1);
+    args.panels_per_tile = even_part(panels, lround(work * panels / (per_pixel * args.walk.box_pixels)), 1);
     args.panel_blocks = CEIL_DIV(panels, args.panels_per_tile);
     return emit_conv(l, node,
                      (Task){direct_tile, args.walk.n_boxes * args.panel_blocks, ARGS(args),

@@ -69,16 +69,17 @@ static double direct_cost(const Convolution *conv, size_t lanes) {
     double taps = (double)conv->window.batch * conv->window.axes[0].out;
     for (const WindowAxis *a = conv->window.axes + 1; a < conv->window.axes + WINDOW_AXES; a++)
         taps *= 3 * MIN(a->in, a->out) - (a->in == a->out ? 2 : 0);
-    return taps * conv->inputs * CEIL_DIV(conv->outputs, lanes);
+    size_t vectors = CEIL_DIV(conv->outputs, lanes);
+    return taps * conv->inputs * vectors;
 }
 
 static double winograd_cost(const ConvPlan *plan, size_t lanes, bool transforms_ahead) {
     size_t patches = winograd_patches(plan), inputs = plan->conv.inputs, outputs = plan->conv.outputs;
     size_t vectors = CEIL_DIV(outputs, lanes);
     double products = (double)patches * inputs * vectors;
-    double images =
-        (double)patches * (CEIL_DIV(inputs, lanes) * CEIL_DIV(outputs, CHANNELS_PER_PATCH) + vectors);
-    double filters = transforms_ahead ? 0 : (double)CEIL_DIV(patches, PATCHES_PER_FILTER) * inputs * vectors;
+    size_t image_vectors = CEIL_DIV(inputs, lanes) * CEIL_DIV(outputs, CHANNELS_PER_PATCH) + vectors;
+    size_t filter_rounds = transforms_ahead ? 0 : CEIL_DIV(patches, PATCHES_PER_FILTER);
+    double images = (double)patches * image_vectors, filters = (double)filter_rounds * inputs * vectors;
     return (products + images * IMAGE_TRANSFORM_COST + filters * WEIGHT_TRANSFORM_COST) *
            winograd_points(plan);
 }
@@ -100,7 +101,6 @@ static ConvPlan cheapest_plan(const Builder *b, const Convolution *conv, bool is
         ConvPlan plan = {*conv, CONV_WINOGRAD, .patch = patch};
         plan.transforms_ahead = !is_gradient && may_transform_ahead(&plan);
         double cost = winograd_cost(&plan, lanes_of(b), plan.transforms_ahead);
-
         if (cost < least) {
             least = cost;
             best = plan;
@@ -143,8 +143,8 @@ Value *op_packed_conv(Builder *b, Convolution conv, Value *x, Value *weights, Va
     }
     ConvPlan plan = cheapest_plan(b, &conv, false);
     consider_unfolding(b, &plan, weights);
-    weights = (plan.algorithm == CONV_UNFOLDED ? op_pack_unfolded_weights : op_pack_conv_weights)(b, &plan,
-                                                                                                  weights);
+    weights = plan.algorithm == CONV_UNFOLDED ? op_pack_unfolded_weights(b, &plan, weights)
+                                              : op_pack_conv_weights(b, &plan, weights);
     return build_planned(b, "PackedConv", &plan, INPUTS(x, weights, bias));
 }
 
