@@ -1,4 +1,4 @@
 test(
   'fused',
-  executable('test-fused', 'attention.c', 'fusion.c', 'graphcore.c', 'layers.c', 'onnx.c', dependencies: engine_test),
+  executable('test-fused', 'attention.c', 'fusion.c', 'graphcore.c', 'layers.c', 'onnx.c', 'quantized.c', dependencies: engine_test),
 )

@@ -4,7 +4,8 @@
 #include "ops/shape/shape.h"
 
 extern const OpDef onnx_attention_ops[], multi_head_ops[], grouped_query_ops[], rotary_ops[], stateful_ops[],
-    fused_norm_ops[], fused_product_ops[], fused_quantized_ops[], graphcore_layer_ops[], beam_search_ops[];
+    fused_norm_ops[], fused_product_ops[], fused_quantized_ops[], blockwise_ops[], narrow_product_ops[],
+    graphcore_layer_ops[], beam_search_ops[];
 
 /* Float32, float64, and the 16-bit floats computed as float32. */
 #define FLOAT_LAYER .types = TYPES_FLOAT, .widens = true

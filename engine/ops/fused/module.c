@@ -10,6 +10,8 @@ static const OpDef *const ops[] = {
     fused_norm_ops,
     fused_product_ops,
     fused_quantized_ops,
+    blockwise_ops,
+    narrow_product_ops,
     graphcore_layer_ops,
     beam_search_ops,
     NULL,

@@ -71,74 +71,31 @@ static void concat_expand(Builder *b, const Node *node, Value *out[]) {
         op_quantize(b, build(b, "Concat", (Values){parts, count}, node->attrs), node->in[0], node->in[1]);
 }
 
-/* ---- Blocks of narrow numbers, each with its own scale ---- */
-
-/* The numbers in `bytes`, lowest bits first, as float32 [rows, count]. A row may end in padding. */
-static Value *unpack_rows(Builder *b, Value *bytes, int bits, int64_t rows, int64_t count) {
-    int each = 8 / bits;
-    float table[256 * 4];
-    for (int i = 0; i < 256 * each; i++)
-        table[i] = (float)(i / each >> i % each * bits & ((1 << bits) - 1));
-    if (!build_require(b, bytes->type == WEFT_UINT8, "packed numbers must be uint8"))
-        return bytes;
-    Value *numbers =
-        op_gather(b, constant(b, WEFT_FLOAT32, SHAPE(256, each), table), op_cast(b, bytes, WEFT_INT32), 0);
-    return op_slice(b, op_reshape(b, numbers, SHAPE(rows, size_product(CEIL_DIV(count, each), each))), 1, 0,
-                    count);
+/* W or R, from [directions, inputs, gates] with a scale for each direction or gate, to LSTM's form. */
+static Value *recurrent_weights(Builder *b, Value *weights, Value *scales, Value *zeros) {
+    if (!build_require(b, scales && zeros, "its weights need scales and zero points") ||
+        !require_rank(b, weights, 3, 3))
+        return weights;
+    Shape of_gate = SHAPE(value_dim(weights, 0), 1, -1);
+    Value *centred =
+        op_sub(b, op_cast(b, weights, WEFT_FLOAT32), op_cast(b, op_reshape(b, zeros, of_gate), WEFT_FLOAT32));
+    return op_swap_axes(b, op_mul(b, centred, op_reshape(b, scales, of_gate)), 1, 2);
 }
 
-typedef struct {
-    Value *bytes, *scales, *zeros; /* the zero points are packed too, or floats, or NULL for the middle */
-    int64_t rows, columns;
-} Blocks;
-
-static Value *dequantize_blocks(Builder *b, const Node *node, Blocks in, int64_t default_block) {
-    int64_t bits = attr_int(node, "bits", 4), block = attr_int(node, "block_size", default_block);
-    if (bits != 2 && bits != 4 && bits != 8)
-        return build_unsupported(b, "numbers of %lld bits are not supported", (long long)bits);
-    if (!build_require(
-            b, block > 0 && block <= INT32_MAX && in.rows >= 0 && in.columns >= 0 && in.columns <= INT32_MAX,
-            "its sizes are out of range"))
-        return in.scales;
-    int64_t blocks = CEIL_DIV(in.columns, block);
-    Shape of_block = SHAPE(in.rows, blocks, 1);
-    Value *zeros =
-        in.zeros && in.zeros->type == WEFT_UINT8 ? unpack_rows(b, in.zeros, bits, in.rows, blocks) : in.zeros;
-    zeros = zeros ? op_reshape(b, zeros, of_block) : scalar(b, WEFT_FLOAT32, 1 << (bits - 1));
-    Value *numbers =
-        op_reshape(b, unpack_rows(b, in.bytes, bits, in.rows, blocks * block), SHAPE(in.rows, blocks, block));
-    numbers = op_mul(b, op_sub(b, numbers, zeros), op_reshape(b, in.scales, of_block));
-    return op_slice(b, op_reshape(b, numbers, SHAPE(in.rows, blocks * block)), 1, 0, in.columns);
+/* Only the weights are rounded. ONNX Runtime also rounds the input, and the state at every step. */
+static void lstm_expand(Builder *b, const Node *node, Value *out[]) {
+    enum { W = 1, R, W_SCALE = 8, W_ZERO, R_SCALE, R_ZERO };
+    Value *in[W_SCALE];
+    for (int i = 0; i < W_SCALE; i++)
+        in[i] = node_input(node, i);
+    in[W] = recurrent_weights(b, in[W], node_input(node, W_SCALE), node_input(node, W_ZERO));
+    in[R] = recurrent_weights(b, in[R], node_input(node, R_SCALE), node_input(node, R_ZERO));
+    build_many(b, "LSTM", (Values){in, W_SCALE}, node->attrs, node->n_out, out);
 }
 
-/* The weights are dequantized once, so every accuracy_level gets the best. */
-static void narrow_matmul_expand(Builder *b, const Node *node, Value *out[]) {
-    if (node_input(node, 4))
-        build_unsupported(b, "g_idx is not supported");
-    Blocks blocks = {node->in[1], node->in[2], node_input(node, 3), attr_int(node, "N", -1),
-                     attr_int(node, "K", -1)};
-    Value *weights = op_swap_axes(b, dequantize_blocks(b, node, blocks, 0), 0, 1);
-    out[0] = plus_optional(b, op_matmul(b, node->in[0], weights), node_input(node, 5));
-}
-
-/* Only the rows that are asked for are dequantized. */
-static void narrow_gather_expand(Builder *b, const Node *node, Value *out[]) {
-    Value *table = node->in[0], *indices = node->in[1], *zeros = node_input(node, 3);
-    int64_t axis = attr_int(node, "quantize_axis", 1), bits = attr_int(node, "bits", 4);
-    if (table->shape.rank != 2 || attr_int(node, "gather_axis", 0) != 0 || (axis != 1 && axis != -1))
-        build_unsupported(b, "only the rows of a matrix that is quantized along them can be gathered");
-    Value *rows = op_gather(b, table, indices, 0), *scales = op_gather(b, node->in[2], indices, 0);
-    zeros = zeros ? op_gather(b, zeros, indices, 0) : NULL;
-    if (table->type != WEFT_UINT8) {
-        out[0] =
-            build(b, "DequantizeLinear", INPUTS(rows, scales, zeros),
-                  ATTRS(int_attr("axis", -1), int_attr("block_size", attr_int(node, "block_size", 128))));
-        return;
-    }
-    Blocks blocks = {rows, scales, zeros, value_elements(indices), value_dim(table, 1) * (8 / MAX(bits, 1))};
-    Shape shape = rows->shape;
-    shape.dims[MAX(shape.rank - 1, 0)] = blocks.columns;
-    out[0] = op_reshape(b, dequantize_blocks(b, node, blocks, 128), shape);
+static void where_expand(Builder *b, const Node *node, Value *out[]) {
+    Value *y = op_where(b, node->in[0], op_dequantize(b, node->in + 1), op_dequantize(b, node->in + 4));
+    out[0] = op_quantize(b, y, node->in[7], node->in[8]);
 }
 
 #define BYTES .types = TYPE_BIT(WEFT_INT8) | TYPE_BIT(WEFT_UINT8)
@@ -160,12 +117,12 @@ const OpDef fused_quantized_ops[] = {
      .expand = softmax_expand},
     {"QLinearConcat", DOMAIN_MICROSOFT, 1, .inputs = {5, MANY}, .attributes = "axis:i",
      .expand = concat_expand},
-    {"MatMulNBits", DOMAIN_MICROSOFT, 1, .inputs = {3, 6}, .types = TYPES_HALF | TYPE_BIT(WEFT_FLOAT32),
-     .attributes = "K:i N:i accuracy_level:i bits:i block_size:i", .expand = narrow_matmul_expand,
-     .widens = true},
-    {"GatherBlockQuantized", DOMAIN_MICROSOFT, 1, .inputs = {3, 4},
-     .types = TYPE_BIT(WEFT_UINT8) | TYPE_BIT(WEFT_INT4) | TYPE_BIT(WEFT_UINT4),
-     .attributes = "bits:i block_size:i gather_axis:i quantize_axis:i", .expand = narrow_gather_expand,
-     .widens = true},
+    {"QLinearWhere", DOMAIN_MICROSOFT, 1, .inputs = {9}, .types = TYPE_BIT(WEFT_BOOL),
+     .expand = where_expand},
+    {"DynamicQuantizeLSTM", DOMAIN_MICROSOFT, 1, .inputs = {3, 12}, .outputs = 3,
+     .types = TYPE_BIT(WEFT_FLOAT32),
+     .attributes = "activation_alpha:floats activation_beta:floats activations:texts clip:f direction:s "
+                   "hidden_size:i input_forget:i",
+     .expand = lstm_expand},
     {0},
 };
