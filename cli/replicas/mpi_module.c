@@ -75,12 +75,16 @@ static WeftStatus wait_for(size_t count, bool (*should_stop)(void), WeftError *e
     }
 }
 
+/* Sends start first. A receive may answer the peer at once, whose data would then get onto the wire ahead of
+ * its answer to our send, and the two directions would take turns. */
 static WeftStatus exchange(WeftTransport *self, const WeftMessage *messages, size_t count,
                            bool (*should_stop)(void), WeftError *error) {
     size_t started = 0;
     WeftStatus status = WEFT_OK;
-    for (size_t i = 0; i < count && status == WEFT_OK; i++)
-        status = start(&messages[i], &started, error);
+    for (int sends = 1; sends >= 0; sends--)
+        for (size_t i = 0; i < count && status == WEFT_OK; i++)
+            if (messages[i].is_sent == sends)
+                status = start(&messages[i], &started, error);
     return status == WEFT_OK && started ? wait_for(started, should_stop, error) : status;
 }
 
