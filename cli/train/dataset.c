@@ -104,9 +104,10 @@ WeftStatus score_samples(WeftTrainer *trainer, const Samples *samples, size_t ba
     __attribute__((cleanup(batch_buffer_free))) BatchBuffer buffer = {0};
     size_t usable = samples->count - samples->count % MAX(weft_trainer_fixed_batch(trainer), 1);
     for (size_t first = 0; first < usable; first += batch) {
-        size_t count = MIN(batch, usable - first);
-        TRY(read_batch(samples, first, count, 0, &buffer, error));
-        expect_batch(samples, first + count, batch, 0);
+        size_t count = MIN(batch, usable - first), skipped, own;
+        weft_trainer_share(trainer, count, &skipped, &own);
+        TRY(read_batch(samples, first + skipped, own, 0, &buffer, error));
+        expect_batch(samples, first + count + skipped, own, 0);
         TRY(weft_trainer_evaluate(trainer, &(WeftBatch){buffer.feeds, buffer.n_feeds, count}, score, error));
     }
     return WEFT_OK;

@@ -30,6 +30,24 @@ TEST(two_ranks_train_and_resume_as_one_process_does) {
     ck_assert_str_eq(succeeds("ls a/out b"), "a/out:\nckpt\nlog\nm.onnx\n\nb:\nm.onnx\nx.npy\n");
 }
 
+#define CLASSIFY                                                                                             \
+    "weft train m.onnx --input x.npy --loss cross-entropy --target y.npy --batch 5 --epochs 2 "              \
+    "--holdout 0.3 --threads 1 --json"
+
+/* Of the 6 held-out samples, the last is a batch of its own, which leaves one rank without any. */
+TEST(two_ranks_share_out_the_held_out_set) {
+    write_model("m.onnx", "input x f32[n,4000]; weight w f32[4000,3]; y = MatMul(x, w); output y");
+    write_npy("x.npy", "f32[20,4000]");
+    write_npy("y.npy", "i64[20] = 0 1 2 2 1 0 0 0 1 2 1 1 0 2 2 0 1 0 2 1");
+    json_t *alone = json_incref(prints_json(CLASSIFY));
+    json_t *shared = prints_json(UNBOUND "-n 2 " CLASSIFY " --shard");
+    for (const char *const *key = (const char *[]){"held_out_loss", "held_out_accuracy", NULL}; *key; key++) {
+        double wanted = json_number_value(json_object_get(alone, *key));
+        ck_assert_double_eq_tol(json_number_value(json_object_get(shared, *key)), wanted, 1e-3 * wanted);
+    }
+    json_decref(alone);
+}
+
 TEST(ranks_with_other_options_are_refused) {
     write_job();
     exits_with(2, TWO_RANKS("--lr 0.1", "--lr 0.2"), "it has \"--lr 0.1\" where this one has \"--lr 0.2\"");

@@ -206,12 +206,12 @@ typedef struct {
     double loss, weight;
     uint64_t labelled, correct; /* both 0 unless the loss is a cross-entropy, built in or the model's own */
 
-    /* If set, it hears of each label. */
+    /* If set, it hears of each label in this process. */
     void (*observe)(void *context, int64_t label, int64_t predicted);
     void *context;
 } WeftScore;
 
-/* Adds a batch, all of it in this process, to `score`. Dropout and batch normalisation run in inference
+/* Adds a batch to `score`, with the shares of all processes. Dropout and batch normalisation run in inference
  * mode, and nothing changes. */
 WEFT_API WEFT_NODISCARD WeftStatus weft_trainer_evaluate(WeftTrainer *trainer, const WeftBatch *batch,
                                                          WeftScore *score, WeftError *error);

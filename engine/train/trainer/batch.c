@@ -21,15 +21,12 @@ size_t weft_trainer_fixed_batch(const WeftTrainer *trainer) {
     return 0;
 }
 
-static Cutter cutter_for(const WeftTrainer *trainer, size_t samples, size_t replicas, size_t rounds) {
+static Cutter cutter_for(const WeftTrainer *trainer, size_t samples) {
+    const WeftProgram *program = weft_trainer_program(trainer);
+    size_t replicas = (size_t)program->global_replicas, rounds = micro_batches(&program->options);
     size_t unit = MAX(weft_trainer_fixed_batch(trainer), 1);
     size_t most = weft_trainer_fixed_batch(trainer) ? unit : CEIL_DIV(samples, replicas * rounds);
     return (Cutter){samples - samples % unit, unit, most, replicas};
-}
-
-static Cutter step_cutter(const WeftTrainer *trainer, size_t samples) {
-    const WeftProgram *program = weft_trainer_program(trainer);
-    return cutter_for(trainer, samples, (size_t)program->global_replicas, micro_batches(&program->options));
 }
 
 static bool next_round(Cutter *cutter, Round *round) {
@@ -48,7 +45,7 @@ static size_t takers_here(const WeftProgram *program, Round round) {
 
 void weft_trainer_share(const WeftTrainer *trainer, size_t samples, size_t *first, size_t *count) {
     const WeftProgram *program = weft_trainer_program(trainer);
-    Cutter cutter = step_cutter(trainer, samples);
+    Cutter cutter = cutter_for(trainer, samples);
     *first = *count = 0;
     for (Round round; next_round(&cutter, &round);) {
         *first += round.size * MIN(round.takers, (size_t)first_replica(program));
@@ -62,9 +59,9 @@ void weft_trainer_share(const WeftTrainer *trainer, size_t samples, size_t *firs
 
 /* ---- Feeding ---- */
 
-static WeftStatus check_batch(const WeftTrainer *trainer, const WeftBatch *batch, size_t rows,
-                              WeftError *error) {
-    size_t unit = MAX(weft_trainer_fixed_batch(trainer), 1);
+static WeftStatus check_batch(const WeftTrainer *trainer, const WeftBatch *batch, WeftError *error) {
+    size_t unit = MAX(weft_trainer_fixed_batch(trainer), 1), first, rows;
+    weft_trainer_share(trainer, batch->samples, &first, &rows);
     if (!weft_trainer_program(trainer)->train)
         return error_set(error, WEFT_INVALID, "the trainer has no loss");
     if (batch->samples == 0 || batch->samples % unit)
@@ -150,13 +147,12 @@ static WeftStatus start_step(WeftTrainer *trainer, const WeftBatch *batch, Stepp
     const WeftProgram *program = weft_trainer_program(trainer);
     if (!has_optimizer(&program->options) || program->options.train.optimizer.reduction != WEFT_SUM)
         return error_set(error, WEFT_INVALID, "a step needs an optimizer whose reduction is WEFT_SUM");
-    size_t first, count, taken = 0;
-    weft_trainer_share(trainer, batch->samples, &first, &count);
-    TRY(check_batch(trainer, batch, count, error));
+    TRY(check_batch(trainer, batch, error));
     *step = (Stepping){.shares = ARENA_NEW(scratch, double, program->replicas)};
     if (!step->shares)
         return arena_error(scratch, error);
-    Cutter cutter = step_cutter(trainer, batch->samples);
+    Cutter cutter = cutter_for(trainer, batch->samples);
+    size_t taken = 0;
     for (Round round; next_round(&cutter, &round); step->rounds++)
         taken += round.size * takers_here(program, round);
     step->weight = weight_of(program->train, batch, 0, taken);
@@ -170,7 +166,7 @@ static WeftStatus plan_first_round(WeftTrainer *trainer, const WeftBatch *batch,
     SCOPED_ARENA(scratch);
     Stepping step;
     TRY(start_step(trainer, batch, &step, &scratch, error));
-    Cutter cutter = step_cutter(trainer, batch->samples);
+    Cutter cutter = cutter_for(trainer, batch->samples);
     Round round;
     next_round(&cutter, &round);
     TRY(feed_round(step.runner, batch, 0, round.size, takers_here(step.runner->program, round), &scratch,
@@ -188,7 +184,7 @@ static bool may_cut_finer(const WeftTrainer *trainer, size_t samples) {
     EACH_NODE (node, program->model->graph)
         if (node_is(node, "Dropout") || (node_is(node, "BatchNormalization") && node->n_out > 1))
             return false;
-    return !weft_trainer_fixed_batch(trainer) && step_cutter(trainer, samples).most > 1 &&
+    return !weft_trainer_fixed_batch(trainer) && cutter_for(trainer, samples).most > 1 &&
            !trainer->runners[RUNNER_SCORING].program && !trainer->runners[RUNNER_ACCUMULATING].program;
 }
 
@@ -216,7 +212,7 @@ WeftStatus weft_trainer_step(WeftTrainer *trainer, const WeftBatch *batch, doubl
     TRY(start_step(trainer, batch, &step, &scratch, error));
     WeftProgram *program = step.runner->program;
     TRY(sum_over_processes(program, &step.weight, 1, error));
-    Cutter cutter = step_cutter(trainer, batch->samples);
+    Cutter cutter = cutter_for(trainer, batch->samples);
     size_t first = 0, index = 0;
     *loss = 0;
     for (Round round; next_round(&cutter, &round); index++) {
@@ -253,25 +249,35 @@ static void count_labels(const Runner *runner, size_t takers, WeftScore *score) 
     }
 }
 
+static WeftStatus add_scores(WeftProgram *program, const WeftScore *own, WeftScore *score, WeftError *error) {
+    double sums[] = {own->loss, own->weight, (double)own->labelled, (double)own->correct};
+    TRY(sum_over_processes(program, sums, COUNT(sums), error));
+    score->loss += sums[0];
+    score->weight += sums[1];
+    score->labelled += (uint64_t)sums[2];
+    score->correct += (uint64_t)sums[3];
+    return WEFT_OK;
+}
+
 WeftStatus weft_trainer_evaluate(WeftTrainer *trainer, const WeftBatch *batch, WeftScore *score,
                                  WeftError *error) {
     SCOPED_ARENA(scratch);
     const Runner *runner;
-    TRY(check_batch(trainer, batch, batch->samples, error));
+    TRY(check_batch(trainer, batch, error));
     TRY(trainer_runner(trainer, RUNNER_SCORING, &runner, error));
-    const WeftProgram *program = runner->program;
-    Cutter cutter =
-        cutter_for(trainer, batch->samples, (size_t)program->replicas, micro_batches(&program->options));
+    WeftScore own = {.observe = score->observe, .context = score->context};
+    Cutter cutter = cutter_for(trainer, batch->samples);
     size_t first = 0;
     for (Round round; next_round(&cutter, &round);) {
-        TRY(feed_round(runner, batch, first, round.size, round.takers, &scratch, error));
+        size_t takers = takers_here(runner->program, round);
+        TRY(feed_round(runner, batch, first, round.size, takers, &scratch, error));
         TRY(weft_request_run(runner->request, error));
-        count_labels(runner, round.takers, score);
-        for (size_t i = 0; i < round.takers; i++, first += round.size) {
-            double weight = weight_of(program->train, batch, first, round.size);
-            score->loss += weight * loss_on(runner, i);
-            score->weight += weight;
+        count_labels(runner, takers, &own);
+        for (size_t i = 0; i < takers; i++, first += round.size) {
+            double weight = weight_of(runner->program->train, batch, first, round.size);
+            own.loss += weight * loss_on(runner, i);
+            own.weight += weight;
         }
     }
-    return WEFT_OK;
+    return add_scores(runner->program, &own, score, error);
 }
