@@ -40,6 +40,10 @@ const FlagGroup compile_flags = {
     .configure = configure_compiling,
 };
 
+int64_t chosen_threads(void) {
+    return threads;
+}
+
 /* ---- The steps ---- */
 
 WeftStatus session_load(Session *session, const char *path, WeftError *error) {

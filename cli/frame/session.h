@@ -15,6 +15,9 @@
 extern const FlagGroup input_flags;   /* --input, --dim */
 extern const FlagGroup compile_flags; /* --threads, --passes, --isa, --seed */
 
+/* What --threads says; 0 if it is not given. */
+int64_t chosen_threads(void);
+
 /* What becomes of an input for which no file is given. */
 typedef enum {
     FEED_FILES,   /* it is refused */

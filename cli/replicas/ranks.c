@@ -28,59 +28,6 @@ bool is_follower(void) {
     return joins && launcher_number("OMPI_COMM_WORLD_RANK") > 0;
 }
 
-/* ---- Flags ---- */
-
-/* Calls `visit` for each flag of the command. */
-static void visit_flags(void (*visit)(const Flag *flag, void *context), void *context) {
-    const Command *command = current_command();
-    for (const Flag *flag = command->flags; flag && flag->name; flag++)
-        visit(flag, context);
-    for (size_t i = 0; i < COUNT(command->groups) && command->groups[i]; i++)
-        for (const Flag *flag = command->groups[i]->flags; flag && flag->name; flag++)
-            visit(flag, context);
-}
-
-static void find_threads(const Flag *flag, void *threads) {
-    if (same_text(flag->name, "threads"))
-        *(int64_t *)threads = *(const int64_t *)flag->value;
-}
-
-/* These concern one machine, or name files whose contents are compared instead. */
-static bool may_differ(const char *flag) {
-    static const char *const names[] = {"threads",     "isa",       "input",  "target", "eval-input",
-                                        "eval-target", "spill-dir", "log",    "json",   "memory-limit",
-                                        "trace",       "profile",   "record", "serve",  "wait"};
-    for (size_t i = 0; i < COUNT(names); i++)
-        if (same_text(flag, names[i]))
-            return true;
-    return false;
-}
-
-static char *flag_setting(const Flag *flag) {
-    switch (flag->kind) {
-    case FLAG_SWITCH:
-    case FLAG_OUTPUT:
-        return format_text("%s", flag_was_given(flag->name) ? "given" : "not given");
-    case FLAG_TEXT:
-        return format_text("%s", *(const char **)flag->value ? *(const char **)flag->value : "not given");
-    case FLAG_LIST:
-        return texts_join(flag->value, ", ");
-    case FLAG_NUMBER:
-        return flag_was_given(flag->name) ? format_text("%.15g", *(double *)flag->value)
-                                          : format_text("not given");
-    case FLAG_SIZE:
-        return format_text("%zu", *(size_t *)flag->value);
-    default:
-        return format_text("%lld", (long long)*(int64_t *)flag->value);
-    }
-}
-
-static void describe_flag(const Flag *flag, void *lines) {
-    AUTO_FREE char *setting = flag_setting(flag);
-    if (!may_differ(flag->name))
-        texts_add(lines, "--%s %s", flag->name, setting);
-}
-
 /* ---- Joining ---- */
 
 /* It lies under the program in a build tree, and otherwise where it was installed. */
@@ -100,8 +47,7 @@ static WeftStatus load_mpi(WeftError *error) {
 
 /* Ranks that are not bound share their machine's cores. */
 static void fit_threads(Session *session) {
-    int64_t threads = 0;
-    visit_flags(find_threads, &threads);
+    int64_t threads = chosen_threads();
     cpu_set_t allowed;
     if (!launcher_number("OMPI_MCA_orte_bound_at_launch") || sched_getaffinity(0, sizeof allowed, &allowed)) {
         long neighbours = MAX(launcher_number("OMPI_COMM_WORLD_LOCAL_SIZE"), 1);
@@ -177,7 +123,7 @@ const FlagGroup replica_flags = {
     .configure = set_replicas,
 };
 
-/* ---- Agreeing ---- */
+/* ---- In the job ---- */
 
 unsigned count_ranks(void) {
     return transport ? transport->ranks : 1;
@@ -190,10 +136,6 @@ WeftStatus on_any_rank(bool *flag, WeftError *error) {
     return WEFT_OK;
 }
 
-WeftStatus require_ranks_agree(const Session *session, const char *job, WeftError *error) {
-    AUTO_TEXTS lines = {0};
-    visit_flags(describe_flag, &lines);
-    texts_add(&lines, "%s", job);
-    AUTO_FREE char *all = texts_join(&lines, "\n");
-    return weft_trainer_check_ranks(session->trainer, all, error);
+WeftStatus wait_for_ranks(WeftError *error) {
+    return on_any_rank(&(bool){false}, error);
 }

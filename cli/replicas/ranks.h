@@ -18,5 +18,7 @@ unsigned count_ranks(void);
 /* Sets `*flag` on every rank if it is set on any. */
 WeftStatus on_any_rank(bool *flag, WeftError *error);
 
+WeftStatus wait_for_ranks(WeftError *error);
+
 /* Fails unless all ranks have the same model, flags and `job`, which is text as for a checkpoint. */
 WeftStatus require_ranks_agree(const Session *session, const char *job, WeftError *error);

@@ -63,6 +63,7 @@ static WeftStatus stop_on_interrupt(Loop *loop, WeftError *error) {
     AUTO_FREE char *path =
         job->checkpoint ? format_text("%s", job->checkpoint) : format_text("%s.checkpoint", job->save);
     TRY(save_checkpoint(loop, path, error));
+    TRY(wait_for_ranks(error)); /* once one of them exits, mpirun kills the one that is writing */
     return fail(error, WEFT_CANCELLED, "interrupted after step %" PRIu64 "; --checkpoint %s --resume goes on",
                 steps, path);
 }

@@ -64,3 +64,20 @@ TEST_ROWS(large_gradients_leave_during_the_backward_pass_and_small_ones_together
     ck_assert_uint_eq(rest->elements, 8 * 8 + 8 * 800 + 700);
     ck_assert(d->backward_after > 0 && c->backward_after > 0);
 }
+
+/* The three large weights are more than may be under way at once. */
+TEST_ROWS(a_model_that_must_wait_for_its_first_buckets_trains_as_on_one_rank, 2) {
+    const char *model =
+        "input x f32[n,1]; weight a f32[1,2400000]; weight b f32[2400000]; weight c f32[2400000];"
+        "p = MatMul(x, a); q = Mul(p, b); r = Mul(q, c); loss = ReduceMean(r); output loss";
+    Trainers want = plain_sgd((Split){1, 1}, model, false), got = plain_sgd((Split){2, 1}, model, row);
+    trainers_step(&want, text_tensor("f32[2,1] = 1000000 2000000"));
+    trainers_step(&got, text_tensor("f32[2,1] = 1000000 2000000"));
+    for (const char *const *name = (const char *[]){"a", "b", "c", NULL}; *name; name++) {
+        WeftTensor ours = trainers_read(&got, *name, SHAPE(2400000));
+        WeftTensor theirs = trainers_read(&want, *name, SHAPE(2400000));
+        assert_close(*name, &ours, &theirs, 1e-5);
+    }
+    trainers_free(&want);
+    trainers_free(&got);
+}

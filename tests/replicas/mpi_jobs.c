@@ -24,7 +24,7 @@ static double loss_of(const char *line) {
 TEST(two_ranks_train_and_resume_as_one_process_does) {
     write_job();
     double wanted = loss_of(TRAIN "--steps 8 --json");
-    succeeds(TWO_RANKS(FIRST_HALF, FIRST_HALF));
+    succeeds(TWO_RANKS(FIRST_HALF, FIRST_HALF " --isa baseline"));
     ck_assert_str_eq(succeeds("grep -c '\"optimizer_state_bytes\": *40004' a/out/log"), "4\n");
     ck_assert_double_eq_tol(loss_of(TWO_RANKS(SECOND_HALF, SECOND_HALF)), wanted, 1e-4 * wanted);
     ck_assert_str_eq(succeeds("ls a/out b"), "a/out:\nckpt\nlog\nm.onnx\n\nb:\nm.onnx\nx.npy\n");
@@ -67,17 +67,31 @@ TEST(ranks_with_another_model_are_refused) {
     exits_with(2, TWO_RANKS("", ""), "rank 0 has another model");
 }
 
-#define ENDLESS TRAIN "--shard --checkpoint ckpt --checkpoint-every 1 --steps 1000000000"
+/* Signals one rank of an endless job once `file` has something in it. Prints the job's exit status. */
+static Outcome signal_rank(int rank, const char *signal, const char *flags, const char *file) {
+    write_job();
+    return shell(UNBOUND "-n 2 sh -c 'echo $$ >pid$OMPI_COMM_WORLD_RANK; exec " TRAIN
+                         "--steps 1000000000 --checkpoint ckpt %s' & job=$!\n"
+                         "while ! test -s %s && kill -0 $job; do sleep 0.05; done\n"
+                         "kill -%s $(cat pid%d); wait $job; echo $?",
+                 flags, file, signal, rank);
+}
+
+#define RESUME TRAIN "--checkpoint ckpt --resume --steps 0"
 
 TEST_ROWS(a_killed_rank_ends_the_job_and_leaves_the_checkpoint_whole, 2) {
+    ck_assert_str_eq(signal_rank(row, "KILL", "--shard --checkpoint-every 1", "ckpt").out, "137\n");
+    exits_with(0, RESUME, "resumed after step");
+}
+
+TEST(a_rank_that_is_asked_to_stop_has_the_job_write_its_checkpoint) {
+    ck_assert_str_eq(signal_rank(1, "TERM", "--log log", "log").out, "2\n");
+    exits_with(0, RESUME, "resumed after step");
+}
+
+TEST(check_finite_is_refused) {
     write_job();
-    Outcome outcome =
-        shell(UNBOUND "-n 2 sh -c 'echo $$ >pid$OMPI_COMM_WORLD_RANK; exec " ENDLESS "' & job=$!\n"
-                      "while ! test -e ckpt && kill -0 $job; do sleep 0.05; done\n"
-                      "kill -KILL $(cat pid%d); wait $job; echo $?",
-              row);
-    ck_assert_str_eq(outcome.out, "137\n");
-    ASSERT_CONTAINS(shell(TRAIN "--checkpoint ckpt --resume --steps 0").err, "resumed after step");
+    exits_with(2, "OMPI_COMM_WORLD_SIZE=2 " TRAIN "--check-finite", "use --replicas in place of mpirun");
 }
 
 TEST(a_rank_that_is_bound_too_tightly_warns) {

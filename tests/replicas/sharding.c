@@ -2,6 +2,7 @@
 #include "replicas/cluster.h"
 #include "replicas/collective.h"
 #include "runtime/request.h"
+#include <stdio.h>
 #include <stdlib.h>
 
 #define MODEL                                                                                                \
@@ -157,4 +158,42 @@ TEST_EACH(two_ranks_that_each_shard_over_four_replicas, optimizers) {
     Search search = {.domain = {8, 1, 4}, .across = {8, 4, 2}};
     read_pattern(&search, "h:ReduceScatter > g:AllReduce");
     expect_two_matches(row, 2, (WeftCommGroup){WEFT_GROUP_CONSECUTIVE, 4}, &search);
+}
+
+/* ---- What else can be asked of a sharded weight ---- */
+
+TEST(an_anchor_gives_the_whole_weight) {
+    WeftOptions *options = options_for(0);
+    weft_options_set_sharding(options, &(WeftSharding){true, true, 4});
+    weft_options_add_anchor(options, "t1");
+    Runs runs;
+    MUST(run_split(&runs, (Split){2, 1}, MODEL, options, text_tensor("f32[2,4,4]")));
+    assert_output(&runs, "t1", "f32[2,4] = 1 2 3 4 1 2 3 4");
+    runs_free(&runs);
+}
+
+static const struct {
+    const char *weights;
+    WeftCommGroup groups, domain;
+    const char *words;
+} refusals[] = {
+    {"weight w f32[4]", {0}, {WEFT_GROUP_CONSECUTIVE, 3}, "the sharding domain: 4 replicas do not make"},
+    {"weight w f32[2,4]",
+     {WEFT_GROUP_CONSECUTIVE, 2},
+     {WEFT_GROUP_ORTHOGONAL, 2},
+     "only over its own groups"},
+    {"weight w f32[4]; weight Shard___w f32[1]", {0}, {0}, "reserves the name 'Shard___w'"},
+};
+
+TEST_EACH(refused, refusals) {
+    WeftOptions *options = options_for(0);
+    weft_options_set_sharding(options, &(WeftSharding){true, true, 4, refusals[row].domain});
+    weft_options_set_variable_settings(options, "w", (WeftVariableSettings){refusals[row].groups});
+    char model[256];
+    snprintf(model, sizeof model, "input x f32[4]; %s; y = Mul(x, w); loss = ReduceSum(y); output loss",
+             refusals[row].weights);
+    Runs runs;
+    MUST_FAIL(run_split(&runs, (Split){1, 4}, model, options, text_tensor("f32[4,4]")), WEFT_INVALID,
+              refusals[row].words);
+    runs_free(&runs);
 }
