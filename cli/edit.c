@@ -2,39 +2,49 @@
 #include "commands.h"
 #include "images/images.h"
 
-#include <stdlib.h>
-#include <weft/edit.h>
-
 static const char *output, *pooling, *mask, *labels;
 static Texts cuts, metadata;
 static int64_t classes, seed;
 
-static const char *const poolings[] = {[WEFT_POOL_NONE] = "none", [WEFT_POOL_FIRST] = "first", [WEFT_POOL_MEAN] = "mean"};
+static const char *const poolings[] = {
+    [WEFT_POOL_NONE] = "none", [WEFT_POOL_FIRST] = "first", [WEFT_POOL_MEAN] = "mean"};
+
+/* A name on each line that is not blank, without the spaces around it. */
+static WeftStatus split_labels(char *text, size_t size, Texts *names, WeftError *error) {
+    AUTO_FREE char *valid = valid_utf8(text);
+    if (strlen(text) != size || !same_text(valid, text))
+        return fail(error, WEFT_INVALID, "%s is not UTF-8 text", labels);
+    text += strncmp(text, "\uFEFF", 3) == 0 ? 3 : 0;
+    for (char *line; (line = strsep(&text, "\r\n"));) {
+        line += strspn(line, " \t");
+        int length = (int)strlen(line);
+        while (length && strchr(" \t", line[length - 1]))
+            length--;
+        if (length)
+            texts_add(names, "%.*s", length, line);
+    }
+    return WEFT_OK;
+}
 
 static WeftStatus read_labels(Texts *names, WeftError *error) {
     if (is_folder(labels))
         return list_subfolders(labels, names, error);
-    FILE *file = fopen(labels, "re");
-    if (!file)
-        return fail_errno(error, "cannot open %s", labels);
-    AUTO_FREE char *line = NULL;
-    for (size_t room = 0; getline(&line, &room, file) >= 0;) {
-        const char *name = strncmp(line, "\uFEFF", 3) == 0 ? line + 3 : line;
-        texts_add(names, "%.*s", (int)strcspn(name, "\r\n"), name);
-    }
-    fclose(file);
-    while (names->count && !*names->items[names->count - 1])
-        free(names->items[--names->count]);
-    return WEFT_OK;
+    Bytes *bytes;
+    TRY(fail_within(error, bytes_open(labels, &bytes, error), "%s", labels));
+    size_t size = bytes_size(bytes);
+    AUTO_FREE char *text = allocate(size + 1, 1);
+    WeftStatus status = bytes_read(bytes, 0, size, text, error);
+    bytes_free(bytes);
+    return status == WEFT_OK ? split_labels(text, size, names, error) : status;
 }
 
 static WeftStatus check_flags(const Texts *names, WeftError *error) {
-    const char *fault = !output                       ? "name the new model with -o OUT.onnx"
-                        : labels && !names->count     ? "--labels names no class"
-                        : pooling && !classes         ? "--head needs --classes N"
-                        : mask && !pooling            ? "--mask needs --head mean"
-                        : seed && !classes            ? "--seed needs --classes N"
-                                                      : NULL;
+    const char *fault = !output                   ? "name the new model with -o OUT.onnx"
+                        : labels && !names->count ? "--labels names no class"
+                        : pooling && !classes     ? "--head needs --classes N"
+                        : mask && !pooling        ? "--mask needs --head mean"
+                        : seed && !classes        ? "--seed needs --classes N"
+                                                  : NULL;
     return fault ? fail(error, WEFT_INVALID, "%s", fault) : WEFT_OK;
 }
 
@@ -67,7 +77,9 @@ static WeftStatus set_entry(const WeftModel *model, const char *setting, WeftMod
 static WeftStatus apply_edits(WeftModel **model, const Texts *names, WeftError *error) {
     WeftModel *changed = NULL;
     if (cuts.count)
-        TRY(replace(model, weft_model_cut(*model, (const char *const *)cuts.items, cuts.count, &changed, error), &changed));
+        TRY(replace(model,
+                    weft_model_cut(*model, (const char *const *)cuts.items, cuts.count, &changed, error),
+                    &changed));
     if (classes)
         TRY(replace(model, change_head(*model, &changed, error), &changed));
     if (cuts.count || classes || labels) /* the old names are those of other outputs */
@@ -82,7 +94,8 @@ static WeftStatus apply_edits(WeftModel **model, const Texts *names, WeftError *
 static void describe(const WeftModel *model) {
     const WeftModelSummary *summary = weft_model_summary(model);
     const WeftPort *port;
-    printf("%s: %zu nodes, %s of weights\n", output, summary->n_nodes, size_label(summary->initializer_bytes).text);
+    printf("%s: %zu nodes, %s of weights\n", output, summary->n_nodes,
+           size_label(summary->initializer_bytes).text);
     for (size_t i = 0; (port = weft_model_output(model, i)); i++)
         printf("  output %s  %s\n", name_label(port->name).text, port_label(port).text);
 }
@@ -109,16 +122,21 @@ const Command edit_command = {
     "Cut a model, renew or add its head, or describe its classes and images",
     "  weft edit resnet18.onnx --classes 5 -o five.onnx\n"
     "  weft edit minilm.onnx --head mean --classes 4 --labels topics.txt -o topics.onnx\n"
-    "  weft edit resnet18.onnx --cut /Flatten_output_0 -o features.onnx\n",
+    "  weft edit resnet18.onnx --cut pooled -o features.onnx\n",
     (const Flag[]){
-        {"output", FLAG_OUTPUT, &output, "OUT.onnx", "the new model; it may be MODEL itself", 'o'},
-        {"cut", FLAG_LIST, &cuts, "TENSOR", "first make this an output, in place of the old ones; repeatable"},
+        {"output", FLAG_MODEL, &output, "OUT.onnx", "the new model; it may be MODEL itself", 'o'},
+        {"cut", FLAG_LIST, &cuts, "TENSOR",
+         "first make this an output, in place of the old ones; repeatable"},
         {"classes", FLAG_COUNT, &classes, "N", "give the last linear layer N fresh outputs"},
-        {"head", FLAG_TEXT, &pooling, "mean|first|none", "instead pool the first output so, and add a linear layer"},
-        {"mask", FLAG_TEXT, &mask, "TENSOR", "the tokens that the mean takes (default: the input named like a mask)"},
+        {"head", FLAG_TEXT, &pooling, "mean|first|none",
+         "instead pool the first output so, and add a linear layer"},
+        {"mask", FLAG_TEXT, &mask, "TENSOR",
+         "the tokens that the mean takes (default: the input named like a mask)"},
         {"seed", FLAG_NATURAL, &seed, "N", "for the fresh weights (default: 0)"},
-        {"labels", FLAG_TEXT, &labels, "PATH", "name the classes: a file with one to a line, or a folder's subfolders"},
-        {"metadata", FLAG_LIST, &metadata, "KEY=VALUE", "set an entry, or with no value remove it; repeatable"},
+        {"labels", FLAG_TEXT, &labels, "PATH",
+         "name the classes: a file with one to a line, or a folder's subfolders"},
+        {"metadata", FLAG_LIST, &metadata, "KEY=VALUE",
+         "set an entry, or with no value remove it; repeatable"},
         {0},
     },
     {&image_flags},

@@ -3,10 +3,10 @@
 static const Command *const commands[] = {
     &info_command,         /* what is in a model */
     &run_command,          /* running it */
-    &edit_command, /* fitting it to another task */
+    &edit_command,         /* fitting it to another task */
     &train_command,        /* training it */
-    &eval_command, /* its accuracy */
-    &compare_command, /* it against another */
+    &eval_command,         /* its accuracy */
+    &compare_command,      /* it against another */
     &test_command,         /* checking its results */
     &bench_command,        /* timing it */
     &plan_command,         /* its order and memory */

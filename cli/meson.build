@@ -28,6 +28,7 @@ frame_sources = files(
   'frame/module.c',
   'frame/report.c',
   'frame/session.c',
+  'frame/spelling.c',
 )
 
 subdir('images')

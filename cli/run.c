@@ -92,7 +92,8 @@ static const FlagGroup result_flags = {
         {"output", FLAG_TEXT, &output, "PATH", "an .npz file, or else a folder that gets output_0.pb, ...",
          'o'},
         {"anchor", FLAG_LIST, &anchors, "TENSOR", "also return this tensor; repeatable"},
-        {"top", FLAG_NATURAL, &top, "N", "the classes to print for each image (default: 5; 0: the outputs instead)"},
+        {"top", FLAG_NATURAL, &top, "N",
+         "the classes to print for each image (default: 5; 0: the outputs instead)"},
         {0},
     },
     .configure = add_anchors,
@@ -116,7 +117,8 @@ static WeftStatus run_once(Session *session, const char *path, WeftError *error)
     if (find_image_input(session->model, &session->inputs, &images) && wants_classes(session))
         return classify_images(session, &images, (size_t)top, error);
     if (top && flag_was_given("top"))
-        return fail(error, WEFT_INVALID, "--top is for images, and does not go with --output, --anchor or --loss");
+        return fail(error, WEFT_INVALID,
+                    "--top is for images, and does not go with --output, --anchor or --loss");
     TRY(session_feed(session, FEED_FILES, error));
     TRY(session_start(session, error));
     TRY(session_run(session, error));
@@ -141,7 +143,7 @@ const Command run_command = {
     "  weft run tuned.onnx --input photo.jpg --top 3\n"
     "  weft run model.onnx --input batch.npz --output results.npz --anchor hidden\n"
     "  weft run model.onnx --input test_data_set_0 --output results --threads 1\n",
-    .groups = {&input_flags, &image_flags, &result_flags, &compile_flags, &replica_flags, &schedule_flags, &memory_flags,
-               &loss_flags, &watch_flags, &json_flags},
+    .groups = {&input_flags, &image_flags, &result_flags, &compile_flags, &replica_flags, &schedule_flags,
+               &memory_flags, &loss_flags, &watch_flags, &json_flags},
     .run = run,
 };

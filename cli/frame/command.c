@@ -2,6 +2,7 @@
 #include "frame/flags.h"
 #include "frame/manual.h"
 #include "frame/report.h"
+#include "frame/spelling.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -81,13 +82,12 @@ static void print_commands(FILE *stream, const Command *const commands[]) {
           stream);
     for (size_t i = 0; commands[i]; i++)
         fprintf(stream, "  %-14s%s\n", commands[i]->name, commands[i]->summary);
-    fputs(
-        "\nExamples:\n"
-        "  weft info model.onnx\n"
-        "  weft run model.onnx --input x=x.npy --output results.npz\n"
-        "  weft COMMAND --help\n\n"
-        "Exit status: " EXIT_STATUSES ".\n",
-        stream);
+    fputs("\nExamples:\n"
+          "  weft info model.onnx\n"
+          "  weft run model.onnx --input x=x.npy --output results.npz\n"
+          "  weft COMMAND --help\n\n"
+          "Exit status: " EXIT_STATUSES ".\n",
+          stream);
 }
 
 static WeftStatus check_operands(const Command *command, const Texts *operands, WeftError *error) {
@@ -117,6 +117,14 @@ static WeftStatus run(const Command *command, int argc, char **argv, WeftError *
     return command->run(&operands, error);
 }
 
+static WeftStatus refuse_command(const Command *const commands[], const char *typed, WeftError *error) {
+    AUTO_TEXTS known = {0};
+    for (size_t i = 0; commands[i]; i++)
+        texts_add(&known, "%s", commands[i]->name);
+    AUTO_FREE char *hint = spelling_hint(typed, &known);
+    return fail(error, WEFT_INVALID, "there is no command '%s'%s (see `weft --help`)", typed, hint);
+}
+
 static WeftStatus dispatch(const Command *const commands[], int argc, char **argv, WeftError *error) {
     if (argc < 2) {
         print_commands(stderr, commands);
@@ -136,7 +144,7 @@ static WeftStatus dispatch(const Command *const commands[], int argc, char **arg
     else if (same_text(argv[1], "--help") || same_text(argv[1], "-h") || same_text(argv[1], "help"))
         print_commands(stdout, commands);
     else
-        return fail(error, WEFT_INVALID, "there is no command '%s' (see `weft --help`)", argv[1]);
+        return refuse_command(commands, argv[1], error);
     return WEFT_OK;
 }
 

@@ -8,6 +8,7 @@ typedef enum {
     FLAG_SWITCH,  /* bool */
     FLAG_TEXT,    /* const char * */
     FLAG_OUTPUT,  /* const char *: a file to write, refused before any work if it could not be */
+    FLAG_MODEL,   /* const char *: the same for a model, which may replace the one that it came from */
     FLAG_LIST,    /* Texts: it may be repeated */
     FLAG_COUNT,   /* int64_t, from 1 to INT32_MAX */
     FLAG_NATURAL, /* int64_t, from 0 */

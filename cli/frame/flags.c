@@ -1,4 +1,5 @@
 #include "frame/flags.h"
+#include "frame/spelling.h"
 #include "replicas/ranks.h"
 
 #include <ctype.h>
@@ -11,12 +12,15 @@
 
 enum { MOST_FLAGS = 200, MOST_GROUPS = COUNT(((Command *)0)->groups) };
 
-/* The names and the arguments of the flags that were given. Text flags point into the second. */
-static Texts given, arguments;
+/* In the order of the command line. Text flags point into `arguments`. */
+static struct {
+    const Flag **flags;
+    Texts arguments;
+} given;
 
 bool flag_was_given(const char *name) {
-    for (size_t i = 0; i < given.count; i++)
-        if (same_text(given.items[i], name))
+    for (size_t i = 0; i < given.arguments.count; i++)
+        if (same_text(given.flags[i]->name, name))
             return true;
     return false;
 }
@@ -58,6 +62,10 @@ static const char *parse_size(const char *text, size_t *out) {
     return NULL;
 }
 
+static bool writes_file(const Flag *flag) {
+    return flag->kind == FLAG_OUTPUT || flag->kind == FLAG_MODEL;
+}
+
 static WeftStatus set_flag(const Flag *flag, const char *text, WeftError *error) {
     const char *wanted = NULL;
     switch (flag->kind) {
@@ -66,6 +74,7 @@ static WeftStatus set_flag(const Flag *flag, const char *text, WeftError *error)
         break;
     case FLAG_TEXT:
     case FLAG_OUTPUT:
+    case FLAG_MODEL:
         *(const char **)flag->value = text;
         wanted = *text ? NULL : "a value";
         break;
@@ -83,7 +92,7 @@ static WeftStatus set_flag(const Flag *flag, const char *text, WeftError *error)
     }
     if (wanted)
         return fail(error, WEFT_INVALID, "--%s takes %s, not '%s'", flag->name, wanted, text);
-    return flag->kind == FLAG_OUTPUT && !is_follower() ? weft_file_check(text, error) : WEFT_OK;
+    return writes_file(flag) && !is_follower() ? weft_file_check(text, error) : WEFT_OK;
 }
 
 /* ---- Outputs that would destroy another of the command's files ---- */
@@ -102,23 +111,28 @@ static bool names_file(const char *argument, const char *output) {
     return is_same_file(output, argument) || is_same_file(output, path) || is_same_file(output, archive);
 }
 
-static bool is_output(const char *name) {
-    return has_ending(name, "output") || same_text(name, "save") || same_text(name, "checkpoint") ||
-           same_text(name, "log") || same_text(name, "trace") || same_text(name, "record") ||
-           same_text(name, "junit");
+/* The --output of `weft run` may be a folder, so its kind does not say it. */
+static bool is_output(const Flag *flag) {
+    return writes_file(flag) || same_text(flag->name, "output");
 }
 
-/* Only --save may replace the model. */
+static bool is_input(const Flag *flag) {
+    return has_ending(flag->name, "input") || has_ending(flag->name, "target") ||
+           same_text(flag->name, "labels") || same_text(flag->name, "results");
+}
+
 static WeftStatus check_output(size_t index, const Texts *operands, WeftError *error) {
-    const char *name = given.items[index], *path = arguments.items[index];
-    for (size_t i = 0; i < operands->count && !same_text(name, "save"); i++)
+    const Flag *flag = given.flags[index];
+    const char *path = given.arguments.items[index];
+    for (size_t i = 0; i < operands->count && flag->kind != FLAG_MODEL; i++)
         if (is_same_file(path, operands->items[i]))
-            return fail(error, WEFT_INVALID, "--%s would overwrite %s", name, operands->items[i]);
-    for (size_t i = 0; i < given.count; i++) {
-        const char *other = given.items[i];
-        bool is_file = is_output(other) || has_ending(other, "input") || has_ending(other, "target");
-        if (is_file && !same_text(other, name) && names_file(arguments.items[i], path))
-            return fail(error, WEFT_INVALID, "--%s would overwrite %s, the file of --%s", name, path, other);
+            return fail(error, WEFT_INVALID, "--%s would overwrite %s", flag->name, operands->items[i]);
+    for (size_t i = 0; i < given.arguments.count; i++) {
+        const Flag *other = given.flags[i];
+        if (other != flag && (is_output(other) || is_input(other)) &&
+            names_file(given.arguments.items[i], path))
+            return fail(error, WEFT_INVALID, "--%s would overwrite %s, the file of --%s", flag->name, path,
+                        other->name);
     }
     return WEFT_OK;
 }
@@ -147,24 +161,36 @@ static void add_group(Tables *tables, const char *title, const Flag *flags) {
     tables->n_options++;
 }
 
+static WeftStatus refuse_flag(poptContext context, const Tables *tables, int fault, WeftError *error) {
+    const char *typed = poptBadOption(context, POPT_BADOPTION_NOALIAS);
+    AUTO_FREE char *word = format_text("%.*s", (int)strcspn(typed, "="), typed);
+    AUTO_TEXTS known = {0};
+    for (int i = 0; fault == POPT_ERROR_BADOPT && i < tables->n_options; i++)
+        if (tables->flags[i])
+            texts_add(&known, "--%s", tables->flags[i]->name);
+    AUTO_FREE char *hint = spelling_hint(word, &known);
+    return fail(error, WEFT_INVALID, "%s: %s%s (see `%s --help`)", typed, poptStrerror(fault), hint,
+                poptGetInvocationName(context));
+}
+
 static WeftStatus read_arguments(poptContext context, const Tables *tables, Texts *operands,
                                  WeftError *error) {
     int found;
     while ((found = poptGetNextOpt(context)) > 0) {
         const Flag *flag = tables->flags[found - 1];
         AUTO_FREE char *argument = poptGetOptArg(context);
-        texts_add(&given, "%s", flag->name);
-        texts_add(&arguments, "%s", argument ? argument : "");
-        TRY(set_flag(flag, arguments.items[arguments.count - 1], error));
+        size_t at = given.arguments.count;
+        given.flags = reallocate(given.flags, at + 1, sizeof(const Flag *));
+        given.flags[at] = flag;
+        texts_add(&given.arguments, "%s", argument ? argument : "");
+        TRY(set_flag(flag, given.arguments.items[at], error));
     }
     if (found < -1)
-        return fail(error, WEFT_INVALID, "%s: %s (see `%s --help`)",
-                    poptBadOption(context, POPT_BADOPTION_NOALIAS), poptStrerror(found),
-                    poptGetInvocationName(context));
+        return refuse_flag(context, tables, found, error);
     for (const char *operand; (operand = poptGetArg(context));)
         texts_add(operands, "%s", operand);
-    for (size_t i = 0; i < given.count; i++)
-        if (is_output(given.items[i]))
+    for (size_t i = 0; i < given.arguments.count; i++)
+        if (is_output(given.flags[i]))
             TRY(check_output(i, operands, error));
     return WEFT_OK;
 }
@@ -180,7 +206,8 @@ static void print_help(poptContext context, const Command *command) {
 
 WeftStatus parse_flags(const Command *command, int argc, char **argv, Texts *operands, bool *helped,
                        WeftError *error) {
-    const Flag help[] = {{"help", FLAG_SWITCH, helped, NULL, "show this help", 'h'}, {0}};
+    static bool wants_help;
+    static const Flag help[] = {{"help", FLAG_SWITCH, &wants_help, NULL, "show this help", 'h'}, {0}};
     Tables tables = {0};
     add_group(&tables, "Flags:", command->flags);
     AUTO_TEXTS titles = {0};
@@ -199,7 +226,8 @@ WeftStatus parse_flags(const Command *command, int argc, char **argv, Texts *ope
     if (!context)
         return fail(error, WEFT_NO_MEMORY, "out of memory");
     WeftStatus status = read_arguments(context, &tables, operands, error);
-    if (status == WEFT_OK && *helped)
+    *helped = wants_help;
+    if (status == WEFT_OK && wants_help)
         print_help(context, command);
     poptFreeContext(context);
     return status;

@@ -17,7 +17,9 @@ static void print_roff(const char *text) {
     for (const char *c = text; *c; c++) {
         if (c == text || c[-1] == '\n') {
             c += strspn(c, " ");
-            fputs("\\&", stdout);
+            fputs(*c == '.' ? "\\&" : "", stdout);
+            if (!*c)
+                return;
         }
         if (*c == '-' || *c == '\\' || *c == '\'')
             fputs(*c == '-' ? "\\-" : *c == '\\' ? "\\e" : "\\(aq", stdout);
@@ -110,7 +112,8 @@ static void print_command_case(const Command *command) {
 }
 
 void print_bash_completion(const Command *const commands[]) {
-    fputs("_weft() {\n    local words flags=()\n    local -A choices\n    case ${COMP_WORDS[1]} in\n", stdout);
+    fputs("_weft() {\n    local words flags=()\n    local -A choices\n    case ${COMP_WORDS[1]} in\n",
+          stdout);
     for (size_t i = 0; commands[i]; i++)
         print_command_case(commands[i]);
     fputs("    esac\n    if ((COMP_CWORD == 1)); then\n        words='--help --version", stdout);

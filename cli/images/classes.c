@@ -2,7 +2,6 @@
 #include "images/images.h"
 
 #include <inttypes.h>
-#include <weft/edit.h>
 
 #define CLASSES_KEY "weft.classes"
 
@@ -43,19 +42,29 @@ WeftStatus read_classes(const WeftModel *model, Texts *names, WeftError *error) 
     for (size_t i = 0; i < json_array_size(list); i++) {
         const char *name = json_string_value(json_array_get(list, i));
         if (!name)
-            return fail(error, WEFT_INVALID, "the model's metadata " CLASSES_KEY " has a name that is no text");
+            return fail(error, WEFT_INVALID,
+                        "the model's metadata " CLASSES_KEY " has a name that is no text");
         texts_add(names, "%s", name);
     }
     return WEFT_OK;
 }
 
-/* -1 if it is not declared. */
-static int64_t count_classes(const WeftModel *model) {
-    const WeftPort *port = weft_model_output(model, 0);
+static int64_t declared_classes(const WeftPort *port) {
     int axis = port ? port->shape.rank - 1 : -1;
     while (axis > 1 && port->shape.dims[axis] == 1)
         axis--;
     return axis >= 1 ? port->shape.dims[axis] : -1;
+}
+
+/* -1 if it cannot be known. A cut declares the shape that the model may have left out. */
+static int64_t count_classes(const WeftModel *model) {
+    const WeftPort *port = weft_model_output(model, 0);
+    int64_t count = declared_classes(port);
+    WeftModel *cut = NULL;
+    if (port && count < 0 && weft_model_cut(model, &port->name, 1, &cut, &(WeftError){0}) == WEFT_OK)
+        count = declared_classes(weft_model_output(cut, 0));
+    weft_model_free(cut);
+    return count;
 }
 
 WeftStatus store_classes(const Texts *names, WeftModel **model, WeftError *error) {
@@ -64,7 +73,8 @@ WeftStatus store_classes(const Texts *names, WeftModel **model, WeftError *error
     int64_t outputs = count_classes(*model);
     if (outputs >= 0 && (size_t)outputs != names->count && !flag_was_given("prediction"))
         return fail(error, WEFT_INVALID,
-                    "there are %zu classes, but the model has %" PRId64 ": `weft edit --classes %zu` renews its head",
+                    "there are %zu classes, but the model has %" PRId64
+                    ": `weft edit --classes %zu` renews its head",
                     names->count, outputs, names->count);
     json_t *list = json_array();
     for (size_t i = 0; i < names->count; i++)

@@ -29,7 +29,8 @@ static void drop_fourth_channel(Photo *photo, int backdrop) {
     for (size_t i = 0; i < (size_t)photo->width * (size_t)photo->height; i++) {
         int share = photo->rgb[4 * i + 3];
         for (size_t c = 0; c < 3; c++)
-            photo->rgb[3 * i + c] = (uint8_t)((photo->rgb[4 * i + c] * share + backdrop * (255 - share) + 127) / 255);
+            photo->rgb[3 * i + c] =
+                (uint8_t)((photo->rgb[4 * i + c] * share + backdrop * (255 - share) + 127) / 255);
     }
 }
 
@@ -53,7 +54,8 @@ static bool decode_jpeg(tjhandle jpeg, const uint8_t *file, size_t size, Photo *
         return false;
     bool is_inks = colours == TJCS_CMYK || colours == TJCS_YCCK;
     /* Cameras leave stray bytes between markers. Any other warning means that pixels are lost. */
-    if (tjDecompress2(jpeg, file, size, photo->rgb, 0, 0, 0, is_inks ? TJPF_CMYK : TJPF_RGB, TJFLAG_ACCURATEDCT) != 0 &&
+    if (tjDecompress2(jpeg, file, size, photo->rgb, 0, 0, 0, is_inks ? TJPF_CMYK : TJPF_RGB,
+                      TJFLAG_ACCURATEDCT) != 0 &&
         !strstr(tjGetErrorStr2(jpeg), "extraneous bytes"))
         return refuse(photo, tjGetErrorStr2(jpeg));
     if (is_inks)
@@ -88,15 +90,23 @@ static bool decode_png(png_image *png, const uint8_t *file, size_t size, Photo *
     return true;
 }
 
+static bool is_png(const uint8_t *file, size_t size) {
+    return size >= SIGNATURE_BYTES && png_sig_cmp(file, 0, SIGNATURE_BYTES) == 0;
+}
+
+static bool recognises(const uint8_t *file, size_t size) {
+    return is_png(file, size) || (size >= 2 && file[0] == 0xFF && file[1] == 0xD8);
+}
+
 static bool decode(const uint8_t *file, size_t size, Photo *photo) {
     *photo = (Photo){.orientation = 1};
-    if (size >= 8 && png_sig_cmp(file, 0, 8) == 0) {
+    if (is_png(file, size)) {
         png_image png = {.version = PNG_IMAGE_VERSION};
         bool is_read = decode_png(&png, file, size, photo);
         png_image_free(&png);
         return is_read;
     }
-    if (size < 2 || file[0] != 0xFF || file[1] != 0xD8)
+    if (!recognises(file, size))
         return refuse(photo, size ? "it is neither a JPEG nor a PNG" : "it is empty");
     tjhandle jpeg = tjInitDecompress();
     if (!jpeg)
@@ -106,4 +116,4 @@ static bool decode(const uint8_t *file, size_t size, Photo *photo) {
     return is_read;
 }
 
-const Decoder weft_decoder_1 = {decode};
+const Decoder weft_decoder_1 = {recognises, decode};

@@ -12,8 +12,14 @@ typedef struct {
     char problem[200];
 } Photo;
 
+enum { SIGNATURE_BYTES = 8 };
+
 typedef struct {
-    /* Whatever happens, the caller frees `photo->rgb`. False leaves the cause in `problem`. Safe in any thread. */
+    /* By the first SIGNATURE_BYTES, or fewer if that is all. */
+    bool (*recognises)(const uint8_t *file, size_t size);
+
+    /* Whatever happens, the caller frees `photo->rgb`. False leaves the cause in `problem`. Safe in any
+     * thread. */
     bool (*decode)(const uint8_t *file, size_t size, Photo *photo);
 } Decoder;
 

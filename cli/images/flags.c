@@ -71,7 +71,8 @@ static WeftStatus configure(Session *session, WeftError *error) {
     if (find_image_input(session->model, &session->inputs, &input))
         return settle_recipe(&session->model, input.name, error);
     if (image_flag_was_given() || flips_images)
-        return fail(error, WEFT_INVALID, "a flag for images is given, but no --input is a JPEG, a PNG or a folder of them");
+        return fail(error, WEFT_INVALID,
+                    "a flag for images is given, but no --input is a JPEG, a PNG or a folder of them");
     return WEFT_OK;
 }
 
@@ -82,7 +83,8 @@ const FlagGroup image_flags = {
         {"crop", FLAG_TEXT, &crop, "H,W", "take this much of the middle (default: the input's size, or 224)"},
         {"white", FLAG_NUMBER, &white, "X", "the value of a full pixel (default: 1, or 255 for bytes)"},
         {"mean", FLAG_TEXT, &mean, "R,G,B", "then subtract this (default: ImageNet's for colour, or else 0)"},
-        {"std", FLAG_TEXT, &deviation, "R,G,B", "and divide by this (default: ImageNet's for colour, or else 1)"},
+        {"std", FLAG_TEXT, &deviation, "R,G,B",
+         "and divide by this (default: ImageNet's for colour, or else 1)"},
         {0},
     },
     .configure = configure,
@@ -100,12 +102,14 @@ WeftStatus name_classes_after_folder(Session *session, WeftError *error) {
 /* The classes are stored before compiling, so that the trained model is saved with them. */
 static WeftStatus configure_training(Session *session, WeftError *error) {
     if (flips_images && flag_was_given("no-shuffle"))
-        return fail(error, WEFT_INVALID, "--flip draws with the shuffle, so it does not go with --no-shuffle");
+        return fail(error, WEFT_INVALID,
+                    "--flip draws with the shuffle, so it does not go with --no-shuffle");
     return name_classes_after_folder(session, error);
 }
 
 const FlagGroup augmentation_flags = {
     "Training on images",
-    (const Flag[]){{"flip", FLAG_SWITCH, &flips_images, NULL, "mirror half of the images, anew in each epoch"}, {0}},
+    (const Flag[]){
+        {"flip", FLAG_SWITCH, &flips_images, NULL, "mirror half of the images, anew in each epoch"}, {0}},
     .configure = configure_training,
 };

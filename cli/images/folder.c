@@ -37,9 +37,11 @@ static void *decode_share(void *context) {
     size_t size = weft_tensor_bytes(&folder->columns[IMAGE_COLUMN].tensor);
     for (size_t i; !work->has_failed && (i = work->next++) < work->count;) {
         size_t sample = work->samples[i];
-        bool is_flipped = flips_images && work->variation && mix_bits(mix_bits(work->variation) + sample) >> 63;
+        bool is_flipped =
+            flips_images && work->variation && mix_bits(mix_bits(work->variation) + sample) >> 63;
         WeftError error;
-        if (read_image(&folder->recipe, folder->paths.items[sample], is_flipped, work->pixels + i * size, &error) != WEFT_OK &&
+        if (read_image(&folder->recipe, folder->paths.items[sample], is_flipped, work->pixels + i * size,
+                       &error) != WEFT_OK &&
             !atomic_exchange(&work->has_failed, true))
             work->error = error;
     }
@@ -63,7 +65,8 @@ static void start_decoding(Dataset *self, const size_t *samples, size_t count, u
                    reallocate(work->pixels, count, weft_tensor_bytes(&self->columns[IMAGE_COLUMN].tensor))};
     memcpy(work->samples, samples, count * sizeof *samples);
     size_t wanted = MIN(MIN(weft_default_threads(), MOST_DECODERS), count);
-    while (work->n_threads < wanted && pthread_create(&work->threads[work->n_threads], NULL, decode_share, self) == 0)
+    while (work->n_threads < wanted &&
+           pthread_create(&work->threads[work->n_threads], NULL, decode_share, self) == 0)
         work->n_threads++;
 }
 
@@ -108,7 +111,8 @@ static WeftStatus add_class(Folder *folder, const char *root, const char *name, 
     AUTO_FREE char *known = label == classes->count ? texts_join(classes, ", ") : NULL;
     if (known)
         return fail(error, WEFT_INVALID,
-                    "%s is not one of the model's classes, which `weft edit --classes N` forgets; it has %s", path, known);
+                    "%s is not one of the model's classes, which `weft edit --classes N` forgets; it has %s",
+                    path, known);
     TRY(list_images(path, &folder->paths, others, error));
     if (folder->paths.count == first)
         return fail(error, WEFT_INVALID, "%s has no JPEG or PNG file", path);
@@ -139,9 +143,11 @@ static WeftStatus check_inputs(const Session *session, const Recipe *recipe, siz
     const WeftPort *port;
     for (size_t i = 0; (port = weft_model_input(session->model, i)); i++)
         if (port != recipe->port && !port->has_default)
-            return fail(error, WEFT_INVALID, "a folder of images cannot also feed the input '%s'", port->name);
-    return given == 1 ? WEFT_OK
-                      : fail(error, WEFT_INVALID, "a folder of images has its own labels, and takes no other data");
+            return fail(error, WEFT_INVALID, "a folder of images cannot also feed the input '%s'",
+                        port->name);
+    return given == 1
+               ? WEFT_OK
+               : fail(error, WEFT_INVALID, "a folder of images has its own labels, and takes no other data");
 }
 
 static WeftStatus fill_folder(Folder *folder, const Session *session, const ImageInput *input, size_t given,
@@ -166,9 +172,11 @@ WeftStatus session_dataset(const Session *session, const Texts *inputs, Dataset 
     if (!find_image_input(session->model, inputs, &input))
         return dataset_open(session->program, inputs, out, error);
     Folder *folder = allocate(1, sizeof *folder);
-    folder->dataset =
-        (Dataset){.columns = folder->columns, .read = read_column, .free = free_folder, .expect = start_decoding};
+    folder->dataset = (Dataset){
+        .columns = folder->columns, .read = read_column, .free = free_folder, .expect = start_decoding};
     WeftStatus status = fill_folder(folder, session, &input, inputs->count, error);
+    if (status == WEFT_OK)
+        status = check_images(&folder->paths, error);
     folder->dataset.count = folder->paths.count;
     *out = status == WEFT_OK ? &folder->dataset : NULL;
     if (!*out)

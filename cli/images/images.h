@@ -12,8 +12,8 @@ extern bool flips_images;
 
 bool image_flag_was_given(void);
 
-/* Stores in the model how to prepare images for `input` (NULL: the first of rank 4): as the flags say, or else
- * as it did, or else by default. */
+/* Stores in the model how to prepare images for `input` (NULL: the first of rank 4): as the flags say, or
+ * else as it did, or else by default. */
 WeftStatus settle_recipe(WeftModel **model, const char *input, WeftError *error);
 
 /* If an input is a folder of images and the model does not name its classes, the subfolders do. */
@@ -31,8 +31,8 @@ typedef struct {
 /* Finds the first. */
 bool find_image_input(const WeftModel *model, const Texts *inputs, ImageInput *out);
 
-/* Adds the image `path`, or those at any depth in the folder `path`, in the order of their names. Hidden files
- * are passed over, and other files are counted in `*others`. */
+/* Adds the image `path`, or those at any depth in the folder `path`, in the order of their names. Hidden
+ * files are passed over, and other files are counted in `*others`. */
 WeftStatus list_images(const char *path, Texts *images, size_t *others, WeftError *error);
 WeftStatus list_subfolders(const char *path, Texts *names, WeftError *error);
 
@@ -73,6 +73,9 @@ WeftStatus store_entry(WeftModel **model, const char *key, json_t *entry, WeftEr
 
 /* Loads the module. Call it once, before any thread reads an image. */
 WeftStatus load_decoder(WeftError *error);
+
+/* Names every file that does not even begin as an image, so that a long job is not the one to find them. */
+WeftStatus check_images(const Texts *paths, WeftError *error);
 
 /* Writes one sample, of the port's type. Safe in any thread. */
 WeftStatus read_image(const Recipe *recipe, const char *path, bool is_flipped, void *to, WeftError *error);

@@ -29,6 +29,30 @@ static WeftStatus decode_file(Bytes *bytes, Photo *photo, WeftError *error) {
     return decoder->decode(file, size, photo) ? WEFT_OK : fail(error, WEFT_INVALID, "%s", photo->problem);
 }
 
+static WeftStatus check_signature(const char *path, WeftError *error) {
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return fail_errno(error, "cannot open %s", path);
+    uint8_t start[SIGNATURE_BYTES];
+    size_t size = fread(start, 1, sizeof start, file);
+    fclose(file);
+    return decoder->recognises(start, size)
+               ? WEFT_OK
+               : fail(error, WEFT_INVALID, size ? "%s is neither a JPEG nor a PNG" : "%s is empty", path);
+}
+
+WeftStatus check_images(const Texts *paths, WeftError *error) {
+    size_t unreadable = 0;
+    for (size_t i = 0; i < paths->count; i++)
+        if (check_signature(paths->items[i], error) != WEFT_OK) {
+            say("%s", error->message);
+            unreadable++;
+        }
+    return unreadable
+               ? fail(error, WEFT_INVALID, "%zu of the %zu images cannot be read", unreadable, paths->count)
+               : WEFT_OK;
+}
+
 /* ---- Resampling ---- */
 
 /* One axis of the upright picture, as a walk through the stored bytes. */
@@ -44,14 +68,15 @@ static Axis walk_along(int length, ptrdiff_t step, bool is_backwards) {
 static void turn_upright(const Photo *photo, Axis *down, Axis *across) {
     int turn = photo->orientation;
     Axis columns = walk_along(photo->width, 3, turn == 2 || turn == 3 || turn == 7 || turn == 8);
-    Axis rows = walk_along(photo->height, 3 * (ptrdiff_t)photo->width, turn == 3 || turn == 4 || turn == 6 || turn == 7);
+    Axis rows = walk_along(photo->height, 3 * (ptrdiff_t)photo->width,
+                           turn == 3 || turn == 4 || turn == 6 || turn == 7);
     *across = turn < 5 ? columns : rows;
     *down = turn < 5 ? rows : columns;
 }
 
 /* The source pixels that make each pixel of the crop. */
 typedef struct {
-    int count;      /* for each */
+    int count; /* for each */
     int *starts;
     float *weights; /* [crop][count] */
 } Taps;
@@ -60,7 +85,8 @@ typedef struct {
 static Taps find_taps(int length, double resized, int crop) {
     double scale = length / resized, reach = fmax(scale, 1), margin = rint((resized - crop) / 2);
     int count = (int)fmin(2 * ceil(reach) + 1, length);
-    Taps taps = {count, allocate((size_t)crop, sizeof(int)), allocate((size_t)crop * (size_t)count, sizeof(float))};
+    Taps taps = {count, allocate((size_t)crop, sizeof(int)),
+                 allocate((size_t)crop * (size_t)count, sizeof(float))};
     for (int i = 0; i < crop; i++) {
         double centre = (margin + i + 0.5) * scale;
         float *weights = taps.weights + (size_t)i * (size_t)count, sum = 0;
@@ -71,6 +97,13 @@ static Taps find_taps(int length, double resized, int crop) {
             weights[k] /= sum;
     }
     return taps;
+}
+
+/* Pillow keeps bytes after each pass. Doing so too gives a model the pixels that it gets from Python. */
+static void round_levels(float *levels, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        levels[i] =
+            (float)(int)(levels[i] + 0.5f); /* NOLINT(bugprone-incorrect-roundings): none is negative */
 }
 
 static void filter_row(const uint8_t *row, Axis across, const Taps *taps, int width, float *to) {
@@ -96,7 +129,9 @@ static float *resample(const Photo *photo, const Recipe *recipe) {
     int top = ys.starts[0], n_rows = ys.starts[recipe->height - 1] + ys.count - top;
     AUTO_FREE float *rows = allocate((size_t)n_rows * line, sizeof *rows);
     for (int y = 0; y < n_rows; y++)
-        filter_row(photo->rgb + down.first + (top + y) * down.step, across, &xs, recipe->width, rows + y * line);
+        filter_row(photo->rgb + down.first + (top + y) * down.step, across, &xs, recipe->width,
+                   rows + y * line);
+    round_levels(rows, (size_t)n_rows * line);
     float *crop = allocate((size_t)recipe->height * line, sizeof *crop);
     for (int y = 0; y < recipe->height; y++)
         for (int k = 0; k < ys.count; k++) {
@@ -104,6 +139,7 @@ static float *resample(const Photo *photo, const Recipe *recipe) {
             for (size_t i = 0; i < line; i++)
                 crop[y * line + i] += weight * row[i];
         }
+    round_levels(crop, (size_t)recipe->height * line);
     free(xs.starts);
     free(xs.weights);
     free(ys.starts);
@@ -113,8 +149,10 @@ static float *resample(const Photo *photo, const Recipe *recipe) {
 
 /* ---- Samples ---- */
 
-static WeftStatus normalise(const Recipe *recipe, const float *crop, bool is_flipped, void *to, WeftError *error) {
-    size_t width = (size_t)recipe->width, area = (size_t)recipe->height * width, channels = (size_t)recipe->channels;
+static WeftStatus normalise(const Recipe *recipe, const float *crop, bool is_flipped, void *to,
+                            WeftError *error) {
+    size_t width = (size_t)recipe->width, area = (size_t)recipe->height * width,
+           channels = (size_t)recipe->channels;
     AUTO_FREE float *sample = allocate(area * channels, sizeof *sample);
     for (size_t c = 0; c < channels; c++) {
         float factor = (float)(recipe->white / 255 / recipe->deviation[c]);

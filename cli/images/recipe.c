@@ -45,7 +45,8 @@ static void set_defaults(Recipe *recipe) {
 
 WeftStatus recipe_check(const Recipe *r, WeftError *error) {
     const int64_t *sides = declared_sides(r);
-    if (MIN(r->height, r->width) < 1 || r->resize < 0 || MAX(MAX(r->height, r->width), r->resize) > LONGEST_SIDE)
+    if (MIN(r->height, r->width) < 1 || r->resize < 0 ||
+        MAX(MAX(r->height, r->width), r->resize) > LONGEST_SIDE)
         return fail(error, WEFT_INVALID, "the sides of an image are from 1 to %d pixels", LONGEST_SIDE);
     if ((sides[0] >= 0 && sides[0] != r->height) || (sides[1] >= 0 && sides[1] != r->width))
         return fail(error, WEFT_INVALID, "a crop of %dx%d does not fit input '%s', which is %s", r->height,
@@ -69,17 +70,17 @@ WeftStatus recipe_of(const WeftModel *model, const char *input, Recipe *r, WeftE
     set_defaults(r);
     TRY(read_entry(model, RECIPE_KEY, &entry, error));
     if (entry && json_unpack(entry, "{si s[ii] sF s[FFF] s[FFF]}", "resize", &r->resize, "crop", &r->height,
-                             &r->width, "white", &r->white, "mean", &r->mean[0], &r->mean[1], &r->mean[2], "std",
-                             &r->deviation[0], &r->deviation[1], &r->deviation[2]) != 0)
+                             &r->width, "white", &r->white, "mean", &r->mean[0], &r->mean[1], &r->mean[2],
+                             "std", &r->deviation[0], &r->deviation[1], &r->deviation[2]) != 0)
         return fail(error, WEFT_INVALID, "the model's metadata " RECIPE_KEY " lacks a field");
     return WEFT_OK;
 }
 
 WeftStatus recipe_store(const Recipe *r, WeftModel **model, WeftError *error) {
     return store_entry(model, RECIPE_KEY,
-                       json_pack("{si s[ii] sf s[fff] s[fff]}", "resize", r->resize, "crop", r->height, r->width,
-                                 "white", r->white, "mean", r->mean[0], r->mean[1], r->mean[2], "std",
-                                 r->deviation[0], r->deviation[1], r->deviation[2]),
+                       json_pack("{si s[ii] sf s[fff] s[fff]}", "resize", r->resize, "crop", r->height,
+                                 r->width, "white", r->white, "mean", r->mean[0], r->mean[1], r->mean[2],
+                                 "std", r->deviation[0], r->deviation[1], r->deviation[2]),
                        error);
 }
 

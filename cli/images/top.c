@@ -32,9 +32,10 @@ static json_t *best_classes(const WeftTensor *output, const Texts *names, size_t
         size_t top = 0;
         for (size_t i = 1; i < count; i++)
             top = scores[i] > scores[top] ? i : top;
-        AUTO_FREE char *name = top < names->count ? format_text("%s", names->items[top]) : format_text("class %zu", top);
-        json_array_append_new(best, json_pack("{so sI so}", "class", json_text(name), "index", (json_int_t)top,
-                                              "probability", json_number(scores[top])));
+        AUTO_FREE char *name =
+            top < names->count ? format_text("%s", names->items[top]) : format_text("class %zu", top);
+        json_array_append_new(best, json_pack("{so sI so}", "class", json_text(name), "index",
+                                              (json_int_t)top, "probability", json_number(scores[top])));
         scores[top] = -1;
     }
     return best;
@@ -58,7 +59,8 @@ WeftStatus classify_images(Session *session, const ImageInput *input, size_t cou
     for (size_t i = 0; i < paths.count; i++) {
         char **argument = &session->inputs.items[input->index];
         free(*argument);
-        *argument = format_text("%s%s%s", input->name ? input->name : "", input->name ? "=" : "", paths.items[i]);
+        *argument =
+            format_text("%s%s%s", input->name ? input->name : "", input->name ? "=" : "", paths.items[i]);
         TRY(session_feed(session, FEED_FILES, error));
         if (i == 0)
             TRY(session_start(session, error));

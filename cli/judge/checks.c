@@ -19,7 +19,8 @@ void add_check(json_t *result, const char *name, bool has_passed, const char *fo
     if (!json_object_get(result, "checks"))
         json_object_set_new(result, "checks", json_array());
     json_array_append_new(json_object_get(result, "checks"),
-                          json_pack("{so sb so}", "check", json_text(name), "passed", has_passed, "finding", json_text(finding)));
+                          json_pack("{so sb so}", "check", json_text(name), "passed", has_passed, "finding",
+                                    json_text(finding)));
 }
 
 WeftStatus conclude_checks(json_t *result, WeftError *error) {
@@ -36,12 +37,14 @@ WeftStatus conclude_checks(json_t *result, WeftError *error) {
         texts_add(&failures, "%s: %s", verdicts[i].name, verdicts[i].failure);
     }
     json_object_set_new(result, "passed", json_boolean(failures.count == 0));
-    AUTO_FREE char *suite = format_text("weft %s", current_command()->name), *list = texts_join(&failures, "; ");
+    AUTO_FREE char *suite = format_text("weft %s", current_command()->name),
+                   *list = texts_join(&failures, "; ");
     if (junit)
         TRY(junit_write(junit, suite, verdicts, count, error));
     return failures.count ? fail(error, WEFT_CHECK_FAILED, "%s", list) : WEFT_OK;
 }
 
 WeftStatus check_fraction(const char *flag, double value, WeftError *error) {
-    return value <= 1 ? WEFT_OK : fail(error, WEFT_INVALID, "--%s takes a fraction from 0 to 1, not %g", flag, value);
+    return value <= 1 ? WEFT_OK
+                      : fail(error, WEFT_INVALID, "--%s takes a fraction from 0 to 1, not %g", flag, value);
 }

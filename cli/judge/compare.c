@@ -48,8 +48,9 @@ static void pair_outputs(Comparison *c) {
     for (const char *name; (name = weft_program_output_name(old, c->n_pairs)); c->n_pairs++) {
         const char *beside = weft_program_output_name(new, c->n_pairs);
         c->pairs = reallocate(c->pairs, c->n_pairs + 1, sizeof *c->pairs);
-        c->pairs[c->n_pairs] =
-            (Pair){{name, has_output(new, name) ? name : beside && !has_output(old, beside) ? beside : NULL}};
+        c->pairs[c->n_pairs] = (Pair){{name, has_output(new, name)                ? name
+                                             : beside && !has_output(old, beside) ? beside
+                                                                                  : NULL}};
     }
 }
 
@@ -99,7 +100,8 @@ static WeftStatus run_whole(Comparison *c, WeftError *error) {
     if (!has_data)
         say("no --input is given, so both get the same made-up values");
     for (Session *session = c->sessions; session < c->sessions + SIDES; session++)
-        TRY(fail_within(error, session_feed(session, has_data ? FEED_FILES : FEED_MADE_UP, error), "%s", session->path));
+        TRY(fail_within(error, session_feed(session, has_data ? FEED_FILES : FEED_MADE_UP, error), "%s",
+                        session->path));
     return run_both(c, error);
 }
 
@@ -113,10 +115,24 @@ static WeftStatus feed_batch(Comparison *c, int side, size_t first, size_t count
     return WEFT_OK;
 }
 
+/* The batch that either model's first input declares; 0 if neither does. */
+static size_t declared_batch(const Comparison *c) {
+    for (const Session *session = c->sessions; session < c->sessions + SIDES; session++) {
+        const WeftPort *port = weft_model_input(session->model, 0);
+        if (port && port->shape.rank > 0 && port->shape.dims[0] > 0)
+            return (size_t)port->shape.dims[0];
+    }
+    return 0;
+}
+
 static WeftStatus run_in_batches(Comparison *c, size_t size, WeftError *error) {
     for (int side = 0; side < SIDES; side++)
         TRY(session_dataset(&c->sessions[side], &c->sessions[side].inputs, &c->datasets[side], error));
     size_t total = MIN(c->datasets[OLD]->count, c->datasets[NEW]->count);
+    size_t spare = size == declared_batch(c) && total > size ? total % size : 0;
+    if (spare)
+        say("a model takes %zu samples at a time, which leaves out the last %zu", size, spare);
+    total -= spare;
     for (size_t first = 0; first < total; first += size) {
         for (int side = 0; side < SIDES; side++)
             TRY(fail_within(error, feed_batch(c, side, first, MIN(size, total - first), error), "%s",
@@ -126,14 +142,16 @@ static WeftStatus run_in_batches(Comparison *c, size_t size, WeftError *error) {
     return WEFT_OK;
 }
 
-/* The batch that either model's first input declares; 0 if neither does. */
-static size_t declared_batch(const Comparison *c) {
-    for (const Session *session = c->sessions; session < c->sessions + SIDES; session++) {
-        const WeftPort *port = weft_model_input(session->model, 0);
-        if (port && port->shape.rank > 0 && port->shape.dims[0] > 0)
-            return (size_t)port->shape.dims[0];
-    }
-    return 0;
+/* Arrays are fed whole, unless they have more rows than a model takes at a time. */
+static bool has_many_batches(Comparison *c) {
+    const Session *old = &c->sessions[OLD];
+    size_t declared = declared_batch(c);
+    Dataset *dataset = NULL;
+    bool has_many = declared &&
+                    dataset_open(old->program, &old->inputs, &dataset, &(WeftError){0}) == WEFT_OK &&
+                    dataset->count > declared;
+    dataset_free(dataset);
+    return has_many;
 }
 
 /* ---- Judging ---- */
@@ -149,22 +167,27 @@ static void judge(json_t *result, const Pair *pair, double cosine, double agreem
     if (by_values || pair->has_other_shape)
         add_check(result, name, pair->mismatch.status == WEFT_OK, "%s",
                   pair->mismatch.status == WEFT_OK ? "within the tolerance" : pair->mismatch.message);
-    AUTO_FREE char *of_cosine = format_text("cosine of %s", name), *of_agreement = format_text("agreement of %s", name);
+    AUTO_FREE char *of_cosine = format_text("cosine of %s", name),
+                   *of_agreement = format_text("agreement of %s", name);
     if (by_cosine && !pair->has_other_shape)
-        add_check(result, of_cosine, cosine >= min_cosine, "%.6f, and the least allowed is %g", cosine, min_cosine);
+        add_check(result, of_cosine, cosine >= min_cosine, "%.6f, and the least allowed is %g", cosine,
+                  min_cosine);
     if (by_agreement && pair->rows)
-        add_check(result, of_agreement, agreement >= min_agreement, "%zu of %zu, and the least allowed is %g%%",
-                  pair->agreeing, pair->rows, 100 * min_agreement);
+        add_check(result, of_agreement, agreement >= min_agreement,
+                  "%zu of %zu, and the least allowed is %g%%", pair->agreeing, pair->rows,
+                  100 * min_agreement);
 }
 
 static void report_pair(json_t *result, const Pair *pair) {
     bool is_measured = pair->names[NEW] && !pair->has_other_shape;
-    double furthest = is_measured ? pair->furthest : NAN, agreement = (double)pair->agreeing / (double)pair->rows;
+    double furthest = is_measured ? pair->furthest : NAN,
+           agreement = (double)pair->agreeing / (double)pair->rows;
     double cosine = furthest == 0 ? 1 : pair->dot / sqrt(pair->squares[OLD] * pair->squares[NEW]);
     json_array_append_new(json_object_get(result, "outputs"),
-                          json_pack("{so so so so so}", "output", json_text(pair->names[OLD]), "max_difference",
-                                    json_number(furthest), "max_magnitude", json_number(pair->peak), "cosine",
-                                    json_number(cosine), "agreement", json_number(agreement)));
+                          json_pack("{so so so so so}", "output", json_text(pair->names[OLD]),
+                                    "max_difference", json_number(furthest), "max_magnitude",
+                                    json_number(pair->peak), "cosine", json_number(cosine), "agreement",
+                                    json_number(agreement)));
     judge(result, pair, cosine, agreement);
     if (wants_json || !is_measured)
         return;
@@ -198,7 +221,7 @@ static WeftStatus compare_models(Comparison *c, const Texts *paths, WeftError *e
         return fail(error, WEFT_INVALID, "%s has no outputs", paths->items[OLD]);
     const Session *old = &c->sessions[OLD];
     size_t size = (size_t)batch;
-    if (!size && find_image_input(old->model, &old->inputs, &(ImageInput){0}))
+    if (!size && (find_image_input(old->model, &old->inputs, &(ImageInput){0}) || has_many_batches(c)))
         size = MAX(declared_batch(c), 1);
     TRY(size ? run_in_batches(c, size, error) : run_whole(c, error));
     return report(c, error);
@@ -229,9 +252,11 @@ const Command compare_command = {
     (const Flag[]){
         {"rtol", FLAG_NUMBER, &tolerance.rtol, "X", "allowed share of each old value (default: 1e-3)"},
         {"atol", FLAG_NUMBER, &tolerance.atol, "X", "allowed on top of that (default: 1e-4 of the largest)"},
-        {"min-agreement", FLAG_NUMBER, &min_agreement, "FRACTION", "judge by how often the top class is the same"},
+        {"min-agreement", FLAG_NUMBER, &min_agreement, "FRACTION",
+         "judge by how often the top class is the same"},
         {"min-cosine", FLAG_NUMBER, &min_cosine, "FRACTION", "judge by the cosine between the outputs"},
-        {"batch", FLAG_COUNT, &batch, "N", "take the data as samples, N at a time (default: arrays whole)"},
+        {"batch", FLAG_COUNT, &batch, "N",
+         "take the data as samples, N at a time (default: as a model declares, or else arrays whole)"},
         {0},
     },
     {&input_flags, &image_flags, &compile_flags, &junit_flags, &json_flags},

@@ -47,15 +47,16 @@ static void report_class(json_t *result, const char *name, const Tally *tally) {
     double recall = (double)tally->correct / (double)tally->labelled;
     double precision = (double)tally->correct / (double)tally->predicted;
     json_array_append_new(json_object_get(result, "classes"),
-                          json_pack("{so sI so so}", "class", json_text(name), "labels", (json_int_t)tally->labelled,
-                                    "recall", json_number(recall), "precision", json_number(precision)));
+                          json_pack("{so sI so so}", "class", json_text(name), "labels",
+                                    (json_int_t)tally->labelled, "recall", json_number(recall), "precision",
+                                    json_number(precision)));
     if (!wants_json)
         printf("%8zu %9s %9s  %s\n", tally->labelled, percent(recall).text, percent(precision).text,
                name_label(name).text);
     AUTO_FREE char *check = format_text("recall of %s", name);
     if (flag_was_given("min-recall") && tally->labelled)
-        add_check(result, check, recall >= min_recall, "%s, and the least allowed is %s", percent(recall).text,
-                  percent(min_recall).text);
+        add_check(result, check, recall >= min_recall, "%s, and the least allowed is %s",
+                  percent(recall).text, percent(min_recall).text);
 }
 
 static WeftStatus report_classes(Session *session, const Classes *classes, WeftError *error) {
@@ -77,17 +78,19 @@ static WeftStatus report_classes(Session *session, const Classes *classes, WeftE
 static WeftStatus report(Session *session, size_t samples, const WeftScore *score, WeftError *error) {
     double mean = score->loss / score->weight, accuracy = (double)score->correct / (double)score->labelled;
     if (!score->labelled && (flag_was_given("min-accuracy") || flag_was_given("min-recall")))
-        return fail(error, WEFT_INVALID, "accuracy and recall need a cross-entropy, and labels that it does not ignore");
-    json_object_update_new(session->json,
-                           json_pack("{so sI so so}", "model", json_text(session->path), "samples", (json_int_t)samples,
-                                     "loss", json_number(mean), "accuracy", json_number(accuracy)));
+        return fail(error, WEFT_INVALID,
+                    "accuracy and recall need a cross-entropy, and labels that it does not ignore");
+    json_object_update_new(session->json, json_pack("{so sI so so}", "model", json_text(session->path),
+                                                    "samples", (json_int_t)samples, "loss", json_number(mean),
+                                                    "accuracy", json_number(accuracy)));
     if (!wants_json)
-        printf(score->labelled ? "%zu samples: loss %.4g, accuracy %s\n" : "%zu samples: loss %.4g\n", samples, mean,
-               percent(accuracy).text);
+        printf(score->labelled ? "%zu samples: loss %.4g, accuracy %s\n" : "%zu samples: loss %.4g\n",
+               samples, mean, percent(accuracy).text);
     if (score->labelled)
         TRY(report_classes(session, score->context, error));
     if (flag_was_given("max-loss"))
-        add_check(session->json, "loss", mean <= max_loss, "%.6g, and the most allowed is %g", mean, max_loss);
+        add_check(session->json, "loss", mean <= max_loss, "%.6g, and the most allowed is %g", mean,
+                  max_loss);
     else
         add_check(session->json, "loss", isfinite(mean), "%.6g, and it must be finite", mean);
     if (flag_was_given("min-accuracy"))
@@ -106,15 +109,18 @@ static WeftStatus fit_batch(Session *session, Samples *samples, WeftError *error
         return session_make_trainer(session, error);
     }
     if (samples->count < declared)
-        return fail(error, WEFT_INVALID, "the model takes %zu samples at a time, and the data has fewer", declared);
+        return fail(error, WEFT_INVALID, "the model takes %zu samples at a time, and the data has fewer",
+                    declared);
     if (samples->count % declared || (flag_was_given("batch") && (size_t)batch != declared))
-        say("the model takes %zu samples at a time, which leaves out the last %zu", declared, samples->count % declared);
+        say("the model takes %zu samples at a time, which leaves out the last %zu", declared,
+            samples->count % declared);
     samples->count -= samples->count % declared;
     batch = (int64_t)declared;
     return WEFT_OK;
 }
 
-static WeftStatus evaluate(Session *session, const char *path, Dataset **dataset, Classes *classes, WeftError *error) {
+static WeftStatus evaluate(Session *session, const char *path, Dataset **dataset, Classes *classes,
+                           WeftError *error) {
     TRY(session_load(session, path, error));
     TRY(name_classes_after_folder(session, error));
     weft_options_set_loss(session->options, loss, prediction);
@@ -126,6 +132,7 @@ static WeftStatus evaluate(Session *session, const char *path, Dataset **dataset
     TRY(session_dataset(session, &session->inputs, dataset, error));
     Samples samples = all_samples(*dataset);
     TRY(fit_batch(session, &samples, error));
+    announce_logits(session->program);
     WeftScore score = {.observe = observe, .context = classes};
     TRY(score_samples(session->trainer, &samples, (size_t)batch, &score, error));
     return report(session, samples.count, &score, error);

@@ -25,11 +25,15 @@ static WeftStatus configure(Session *session, WeftError *error) {
     return WEFT_OK;
 }
 
-static WeftStatus start(Session *session, WeftError *error) {
-    const char *logits = weft_program_hidden_logits(session->program);
+void announce_logits(const WeftProgram *program) {
+    const char *logits = weft_program_hidden_logits(program);
     if (logits)
         say("cross-entropy takes the logits '%s', from before the model's final softmax",
             name_label(logits).text);
+}
+
+static WeftStatus start(Session *session, WeftError *error) {
+    announce_logits(session->program);
     return WEFT_OK;
 }
 

@@ -142,14 +142,15 @@ const Command train_command = {
     "train",
     "MODEL",
     "Train a model's weights on data whose first axis counts samples",
-    "weft train cnn.onnx --input images.npy --loss cross-entropy --target labels.npy --holdout 0.1 --save out.onnx\n"
-    "weft train model.onnx --input data.npz --loss loss --steps 9000 --checkpoint job.ckpt --resume",
+    "  weft train cnn.onnx --input images.npy --loss cross-entropy --target labels.npy --holdout 0.1 --save out.onnx\n"
+    "  weft train five.onnx --input photos --loss cross-entropy --train-only head --save tuned.onnx\n"
+    "  weft train model.onnx --input data.npz --loss loss --steps 9000 --checkpoint job.ckpt --resume\n",
     (const Flag[]){
         {"batch", FLAG_COUNT, &batch, "N", "samples for each update, in total (default: 32)"},
         {"epochs", FLAG_COUNT, &epochs, "N", "passes over the data (default: 1)"},
         {"steps", FLAG_NATURAL, &steps, "N", "updates, in place of --epochs"},
         {"no-shuffle", FLAG_SWITCH, &no_shuffle, NULL, "take the samples in their own order"},
-        {"save", FLAG_OUTPUT, &save, "OUT.onnx", "write the model with its new weights"},
+        {"save", FLAG_MODEL, &save, "OUT.onnx", "write the model with its new weights"},
         {"checkpoint", FLAG_OUTPUT, &checkpoint, "FILE", "keep weights, optimizer state and position here"},
         {"checkpoint-every", FLAG_COUNT, &checkpoint_every, "N", "also every N steps, not only at the end"},
         {"resume", FLAG_SWITCH, &resume, NULL, "go on from --checkpoint, up to the same total of steps"},

@@ -87,7 +87,9 @@ static WeftStatus start_from(WeftBuilder *b, const WeftModel *model, WeftError *
 
 static WeftStatus start(const WeftModel *model, int opset, WeftBuilder **out, WeftError *error) {
     WeftBuilder *b = calloc(1, sizeof *b);
-    WeftStatus status = !b ? error_no_memory(error, sizeof *b) : model ? start_from(b, model, error) : start_model(b, opset, error);
+    WeftStatus status = !b      ? error_no_memory(error, sizeof *b)
+                        : model ? start_from(b, model, error)
+                                : start_model(b, opset, error);
     *out = status == WEFT_OK ? b : NULL;
     if (!*out)
         weft_builder_free(b);

@@ -86,7 +86,8 @@ WeftStatus document_unpack(Document *document, const ProtobufCMessageDescriptor 
                                     : error_set(error, WEFT_INVALID, "protobuf-c cannot read it");
 }
 
-WeftStatus document_open(Document *document, const char *path, Stored *place, uint64_t *size, WeftError *error) {
+WeftStatus document_open(Document *document, const char *path, Stored *place, uint64_t *size,
+                         WeftError *error) {
     int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* or a pipe would wait for a writer */
     if (file < 0)
         return error_errno(error, "cannot open %s", path);

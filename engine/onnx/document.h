@@ -64,7 +64,8 @@ WeftStatus document_unpack(Document *document, const ProtobufCMessageDescriptor 
                            size_t size, void *out, WeftError *error);
 
 /* Opens a regular file for as long as the document lasts, and notes it and its time in `place`. */
-WeftStatus document_open(Document *document, const char *path, Stored *place, uint64_t *size, WeftError *error);
+WeftStatus document_open(Document *document, const char *path, Stored *place, uint64_t *size,
+                         WeftError *error);
 void document_close(Document *document);
 
 /* ---- A model's document (model.c) ---- */

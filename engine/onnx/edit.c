@@ -94,8 +94,8 @@ WeftStatus weft_model_cut(const WeftModel *model, const char *const tensors[], s
 
 /* ---- Metadata ---- */
 
-WeftStatus weft_model_set_metadata(const WeftModel *model, const char *key, const char *value, WeftModel **out,
-                                   WeftError *error) {
+WeftStatus weft_model_set_metadata(const WeftModel *model, const char *key, const char *value,
+                                   WeftModel **out, WeftError *error) {
     WeftBuilder *b;
     *out = NULL;
     TRY(builder_from(model, &b, error));

@@ -28,7 +28,8 @@ static char *add_fresh(WeftBuilder *b, const char *name, WeftType type, Shape sh
     float *numbers = ARENA_NEW(&b->scratch, float, count);
     Hash stream = hash_word(hash_text((Hash){0}, name), seed);
     for (size_t i = 0; numbers && i < count; i++)
-        numbers[i] = (float)(((double)hash_word(hash_word(stream, i), 0).high * 0x1p-63 - 1) / sqrt((double)fan_in));
+        numbers[i] =
+            (float)(((double)hash_word(hash_word(stream, i), 0).high * 0x1p-63 - 1) / sqrt((double)fan_in));
     return add_floats(b, name, type, shape, numbers);
 }
 
@@ -216,8 +217,9 @@ static WeftStatus find_mask(const WeftModel *model, const char **mask, WeftError
     if (!*mask)
         return WEFT_OK;
     TRY(probe_tensor(model, *mask, &port, error));
-    return port.shape.rank == 2 ? WEFT_OK
-                                : error_set(error, WEFT_INVALID, "the mask '%s' is not [batch, tokens]", *mask);
+    return port.shape.rank == 2
+               ? WEFT_OK
+               : error_set(error, WEFT_INVALID, "the mask '%s' is not [batch, tokens]", *mask);
 }
 
 static WeftStatus pool(WeftBuilder *b, const WeftModel *model, const WeftHead *head, const WeftPort *x,
@@ -258,7 +260,8 @@ static WeftStatus add_head(WeftBuilder *b, const WeftModel *model, const void *w
     weft_builder_close(b);
     int64_t width = x.shape.dims[head->pooling == WEFT_POOL_MEAN && x.shape.rank > 3 ? 1 : x.shape.rank - 1];
     if (width < 1 || !strstr(weft_type_name(x.type), "float"))
-        return error_set(error, WEFT_INVALID, "'%s' is not made of floats, or its width is not fixed", x.name);
+        return error_set(error, WEFT_INVALID, "'%s' is not made of floats, or its width is not fixed",
+                         x.name);
 
     const char *weight = add_fresh(b, "head.weight", x.type, SHAPE(width, head->classes), width, head->seed);
     const char *bias = add_fresh(b, "head.bias", x.type, SHAPE(head->classes), width, head->seed);

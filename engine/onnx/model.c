@@ -54,7 +54,8 @@ WeftStatus model_copy(const WeftModel *original, WeftModel **out, WeftError *err
 WeftStatus weft_model_load(const char *path, WeftModel **out, WeftError *error) {
     TRY(model_new(out, error));
     Document *document = (*out)->document;
-    TRY(keep_model_if(document_read_file(document, path, &onnx__model__descriptor, &document->model, error), out));
+    TRY(keep_model_if(document_read_file(document, path, &onnx__model__descriptor, &document->model, error),
+                      out));
     return keep_model_if(error_context(error, import_model(*out, error), "%s", path), out);
 }
 

@@ -50,8 +50,8 @@ static const char *name_of_dim(const WeftModel *model, const Sizes sizes[2], int
     return found;
 }
 
-static WeftStatus try_sizes(const WeftModel *model, WeftRequest *request, const Sizes sizes[2], WeftPort *port,
-                            WeftError *error) {
+static WeftStatus try_sizes(const WeftModel *model, WeftRequest *request, const Sizes sizes[2],
+                            WeftPort *port, WeftError *error) {
     WeftTensor first, second;
     TRY(plan_with(model, request, sizes[0], port->name, &first, error));
     TRY(plan_with(model, request, sizes[1], port->name, &second, error));
@@ -60,7 +60,8 @@ static WeftStatus try_sizes(const WeftModel *model, WeftRequest *request, const 
     for (int axis = 0; axis < first.shape.rank; axis++)
         if (first.shape.dims[axis] != second.shape.dims[axis]) {
             port->shape.dims[axis] = -1;
-            port->dim_names[axis] = name_of_dim(model, sizes, first.shape.dims[axis], second.shape.dims[axis]);
+            port->dim_names[axis] =
+                name_of_dim(model, sizes, first.shape.dims[axis], second.shape.dims[axis]);
         }
     return WEFT_OK;
 }
@@ -83,7 +84,8 @@ WeftStatus probe_tensor(const WeftModel *model, const char *name, WeftPort *out,
     TRY(compile_for(model, name, &program, error));
     WeftStatus status = weft_request_new(program, &request, error);
     for (size_t i = 0; request && i < COUNT(trials); i++)
-        if ((status = try_sizes(model, request, trials[i], out, error)) == WEFT_OK || status == WEFT_NO_MEMORY)
+        if ((status = try_sizes(model, request, trials[i], out, error)) == WEFT_OK ||
+            status == WEFT_NO_MEMORY)
             break;
     weft_request_free(request);
     weft_program_free(program);

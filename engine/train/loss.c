@@ -16,7 +16,8 @@ static LossKind built_in_kind(const char *name) {
 
 static const Node *final_softmax(const Value *prediction) {
     const Node *node = prediction->producer;
-    while (node_is(node, "Identity") || node_is(node, "Cast"))
+    while (node_is(node, "Identity") || node_is(node, "Cast") || node_is(node, "Reshape") ||
+           node_is(node, "Flatten") || node_is(node, "Squeeze") || node_is(node, "Unsqueeze"))
         node = node->in[0]->producer;
     return node_is(node, "Softmax") || node_is(node, "LogSoftmax") ? node : NULL;
 }

@@ -1,7 +1,6 @@
 engine_sources += files(
   'autodiff.c',
   'constants.c',
-  'free_batch.c',
   'gradient_node.c',
   'loss.c',
   'module.c',

@@ -1,5 +1,4 @@
 /* Shapes a program for training: its mode, inputs, results and variables. */
-#include "train/free_batch.h"
 #include "train/state.h"
 
 WeftStatus declare_stored(WeftProgram *program, const char *name, const Stored *stored, Variable **out,
@@ -13,6 +12,12 @@ WeftStatus keep_unfolded(WeftProgram *program, const char *name, WeftError *erro
     Variable *variable;
     return value && value->stored ? declare_stored(program, value->name, value->stored, &variable, error)
                                   : WEFT_OK;
+}
+
+static void free_declared_batch(WeftProgram *program) {
+    EACH (port, program->inputs)
+        if (!port->has_default && port->shape.rank > 0 && port->shape.dims[0] > 0)
+            port->shape.dims[0] = -1;
 }
 
 /* An initializer that the model itself overwrites keeps its new contents, with or without a loss. */

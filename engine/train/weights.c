@@ -111,18 +111,31 @@ static WeftStatus find_weights(WeftProgram *program, WeftError *error) {
 
 /* ---- The user's choice ---- */
 
-/* "/net/layer1/conv/Conv" is matched by itself and by its scopes, such as "/net/layer1" and "net/layer1". */
-static bool node_matches(const char *glob, const char *name) {
-    return !fnmatch(glob, name, FNM_LEADING_DIR) || (name[0] == '/' && node_matches(glob, name + 1));
+typedef struct {
+    char text[1024];
+} Path;
+
+/* Exporters write one scope in two ways: "encoder.layer.0" in a weight's name, "/encoder/layer.0" in a
+ * node's. */
+static Path as_path(const char *name) {
+    Path path = {""};
+    name += name[0] == '/';
+    for (size_t i = 0; name[i] && i + 1 < sizeof path.text; i++)
+        path.text[i] = (char)(name[i] == '.' ? '/' : name[i]);
+    return path;
+}
+
+/* "/net/layer1/conv/Conv" is matched by itself and by its scopes, such as "net/layer1". */
+static bool name_matches(const char *glob, const char *name) {
+    return same_text(glob, name) || !fnmatch(as_path(glob).text, as_path(name).text, FNM_LEADING_DIR);
 }
 
 static bool weight_matches(const char *glob, const Weight *weight) {
-    if (same_text(glob, weight->about.name) || !fnmatch(glob, weight->about.name, FNM_LEADING_DIR))
-        return true;
     EACH_USE (use, weight->value)
-        if (!node_is(use->node, "Identity") && node_matches(glob, node_label(use->node)))
+        if (!node_is(use->node, "Identity") && name_matches(glob, node_label(use->node)))
             return true;
-    return weight->about.consumer && node_matches(glob, weight->about.consumer);
+    return name_matches(glob, weight->about.name) ||
+           (weight->about.consumer && name_matches(glob, weight->about.consumer));
 }
 
 static bool any_matches(const char *const *globs, size_t count, const Weight *weight) {
@@ -138,9 +151,15 @@ static WeftStatus require_matches(const TrainState *train, const char *const *gl
         bool is_matched = false;
         EACH (weight, train->weights)
             is_matched |= weight_matches(globs[i], weight);
-        if (!is_matched)
-            return error_set(error, WEFT_INVALID,
-                             "'%s' matches no weight, and no node or scope that reads one", globs[i]);
+        if (is_matched)
+            continue;
+        const WeftWeight *first = train->weights.count ? &train->weights.items[0].about : NULL;
+        if (!first || !first->consumer)
+            return error_set(error, WEFT_INVALID, "'%s' matches no weight", globs[i]);
+        return error_set(
+            error, WEFT_INVALID,
+            "'%s' matches no weight, and no node or scope that reads one; the first is '%s', of '%s'",
+            globs[i], first->name, first->consumer);
     }
     return WEFT_OK;
 }

@@ -5,13 +5,16 @@
 
 TEST(edits_combine_and_may_replace_their_file) {
     write_model("m.onnx", MODEL);
-    succeeds("printf '\\357\\273\\277cat\\r\\nbig dog\\r\\n\\r\\n' >names.txt");
-    ASSERT_CONTAINS(succeeds("weft edit m.onnx --cut h --head first --classes 2 --labels names.txt --metadata a=b=c -o m.onnx"),
-                    "output logits  float32[n,2]");
+    succeeds("printf '\\357\\273\\277cat \\r\\n\\r\\n\\tbig dog\\r\\n\\r\\n' >names.txt");
+    ASSERT_CONTAINS(
+        succeeds(
+            "weft edit m.onnx --cut h --head first --classes 2 --labels names.txt --metadata a=b=c -o m.onnx"),
+        "output logits  float32[n,2]");
     const char *out = succeeds("weft info m.onnx");
     ASSERT_CONTAINS(out, "[\"cat\",\"big dog\"]");
     ASSERT_CONTAINS(out, "b=c");
-    succeeds("weft edit m.onnx --classes 3 --metadata a= -o m.onnx && ! weft info m.onnx | grep -E 'cat|b=c'");
+    succeeds(
+        "weft edit m.onnx --classes 3 --metadata a= -o m.onnx && ! weft info m.onnx | grep -E 'cat|b=c'");
 }
 
 static const struct {
@@ -25,6 +28,8 @@ static const struct {
     {"weft edit m.onnx -o n.onnx --metadata key", "KEY=VALUE"},
     {"weft edit m.onnx -o n.onnx --labels absent.txt", "absent.txt"},
     {"echo one >names.txt; weft edit m.onnx -o n.onnx --classes 2 --labels names.txt", "the model has 2"},
+    {"printf 'caf\\351' >names.txt; weft edit m.onnx -o n.onnx --labels names.txt", "names.txt is not UTF-8"},
+    {"printf 'a\\0b\\0' >names.txt; weft edit m.onnx -o n.onnx --labels names.txt", "names.txt is not UTF-8"},
     {"weft edit m.onnx -o n.onnx --mean 0", "four axes"},
 };
 

@@ -18,7 +18,8 @@ static WeftTensor *prepared(const char *declared, const char *photo, const char 
 }
 
 /* The picture is 2 by 3 blocks of 8 pixels. */
-static const float colours[6][3] = {{255, 0, 0}, {0, 255, 0}, {0, 0, 255}, {255, 255, 255}, {0, 0, 0}, {200, 100, 50}};
+static const float colours[6][3] = {{255, 0, 0},     {0, 255, 0}, {0, 0, 255},
+                                    {255, 255, 255}, {0, 0, 0},   {200, 100, 50}};
 static const float greys[6] = {76, 150, 29, 255, 0, 124};
 
 static const char *const savings[] = {
@@ -60,8 +61,10 @@ static const struct {
     const char *declared, *flags;
     double first;
 } scalings[] = {
-    {"f32[1,3,16,24]", "", (1 - 0.485) / 0.229}, {"f16[1,3,16,24]", "--mean 0.5,0,0 --std 0.25", 2},
-    {"f32[1,1,16,24]", "", 0.299},               {"u8[1,16,24,3]", "", 255},
+    {"f32[1,3,16,24]", "", (1 - 0.485) / 0.229},
+    {"f16[1,3,16,24]", "--mean 0.5,0,0 --std 0.25", 2},
+    {"f32[1,1,16,24]", "", 0.299},
+    {"u8[1,16,24,3]", "", 255},
     {"f32[4,1,16,24]", "--white 10", 2.99},
 };
 
@@ -73,10 +76,12 @@ TEST_EACH(pixels_are_scaled_as_stated, scalings) {
 
 /* ---- Folders ---- */
 
-/* An export at batch 1, with ten classes and a Softmax; and a folder of two classes, with what users leave. */
+/* An export at batch 1, with ten classes and a Softmax; and a folder of two classes, with what users leave.
+ */
 static void make_task(void) {
-    write_model("m.onnx", "opset 17; input x f32[1,3,4,4]; weight w f32[10,48]; weight b f32[10]; f = Flatten(x);"
-                          "z = Gemm(f, w, b) transB=1; y = Softmax(z); output y");
+    write_model("m.onnx",
+                "opset 17; input x f32[1,3,4,4]; weight w f32[10,48]; weight b f32[10]; f = Flatten(x);"
+                "z = Gemm(f, w, b) transB=1; y = Softmax(z); output y");
     succeeds("mkdir -p set/grey/deeper 'set/in colour' && cp " PHOTOS "grey*.png set/grey && cp " PHOTOS
              "grey.jpg set/grey/deeper/A.JPG && cp " PHOTOS "turned*.png 'set/in colour' &&"
              "touch set/grey/._A.jpg set/grey/notes.txt && weft edit m.onnx --classes 2 -o two.onnx");
@@ -86,26 +91,31 @@ static void make_task(void) {
 
 TEST(a_folder_trains_a_model_that_names_its_classes) {
     make_task();
-    exits_with(0, TRAIN "--epochs 30 --flip --mean 0.5 --std 0.5 --eval-input set --save tuned.onnx", "10 images in 2 classes");
+    exits_with(0, TRAIN "--epochs 30 --flip --mean 0.5 --std 0.5 --eval-input set --save tuned.onnx",
+               "10 images in 2 classes");
     ASSERT_CONTAINS(succeeds("weft info tuned.onnx"), "[\"grey\",\"in colour\"]");
     ASSERT_CONTAINS(succeeds("weft info tuned.onnx"), "\"std\":[0.5,0.5,0.5]");
-    ASSERT_CONTAINS(succeeds("weft eval tuned.onnx --input set --min-accuracy 1"), "7   100.00%   100.00%  in colour");
-    ASSERT_CONTAINS(succeeds("weft run tuned.onnx --input " PHOTOS "progressive.jpg --top 1"), "%  in colour\n");
+    ASSERT_CONTAINS(succeeds("weft eval tuned.onnx --input set --min-accuracy 1"),
+                    "7   100.00%   100.00%  in colour");
+    ASSERT_CONTAINS(succeeds("weft run tuned.onnx --input " PHOTOS "progressive.jpg --top 1"),
+                    "%  in colour\n");
 
     const char *path, *best;
-    ck_assert(json_unpack(prints_json("weft run tuned.onnx --input x=set --json"), "{s[{sss[{ss}]}]}", "images", "path",
-                          &path, "top", "class", &best) == 0);
+    ck_assert(json_unpack(prints_json("weft run tuned.onnx --input x=set --json"), "{s[{sss[{ss}]}]}",
+                          "images", "path", &path, "top", "class", &best) == 0);
     ck_assert_str_eq(path, "set/grey/deeper/A.JPG");
     ck_assert_str_eq(best, "grey");
 
     /* A class is known by its name, wherever it stands in another folder. */
     succeeds("rm -r set/grey && weft eval tuned.onnx --input set --min-accuracy 1");
-    ASSERT_CONTAINS(succeeds("weft compare tuned.onnx tuned.onnx --input set"), "the same top class in 7 of 7");
+    ASSERT_CONTAINS(succeeds("weft compare tuned.onnx tuned.onnx --input set"),
+                    "the same top class in 7 of 7");
 }
 
 TEST(flips_follow_the_seed) {
     make_task();
-    succeeds(TRAIN "--flip --save a.onnx && " TRAIN "--flip --threads 1 --save b.onnx && " TRAIN "--save c.onnx &&"
+    succeeds(TRAIN "--flip --save a.onnx && " TRAIN "--flip --threads 1 --save b.onnx && " TRAIN
+                   "--save c.onnx &&"
                    "cmp a.onnx b.onnx && ! cmp a.onnx c.onnx");
 }
 
@@ -113,14 +123,18 @@ static const struct {
     const char *line, *words;
 } refusals[] = {
     {"weft train m.onnx --input set --loss cross-entropy", "the model has 10: `weft edit --classes 2`"},
-    {"head -c 400 " PHOTOS "cmyk.jpg >set/grey/cut.jpg; " TRAIN, "cannot read the image set/grey/cut.jpg"},
+    {"head -c 500 " PHOTOS "progressive.jpg >set/grey/cut.jpg; " TRAIN,
+     "cannot read the image set/grey/cut.jpg"},
     {"head -c 80 " PHOTOS "noise.png >set/grey/cut.png; " TRAIN, "cannot read the image set/grey/cut.png"},
     {"echo '<html>' >page.jpg; weft run m.onnx --input page.jpg", "page.jpg: it is neither a JPEG nor a PNG"},
+    {": >set/grey/empty.jpg; echo '<html>' >set/grey/page.png; " TRAIN "--dry-run",
+     "page.png is neither a JPEG nor a PNG"},
     {"weft run m.onnx --input absent.png", "absent.png"},
     {"rm -r set/grey/*; " TRAIN, "set/grey has no JPEG or PNG"},
     {"ln -s .. set/grey/loop; " TRAIN, "nested more than"},
     {"weft eval two.onnx --input 'set/in colour'", "needs a subfolder"},
-    {"weft edit two.onnx --labels set -o t.onnx; mv set/grey set/gray; weft eval t.onnx --input set", "set/gray is not one"},
+    {"weft edit two.onnx --labels set -o t.onnx; mv set/grey set/gray; weft eval t.onnx --input set",
+     "set/gray is not one"},
     {TRAIN "--crop 5", "a crop of 5x5 does not fit input 'x'"},
     {TRAIN "--crop 1.5", "--crop takes"},
     {TRAIN "--resize 3", "smaller than the crop"},
@@ -130,7 +144,8 @@ static const struct {
     {TRAIN "--target labels.npy", "its own labels"},
     {"weft run m.onnx --mean 0", "no --input is a JPEG"},
     {"weft run m.onnx --input set --top 2 -o out", "--top is for images"},
-    {"weft edit m.onnx --metadata 'weft.images={\"version\":2}' -o n.onnx; weft run n.onnx --input set", "later weft"},
+    {"weft edit m.onnx --metadata 'weft.images={\"version\":2}' -o n.onnx; weft run n.onnx --input set",
+     "later weft"},
 };
 
 TEST_EACH(what_cannot_be_used_is_named, refusals) {

@@ -19,23 +19,27 @@ static const char *const batches[] = {"n", "1", "2"};
 TEST_EACH(eval_gives_loss_accuracy_and_classes, batches) {
     make_scores(batches[row]);
     double loss, accuracy, recall, precision;
-    ck_assert(json_unpack(prints_json(EVAL "--batch 3 --json"), "{sFsFs[{sF}{sF}]}", "loss", &loss, "accuracy", &accuracy,
-                          "classes", "recall", &recall, "precision", &precision) == 0);
+    ck_assert(json_unpack(prints_json(EVAL "--batch 3 --json"), "{sFsFs[{sF}{sF}]}", "loss", &loss,
+                          "accuracy", &accuracy, "classes", "recall", &recall, "precision", &precision) == 0);
     ck_assert_double_eq_tol(loss, log(M_E + 2) - 0.75, 1e-6);
     ck_assert(accuracy == 0.75 && recall == 0.5 && precision == 0.5);
 }
 
-TEST(eval_says_what_a_fixed_batch_leaves_out) {
+TEST(both_say_what_a_fixed_batch_leaves_out) {
     make_scores("n");
-    write_model("m.onnx", "input x f32[2,3]; weight s i64[2] = 2 3; y = Reshape(x, s); output y");
+    write_model("m.onnx", "input x f32[2,3]; weight b f32[2,3]; y = Add(x, b); output y");
     exits_with(0, EVAL, "leaves out the last 1");
+    exits_with(0, "weft compare m.onnx m.onnx --input x.npy >out && grep -q '4 of 4' out",
+               "leaves out the last 1");
 }
 
 TEST(eval_takes_other_losses) {
     make_scores("n");
     write_model("m.onnx", "input x f32[n,3]; y = Neg(x); output y");
-    ASSERT_CONTAINS(succeeds("weft eval m.onnx --input x.npy --target x.npy --loss l1"), "5 samples: loss 0.6667\n");
-    exits_with(2, "weft eval m.onnx --input x.npy --target x.npy --loss l1 --min-accuracy 0.5", "need a cross-entropy");
+    ASSERT_CONTAINS(succeeds("weft eval m.onnx --input x.npy --target x.npy --loss l1"),
+                    "5 samples: loss 0.6667\n");
+    exits_with(2, "weft eval m.onnx --input x.npy --target x.npy --loss l1 --min-accuracy 0.5",
+               "need a cross-entropy");
 }
 
 static const struct {
@@ -62,7 +66,8 @@ TEST(verdicts_reach_junit_and_the_report) {
     exits_with(1, EVAL "--min-accuracy 0.9 --junit eval.xml --json >eval.json", "accuracy");
     ASSERT_CONTAINS(succeeds("cat eval.xml"), "tests=\"2\" failures=\"1\"");
     succeeds("weft compare m.onnx m.onnx --input x.npy --json >same.json");
-    const char *page = succeeds("weft report m.onnx --seconds 0 --results eval.json --results same.json -o r.html && cat r.html");
+    const char *page = succeeds(
+        "weft report m.onnx --seconds 0 --results eval.json --results same.json -o r.html && cat r.html");
     ASSERT_CONTAINS(page, "75.00%, and the least allowed is 90.00%");
     ASSERT_CONTAINS(page, "within the tolerance");
 }

@@ -132,6 +132,11 @@ static const struct {
     const char *model, *words;
 } fixed_batches[] = {
     {NETWORK("1", "-1"), "declares batches of 1, but takes any"},
+    {NETWORK("1", "1"), "declares batches of 1, but takes any"},
+    {NETWORK("8", "8"), "declares batches of 8, but takes any"},
+    {"input x f32[1,2,2]; weight s i64[2] = 1 -1; weight a f32[4,8]; weight b f32[8,2]; weight rows i64[2] = 2 2;"
+     "r = Reshape(x, rows); f = Reshape(x, s); h = MatMul(f, a); t = Tanh(h); y = MatMul(t, b); output y r",
+     "declares batches of 1, but takes any"},
     {RIGID("1"), "batches of 1, so their gradients are accumulated"},
     {RIGID("4"), "batches of 4, so their gradients are accumulated"},
 };
@@ -253,14 +258,15 @@ static const struct {
     {ON_NETWORK "--save no/folder/out.onnx", "no/folder"},
     {ON_NETWORK "--steps 1 --epochs 1", "not both"},
     {ON_NETWORK "--resume", "need --checkpoint"},
-    {ON_NETWORK "--resume --checkpoint m.onnx", "not a weft checkpoint"},
+    {ON_NETWORK "--resume --checkpoint few.npy", "not a weft checkpoint"},
     {ON_NETWORK "--optimizer newton", "one of adamw, sgd"},
     {ON_NETWORK "--momentum 0.9", "has no momentum"},
     {ON_NETWORK "--schedule spiral", "not 'spiral'"},
     {ON_NETWORK "--step-every 3", "go together"},
     {ON_NETWORK "--holdout 0.001", "leaves one side empty"},
     {ON_NETWORK "--eval-input x.npy", "--eval-target"},
-    {ON_NETWORK "--freeze tail", "'tail' matches no weight"},
+    {ON_NETWORK "--freeze tail",
+     "'tail' matches no weight, and no node or scope that reads one; the first is 'a', of 'body/product'"},
     {ON_NETWORK "--freeze '*'", "nothing to train"},
 };
 

@@ -11,16 +11,18 @@ static void assert_output(const WeftModel *model, const char *wanted) {
     int at = snprintf(text, sizeof text, "%s %s", port->name, weft_type_name(port->type));
     for (int axis = 0; axis < port->shape.rank; axis++)
         at += port->shape.dims[axis] < 0
-                  ? snprintf(text + at, sizeof text - (size_t)at, " %s", port->dim_names[axis] ? port->dim_names[axis] : "?")
+                  ? snprintf(text + at, sizeof text - (size_t)at, " %s",
+                             port->dim_names[axis] ? port->dim_names[axis] : "?")
                   : snprintf(text + at, sizeof text - (size_t)at, " %d", (int)port->shape.dims[axis]);
     ck_assert_str_eq(text, wanted);
 }
 
 TEST(a_cut_keeps_what_its_outputs_need) {
-    WeftModel *cut, *model = text_model(
-        "input x f32[n,2]; input flag bool[]; input unused f32[1]; weight w f32[2] = 10 20; weight v f32[2];"
-        "a = Neg(x); h = If(flag) then_branch={ t = Add(a, w); output t } else_branch={ u = Abs(a); output u };"
-        "y = acme:Unknown(h, v, unused); output y");
+    WeftModel *cut,
+        *model = text_model(
+            "input x f32[n,2]; input flag bool[]; input unused f32[1]; weight w f32[2] = 10 20; weight v f32[2];"
+            "a = Neg(x); h = If(flag) then_branch={ t = Add(a, w); output t } else_branch={ u = Abs(a); output u };"
+            "y = acme:Unknown(h, v, unused); output y");
     MUST(weft_model_cut(model, (const char *[]){"h"}, 1, &cut, &test_error));
     ck_assert(!weft_model_input(cut, 2) && weft_model_input(model, 2));
     ck_assert_int_eq(weft_model_summary(cut)->n_initializers, 1);
@@ -33,11 +35,14 @@ TEST(a_cut_keeps_what_its_outputs_need) {
 }
 
 TEST(a_cut_declares_its_outputs) {
-    WeftModel *cut, *model = text_model("input x f16[n,3,height,width]; h = Transpose(x) perm=[0,2,3,1]; y = Neg(h); output y");
+    WeftModel *cut,
+        *model = text_model(
+            "input x f16[n,3,height,width]; h = Transpose(x) perm=[0,2,3,1]; y = Neg(h); output y");
     MUST(weft_model_cut(model, (const char *[]){"h"}, 1, &cut, &test_error));
     assert_output(cut, "h float16 n ? ? 3");
     weft_model_free(cut);
-    MUST_FAIL(weft_model_cut(model, (const char *[]){"g"}, 1, &cut, &test_error), WEFT_INVALID, "no tensor 'g'");
+    MUST_FAIL(weft_model_cut(model, (const char *[]){"g"}, 1, &cut, &test_error), WEFT_INVALID,
+              "no tensor 'g'");
     MUST_FAIL(weft_model_cut(model, (const char *[]){"h", "h"}, 2, &cut, &test_error), WEFT_INVALID, "twice");
     weft_model_free(model);
 }
@@ -48,7 +53,8 @@ static const struct {
 } renewals[] = {
     {"input x f32[1,4]; weight w f32[9,4]; weight b f32[9]; z = Gemm(x, w, b) transB=1; y = Softmax(z); output y",
      "y float32 1 3", 15},
-    {"input x f16[n,4]; weight w f16[4,4]; h = Gemm(x, w); y = Gemm(h, w); output y", "y float16 n 3", 16 + 12},
+    {"input x f16[n,4]; weight w f16[4,4]; h = Gemm(x, w); y = Gemm(h, w); output y", "y float16 n 3",
+     16 + 12},
     {"input x f32[n,7,4]; weight w f32[9,4]; weight b f32[9]; t = Transpose(w); z = MatMul(x, t); y = Add(b, z); output y",
      "y float32 n 7 3", 15},
     {"input x f32[n,4,2,2]; weight w f32[9,4,1,1]; weight b f32[9]; weight s i64[2] = -1 9; z = Conv(x, w, b);"
@@ -75,7 +81,9 @@ static void run_with_anchors(TestRun *run, WeftModel *model, const char *const i
 }
 
 TEST(fresh_weights_are_uniform) {
-    WeftModel *renewed, *model = text_model("input x f32[1,100]; weight w f32[100,2]; weight b f32[2]; y = Gemm(x, w, b); output y");
+    WeftModel *renewed,
+        *model = text_model(
+            "input x f32[1,100]; weight w f32[100,2]; weight b f32[2]; y = Gemm(x, w, b); output y");
     MUST(weft_model_renew_head(model, 100, 7, &renewed, &test_error));
     TestRun run;
     run_with_anchors(&run, renewed, NULL);
@@ -92,7 +100,8 @@ TEST(fresh_weights_are_uniform) {
 }
 
 #define TOKENS "input x f32[n,t,2]; input attention_mask i64[n,t]; y = Identity(x); output y"
-#define TOKEN_INPUTS {"f32[1,3,2] = 1 2 3 4 50 60", "i64[1,3] = 1 1 0"}
+#define TOKEN_INPUTS                                                                                         \
+    { "f32[1,3,2] = 1 2 3 4 50 60", "i64[1,3] = 1 1 0" }
 
 static const struct {
     const char *model;
@@ -117,9 +126,11 @@ TEST_EACH(a_head_pools_and_projects, heads) {
     assert_output(grown, "logits float32 n 3");
     TestRun run;
     run_with_anchors(&run, grown, heads[row].inputs);
-    const float *logits = test_output(&run, 0)->data, *w = test_output(&run, 1)->data, *b = test_output(&run, 2)->data;
+    const float *logits = test_output(&run, 0)->data, *w = test_output(&run, 1)->data,
+                *b = test_output(&run, 2)->data;
     for (int i = 0; i < 3; i++)
-        ck_assert_float_eq_tol(logits[i], heads[row].pooled[0] * w[i] + heads[row].pooled[1] * w[3 + i] + b[i], 1e-5);
+        ck_assert_float_eq_tol(logits[i],
+                               heads[row].pooled[0] * w[i] + heads[row].pooled[1] * w[3 + i] + b[i], 1e-5);
     test_run_free(&run);
 }
 
@@ -138,7 +149,9 @@ static const struct {
 
 TEST_EACH(a_head_that_cannot_fit_is_refused, refusals) {
     WeftModel *out, *model = text_model("%s", refusals[row].model);
-    MUST_FAIL(weft_model_add_head(model, &refusals[row].head, &out, &test_error), WEFT_INVALID, refusals[row].words);
-    MUST_FAIL(weft_model_renew_head(model, 2, 0, &out, &test_error), WEFT_INVALID, "does not end in a linear layer");
+    MUST_FAIL(weft_model_add_head(model, &refusals[row].head, &out, &test_error), WEFT_INVALID,
+              refusals[row].words);
+    MUST_FAIL(weft_model_renew_head(model, 2, 0, &out, &test_error), WEFT_INVALID,
+              "does not end in a linear layer");
     weft_model_free(model);
 }

@@ -1,5 +1,6 @@
 #include "onnx/save.h"
 #include "onnx/wire_text.h"
+#include "support/text_model.h"
 
 #include <stdlib.h>
 
@@ -72,4 +73,13 @@ TEST(a_failed_save_keeps_the_old_file) {
               "'stranger'");
     ck_assert_str_eq(succeeds("cat out.onnx; ls -A | grep weft; true"), "old\n");
     weft_model_free(model);
+}
+
+TEST(a_file_that_is_overwritten_while_open_is_noticed) {
+    write_wire("m.onnx", MODEL);
+    WeftModel *model = load("m.onnx");
+    succeeds("touch -d yesterday m.onnx");
+    TestRun run;
+    MUST_FAIL(test_run(&run, model, NULL, NULL), WEFT_IO, "has changed since it was opened");
+    test_run_free(&run);
 }

@@ -130,6 +130,8 @@ static const struct {
     /* Taking the probabilities for logits would give 1.31, and almost no gradient. */
     {"cross-entropy", "input x f32[n,2]; y = Softmax(x); output y", "f32[1,2] = 0 30", "i64[1] = 0",
      "f32[] = 30", "f32[1,2] = -1 1"},
+    {"cross-entropy", "input x f32[n,2]; weight s i64[2] = -1 2; p = Softmax(x); y = Reshape(p, s); output y",
+     "f32[1,2] = 0 30", "i64[1] = 0", "f32[] = 30", "f32[1,2] = -1 1"},
     {"cross-entropy", "opset 11; input x f32[n,2]; p = LogSoftmax(x); y = Identity(p); output y",
      "f32[1,2] = 0 30", "i64[1] = 0", "f32[] = 30", "f32[1,2] = -1 1"},
 };

@@ -124,8 +124,9 @@ TEST(running_statistics_are_written_back_apart_from_their_twins) {
 
 static const struct {
     const char *frozen, *chosen;
-} choices[] = {{"first"},        {"/body/*"},           {"body"},   {"*layer1"},
-               {NULL, "head.*"}, {NULL, "/out/MatMul"}, {"f*", "*"}};
+} choices[] = {{"first"},        {"/body/*"},           {"body"},    {"*layer1"},
+               {NULL, "head.*"}, {NULL, "/out/MatMul"}, {"f*", "*"}, {"body.layer1.*"},
+               {"*.layer1"},     {NULL, "head"}};
 
 TEST_EACH(a_frozen_layer_gets_no_backward_pass, choices) {
     WeftOptions *options = plain_sgd("loss");

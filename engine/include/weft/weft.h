@@ -8,6 +8,7 @@
 
 #include <weft/builder.h>
 #include <weft/debug.h>
+#include <weft/edit.h>
 #include <weft/events.h>
 #include <weft/file.h>
 #include <weft/graph.h>

@@ -1,5 +1,7 @@
 /* Operators that keep the bytes and change at most the shape. */
 #include "ops/shape/shape.h"
+#include "runtime/binder_state.h"
+#include "runtime/program.h"
 
 static Value *identity_grad(Builder *b, const Node *node, Value *const dy[], int input) {
     return dy[0];
@@ -23,9 +25,32 @@ static Shape requested_shape(Builder *b, const Node *node) {
     return shape;
 }
 
+/* An exporter that traced one batch writes its size into each Reshape, alone or as a factor of the first
+ * axis. Under weft_options_free_batch(), this puts the real size in its place. `shape` may have a -1. */
+static void stretch_to_batch(const Builder *b, const Node *reshape, Shape *shape) {
+    const Value *x = reshape->in[0];
+    bool is_models_own = b->binder && reshape->version != LATEST_VERSION;
+    if (!is_models_own || !b->options->train.frees_batch || shape->rank == 0 || shape->dims[0] < 1 ||
+        value_is_constant(x) || x->kind == VALUE_VARIABLE)
+        return;
+    EACH (port, b->binder->program->model->inputs) {
+        const Value *input = port->has_default ? NULL : graph_find(b->graph, port->name);
+        int64_t declared = input && port->shape.rank > 0 ? port->shape.dims[0] : 0;
+        if (declared < 1 || shape->dims[0] % declared)
+            continue;
+        bool is_stale = shape_is_valid(shape) ? shape_elements(shape) != value_elements(x)
+                                              : shape->dims[0] == declared && x->shape.rank > 0 &&
+                                                    value_dim(x, 0) == value_dim(input, 0);
+        if (is_stale)
+            shape->dims[0] = size_product(shape->dims[0] / declared, value_dim(input, 0));
+        return;
+    }
+}
+
 static void reshape_infer(Builder *b, Node *node) {
     const Value *x = node->in[0];
     Shape shape = requested_shape(b, node);
+    stretch_to_batch(b, node, &shape);
     int64_t elements = value_elements(x), product = 1;
     int open = -1;
     bool is_valid = true;
