@@ -19,7 +19,10 @@ cli_tests = files(
 if has_image_libraries
   cli_tests += files('images.c')
 endif
-cli_test_depends = [weft_exe, make_models, classify_example, images_module]
+if has_image_libraries and graphviz.found()
+  cli_tests += files('tutorial.c')
+endif
+cli_test_depends = [weft_exe, make_models, classify_example, images_module, weft_graphviz]
 
 test(
   'cli',
