@@ -16,8 +16,31 @@ Value *graph_new_value(Graph *graph, ValueKind kind) {
     return value;
 }
 
+/* Dozens of passes each walk all nodes. In a graph that outgrows the cache they would wait for every one, so
+ * nodes lie side by side, in the order of their making, and a walk fetches those that it will probably reach.
+ */
+enum { MOST_NODES_TOGETHER = 512, NODES_AHEAD = 12 };
+
+static Node *take_node(Graph *graph) {
+    if (!graph->n_spare_nodes) {
+        int count = MIN(graph->n_nodes / 8 + 1, MOST_NODES_TOGETHER);
+        graph->spare_nodes = ARENA_NEW(graph->arena, Node, (size_t)count);
+        if (!graph->spare_nodes)
+            return NULL;
+        graph->n_spare_nodes = count;
+    }
+    graph->n_spare_nodes--;
+    return graph->spare_nodes++;
+}
+
+static void fetch_neighbour(const Node *node, ptrdiff_t distance) {
+    const char *neighbour = (const char *)node + distance * (ptrdiff_t)sizeof *node;
+    __builtin_prefetch(neighbour);
+    __builtin_prefetch(neighbour + CACHE_LINE);
+}
+
 Node *graph_new_node(Graph *graph, int n_in, int n_out) {
-    Node *node = ARENA_NEW(graph->arena, Node, 1);
+    Node *node = take_node(graph);
     Value **values = ARENA_NEW(graph->arena, Value *, (size_t)n_in + (size_t)n_out);
     Use *links = ARENA_NEW(graph->arena, Use, (size_t)n_in);
     if (!node || !values || !links)
@@ -98,6 +121,7 @@ void graph_remove(Graph *graph, Node *node) {
 }
 
 Node *node_following(const Node *node) {
+    fetch_neighbour(node, NODES_AHEAD);
     Node *next = node->next;
     while (next && next->is_removed)
         next = next->next;
@@ -105,6 +129,7 @@ Node *node_following(const Node *node) {
 }
 
 Node *node_preceding(const Node *node) {
+    fetch_neighbour(node, -NODES_AHEAD);
     Node *previous = node->previous;
     while (previous && previous->is_removed)
         previous = previous->previous;

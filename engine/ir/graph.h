@@ -128,6 +128,8 @@ struct Graph {
     ARRAY(Value *) initializers; /* only in a model's graph */
     ARRAY(Result) results;       /* outputs and anchors */
     Map names;
+    Node *spare_nodes;
+    int n_spare_nodes;
     size_t n_changes; /* counts up whenever a node or an edge does */
 };
 
