@@ -1,7 +1,5 @@
 #include "frame/session.h"
 
-#include <weft/precision.h>
-
 /* NULL past the last. */
 static const FlagGroup *group_at(size_t index) {
     return index < COUNT(current_command()->groups) ? current_command()->groups[index] : NULL;

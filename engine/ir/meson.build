@@ -5,6 +5,8 @@ engine_sources += files(
   'fold.c',
   'formulas.c',
   'graph.c',
+  'minifloat.c',
+  'numbers.c',
   'op.c',
   'sort.c',
   'stored.c',

@@ -61,9 +61,9 @@ typedef struct TaskList {
     WeftTaskGraph *task_graph;
 } TaskList;
 
-/* Fills a zeroed `list`, whose `task_graph` the caller must free even after a failure. `l` gives the
- * instruction set, options, number of replicas, arena and error. */
-WeftStatus lower_graph(const Lowering *l, const Graph *graph, TaskList *list);
+/* Fills a zeroed `list`, whose `task_graph` the caller must free even after a failure. `settings` gives
+ * the instruction set, options, number of replicas, arena and error. */
+WeftStatus lower_graph(const Lowering *settings, const Graph *graph, TaskList *list);
 
 /* The steps of lower_graph() that follow the nodes' own lowering. */
 void tasks_work_in_place(TaskList *list);

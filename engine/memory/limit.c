@@ -118,8 +118,8 @@ static bool propose_activation(Round *round, Value *value) {
     double spilling = 3 * NS_PER_MOVED_BYTE,
            recomputing = recomputing_ns(round, value->producer, 0) / (double)MAX(value_bytes(value), 1);
     const Node *first_reader = next_reader(value, value->producer->position - 1);
-    if (first_reader->position >
-        round->peak) /* that would only move the node, and the scheduler has put it best */
+    /* That would only move the node, and the scheduler has put it best. */
+    if (first_reader->position > round->peak)
         recomputing = INFINITY;
     return propose(round, recomputing <= spilling ? RECOMPUTE : SPILL_ACTIVATION, value,
                    MIN(recomputing, spilling));

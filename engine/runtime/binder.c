@@ -109,8 +109,8 @@ static NodeState build_model_node(Binder *binder, const Node *node, Value *in[],
     return NODE_WAITING;
 }
 
-static Value **scratch_values(Binder *binder, size_t count) {
-    Value **values = ARENA_NEW(binder->scratch, Value *, count);
+static Value **scratch_values(Binder *binder, int count) {
+    Value **values = ARENA_NEW(binder->scratch, Value *, (size_t)count);
     if (!values && !build_failed(binder->b))
         arena_error(binder->scratch, &binder->b->error);
     return values;
@@ -127,8 +127,7 @@ static NodeState bind_node(SegmentBinder *s, const Node *node) {
         set_bound(binder, node->out[0], variable_value(binder->b, untied));
         return NODE_BOUND;
     }
-    Value **in = scratch_values(binder, (size_t)(node->n_in + node->n_out)),
-          **out = in ? in + node->n_in : NULL;
+    Value **in = scratch_values(binder, node->n_in + node->n_out), **out = in ? in + node->n_in : NULL;
     bool follows_host = false, has_computed_input = false;
     for (int i = 0; in && i < node->n_in; i++) {
         in[i] = node->in[i] ? find_bound(s, node->in[i]) : NULL;
@@ -149,7 +148,7 @@ static NodeState bind_node(SegmentBinder *s, const Node *node) {
 
 static bool bind_body_nodes(Binder *binder, const Graph *body, Value *bound[]) {
     EACH_NODE (node, body) {
-        Value **in = scratch_values(binder, (size_t)(node->n_in + node->n_out));
+        Value **in = scratch_values(binder, node->n_in + node->n_out);
         if (!in)
             return true;
         for (int i = 0; i < node->n_in; i++)
@@ -169,7 +168,7 @@ static bool bind_body_nodes(Binder *binder, const Graph *body, Value *bound[]) {
 
 bool bind_body(Builder *b, const Graph *body, Values inputs, Values captured, Value *out[]) {
     Binder *binder = b->binder;
-    Value **bound = scratch_values(binder, (size_t)body->n_values);
+    Value **bound = scratch_values(binder, body->n_values);
     if (!bound ||
         !build_require(b, (size_t)inputs.count == body->inputs.count,
                        "its body takes %zu inputs, but is given %d", body->inputs.count, inputs.count))

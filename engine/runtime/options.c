@@ -56,7 +56,7 @@ void *options_alloc(WeftOptions *options, size_t count, size_t size) {
 
 const char *options_text(WeftOptions *options, const char *text) {
     char *copy = text ? options_alloc(options, strlen(text) + 1, 1) : NULL;
-    return copy ? memcpy(copy, text, strlen(text)) : NULL;
+    return copy ? strcpy(copy, text) : NULL;
 }
 
 void weft_options_set_threads(WeftOptions *options, unsigned threads) {

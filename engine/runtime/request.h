@@ -56,7 +56,6 @@ const Tensor *request_input(const WeftRequest *request, size_t index);
 const Plan *request_first_plan(const WeftRequest *request);
 
 /* Binds the current inputs afresh and runs the passes up to observer->last, without lowering or reading
- * weights.
- * `*graph` lives in `arena`, and must not outlive the program. */
+ * weights. `*graph` lives in `arena`, and must not outlive the program. */
 WeftStatus request_trace_stages(WeftRequest *request, StageObserver *observer, Arena *arena, Graph **graph,
                                 WeftError *error);

@@ -201,8 +201,3 @@ const WeftScheduleSummary *weft_schedule_summary(const WeftSchedule *schedule) {
 const WeftTaskGraph *weft_schedule_graph(const WeftSchedule *schedule) {
     return schedule->graph;
 }
-
-size_t weft_schedule_footprint(const WeftSchedule *schedule) {
-    return sizeof *schedule + schedule->arena.reserved + sizeof *schedule->graph +
-           schedule->graph->arena.reserved;
-}

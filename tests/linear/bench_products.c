@@ -4,7 +4,6 @@
 #include "kernels/isa.h"
 #include <stdio.h>
 #include <stdlib.h>
-#include <weft/precision.h>
 #include <weft/weft.h>
 
 enum { CHAINS = 12, PEAK_TURNS = 200000, ROUNDS = 15, MOST_ELEMENTS = 1 << 22 };

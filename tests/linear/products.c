@@ -1,5 +1,4 @@
 #include "helpers.h"
-#include <weft/precision.h>
 
 #define MATMUL(a, b) "input a " a "; input b " b "; y = MatMul(a, b); output y"
 #define GEMM_INPUTS(type) "input a " type "[2,2]; input b " type "[2,2]; input c " type "[2]; "

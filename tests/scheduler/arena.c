@@ -25,7 +25,6 @@ TEST_ROWS(networks_pack_quickly_and_closely, 4) {
     WeftSchedule *schedule = schedule_verified(graph, (WeftScheduleOptions){0});
     const WeftScheduleSummary *summary = weft_schedule_summary(schedule);
     ck_assert_uint_le(summary->arena_bytes, summary->peak_bytes + summary->peak_bytes / (row % 2 ? 100 : 5));
-    ck_assert_uint_gt(weft_schedule_footprint(schedule), summary->n_tasks * sizeof(WeftTask));
     schedule_free_with(schedule, graph);
 }
 

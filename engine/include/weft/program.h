@@ -25,6 +25,10 @@ WEFT_API void weft_options_set_optimize(WeftOptions *options, bool optimize);
 /* "baseline", "avx2" or "avx512". The default is the best that the CPU has. */
 WEFT_API void weft_options_set_instruction_set(WeftOptions *options, const char *name);
 
+/* "f32", the default, or "bf16": the factors of float32 matrix products are then rounded to bfloat16, which
+ * has 8 significant bits. Sums, all other operators and trained weights stay float32. */
+WEFT_API void weft_options_set_precision(WeftOptions *options, const char *name);
+
 /* Also returns the named tensor, after the model's outputs. */
 WEFT_API void weft_options_add_anchor(WeftOptions *options, const char *tensor);
 
@@ -53,8 +57,7 @@ WEFT_API const char *weft_program_output_name(const WeftProgram *program, size_t
 
 /* ---- Requests ---- */
 
-/* One caller's inputs, outputs and working memory. Reuse it: a run on shapes seen before allocates nothing.
- */
+/* One caller's inputs, outputs and working memory. Reuse it: a run on known shapes allocates nothing. */
 typedef struct WeftRequest WeftRequest;
 
 WEFT_API WEFT_NODISCARD WeftStatus weft_request_new(WeftProgram *program, WeftRequest **out,

@@ -15,7 +15,6 @@
 #include <weft/memory.h>
 #include <weft/model.h>
 #include <weft/plan.h>
-#include <weft/precision.h>
 #include <weft/program.h>
 #include <weft/replicas.h>
 #include <weft/train.h>

@@ -1,5 +1,4 @@
 #include "runtime/options.h"
-#include <weft/precision.h>
 
 void weft_options_set_precision(WeftOptions *options, const char *name) {
     options->linear.bfloat16 = same_text(name, "bf16");

@@ -1,6 +1,4 @@
 engine_sources += files(
-  '../../ir/minifloat.c',
-  '../../ir/numbers.c',
   'activation_of_node.c',
   'activations.c',
   'arithmetic.c',

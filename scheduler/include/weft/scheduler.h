@@ -60,22 +60,19 @@ WEFT_API const WeftBuffer *weft_task_graph_buffer(const WeftTaskGraph *graph, We
 
 /* ---- Schedules ---- */
 
-/* An order, an arena, and the dependencies that make sharing its bytes safe. Immutable: threads may share it.
- */
+/* An order, an arena, and the dependencies that make sharing its bytes safe. Threads may share it. */
 typedef struct WeftSchedule WeftSchedule;
 
 typedef enum {
-    WEFT_EFFORT_QUICK, /* about a microsecond a task; never worse than the order as listed, if that is allowed
-                        */
+    WEFT_EFFORT_QUICK, /* about a microsecond a task; never worse than a valid order as listed */
     WEFT_EFFORT_EXACT, /* searches for the least peak, its proof and a tight arena, within the budget */
 } WeftEffort;
 
 typedef struct {
     WeftEffort effort;
     uint64_t work; /* the exact search's budget, in steps of a few nanoseconds; 0: about a second's worth */
-    double
-        time_limit;   /* seconds; 0: none. Replaces the default budget, so plans may differ from run to run */
-    bool spare_arena; /* spend up to 10% more arena to keep reuse edges off the critical path */
+    double time_limit; /* seconds, in place of the default budget, so plans may then vary; 0: none */
+    bool spare_arena;  /* spend up to 10% more arena to keep reuse edges off the critical path */
 } WeftScheduleOptions;
 
 typedef struct {
@@ -105,9 +102,6 @@ WEFT_API void weft_schedule_free(WeftSchedule *schedule);
 /* These results last as long as the schedule. */
 WEFT_API const WeftScheduleSummary *weft_schedule_summary(const WeftSchedule *schedule);
 WEFT_API const WeftTaskGraph *weft_schedule_graph(const WeftSchedule *schedule);
-
-/* The bytes that the schedule and its graph occupy, for bounding a cache of them. */
-WEFT_API size_t weft_schedule_footprint(const WeftSchedule *schedule);
 
 /* Simulates a run on `workers` threads from the tasks' costs and tiles. Hand-overs and memory are free. */
 WEFT_API WEFT_NODISCARD WeftStatus weft_schedule_predict_speedup(const WeftSchedule *schedule,
@@ -175,8 +169,7 @@ WEFT_API WEFT_NODISCARD WeftStatus weft_job_run(WeftJob *job, const WeftRun *run
  * signal handler. */
 WEFT_API void weft_job_cancel(WeftJob *job);
 
-/* For long or blocking tiles to poll: has the job whose tile this thread is running failed or been cancelled?
- */
+/* For long or blocking tiles to poll: has their job failed or been cancelled? */
 WEFT_API bool weft_tile_should_stop(void);
 
 /* Calls `tile` with task 0 and each tile below `tiles`, as a job of one task would. */
