@@ -20,7 +20,7 @@ const Theme *theme_of(bool is_dark) {
     return &themes[is_dark];
 }
 
-static WeftColour mix(WeftColour from, WeftColour to, double share) {
+WeftColour weft_colour_mix(WeftColour from, WeftColour to, double share) {
     WeftColour mixed = 0;
     for (int shift = 0; shift < 24; shift += 8)
         mixed |= (WeftColour)((from >> shift & 0xff) * (1 - share) + (to >> shift & 0xff) * share) << shift;
@@ -29,8 +29,8 @@ static WeftColour mix(WeftColour from, WeftColour to, double share) {
 
 WeftPaint tinted(WeftColour hue, double strength, bool is_dark) {
     const Theme *theme = theme_of(is_dark);
-    return (WeftPaint){mix(theme->background, hue, is_dark ? 0.08 + strength * 0.8 : strength),
-                       mix(hue, theme->text, is_dark ? 0.25 : 0.1)};
+    return (WeftPaint){weft_colour_mix(theme->background, hue, is_dark ? 0.08 + strength * 0.8 : strength),
+                       weft_colour_mix(hue, theme->text, is_dark ? 0.25 : 0.1)};
 }
 
 WeftColour role_hue(WeftRole role) {
@@ -56,7 +56,7 @@ WeftPaint weft_worker_paint(unsigned worker, bool is_dark) {
 
 WeftPaint weft_heat_paint(double share, bool is_dark) {
     share = share > 0 ? MIN(share, 1) : 0;
-    WeftPaint paint = tinted(mix(ORANGE, VERMILION, share), 0.03 + 0.55 * share, is_dark);
-    paint.stroke = mix(theme_of(is_dark)->edge, paint.stroke, MIN(3 * share, 1));
+    WeftPaint paint = tinted(weft_colour_mix(ORANGE, VERMILION, share), 0.03 + 0.55 * share, is_dark);
+    paint.stroke = weft_colour_mix(theme_of(is_dark)->edge, paint.stroke, MIN(3 * share, 1));
     return paint;
 }

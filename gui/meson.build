@@ -27,6 +27,7 @@ gui_base = declare_dependency(
 gui_core = declare_dependency(
   link_with: static_library(
     'gui-core',
+    'draw/batch.c',
     'draw/camera.c',
     'draw/canvas.c',
     'draw/chart.c',

@@ -64,6 +64,8 @@ static void set_up_cell(gpointer column, GtkListItem *item) {
     GtkWidget *cell = gtk_box_new(GTK_ORIENTATION_HORIZONTAL, 8),
               *label = short_label(NULL, is_number, is_number ? "numeric" : NULL);
     gtk_widget_set_hexpand(label, TRUE);
+    if (GPOINTER_TO_INT(column) == NAME)
+        gtk_label_set_ellipsize(GTK_LABEL(label), PANGO_ELLIPSIZE_START);
     gtk_box_append(GTK_BOX(cell), label);
     if (GPOINTER_TO_INT(column) == SHARE)
         gtk_box_append(GTK_BOX(cell), share_bar(0));

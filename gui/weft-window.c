@@ -9,7 +9,7 @@ struct _WeftWindow {
     AdwApplicationWindow parent_instance;
     AdwWindowTitle *title;
     AdwToastOverlay *body;
-    GtkWidget *controls;
+    GtkWidget *controls, *pane_toggles;
     AdwButtonContent *run_label;
     GMenu *recent_menu;
     WeftWorkspace *workspace; /* NULL while nothing is open */
@@ -128,7 +128,8 @@ static void show_document(WeftWindow *self, WeftDocument *document) {
     offer_panes(self);
     adw_window_title_set_title(self->title, document->title);
     gtk_window_set_title(GTK_WINDOW(self), document->title);
-    gtk_widget_set_visible(self->controls, TRUE);
+    gtk_widget_set_visible(self->controls, !document->is_recording);
+    gtk_widget_set_visible(self->pane_toggles, TRUE);
     gtk_widget_grab_focus(GTK_WIDGET(self->workspace->graph_pane));
     weft_document_follow(document, G_CALLBACK(follow), self);
     recent_add(document->path);
@@ -318,6 +319,7 @@ static void weft_window_class_init(WeftWindowClass *klass) {
     gtk_widget_class_bind_template_child(widget_class, WeftWindow, title);
     gtk_widget_class_bind_template_child(widget_class, WeftWindow, body);
     gtk_widget_class_bind_template_child(widget_class, WeftWindow, controls);
+    gtk_widget_class_bind_template_child(widget_class, WeftWindow, pane_toggles);
     gtk_widget_class_bind_template_child(widget_class, WeftWindow, run_label);
     gtk_widget_class_bind_template_child(widget_class, WeftWindow, recent_menu);
     opened_signal = g_signal_new("opened", WEFT_TYPE_WINDOW, G_SIGNAL_RUN_LAST, 0, NULL, NULL, NULL,

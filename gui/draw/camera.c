@@ -20,6 +20,13 @@ Camera camera_centred(Camera camera, WeftPoint on, WeftPoint room) {
     return (Camera){room.x / 2 - on.x * camera.zoom, room.y / 2 - on.y * camera.zoom, camera.zoom};
 }
 
+static double top_of_inputs(const WeftPicture *picture) {
+    double top = INFINITY;
+    for (const WeftBox *box = picture->boxes; box < picture->boxes + picture->n_boxes; box++)
+        top = box->kind == WEFT_BOX_INPUT ? MIN(top, box->rect.y) : top;
+    return isinf(top) ? 0 : top;
+}
+
 Camera camera_framing(const WeftPicture *picture, WeftPoint room, bool stays_readable) {
     double across = (room.x - 2 * MARGIN) / MAX(picture->width, 1),
            down = (room.y - 2 * MARGIN) / MAX(picture->height, 1);
@@ -34,7 +41,9 @@ Camera camera_framing(const WeftPicture *picture, WeftPoint room, bool stays_rea
     if (across < READABLE_ZOOM)
         middle.x = CLAMP(centre_of(picture->boxes[0].rect).x, half, picture->width - half);
     camera = camera_centred(camera, middle, room);
-    camera.y = MAX(camera.y, MARGIN);
+    /* A backward pass may climb far above the inputs, where reading starts. */
+    double top = MIN(top_of_inputs(picture), picture->height - (room.y - 2 * MARGIN) / camera.zoom);
+    camera.y = MARGIN - MAX(top, 0) * camera.zoom;
     return camera;
 }
 

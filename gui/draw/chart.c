@@ -65,7 +65,7 @@ static void draw_ruler(const Canvas *canvas, const Plot *plot) {
                                                   : g_strdup(plot->kind->tick(first + i * step).text);
         canvas_fill(canvas, (WeftRect){x, 6, 1, plot->area.y + plot->area.height - 6}, canvas->theme->grid,
                     1);
-        if (x + 40 < plot->area.x + plot->area.width)
+        if (x + 6.5 * (double)g_utf8_strlen(label, -1) < plot->area.x + plot->area.width)
             canvas_text(canvas, x + 5, RULER_HEIGHT / 2.0, ALIGN_LEFT, 0, canvas->theme->faint, label);
     }
 }

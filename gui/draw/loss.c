@@ -91,7 +91,9 @@ static void draw(const Canvas *canvas, const Plot *plot) {
     double x = plot->area.x;
     for (unsigned curve = 0; curve < 2 && losses[curve]->len; curve++) {
         WeftPaint paint = weft_worker_paint(curve, canvas->is_dark);
-        clip_to_area(canvas, plot);
+        Plot with_room = *plot; /* for the last point's dot */
+        with_room.area.width += 3;
+        clip_to_area(canvas, &with_room);
         draw_curve(canvas, plot, levels, curves[curve], paint.stroke);
         cairo_restore(canvas->cr);
         g_autofree char *key =

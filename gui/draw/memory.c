@@ -191,7 +191,7 @@ static void pick(const Plot *plot) {
 
 const ChartKind memory_chart = {
     "memory",
-    "There is no plan that keeps tensors in an arena",
+    "There is no memory plan to show",
     CHANGED_RUN | CHANGED_SELECTION | CHANGED_PLAYHEAD,
     .left = 70,
     .right = LIST_WIDTH,

@@ -1,10 +1,11 @@
 /* A lane for each worker, and below them the memory in use. Its cost follows the pixels, not the spans. */
+#include "draw/batch.h"
 #include "draw/chart.h"
 #include "model/facts.h"
 
 #include <math.h>
 
-enum { HUES = 6, TALLEST_LANE = 44, LABELLED_WIDTH = 34, TRACK_GAP = 6 };
+enum { HUES = 6, TALLEST_LANE = 44, NAMED_WIDTH = 90, TRACK_GAP = 6 };
 
 typedef struct {
     const Canvas *canvas;
@@ -111,56 +112,76 @@ static void draw_legend(const Frame *f) {
 
 /* ---- Spans ---- */
 
-static void label_span(const Frame *f, const WeftSpan *span, WeftRect rect, bool is_dim) {
-    const WeftGraphNode *node = node_of(f->run, span->task);
-    const Theme *theme = f->canvas->theme;
-    const char *type = node ? node->type : "copy";
-    bool has_name = node && rect.height >= 30 && rect.width > 3 * LABELLED_WIDTH;
-    double middle = rect.y + rect.height / 2;
-    if (rect.width < 6.5 * (double)strlen(type) + 6)
-        return;
-    canvas_text(f->canvas, rect.x + 4, middle - 6.5 * has_name, ALIGN_LEFT, rect.width - 6,
-                is_dim ? theme->faint : theme->text, type);
-    if (has_name)
-        canvas_text(f->canvas, rect.x + 4, middle + 6.5, ALIGN_LEFT, rect.width - 6,
-                    is_dim || !f->canvas->is_dark ? theme->faint : theme->text, node->name);
-}
+/* A span where it is drawn. Of those that share a pixel, the first stands for all. */
+typedef struct {
+    const WeftSpan *span;
+    WeftRect rect;
+    bool is_selected, is_dim;
+} Slice;
 
-static void draw_span(const Frame *f, const WeftSpan *span, WeftRect rect) {
-    const Canvas *canvas = f->canvas;
-    int node = f->run->plan->tasks[span->task].node;
-    bool is_selected = node >= 0 && f->plot->document->selection.in_plan[node];
-    bool is_dim = (f->dims_others && !is_selected) || (f->moment >= 0 && (double)span->start_ns > f->moment);
-    WeftPaint paint = paint_of(f, span->task);
-    double opacity = is_dim ? 0.45 : 1;
-    canvas_fill(canvas, rect, paint.fill, opacity);
-    if (canvas->is_dark) /* a box's fill is too faint where there is no outline */
-        canvas_fill(canvas, rect, paint.stroke, 0.25 * opacity);
-    canvas_fill(canvas, (WeftRect){rect.x, rect.y, 1, rect.height}, paint.stroke,
-                opacity * (rect.width > 3 ? 0.8 : 0.35));
-    if (is_selected)
-        canvas_fill(canvas, (WeftRect){rect.x, rect.y, rect.width, rect.width > 3 ? 4 : rect.height},
-                    canvas->theme->accent, 1);
-    if (span->stolen)
-        canvas_fill(canvas, (WeftRect){rect.x, rect.y + rect.height - 2, rect.width, 2}, canvas->theme->text,
-                    0.75 * opacity);
-    if (rect.width >= LABELLED_WIDTH && rect.height >= 13)
-        label_span(f, span, rect, is_dim);
-}
-
-static void draw_lane(const Frame *f, unsigned lane) {
+static GArray *slices_of(const Frame *f, unsigned lane, WeftRect track) {
     const Plot *plot = f->plot;
     const GArray *spans = f->run->lanes[lane];
-    WeftRect track = lane_rect(plot, lane);
+    GArray *slices = g_array_new(FALSE, FALSE, sizeof(Slice));
     double x = track.x, end = track.x + track.width;
-    canvas_fill(f->canvas, track, f->canvas->theme->grid, 0.3);
     for (guint i; x < end && (i = run_find_span(f->run, lane, plot_value(plot, x + 0.5))) < spans->len;) {
         const WeftSpan *span = &g_array_index(spans, WeftSpan, i);
         double left = MAX(floor(plot_x(plot, (double)span->start_ns) + 0.5), x);
         x = MAX(MIN(floor(plot_x(plot, (double)span->end_ns) + 0.5), end), left + 1);
+        int node = f->run->plan->tasks[span->task].node;
+        Slice slice = {span, {left, track.y, x - left, track.height}, node >= 0 && plot->document->selection.in_plan[node]};
+        slice.is_dim = (f->dims_others && !slice.is_selected) || (f->moment >= 0 && (double)span->start_ns > f->moment);
         if (left < end)
-            draw_span(f, span, (WeftRect){left, track.y, x - left, track.height});
+            g_array_append_val(slices, slice);
     }
+    return slices;
+}
+
+static void add_slice(const Frame *f, const Slice *slice, Batch *fills, Batch *marks) {
+    const Theme *theme = f->canvas->theme;
+    WeftRect rect = slice->rect;
+    WeftPaint paint = paint_of(f, slice->span->task);
+    double fading = slice->is_dim ? 0.6 : 0;
+    bool is_narrow = rect.width <= 3;
+    /* A box's fill is too faint where there is no outline. */
+    WeftColour fill = weft_colour_mix(paint.fill, paint.stroke, f->canvas->is_dark || is_narrow ? 0.25 : 0);
+    if (!is_narrow) {
+        batch_add(fills, (WeftRect){rect.x, rect.y, 1, rect.height}, weft_colour_mix(paint.stroke, theme->band, 0.2 + fading));
+        rect.x++, rect.width--;
+    }
+    batch_add(fills, rect, slice->is_selected && is_narrow ? theme->accent : weft_colour_mix(fill, theme->band, fading));
+    if (slice->is_selected)
+        batch_add(marks, (WeftRect){rect.x, rect.y, rect.width, MIN(4, rect.height / 2)}, theme->accent);
+    if (slice->span->stolen)
+        batch_add(marks, (WeftRect){rect.x, rect.y + rect.height - 2, rect.width, 2}, weft_colour_mix(theme->text, theme->band, 0.25 + fading));
+}
+
+static void label_slice(const Frame *f, const Slice *slice) {
+    const WeftGraphNode *node = node_of(f->run, slice->span->task);
+    const Theme *theme = f->canvas->theme;
+    const char *type = node ? node->type : "copy";
+    WeftRect rect = slice->rect;
+    if (rect.height < 13 || rect.width < 6.5 * (double)strlen(type) + 6)
+        return;
+    bool has_name = node && rect.height >= 30 && rect.width > NAMED_WIDTH;
+    WeftColour colour = slice->is_dim ? theme->faint : theme->text;
+    double middle = rect.y + rect.height / 2;
+    canvas_text(f->canvas, rect.x + 4, middle - 6.5 * has_name, ALIGN_LEFT, rect.width - 6, colour, type);
+    if (has_name)
+        canvas_text(f->canvas, rect.x + 4, middle + 6.5, ALIGN_LEFT, rect.width - 6, weft_colour_mix(colour, theme->faint, 0.6), node->name);
+}
+
+static void draw_lane(const Frame *f, unsigned lane) {
+    WeftRect track = lane_rect(f->plot, lane);
+    g_autoptr(GArray) slices = slices_of(f, lane, track);
+    Batch *fills = batch_new(), *marks = batch_new();
+    canvas_fill(f->canvas, track, f->canvas->theme->grid, 0.3);
+    for (guint i = 0; i < slices->len; i++)
+        add_slice(f, &g_array_index(slices, Slice, i), fills, marks);
+    batch_finish(fills, f->canvas);
+    batch_finish(marks, f->canvas);
+    for (guint i = 0; i < slices->len; i++)
+        label_slice(f, &g_array_index(slices, Slice, i));
     if (track.height >= 10)
         canvas_text(f->canvas, track.x - 8, track.y + track.height / 2, ALIGN_RIGHT, 0,
                     f->canvas->theme->faint, lane_name(f->run, lane).text);

@@ -18,16 +18,21 @@ TEST(attached) {
     write_chain(8);
     write_samples();
     start_display();
-    g_unsetenv("G_MESSAGES_DEBUG");
     g_autoptr(GSubprocess) job = start_program(
         "nice -19 weft train chain.onnx --input x=x.npy --target y.npy --loss mse --lr 1e-9 --steps 4000000000 --threads 1 --serve job.socket",
         G_SUBPROCESS_FLAGS_STDERR_SILENCE);
     succeeds("until test -S job.socket; do sleep 0.05; done");
-    g_autoptr(GSubprocess) window = start_program("weft-gui job.socket", G_SUBPROCESS_FLAGS_NONE);
+    GSubprocess *window = start_window("job.socket");
+    expect("of the stage differentiated");
     for (int sample = 1; sample <= SAMPLES; sample++) {
         g_usleep((gulong)seconds * G_USEC_PER_SEC / SAMPLES);
         ck_assert_msg(g_subprocess_get_identifier(job), "the job has ended");
         printf("%4d s  %.1f MiB\n", sample * seconds / SAMPLES, resident_mib(window));
         fflush(stdout);
     }
+    focus("^job.socket$");
+    input("key F6");
+    expect("job: Paused");
+    input("key F5");
+    printf("It has followed the job to step %s\n", expect("job: Training · step "));
 }

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <time.h>
 
-enum { WIDTH = 1440, HEIGHT = 900, FRAMES = 60, BLOCKS = 2500, SPANS = 1000000, WORKERS = 8 };
+enum { WIDTH = 1440, HEIGHT = 900, FRAMES = 60, PIXELS_A_FRAME = 30, COLUMNS = 25, ROWS = 200, SPANS = 1000000, WORKERS = 8 };
 
 typedef void FramePainter(const Canvas *canvas, gpointer subject, double zoom, double position);
 
@@ -43,7 +43,8 @@ static void measure(const char *what, FramePainter *paint, gpointer subject, dou
 
 static void paint_graph(const Canvas *canvas, gpointer drawing, double zoom, double position) {
     const WeftPicture *picture = ((Drawing *)drawing)->sheet->picture;
-    WeftPoint middle = {picture->width / 2, picture->height * position};
+    double travel = MIN(FRAMES * PIXELS_A_FRAME / zoom, picture->height / 4);
+    WeftPoint middle = {picture->width / 2, picture->height / 2 + (position - 0.5) * travel};
     draw_graph(canvas, drawing, camera_centred((Camera){.zoom = zoom}, middle, (WeftPoint){WIDTH, HEIGHT}));
 }
 
@@ -70,15 +71,27 @@ static Run *made_up_run(const WeftGraph *plan) {
     return run;
 }
 
+/* Chains side by side, so that boxes fill the canvas. */
+static WeftDocument *open_wide_model(void) {
+    g_autoptr(GString) text = g_string_new("input x f32[8,8]; weight w f32[8,8]\n");
+    for (int n = 0; n < COLUMNS * ROWS; n++) {
+        g_autofree char *above = n % ROWS ? g_strdup_printf("t%d", n - 1) : g_strdup("x");
+        g_string_append_printf(text, n % 2 ? "t%d = Tanh(%s)" : "t%d = MatMul(%s, w)", n, above);
+        g_string_append_printf(text, n % ROWS < ROWS - 1 ? " name=\"node%d\"\n" : "; output t%d\n", n);
+    }
+    write_model("wide.onnx", text->str);
+    return open_document("wide.onnx");
+}
+
 TEST(frames) {
-    g_autoptr(WeftDocument) document = open_chain(BLOCKS);
+    g_autoptr(WeftDocument) document = open_wide_model();
     g_autoptr(WeftScene) scene = laid_out_scene(document);
     weft_scene_fold_all(scene, false);
     AWAIT(!weft_scene_is_busy(scene));
     Drawing *drawing = drawing_new(scene->sheet);
     drawing_update(drawing, document);
     printf("%d boxes; %d spans on %d workers\n", scene->sheet->picture->n_boxes, SPANS, WORKERS);
-    for (const double *zoom = (double[]){1, 0.5, 0.3, 0.05, 0.002, 0}; *zoom; zoom++)
+    for (const double *zoom = (double[]){1, 0.5, 0.3, 0.2, 0.05, 0}; *zoom; zoom++)
         measure("graph", paint_graph, drawing, *zoom);
     drawing_free(drawing);
     document->run = made_up_run(document->plan);

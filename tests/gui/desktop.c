@@ -25,6 +25,10 @@ GSubprocess *start_program(const char *line, GSubprocessFlags flags) {
 }
 
 void start_display(void) {
+    static bool has_started;
+    if (has_started)
+        return;
+    has_started = true;
     enter_test_folder();
     g_autofree char *here = g_get_current_dir(), *programs = path_beside_program("../..");
     g_autofree char *path = g_strjoin(":", programs, g_getenv("PATH"), NULL);
@@ -51,11 +55,12 @@ void start_display(void) {
     g_free(number);
 }
 
-void start_window(const char *arguments) {
+GSubprocess *start_window(const char *arguments) {
     g_autofree char *line = g_strconcat("weft-gui ", arguments, NULL);
     start_display();
     window = start_program(line, G_SUBPROCESS_FLAGS_STDOUT_PIPE | G_SUBPROCESS_FLAGS_STDERR_MERGE);
     said = g_string_new(NULL);
+    return window;
 }
 
 /* ---- What the window says ---- */

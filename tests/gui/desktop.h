@@ -8,7 +8,7 @@
 void start_display(void);
 
 /* `arguments` are split as by a shell. */
-void start_window(const char *arguments);
+GSubprocess *start_window(const char *arguments);
 
 /* Quits by the keyboard, and checks that all went well. */
 void quit_window(void);

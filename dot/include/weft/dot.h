@@ -205,6 +205,7 @@ typedef struct {
     WeftColour fill, stroke;
 } WeftPaint;
 
+WEFT_API WeftColour weft_colour_mix(WeftColour from, WeftColour to, double share);
 WEFT_API WeftPaint weft_role_paint(WeftRole role, bool is_dark);
 WEFT_API WeftPaint weft_worker_paint(unsigned worker, bool is_dark); /* the seventh is grey */
 WEFT_API WeftPaint weft_heat_paint(double share, bool is_dark);      /* from 0 to 1 */
