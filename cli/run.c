@@ -2,7 +2,9 @@
 #include "commands.h"
 #include "data/compare.h"
 #include "data/outputs.h"
+#include "images/folder.h"
 #include "images/images.h"
+#include "train/training.h"
 
 #include <math.h>
 
@@ -107,14 +109,32 @@ static bool wants_classes(const Session *session) {
            (has_only_scores || has_classes(session->model) || flag_was_given("top"));
 }
 
+/* A folder is one batch, which a model that declares another may take nonetheless. */
+static WeftStatus fit_to_folder(Session *session, WeftError *error) {
+    const WeftPort *port = weft_model_input(session->model, 0);
+    if (port->shape.rank < 1 || port->shape.dims[0] < 1 || session->inputs.count > 1 ||
+        weft_program_loss_name(session->program))
+        return WEFT_OK;
+    Dataset *dataset;
+    TRY(session_dataset(session, &session->inputs, &dataset, error));
+    Samples samples = all_samples(dataset);
+    bool takes_any = batch_can_be_freed(session, &samples, (size_t)port->shape.dims[0]);
+    dataset_free(dataset);
+    weft_options_free_batch(session->options, takes_any);
+    return takes_any ? session_compile(session, error) : WEFT_OK;
+}
+
 static WeftStatus run_once(Session *session, const char *path, WeftError *error) {
     TRY(session_load(session, path, error));
     TRY(session_compile(session, error));
     if (!weft_program_output_name(session->program, 0))
         return fail(error, WEFT_INVALID, "the model has no outputs: name a tensor with --anchor");
-    catch_interrupts(session->request);
     ImageInput images;
-    if (find_image_input(session->model, &session->inputs, &images) && wants_classes(session))
+    bool has_images = find_image_input(session->model, &session->inputs, &images);
+    if (has_images && !wants_classes(session) && is_folder(images.path))
+        TRY(fit_to_folder(session, error));
+    catch_interrupts(session->request);
+    if (has_images && wants_classes(session))
         return classify_images(session, &images, (size_t)top, error);
     if (top && flag_was_given("top"))
         return fail(error, WEFT_INVALID,

@@ -49,7 +49,7 @@ static WeftStatus open_bytes(Array *array, WeftError *error) {
         return fail(error, WEFT_INVALID,
                     "it is a Git LFS pointer: fetch the file itself with `git lfs pull`");
     return fail(error, WEFT_INVALID,
-                "it is not a .npy or IDX file, and its name does not end in .npz or .pb");
+                "it is not a .npy or IDX file, and its name does not end in .npz, .pb, .jpg or .png");
 }
 
 WeftStatus npz_keys(const char *path, Texts *keys, WeftError *error) {

@@ -26,6 +26,12 @@ const Command *current_command(void) {
     return current;
 }
 
+const Flag *flag_table(const Command *command, size_t index) {
+    if (index == 0)
+        return command->flags;
+    return command->groups[index - 1] ? command->groups[index - 1]->flags : NULL;
+}
+
 /* ---- Signals ---- */
 
 static atomic_bool was_interrupted;
@@ -90,6 +96,14 @@ static void print_commands(FILE *stream, const Command *const commands[]) {
           stream);
 }
 
+static bool command_takes(const Command *command, const char *name) {
+    for (size_t i = 0; i <= MOST_GROUPS; i++)
+        for (const Flag *flag = flag_table(command, i); flag && flag->name; flag++)
+            if (same_text(flag->name, name))
+                return true;
+    return false;
+}
+
 static WeftStatus check_operands(const Command *command, const Texts *operands, WeftError *error) {
     size_t least = 0, most = 0;
     for (const char *word = command->operands; *word; word += strspn(word, " ")) {
@@ -101,8 +115,9 @@ static WeftStatus check_operands(const Command *command, const Texts *operands, 
         return fail(error, WEFT_INVALID, "usage: weft %s %s [FLAG...] (see `weft %s --help`)", command->name,
                     command->operands, command->name);
     if (operands->count > most && !strstr(command->operands, "..."))
-        return fail(error, WEFT_INVALID, "`weft %s` takes %s, so '%s' is one too many", command->name,
-                    command->operands, operands->items[most]);
+        return fail(error, WEFT_INVALID, "`weft %s` takes %s, so '%s' is one too many%s", command->name,
+                    command->operands, operands->items[most],
+                    command_takes(command, "input") ? "; each file of data needs its own --input" : "");
     return WEFT_OK;
 }
 
@@ -121,6 +136,7 @@ static WeftStatus refuse_command(const Command *const commands[], const char *ty
     AUTO_TEXTS known = {0};
     for (size_t i = 0; commands[i]; i++)
         texts_add(&known, "%s", commands[i]->name);
+    texts_add(&known, "--version");
     AUTO_FREE char *hint = spelling_hint(typed, &known);
     return fail(error, WEFT_INVALID, "there is no command '%s'%s (see `weft --help`)", typed, hint);
 }

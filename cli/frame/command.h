@@ -47,15 +47,20 @@ typedef struct {
     WeftStatus (*finish)(Session *session, WeftStatus status, WeftError *error);
 } FlagGroup;
 
+enum { MOST_GROUPS = 16 };
+
 typedef struct {
     const char *name;
     const char *operands; /* "MODEL", "OLD NEW", "MODEL [OTHER]", "FOLDER...": also how many are needed */
     const char *summary;  /* one line */
     const char *examples; /* lines that end --help */
     const Flag *flags;
-    const FlagGroup *groups[16];
+    const FlagGroup *groups[MOST_GROUPS];
     WeftStatus (*run)(const Texts *operands, WeftError *error);
 } Command;
+
+/* Table 0 is the command's own, and 1 to MOST_GROUPS are those of its groups. NULL for one without flags. */
+const Flag *flag_table(const Command *command, size_t index);
 
 /* The whole of main(), for a table that ends with NULL. Returns the exit status. */
 int commands_main(const Command *const commands[], int argc, char **argv);

@@ -60,6 +60,12 @@ static WeftStatus configure_inputs(Session *session, WeftError *error) {
     return WEFT_OK;
 }
 
+void note_idle_dims(void) {
+    if (dims.count)
+        say("note: the data gives every dimension, so --dim has no effect");
+    texts_free(&dims);
+}
+
 const FlagGroup input_flags = {
     "Inputs",
     (const Flag[]){
@@ -202,8 +208,10 @@ static WeftStatus open_sources(Session *session, WeftError *error) {
 WeftStatus session_feed(Session *session, Feed feed, WeftError *error) {
     Sources *sources = &session->sources;
     TRY(open_sources(session, error));
-    if (feed == FEED_FILES)
+    if (feed == FEED_FILES) {
         TRY(sources_require_all(sources, error));
+        note_idle_dims();
+    }
     for (Source *source = sources->items; source < sources->items + sources->count; source++)
         if (source->array)
             TRY(source_read(source, error));

@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <weft/file.h>
 
-enum { MOST_FLAGS = 200, MOST_GROUPS = COUNT(((Command *)0)->groups) };
+enum { MOST_FLAGS = 200 };
 
 /* In the order of the command line. Text flags point into `arguments`. */
 static struct {

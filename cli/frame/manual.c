@@ -2,15 +2,6 @@
 
 #include <stdio.h>
 
-enum { MOST_GROUPS = COUNT(((Command *)0)->groups) };
-
-/* Table 0 is the command's own, and its groups follow. NULL for one without flags. */
-static const Flag *flag_table(const Command *command, size_t index) {
-    if (index == 0)
-        return command->flags;
-    return command->groups[index - 1] ? command->groups[index - 1]->flags : NULL;
-}
-
 /* ---- The man page ---- */
 
 static void print_roff(const char *text) {

@@ -58,6 +58,10 @@ WeftStatus session_load(Session *session, const char *path, WeftError *error) {
 }
 
 WeftStatus session_compile(Session *session, WeftError *error) {
+    weft_request_free(session->request);
+    weft_program_free(session->program);
+    session->request = NULL;
+    session->program = NULL;
     TRY(fail_within(error, weft_compile(session->model, session->options, &session->program, error), "%s",
                     session->path));
     return weft_request_new(session->program, &session->request, error);

@@ -18,6 +18,9 @@ extern const FlagGroup compile_flags; /* --threads, --passes, --isa, --seed */
 /* What --threads says; 0 if it is not given. */
 int64_t chosen_threads(void);
 
+/* For a command whose inputs all come from files: says, once, if --dim was given. */
+void note_idle_dims(void);
+
 /* What becomes of an input for which no file is given. */
 typedef enum {
     FEED_FILES,   /* it is refused */
@@ -45,7 +48,7 @@ WeftStatus session_open(Session *session, const char *path, Feed feed, WeftError
 /* Loads the model and makes the options: `configure` hooks. */
 WeftStatus session_load(Session *session, const char *path, WeftError *error);
 
-/* Makes the program and the request. */
+/* Makes the program and the request, in place of any earlier ones. */
 WeftStatus session_compile(Session *session, WeftError *error);
 
 /* Or else makes a trainer, in place of any earlier one. */

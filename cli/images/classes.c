@@ -73,9 +73,10 @@ WeftStatus store_classes(const Texts *names, WeftModel **model, WeftError *error
     int64_t outputs = count_classes(*model);
     if (outputs >= 0 && (size_t)outputs != names->count && !flag_was_given("prediction"))
         return fail(error, WEFT_INVALID,
-                    "there are %zu classes, but the model has %" PRId64
+                    "there are %zu classes, from '%s' to '%s', but the model has %" PRId64
                     ": `weft edit --classes %zu` renews its head",
-                    names->count, outputs, names->count);
+                    names->count, name_label(names->items[0]).text,
+                    name_label(names->items[names->count - 1]).text, outputs, names->count);
     json_t *list = json_array();
     for (size_t i = 0; i < names->count; i++)
         json_array_append_new(list, json_text(names->items[i]));

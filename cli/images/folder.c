@@ -150,6 +150,13 @@ static WeftStatus check_inputs(const Session *session, const Recipe *recipe, siz
                : fail(error, WEFT_INVALID, "a folder of images has its own labels, and takes no other data");
 }
 
+static WeftType type_of_target(const WeftProgram *program) {
+    size_t index = 0;
+    while (!same_text(weft_program_input(program, index)->name, weft_program_target_name(program)))
+        index++;
+    return weft_program_input(program, index)->type;
+}
+
 static WeftStatus fill_folder(Folder *folder, const Session *session, const ImageInput *input, size_t given,
                               WeftError *error) {
     const char *target = weft_program_target_name(session->program);
@@ -163,12 +170,16 @@ static WeftStatus fill_folder(Folder *folder, const Session *session, const Imag
     folder->dataset.n_columns = target ? COLUMNS : 1;
     if (!target)
         return list_images(input->path, &folder->paths, &(size_t){0}, error);
+    if (type_of_target(session->program) != WEFT_INT64)
+        return fail(error, WEFT_INVALID,
+                    "the labels of a folder are classes, so they need --loss cross-entropy");
     folder->columns[LABEL_COLUMN] = (WeftFeed){format_text("%s", target), {WEFT_INT64, {1, {1}}}};
     return add_classes(folder, session->model, input->path, error);
 }
 
 WeftStatus session_dataset(const Session *session, const Texts *inputs, Dataset **out, WeftError *error) {
     ImageInput input;
+    note_idle_dims();
     if (!find_image_input(session->model, inputs, &input))
         return dataset_open(session->program, inputs, out, error);
     Folder *folder = allocate(1, sizeof *folder);

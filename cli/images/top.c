@@ -50,10 +50,31 @@ static void print_best(const char *path, json_t *best) {
     }
 }
 
+/* Lists the images of every --input that feeds what `first` does, and leaves only `first` among the inputs.
+ */
+static WeftStatus gather_images(Session *session, const ImageInput *first, Texts *paths, WeftError *error) {
+    Texts *inputs = &session->inputs;
+    size_t kept = first->index + 1;
+    TRY(list_images(first->path, paths, &(size_t){0}, error));
+    WeftStatus status = WEFT_OK;
+    for (size_t i = kept; i < inputs->count; i++) {
+        ImageInput more;
+        if (status == WEFT_OK && find_image_input(session->model, &(Texts){inputs->items + i, 1}, &more) &&
+            more.name == first->name) {
+            status = list_images(more.path, paths, &(size_t){0}, error);
+            free(inputs->items[i]);
+        } else {
+            inputs->items[kept++] = inputs->items[i];
+        }
+    }
+    inputs->count = kept;
+    return status;
+}
+
 WeftStatus classify_images(Session *session, const ImageInput *input, size_t count, WeftError *error) {
     AUTO_TEXTS names = {0}, paths = {0};
     TRY(read_classes(session->model, &names, error));
-    TRY(list_images(input->path, &paths, &(size_t){0}, error));
+    TRY(gather_images(session, input, &paths, error));
     json_t *images = json_array();
     json_object_set_new(session->json, "images", images);
     for (size_t i = 0; i < paths.count; i++) {

@@ -29,7 +29,7 @@ typedef struct {
     Dataset *datasets[SIDES];
     BatchBuffer buffers[SIDES];
     Pair *pairs;
-    size_t n_pairs;
+    size_t n_pairs, first_sample; /* of the batch that is being run */
 } Comparison;
 
 /* ---- Measuring ---- */
@@ -61,9 +61,12 @@ static size_t best_of(const double *row, size_t width) {
     return best;
 }
 
-static void measure(Pair *pair, const WeftTensor *old, const WeftTensor *new) {
-    if (pair->mismatch.status == WEFT_OK)
-        compare_values(new, old, tolerance, &pair->mismatch);
+static void measure(const Comparison *c, Pair *pair) {
+    const WeftTensor *old = weft_request_output(c->sessions[OLD].request, pair->names[OLD]);
+    const WeftTensor *new = weft_request_output(c->sessions[NEW].request, pair->names[NEW]);
+    if (pair->mismatch.status == WEFT_OK && compare_values(new, old, tolerance, &pair->mismatch) != WEFT_OK &&
+        c->datasets[OLD])
+        fail_within(&pair->mismatch, pair->mismatch.status, "the batch from sample %zu", c->first_sample);
     pair->has_other_shape |= !same_text(tensor_label(0, &old->shape).text, tensor_label(0, &new->shape).text);
     size_t count, n_new;
     AUTO_FREE double *a = numbers_of(old, &count), *b = numbers_of(new, &n_new);
@@ -88,8 +91,7 @@ static WeftStatus run_both(Comparison *c, WeftError *error) {
         TRY(fail_within(error, session_run(session, error), "%s", session->path));
     for (Pair *pair = c->pairs; pair < c->pairs + c->n_pairs; pair++)
         if (pair->names[NEW])
-            measure(pair, weft_request_output(c->sessions[OLD].request, pair->names[OLD]),
-                    weft_request_output(c->sessions[NEW].request, pair->names[NEW]));
+            measure(c, pair);
     return WEFT_OK;
 }
 
@@ -137,6 +139,7 @@ static WeftStatus run_in_batches(Comparison *c, size_t size, WeftError *error) {
         for (int side = 0; side < SIDES; side++)
             TRY(fail_within(error, feed_batch(c, side, first, MIN(size, total - first), error), "%s",
                             c->sessions[side].path));
+        c->first_sample = first;
         TRY(run_both(c, error));
     }
     return WEFT_OK;

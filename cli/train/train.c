@@ -120,6 +120,8 @@ static WeftStatus prepare_and_run(Job *job, const char *path, WeftError *error) 
     if (dry_run)
         print_weights(session);
     TRY(announce_weights(session->program, error));
+    if (!dry_run && !save && !checkpoint)
+        say("note: without --save or --checkpoint, the new weights are not kept");
     return dry_run ? WEFT_OK : job_run(job, error);
 }
 

@@ -254,6 +254,11 @@ static WeftStatus add_head(WeftBuilder *b, const WeftModel *model, const void *w
     TRY(check_head(model, head->classes, error));
     if (onnx_opset(b) < 8)
         return error_set(error, WEFT_UNSUPPORTED, "a head needs the broadcasting of opset 8 or later");
+    const Onnx__Node *last = producer_of(b->scope->graph, model->outputs.items[0].name);
+    if (last && last->n_input && is_op(last, "Softmax"))
+        return error_set(error, WEFT_INVALID,
+                         "the model ends in a Softmax: renew its head, or cut it at '%s' or before",
+                         last->input[0]);
     TRY(probe_tensor(model, model->outputs.items[0].name, &x, error));
     weft_builder_open_scope(b, "head");
     TRY(pool(b, model, head, &x, &pooled, error));

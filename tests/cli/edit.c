@@ -38,3 +38,8 @@ TEST_EACH(a_refused_edit_writes_nothing, refusals) {
     exits_with(2, refusals[row].line, refusals[row].words);
     succeeds("test ! -e n.onnx");
 }
+
+TEST(a_head_is_not_put_on_probabilities) {
+    write_model("m.onnx", "input x f32[n,4]; h = Tanh(x); y = Softmax(h); output y");
+    exits_with(2, "weft edit m.onnx --head none --classes 2 -o n.onnx", "cut it at 'h'");
+}

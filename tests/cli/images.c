@@ -112,6 +112,13 @@ TEST(a_folder_trains_a_model_that_names_its_classes) {
                     "the same top class in 7 of 7");
 }
 
+TEST(run_takes_many_images_whatever_the_batch) {
+    make_task();
+    json_t *result = prints_json("weft run m.onnx --input set/grey --input " PHOTOS "plain.png --json");
+    ck_assert_int_eq(json_array_size(json_object_get(result, "images")), 4);
+    ASSERT_CONTAINS(succeeds("weft run m.onnx --input set --top 0"), "y  float32[10,10]");
+}
+
 TEST(flips_follow_the_seed) {
     make_task();
     succeeds(TRAIN "--flip --save a.onnx && " TRAIN "--flip --threads 1 --save b.onnx && " TRAIN
@@ -135,6 +142,7 @@ static const struct {
     {"weft eval two.onnx --input 'set/in colour'", "needs a subfolder"},
     {"weft edit two.onnx --labels set -o t.onnx; mv set/grey set/gray; weft eval t.onnx --input set",
      "set/gray is not one"},
+    {"weft train two.onnx --input set --loss mse", "they need --loss cross-entropy"},
     {TRAIN "--crop 5", "a crop of 5x5 does not fit input 'x'"},
     {TRAIN "--crop 1.5", "--crop takes"},
     {TRAIN "--resize 3", "smaller than the crop"},

@@ -81,6 +81,7 @@ static const struct {
 } comparisons[] = {
     {ADDING("0 0 0.00001"), "", 0, ""},
     {ADDING("0 0 0.5"), "", 1, "y: 5 of 15 values differ"},
+    {ADDING("0 0 0.5"), "--batch 2", 1, "y: the batch from sample 0: 2 of 6 values differ"},
     {ADDING("0 0 0.5"), "--atol 0.5", 0, ""},
     {ADDING("0 0 0.5"), "--min-agreement 1 --min-cosine 0.91", 0, ""},
     {ADDING("0 0 0.5"), "--min-cosine 0.92", 1, "cosine of y: 0.913500"},

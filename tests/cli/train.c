@@ -113,6 +113,7 @@ TEST(it_learns_and_says_what_it_does) {
         ON_NETWORK "--lr 0.05 --batch 16 --epochs 20 --holdout 0.25 --eval-every 30 --log log --json > out");
     ASSERT_CONTAINS(outcome.err, "takes the logits 'l'");
     ASSERT_CONTAINS(outcome.err, "training 2 weights (48 numbers)");
+    ASSERT_CONTAINS(outcome.err, "the new weights are not kept");
     ASSERT_CONTAINS(outcome.err, "step 30: held-out loss");
     ASSERT_CONTAINS(outcome.err, "step 60/60  epoch 20");
     ck_assert_double_eq(number_in(prints_json("cat out"), "held_out_accuracy"), 1);
@@ -121,6 +122,7 @@ TEST(it_learns_and_says_what_it_does) {
               number_in(last, "peak_rss_bytes") > 1e6);
     ck_assert_double_eq(number_in(last, "optimizer_state_bytes"), (2 * 48 + 2) * sizeof(float));
     exits_with(0, ON_NETWORK "--eval-input x.npy --eval-target y.npy", "accuracy");
+    exits_with(0, ON_NETWORK "--dim n=3", "--dim has no effect");
 }
 
 TEST(a_terminal_gets_a_bar) {

@@ -18,7 +18,7 @@ static const struct {
     {"weft train m.onnx --weight_decay 2", "did you mean --weight-decay?"},
     {"touch n.txt; weft edit m.onnx --labels n.txt -o n.txt", "the file of --labels"},
     {"weft run", "usage: weft run MODEL"},
-    {"weft run m.onnx other.onnx", "'other.onnx' is one too many"},
+    {"weft run m.onnx other.onnx", "'other.onnx' is one too many; each file of data needs its own --input"},
     {"weft train m.onnx --checkpoint ./m.onnx", "--checkpoint would overwrite m.onnx"},
     {"touch x.npy; weft train m.onnx --input x=x.npy --log x.npy", "overwrite x.npy, the file of --input"},
     {"touch d.npz; weft run m.onnx --target d.npz:y -o d.npz", "overwrite d.npz, the file of --target"},
