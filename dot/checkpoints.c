@@ -4,7 +4,7 @@
 #include <strings.h>
 #include <weft/dot.h>
 
-/* Calls `visit` with each name in the list, as it is spelt there, or with that of `stage` for "all". */
+/* Calls `visit` with each name in the list, as it is spelt there, or with the graph's stage for "all". */
 typedef WeftStatus NameVisitor(const WeftDotCheckpoints *checkpoints, const char *name,
                                const WeftGraph *graph, WeftError *error);
 
@@ -14,12 +14,9 @@ static WeftStatus each_name(const WeftDotCheckpoints *checkpoints, NameVisitor *
     char *list = arena_text(&scratch, checkpoints->stages);
     if (!list)
         return arena_error(&scratch, error);
+    const char *all = graph ? graph->stage : "final";
     for (char *name; (name = strsep(&list, ","));)
-        TRY(visit(checkpoints,
-                  strcasecmp(name, "all") ? name
-                  : graph                 ? graph->stage
-                                          : "final",
-                  graph, error));
+        TRY(visit(checkpoints, strcasecmp(name, "all") ? name : all, graph, error));
     return WEFT_OK;
 }
 

@@ -1,5 +1,4 @@
-/* Runs weft-graphviz on a picture. Graphviz is not thread safe, cannot be interrupted, and brings many
- * libraries. */
+/* Runs weft-graphviz on a picture. Graphviz is not thread safe, cannot be interrupted, and is large. */
 #include "picture.h"
 
 #include <errno.h>
@@ -18,6 +17,7 @@
 #define HELPER "weft-graphviz"
 
 enum { CANCEL_POLL_MS = 10 };
+enum { MOST_BOXES_TO_PLACE = 30000 }; /* some ten seconds, and beyond it the time grows with the square */
 
 /* In the build tree, the one that was built; otherwise the one beside this program, or on the PATH. */
 static const char *find_helper(char path[PATH_MAX]) {
@@ -86,6 +86,11 @@ static void close_stream(FILE **stream) {
 
 /* Leaves `answer` at its start. */
 static WeftStatus ask(const WeftPicture *picture, const char *format, FILE *answer, WeftError *error) {
+    if (picture->n_boxes > MOST_BOXES_TO_PLACE && strcasecmp(format, "dot") != 0)
+        return error_set(
+            error, WEFT_UNSUPPORTED,
+            "%d boxes are too many to lay out (the limit is %d): fold some groups, or write a .dot file",
+            picture->n_boxes, MOST_BOXES_TO_PLACE);
     AUTO_CLOSE FILE *question = memory_file();
     int messages[2];
     if (!answer || !question || !picture_write(picture, question) ||

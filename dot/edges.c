@@ -56,8 +56,7 @@ static bool changes_direction(const Drawing *d, const WeftEdge *edge) {
     return d->tallies.items[edge->from].is_upward != d->tallies.items[edge->to].is_upward;
 }
 
-/* Lists boxes after all that lead to them. Folding can make cycles: they are entered where an edge arrives.
- */
+/* Lists boxes after all that lead to them. A cycle, which folding can make, starts where an edge enters. */
 static void sort_places(Place *places, int count, int *order) {
     int listed = 0, done = 0;
     enum { SOURCES, ENTRANCES, THE_REST };
@@ -79,8 +78,7 @@ static void sort_places(Place *places, int count, int *order) {
         }
 }
 
-/* Close to the ranks that Graphviz will choose: as early as possible, then later where that shortens edges.
- */
+/* Close to the ranks that Graphviz will choose: as early as possible, then later to shorten edges. */
 static Place *rank_boxes(Drawing *d) {
     int count = (int)d->boxes.count, *order = ARENA_NEW(d->scratch, int, count);
     Place *places = order ? ARENA_NEW(d->scratch, Place, count) : NULL;

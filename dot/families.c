@@ -1,5 +1,4 @@
-/* Kinds of operator, told by their names so that gradients, fused and unknown operators fall into place too.
- */
+/* Kinds of operator, told by name so that gradients, fused and unknown operators fall into place too. */
 #include "drawing.h"
 
 enum { MOST_WORDS = 20 };

@@ -109,8 +109,7 @@ void fold_to_page(WeftView *view) {
         room = BOXES_ON_A_PAGE * (view->has_backward || view->before ? 3 : 2) / 2;
     weft_view_fold_to_depth(view, nodes <= SMALL_GRAPH ? -1 : 0);
     for (int boxes = 0, level = 0; nodes > SMALL_GRAPH && level < 32; level++) {
-        /* A few changes are all shown. Else what is not a trifle, else only what makes up most of the graph.
-         */
+        /* All of a few changes; else all but trifles; else only what makes up most of the graph. */
         double share = view->before ? 0 : 1.0 / 12;
         if (view->before && open_further(view, root, share, nodes, false) > room / 2)
             share = 1.0 / 12;

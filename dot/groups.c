@@ -1,5 +1,4 @@
-/* The tree of groups: sections (roles, phases or virtual graphs), then scopes, then the nodes of the model.
- */
+/* The tree of groups: sections (roles, phases or virtual graphs), then scopes, then the model's nodes. */
 #include "view.h"
 
 #include <ctype.h>

@@ -126,7 +126,6 @@ static bool survey(const Drawing *d, const Part *part, Contents *contents) {
     if (part->kind != PART_LEAF)
         return true;
     const Entry *entry = leaf_entry(d->view, part);
-
     bool counts_weights = entry->kind == WEFT_BOX_NODE && entry->node->role == WEFT_ROLE_FORWARD;
     for (int i = 0; counts_weights && i < entry->node->n_inputs; i++) {
         const WeftGraphValue *weight = weight_behind(d->view, entry->graph, entry->node->inputs[i]);

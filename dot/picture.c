@@ -94,7 +94,6 @@ static void tally_entries(Drawing *d) {
         tally->changes[entry->change] += !d->is_copy[id];
         if (!entry->node)
             continue;
-
         tally->roles[entry->node->role]++;
         tally->families |= 1u << family_of(entry->node);
         if (d->style.colouring == WEFT_COLOUR_BY_MEMORY)

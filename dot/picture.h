@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <weft/dot.h>
 
-/* Graphviz takes quadratic time, so a larger picture has no clusters, and is cut into columns that it lays out
- * one by one. */
+/* Graphviz takes quadratic time, so a larger picture has no clusters, and is cut into columns that it lays
+ * out one by one. */
 enum { MOST_BOXES_IN_ONE_PIECE = 1500, BOXES_IN_A_COLUMN = 200 };
 
 typedef struct {

@@ -95,9 +95,3 @@ WeftStatus weft_view_add_spans(WeftView *view, const WeftGraph *plan, const Weft
     }
     return WEFT_OK;
 }
-
-void weft_view_clear_spans(WeftView *view) {
-    EACH (times, view->worker_ns)
-        if (*times)
-            memset(*times, 0, (size_t)view->graph->n_nodes * sizeof **times);
-}

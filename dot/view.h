@@ -7,8 +7,7 @@
 
 typedef struct Part Part;
 
-/* A node of either graph, an input or an output. The graph's own nodes come first, under their own indexes.
- */
+/* A node of either graph, an input or an output. The graph's nodes come first, under their own indexes. */
 typedef struct {
     WeftBoxKind kind;
     int index;

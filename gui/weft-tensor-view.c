@@ -73,8 +73,9 @@ static void follow(WeftTensorView *self, unsigned changes) {
     if (contents->value < 0)
         return;
     g_autofree char *heading = g_strdup_printf("Contents, %s", contents->source);
-    g_autofree char *statistics = contents->problem ? g_strconcat("It cannot be read: ", contents->problem, NULL)
-                                                    : statistics_of(&contents->summary);
+    g_autofree char *statistics = contents->problem
+                                      ? g_strconcat("It cannot be read: ", contents->problem, NULL)
+                                      : statistics_of(&contents->summary);
     gtk_label_set_text(self->heading, heading);
     gtk_label_set_text(self->name, value_title(graph, contents->value));
     gtk_label_set_text(self->statistics, statistics);

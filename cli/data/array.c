@@ -147,8 +147,8 @@ static WeftStatus read_as_stored(const Array *array, size_t first, size_t count,
     return WEFT_OK;
 }
 
-/* Rounding to a float type is expected. Cutting off a fraction, or wrapping around, would be a wrong answer.
- */
+/* Rounding to a float type is expected. Cutting off a fraction, or wrapping around,
+ * would be a wrong answer. */
 static WeftStatus check_nothing_lost(const WeftTensor *from, const WeftTensor *to, size_t first,
                                      WeftError *error) {
     if (strstr(weft_type_name(to->type), "float"))

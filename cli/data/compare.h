@@ -14,6 +14,5 @@ WeftStatus compare_values(const WeftTensor *got, const WeftTensor *wanted, Toler
                           WeftError *error);
 
 /* The elements, with two for each complex one, in a block that the caller frees. NULL for what has no
- * numbers.
- */
+ * numbers. */
 double *numbers_of(const WeftTensor *tensor, size_t *count);

@@ -1,5 +1,5 @@
-/* IDX, the format of MNIST: two zero bytes, a type, a rank, the dimensions and the elements, all big-endian.
- */
+/* IDX, the format of MNIST: two zero bytes, a type, a rank, the dimensions and the elements,
+ * all big-endian. */
 #include "data/formats.h"
 
 #include <endian.h>

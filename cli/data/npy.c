@@ -18,8 +18,8 @@ static const struct {
     {"c8", WEFT_COMPLEX64}, {"c16", WEFT_COMPLEX128},
 };
 
-/* Converts `size` bytes into a block that the caller frees, with a zero after it; NULL if they are not valid.
- */
+/* Converts `size` bytes into a block that the caller frees, with a zero after it;
+ * NULL if they are not valid. */
 static char *recode(const char *from_code, const char *to_code, const char *text, size_t size,
                     size_t *length) {
     iconv_t converter = iconv_open(to_code, from_code);

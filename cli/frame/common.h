@@ -29,8 +29,7 @@ WeftStatus fail_within(WeftError *error, WeftStatus status, const char *format, 
 /* A line on standard error, after "weft: ". */
 void say(const char *format, ...) PRINTF_LIKE(1, 2);
 
-/* ---- Memory. If it runs out, these say how much was asked for, and exit with 2. Release with free(). ----
- */
+/* ---- Memory, for free(). If it runs out, these say how much was asked for, and exit with 2. ---- */
 
 void *allocate(size_t count, size_t size); /* zeroed */
 void *reallocate(void *block, size_t count, size_t size);

@@ -50,8 +50,8 @@ static void print_best(const char *path, json_t *best) {
     }
 }
 
-/* Lists the images of every --input that feeds what `first` does, and leaves only `first` among the inputs.
- */
+/* Lists the images of every --input that feeds what `first` does,
+ * and leaves only `first` among the inputs. */
 static WeftStatus gather_images(Session *session, const ImageInput *first, Texts *paths, WeftError *error) {
     Texts *inputs = &session->inputs;
     size_t kept = first->index + 1;

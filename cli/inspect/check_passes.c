@@ -18,13 +18,12 @@ static void note(void *rows, const WeftComparison *c) {
 
 static WeftStatus compare(Session *session, const char *path, WeftError *error) {
     TRY(session_open(session, path, FEED_MADE_UP, error));
-    json_t *rows = json_array(), *row;
+    json_t *rows = json_array();
     json_object_set_new(session->json, "tensors", rows);
     TRY(weft_request_compare_passes(session->request, tolerance, note, rows, error));
     double largest = 0;
-    size_t i;
-    json_array_foreach(rows, i, row) largest =
-        MAX(largest, json_real_value(json_object_get(row, "difference")));
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        largest = MAX(largest, json_real_value(json_object_get(json_array_get(rows, i), "difference")));
     if (!wants_json)
         printf("%zu tensors agree; the largest difference is %.3g\n", json_array_size(rows), largest);
     return WEFT_OK;

@@ -1,6 +1,7 @@
 /* weft dot: a picture of a model or a recording. */
 #include "commands.h"
 #include "inspect/pictures.h"
+#include "inspect/subject.h"
 
 static const char *output, *stage, *earlier_stage, *around, *colour = "role", *cluster = "scope";
 static Texts expanded;
@@ -74,11 +75,11 @@ static WeftStatus load_graph(const char *path, const char *name, const WeftGraph
 }
 
 static WeftStatus load_subject(Subject *s, const Texts *paths, bool needs_times, WeftError *error) {
-    const char *path = paths->items[paths->count - 1], *wanted = stage           ? stage
-                                                                 : earlier_stage ? "final"
-                                                                                 : NULL;
+    const char *path = paths->items[paths->count - 1];
+    const char *wanted = !stage && earlier_stage ? "final" : stage;
     if (needs_times) {
         TRY(history_of(path, MEASURING_SECONDS, &s->history, error));
+        TRY(history_require_runs(&s->history, path, error));
         TRY(recorded_graph(&s->history, wanted, &s->graph, error));
     } else {
         TRY(load_graph(path, wanted, &s->graph, error));
@@ -89,8 +90,10 @@ static WeftStatus load_subject(Subject *s, const Texts *paths, bool needs_times,
 }
 
 static WeftStatus fold(const Subject *s, WeftError *error) {
+    if (depth < -1)
+        return fail(error, WEFT_INVALID, "--depth takes a number of levels, or -1 for all");
     if (flag_was_given("depth"))
-        weft_view_fold_to_depth(s->view, (int)MAX(MIN(depth, INT32_MAX), -1));
+        weft_view_fold_to_depth(s->view, (int)MIN(depth, INT32_MAX));
     for (size_t i = 0; i < expanded.count; i++)
         if (!weft_view_expand(s->view, expanded.items[i]))
             return fail(error, WEFT_INVALID, "--expand: there is no group '%s'",
@@ -109,6 +112,15 @@ static WeftStatus fold(const Subject *s, WeftError *error) {
     return WEFT_OK;
 }
 
+static WeftStatus check_placements(const WeftGraph *graph, WeftGrouping grouping, WeftError *error) {
+    bool by_phase = grouping == WEFT_GROUP_BY_PHASE, is_placed = grouping == WEFT_GROUP_BY_SCOPE;
+    for (int n = 0; n < graph->n_nodes; n++)
+        is_placed |= (by_phase ? graph->nodes[n].execution_phase : graph->nodes[n].virtual_graph) >= 0;
+    return is_placed ? WEFT_OK
+                     : fail(error, WEFT_INVALID, "--cluster %s: no node of the %s graph has one", cluster,
+                            graph->stage);
+}
+
 static WeftStatus draw(Subject *s, const Texts *paths, WeftError *error) {
     int colouring, grouping;
     if (!output)
@@ -122,6 +134,7 @@ static WeftStatus draw(Subject *s, const Texts *paths, WeftError *error) {
     TRY(check_stage("diff", earlier_stage, error));
     TRY(load_subject(s, paths, colouring == WEFT_COLOUR_BY_TIME || colouring == WEFT_COLOUR_BY_WORKER,
                      error));
+    TRY(check_placements(s->graph, grouping, error));
     TRY(weft_view_new(s->graph, &(WeftViewOptions){s->before, grouping, shows_constants}, &s->view, error));
     TRY(view_add_history(s->view, &s->history, error));
     TRY(fold(s, error));

@@ -68,7 +68,11 @@ static WeftStatus print_events(WeftReader *reader, WeftError *error) {
 static WeftStatus digest(const char *path, WeftError *error) {
     History history;
     WeftStatus status = history_read(path, &history, error);
-    if (status == WEFT_OK && wants_profile)
+    if (status == WEFT_OK)
+        status = history_require_runs(&history, path, error);
+    if (status == WEFT_OK && wants_json)
+        print_json(stdout, profile_json(&history));
+    else if (status == WEFT_OK && wants_profile)
         print_profile(&history);
     if (status == WEFT_OK && trace_path)
         status = trace_write(&history, trace_path, error);
@@ -77,6 +81,8 @@ static WeftStatus digest(const char *path, WeftError *error) {
 }
 
 static WeftStatus events(const Texts *operands, WeftError *error) {
+    if (wants_json && !wants_profile)
+        return fail(error, WEFT_INVALID, "--json needs --profile; events are JSON Lines as they are");
     if (trace_path || wants_profile)
         return digest(operands->items[0], error);
     WeftReader *reader;
@@ -99,5 +105,6 @@ const Command events_command = {
          "instead, print the time of each node and operator type"},
         {0},
     },
-    .run = events,
+    {&json_flags},
+    events,
 };

@@ -38,26 +38,14 @@ typedef struct {
 WeftStatus history_read(const char *path, History *out, WeftError *error);
 void history_free(History *history);
 
-/* `path` is a recording, or a model, which is then run for `seconds` under the current command's flags. */
-WeftStatus history_of(const char *path, double seconds, History *out, WeftError *error);
-
-/* Refuses the flags that say how to run a model, if all of `paths` are recordings. */
-WeftStatus check_model_flags(const Texts *paths, WeftError *error);
-
-/* The graph at that stage, which is that of the last stage before it to change anything. NULL if there is
- * none. */
+/* A stage that changed nothing is not recorded, so the one before stands for it. NULL if there is none. */
 const WeftGraph *history_stage(const History *history, const char *stage);
 
 /* Of the plan that took most time, the run of median length. NULL if no run was recorded. */
 const RecordedRun *history_typical_run(const History *history);
 
+/* Fails if the recording at `path` has nothing to time. */
+WeftStatus history_require_runs(const History *history, const char *path, WeftError *error);
+
 /* Whether a recorded run is among those that count. */
 bool history_counts(const History *history, const RecordedRun *run);
-
-/* A file without a name, for a recording that is only read back. */
-typedef struct {
-    FILE *stream;
-    char path[32];
-} ScratchFile;
-
-WeftStatus scratch_file_open(ScratchFile *file, WeftError *error);

@@ -8,6 +8,7 @@ cli_sources += files(
   'pictures.c',
   'profile.c',
   'report.c',
+  'subject.c',
   'trace.c',
   'watch_flags.c',
 )

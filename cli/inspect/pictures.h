@@ -4,8 +4,7 @@
 #include "inspect/history.h"
 #include <weft/dot.h>
 
-/* The stage that says most: with collectives or the backward pass if there are any, and else as imported. May
- * be NULL. */
+/* The stage that says most: with collectives, else the backward pass, else as imported. May be NULL. */
 const WeftGraph *history_main_graph(const History *history);
 
 /* Gives the view the times of the mean run. */

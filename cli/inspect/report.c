@@ -3,6 +3,7 @@
 #include "inspect/html.h"
 #include "inspect/pictures.h"
 #include "inspect/profile.h"
+#include "inspect/subject.h"
 
 #include <stdlib.h>
 #include <weft/file.h>

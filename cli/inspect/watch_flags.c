@@ -1,6 +1,7 @@
 /* The flags that look inside `run`, `bench` and `train`. Traces and profiles are made from a recording. */
 #include "commands.h"
 #include "inspect/profile.h"
+#include "inspect/subject.h"
 #include "inspect/trace.h"
 #include "replicas/ranks.h"
 

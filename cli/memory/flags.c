@@ -63,8 +63,8 @@ static WeftStatus configure(Session *session, WeftError *error) {
     weft_options_set_spill_folder(session->options, spill_folder);
     weft_options_set_phases(session->options, (unsigned)phases);
     weft_options_set_virtual_graphs(session->options, (unsigned)virtual_graphs);
-    /* What the process holds by now, and room for the code, stacks and file buffers that it has yet to touch.
-     */
+    /* What the process holds by now, and room for the code, stacks and file buffers that it has
+     * yet to touch. */
     reserved = 0;
     memory_reserve(session, limit ? (peak_rss_bytes() / MIB + 5) * MIB : 0);
     return WEFT_OK;

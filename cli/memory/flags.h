@@ -5,6 +5,6 @@
 
 extern const FlagGroup memory_flags;
 
-/* Counts memory of the command's own, such as buffers for data, against the limit. Call it before compiling.
- */
+/* Counts memory of the command's own, such as buffers for data, against the limit.
+ * Call it before compiling. */
 void memory_reserve(Session *session, size_t bytes);

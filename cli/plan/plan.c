@@ -57,7 +57,8 @@ static WeftStatus report_graph(const WeftSchedule *schedule, WeftError *error) {
 }
 
 static WeftStatus refuse_model_flags(WeftError *error) {
-    const FlagGroup *groups[] = {&input_flags, &compile_flags, &loss_flags, &optimizer_flags, &replica_flags, &memory_flags};
+    const FlagGroup *groups[] = {&input_flags,     &compile_flags, &loss_flags,
+                                 &optimizer_flags, &replica_flags, &memory_flags};
     for (size_t i = 0; i < COUNT(groups); i++)
         for (const Flag *flag = groups[i]->flags; flag && flag->name; flag++)
             if (flag_was_given(flag->name) && !same_text(flag->name, "memory-limit"))
@@ -87,8 +88,8 @@ static WeftStatus plan_graph(const char *path, WeftError *error) {
 static void report_footprint(const Session *session, size_t arena_bytes) {
     WeftFootprint footprint = weft_request_footprint(session->request);
     size_t total = weft_request_memory_report(session->request).needed_bytes,
-           listed = arena_bytes + footprint.constant_bytes + footprint.variable_bytes + footprint.output_bytes +
-                    footprint.scratch_bytes;
+           listed = arena_bytes + footprint.constant_bytes + footprint.variable_bytes +
+                    footprint.output_bytes + footprint.scratch_bytes;
     const struct {
         const char *title, *key;
         size_t bytes;
@@ -158,6 +159,7 @@ const Command plan_command = {
         {"order", FLAG_SWITCH, &with_order, .help = "list every task, as --json always does"},
         {0},
     },
-    {&schedule_flags, &input_flags, &compile_flags, &loss_flags, &optimizer_flags, &replica_flags, &memory_flags, &json_flags},
+    {&schedule_flags, &input_flags, &compile_flags, &loss_flags, &optimizer_flags, &replica_flags,
+     &memory_flags, &json_flags},
     plan,
 };

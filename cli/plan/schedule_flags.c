@@ -1,5 +1,5 @@
-/* --schedule and --time-limit. Commands that run a model list them too, so that they run what `plan` reports.
- */
+/* --schedule and --time-limit. Commands that run a model list them too,
+ * so that they run what `plan` reports. */
 #include "commands.h"
 
 #include <weft/plan.h>

@@ -1,5 +1,5 @@
-/* The training loop. Where it stands follows from the count of updates alone, so that is all it resumes from.
- */
+/* The training loop. Where it stands follows from the count of updates alone,
+ * so that is all it resumes from. */
 #include "train/job.h"
 #include "commands.h"
 #include "train/progress.h"

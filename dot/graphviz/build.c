@@ -170,6 +170,33 @@ static Agedge_t *add_edge(const WeftEdge *from, Built *built) {
     return edge;
 }
 
+/* The first box of the connected piece that `box` is in. `earlier` leads there from each. */
+static int first_of_piece(int *earlier, int box) {
+    while (earlier[box] != box)
+        box = earlier[box] = earlier[earlier[box]];
+    return box;
+}
+
+/* Graphviz goes through all nodes for each piece that it packs, so those of a column hang
+ * from one another. */
+static bool stack_pieces(const WeftPicture *picture, Arena *arena, Built *built) {
+    int *earlier = ARENA_NEW(arena, int, picture->n_boxes);
+    if (!earlier)
+        return false;
+    for (int box = 0; box < picture->n_boxes; box++)
+        earlier[box] = box;
+    for (const WeftEdge *edge = picture->edges; edge < picture->edges + picture->n_edges; edge++) {
+        int a = first_of_piece(earlier, edge->from), b = first_of_piece(earlier, edge->to);
+        if (!edge->is_stub)
+            earlier[MAX(a, b)] = MIN(a, b);
+    }
+    for (int box = 0; box < picture->n_boxes; box++)
+        if (earlier[box] == box && box % BOXES_IN_A_COLUMN)
+            set_attribute(agedge(built->graph, built->nodes[box - 1], built->nodes[box], NULL, true), "style",
+                          "invis");
+    return true;
+}
+
 bool build_graph(const WeftPicture *picture, bool has_heading, Arena *arena, Built *out) {
     *out = (Built){agopen("weft", Agdirected, NULL), ARENA_NEW(arena, Agraph_t *, picture->n_clusters),
                    ARENA_NEW(arena, Agnode_t *, picture->n_boxes),
@@ -182,6 +209,8 @@ bool build_graph(const WeftPicture *picture, bool has_heading, Arena *arena, Bui
         fits = add_box(&picture->boxes[i], i, out);
     for (int i = 0; fits && i < picture->n_edges; i++)
         out->edges[i] = picture->edges[i].is_stub ? NULL : add_edge(&picture->edges[i], out);
+    if (fits && picture->n_boxes > MOST_BOXES_IN_ONE_PIECE)
+        fits = stack_pieces(picture, arena, out);
     return fits && (!has_heading || add_heading(picture, out->graph));
 }
 

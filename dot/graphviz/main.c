@@ -14,7 +14,6 @@ static double png_resolution(Agraph_t *graph) {
 }
 
 static bool answer(WeftPicture *picture, const char *format, Arena *arena) {
-
     Built built;
     bool wants_geometry = same_text(format, "geometry");
     GVC_t *context = gvContext();

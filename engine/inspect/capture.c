@@ -129,8 +129,7 @@ static void capture_attributes(Capturing *c, Attrs attrs, Stream__Node *to) {
     }
 }
 
-/* A fused node inherits the name of whichever part its rule started from, which says less than its main one.
- */
+/* A fused node inherits the name of the part that its rule began at, which says less than its main one. */
 static bool has_name_of_its_own(const Node *node) {
     for (int i = 0; i < node->origins.count; i++)
         if (same_text(node->name, node->origins.items[i]->name))

@@ -1,6 +1,5 @@
-/* Compares the model's tensors with and without the optional passes. The optimized plan is run twice: as it
- * is, and with the ends of its fused nodes anchored, which brings them back from layouts that have no name.
- */
+/* Compares the model's tensors with and without the optional passes. The optimized plan runs twice: as it
+ * is, and with the ends of its fused nodes anchored, which brings them back from nameless layouts. */
 #include "inspect/describe.h"
 #include "inspect/summary.h"
 #include "inspect/twin.h"
@@ -17,7 +16,6 @@ typedef struct Sample {
 
 typedef struct {
     ValueVisitor visitor;
-    const WeftProgram *program;
     Arena *arena;
     bool is_reference; /* else samples are being taken */
     Map samples;       /* by name */
@@ -129,7 +127,7 @@ static void report(Comparer *c, const char *name, double tolerance, WeftComparis
 WeftStatus weft_request_compare_passes(WeftRequest *request, double tolerance,
                                        WeftComparisonObserver *observer, void *context, WeftError *error) {
     SCOPED_ARENA(scratch);
-    Comparer c = {{visit, end}, request_program(request), &scratch};
+    Comparer c = {{visit, end}, &scratch};
     TRY(run_twin(request, &(TwinOptions){0}, &c.visitor, error));
     if (c.anchors.count)
         TRY(run_twin(request, &(TwinOptions){false, c.anchors.items, c.anchors.count}, &c.visitor, error));
@@ -137,7 +135,7 @@ WeftStatus weft_request_compare_passes(WeftRequest *request, double tolerance,
     TRY(run_twin(request, &(TwinOptions){.is_debug = true}, &c.visitor, error));
 
     WeftError verdict = {WEFT_OK};
-    EACH_NODE (node, c.program->model->graph)
+    EACH_NODE (node, request_program(request)->model->graph)
         for (int i = 0; i < node->n_out; i++)
             if (node->out[i])
                 report(&c, node->out[i]->name, tolerance, observer, context, &verdict);

@@ -1,9 +1,8 @@
 /* The thread that carries outboxes to the file and the clients, and brings commands back. */
 #include "inspect/recorder.h"
 
-#include <errno.h>
+#include "base/thread.h"
 #include <poll.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -165,15 +164,9 @@ static void *carry(void *recorder) {
 }
 
 WeftStatus courier_start(WeftRecorder *r, WeftError *error) {
-    if ((r->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
+    if ((r->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0 || !thread_start(&r->courier, carry, r))
         return error_errno(error, "cannot start recording");
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int cause = pthread_create(&r->courier, NULL, carry, r);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    errno = cause;
-    return cause ? error_errno(error, "cannot start recording") : WEFT_OK;
+    return WEFT_OK;
 }
 
 void courier_stop(WeftRecorder *r) {

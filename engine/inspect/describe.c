@@ -127,7 +127,8 @@ const Node *main_origin(const Node *node) {
     int best_score = -1;
     for (int i = 0; i < node->origins.count; i++) {
         const Node *origin = node->origins.items[i];
-        int score = 2 * multiplies_matrices(origin->type) + (strstr(node->type, origin->type) != NULL);
+        bool is_akin = strstr(node->type, origin->type) || strstr(origin->type, node->type);
+        int score = 2 * multiplies_matrices(origin->type) + is_akin;
         if (score > best_score)
             best = origin, best_score = score;
     }

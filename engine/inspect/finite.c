@@ -59,8 +59,7 @@ static bool is_bad_at(const Execution *execution, const Value *value, int replic
            !isfinite(load_double(tensor.type, tensor.data, element));
 }
 
-/* Of the producer's inputs that are not finite, the likeliest to have spoilt `value`; NULL if all are finite.
- */
+/* Of the producer's inputs that are not finite, the likeliest to have spoilt `value`; NULL if none is. */
 static WeftStatus find_culprit(Tracer *t, const Execution *execution, const Value *value, int replica,
                                const NonFinite *found, const Cause **culprit, WeftError *error) {
     int best = -1;
@@ -279,7 +278,8 @@ void weft_options_check_finite(WeftOptions *options) {
     Guard *guard = options_alloc(options, 1, sizeof *guard);
     if (!guard)
         return;
-    *guard = (Guard){{guard_begin, guard_end, recorder ? guard_span : NULL, .after_task = guard_task}, recorder};
+    *guard =
+        (Guard){{guard_begin, guard_end, recorder ? guard_span : NULL, .after_task = guard_task}, recorder};
     options->inspect.watcher = &guard->watcher;
     weft_options_set_debug(options);
 }

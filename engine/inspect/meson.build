@@ -22,6 +22,7 @@ engine_sources += files(
   'runs.c',
   'sinks.c',
   'snapshot.c',
+  'socket.c',
   'stages.c',
   'stream.c',
   'summary.c',

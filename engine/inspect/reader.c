@@ -1,6 +1,7 @@
 #include "inspect/reader.h"
 
 #include "base/clock.h"
+#include "inspect/socket.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>

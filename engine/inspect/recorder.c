@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/pages.h"
+#include "inspect/socket.h"
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>

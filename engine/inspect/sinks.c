@@ -73,22 +73,12 @@ static void post_batch(WeftRecorder *r, unsigned worker, size_t first, size_t co
         gap_ns[i] = (int64_t)(span->start_ns - reached), length_ns[i] = span->end_ns - span->start_ns;
         reached = span->end_ns;
     }
-    Stream__Spans message = {PROTOBUF_C_MESSAGE_INIT(&stream__spans__descriptor),
-                             worker,
-                             count,
-                             task,
-                             count,
-                             first_tile,
-                             count,
-                             n_tiles,
-                             count,
-                             stolen,
-                             count,
-                             gap_ns,
-                             count,
-                             length_ns};
+    Stream__Spans m = STREAM__SPANS__INIT;
+    m.worker = worker, m.task = task, m.first_tile = first_tile, m.n_tiles = n_tiles;
+    m.stolen = stolen, m.gap_ns = gap_ns, m.length_ns = length_ns;
+    m.n_task = m.n_first_tile = m.n_n_tiles = m.n_stolen = m.n_gap_ns = m.n_length_ns = count;
     Audience served = with_room(r, r->run.audience);
-    post(r, served, PACKET_SPANS, &message.base);
+    post(r, served, PACKET_SPANS, &m.base);
     count_dropped(r, r->run.audience & ~served, count);
 }
 

@@ -1,5 +1,4 @@
-/* How snapshots are made. The IR is captured as a packed message, and every WeftGraph is unpacked from one.
- */
+/* The IR is captured as a packed message, and every WeftGraph is unpacked from one. */
 #pragma once
 
 #include "inspect/stream.h"

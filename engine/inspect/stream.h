@@ -78,7 +78,3 @@ WeftStatus message_unpack(const ProtobufCMessageDescriptor *type, const uint8_t 
 const char *mend_utf8(char *text);
 
 WeftStatus stream_damaged(WeftError *error, const char *what);
-
-/* A connection to the Unix socket at `path`, or one that listens there for its owner alone. */
-WeftStatus socket_connect(const char *path, int *out, WeftError *error);
-WeftStatus socket_listen(const char *path, int *out, WeftError *error);

@@ -32,27 +32,14 @@ static void post_summary(WeftRecorder *r, Audience audience, const char *name, c
     WeftError error;
     if (!problem && summarize(tensor, first, &s, &error) != WEFT_OK)
         problem = error.message;
-    Stream__Tensor message = {PROTOBUF_C_MESSAGE_INIT(&stream__tensor__descriptor),
-                              (char *)name,
-                              index,
-                              (char *)problem,
-                              s.type,
-                              (size_t)s.shape.rank,
-                              s.shape.dims,
-                              s.elements,
-                              s.nans,
-                              s.infinities,
-                              s.zeros,
-                              s.least,
-                              s.most,
-                              s.mean,
-                              s.deviation,
-                              WEFT_SUMMARY_BINS,
-                              s.histogram,
-                              s.first,
-                              (size_t)s.n_values,
-                              s.values};
-    post(r, audience, PACKET_TENSOR, &message.base);
+    Stream__Tensor m = STREAM__TENSOR__INIT;
+    m.name = (char *)name, m.value = index, m.problem = (char *)problem;
+    m.type = s.type, m.dims = s.shape.dims, m.n_dims = (size_t)s.shape.rank;
+    m.elements = s.elements, m.nans = s.nans, m.infinities = s.infinities, m.zeros = s.zeros;
+    m.least = s.least, m.most = s.most, m.mean = s.mean, m.deviation = s.deviation;
+    m.histogram = s.histogram, m.n_histogram = WEFT_SUMMARY_BINS;
+    m.first = s.first, m.values = s.values, m.n_values = (size_t)s.n_values;
+    post(r, audience, PACKET_TENSOR, &m.base);
 }
 
 /* The node whose task fills the value's bytes; NULL if they are there from the start. */

@@ -115,8 +115,8 @@ double known_number(Builder *b, Value *value, double otherwise);
 /* A list that is an attribute in older opsets and an input in newer ones; empty if it is neither. */
 Ints attr_or_input_ints(Builder *b, const Node *node, const char *attribute, int input);
 
-/* Whether `value` is a literal whose elements are all one number, and which. It never fails or ties the plan.
- */
+/* Whether `value` is a literal whose elements are all one number, and which.
+ * It never fails or ties the plan. */
 bool is_uniform(const Value *value, double *number);
 
 /* ---- Constants ---- */

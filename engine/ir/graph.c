@@ -17,8 +17,8 @@ Value *graph_new_value(Graph *graph, ValueKind kind) {
 }
 
 /* Dozens of passes each walk all nodes. In a graph that outgrows the cache they would wait for every one, so
- * nodes lie side by side, in the order of their making, and a walk fetches those that it will probably reach.
- */
+ * nodes lie side by side, in the order of their making, and a walk fetches those that it
+ * will probably reach. */
 enum { MOST_NODES_TOGETHER = 512, NODES_AHEAD = 12 };
 
 static Node *take_node(Graph *graph) {

@@ -17,8 +17,8 @@ typedef struct Value Value;
 typedef enum {
     VALUE_TEMPORARY,
     VALUE_INPUT,
-    VALUE_CONSTANT, /* a literal (`data`), a weight (`stored`), or derived from other constants (`producer`)
-                     */
+    VALUE_CONSTANT, /* a literal (`data`), a weight (`stored`),
+                     * or derived from other constants (`producer`) */
     VALUE_VARIABLE, /* keeps its contents from run to run; never folded or merged */
 } ValueKind;
 
@@ -200,8 +200,8 @@ static inline Node *producer_if(const Value *value, const char *type) {
     return value && node_is(value->producer, type) ? value->producer : NULL;
 }
 
-/* The one node that reads the value, if it does so once and the value is no result: a fusion may swallow it.
- */
+/* The one node that reads the value, if it does so once and the value is no result:
+ * a fusion may swallow it. */
 static inline Node *sole_consumer(const Value *value) {
     return value->n_uses == 1 && !value->n_results ? value->uses->node : NULL;
 }

@@ -49,8 +49,8 @@ typedef struct OpDef {
      * NULL, and then stays what it is. */
     void (*expand)(Builder *b, const Node *node, Value *out[]);
 
-    /* Runs between two plans, on the caller's thread. Only a model's own node can be one: expansions cannot.
-     */
+    /* Runs between two plans, on the caller's thread. Only a model's own node can be one:
+     * expansions cannot. */
     WeftStatus (*host)(HostCall *call, const Node *node);
     bool (*needs_host)(const Node *node); /* for an entry that also has `infer`: which this node is */
 
@@ -77,8 +77,8 @@ typedef struct OpDef {
 /* `domain` is as in a file, where "" and "ai.onnx" are the same. NULL if weft has no such operator. */
 const OpDef *op_find(const char *domain, const char *type);
 
-/* For building: "Add", or "com.microsoft:Attention". A bare type is ONNX's, else weft's, else ai.graphcore's.
- */
+/* For building: "Add", or "com.microsoft:Attention". A bare type is ONNX's, else weft's,
+ * else ai.graphcore's. */
 const OpDef *op_named(const char *name);
 
 /* Every operator, and NULL past the last. */

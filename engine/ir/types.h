@@ -27,6 +27,7 @@ typedef uint64_t TypeSet;
     (TYPE_BIT(WEFT_INT8) | TYPE_BIT(WEFT_INT16) | TYPE_BIT(WEFT_INT32) | TYPE_BIT(WEFT_INT64))
 #define TYPES_UNSIGNED                                                                                       \
     (TYPE_BIT(WEFT_UINT8) | TYPE_BIT(WEFT_UINT16) | TYPE_BIT(WEFT_UINT32) | TYPE_BIT(WEFT_UINT64))
+#define TYPES_BYTE (TYPE_BIT(WEFT_INT8) | TYPE_BIT(WEFT_UINT8))
 #define TYPES_INTEGER (TYPES_SIGNED | TYPES_UNSIGNED)
 #define TYPES_NUMBER (TYPES_FLOAT | TYPES_INTEGER)
 #define TYPES_TENSOR (TYPE_BIT(WEFT_FLOAT6_E3M2 + 1) - 2)
@@ -48,8 +49,8 @@ static inline int64_t shape_elements(const Shape *shape) {
 
 bool shape_equal(const Shape *a, const Shape *b);
 
-/* No negative dimension, and few enough elements that sizes in bytes cannot overflow (zeros counting as 1).
- */
+/* No negative dimension, and few enough elements that sizes in bytes cannot overflow (zeros
+ * counting as 1). */
 bool shape_is_valid(const Shape *shape);
 
 /* NumPy's rule; false if the two do not fit. `out` may be either of them. */

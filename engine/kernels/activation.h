@@ -23,11 +23,6 @@ typedef struct {
     float alpha, beta;
 } Activation;
 
-struct Node;
-
-/* Whether `node` is a float32 activation of its first input, and which. `node` may be NULL. */
-bool activation_of_node(const struct Node *node, Activation *activation);
-
 #ifdef VEC_BYTES
 #include "kernels/vec_math.h"
 

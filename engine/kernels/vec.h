@@ -58,6 +58,18 @@ INLINE void vec_store_part(float *to, Vec v, size_t count) {
 #endif
 }
 
+/* Masked moves are slow on some CPUs, so whole vectors avoid them. `count` may exceed LANES. */
+INLINE Vec vec_load_upto(const float *from, size_t count) {
+    return count >= LANES ? vec_load(from) : vec_load_part(from, count);
+}
+
+INLINE void vec_store_upto(float *to, Vec v, size_t count) {
+    if (count >= LANES)
+        vec_store(to, v);
+    else
+        vec_store_part(to, v, count);
+}
+
 INLINE Vec vec_select(IntVec mask, Vec yes, Vec no) {
     return (Vec)((mask & (IntVec)yes) | (~mask & (IntVec)no));
 }
@@ -87,8 +99,9 @@ INLINE float vec_sum(Vec v) {
 #if defined(__AVX512F__)
     return _mm512_reduce_add_ps(v);
 #else
-    UNROLL for (int half = LANES / 2; half > 0; half /= 2) UNROLL for (int i = 0; i < half; i++) v[i] +=
-        v[i + half];
+    UNROLL for (int half = LANES / 2; half > 0; half /= 2) {
+        UNROLL for (int i = 0; i < half; i++) v[i] += v[i + half];
+    }
     return v[0];
 #endif
 }

@@ -1,7 +1,6 @@
 /* Elementary functions of a vector. Only for files in `simd_sources`.
  * Each is good to a few units in the last place, keeps NaN, and takes its limit at the infinities.
- * The polynomials are minimax fits over the reduced ranges. Denormals count as zero, as everywhere in tiles.
- */
+ * The polynomials are minimax fits over the reduced ranges. Denormals count as zero, as in all tiles. */
 #pragma once
 
 #include "kernels/gelu.h"

@@ -1,5 +1,5 @@
-/* Lets a task write over an input that nothing needs afterwards. It adds no ordering, so it costs no freedom.
- */
+/* Lets a task write over an input that nothing needs afterwards. It adds no ordering,
+ * so it costs no freedom. */
 #include "lower/tasks.h"
 
 /* Whether `earlier` is among the near ancestors of `task`; the search gives up when `budget` is spent. */

@@ -97,8 +97,8 @@ typedef struct {
     size_t first, end;
 } Range;
 
-/* The items of tile `index`, where each has `per_tile` of `total`. There are CEIL_DIV(total, per_tile) tiles.
- */
+/* The items of tile `index`, where each has `per_tile` of `total`. There are CEIL_DIV(total,
+ * per_tile) tiles. */
 static inline Range tile_range(size_t index, size_t per_tile, size_t total) {
     return (Range){index * per_tile, MIN((index + 1) * per_tile, total)};
 }

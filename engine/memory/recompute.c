@@ -81,8 +81,8 @@ static int last_forward_reader(const Value *value, int end) {
     return last;
 }
 
-/* Cuts the forward pass into runs of K, K - 1, ... nodes. In each, it keeps what is live where that is least.
- */
+/* Cuts the forward pass into runs of K, K - 1, ... nodes. In each, it keeps what is live where
+ * that is least. */
 static void keep_checkpoints(Builder *b, int end) {
     int64_t *live = BUILD_NEW(b, int64_t, (size_t)end + 1); /* after each position */
     int *next_cut = BUILD_NEW(b, int, (size_t)end + 1);

@@ -7,8 +7,8 @@ static bool computes(const Node *node) {
     return node->position != IS_VIEW && node->placement.role != ROLE_TRANSFER && !node_is_constant(node);
 }
 
-/* What should run while the load for `reader` is under way: all of the phase before, or else the node before.
- */
+/* What should run while the load for `reader` is under way: all of the phase before,
+ * or else the node before. */
 static Node *prefetch_point(const Node *reader) {
     int phase = reader->placement.scheduled_phase;
     Node *point = NULL;
@@ -142,8 +142,9 @@ static Node *consumer_of_type(const Value *value, const char *type) {
     return NULL;
 }
 
-/* Turns the windows of slice_update() into loads, and their rejoining into stores. A store waits for all loads from
- * the value that it replaces, so each load reads the value from two stores back: it can then run one slice ahead. */
+/* Turns the windows of slice_update() into loads, and their rejoining into stores. A store waits for all
+ * loads from the value that it replaces, so each load reads the value from two stores back: it can then run
+ * one slice ahead. */
 static void stream_slices(Builder *b, Value *variable) {
     Value *latest = variable, *before_latest = variable;
     for (Node *window = consumer_of_type(variable, "Window"), *next; window && !build_failed(b);

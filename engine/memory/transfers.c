@@ -35,8 +35,7 @@ Value *op_load(Builder *b, Value *source, Part part, Node *ahead_of) {
     const char *reserve = is_variable || source->stored ? "Reserve" : "ReserveEach";
     Node *before = b->before;
     b->before = ahead_of ? ahead_of : before;
-    Value *room =
-        build_transfer(b, reserve, INPUTS(is_variable ? source : NULL), ATTRS(part_attr(&part)));
+    Value *room = build_transfer(b, reserve, INPUTS(is_variable ? source : NULL), ATTRS(part_attr(&part)));
     b->before = before;
     if (ahead_of && !build_failed(b))
         build_check_memory(b, graph_add_order(b->graph, room->producer, ahead_of));

@@ -19,8 +19,8 @@ Value *behind_views(Value *value);
 /* The first node after `position` that reads the value or a view of it; NULL if there is none. */
 Node *next_reader(const Value *value, int position);
 
-/* Whether the value, or a view of it, is a result or is updated in place: its bytes then cannot be given up.
- */
+/* Whether the value, or a view of it, is a result or is updated in place:
+ * its bytes then cannot be given up. */
 bool is_pinned(const Value *value);
 
 /* The output that is the next value of an input that the node updates in place; NULL if it only reads it. */

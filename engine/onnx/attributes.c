@@ -32,8 +32,8 @@ static bool convert_numbers(const Onnx__Attribute *proto, Attr *attr) {
     case ONNX__ATTRIBUTE_TYPE__INTS:
         *attr = ints_attr(attr->name, (Ints){proto->ints, (int)proto->n_ints});
         return true;
-    case ONNX__ATTRIBUTE_TYPE__TYPE: /* only Optional has one, and an empty optional needs no more than this
-                                      */
+    case ONNX__ATTRIBUTE_TYPE__TYPE: /* only Optional has one, and an empty optional needs no
+                                      * more than this */
         port_decode(attr->name, proto->tp, &port);
         *attr = int_attr(attr->name, port.type);
         return true;

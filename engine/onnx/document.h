@@ -21,8 +21,8 @@ typedef struct Document {
 
 /* ---- Reading (wire.c) ---- */
 
-/* Gives a message of `type` in the document's arena. A file's blobs stay in it; those in memory are copied.
- */
+/* Gives a message of `type` in the document's arena. A file's blobs stay in it;
+ * those in memory are copied. */
 WeftStatus document_read_file(Document *document, const char *path, const ProtobufCMessageDescriptor *type,
                               void *out, WeftError *error);
 WeftStatus document_read_memory(Document *document, const void *bytes, size_t size,
@@ -34,8 +34,7 @@ WeftStatus document_read_memory(Document *document, const void *bytes, size_t si
 WeftStatus document_write(Document *document, ProtobufCMessage *message, FILE *stream, WeftError *error);
 
 /* The same, to a file. A message above `inline_limit` (0: all that protobuf allows) keeps its blobs beside
- * it.
- */
+ * it. */
 WeftStatus document_save(Document *document, ProtobufCMessage *message, const char *path,
                          uint64_t inline_limit, WeftError *error);
 

@@ -3,8 +3,8 @@
 
 #include "onnx/document.h"
 
-/* `type` may be NULL. Returns NULL, or else what weft cannot represent; `port` then says as much as it can.
- */
+/* `type` may be NULL. Returns NULL, or else what weft cannot represent;
+ * `port` then says as much as it can. */
 const char *port_decode(const char *name, const Onnx__Type *type, WeftPort *port);
 
 /* Texts are copied. NULL if memory ran out. */

@@ -26,8 +26,8 @@ static void write_blob(Writer *writer, const Stored *blob) {
     }
 }
 
-/* protobuf-c hands over each bytes field as it is, so one that points at a blob can stand for its contents.
- */
+/* protobuf-c hands over each bytes field as it is, so one that points at a blob can stand
+ * for its contents. */
 static void append(ProtobufCBuffer *buffer, size_t size, const uint8_t *data) {
     Writer *writer = (Writer *)buffer;
     uintptr_t offset = (uintptr_t)data - (uintptr_t)writer->document->blobs.items;

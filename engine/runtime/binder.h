@@ -1,6 +1,6 @@
 /* Binds one of a model's graphs to the shapes in a frame. Where a shape depends on a value that is still to
- * be computed, the graph is cut: what can be bound is one segment, and the rest is bound when that has run.
- */
+ * be computed, the graph is cut: what can be bound is one segment, and the rest is bound when
+ * that has run. */
 #pragma once
 
 #include "passes/pipeline.h"
@@ -35,8 +35,8 @@ WeftStatus bind_segment(Pipeline *pipeline, const Frame *frame, const Segment *p
 bool segment_fits(const Segment *segment, const Frame *frame);
 
 /* For `expand`: binds a body of `node` in line, giving its results. False, with nothing built and the builder
- * sound, if the body would have to be cut. `captured` replaces the node's inputs as the source of captures.
- */
+ * sound, if the body would have to be cut. `captured` replaces the node's inputs as the
+ * source of captures. */
 bool bind_body(Builder *b, const Graph *body, Values inputs, Values captured, Value *out[]);
 
 /* Whether the contents of `value` are at hand: it is a constant, or comes straight from the frame. */

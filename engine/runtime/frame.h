@@ -1,5 +1,5 @@
-/* One request's values for one of the model's graphs: what goes in, what comes out, and what crosses a cut.
- */
+/* One request's values for one of the model's graphs: what goes in, what comes out,
+ * and what crosses a cut. */
 #pragma once
 
 #include "runtime/block.h"

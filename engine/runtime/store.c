@@ -117,8 +117,8 @@ static WeftStatus compute_dominant(Loading *loading, size_t total_bytes, WeftPoo
     return status;
 }
 
-/* Threads take constants from one list, largest first, so that sources come and go before memory has filled.
- */
+/* Threads take constants from one list, largest first, so that sources come and go before
+ * memory has filled. */
 static WeftStatus compute_missing(void *context, WeftTaskId task, uint32_t tile, void *scratch,
                                   unsigned thread) {
     Loading *loading = context;

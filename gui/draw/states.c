@@ -25,8 +25,8 @@ typedef struct {
     bool is_running;
 } Progress;
 
-/* A view or a shape has no task. It is as far as its inputs are, and counts for next to nothing in a group.
- */
+/* A view or a shape has no task. It is as far as its inputs are, and counts for next to nothing
+ * in a group. */
 static Progress progress_of_inputs(const WeftGraph *graph, int index, const Progress *nodes) {
     const double slight = 1e-6;
     const WeftGraphNode *node = &graph->nodes[index];

@@ -129,8 +129,11 @@ static GArray *slices_of(const Frame *f, unsigned lane, WeftRect track) {
         double left = MAX(floor(plot_x(plot, (double)span->start_ns) + 0.5), x);
         x = MAX(MIN(floor(plot_x(plot, (double)span->end_ns) + 0.5), end), left + 1);
         int node = f->run->plan->tasks[span->task].node;
-        Slice slice = {span, {left, track.y, x - left, track.height}, node >= 0 && plot->document->selection.in_plan[node]};
-        slice.is_dim = (f->dims_others && !slice.is_selected) || (f->moment >= 0 && (double)span->start_ns > f->moment);
+        Slice slice = {span,
+                       {left, track.y, x - left, track.height},
+                       node >= 0 && plot->document->selection.in_plan[node]};
+        slice.is_dim =
+            (f->dims_others && !slice.is_selected) || (f->moment >= 0 && (double)span->start_ns > f->moment);
         if (left < end)
             g_array_append_val(slices, slice);
     }
@@ -146,14 +149,17 @@ static void add_slice(const Frame *f, const Slice *slice, Batch *fills, Batch *m
     /* A box's fill is too faint where there is no outline. */
     WeftColour fill = weft_colour_mix(paint.fill, paint.stroke, f->canvas->is_dark || is_narrow ? 0.25 : 0);
     if (!is_narrow) {
-        batch_add(fills, (WeftRect){rect.x, rect.y, 1, rect.height}, weft_colour_mix(paint.stroke, theme->band, 0.2 + fading));
+        batch_add(fills, (WeftRect){rect.x, rect.y, 1, rect.height},
+                  weft_colour_mix(paint.stroke, theme->band, 0.2 + fading));
         rect.x++, rect.width--;
     }
-    batch_add(fills, rect, slice->is_selected && is_narrow ? theme->accent : weft_colour_mix(fill, theme->band, fading));
+    batch_add(fills, rect,
+              slice->is_selected && is_narrow ? theme->accent : weft_colour_mix(fill, theme->band, fading));
     if (slice->is_selected)
         batch_add(marks, (WeftRect){rect.x, rect.y, rect.width, MIN(4, rect.height / 2)}, theme->accent);
     if (slice->span->stolen)
-        batch_add(marks, (WeftRect){rect.x, rect.y + rect.height - 2, rect.width, 2}, weft_colour_mix(theme->text, theme->band, 0.25 + fading));
+        batch_add(marks, (WeftRect){rect.x, rect.y + rect.height - 2, rect.width, 2},
+                  weft_colour_mix(theme->text, theme->band, 0.25 + fading));
 }
 
 static void label_slice(const Frame *f, const Slice *slice) {
@@ -168,7 +174,8 @@ static void label_slice(const Frame *f, const Slice *slice) {
     double middle = rect.y + rect.height / 2;
     canvas_text(f->canvas, rect.x + 4, middle - 6.5 * has_name, ALIGN_LEFT, rect.width - 6, colour, type);
     if (has_name)
-        canvas_text(f->canvas, rect.x + 4, middle + 6.5, ALIGN_LEFT, rect.width - 6, weft_colour_mix(colour, theme->faint, 0.6), node->name);
+        canvas_text(f->canvas, rect.x + 4, middle + 6.5, ALIGN_LEFT, rect.width - 6,
+                    weft_colour_mix(colour, theme->faint, 0.6), node->name);
 }
 
 static void draw_lane(const Frame *f, unsigned lane) {

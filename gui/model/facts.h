@@ -6,8 +6,8 @@
 typedef struct {
     const char *section;
     char *key, *text;
-    /* What following it selects; no `graph` for a plain fact. With neither node nor value, a body to enter.
-     */
+    /* What following it selects; no `graph` for a plain fact. With neither node nor value,
+     * a body to enter. */
     const WeftGraph *graph;
     int node, value;
     double share; /* to show as a bar; negative for none */

@@ -1,6 +1,6 @@
 /* Brings an event stream to the main loop: from a recording, from another's job, or from one started here.
- * It reads in short slices and never waits, so a job that is too quick for the window just sends fewer runs.
- */
+ * It reads in short slices and never waits, so a job that is too quick for the window just
+ * sends fewer runs. */
 #pragma once
 
 #include <gio/gio.h>

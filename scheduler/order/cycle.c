@@ -10,8 +10,7 @@ WeftStatus report_task_cycle(const WeftTaskGraph *graph, const Problem *problem,
                              uint32_t n_ordered, WeftError *error) {
     SCOPED_ARENA(scratch);
     bool *ordered = ARENA_NEW(&scratch, bool, problem->n_tasks);
-    uint32_t *awaited_by =
-        ARENA_NEW(&scratch, uint32_t, problem->n_tasks); /* 1 + the task before on the walk */
+    uint32_t *awaited_by = ARENA_NEW(&scratch, uint32_t, problem->n_tasks); /* 1 + the task before */
     if (scratch.refused)
         return arena_error(&scratch, error);
     for (uint32_t step = 0; step < n_ordered; step++)

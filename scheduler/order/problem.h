@@ -25,8 +25,7 @@ typedef struct {
     size_t bytes;
 } Life;
 
-/* Each of these returns false if memory ran out. The result lives in `arena`, and may share the source's
- * lists. */
+/* Each returns false if memory ran out. The result lives in `arena`, and may share the source's lists. */
 bool problem_from_graph(Arena *arena, const WeftTaskGraph *graph, Problem *problem);
 bool problem_reversed(Arena *arena, const Problem *problem, Problem *reversed);
 
@@ -37,8 +36,7 @@ bool problem_window(Arena *arena, const Problem *problem, const uint32_t *order,
 /* Fills `lives`, by buffer. */
 void problem_lives(const Problem *problem, const uint32_t *order, Life *lives);
 
-/* Fills `profile` with the live bytes at each step, and returns the largest. `profile` has a spare last item.
- */
+/* Fills `profile`, which has a spare last item, with each step's live bytes. Returns the largest. */
 size_t lives_profile(const Life *lives, uint32_t n_lives, uint32_t n_steps, size_t *profile);
 
 /* Bytes that are live before the first task. */

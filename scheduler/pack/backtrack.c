@@ -20,8 +20,7 @@ static void undo_to(PieceSearch *search, const Undo *mark) {
     }
 }
 
-/* A barred piece must rest on another. False if it cannot, or would leave a hole that it could fill itself.
- */
+/* A barred piece must rest on another. False if it cannot, or would leave a hole that it could fill. */
 static bool lift_barred(Piece *piece, Piece **list, uint32_t count, size_t level) {
     size_t lowest_bottom = SIZE_MAX, lowest_top = SIZE_MAX;
     for (uint32_t i = 0; i < count && list[i]->first < piece->end; i++)

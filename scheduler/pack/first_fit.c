@@ -17,8 +17,7 @@ typedef struct {
     uint32_t count;
 } Era;
 
-/* Eras are a few lives long, so that a buffer meets only its neighbours in time, and is listed once or twice.
- */
+/* Eras are a few lives long, so a buffer meets only its neighbours in time, and is listed once or twice. */
 typedef struct {
     Era *eras;
     uint32_t n_eras, shift; /* step >> shift is its era */

@@ -28,8 +28,7 @@ bool pack_quickly(const PackProblem *problem, Placement *out);
 bool pack_skyline(const PackProblem *problem, Placement *out);
 
 /* Puts each buffer at its lowest free offset, the largest first; then tries again with those that stuck out
- * moved forward, for up to `rounds` in all, and as many as the budget allows. Keeps what improves on `best`.
- */
+ * moved forward, for up to `rounds` in all, as the budget allows. Keeps what improves on `best`. */
 bool pack_first_fit(const PackProblem *problem, unsigned rounds, Budget *budget, Placement *best);
 
 /* Lowers the arena of `best` until it is all but the peak, or the budget is spent. */

@@ -122,8 +122,7 @@ bool pack_skyline(const PackProblem *problem, Placement *out) {
     if (!start_skyline(&scratch, &sky, &unplaced))
         return false;
     out->arena = 0;
-    /* Valleys do not affect each other, so the leftmost will do: all that lies before `at` leads down to it.
-     */
+    /* Valleys are independent, so the leftmost will do: all that lies before `at` leads down to it. */
     for (uint32_t at = 0; unplaced;) {
         while (sky.ledges[sky.ledges[at].end].height < sky.ledges[at].height)
             at = sky.ledges[at].end;

@@ -32,8 +32,7 @@ static unsigned quota_in(const char *folder, bool unified) {
     return quota > 0 && period > 0 ? MIN((quota - 1) / period + 1, UINT_MAX) : UINT_MAX;
 }
 
-/* A container may see its own cgroup at the root whatever the path says, so missing folders are no obstacle.
- */
+/* Missing folders are no obstacle: a container may see its own cgroup at the root whatever the path says. */
 static unsigned tightest_quota(const char *root, bool unified, const char *cgroup) {
     char folder[PATH_MAX];
     snprintf(folder, sizeof folder, "%s%s%s", root, unified ? "" : "/cpu", cgroup);

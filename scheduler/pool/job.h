@@ -44,9 +44,8 @@ struct WeftJob {
 /* One thread at work on one job. */
 typedef struct {
     WeftJob *job;
-    unsigned place; /* among the job's workers; the caller's is 0 */
-    unsigned
-        worker; /* what tiles are told; it differs from `place` if a worker is the caller of a nested job */
+    unsigned place;  /* among the job's workers; the caller's is 0 */
+    unsigned worker; /* what tiles are told; not `place` if a worker is the caller of a nested job */
     WeftLane lane;
     atomic_bool *busy;
     void *scratch;

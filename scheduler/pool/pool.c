@@ -1,10 +1,9 @@
 #include "pool/pool.h"
 
 #include "base/pages.h"
+#include "base/thread.h"
 #include "pool/float_mode.h"
 #include "pool/job.h"
-#include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 
 enum { MOST_THREADS = 4096 };
@@ -71,15 +70,8 @@ static void *worker_main(void *argument) {
 }
 
 static WeftStatus start_worker(Worker *worker, WeftError *error) {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before); /* the new thread inherits the mask */
-    int failure = pthread_create(&worker->thread, NULL, worker_main, worker);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (failure) {
-        errno = failure;
+    if (!thread_start(&worker->thread, worker_main, worker))
         return error_errno(error, "cannot start thread %u", worker->index);
-    }
     atomic_store(&worker->started, true);
     return WEFT_OK;
 }

@@ -112,8 +112,7 @@ static void release(Hand *hand, uint32_t s) {
     Crew crew = crew_of(job, step);
     atomic_store_explicit(&job->states[s].unfinished, step->tiles, memory_order_relaxed);
     if (should_keep(hand, s, crew)) {
-        job->states[s].next_kept =
-            hand->last_kept; /* a stack: tiny steps overtake a long one at its bottom */
+        job->states[s].next_kept = hand->last_kept; /* a stack: tiny steps overtake a long one */
         hand->last_kept = s;
         hand->n_kept++;
         return;
@@ -279,8 +278,7 @@ static void run_batch(Hand *hand, Batch batch) {
     atomic_store_explicit(hand->busy, true, memory_order_relaxed);
     if (range)
         atomic_store_explicit(range, pack_range(batch.first + 1, batch.end), memory_order_release);
-    /* Idle workers may have passed over these tiles while they changed hands, or while this one looked free.
-     */
+    /* Idle workers may have passed over these tiles while they changed hands, or this one looked free. */
     if ((shared && batch.stolen) || (job->steps->n_groups && (shared || next_ready(hand, 0) != NO_ID)))
         hand->lanes_to_tell |= 1u << hand->lane;
     tell_others(hand);

@@ -76,8 +76,8 @@ TEST_EACH(pixels_are_scaled_as_stated, scalings) {
 
 /* ---- Folders ---- */
 
-/* An export at batch 1, with ten classes and a Softmax; and a folder of two classes, with what users leave.
- */
+/* An export at batch 1, with ten classes and a Softmax; and a folder of two classes,
+ * with what users leave. */
 static void make_task(void) {
     write_model("m.onnx",
                 "opset 17; input x f32[1,3,4,4]; weight w f32[10,48]; weight b f32[10]; f = Flatten(x);"

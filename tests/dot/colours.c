@@ -86,8 +86,6 @@ TEST(time_goes_to_the_models_node) {
                         {plan->schedule[plan->n_tasks - 1], .end_ns = 2000}};
     for (int by_worker = 0; by_worker < 2; by_worker++) {
         WeftView *view = view_of(stage_of(&run, "imported"), NULL);
-        MUST(weft_view_add_spans(view, plan, spans, 1, 7, &test_error));
-        weft_view_clear_spans(view);
         MUST(weft_view_add_spans(view, plan, spans, 3, 0.5, &test_error));
         WeftPicture *picture = picture_of(view, by_worker ? WEFT_COLOUR_BY_WORKER : WEFT_COLOUR_BY_TIME);
         const WeftBox *box = box_saying(picture, "MatMul");

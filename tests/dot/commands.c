@@ -72,20 +72,24 @@ static const char *const splits[] = {"", "--accumulate 2", "--replicas 2 --shard
 
 /* The loss stays finite: only the slope of the root at 0 is not. */
 TEST_EACH(training_traces_a_gradient_and_passes_a_healthy_step, splits) {
-    write_model("m.onnx", "input x f32[n,2]; weight w f32[2] = 1 2; h = Mul(x, w); a = Sqrt(h) name=\"root\"\n"
-                          "l = ReduceMean(a) keepdims=0; output l");
+    write_model("m.onnx",
+                "input x f32[n,2]; weight w f32[2] = 1 2; h = Mul(x, w); a = Sqrt(h) name=\"root\"\n"
+                "l = ReduceMean(a) keepdims=0; output l");
     write_npy("x.npy", "f32[8,2] = 1 2 3 4 5 6 7 8 9 1 2 0 4 5 6 7");
-    Outcome outcome = shell("weft train m.onnx -i x.npy --loss l --batch 4 --no-shuffle --check-finite %s", splits[row]);
+    Outcome outcome =
+        shell("weft train m.onnx -i x.npy --loss l --batch 4 --no-shuffle --check-finite %s", splits[row]);
     ck_assert_int_eq(outcome.status, 1);
     ASSERT_CONTAINS(outcome.err, "step 2: \"Gradient___w\" is not finite");
     ASSERT_CONTAINS(outcome.err, "an infinity in the gradient of node \"root\"");
 }
 
 TEST(a_step_with_spilled_variables_is_recorded) {
-    write_model("m.onnx", "input x f32[n,2]; weight w f32[2]; h = Mul(x, w); l = ReduceMean(h) keepdims=0; output l");
+    write_model("m.onnx",
+                "input x f32[n,2]; weight w f32[2]; h = Mul(x, w); l = ReduceMean(h) keepdims=0; output l");
     write_npy("x.npy", "f32[8,2]");
-    ASSERT_CONTAINS(succeeds("weft train m.onnx -i x.npy --loss l --spill state --record r && weft events r --profile"),
-                    "SpillLoad");
+    ASSERT_CONTAINS(
+        succeeds("weft train m.onnx -i x.npy --loss l --spill state --record r && weft events r --profile"),
+        "SpillLoad");
 }
 
 TEST(a_model_that_cannot_run_is_still_drawn) {

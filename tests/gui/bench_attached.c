@@ -1,5 +1,5 @@
-/* The window's resident memory while it watches a training job, for WATCH_SECONDS (by default ten minutes).
- */
+/* The window's resident memory while it watches a training job,
+ * for WATCH_SECONDS (by default ten minutes). */
 #include "gui/desktop.h"
 
 #include <stdio.h>

@@ -6,7 +6,16 @@
 #include <stdio.h>
 #include <time.h>
 
-enum { WIDTH = 1440, HEIGHT = 900, FRAMES = 60, PIXELS_A_FRAME = 30, COLUMNS = 25, ROWS = 200, SPANS = 1000000, WORKERS = 8 };
+enum {
+    WIDTH = 1440,
+    HEIGHT = 900,
+    FRAMES = 60,
+    PIXELS_A_FRAME = 30,
+    COLUMNS = 25,
+    ROWS = 200,
+    SPANS = 1000000,
+    WORKERS = 8
+};
 
 typedef void FramePainter(const Canvas *canvas, gpointer subject, double zoom, double position);
 

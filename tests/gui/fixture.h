@@ -5,8 +5,8 @@
 #include "model/scene.h"
 
 /* Writes chain.onnx: x [batch, 8] goes through `blocks` scopes "block0", "block1", ..., each of "product" =
- * MatMul by "weight", which is 1, 2, ... 64 in 64ths, and "relu"; and then through "log" and "negate" to y.
- */
+ * MatMul by "weight", which is 1, 2, ... 64 in 64ths, and "relu";
+ * and then through "log" and "negate" to y. */
 void write_chain(int blocks);
 
 /* Writes x.npy and y.npy, 64 samples to train it on. */

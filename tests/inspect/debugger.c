@@ -1,6 +1,7 @@
 #include "inspect/jobs.h"
 
 #include "cli/shell.h"
+#include "inspect/socket.h"
 #include "inspect/stream.h"
 #include <math.h>
 #include <sys/stat.h>

@@ -46,5 +46,6 @@ TEST(the_order_tells_a_nodes_tasks_apart) {
 TEST(a_limit_gates_the_plan) {
     write_layers();
     exits_with(1, "weft plan m.onnx --memory-limit 1M", "the least that would do");
-    ck_assert(json_is_true(json_object_get(prints_json("weft plan m.onnx --memory-limit 4G --json"), "fits")));
+    ck_assert(
+        json_is_true(json_object_get(prints_json("weft plan m.onnx --memory-limit 4G --json"), "fits")));
 }

@@ -31,13 +31,14 @@ static void feed(const WeftProgram *program, WeftRequest *request, int64_t *toke
     static int64_t mask[TOKENS];
     mask[past] = 1;
     must(weft_request_set_input(request, "input_ids", &(WeftTensor){WEFT_INT64, {2, {1, 1}}, token}, &error));
-    must(weft_request_set_input(request, "attention_mask", &(WeftTensor){WEFT_INT64, {2, {1, past + 1}}, mask},
-                                &error));
+    must(weft_request_set_input(request, "attention_mask",
+                                &(WeftTensor){WEFT_INT64, {2, {1, past + 1}}, mask}, &error));
     const WeftPort *port;
     for (size_t i = FIRST_CACHE_INPUT; (port = weft_program_input(program, i)); i++) {
         WeftTensor empty = {port->type, port->shape, mask};
         empty.shape.dims[2] = 0;
-        must(weft_request_set_input(request, port->name, past ? output_at(program, request, i - 1) : &empty, &error));
+        must(weft_request_set_input(request, port->name, past ? output_at(program, request, i - 1) : &empty,
+                                    &error));
     }
 }
 
@@ -76,7 +77,8 @@ int main(int argc, char *argv[]) {
     must(weft_compile(model, options, &program, &error));
     must(weft_request_new(program, &request, &error));
 
-    /* The first pass also reads the weights. It has more shapes than the cache keeps, so the second plans all again. */
+    /* The first pass also reads the weights. It has more shapes than the cache keeps, so the second plans all
+     * again. */
     int64_t tokens[TOKENS + 1] = {0};
     double first = decode(program, request, tokens), second = decode(program, request, tokens);
     printf("{\"first_ms\": %.1f, \"ms\": %.1f, \"tokens\": [", first, second);

@@ -1,5 +1,5 @@
-/* The first seven tests assert what PopART's tests of collectives do, both in one process and across ranks.
- */
+/* The first seven tests assert what PopART's tests of collectives do,
+ * both in one process and across ranks. */
 #include "ir/numbers.h"
 #include "replicas/cluster.h"
 #include "replicas/collective.h"

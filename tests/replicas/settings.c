@@ -1,6 +1,5 @@
 /* Groupings and variable settings. The first fourteen tests assert what PopART's tests of VariableSettings
- * do.
- */
+ * do. */
 #include "ir/types.h"
 #include "support/test.h"
 #include <weft/replicas.h>

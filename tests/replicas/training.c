@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* No size divides by 4 or 8. With eight shards, `b` leaves some all padding, and `c` is too small to shard.
- */
+/* No size divides by 4 or 8. With eight shards, `b` leaves some all padding,
+ * and `c` is too small to shard. */
 #define MODEL                                                                                                 \
     "input x f32[n,7]; weight a f32[7,5]; weight b f32[5]; weight c f32[1]; p = MatMul(x, a); q = Add(p, b);" \
     "t = Tanh(q); u = Mul(t, c); s = Mul(u, q); loss = ReduceMean(s); output loss"

@@ -118,8 +118,7 @@ TEST_ROWS(the_search_agrees_with_brute_force, 2) {
     }
 }
 
-/* A full binary tree of one-byte results, listed leaves first, needs as many bytes as a stack machine would.
- */
+/* A full binary tree of one-byte results, listed leaves first, needs as many bytes as a stack machine. */
 TEST_ROWS(a_binary_tree_needs_its_depth_plus_two, 2) {
     enum { DEPTH = 7, LEAVES = 1 << DEPTH };
     WeftTaskGraph *graph = graph_empty(1);

@@ -37,8 +37,8 @@ void test_run_free(TestRun *run);
 /* The output or anchor of that index. */
 const WeftTensor *test_output(const TestRun *run, size_t index);
 
-/* Same type and shape, and each element within `tolerance` times the largest wanted magnitude (at least 1).
- */
+/* Same type and shape, and each element within `tolerance` times the largest wanted magnitude
+ * (at least 1). */
 void assert_close(const char *what, const WeftTensor *got, const WeftTensor *want, double tolerance);
 
 /* One row of a table of operator tests: the wanted outputs, or "error: some words" as the first of them. */

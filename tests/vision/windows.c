@@ -81,8 +81,7 @@ static double element(const WeftTensor *tensor, int index) {
     return load_double(tensor->type, tensor->data, index);
 }
 
-/* What channel `channel` of image `image` should hold at a pixel. The run's outputs are y, then its operands.
- */
+/* What one channel of one image should hold at a pixel. The run's outputs are y, then its operands. */
 typedef double Definition(const Geometry *g, const TestRun *run, int image, int channel, int pixel);
 
 static void check_definition(const char *model, const Geometry *g, Definition *definition) {

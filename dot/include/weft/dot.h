@@ -16,14 +16,12 @@ typedef struct WeftView WeftView;
 typedef enum { WEFT_GROUP_BY_SCOPE, WEFT_GROUP_BY_PHASE, WEFT_GROUP_BY_VIRTUAL_GRAPH } WeftGrouping;
 
 typedef struct {
-    const WeftGraph
-        *before;           /* an earlier stage or another model: marks what was added, removed and changed */
-    WeftGrouping grouping; /* the outermost groups; scopes lie within */
-    bool shows_constants;  /* also draws the nodes that only compute constants and shapes */
+    const WeftGraph *before; /* an earlier stage or another model, to mark what differs from it */
+    WeftGrouping grouping;   /* the outermost groups; scopes lie within */
+    bool shows_constants;    /* also draws the nodes that only compute constants and shapes */
 } WeftViewOptions;
 
-/* Retains the graphs, and starts out folded to about a page. `options` may be NULL. The caller owns `*out`.
- */
+/* Retains the graphs, and starts folded to about a page. `options` may be NULL. The caller owns `*out`. */
 WEFT_API WEFT_NODISCARD WeftStatus weft_view_new(const WeftGraph *graph, const WeftViewOptions *options,
                                                  WeftView **out, WeftError *error);
 WEFT_API void weft_view_free(WeftView *view);
@@ -51,8 +49,7 @@ WEFT_API void weft_view_fold(WeftView *view, int group, WeftFolding folding);
 /* Opens `depth` levels of groups and folds the rest; repeated blocks open once. With -1, opens everything. */
 WEFT_API void weft_view_fold_to_depth(WeftView *view, int depth);
 
-/* Opens the groups that have `path` as a part of theirs, and all within and around them. False if none has.
- */
+/* Opens each group whose path includes `path`, and all within and around it. False if there is none. */
 WEFT_API bool weft_view_expand(WeftView *view, const char *path);
 
 /* Opens what hides a node of the graph. */
@@ -66,7 +63,6 @@ WEFT_API void weft_view_focus(WeftView *view, int node, int radius);
 WEFT_API WEFT_NODISCARD WeftStatus weft_view_add_spans(WeftView *view, const WeftGraph *plan,
                                                        const WeftSpan *spans, size_t n_spans, double weight,
                                                        WeftError *error);
-WEFT_API void weft_view_clear_spans(WeftView *view);
 
 typedef enum { WEFT_UNCHANGED, WEFT_ADDED, WEFT_REMOVED, WEFT_CHANGED, WEFT_CHANGE_COUNT } WeftChange;
 
@@ -100,9 +96,9 @@ typedef struct {
     float x, y, width, height;
 } WeftRect;
 
-#define WEFT_PICTURE_FONT                                                                                    \
-    "Liberation Sans,Arial,Helvetica,sans-serif" /* the first three are equally wide                         \
-                                                  */
+/* The first three are equally wide. */
+#define WEFT_PICTURE_FONT "Liberation Sans,Arial,Helvetica,sans-serif"
+
 enum { WEFT_LINE_BYTES = 200, WEFT_BOX_LINES = 12, WEFT_LEGEND_KEYS = 10, WEFT_CORNER_RADIUS = 10 };
 
 /* Plain text, cut to a readable length. */
@@ -162,8 +158,7 @@ typedef struct {
     WeftColour fill, stroke;
 } WeftLegendKey;
 
-/* Positions are zero until weft_picture_lay_out(). The title and legend get none: they are drawn around it.
- */
+/* Positions are zero until weft_picture_lay_out(). The title and the legend get none. */
 typedef struct {
     WeftBox *boxes;
     WeftCluster *clusters;
@@ -217,8 +212,7 @@ typedef struct {
     const char *folder; /* gets STAGE_GRAPH.dot for each, unfolded */
 } WeftDotCheckpoints;
 
-/* `checkpoints` is borrowed for as long as programs compiled with these options. Fails on an unknown stage.
- */
+/* `checkpoints` must outlive the programs compiled with these options. Fails on an unknown stage. */
 WEFT_API WEFT_NODISCARD WeftStatus weft_options_set_dot_checkpoints(WeftOptions *options,
                                                                     const WeftDotCheckpoints *checkpoints,
                                                                     WeftError *error);

@@ -11,9 +11,9 @@ WEFT_API void weft_options_set_debug(WeftOptions *options);
  * on a debug plan, and the message names the input, weight or node where it began. */
 WEFT_API WEFT_NODISCARD WeftStatus weft_request_check_finite(WeftRequest *request, WeftError *error);
 
-/* The same for a trainer, whose runs cannot be repeated: it makes debug plans, traces each run as it goes, and
- * fails it with WEFT_CHECK_FAILED. Call it after weft_options_set_recorder(). Programs with these options must
- * run one at a time. */
+/* The same for a trainer, whose runs cannot be repeated: it makes debug plans, traces each run as it goes,
+ * and fails it with WEFT_CHECK_FAILED. Call it after weft_options_set_recorder(). Programs with these options
+ * must run one at a time. */
 WEFT_API void weft_options_check_finite(WeftOptions *options);
 
 /* One of the model's tensors, computed with and without the optional passes. */

@@ -1,8 +1,8 @@
 /* Changing a published model, so that it can learn another task.
  *
  * Each function borrows `model`, which stays as it is, and gives a new one that the caller owns. The two
- * share their weights. On failure `*out` is NULL. What no output needs any more is dropped, inputs included.
- */
+ * share their weights. On failure `*out` is NULL. What no output needs any more is dropped,
+ * inputs included. */
 #ifndef WEFT_EDIT_H
 #define WEFT_EDIT_H
 

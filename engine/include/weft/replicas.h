@@ -47,8 +47,8 @@ typedef enum {
     WEFT_ALL_REPLICAS,
 } WeftRetrieval;
 
-/* The groups are those of `comm_group`, unless `stride` and `size` are given. With zeros, all share a value.
- */
+/* The groups are those of `comm_group`, unless `stride` and `size` are given. With zeros,
+ * all share a value. */
 typedef struct {
     WeftCommGroup comm_group;
     unsigned stride, size;
@@ -105,8 +105,8 @@ typedef struct {
     size_t bytes;
 } WeftMessage;
 
-/* How the processes, or ranks, of one job reach each other. An implementation embeds it as its first member.
- */
+/* How the processes, or ranks, of one job reach each other.
+ * An implementation embeds it as its first member. */
 typedef struct WeftTransport {
     unsigned rank, ranks;
 

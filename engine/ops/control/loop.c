@@ -131,8 +131,8 @@ static const Tensor *take_step(const Walk *walk, int64_t step, int64_t length) {
     return &walk->slice;
 }
 
-/* Scans the first `length` steps of `in`, which holds the states and then what is scanned; -1 is all of them.
- */
+/* Scans the first `length` steps of `in`, which holds the states and then what is scanned;
+ * -1 is all of them. */
 static WeftStatus scan(Trips *trips, const Tensor *const in[], size_t n_scanned, int64_t length,
                        int64_t *whole_length) {
     HostCall *call = trips->call;

@@ -3,6 +3,7 @@
  * anew. */
 #include "ops/linear/attention.h"
 
+#include "lower/operands.h"
 #include "ops/linear/kernels/rows.h"
 #include "ops/linear/linear.h"
 #include "ops/linear/product.h"
@@ -157,13 +158,8 @@ static WeftStatus emit_heads(Lowering *l, TileFunction *function, size_t tile_qu
                     (ROUND_UP(s->depth, lanes) + ROUND_UP(a->value_depth, lanes) + BLOCK_QUERIES);
     args.tile_heads = MAX(TILE_WORK / MAX(s->queries, 16) / work, 1);
     Slot *in[ATTENTION_INPUTS];
-    for (int i = 0; i < ATTENTION_INPUTS; i++)
-        in[i] = slot_of(l, node_input(l->node, i));
-    return emit(l, (Task){function,
-                          CEIL_DIV(s->heads, args.tile_heads) * CEIL_DIV(s->queries, tile_queries),
-                          ARGS(args),
-                          copies * floats * sizeof(float),
-                          {in, COUNT(in)},
+    return emit(l, (Task){function, CEIL_DIV(s->heads, args.tile_heads) * CEIL_DIV(s->queries, tile_queries),
+                          ARGS(args), copies * floats * sizeof(float), all_slots(l, l->node, COUNT(in), in),
                           .flops = 2.0 * s->heads * s->queries * work});
 }
 

@@ -3,8 +3,7 @@
 
 #include "ops/linear/view.h"
 
-/* The mask is optional. Only FusedAttentionBackward takes dy, and it gives the gradients of the first three.
- */
+/* The mask is optional. Only FusedAttentionBackward takes dy; it gives the gradients of q, k and v. */
 enum { ATTENTION_Q, ATTENTION_K, ATTENTION_V, ATTENTION_MASK, ATTENTION_DY, ATTENTION_INPUTS };
 enum { ATTENTION_GRADIENTS = ATTENTION_MASK };
 

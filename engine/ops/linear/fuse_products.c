@@ -1,7 +1,9 @@
 /* Makes each float32 MatMul a FusedMatMul, which reads its operands through strides and finishes its sums
  * while they are in registers; then packs the weights. */
+#include "lower/operands.h"
 #include "ops/linear/linear.h"
 #include "ops/linear/recurrence.h"
+#include "ops/math/activation_of_node.h"
 
 /* A product, and what it has swallowed so far. */
 typedef struct {
@@ -127,8 +129,8 @@ static Value *pack_recurrence(Builder *b, const Node *node) {
     const Recurrence *r = attr_bytes(node, "recurrence");
     Factor factor = recurrence_factor(r);
     Value *in[RECURRENCE_INPUTS], *out[RECURRENCE_OUTPUTS];
-    for (int i = 0; i < RECURRENCE_INPUTS; i++)
-        in[i] = i == RECURRENCE_R ? op_pack_factor(b, weight, &factor) : node_input(node, i);
+    all_inputs(node, RECURRENCE_INPUTS, in);
+    in[RECURRENCE_R] = op_pack_factor(b, weight, &factor);
     build_recurrence(b, r, in, out);
     for (int i = 1; i < RECURRENCE_OUTPUTS && !build_failed(b); i++)
         value_replace(b->graph, node->out[i], out[i]);

@@ -112,8 +112,7 @@ static WeftStatus norm_lower(Lowering *l, const Node *node) {
                           .may_reuse = INPUT_BIT(0), .flops = 8.0 * value_elements(node->in[0])});
 }
 
-/* ---- Backward: (dy, x, scale) gives dx, and each tile's part of the gradients of the scale and the bias
- * ---- */
+/* ---- Backward: (dy, x, scale) gives dx, and each tile's part of d_scale and d_bias ---- */
 
 enum { BACKWARD_ROWS = 32 }; /* at least, so that the parts are small beside the input */
 

@@ -2,6 +2,7 @@
  * A factor that is not packed ahead is packed panel by panel into the worker's scratch, where it stays in
  * cache. Rows are packed by a task of their own if several tiles share them. */
 #include "ops/linear/product.h"
+#include "lower/operands.h"
 #include "runtime/options.h"
 
 enum {
@@ -256,8 +257,7 @@ WeftStatus emit_product(Lowering *l, const Product *product) {
     t.row_source = choose_row_source(&t);
 
     Slot *in[PRODUCT_BALANCE + 1] = {0};
-    for (int i = 0; i < PRODUCT_INPUTS; i++)
-        in[i] = slot_of(l, node_input(l->node, i));
+    all_slots(l, l->node, PRODUCT_INPUTS, in);
     if (product->b_is_packed) {
         in[PRODUCT_BALANCE] = in[PRODUCT_B];
     } else {

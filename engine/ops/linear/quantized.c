@@ -1,13 +1,13 @@
 /* MatMulInteger and QLinearMatMul. B is packed by a node of its own, which for a weight runs once. */
 #include "ir/formulas.h"
 #include "ir/numbers.h"
+#include "lower/operands.h"
 #include "ops/linear/kernels/bytes.h"
 #include "ops/linear/linear.h"
 #include "ops/linear/product.h"
 
-#define TYPES_BYTE (TYPE_BIT(WEFT_INT8) | TYPE_BIT(WEFT_UINT8))
-
 enum { TILE_ROWS = 144, TILE_WORK = 1 << 23, MOST_PANEL_COLUMNS = 64 };
+enum { LEAST_TILE_COLUMNS = 192 }; /* enough to repay packing the rows */
 
 /* The attribute of ByteMatMul. It has no padding. */
 typedef struct {
@@ -59,8 +59,9 @@ static WeftStatus pack_lower(Lowering *l, const Node *node) {
                 (Task){pack_tile, f.batches * CEIL_DIV(f.columns, args.kernels->panel_columns), ARGS(args)});
 }
 
-/* ---- ByteMatMul: (a, packed b, a's zero points, b's). Each has none, one, or one for each row or column
- * ---- */
+/* ---- ByteMatMul(a, packed b, a's zero points, b's) ---- */
+
+/* Each side has no zero point, one, or one for each row or column. */
 
 static void load_zeros(const Tile *tile, int side, size_t first, size_t count, int32_t *zeros) {
     const Args *args = tile->args;
@@ -102,23 +103,19 @@ static void multiply_tile(const Tile *tile) {
 static WeftStatus multiply_lower(Lowering *l, const Node *node) {
     Args args = {*(const ByteMatMul *)attr_bytes(node, "product"), PICK_KERNELS(byte_kernels, l->isa)};
     const Product *p = &args.op.product;
-    Slot *in[4] = {0};
-    for (int i = 0; i < node->n_in; i++) {
-        in[i] = slot_of(l, node->in[i]);
-        if (i >= 2 && node->in[i])
-            args.has_zero_for_each[i - 2] = value_elements(node->in[i]) > 1;
+    Slot *in[4];
+    for (int side = 0; side < 2; side++) {
+        const Value *zeros = node_input(node, 2 + side);
+        args.has_zero_for_each[side] = zeros && value_elements(zeros) > 1;
     }
     args.tile_rows = even_part(p->rows, TILE_ROWS, args.kernels->tile_rows);
-    size_t columns =
-        TILE_WORK / (MAX(args.tile_rows, 24) * p->b.depth); /* and enough to repay packing the rows */
-    args.tile_columns = even_part(p->b.columns, MAX(columns, 192), args.kernels->panel_columns);
+    size_t columns = TILE_WORK / (MAX(args.tile_rows, 24) * p->b.depth);
+    args.tile_columns =
+        even_part(p->b.columns, MAX(columns, LEAST_TILE_COLUMNS), args.kernels->panel_columns);
     size_t tiles =
         p->b.batches * CEIL_DIV(p->rows, args.tile_rows) * CEIL_DIV(p->b.columns, args.tile_columns);
-    return emit(l, (Task){multiply_tile,
-                          tiles,
-                          ARGS(args),
-                          packed_bytes(args.tile_rows, p->b.depth),
-                          {in, COUNT(in)},
+    return emit(l, (Task){multiply_tile, tiles, ARGS(args), packed_bytes(args.tile_rows, p->b.depth),
+                          all_slots(l, node, COUNT(in), in),
                           .flops = 2.0 * value_elements(node->out[0]) * p->b.depth});
 }
 

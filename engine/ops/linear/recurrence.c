@@ -3,6 +3,7 @@
  * units. */
 #include "ops/linear/recurrence.h"
 #include "ir/formulas.h"
+#include "lower/operands.h"
 #include "ops/linear/linear.h"
 
 enum {
@@ -200,8 +201,7 @@ static Args args_for(Lowering *l, const Node *node, Factor factor) {
 
 /* The node's inputs, with R packed. */
 static WeftStatus gather_inputs(Lowering *l, const Node *node, const Args *args, Slot *in[], int count) {
-    for (int i = 0; i < count; i++)
-        in[i] = slot_of(l, node_input(node, i));
+    all_slots(l, node, count, in);
     if (node->in[RECURRENCE_R]->type != WEFT_FLOAT32)
         return WEFT_OK;
     Slot *source = in[RECURRENCE_R];

@@ -5,6 +5,9 @@
 #include "ops/linear/kernels/cells.h"
 #include "ops/linear/product.h"
 
+/* The inputs of RNN, GRU and LSTM themselves. */
+enum { IN_X, IN_W, IN_R, IN_BIAS, IN_LENGTHS, IN_H, IN_C, IN_PEEPHOLES };
+
 enum {
     RECURRENCE_INPUT,   /* [T,B,D,G H]: x W plus the biases, for all steps at once */
     RECURRENCE_R,       /* [D,G H,H], or that packed */

@@ -1,10 +1,7 @@
-/* RNN, GRU and LSTM: one product projects the inputs of all steps and directions, and a recurrence follows.
- */
+/* RNN, GRU and LSTM: one product projects the inputs of all steps and directions; a recurrence follows. */
 #include "ir/formulas.h"
 #include "ops/linear/linear.h"
 #include "ops/linear/recurrence.h"
-
-enum { IN_X, IN_W, IN_R, IN_BIAS, IN_LENGTHS, IN_H, IN_C, IN_PEEPHOLES };
 
 static bool is_batch_first(const Node *node) {
     return attr_int(node, "layout", 0);

@@ -1,11 +1,10 @@
-/* Recurrent cells with unusual activations, clipping, peepholes or coupled gates, spelled out step by step.
- */
+/* Recurrent cells with unusual activations, clipping, peepholes or coupled gates, unrolled step by step. */
 #include "ir/formulas.h"
 #include "ops/linear/recurrence.h"
 #include "ops/shape/params.h"
 #include <strings.h>
 
-enum { MOST_ACTIVATIONS = 3, INPUT_PEEPHOLES = 7 };
+enum { MOST_ACTIVATIONS = 3 };
 
 typedef struct {
     const char *name;
@@ -199,7 +198,7 @@ void unroll_recurrence(Builder *b, const Node *node, const Recurrence *r, Value 
                      chosen + d * activations_per_direction(r),
                      .bias = extra,
                      .c = r->kind == CELL_LSTM ? extra : NULL};
-        cell.peepholes = pick(b, node_input(node, INPUT_PEEPHOLES), 0, d);
+        cell.peepholes = pick(b, node_input(node, IN_PEEPHOLES), 0, d);
         cell.h = pick(b, in[RECURRENCE_H], 0, d);
         for (int gate = 0; gate < cell_gates(r->kind); gate++)
             cell.weights[gate] = op_swap_axes(b, gate_part(&cell, weights, 0, gate), 0, 1);

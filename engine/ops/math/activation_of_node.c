@@ -1,6 +1,5 @@
-/* Which nodes an epilogue can take over. */
-#include "ir/builder.h"
-#include "kernels/activation.h"
+#include "ops/math/activation_of_node.h"
+
 #include <math.h>
 
 static bool clip_bound(const Value *bound, double otherwise, float *number) {

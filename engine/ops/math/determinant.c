@@ -20,8 +20,8 @@ static bool raise_pivot(double *m, size_t order, size_t width, size_t k) {
 }
 
 /* Gauss-Jordan elimination of `order` rows. Columns past the square are multiplied by its inverse, and for
- * their sake a singular matrix is nudged: its determinant times its inverse then still gives the cofactors.
- */
+ * their sake a singular matrix is nudged: its determinant times its inverse then still
+ * gives the cofactors. */
 static double eliminate(double *m, size_t order, size_t width) {
     double determinant = 1;
     for (size_t k = 0; k < order; k++) {

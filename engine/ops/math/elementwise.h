@@ -47,8 +47,8 @@ void expand_alias(Builder *b, const Node *node, Value *out[]);
 void elementwise_infer(Builder *b, Node *node);
 WeftStatus elementwise_lower(Lowering *l, const Node *node);
 
-/* Broadcasts the inputs, which must have one type, and keeps `step`. Without a `result_type`, it is theirs.
- */
+/* Broadcasts the inputs, which must have one type, and keeps `step`. Without a `result_type`,
+ * it is theirs. */
 void infer_step(Builder *b, Node *node, Step step);
 
 /* Writes the node's steps from steps[count] on, given the operand for each of its inputs.

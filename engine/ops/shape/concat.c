@@ -3,8 +3,8 @@
 #include "ops/shape/shape.h"
 #include <inttypes.h>
 
-/* Seen as a matrix whose rows start at `axis`, a tensor is its parts side by side. This is one row's length.
- */
+/* Seen as a matrix whose rows start at `axis`, a tensor is its parts side by side.
+ * This is one row's length. */
 static int64_t row_length(const Value *value, int axis) {
     return value_elements(value) ? shape_product(&value->shape, axis, value->shape.rank) : 0;
 }

@@ -1,5 +1,5 @@
-/* Pad in all its modes, and CenterCropPad. What is cropped is gone before anything is mirrored or repeated.
- */
+/* Pad in all its modes, and CenterCropPad. What is cropped is gone before anything is
+ * mirrored or repeated. */
 #include "ops/shape/copy.h"
 #include "ops/shape/indexing.h"
 #include "ops/shape/shape.h"

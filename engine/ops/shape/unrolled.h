@@ -1,6 +1,6 @@
 /* Sequences in a graph that may not be cut, such as one that is trained. There a sequence is only a list that
- * binding keeps of its elements, so that gradients pass through it. Elsewhere these leave the node as it is.
- */
+ * binding keeps of its elements, so that gradients pass through it.
+ * Elsewhere these leave the node as it is. */
 #pragma once
 
 #include "ir/builder.h"

@@ -3,7 +3,7 @@
 #include "ops/vision/conv.h"
 #include "ir/formulas.h"
 #include "ir/numbers.h"
-#include "ops/vision/operands.h"
+#include "lower/operands.h"
 
 Shape conv_weights_shape(const Convolution *conv) {
     const Window *window = &conv->window;

@@ -20,7 +20,6 @@ static WeftStatus plan_boxes(Lowering *l, const Node *node, size_t pixels, Depth
     *args = (DepthwiseArgs){*conv_plan(node), .gemm = PICK_KERNELS(gemm_kernels, l->isa),
                             .kernels = PICK_KERNELS(depthwise_kernels, l->isa)};
     TRY(walk_plan(l, &args->plan.conv.window, pixels, &args->walk));
-
     args->walk.merges_taps = true;
     return WEFT_OK;
 }
@@ -129,7 +128,6 @@ WeftStatus lower_expanded_conv(Lowering *l, const Node *node) {
     const Window *window = &conv->window;
     DepthwiseArgs args;
     TRY(plan_boxes(l, node, band_lines(window) * window->axes[2].out, &args));
-
     args.channel_blocks = CEIL_DIV(conv->groups, BAND_CHANNELS);
     size_t band_bytes =
         lines_read(window, args.walk.box[2]) * window->axes[2].in * BAND_CHANNELS * sizeof(float);

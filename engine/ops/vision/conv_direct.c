@@ -20,7 +20,6 @@ typedef struct {
     size_t panels; /* of each group */
     size_t panels_per_tile, panel_blocks;
     bool weights_first; /* neighbouring tiles share their weights, rather than their pixels */
-
     size_t taps_per_chunk, inputs_per_chunk;
     const GemmKernels *gemm;
     const DirectKernels *kernels;

@@ -98,7 +98,6 @@ WeftStatus lower_unfolded_conv(Lowering *l, const Node *node) {
                          .gather = PICK_KERNELS(gather_kernels, l->isa)};
     const Multiplier *multiplier = args.packing.multiplier;
     size_t pixels = window->batch * window_outputs(window), row_bytes = factor.depth * sizeof(float);
-
     args.weights_first = factor.columns > 4 * pixels;
 
     size_t box =

@@ -58,9 +58,7 @@ static void multiply_points(const WinogradArgs *args, const Step *step) {
     size_t stored_stride = plan->conv.inputs * step->width, floats = depth * step->width;
     const float *weights = step->weights + step->inputs.first * step->width;
     size_t stride = plan->transforms_ahead ? stored_stride : args->weight_stride;
-
     if (!plan->transforms_ahead) {
-
         args->kernels->weights(plan->patch, (Points){(float *)weights, stored_stride, step->width}, depth,
                                plan->conv.window.is_transposed, (Points){step->spare, stride, step->width});
         weights = step->spare;
@@ -76,7 +74,6 @@ static void multiply_points(const WinogradArgs *args, const Step *step) {
             .out = {step->sums.data + point * step->sums.point_stride, step->sums.row_stride,
                     step->inputs.first > 0},
         };
-
         if (plan->transforms_ahead) {
             block.ahead = point + 1 < points ? block.b + stride : step->next;
             block.ahead_bytes = floats * sizeof(float);
@@ -119,7 +116,6 @@ static void winograd_tile(const Tile *tile) {
                             ? step.weights + panel * depth + c * panel
                             : weights + columns.first * depth + step.inputs.end % inputs * step.width;
             step.sums = (Points){sums + kept * points * args->sum_stride, args->sum_stride, step.width};
-
             multiply_points(args, &step);
             if (step.inputs.end < inputs)
                 continue;

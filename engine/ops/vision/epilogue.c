@@ -1,8 +1,9 @@
 /* Element-wise work that a convolution or a normalisation can do before it stores its result. */
 #include "ir/formulas.h"
+#include "lower/operands.h"
+#include "ops/math/activation_of_node.h"
 #include "ops/shape/params.h"
 #include "ops/vision/channel.h"
-#include "ops/vision/operands.h"
 #include "ops/vision/packed_conv.h"
 #include "ops/vision/passes.h"
 #include "ops/vision/pool.h"

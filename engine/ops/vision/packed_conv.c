@@ -1,8 +1,8 @@
 /* Chooses how a float32 convolution is computed. */
 #include "ir/formulas.h"
+#include "lower/operands.h"
 #include "ops/linear/kernels/gemm.h"
 #include "ops/vision/conv_tasks.h"
-#include "ops/vision/operands.h"
 #include "runtime/options.h"
 
 Value *build_planned(Builder *b, const char *op, const ConvPlan *plan, Values inputs) {
@@ -73,12 +73,12 @@ static double direct_cost(const Convolution *conv, size_t lanes) {
     return taps * conv->inputs * vectors;
 }
 
-static double winograd_cost(const ConvPlan *plan, size_t lanes, bool transforms_ahead) {
+static double winograd_cost(const ConvPlan *plan, size_t lanes) {
     size_t patches = winograd_patches(plan), inputs = plan->conv.inputs, outputs = plan->conv.outputs;
     size_t vectors = CEIL_DIV(outputs, lanes);
     double products = (double)patches * inputs * vectors;
     size_t image_vectors = CEIL_DIV(inputs, lanes) * CEIL_DIV(outputs, CHANNELS_PER_PATCH) + vectors;
-    size_t filter_rounds = transforms_ahead ? 0 : CEIL_DIV(patches, PATCHES_PER_FILTER);
+    size_t filter_rounds = plan->transforms_ahead ? 0 : CEIL_DIV(patches, PATCHES_PER_FILTER);
     double images = (double)patches * image_vectors, filters = (double)filter_rounds * inputs * vectors;
     return (products + images * IMAGE_TRANSFORM_COST + filters * WEIGHT_TRANSFORM_COST) *
            winograd_points(plan);
@@ -100,7 +100,7 @@ static ConvPlan cheapest_plan(const Builder *b, const Convolution *conv, bool is
     for (int patch = WINOGRAD_LEAST; patch <= WINOGRAD_MOST; patch++) {
         ConvPlan plan = {*conv, CONV_WINOGRAD, .patch = patch};
         plan.transforms_ahead = !is_gradient && may_transform_ahead(&plan);
-        double cost = winograd_cost(&plan, lanes_of(b), plan.transforms_ahead);
+        double cost = winograd_cost(&plan, lanes_of(b));
         if (cost < least) {
             least = cost;
             best = plan;
@@ -112,9 +112,7 @@ static ConvPlan cheapest_plan(const Builder *b, const Convolution *conv, bool is
 /* Pairing saves so much of a product that it repays unfolding and packing, if few taps fall on padding. */
 static bool pairing_pays(const Convolution *conv, const Value *weights) {
     const WindowAxis *width = &conv->window.axes[WINDOW_AXES - 1];
-    if (!value_is_constant(weights))
-        return false;
-    return width->pad * width->pad <= width->in * width->size / 16 + 1;
+    return value_is_constant(weights) && width->pad * width->pad <= width->in * width->size / 16 + 1;
 }
 
 /* A direct convolution becomes an unfolded one if matrix products have a better way than the plain tile. */

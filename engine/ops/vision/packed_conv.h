@@ -26,9 +26,8 @@ typedef struct {
         int32_t method; /* of an unfolded convolution's products */
     };
     union {
-        int32_t
-            transforms_ahead; /* Winograd's weights are stored transformed, not transformed by each tile */
-        int32_t splits;       /* of a weight gradient */
+        int32_t transforms_ahead; /* Winograd's weights are stored transformed */
+        int32_t splits;           /* of a weight gradient */
     };
     Activation activation;
 
@@ -61,8 +60,7 @@ static inline const ConvPlan *conv_plan(const Node *node) {
     return attr_bytes(node, "plan");
 }
 
-/* Both choose the algorithm. Images are channels-last; weights and their gradient are as the model has them.
- */
+/* Both choose the algorithm. Images are channels-last; weights and their gradient keep the model's order. */
 Value *op_packed_conv(Builder *b, Convolution conv, Value *x, Value *weights, Value *bias);
 Value *op_packed_weight_gradient(Builder *b, Convolution conv, Value *x, Value *dy);
 

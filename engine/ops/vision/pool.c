@@ -185,8 +185,7 @@ static void global_lp_pool_expand(Builder *b, const Node *node, Value *y[]) {
 #define POOL_ATTRIBUTES "auto_pad:s ceil_mode:i dilations:ints kernel_shape:ints pads:ints strides:ints"
 
 const OpDef pool_ops[] = {
-    {"MaxPool", .since = 1, .inputs = {1}, .outputs = 2,
-     .types = TYPES_FLOAT | TYPE_BIT(WEFT_INT8) | TYPE_BIT(WEFT_UINT8),
+    {"MaxPool", .since = 1, .inputs = {1}, .outputs = 2, .types = TYPES_FLOAT | TYPES_BYTE,
      .attributes = POOL_ATTRIBUTES " storage_order:i", .infer = pool_infer, .lower = pool_lower,
      .grad = pool_grad, .widens = true},
     {"AveragePool", .since = 1, .inputs = {1}, .types = TYPES_FLOAT,

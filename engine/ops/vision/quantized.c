@@ -6,8 +6,6 @@
 #include "ops/vision/walk.h"
 #include <float.h>
 
-#define TYPES_BYTE (TYPE_BIT(WEFT_INT8) | TYPE_BIT(WEFT_UINT8))
-
 /* One number, or else one for each output channel, along the first axis of a tensor of that rank. */
 static Value *per_filter(Builder *b, const Convolution *conv, Value *numbers, int rank, const char *name) {
     int64_t count = value_elements(numbers), filters = conv->groups * conv->outputs;
@@ -23,8 +21,7 @@ static Value *single(Builder *b, Value *number, const char *name) {
     return op_reshape(b, number, SCALAR_SHAPE);
 }
 
-/* ---- UnfoldBytes: a channels-last image as [groups, pixels, taps * inputs], padded with its zero point ----
- */
+/* ---- UnfoldBytes: a channels-last image as [groups, pixels, taps * inputs], padded with its zero ---- */
 
 typedef struct {
     Convolution conv;

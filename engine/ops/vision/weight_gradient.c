@@ -114,7 +114,6 @@ static void sum_winograd(const GradientArgs *args, const Block *block) {
     PatchGrid input_grid = winograd_input_grid(plan), output_grid = winograd_output_grid(plan);
     Points points[3], *image = points, *gradient = points + 1, *products = points + 2;
     place_points(args, block->width, block->spare, points);
-
     for (size_t step = block->steps.first; step < block->steps.end; step++) {
         Range patches = tile_range(step, args->patches_per_step, winograd_patches(plan));
         args->winograd->input(plan->patch, &input_grid, patches, block->x, *image);

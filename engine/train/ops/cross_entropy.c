@@ -1,6 +1,6 @@
 /* Softmax and negative log-likelihood as one operator. It keeps one number for each row, the logarithm of the
- * softmax's denominator, and its gradient takes the logits' own bytes: a large vocabulary is held only once.
- */
+ * softmax's denominator, and its gradient takes the logits' own bytes:
+ * a large vocabulary is held only once. */
 #include "ir/numbers.h"
 #include "train/kernels/kernels.h"
 #include "train/ops/losses.h"

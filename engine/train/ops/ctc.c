@@ -60,8 +60,8 @@ static bool read_sample(Sample *s) {
     return true;
 }
 
-/* Row t + 1 of `alpha` is for having reached each state with frame t. Returns the target's log-probability.
- */
+/* Row t + 1 of `alpha` is for having reached each state with frame t.
+ * Returns the target's log-probability. */
 static double run_forward(const Sample *s, double *alpha) {
     for (size_t i = 0; i < s->states; i++)
         alpha[i] = i == 0 ? 0 : -INFINITY;

@@ -80,8 +80,8 @@ static void optimizer_expand(Builder *b, const Node *node, Value *out[]) {
     }
 }
 
-/* It differentiates the graph's own computation of `y`, so its inputs must be the very tensors that it names.
- */
+/* It differentiates the graph's own computation of `y`, so its inputs must be the very tensors
+ * that it names. */
 static void gradient_expand(Builder *b, const Node *node, Value *out[]) {
     const Attr *xs = attrs_find(node->attrs, "xs", ATTR_TEXTS),
                *zs = attrs_find(node->attrs, "zs", ATTR_TEXTS);

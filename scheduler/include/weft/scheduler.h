@@ -60,7 +60,7 @@ WEFT_API const WeftBuffer *weft_task_graph_buffer(const WeftTaskGraph *graph, We
 
 /* ---- Schedules ---- */
 
-/* An order, an arena, and the dependencies that make sharing its bytes safe. Threads may share it. */
+/* An order, an arena, and the dependencies that make reusing its bytes safe. Threads may share it. */
 typedef struct WeftSchedule WeftSchedule;
 
 typedef enum {
@@ -71,7 +71,7 @@ typedef enum {
 typedef struct {
     WeftEffort effort;
     uint64_t work; /* the exact search's budget, in steps of a few nanoseconds; 0: about a second's worth */
-    double time_limit; /* seconds, in place of the default budget, so plans may then vary; 0: none */
+    double time_limit; /* seconds, in place of the default budget, so plans may vary; 0: none */
     bool spare_arena;  /* spend up to 10% more arena to keep reuse edges off the critical path */
 } WeftScheduleOptions;
 
@@ -169,7 +169,7 @@ WEFT_API WEFT_NODISCARD WeftStatus weft_job_run(WeftJob *job, const WeftRun *run
  * signal handler. */
 WEFT_API void weft_job_cancel(WeftJob *job);
 
-/* For long or blocking tiles to poll: has their job failed or been cancelled? */
+/* For long or blocking tiles to poll: whether the job of this thread's tile has failed or been cancelled. */
 WEFT_API bool weft_tile_should_stop(void);
 
 /* Calls `tile` with task 0 and each tile below `tiles`, as a job of one task would. */

@@ -1,5 +1,4 @@
-/* Products of factors that are rounded to bfloat16, with float32 sums. A word holds two steps of the depth.
- */
+/* Products of factors rounded to bfloat16, with float32 sums. A word holds two steps of the depth. */
 #include "ops/linear/kernels/dot_tile.h"
 #include "ops/linear/kernels/multiplier.h"
 

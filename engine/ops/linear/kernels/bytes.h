@@ -14,8 +14,7 @@ typedef struct {
 typedef struct {
     size_t rows, columns, depth;
     const void *packed_rows, *panel;
-    const int32_t *a_zeros,
-        *b_zeros; /* one for each row, and for each of panel_columns; as moved by packing */
+    const int32_t *a_zeros, *b_zeros; /* one for each row and each of panel_columns, as moved by packing */
     int32_t *c;
     size_t c_stride;
 } ByteProduct;

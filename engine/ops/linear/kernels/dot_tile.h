@@ -2,6 +2,7 @@
  * Only for files in `simd_sources`, which first define dot_words(). */
 #pragma once
 
+#include "kernels/prefetch.h"
 #include "ops/linear/kernels/tile_output.h"
 
 enum {

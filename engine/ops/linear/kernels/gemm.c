@@ -1,3 +1,4 @@
+#include "kernels/prefetch.h"
 #include "ops/linear/kernels/multiplier.h"
 #include "ops/linear/kernels/tile_output.h"
 #include "ops/linear/kernels/vec_transpose.h"
@@ -16,8 +17,9 @@ typedef struct {
 } Sweep;
 
 INLINE void add_terms(Vec *sums, int rows, int vectors, const float *const a[], size_t at, const float *b) {
-    UNROLL for (int i = 0; i < rows * vectors; i++) sums[i] +=
-        a[i / vectors][at] * vec_load(b + i % vectors * LANES);
+    UNROLL for (int i = 0; i < rows * vectors; i++) {
+        sums[i] += a[i / vectors][at] * vec_load(b + i % vectors * LANES);
+    }
 }
 
 INLINE void multiply_tile(Sweep *sweep, int rows, int vectors) {
@@ -115,8 +117,9 @@ static void multiply(const GemmBlock *block) {
     }
 }
 
-/* ---- Packing. Rows of `to` get `width` floats: `columns`, or that rounded up to a vector with zeros. ----
- */
+/* ---- Packing ---- */
+
+/* Rows of `to` get `width` floats: `columns`, or that rounded up to a vector with zeros. */
 
 static void copy_rows(float *to, size_t to_stride, Matrix from, size_t rows, size_t columns, size_t width) {
     for (size_t r = 0; r < rows; r++, to += to_stride, from.data += from.row_stride)

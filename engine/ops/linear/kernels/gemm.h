@@ -2,8 +2,7 @@
  *
  * A is read where it lies. B is packed into panels of `panel_columns` columns: a panel holds its columns of
  * the first row, then of the second, and so on. The last panel is only as wide as the vectors that it needs,
- * and is padded with zeros. So the panel of column `n`, a multiple of panel_columns, starts at `n * depth`.
- */
+ * and is padded with zeros. So a panel whose first column is `n` starts at `n * depth`. */
 #pragma once
 
 #include "kernels/activation.h"

@@ -10,6 +10,7 @@
  * The additions lose the smaller operand's digits, so packing brings all to one size, by exact powers of two:
  * first each row of B, against the matching column of A (the balance), then each row of A and column of B.
  * The balance also has scattered signs, so that the unwanted products cancel rather than pile up. */
+#include "kernels/prefetch.h"
 #include "ops/linear/kernels/multiplier.h"
 #include "ops/linear/kernels/tile_output.h"
 
@@ -40,8 +41,8 @@ static size_t panels_bytes(size_t depth, size_t columns) {
 enum {
     MANTISSA_BITS = 23,
     EXPONENT_OF_ONE = 127,
-    EXPONENT_MOST = 253
-}; /* whose reciprocal is still normal */
+    EXPONENT_MOST = 253, /* whose reciprocal is still normal */
+};
 
 INLINE IntVec exponent_of(Vec x) {
     return (IntVec)x >> MANTISSA_BITS & 0xff;

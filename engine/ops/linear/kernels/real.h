@@ -3,15 +3,13 @@
 #pragma once
 
 #ifdef VEC_BYTES
-#include "ops/linear/kernels/tile_output.h"
+#include "kernels/vec_math.h"
 
 typedef float Real;
 
 /* Lanes past `count` are `filler`. */
 INLINE Vec vec_keep(Vec v, size_t count, float filler) {
-    IntVec lane;
-    UNROLL for (int i = 0; i < LANES; i++) lane[i] = i;
-    return count >= LANES ? v : vec_select(lane < (int)count, v, vec_splat(filler));
+    return count >= LANES ? v : vec_select(vec_lane_numbers() < (int)count, v, vec_splat(filler));
 }
 
 INLINE Vec vec_is_one(Vec v) {

@@ -3,18 +3,6 @@
 
 #include "ops/linear/kernels/gemm.h"
 
-/* Masked moves are slow on some CPUs, so whole vectors avoid them. `count` may exceed LANES. */
-INLINE Vec vec_load_upto(const float *from, size_t count) {
-    return count >= LANES ? vec_load(from) : vec_load_part(from, count);
-}
-
-INLINE void vec_store_upto(float *to, Vec v, size_t count) {
-    if (count >= LANES)
-        vec_store(to, v);
-    else
-        vec_store_part(to, v, count);
-}
-
 /* For a tile that ends inside a vector. Row `r` of the sums starts at sums[r * stride]. */
 UNUSED static void output_ragged(const GemmOutput *out, const Vec *sums, size_t stride, size_t rows,
                                  size_t columns) {
@@ -70,31 +58,4 @@ INLINE void output_sums(const GemmOutput *out, Vec *sums, int rows, int vectors,
     }
     if (!activation_is_clamp(activation))
         activate_rows(activation, out->c, rows, columns, stride);
-}
-
-/* Memory that a tile pulls towards the cache while it computes: `step` bytes for each turn of its loop. */
-typedef struct {
-    uintptr_t next, run_end;
-    size_t step, run_bytes, stride;
-} Prefetch;
-
-/* Spreads `runs` runs of `bytes` over `turns`. More than a line a turn is left to the hardware. */
-INLINE Prefetch prefetch_runs(const void *start, size_t bytes, size_t runs, size_t stride, size_t turns) {
-    static const char nothing;
-    uintptr_t first = (uintptr_t)(start && bytes ? start : &nothing);
-    size_t step = MIN(CEIL_DIV(bytes * MAX(runs, 1), MAX(turns, 1)), CACHE_LINE);
-    return (Prefetch){first, runs && bytes ? first + bytes : UINTPTR_MAX, step, bytes, stride};
-}
-
-INLINE Prefetch prefetch_over(const void *start, size_t bytes, size_t turns) {
-    return prefetch_runs(start, bytes, 0, 0, turns);
-}
-
-INLINE void prefetch_turn(Prefetch *prefetch) {
-    __builtin_prefetch((const void *)prefetch->next, 0, 2);
-    prefetch->next += prefetch->step;
-    if (__builtin_expect(prefetch->next >= prefetch->run_end, 0)) {
-        prefetch->run_end += prefetch->stride;
-        prefetch->next = prefetch->run_end - prefetch->run_bytes;
-    }
 }

@@ -1,5 +1,5 @@
-/* The lists in which ai.onnx.ml keeps a model's numbers. Most come in several spellings, one for each type.
- */
+/* The lists in which ai.onnx.ml keeps a model's numbers. Most come in several spellings,
+ * one for each type. */
 #include "ops/math/ml/ml.h"
 
 Value *find_list(Builder *b, const Node *node, const char *prefix) {

@@ -4,8 +4,7 @@
 #include "ops/math/ml/ml.h"
 #include <math.h>
 
-/* ---- FindKey(x, keys): the place of the last key that equals each element, or else the number of keys ----
- */
+/* ---- FindKey(x, keys): the place of the last key that equals each element, else the count of keys ---- */
 
 typedef struct {
     WeftType type;

@@ -1,5 +1,5 @@
-/* From a predictor's raw scores to its outputs; and the linear predictors, which are little more than that.
- */
+/* From a predictor's raw scores to its outputs; and the linear predictors,
+ * which are little more than that. */
 #include "ops/math/ml/ml.h"
 #include <math.h>
 

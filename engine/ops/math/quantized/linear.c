@@ -4,7 +4,6 @@
 
 #define TYPES_TINY_FLOAT                                                                                     \
     (TYPES_FLOAT8 | TYPE_BIT(WEFT_FLOAT4_E2M1) | TYPE_BIT(WEFT_FLOAT6_E2M3) | TYPE_BIT(WEFT_FLOAT6_E3M2))
-#define TYPES_BYTE (TYPE_BIT(WEFT_INT8) | TYPE_BIT(WEFT_UINT8))
 #define TYPES_QUANTIZED                                                                                      \
     (TYPES_BYTE | TYPE_BIT(WEFT_INT16) | TYPE_BIT(WEFT_UINT16) | TYPES_NARROW_INTEGER | TYPES_TINY_FLOAT)
 
@@ -115,8 +114,8 @@ static void dynamic_quantize_expand(Builder *b, const Node *node, Value *out[]) 
     copy_bytes(out, results, (size_t)node->n_out * sizeof *out);
 }
 
-/* The inputs are a tensor, a scale and a zero point for each operand, then the result's scale and zero point.
- */
+/* The inputs are a tensor, a scale and a zero point for each operand,
+ * then the result's scale and zero point. */
 static void q_linear_expand(Builder *b, const Node *node, Value *out[]) {
     int n_operands = node->op->inputs.most / 3;
     Value *operands[2], *scale = node_input(node, 3 * n_operands);

@@ -18,6 +18,6 @@ const Fft *fft_plan(Arena *arena, size_t length);
 /* How many numbers fft_run() needs room for. */
 size_t fft_room(const Fft *fft);
 
-/* The forward transform, unscaled, of the numbers at the start of `room`. Returns where in it the result is.
- */
+/* The forward transform, unscaled, of the numbers at the start of `room`.
+ * Returns where in it the result is. */
 Complex *fft_run(const Fft *fft, Complex *room);

@@ -1,5 +1,5 @@
-/* TfIdfVectorizer: counts the n-grams of each row that are in a pool. An n-gram is known by its fingerprint.
- */
+/* TfIdfVectorizer: counts the n-grams of each row that are in a pool.
+ * An n-gram is known by its fingerprint. */
 #include "ir/numbers.h"
 #include "ops/shape/shape.h"
 

@@ -49,8 +49,8 @@ static WeftStatus concat_host(HostCall *call, const Node *node) {
 
 typedef ARRAY(const char *) Words;
 
-/* Cuts `text` where it lies. An empty delimiter stands for any run of white space. False if memory ran out.
- */
+/* Cuts `text` where it lies. An empty delimiter stands for any run of white space.
+ * False if memory ran out. */
 static bool split_text(Arena *arena, char *text, const char *delimiter, int64_t cuts, Words *words) {
     static const char spaces[] = " \t\n\v\f\r";
     for (;; cuts--) {

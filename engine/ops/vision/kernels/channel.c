@@ -1,5 +1,4 @@
 #include "ops/vision/kernels/channel.h"
-#include "ops/linear/kernels/tile_output.h"
 
 /* Rows are taken so many at a time: enough to pay for loading a channel's numbers, and few enough that the
  * prefetcher sees one stream. */

@@ -22,8 +22,6 @@ static inline ConvOutput conv_output_from(ConvOutput out, size_t channel) {
 }
 
 #ifdef VEC_BYTES
-#include "ops/linear/kernels/tile_output.h"
-
 /* Only the last vector of a row may be short. */
 INLINE size_t lanes_in(int vector, int vectors, size_t columns) {
     return vector < vectors - 1 ? LANES : columns - vector * LANES;

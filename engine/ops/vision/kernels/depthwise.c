@@ -10,8 +10,9 @@ INLINE void slide_along_line(const StripProduct *p, const Strip *strip, size_t c
     for (const Tap *tap = strip->taps, *end = tap + strip->n_taps; tap < end; tap++) {
         const float *x = p->x + (strip->in[0] + tap->pixel - p->x_first) * x_stride + channel;
         Vec w[LONGEST_RUN];
-        UNROLL for (int k = 0; k < run; k++) w[k] =
-            vec_load(p->weights + (tap->index + k) * p->tap_stride + channel);
+        UNROLL for (int k = 0; k < run; k++) {
+            w[k] = vec_load(p->weights + (tap->index + k) * p->tap_stride + channel);
+        }
         UNROLL for (int i = 0; i < (STRIP_ROWS - 1) * step + run; i++, x += x_stride) {
             Vec input = vec_load(x);
             UNROLL for (int r = 0; r < STRIP_ROWS; r++) {
@@ -60,14 +61,16 @@ INLINE void gather_taps(const StripProduct *p, const Strip *strip, size_t channe
         const float *w = p->weights + tap->index * p->tap_stride + channel;
         const float *x = p->x + (strip->in[0] + tap->pixel - p->x_first) * p->x_stride + channel;
         for (size_t k = 0; k < strip->run; k++, w += p->tap_stride, x += p->x_stride) {
-            UNROLL for (int r = 0; r < STRIP_ROWS; r++) sums[r] +=
-                vec_load_upto(x + rows[r], lanes) * vec_load(w);
+            UNROLL for (int r = 0; r < STRIP_ROWS; r++) {
+                sums[r] += vec_load_upto(x + rows[r], lanes) * vec_load(w);
+            }
         }
     }
     ConvOutput out = conv_output_from(p->out, channel);
     if (lanes == LANES) {
-        UNROLL for (size_t r = 0; r < STRIP_ROWS; r++) rows[r] =
-            strip->out[MIN(r, strip->rows - 1)] * out.stride;
+        UNROLL for (size_t r = 0; r < STRIP_ROWS; r++) {
+            rows[r] = strip->out[MIN(r, strip->rows - 1)] * out.stride;
+        }
         conv_store(&out, sums, rows, STRIP_ROWS, 1, LANES);
         return;
     }
@@ -78,7 +81,6 @@ INLINE void gather_taps(const StripProduct *p, const Strip *strip, size_t channe
 static void depthwise(const StripProduct *shared) {
     const StripProduct own = *shared, *p = &own; /* so that the compiler knows that no store changes it */
     for (const Strip *strip = p->strips.items, *end = strip + p->strips.count; strip < end; strip++) {
-
         size_t c = slide(p, strip);
         for (; c + LANES <= p->columns; c += LANES)
             gather_taps(p, strip, c, LANES);

@@ -1,11 +1,11 @@
 #include "ops/vision/kernels/direct.h"
+#include "kernels/prefetch.h"
 
 enum { TILE_VECTORS = LANES == 16 ? 4 : 2 };
 
 /* What changes from one register tile to the next. */
 typedef struct {
     const StripProduct *product;
-
     Prefetch prefetch;
 } Sweep;
 
@@ -71,7 +71,6 @@ static void convolve(const StripProduct *p) {
     size_t vectors = CEIL_DIV(p->columns, LANES);
     Sweep sweep = {p, prefetch_over(p->ahead, p->ahead_bytes, turns)};
     for (const Strip *strip = p->strips.items; strip < p->strips.items + p->strips.count; strip++) {
-
         if (vectors == TILE_VECTORS)
             tile_of_any_rows(&sweep, strip, TILE_VECTORS);
         else if (vectors == 1)

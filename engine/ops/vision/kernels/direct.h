@@ -8,13 +8,13 @@ typedef struct {
     Strips strips;
     const float *x;
     size_t x_stride; /* between pixels */
-    size_t x_first;  /* for `depthwise`: the pixel that `x` points to */
+    size_t x_first;  /* only for depthwise: the pixel that `x` points to */
     const float *weights;
     size_t tap_stride;
     size_t columns; /* output channels */
     ConvOutput out;
 
-    /* For `convolve`: the part of the sums that this call adds up, and what to fetch for the next. */
+    /* Only for direct ones: the part of the sums that this call adds up, and what to fetch for the next. */
     Range taps;
     size_t depth;
     const void *ahead;

@@ -1,8 +1,8 @@
 #include "ops/vision/kernels/gather.h"
-#include "ops/linear/kernels/tile_output.h"
+#include "kernels/vec.h"
+#include <math.h>
 
-/* Where the rows of a strip start. A short strip repeats its last row, so that one unrolled loop serves all.
- */
+/* Where the rows of a strip start. A short strip repeats its last, so that one unrolled loop serves all. */
 typedef struct {
     size_t in[STRIP_ROWS], out[STRIP_ROWS];
 } Rows;
@@ -116,8 +116,9 @@ INLINE void correlate_lanes(const Strip *strip, ImageSlice x, const float *dy, f
     for (const Tap *tap = strip->taps, *end = tap + strip->n_taps; tap < end; tap++) {
         const float *pixels = x.data + tap->pixel * x.stride;
         Vec sum = vec_load(sums + tap->index * stride);
-        UNROLL for (int r = 0; r < STRIP_ROWS; r++) sum +=
-            vec_load_upto(pixels + rows.in[r], lanes) * gradients[r];
+        UNROLL for (int r = 0; r < STRIP_ROWS; r++) {
+            sum += vec_load_upto(pixels + rows.in[r], lanes) * gradients[r];
+        }
         vec_store(sums + tap->index * stride, sum);
     }
 }
