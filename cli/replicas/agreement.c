@@ -16,6 +16,7 @@ static char *flag_setting(const Flag *flag) {
     switch (flag->kind) {
     case FLAG_SWITCH:
     case FLAG_OUTPUT:
+    case FLAG_MODEL:
         return format_text("%s", flag_was_given(flag->name) ? "given" : "not given");
     case FLAG_TEXT:
         return format_text("%s", *(const char **)flag->value ? *(const char **)flag->value : "not given");
@@ -26,9 +27,12 @@ static char *flag_setting(const Flag *flag) {
                                           : format_text("not given");
     case FLAG_SIZE:
         return format_text("%zu", *(size_t *)flag->value);
-    default:
-        return format_text("%lld", (long long)*(int64_t *)flag->value);
+    case FLAG_COUNT:
+    case FLAG_NATURAL:
+    case FLAG_INTEGER:
+        break;
     }
+    return format_text("%lld", (long long)*(int64_t *)flag->value);
 }
 
 static void describe_flags(const Flag *flags, Texts *lines) {

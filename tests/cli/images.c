@@ -114,7 +114,8 @@ TEST(a_folder_trains_a_model_that_names_its_classes) {
 
 TEST(run_takes_many_images_whatever_the_batch) {
     make_task();
-    json_t *result = prints_json("weft run m.onnx --input set/grey --input " PHOTOS "plain.png --json");
+    json_t *result =
+        prints_json("weft run m.onnx --input set/grey --input " PHOTOS "plain.png --top 1 --json");
     ck_assert_int_eq(json_array_size(json_object_get(result, "images")), 4);
     ASSERT_CONTAINS(succeeds("weft run m.onnx --input set --top 0"), "y  float32[10,10]");
 }
