@@ -46,7 +46,7 @@ static GtkWidget *row_of(WeftInspector *self, const Fact *fact) {
 }
 
 static void show_facts(WeftInspector *self) {
-    g_autoptr(Facts) old = self->facts;
+    G_GNUC_UNUSED g_autoptr(Facts) old = self->facts; /* its rows point into it until they go */
     const Facts *facts = self->facts = facts_new(self->document);
     for (GtkWidget *child; (child = gtk_widget_get_first_child(GTK_WIDGET(self->sections)));)
         gtk_box_remove(self->sections, child);

@@ -37,8 +37,8 @@ static char *example_path(void) {
 static void open_training_example(GtkWidget *row) {
     static const Recipe recipe = {true,
                                   {
-                                      [SETTING_INPUT] = FASHION_MNIST "/train-images-idx3-ubyte.gz",
-                                      [SETTING_TARGET] = FASHION_MNIST "/train-labels-idx1-ubyte.gz",
+                                      [SETTING_INPUT] = (FASHION_MNIST "/train-images-idx3-ubyte.gz"),
+                                      [SETTING_TARGET] = (FASHION_MNIST "/train-labels-idx1-ubyte.gz"),
                                       [SETTING_LOSS] = "cross-entropy",
                                       [SETTING_EPOCHS] = "3",
                                   }};

@@ -47,7 +47,7 @@ typedef struct {
     double white, mean[3], deviation[3];
 } Recipe;
 
-WeftStatus recipe_of(const WeftModel *model, const char *input, Recipe *out, WeftError *error);
+WeftStatus recipe_of(const WeftModel *model, const char *input, Recipe *r, WeftError *error);
 WeftStatus recipe_check(const Recipe *recipe, WeftError *error);
 WeftStatus recipe_store(const Recipe *recipe, WeftModel **model, WeftError *error);
 bool has_recipe(const WeftModel *model);

@@ -82,7 +82,9 @@ def fine_tune(task: str, seed: int) -> None:
     torch.manual_seed(seed)
     transformers.BertModel.config_class()  # transformers imports lazily
     imports_mib = peak_mib()
-    model, data, epochs, rate = (resnet(), photos, 2, 2e-4) if task == "photos" else (Topics(), fortunes, 1, 2e-4)
+    model, data, epochs, rate = (
+        (resnet(), photos, 2, 2e-4) if task == "photos" else (Topics(), fortunes, 1, 2e-4)
+    )
     start = time.perf_counter()
     train(model, data("train"), epochs, rate)
     seconds = time.perf_counter() - start
@@ -107,7 +109,9 @@ def check_saved_models() -> None:
     arrays = np.load("test.npz")
     weft("run", "sorter.onnx", "--input", "test.npz", "--output", "logits.npz")
     logits = np.load("logits.npz")["logits"]
-    (theirs,) = onnxruntime.InferenceSession("sorter.onnx").run(None, {name: arrays[name] for name in TOKEN_INPUTS})
+    (theirs,) = onnxruntime.InferenceSession("sorter.onnx").run(
+        None, {name: arrays[name] for name in TOKEN_INPUTS}
+    )
     same = (logits.argmax(1) == theirs.argmax(1)).sum()
     print(f"sorter.onnx: the same class for {same} of {len(logits)} texts")
 

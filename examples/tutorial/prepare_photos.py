@@ -1,4 +1,4 @@
-"""Writes resnet18.onnx, an ordinary inference export, and photos/, five classes of Fashion-MNIST as image files."""
+"""Writes resnet18.onnx, an ordinary export, and photos/, five classes of Fashion-MNIST as image files."""
 
 import gzip
 from pathlib import Path
@@ -18,7 +18,12 @@ def export_model() -> None:
     network.register_forward_hook(lambda _module, _inputs, logits: logits.softmax(1))
     example = torch.zeros(1, 3, SIDE, SIDE)
     torch.onnx.export(
-        network.eval(), (example,), "resnet18.onnx", input_names=["image"], output_names=["scores"], dynamo=False
+        network.eval(),
+        (example,),
+        "resnet18.onnx",
+        input_names=["image"],
+        output_names=["scores"],
+        dynamo=False,
     )
 
 

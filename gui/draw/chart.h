@@ -45,7 +45,7 @@ double plot_x(const Plot *plot, double value);
 double plot_value(const Plot *plot, double x);
 
 /* A Painter of a Plot. */
-void draw_plot(const Canvas *canvas, gconstpointer plot);
+void draw_plot(const Canvas *canvas, gconstpointer data);
 
 /* For the kinds. */
 double round_step(double least); /* 1, 2 or 5 times a power of ten */

@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 import onnx
 import onnxruntime
-
 from models import CASES, Arrays, Case
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
@@ -37,11 +36,13 @@ def take_over(graph: onnx.GraphProto, tensors: Arrays) -> None:
 
 
 def output_of(*command: object) -> str:
-    return subprocess.run([str(word) for word in command], check=True, stdout=subprocess.PIPE, text=True).stdout
+    return subprocess.run(
+        [str(word) for word in command], check=True, stdout=subprocess.PIPE, text=True
+    ).stdout
 
 
 def difference(got: np.ndarray, want: np.ndarray) -> float:
-    """The largest one, as a share of the largest wanted magnitude. Another type or shape, or a NaN, is infinite."""
+    """The largest, as a share of the largest wanted magnitude. Infinite for a NaN or another form."""
     if (got.dtype, got.shape) != (want.dtype, want.shape):
         return np.inf
     wide: np.ndarray = want.astype(np.float64)
@@ -56,7 +57,9 @@ def largest_difference(case: Case, model: Path, inputs: Path, threads: int) -> f
     got = np.load(outputs)
     take_over(proto.graph, {name: got[name] for name in touchy})
     wanted = open_session(proto.SerializeToString(), threads).run(None, dict(np.load(inputs)))
-    return max(difference(got[port.name], want) for port, want in zip(proto.graph.output, wanted, strict=True))
+    return max(
+        difference(got[port.name], want) for port, want in zip(proto.graph.output, wanted, strict=True)
+    )
 
 
 def median_ms(action: Callable[[], object], seconds: float) -> float:
@@ -84,7 +87,9 @@ def decode(session: Any, tokens: int) -> list[int]:
     ids = [0]
     while len(ids) <= tokens:
         feed: Arrays = {"input_ids": np.array([ids[-1:]]), "attention_mask": np.ones((1, len(ids)), np.int64)}
-        logits, *cache = session.run(None, feed | {port.name: past for port, past in zip(ports, cache, strict=True)})
+        logits, *cache = session.run(
+            None, feed | {port.name: past for port, past in zip(ports, cache, strict=True)}
+        )
         ids.append(int(logits.argmax()))
     return ids[1:]
 

@@ -31,7 +31,9 @@ class Transcriber(torch.nn.Module):
 
     def forward(self, features: torch.Tensor, ids: torch.Tensor) -> torch.Tensor:
         mask = torch.ones_like(ids)
-        return self.model(features, decoder_input_ids=ids, decoder_attention_mask=mask, use_cache=False).logits
+        return self.model(
+            features, decoder_input_ids=ids, decoder_attention_mask=mask, use_cache=False
+        ).logits
 
 
 def cache_names(prefix: str, layers: int) -> Sequence[str]:

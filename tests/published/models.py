@@ -49,7 +49,9 @@ MINILM = download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
 
 
 def optimized_minilm(name: str, *flags: str) -> Fetch:
-    program = "import torch; from onnxruntime.transformers.optimizer import main; main()"  # torch's libraries first
+    program = (
+        "import torch; from onnxruntime.transformers.optimizer import main; main()"  # torch's libraries first
+    )
     tool = ["-c", program, "--num_heads=12", "--hidden_size=384", *flags]
     return made_once(name, lambda folder, file: [*tool, f"--input={MINILM(folder)}", f"--output={file}"])
 
@@ -57,7 +59,11 @@ def optimized_minilm(name: str, *flags: str) -> Fetch:
 def sentences(random: np.random.Generator) -> Arrays:
     ids = random.integers(1000, 30000, (4, 128))
     mask = np.arange(128) < np.array([[128], [100], [57], [9]])
-    return {"input_ids": ids * mask, "attention_mask": mask.astype(np.int64), "token_type_ids": np.zeros_like(ids)}
+    return {
+        "input_ids": ids * mask,
+        "attention_mask": mask.astype(np.int64),
+        "token_type_ids": np.zeros_like(ids),
+    }
 
 
 def phonemes_without_noise(random: np.random.Generator) -> Arrays:
@@ -92,13 +98,19 @@ def tokens_after_cache(random: np.random.Generator) -> Arrays:
         for layer in range(6)
         for part in ("key", "value")
     }
-    return {"input_ids": random.integers(0, 50000, (1, 8)), "attention_mask": np.ones((1, 48), np.int64), **cache}
+    return {
+        "input_ids": random.integers(0, 50000, (1, 8)),
+        "attention_mask": np.ones((1, 48), np.int64),
+        **cache,
+    }
 
 
 CASES = {
     "minilm": Case(MINILM, sentences),
     "minilm-quantized": Case(
-        download("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"), sentences, touchy=about_to_be_rounded
+        download("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"),
+        sentences,
+        touchy=about_to_be_rounded,
     ),
     "minilm-fused": Case(optimized_minilm("minilm-fused"), sentences),
     "minilm-float16": Case(optimized_minilm("minilm-float16", "--float16"), sentences, 1e-2),

@@ -35,7 +35,7 @@ typedef struct {
 } Runs;
 
 /* Runs once, with row r of `x` as the first input of replica r. Takes over the options, which may be NULL. */
-WeftStatus run_split(Runs *runs, Split split, const char *model, WeftOptions *options, WeftTensor x);
+WeftStatus run_split(Runs *runs, Split split, const char *text, WeftOptions *options, WeftTensor x);
 void run_again(Runs *runs);
 
 /* A row for each replica of all ranks. It lasts until the test ends. */
@@ -52,7 +52,7 @@ typedef struct {
 } Trainers;
 
 /* Takes over the options. */
-Trainers trainers_new(Split split, const char *model, WeftOptions *options);
+Trainers trainers_new(Split split, const char *text, WeftOptions *options);
 
 /* One update on the input "x". Returns the loss, on which all ranks agree. */
 double trainers_step(Trainers *trainers, WeftTensor x);
