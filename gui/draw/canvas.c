@@ -18,7 +18,8 @@ PangoLayout *scalable_layout(const char *family, double size, bool is_bold) {
         context = pango_font_map_create_context(pango_cairo_font_map_get_default());
         cairo_font_options_t *options = cairo_font_options_create();
         cairo_font_options_set_hint_metrics(options, CAIRO_HINT_METRICS_OFF);
-        cairo_font_options_set_hint_style(options, CAIRO_HINT_STYLE_SLIGHT);
+        /* A hinted glyph outgrows its unhinted metrics, and a recording cuts it off there. */
+        cairo_font_options_set_hint_style(options, CAIRO_HINT_STYLE_NONE);
         cairo_font_options_set_antialias(options, CAIRO_ANTIALIAS_GRAY);
         pango_cairo_context_set_font_options(context, options);
         pango_context_set_round_glyph_positions(context, FALSE);

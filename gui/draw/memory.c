@@ -112,20 +112,34 @@ static void draw_list(const Canvas *canvas, const Plot *plot, int step) {
     }
 }
 
-static void draw_buffer(const Canvas *canvas, const Plot *plot, const WeftGraphBuffer *buffer) {
-    const WeftGraph *plan = plot->document->plan;
+static WeftPaint paint_of(const Canvas *canvas, const WeftGraph *plan, const WeftGraphBuffer *buffer) {
     int node = writer_of(plan, buffer);
-    WeftPaint paint =
-        weft_role_paint(node < 0 ? WEFT_ROLE_TRANSFER : plan->nodes[node].role, canvas->is_dark);
+    return weft_role_paint(node < 0 ? WEFT_ROLE_TRANSFER : plan->nodes[node].role, canvas->is_dark);
+}
+
+static void draw_buffer(const Canvas *canvas, const Plot *plot, const WeftGraphBuffer *buffer) {
+    WeftPaint paint = paint_of(canvas, plot->document->plan, buffer);
     WeftRect rect = rect_of(plot, buffer);
     bool is_marked = is_selected(plot->document, buffer);
     canvas_fill(canvas, rect, is_marked ? canvas->theme->accent : paint.stroke, is_marked ? 1 : 0.55);
     if (rect.width > 2 && rect.height > 2)
         canvas_fill(canvas, (WeftRect){rect.x + 1, rect.y + 1, rect.width - 2, rect.height - 2}, paint.fill,
                     is_marked ? 0.45 : 1);
-    if (rect.width > 70 && rect.height > 13)
-        canvas_text(canvas, MAX(rect.x, plot->area.x) + 4, rect.y + rect.height / 2, ALIGN_LEFT,
-                    rect.width - 8, canvas->theme->text, value_title(plan, buffer->value));
+}
+
+/* A name stands on its buffer's own colour, over the line. */
+static void name_buffer(const Canvas *canvas, const Plot *plot, const WeftGraphBuffer *buffer) {
+    WeftRect rect = rect_of(plot, buffer);
+    if (rect.width <= 70 || rect.height <= 13)
+        return;
+    const WeftGraph *plan = plot->document->plan;
+    WeftColour fill = paint_of(canvas, plan, buffer).fill;
+    if (is_selected(plot->document, buffer))
+        fill = weft_colour_mix(canvas->theme->accent, fill, 0.45);
+    double middle = rect.y + rect.height / 2;
+    canvas_fill(canvas, (WeftRect){rect.x + 3, middle - 6, rect.width - 6, 12}, fill, 0.85);
+    canvas_text(canvas, MAX(rect.x, plot->area.x) + 4, middle, ALIGN_LEFT, rect.width - 8,
+                canvas->theme->text, value_title(plan, buffer->value));
 }
 
 static void draw(const Canvas *canvas, const Plot *plot) {
@@ -145,6 +159,9 @@ static void draw(const Canvas *canvas, const Plot *plot) {
     canvas_colour(canvas, canvas->theme->text, 0.7);
     cairo_set_line_width(canvas->cr, 1);
     cairo_stroke(canvas->cr);
+    for (const WeftGraphBuffer *buffer = plan->buffers; buffer < plan->buffers + plan->n_buffers; buffer++)
+        if (buffer->last_step + 1 > plot->range.from && buffer->first_step < plot->range.to)
+            name_buffer(canvas, plot, buffer);
     cairo_restore(canvas->cr);
 
     int step = step_of_interest(plot);

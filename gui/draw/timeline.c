@@ -102,7 +102,7 @@ static void draw_legend(const Frame *f) {
         x = canvas_key(canvas, x, y, weft_worker_paint((unsigned)replica % HUES, canvas->is_dark), name);
     }
     for (WeftRole role = 0; role < WEFT_ROLE_COUNT && x < end; role++)
-        if ((tint == TINT_BY_ROLE || role == WEFT_ROLE_COLLECTIVE) && has_role(f->run->plan, role))
+        if ((tint == TINT_BY_ROLE || role == WEFT_ROLE_COLLECTIVE) && count_role(f->run->plan, role))
             x = canvas_key(canvas, x, y, weft_role_paint(role, canvas->is_dark), weft_role_name(role));
     if (f->run->n_stolen) {
         canvas_fill(canvas, (WeftRect){round(x), round(y) - 1, 10, 2}, canvas->theme->text, 0.75);

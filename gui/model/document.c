@@ -16,12 +16,13 @@ static const WeftGraph *stage_at(const WeftDocument *self, int index) {
 /* The model as written; or, if a job has made them, with its backward pass and its collectives. */
 static int natural_stage(const WeftDocument *self) {
     int chosen = 0;
-    for (int i = 0; stage_at(self, i); i++) {
-        if (has_role(stage_at(self, i), WEFT_ROLE_COLLECTIVE))
-            return i;
+    for (int i = 0; stage_at(self, i); i++)
         if (g_str_equal(stage_at(self, i)->stage, "differentiated"))
             chosen = i;
-    }
+    int collectives = count_role(stage_at(self, chosen), WEFT_ROLE_COLLECTIVE);
+    for (int i = chosen + 1; stage_at(self, i); i++)
+        if (count_role(stage_at(self, i), WEFT_ROLE_COLLECTIVE) > collectives)
+            return i;
     return chosen;
 }
 

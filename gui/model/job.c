@@ -29,7 +29,7 @@ static void show_run(WeftDocument *self, Run *run) {
     if (run == self->run)
         return;
     if (run && !self->run)
-        self->tint = has_role(run->plan, WEFT_ROLE_BACKWARD) ? TINT_BY_ROLE : TINT_BY_OPERATOR;
+        self->tint = count_role(run->plan, WEFT_ROLE_BACKWARD) ? TINT_BY_ROLE : TINT_BY_OPERATOR;
     g_clear_pointer(&self->run, run_unref);
     self->run = run ? run_ref(run) : NULL;
     self->run_shown_at = g_get_monotonic_time();

@@ -92,11 +92,11 @@ bool hold_graph(const WeftGraph **slot, const WeftGraph *graph) {
     return old != graph;
 }
 
-bool has_role(const WeftGraph *graph, WeftRole role) {
+int count_role(const WeftGraph *graph, WeftRole role) {
+    int count = 0;
     for (int n = 0; graph && n < graph->n_nodes; n++)
-        if (graph->nodes[n].role == role)
-            return true;
-    return false;
+        count += graph->nodes[n].role == role;
+    return count;
 }
 
 GPtrArray *graph_array_new(void) {

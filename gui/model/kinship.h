@@ -21,7 +21,7 @@ bool hold_graph(const WeftGraph **slot, const WeftGraph *graph);
 GPtrArray *graph_array_new(void);
 
 /* Whether any node has it. `graph` may be NULL. */
-bool has_role(const WeftGraph *graph, WeftRole role);
+int count_role(const WeftGraph *graph, WeftRole role);
 
 /* Whether it is the inside of an If, a Loop or a Scan, which has no kin elsewhere. `graph` may be NULL. */
 bool is_body(const WeftGraph *graph);

@@ -184,7 +184,7 @@ static bool hides_selection(const WeftScene *self) {
 static WeftColouring natural_colouring(const WeftDocument *document) {
     if (document->profile && !document->before && !is_body(document->graph))
         return WEFT_COLOUR_BY_TIME;
-    return has_role(document->graph, WEFT_ROLE_BACKWARD) ? WEFT_COLOUR_BY_ROLE : WEFT_COLOUR_BY_OPERATOR;
+    return count_role(document->graph, WEFT_ROLE_BACKWARD) ? WEFT_COLOUR_BY_ROLE : WEFT_COLOUR_BY_OPERATOR;
 }
 
 static void follow(WeftScene *self, unsigned changes) {

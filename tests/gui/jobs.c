@@ -1,5 +1,6 @@
 /* Real jobs, started and steered through a document. */
 #include "gui/fixture.h"
+#include "model/kinship.h"
 #include "model/rows.h"
 
 #include <math.h>
@@ -76,6 +77,24 @@ TEST(training_brings_a_backward_pass_and_a_falling_loss) {
         first += pow(log((232 + 8 * column) / 64.0), 2) / 8;
     ck_assert_double_eq_tol(g_array_index(losses, WeftLossEvent, 0).most, first, 1e-4);
     ck_assert_double_lt(g_array_index(losses, WeftLossEvent, losses->len - 1).least, first - 0.01);
+}
+
+/* Batch normalisation has collectives long before there is a backward pass. */
+TEST(replicas_are_shown_with_the_collectives_of_their_gradients) {
+    write_model("norm.onnx", "opset 17; input x f32[n,8]; weight s f32[8]; weight b f32[8]; weight m f32[8];"
+                             "weight v f32[8]; y = BatchNormalization(x, s, b, m, v); output y");
+    g_autoptr(WeftDocument) document = open_document("norm.onnx");
+    write_samples();
+    recipe_copy(&document->recipe, &(Recipe){true,
+                                             {[SETTING_INPUT] = "x=x.npy",
+                                              [SETTING_LOSS] = "mse",
+                                              [SETTING_TARGET] = "y.npy",
+                                              [SETTING_STEPS] = "1",
+                                              [SETTING_REPLICAS] = "2"}});
+    run_to_end(document);
+    ck_assert_int_gt(count_role(document->graph, WEFT_ROLE_BACKWARD), 0);
+    ck_assert_int_eq(count_role(document->graph, WEFT_ROLE_COLLECTIVE),
+                     4); /* two statistics, two gradients */
 }
 
 static const struct {
