@@ -1,6 +1,8 @@
 /* What boxes and clusters say. A box is rows of one or two lines. */
 #include "drawing.h"
 
+#include <stdlib.h>
+
 enum { LONGEST_NAME = 48, LONGEST_WORD = 30, LISTED_WORDS = 3 };
 
 static void add_row(WeftBox *box, WeftLine left, WeftLine right) {
@@ -106,8 +108,8 @@ typedef ARRAY(WordCount) WordCounts;
 
 typedef struct {
     WordCounts types, passes;
-    double weights;
-    const Entry *last; /* of those in the view's graph */
+    ARRAY(const WeftGraphValue *) weights; /* once for each use */
+    const Entry *last;                     /* of those in the view's graph */
 } Contents;
 
 static bool count_word(const Drawing *d, WordCounts *words, const char *word, double weight) {
@@ -129,13 +131,30 @@ static bool survey(const Drawing *d, const Part *part, Contents *contents) {
     bool counts_weights = entry->kind == WEFT_BOX_NODE && entry->node->role == WEFT_ROLE_FORWARD;
     for (int i = 0; counts_weights && i < entry->node->n_inputs; i++) {
         const WeftGraphValue *weight = weight_behind(d->view, entry->graph, entry->node->inputs[i]);
-        contents->weights +=
-            weight ? (double)weight->bytes / (double)MAX(weft_type_size(weight->type), 1) : 0;
+        if (weight && !ARRAY_PUSH(d->scratch, &contents->weights, weight))
+            return false;
     }
     if (entry->kind == WEFT_BOX_NODE && (!contents->last || entry > contents->last))
         contents->last = entry;
     return count_word(d, &contents->types, entry->node->type, is_heavy(entry->node) ? 100 : 1) &&
            (!entry->pass || count_word(d, &contents->passes, entry->pass, 1));
+}
+
+static int by_address(const void *a, const void *b) {
+    const WeftGraphValue *const *left = a, *const *right = b;
+    return ((uintptr_t)*left > (uintptr_t)*right) - ((uintptr_t)*left < (uintptr_t)*right);
+}
+
+static WeftLine weights_line(const Drawing *d, Contents *contents) {
+    const WeftGraphValue **weights = contents->weights.items;
+    if (!contents->weights.count)
+        return (WeftLine){0};
+    qsort(weights, contents->weights.count, sizeof(const WeftGraphValue *), by_address);
+    double numbers = 0;
+    for (size_t i = 0; i < contents->weights.count; i++)
+        if (i == 0 || weights[i] != weights[i - 1])
+            numbers += (double)weights[i]->bytes / (double)MAX(weft_type_size(weights[i]->type), 1);
+    return make_line(d, TEXT_FAINT, "%s weights", count_phrase(numbers).text);
 }
 
 /* "Conv ×4, Relu ×2, Add, …" */
@@ -182,8 +201,7 @@ static bool label_group(const Drawing *d, WeftBox *box, const Tally *tally) {
     add_row(box, group_heading(d, &part->group, TEXT_HEADING),
             make_line(d, TEXT_FAINT, "%d node%s", part->group.n_nodes, part->group.n_nodes == 1 ? "" : "s"));
     add_row(box, type_line(d, d->view->graph, has_one_result ? last->outputs[0] : -1, 0),
-            contents.weights > 0 ? make_line(d, TEXT_FAINT, "%s weights", count_phrase(contents.weights).text)
-                                 : (WeftLine){0});
+            weights_line(d, &contents));
     add_row(box, words_line(d, "", contents.types, true), (WeftLine){0});
     add_row(box, change_line(d, tally), (WeftLine){0});
     if (contents.passes.count)

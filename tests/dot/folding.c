@@ -52,6 +52,17 @@ TEST(a_folded_group_sums_up_its_nodes) {
     weft_picture_free(picture);
 }
 
+TEST(a_shared_weight_counts_once) {
+    WeftView *view =
+        view_of(graph_of(text_model("input x f32[1,4]; weight w f32[4,4]; h = MatMul(x, w) name=\"/tied/a\";"
+                                    "y = MatMul(h, w) name=\"/tied/b\"; z = Relu(y) name=\"/c\"; output z")),
+                NULL);
+    weft_view_fold_to_depth(view, 0);
+    WeftPicture *picture = picture_of(view, WEFT_COLOUR_BY_ROLE);
+    ck_assert_ptr_nonnull(box_saying(picture, "16 weights"));
+    weft_picture_free(picture);
+}
+
 TEST(blocks_are_found_without_names) {
     WeftPicture *picture =
         picture_of(view_of(graph_of(layered_model(100, false)), NULL), WEFT_COLOUR_BY_ROLE);
