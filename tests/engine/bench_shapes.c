@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { N_CLIENTS = 8, N_SHAPES = 1000, LONGEST = 125 };
+enum { N_CLIENTS = 8, N_SHAPES = 1000, ROUNDS = 3, LONGEST = 125 };
 
 static WeftProgram *program;
 static int64_t ones[N_CLIENTS * LONGEST];
@@ -56,10 +56,10 @@ static void *send_shapes(void *argument) {
     WeftRequest *request;
     must(weft_request_new(program, &request, &failure));
     run_ms(request, N_CLIENTS, LONGEST);
-    for (int sent = client; sent < N_SHAPES; sent += N_CLIENTS) {
+    for (int sent = client; sent < ROUNDS * N_SHAPES; sent += N_CLIENTS) {
         int shape = sent * 377 % N_SHAPES;
         run_ms(request, 1 + shape / LONGEST, 1 + shape % LONGEST);
-        if (client == 0 && sent % 200 == 96)
+        if (client == 0 && sent % 400 == 96)
             printf("after %4d shapes from %d threads: %.0f MiB resident\n", sent, N_CLIENTS, resident_mib());
     }
     weft_request_free(request);
