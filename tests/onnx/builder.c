@@ -95,6 +95,14 @@ static void assert_spoilt(WeftBuilder *b, const char *words) {
     ck_assert_ptr_null(model);
 }
 
+/* ASan sees whether anything is left of it. */
+TEST(a_builder_can_be_abandoned) {
+    WeftBuilder *b = new_builder();
+    ck_assert_ptr_nonnull(weft_builder_op(b, "Relu", WEFT_INPUTS(weft_builder_input(b, &pair))));
+    weft_builder_free(b);
+    weft_builder_free(NULL);
+}
+
 TEST(the_first_failure_is_kept) {
     WeftBuilder *b = new_builder();
     weft_builder_set_int(b, "axis", 1);

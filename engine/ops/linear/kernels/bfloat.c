@@ -82,17 +82,7 @@ INLINE void multiply_tile(const PanelProduct *p, size_t row, int rows, Prefetch 
 INLINE void multiply(const PanelProduct *p, bool is_native) {
     size_t turns = CEIL_DIV(p->rows, TILE_ROWS) * CEIL_DIV(p->depth, 2);
     Prefetch prefetch = prefetch_runs(p->ahead, p->ahead_bytes, p->ahead_runs, p->ahead_stride, turns);
-    for (size_t row = 0, rows; row < p->rows; row += rows) {
-        rows = dot_tile_rows(p->rows - row);
-        if (rows == TILE_ROWS)
-            multiply_tile(p, row, TILE_ROWS, &prefetch, is_native);
-        else if (rows == 4)
-            multiply_tile(p, row, 4, &prefetch, is_native);
-        else if (rows == 2)
-            multiply_tile(p, row, 2, &prefetch, is_native);
-        else
-            multiply_tile(p, row, 1, &prefetch, is_native);
-    }
+    EACH_DOT_TILE(multiply_tile, p, &prefetch, is_native);
 }
 
 static void multiply_bfloat(const PanelProduct *p) {

@@ -95,17 +95,7 @@ INLINE void multiply_tile(const ByteProduct *p, size_t row, int rows, Prefetch *
 INLINE void multiply(const ByteProduct *p, bool is_native) {
     size_t bytes = packed_bytes(PANEL_COLUMNS, p->depth), turns = CEIL_DIV(p->rows, TILE_ROWS) * p->depth / 4;
     Prefetch prefetch = prefetch_over((const char *)p->panel + bytes, bytes, turns);
-    for (size_t row = 0, rows; row < p->rows; row += rows) {
-        rows = dot_tile_rows(p->rows - row);
-        if (rows == TILE_ROWS)
-            multiply_tile(p, row, TILE_ROWS, &prefetch, is_native);
-        else if (rows == 4)
-            multiply_tile(p, row, 4, &prefetch, is_native);
-        else if (rows == 2)
-            multiply_tile(p, row, 2, &prefetch, is_native);
-        else
-            multiply_tile(p, row, 1, &prefetch, is_native);
-    }
+    EACH_DOT_TILE(multiply_tile, p, &prefetch, is_native);
 }
 
 static void multiply_bytes(const ByteProduct *p) {

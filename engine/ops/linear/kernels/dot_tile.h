@@ -36,3 +36,17 @@ INLINE void dot_tile(Vec *sums, int rows, const uint32_t *a, const Words *b, siz
 INLINE size_t dot_tile_rows(size_t left) {
     return left >= TILE_ROWS && left != 8 ? TILE_ROWS : left >= 4 ? 4 : MIN(left, 2);
 }
+
+/* Calls tile(p, row, rows, ...) for all of `p->rows`, each time with a constant `rows`. */
+#define EACH_DOT_TILE(tile, p, ...)                                                                          \
+    for (size_t row = 0, rows; row < (p)->rows; row += rows) {                                               \
+        rows = dot_tile_rows((p)->rows - row);                                                               \
+        if (rows == TILE_ROWS)                                                                               \
+            tile(p, row, TILE_ROWS, __VA_ARGS__);                                                            \
+        else if (rows == 4)                                                                                  \
+            tile(p, row, 4, __VA_ARGS__);                                                                    \
+        else if (rows == 2)                                                                                  \
+            tile(p, row, 2, __VA_ARGS__);                                                                    \
+        else                                                                                                 \
+            tile(p, row, 1, __VA_ARGS__);                                                                    \
+    }
