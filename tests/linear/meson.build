@@ -21,4 +21,3 @@ benchmark(
   'products',
   executable('bench-products', 'bench_products.c', c_args: '-ffp-contract=fast', dependencies: engine_internal),
 )
-executable('bench-decode', 'bench_decode.c', dependencies: engine_internal) # takes a model
