@@ -20,6 +20,9 @@ Isa isa_best(void);
 const char *isa_name(Isa isa);
 WeftStatus isa_by_name(const char *name, Isa *isa, WeftError *error);
 
+/* Whether AMX can multiply bfloat16. The first call asks Linux to allow it, for the whole process. */
+bool isa_has_matrix_unit(void);
+
 #define DECLARE_KERNELS(Table, name)                                                                         \
     extern const Table name##_baseline, name##_wide __attribute__((weak));                                   \
     extern const Table name##_avx2, name##_avx512

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { MOST_ROWS = 30, MOST_COLUMNS = 64 };
+enum { MOST_ROWS = 70, MOST_COLUMNS = 64 };
 
 typedef struct {
     size_t rows, columns, depth;

@@ -92,9 +92,15 @@ static bool may_transform_ahead(const ConvPlan *plan) {
     return plan->patch == WINOGRAD_MOST && bytes <= MOST_TRANSFORMED_BYTES;
 }
 
+/* The matrix unit gains more than Winograd saves. */
+static bool runs_on_matrix_unit(const Builder *b, const Convolution *conv) {
+    return b->options->linear.bfloat16 && conv->groups == 1 && b->isa == ISA_AVX512 && isa_has_matrix_unit();
+}
+
 static ConvPlan cheapest_plan(const Builder *b, const Convolution *conv, bool is_gradient) {
     ConvPlan best = {*conv, is_depthwise(conv) ? CONV_DEPTHWISE : CONV_DIRECT};
-    if (!b->options->optimize || is_depthwise(conv) || !suits_winograd(conv))
+    if (!b->options->optimize || is_depthwise(conv) || !suits_winograd(conv) ||
+        (!is_gradient && runs_on_matrix_unit(b, conv)))
         return best;
     double least = 0.9 * direct_cost(conv, lanes_of(b)); /* a near tie goes to the more exact */
     for (int patch = WINOGRAD_LEAST; patch <= WINOGRAD_MOST; patch++) {

@@ -1,6 +1,9 @@
 /* Products of factors rounded to bfloat16, with float32 sums. A word holds two steps of the depth. */
 #include "ops/linear/kernels/dot_tile.h"
 #include "ops/linear/kernels/multiplier.h"
+#ifdef __AVX512F__
+#include "ops/linear/kernels/amx.h"
+#endif
 
 enum { CHUNK = 2 * LANES }; /* of the depth, converted at a time */
 
@@ -85,8 +88,51 @@ INLINE void multiply(const PanelProduct *p, bool is_native) {
     EACH_DOT_TILE(multiply_tile, p, &prefetch, is_native);
 }
 
+#ifdef __AVX512F__
+INLINE void output_rows(const PanelProduct *p, size_t row, int rows, const Vec *all, size_t first) {
+    Vec sums[TILE_ROWS * TILE_VECTORS];
+    UNROLL for (int i = 0; i < rows * TILE_VECTORS; i++) sums[i] = all[row * TILE_VECTORS + i];
+    GemmOutput out = gemm_output_from(p->out, first + row, 0);
+    output_sums(&out, sums, rows, TILE_VECTORS, p->columns);
+}
+
+/* A chunk of the packed rows, and of a vector's width of the panel, is just what the matrix unit loads. */
+static void multiply_by_matrix_unit(const PanelProduct *p) {
+    enum { BLOCK_ROWS = 2 * AMX_ROWS, MOST_FETCHES = 32 };
+    size_t chunks = CEIL_DIV(p->depth, CHUNK), halves = CEIL_DIV(p->columns, 2 * LANES);
+    size_t steps = MAX(CEIL_DIV(p->rows, BLOCK_ROWS) * halves * chunks, 1);
+    size_t fetches = MIN(CEIL_DIV(p->ahead_bytes * MAX(p->ahead_runs, 1), steps * CACHE_LINE), MOST_FETCHES);
+    Prefetch prefetch =
+        prefetch_runs(p->ahead, p->ahead_bytes, p->ahead_runs, p->ahead_stride, steps * fetches);
+    _Alignas(CACHE_LINE) Vec sums[BLOCK_ROWS * TILE_VECTORS] = {0};
+    PanelProduct block = *p;
+    for (size_t first = 0; first < p->rows; first += BLOCK_ROWS) {
+        block.rows = MIN(p->rows - first, BLOCK_ROWS);
+        if (first == 0 || block.rows < BLOCK_ROWS)
+            amx_configure(block.rows);
+        for (size_t half = 0; half < halves; half++) {
+            const Vec *a = (const Vec *)p->packed_rows + first * chunks,
+                      *b = (const Vec *)p->panel + 2 * half;
+            amx_zero_sums();
+            for (size_t chunk = 0; chunk < chunks; chunk++, b += AMX_ROWS * TILE_VECTORS) {
+                amx_add_terms(block.rows, a + chunk, chunks, b, TILE_VECTORS);
+                for (size_t i = 0; i < fetches; i++)
+                    prefetch_turn(&prefetch);
+            }
+            amx_store_sums(sums + 2 * half, TILE_VECTORS);
+        }
+        EACH_DOT_TILE(output_rows, &block, sums, first);
+    }
+    amx_release();
+}
+#endif
+
 static void multiply_bfloat(const PanelProduct *p) {
 #ifdef __AVX512F__
+    if (isa_has_matrix_unit()) {
+        multiply_by_matrix_unit(p);
+        return;
+    }
     if (__builtin_cpu_supports("avx512bf16")) {
         multiply(p, true);
         return;
