@@ -55,8 +55,23 @@ static double as_bfloat16(double x) {
     return ldexp(nearbyint(fraction * 256), exponent - 8);
 }
 
+/* Pairing scales each row of B by its largest element, and then treats a column as if all of its elements
+ * were as large as its largest. */
+static double paired_size(const Problem *p, const double *largest, size_t r, size_t n) {
+    double row_size = 0, share = 0;
+    for (size_t k = 0; k < p->depth; k++) {
+        row_size += fabsf(*element(p->left, r, k)) * largest[k];
+        share = fmax(share, fabsf(*element(p->right, k, n)) / largest[k]);
+    }
+    return row_size * share / 2;
+}
+
 /* Each error is small beside the sum of the magnitudes of the terms, and so zero where they all are. */
 static void check_solution(const Problem *p, Method method, const char *what) {
+    double largest[MOST_DEPTH] = {0};
+    for (size_t k = 0; k < p->depth; k++)
+        for (size_t n = 0; n < p->columns; n++)
+            largest[k] = fmax(largest[k], fabsf(*element(p->right, k, n)));
     for (size_t r = 0; r < p->rows; r++)
         for (size_t n = 0; n < p->columns; n++) {
             double sum = 0, size = 0;
@@ -66,6 +81,8 @@ static void check_solution(const Problem *p, Method method, const char *what) {
                 sum += term;
                 size += fabs(term);
             }
+            if (method == METHOD_PAIRED)
+                size = paired_size(p, largest, r, n);
             if (!(fabs(p->c[r * p->columns + n] - sum) <= 2e-6 * size))
                 ck_abort_msg("%s, method %d, depth %zu: (%zu, %zu) is %g, not %g", what, method, p->depth, r,
                              n, p->c[r * p->columns + n], sum);
