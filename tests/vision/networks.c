@@ -80,6 +80,15 @@ static const struct {
      true},
     {"patches in groups",
      "input x TYPE[2,96,16,16]; weight w TYPE[96,48,3,3]; r = Relu(x); y = Conv(r, w) group=2" SAME, true},
+    {"streamed weights",
+     "input x TYPE[3,150,3,4]; input w TYPE[150,150,3,3]; weight b TYPE[150];"
+     "r = Relu(x); c = Conv(r, w, b)" SAME "a = Add(c, x); y = Relu(a);",
+     true},
+    {"streamed groups with a stride",
+     "input x TYPE[2,260,5,6]; input w TYPE[140,130,3,3]; y = Conv(x, w) group=2 strides=[2,2]" SAME, true},
+    {"streamed points", "input x TYPE[2,700,7,7]; input w TYPE[200,700,1,1]; y = Conv(x, w);", true},
+    {"streamed into one output", "input x TYPE[1,15000,3,3]; input w TYPE[1,15000,3,3]; y = Conv(x, w);",
+     true},
     {"several chunks",
      "input x TYPE[2,700,5,5]; weight w TYPE[40,700,2,2]; weight b TYPE[40];"
      "c = Conv(x, w, b) strides=[2,2]" SAME "y = Tanh(c);",
@@ -194,6 +203,9 @@ static const struct {
     {"bands", false, "PackedConv", 1},
     {"side by side", false, "Concat", 0},
     {"patches in groups", true, "ReluBackward", 0},
+    {"streamed weights", true, "PackConvWeights", 0},
+    {"streamed groups with a stride", true, "PackConvWeights", 0},
+    {"streamed points", true, "PackConvWeights", 0},
 };
 
 TEST_EACH(passes_leave_little, leftovers) {

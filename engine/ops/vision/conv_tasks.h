@@ -7,6 +7,29 @@
 
 /* ---- Weights (conv_weights.c) ---- */
 
+/* It says nothing of the image, so plans for all shapes share the result. */
+typedef struct {
+    int64_t groups, inputs, outputs, taps;
+    int64_t is_transposed;
+    int64_t panel_columns;
+    int64_t patch; /* Winograd's, if the weights are transformed too */
+} FilterPacking;
+
+FilterPacking filter_packing(const Convolution *conv, Isa isa);
+
+/* Some inputs of some filters, in the model's order. The taps of each are adjacent. */
+typedef struct {
+    const float *first;
+    size_t taps, inputs, columns;
+    size_t input_stride, output_stride;
+} FilterBlock;
+
+FilterBlock filter_block(const FilterPacking *p, const float *weights, size_t group, Range inputs,
+                         Range outputs);
+
+/* Writes to[tap * tap_stride + input * width + column], in rows of whole vectors. `spare` is as large. */
+void gather_filters(const GemmKernels *gemm, FilterBlock block, float *to, size_t tap_stride, float *spare);
+
 /* For each group, the panels that GemmKernels.pack() would make of a [taps * inputs, outputs] matrix.
  * Depthwise weights are one such matrix, [taps, channels], of one panel. */
 Value *op_pack_conv_weights(Builder *b, const ConvPlan *plan, Value *weights);
@@ -24,6 +47,9 @@ WeftStatus lower_depthwise_conv(Lowering *l, const Node *node);
 WeftStatus lower_expanded_conv(Lowering *l, const Node *node);
 WeftStatus lower_winograd_conv(Lowering *l, const Node *node);
 WeftStatus lower_unfolded_conv(Lowering *l, const Node *node);
+WeftStatus lower_streamed_conv(Lowering *l, const Node *node);
+
+enum { MOST_STREAMED_PIXELS = 400 };
 
 /* The weights of an unfolded convolution, as a matrix product packs them. */
 Value *op_pack_unfolded_weights(Builder *b, const ConvPlan *plan, Value *weights);

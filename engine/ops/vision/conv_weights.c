@@ -2,24 +2,20 @@
 #include "ops/linear/kernels/gemm.h"
 #include "ops/vision/conv_tasks.h"
 
-/* It says nothing of the image, so plans for all shapes share the result. */
-typedef struct {
-    int64_t groups, inputs, outputs, taps;
-    int64_t is_transposed;
-    int64_t panel_columns;
-    int64_t patch; /* Winograd's, if the weights are transformed too */
-} FilterPacking;
+FilterPacking filter_packing(const Convolution *conv, Isa isa) {
+    return (FilterPacking){conv->groups,
+                           conv->inputs,
+                           conv->outputs,
+                           window_size(&conv->window),
+                           conv->window.is_transposed,
+                           PICK_KERNELS(gemm_kernels, isa)->panel_columns};
+}
 
 Value *op_pack_conv_weights(Builder *b, const ConvPlan *plan, Value *weights) {
     const Convolution *conv = &plan->conv;
     const GemmKernels *gemm = PICK_KERNELS(gemm_kernels, b->isa);
-    FilterPacking packing = {conv->groups,
-                             conv->inputs,
-                             conv->outputs,
-                             window_size(&conv->window),
-                             conv->window.is_transposed,
-                             gemm->panel_columns,
-                             plan->transforms_ahead ? plan->patch : 0};
+    FilterPacking packing = filter_packing(conv, b->isa);
+    packing.patch = plan->transforms_ahead ? plan->patch : 0;
     if (plan->algorithm == CONV_DEPTHWISE)
         packing =
             (FilterPacking){1, 1, conv->groups, packing.taps, false, ROUND_UP(conv->groups, gemm->lanes)};
@@ -45,29 +41,37 @@ typedef struct {
     const WinogradKernels *winograd;
 } PackArgs;
 
-/* to[tap * tap_stride + input * width + column] */
-static void gather_filters(const PackArgs *args, const float *weights, size_t inputs, size_t columns,
-                           float *to, size_t tap_stride, float *spare) {
-    const FilterPacking *p = &args->packing;
-    size_t width = ROUND_UP(columns, args->gemm->lanes), taps = p->taps;
-    size_t input_stride = p->is_transposed ? p->outputs * taps : taps;
-    size_t output_stride = p->is_transposed ? taps : p->inputs * taps;
+FilterBlock filter_block(const FilterPacking *p, const float *weights, size_t group, Range inputs,
+                         Range outputs) {
+    size_t input_stride = p->is_transposed ? p->outputs * p->taps : p->taps;
+    size_t output_stride = p->is_transposed ? p->taps : p->inputs * p->taps;
+    size_t start = group * p->inputs * p->outputs * p->taps + inputs.first * input_stride +
+                   outputs.first * output_stride;
+    return (FilterBlock){
+        weights + start, p->taps,      inputs.end - inputs.first, outputs.end - outputs.first,
+        input_stride,    output_stride};
+}
+
+void gather_filters(const GemmKernels *gemm, FilterBlock block, float *to, size_t tap_stride, float *spare) {
+    size_t taps = block.taps, inputs = block.inputs, columns = block.columns;
+    size_t width = ROUND_UP(columns, gemm->lanes);
+    const float *weights = block.first;
     for (size_t tap = 0; columns < width && tap < taps; tap++)
         memset(to + tap * tap_stride, 0, inputs * width * sizeof(float));
     if (taps == 1) {
-        args->gemm->copy(to, width, (Matrix){weights, input_stride, output_stride}, inputs, columns);
-    } else if (p->is_transposed) {
-        for (size_t c = 0; c < inputs; c++, weights += input_stride) {
+        gemm->copy(to, width, (Matrix){weights, block.input_stride, block.output_stride}, inputs, columns);
+    } else if (block.input_stride > taps) {
+        for (size_t c = 0; c < inputs; c++, weights += block.input_stride) {
             /* The runs are too short, and too far apart, for the hardware to see them coming. */
             for (size_t i = 0; c + 1 < inputs && i < columns * taps; i += CACHE_LINE / sizeof(float))
-                __builtin_prefetch(weights + input_stride + i, 0, 2);
-            args->gemm->copy(to + c * width, tap_stride, (Matrix){weights, 1, taps}, taps, columns);
+                __builtin_prefetch(weights + block.input_stride + i, 0, 2);
+            gemm->copy(to + c * width, tap_stride, (Matrix){weights, 1, taps}, taps, columns);
         }
     } else { /* transposing whole squares first pays for the second copy */
-        args->gemm->copy(spare, width, (Matrix){weights, 1, output_stride}, inputs * taps, columns);
+        gemm->copy(spare, width, (Matrix){weights, 1, block.output_stride}, inputs * taps, columns);
         for (size_t tap = 0; tap < taps; tap++)
-            args->gemm->copy(to + tap * tap_stride, width, (Matrix){spare + tap * width, taps * width, 1},
-                             inputs, columns);
+            gemm->copy(to + tap * tap_stride, width, (Matrix){spare + tap * width, taps * width, 1}, inputs,
+                       columns);
     }
 }
 
@@ -78,21 +82,18 @@ static void pack_tile(const Tile *tile) {
     size_t panel = tile->index / args->blocks, group = panel / args->panels;
     Range inputs = tile_range(tile->index % args->blocks, args->inputs_per_block, p->inputs);
     Range outputs = tile_range(panel % args->panels, p->panel_columns, p->outputs);
-    size_t count = inputs.end - inputs.first, columns = outputs.end - outputs.first;
-    size_t width = ROUND_UP(columns, args->gemm->lanes), depth = packed_taps(p) * p->inputs;
-    size_t filter = p->is_transposed ? inputs.first * p->outputs + outputs.first
-                                     : outputs.first * p->inputs + inputs.first;
-    const float *from = (const float *)tile->in[0] + (group * p->inputs * p->outputs + filter) * p->taps;
+    FilterBlock block = filter_block(p, tile->in[0], group, inputs, outputs);
+    size_t width = ROUND_UP(block.columns, args->gemm->lanes), depth = packed_taps(p) * p->inputs;
     float *to = (float *)tile->out[0] + group * gemm_packed_floats(args->gemm, depth, p->outputs) +
                 outputs.first * depth + inputs.first * width;
     if (!p->patch) {
-        gather_filters(args, from, count, columns, to, p->inputs * width, tile->scratch);
+        gather_filters(args->gemm, block, to, p->inputs * width, tile->scratch);
         return;
     }
-    size_t tap_stride = count * width;
+    size_t tap_stride = block.inputs * width;
     float *filters = (float *)tile->scratch + p->taps * tap_stride;
-    gather_filters(args, from, count, columns, filters, tap_stride, tile->scratch);
-    args->winograd->weights(p->patch, (Points){filters, tap_stride, width}, count, p->is_transposed,
+    gather_filters(args->gemm, block, filters, tap_stride, tile->scratch);
+    args->winograd->weights(p->patch, (Points){filters, tap_stride, width}, block.inputs, p->is_transposed,
                             (Points){to, p->inputs * width, width});
 }
 

@@ -137,6 +137,23 @@ static void consider_unfolding(const Builder *b, ConvPlan *plan, const Value *we
     }
 }
 
+enum { LEAST_STREAMED_BYTES = 1 << 19, MOST_STREAMED_TAPS = 36 };
+static const double MEMORY_TRIP_COST = 40; /* for each vector */
+
+/* Packing large weights in every run costs a trip through memory, which few pixels do not repay. */
+static bool streaming_pays(const Builder *b, const ConvPlan *plan, const Value *weights) {
+    const Convolution *conv = &plan->conv;
+    const Window *window = &conv->window;
+    if (!b->options->optimize || value_is_constant(weights) || value_bytes(weights) < LEAST_STREAMED_BYTES ||
+        window_size(window) > MOST_STREAMED_TAPS ||
+        window->batch * window_outputs(window) > MOST_STREAMED_PIXELS)
+        return false;
+    if (plan->algorithm != CONV_WINOGRAD)
+        return plan->algorithm == CONV_DIRECT;
+    size_t lanes = lanes_of(b), vectors = WINOGRAD_TAPS * conv->inputs * CEIL_DIV(conv->outputs, lanes);
+    return direct_cost(conv, lanes) < winograd_cost(plan, lanes) + (double)vectors * MEMORY_TRIP_COST;
+}
+
 Value *op_packed_conv(Builder *b, Convolution conv, Value *x, Value *weights, Value *bias) {
     int64_t joined = join_groups(b, &conv);
     if (joined > 1) {
@@ -147,8 +164,12 @@ Value *op_packed_conv(Builder *b, Convolution conv, Value *x, Value *weights, Va
     }
     ConvPlan plan = cheapest_plan(b, &conv, false);
     consider_unfolding(b, &plan, weights);
-    weights = plan.algorithm == CONV_UNFOLDED ? op_pack_unfolded_weights(b, &plan, weights)
-                                              : op_pack_conv_weights(b, &plan, weights);
+    if (streaming_pays(b, &plan, weights))
+        plan = (ConvPlan){conv, CONV_STREAMED};
+    else if (plan.algorithm == CONV_UNFOLDED)
+        weights = op_pack_unfolded_weights(b, &plan, weights);
+    else
+        weights = op_pack_conv_weights(b, &plan, weights);
     return build_planned(b, "PackedConv", &plan, INPUTS(x, weights, bias));
 }
 
@@ -199,7 +220,7 @@ static WeftStatus packed_conv_lower(Lowering *l, const Node *node) {
     static WeftStatus (*const lowerings[])(Lowering *, const Node *) = {
         [CONV_DIRECT] = lower_direct_conv,     [CONV_DEPTHWISE] = lower_depthwise_conv,
         [CONV_EXPANDED] = lower_expanded_conv, [CONV_WINOGRAD] = lower_winograd_conv,
-        [CONV_UNFOLDED] = lower_unfolded_conv,
+        [CONV_UNFOLDED] = lower_unfolded_conv, [CONV_STREAMED] = lower_streamed_conv,
     };
     return lowerings[conv_plan(node)->algorithm](l, node);
 }

@@ -15,6 +15,7 @@ typedef enum {
     CONV_EXPANDED, /* depthwise, after a pointwise convolution of its own */
     CONV_WINOGRAD,
     CONV_UNFOLDED, /* it takes no gate */
+    CONV_STREAMED, /* it takes the weights as the model has them */
 } ConvAlgorithm;
 
 /* It has no padding, so it may stand in a bytes_attr(). */

@@ -61,6 +61,7 @@ typedef struct {
     size_t width; /* of the rows of sums */
     float *sums;  /* [input][tap][output], which start as zeros */
     float *spare;
+    float *filters; /* where the sums will go */
 } Block;
 
 /* ---- The three ways to sum a block ---- */
@@ -82,8 +83,11 @@ static void sum_direct(const GradientArgs *args, const Block *block) {
         Matrix dy = {block->dy.data + listed.pixels.first * block->dy.stride, block->dy.stride, 1};
         args->gather->unfold(listed, block->x, taps, patches);
         args->gemm->pack(packed, dy, pixels, block->dy.channels);
-        args->gemm->multiply(&(GemmBlock){rows, width, pixels, .a = {patches, 1, rows}, .b = packed,
-                                          .out = {by_tap, width, box > block->steps.first}});
+        args->gemm->multiply(&(GemmBlock){
+            rows, width, pixels, .a = {patches, 1, rows}, .b = packed,
+            .out = {by_tap, width, box > block->steps.first},
+            .ahead = box == block->steps.first ? block->filters : NULL, .ahead_bytes = rows * sizeof(float),
+            .ahead_runs = block->dy.channels, .ahead_stride = args->filters.inputs * taps * sizeof(float)});
     }
     for (size_t tap = 0; tap < taps && block->steps.first < block->steps.end; tap++)
         args->gemm->copy(block->sums + tap * width, taps * width,
@@ -109,6 +113,15 @@ static float *place_points(const GradientArgs *args, size_t width, float *spare,
     return spare;
 }
 
+/* Fetches where some inputs of every `period`th filter will go, so that writing them waits for nothing. */
+static void fetch_filters(const GradientArgs *args, const Block *block, Range inputs, size_t first,
+                          size_t period) {
+    size_t taps = args->filters.taps;
+    for (size_t n = first; n < block->dy.channels; n += period)
+        for (size_t i = inputs.first * taps; i < inputs.end * taps; i += CACHE_LINE / sizeof(float))
+            __builtin_prefetch(block->filters + n * args->filters.inputs * taps + i, 0, 2);
+}
+
 static void sum_winograd(const GradientArgs *args, const Block *block) {
     const ConvPlan *plan = &args->plan;
     PatchGrid input_grid = winograd_input_grid(plan), output_grid = winograd_output_grid(plan);
@@ -120,12 +133,15 @@ static void sum_winograd(const GradientArgs *args, const Block *block) {
         args->winograd->gradient(plan->patch, &output_grid, patches, block->dy, *gradient);
         for (size_t c = 0; c < block->x.channels; c += WINOGRAD_ROWS) {
             size_t rows = MIN(block->x.channels - c, WINOGRAD_ROWS);
-            for (size_t point = 0; point < winograd_points(plan); point++)
+            for (size_t point = 0; point < winograd_points(plan); point++) {
+                if (step == block->steps.first)
+                    fetch_filters(args, block, (Range){c, c + rows}, point, winograd_points(plan));
                 args->gemm->multiply(&(GemmBlock){
                     rows, block->width, patches.end - patches.first,
                     .a = {image->data + point * image->point_stride + c, 1, image->row_stride},
                     .b = gradient->data + point * gradient->point_stride, .b_stride = block->width,
                     .out = {products->data + point * products->point_stride, block->width}});
+            }
             args->winograd->weight_gradient(plan->patch, *products, rows,
                                             block->sums + c * WINOGRAD_TAPS * block->width);
         }
@@ -150,6 +166,7 @@ static void gradient_tile(const Tile *tile) {
     Range outputs = tile_range(index / f->input_blocks % f->output_blocks, f->block_outputs, f->outputs);
     size_t first_output = group * f->outputs + outputs.first, columns = outputs.end - outputs.first;
     size_t rows = (inputs.end - inputs.first) * f->taps;
+    size_t filter = (split * f->groups * f->outputs + first_output) * f->inputs + inputs.first;
     Block block = {
         .x = {(const float *)tile->in[0] + group * f->inputs + inputs.first, f->groups * f->inputs,
               inputs.end - inputs.first},
@@ -158,6 +175,7 @@ static void gradient_tile(const Tile *tile) {
         .width = ROUND_UP(columns, args->gemm->lanes),
         .sums = tile->scratch,
         .spare = (float *)tile->scratch + args->sum_floats,
+        .filters = (float *)tile->out[0] + filter * f->taps,
     };
     memset(block.sums, 0, rows * block.width * sizeof(float));
     if (args->plan.algorithm == CONV_DEPTHWISE) {
@@ -166,11 +184,10 @@ static void gradient_tile(const Tile *tile) {
     } else {
         (args->plan.algorithm == CONV_WINOGRAD ? sum_winograd : sum_direct)(args, &block);
     }
-    size_t filter = (split * f->groups * f->outputs + first_output) * f->inputs + inputs.first;
     size_t stride = f->inputs * f->taps, band = args->gemm->lanes;
     for (size_t first = 0; first < columns; first += band) /* few enough streams for the prefetcher */
-        args->gemm->copy((float *)tile->out[0] + filter * f->taps + first * stride, stride,
-                         (Matrix){block.sums + first, 1, block.width}, MIN(columns - first, band), rows);
+        args->gemm->copy(block.filters + first * stride, stride, (Matrix){block.sums + first, 1, block.width},
+                         MIN(columns - first, band), rows);
 }
 
 static WeftStatus gradient_lower(Lowering *l, const Node *node) {

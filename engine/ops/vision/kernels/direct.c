@@ -26,7 +26,7 @@ INLINE void add_products(Sweep *sweep, const Strip *strip, Vec *sums, int rows, 
             }
         }
     }
-    sweep->prefetch.next = prefetch.next;
+    sweep->prefetch = prefetch;
 }
 
 INLINE void tile(Sweep *sweep, const Strip *strip, int rows, int vectors) {
@@ -69,7 +69,7 @@ INLINE void tile_of_any_rows(Sweep *sweep, const Strip *strip, int vectors) {
 static void convolve(const StripProduct *p) {
     size_t turns = p->strips.count * (p->taps.end - p->taps.first) * p->depth;
     size_t vectors = CEIL_DIV(p->columns, LANES);
-    Sweep sweep = {p, prefetch_over(p->ahead, p->ahead_bytes, turns)};
+    Sweep sweep = {p, prefetch_runs(p->ahead, p->ahead_bytes, p->ahead_runs, p->ahead_stride, turns)};
     for (const Strip *strip = p->strips.items; strip < p->strips.items + p->strips.count; strip++) {
         if (vectors == TILE_VECTORS)
             tile_of_any_rows(&sweep, strip, TILE_VECTORS);

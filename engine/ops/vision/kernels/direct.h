@@ -18,7 +18,7 @@ typedef struct {
     Range taps;
     size_t depth;
     const void *ahead;
-    size_t ahead_bytes;
+    size_t ahead_bytes, ahead_runs, ahead_stride; /* as in a GemmBlock */
 } StripProduct;
 
 typedef struct {
