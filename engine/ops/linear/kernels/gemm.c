@@ -6,6 +6,8 @@
 /* 24 sums for 32 registers, 12 for 16. */
 enum { TILE_ROWS = 6, TILE_VECTORS = LANES == 16 ? 4 : 2, PANEL_COLUMNS = TILE_VECTORS * LANES };
 
+enum { LONG_DEPTH = 128 };
+
 /* One panel of a block, as its tiles go down the rows. */
 typedef struct {
     const GemmBlock *block;
@@ -32,6 +34,12 @@ INLINE void multiply_tile(Sweep *sweep, int rows, int vectors) {
     int count = rows * vectors, spares = count < 4 ? count : 0;
     UNROLL for (int i = 0; i < count + spares; i++) sums[i] = (Vec){0};
 
+    /* The result's place is on its way while a long sum is made. */
+    if (block->depth >= LONG_DEPTH) {
+        UNROLL for (int i = 0; i < count; i++) {
+            __builtin_prefetch(sweep->out.c + i / vectors * sweep->out.c_stride + i % vectors * LANES, 0, 2);
+        }
+    }
     for (size_t tap = 0; tap < taps; tap++) {
         const float *a[TILE_ROWS];
         UNROLL for (int r = 0; r < rows; r++) {
