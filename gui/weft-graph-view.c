@@ -79,7 +79,9 @@ static void refresh(WeftGraphView *self) {
     drawing_update(self->drawing, self->scene->document);
     if (!self->has_moved)
         self->camera = camera_framing(picture_of(self), room_of(self), true);
-    if (self->seeks_selection && !weft_scene_is_busy(self->scene) && room_of(self).y > 0) {
+    /* A layout may still arrive after the window has closed. */
+    bool has_place = gtk_widget_get_root(GTK_WIDGET(self)) && room_of(self).y > 0;
+    if (self->seeks_selection && !weft_scene_is_busy(self->scene) && has_place) {
         self->seeks_selection = false;
         if (selected_box(self) >= 0)
             show_box(self, selected_box(self));
