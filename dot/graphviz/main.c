@@ -44,5 +44,10 @@ int main(int argc, char **argv) {
     for (char *c = argv[1]; *c; c++)
         *c = (char)tolower((unsigned char)*c);
     bool is_done = answer(&picture, argv[1], &arena) && fflush(stdout) == 0;
-    _exit(is_done ? 0 : 1); /* taking a large layout apart is slow, and serves nobody */
+    /* Taking a large layout apart is slow, and serves nobody but a leak checker. */
+#ifdef __SANITIZE_ADDRESS__
+    _exit(is_done ? 0 : 1);
+#else
+    return is_done ? 0 : 1;
+#endif
 }
