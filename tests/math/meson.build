@@ -16,6 +16,7 @@ test(
     'signal.c',
     dependencies: engine_test,
   ),
+  timeout: 120,
 )
 benchmark(
   'elementwise',

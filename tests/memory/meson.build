@@ -2,4 +2,5 @@ test(
   'memory',
   executable('test-memory', 'accumulator.c', 'limit.c', 'means.c', 'training.c', dependencies: engine_test),
   suite: 'threads',
+  timeout: 120,
 )

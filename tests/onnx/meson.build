@@ -32,6 +32,7 @@ test(
     dependencies: [engine_test, test_shell],
     link_args: '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc',
   ),
+  timeout: 120,
 )
 
 benchmark('load', executable('bench-load', 'bench_load.c', dependencies: engine_internal))

@@ -14,5 +14,6 @@ test(
     'strings.c',
     dependencies: engine_test,
   ),
+  timeout: 120,
 )
 benchmark('moves', executable('bench-moves', 'bench_moves.c', dependencies: engine_test, build_by_default: false))

@@ -43,7 +43,8 @@ void test_run_free(TestRun *run) {
 
 const WeftTensor *test_output(const TestRun *run, size_t index) {
     const char *name = weft_program_output_name(run->program, index);
-    ck_assert_msg(name, "there is no output %zu", index);
+    if (!name) /* a passing ck_assert writes to a file, and this is called for every element */
+        ck_abort_msg("there is no output %zu", index);
     return weft_request_output(run->request, name);
 }
 
