@@ -3,7 +3,7 @@
 #include <math.h>
 
 /* Below the first zoom, a box shows only its heading; below the second, it is a plain rectangle. */
-static const double ALL_TEXT_ZOOM = 0.55, OUTLINE_ZOOM = 0.35;
+static const double ALL_TEXT_ZOOM = 0.62, OUTLINE_ZOOM = 0.42;
 
 enum { MINIMAP_HEIGHT = 200, MINIMAP_PADDING = 6, MARGIN = 12 };
 

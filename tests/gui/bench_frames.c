@@ -100,7 +100,7 @@ TEST(frames) {
     Drawing *drawing = drawing_new(scene->sheet);
     drawing_update(drawing, document);
     printf("%d boxes; %d spans on %d workers\n", scene->sheet->picture->n_boxes, SPANS, WORKERS);
-    for (const double *zoom = (double[]){1, 0.55, 0.35, 0.34, 0.05, 0}; *zoom; zoom++)
+    for (const double *zoom = (double[]){1, 0.62, 0.42, 0.41, 0.05, 0}; *zoom; zoom++)
         measure("graph", paint_graph, drawing, *zoom);
     drawing_free(drawing);
     document->run = made_up_run(document->plan);
