@@ -41,10 +41,8 @@ static void convolve_panel(const DirectArgs *args, StripProduct product) {
             size_t end = (product.taps.end - 1) * inputs + c + product.depth;
             product.ahead = weights + end * width;
             product.ahead_bytes = (product.taps.end - tap) * product.depth * width * sizeof(float);
-            product.out = end == taps * inputs ? out : (ConvOutput){out.y, out.stride, out.bias, out.addend};
+            product.out = conv_output_of_part(out, tap == 0 && c == 0, end == taps * inputs);
             args->kernels->convolve(&product);
-            out.bias = NULL;
-            out.addend = out.y;
         }
     }
 }

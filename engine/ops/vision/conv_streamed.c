@@ -25,11 +25,11 @@ static FilterBlock block_at(const StreamedArgs *args, const float *weights, size
                         tile_range(panel % args->panels, p->panel_columns, p->outputs));
 }
 
-static void fetch_during(StripProduct *product, FilterBlock block, bool is_by_input) {
+static void fetch_during(StripProduct *product, FilterBlock block) {
     product->ahead = block.first;
-    product->ahead_bytes = (is_by_input ? block.columns : block.inputs) * block.taps * sizeof(float);
-    product->ahead_runs = is_by_input ? block.inputs : block.columns;
-    product->ahead_stride = (is_by_input ? block.input_stride : block.output_stride) * sizeof(float);
+    product->ahead_bytes = (block.is_transposed ? block.columns : block.inputs) * block.taps * sizeof(float);
+    product->ahead_runs = block.is_transposed ? block.inputs : block.columns;
+    product->ahead_stride = (block.is_transposed ? block.input_stride : block.output_stride) * sizeof(float);
 }
 
 static void streamed_tile(const Tile *tile) {
@@ -50,13 +50,11 @@ static void streamed_tile(const Tile *tile) {
         product.columns = block.columns;
         product.depth = block.inputs;
         product.tap_stride = block.inputs * ROUND_UP(block.columns, args->gemm->lanes);
-        product.out = i + 1 == blocks ? out : (ConvOutput){out.y, out.stride, out.bias, out.addend};
+        product.out = conv_output_of_part(out, i == 0, i + 1 == blocks);
         gather_filters(args->gemm, block, packed, product.tap_stride, packed + args->block_floats);
-        fetch_during(&product, block_at(args, tile->in[CONV_WEIGHTS], step + 1), conv->window.is_transposed);
+        fetch_during(&product, block_at(args, tile->in[CONV_WEIGHTS], step + 1));
         args->kernels->convolve(&product);
         product.x += block.inputs;
-        out.bias = NULL;
-        out.addend = out.y;
     }
 }
 

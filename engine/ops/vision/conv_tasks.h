@@ -22,6 +22,7 @@ typedef struct {
     const float *first;
     size_t taps, inputs, columns;
     size_t input_stride, output_stride;
+    bool is_transposed; /* the columns of an input are adjacent, rather than the inputs of a column */
 } FilterBlock;
 
 FilterBlock filter_block(const FilterPacking *p, const float *weights, size_t group, Range inputs,
@@ -38,6 +39,15 @@ Value *op_pack_conv_weights(Builder *b, const ConvPlan *plan, Value *weights);
 
 /* What the tiles of one convolution write, counted from the first channel. */
 ConvOutput conv_output_of(const Tile *tile, const ConvPlan *plan);
+
+/* For one of several calls that add up a sum: the first brings the other terms, and the last finishes it. */
+static inline ConvOutput conv_output_of_part(ConvOutput out, bool is_first, bool is_last) {
+    if (!is_first) {
+        out.bias = NULL;
+        out.addend = out.y;
+    }
+    return is_last ? out : (ConvOutput){out.y, out.stride, out.bias, out.addend};
+}
 
 /* Emits a task of `node`, a PackedConv, which may write over its addend. */
 WeftStatus emit_conv(Lowering *l, const Node *node, Task task);

@@ -48,8 +48,8 @@ FilterBlock filter_block(const FilterPacking *p, const float *weights, size_t gr
     size_t start = group * p->inputs * p->outputs * p->taps + inputs.first * input_stride +
                    outputs.first * output_stride;
     return (FilterBlock){
-        weights + start, p->taps,      inputs.end - inputs.first, outputs.end - outputs.first,
-        input_stride,    output_stride};
+        weights + start, p->taps,       inputs.end - inputs.first, outputs.end - outputs.first,
+        input_stride,    output_stride, p->is_transposed};
 }
 
 void gather_filters(const GemmKernels *gemm, FilterBlock block, float *to, size_t tap_stride, float *spare) {
@@ -60,7 +60,7 @@ void gather_filters(const GemmKernels *gemm, FilterBlock block, float *to, size_
         memset(to + tap * tap_stride, 0, inputs * width * sizeof(float));
     if (taps == 1) {
         gemm->copy(to, width, (Matrix){weights, block.input_stride, block.output_stride}, inputs, columns);
-    } else if (block.input_stride > taps) {
+    } else if (block.is_transposed) {
         for (size_t c = 0; c < inputs; c++, weights += block.input_stride) {
             /* The runs are too short, and too far apart, for the hardware to see them coming. */
             for (size_t i = 0; c + 1 < inputs && i < columns * taps; i += CACHE_LINE / sizeof(float))
