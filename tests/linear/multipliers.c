@@ -67,7 +67,7 @@ static double paired_size(const Problem *p, const double *largest, size_t r, siz
 }
 
 /* Each error is small beside the sum of the magnitudes of the terms, and so zero where they all are. */
-static void check_solution(const Problem *p, Method method, const char *what) {
+static void check_solution(const Problem *p, Method method, const char *what, bool has_uneven_columns) {
     double largest[MOST_DEPTH] = {0};
     for (size_t k = 0; k < p->depth; k++)
         for (size_t n = 0; n < p->columns; n++)
@@ -81,7 +81,7 @@ static void check_solution(const Problem *p, Method method, const char *what) {
                 sum += term;
                 size += fabs(term);
             }
-            if (method == METHOD_PAIRED)
+            if (method == METHOD_PAIRED && has_uneven_columns)
                 size = paired_size(p, largest, r, n);
             if (!(fabs(p->c[r * p->columns + n] - sum) <= 2e-6 * size))
                 ck_abort_msg("%s, method %d, depth %zu: (%zu, %zu) is %g, not %g", what, method, p->depth, r,
@@ -122,9 +122,10 @@ static void mix_units(Problem *p, uint64_t *seed) {
 static const struct {
     const char *name;
     void (*distort)(Problem *p, uint64_t *seed);
+    bool has_uneven_columns;
 } distortions[] = {
     {"even sizes", leave_alone},
-    {"rows and columns of all sizes", scale_rows_and_columns},
+    {"rows and columns of all sizes", scale_rows_and_columns, true},
     {"features in different units", mix_units},
 };
 
@@ -138,7 +139,7 @@ TEST_EACH(products_are_accurate, distortions) {
                 Problem *p = random_problem(m, depths[i / 2], &seed);
                 distortions[row].distort(p, &seed);
                 solve(m, p);
-                check_solution(p, method, distortions[row].name);
+                check_solution(p, method, distortions[row].name, distortions[row].has_uneven_columns);
                 free(p);
             }
         }
