@@ -2,6 +2,7 @@
 #include "mpi_module.h"
 
 #include <mpi.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -12,6 +13,8 @@ enum {
     FIRST_NAP_NS = 10000,
     LONGEST_NAP_NS = 500000,
 };
+
+static const double URGENT_POLL_SECONDS = 0.05;
 
 static MPI_Request *requests;
 static size_t capacity;
@@ -58,9 +61,11 @@ static WeftStatus start(const WeftMessage *message, size_t *started, WeftError *
     return status;
 }
 
-/* MPI's own waiting spins, which would take a core from the workers. */
-static WeftStatus wait_for(size_t count, bool (*should_stop)(void), WeftError *error) {
+/* MPI's own waiting spins, which would take a core from the workers. But while they have nothing to do, a nap
+ * only holds up the rank that came late, whose messages need our answer. */
+static WeftStatus wait_for(size_t count, bool is_urgent, bool (*should_stop)(void), WeftError *error) {
     long nap = FIRST_NAP_NS;
+    double naps_from = MPI_Wtime() + (is_urgent ? URGENT_POLL_SECONDS : 0);
     for (unsigned polls = 0;; polls += polls < EAGER_POLLS) {
         int are_done = 0;
         int code = MPI_Testall((int)count, requests, &are_done, MPI_STATUSES_IGNORE);
@@ -70,6 +75,10 @@ static WeftStatus wait_for(size_t count, bool (*should_stop)(void), WeftError *e
             continue;
         if (should_stop && should_stop())
             return report(error, WEFT_CANCELLED, "waiting for other ranks", "the run has stopped");
+        if (MPI_Wtime() < naps_from) {
+            sched_yield();
+            continue;
+        }
         nanosleep(&(struct timespec){.tv_nsec = nap}, NULL);
         nap = nap < LONGEST_NAP_NS ? nap + nap / 2 : nap;
     }
@@ -85,7 +94,7 @@ static WeftStatus exchange(WeftTransport *self, const WeftMessage *messages, siz
         for (size_t i = 0; i < count && status == WEFT_OK; i++)
             if (messages[i].is_sent == sends)
                 status = start(&messages[i], &started, error);
-    return status == WEFT_OK && started ? wait_for(started, should_stop, error) : status;
+    return status == WEFT_OK && started ? wait_for(started, messages->is_urgent, should_stop, error) : status;
 }
 
 static WeftStatus join(WeftTransport **out, WeftError *error) {

@@ -6,8 +6,8 @@ static size_t share_of(const Collective *how, const Shape *whole) {
     return how->pattern == ALL_REDUCE ? elements : CEIL_DIV(elements, how->grouping.size);
 }
 
-Value *bucket_send(Builder *b, Node *const collectives[], size_t count) {
-    Bucket bucket = {*collective_of(collectives[0]), collectives[0]->in[0]->type};
+Value *bucket_send(Builder *b, Node *const collectives[], size_t count, bool is_urgent) {
+    Bucket bucket = {*collective_of(collectives[0]), collectives[0]->in[0]->type, is_urgent};
     Value **in = BUILD_NEW(b, Value *, count);
     if (!in)
         return build_nothing(b);

@@ -12,7 +12,7 @@
 typedef struct {
     Collective how;
     WeftType type;
-    int padding;
+    int is_urgent;     /* see WeftMessage */
     size_t row, total; /* in elements */
 } Bucket;
 
@@ -21,7 +21,7 @@ static inline const Bucket *bucket_of(const Node *node) {
 }
 
 /* Packs and exchanges the inputs of `count` collectives that differ only in their tensors. */
-Value *bucket_send(Builder *b, Node *const collectives[], size_t count);
+Value *bucket_send(Builder *b, Node *const collectives[], size_t count, bool is_urgent);
 
 /* Unpacks what that gave, in place of the collectives. Returns the new node. */
 Node *bucket_receive(Builder *b, Value *traded, Node *const collectives[], size_t count);

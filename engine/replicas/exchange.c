@@ -21,6 +21,7 @@ typedef struct {
     WeftTransport *transport;
     Pattern pattern;
     Reduction reduction;
+    bool is_urgent;
     ARRAY(Route) routes; /* one for each output */
     size_t inbox_bytes;  /* at the start of the scratch memory, since the workers would wait for arena */
 } Exchange;
@@ -36,7 +37,8 @@ typedef struct {
 
 static void post(Trade *trade, const Party *party, bool is_sent, void *data, size_t bytes) {
     if (bytes)
-        trade->messages[trade->n_messages++] = (WeftMessage){party->rank, is_sent, data, bytes};
+        trade->messages[trade->n_messages++] =
+            (WeftMessage){party->rank, is_sent, data, bytes, trade->exchange->is_urgent};
 }
 
 static WeftStatus deliver(Trade *trade, WeftError *error) {
@@ -140,8 +142,10 @@ WeftStatus lower_exchange(Lowering *l, const Node *node) {
     const Bucket *bucket = bucket_of(node);
     WeftReplicaGrouping grouping = bucket->how.grouping;
     Site site = site_of(l->options);
-    Exchange exchange = {
-        site.transport, bucket->how.pattern, {bucket->type, bucket->how.op, .is_last = true, grouping.size}};
+    Exchange exchange = {site.transport,
+                         bucket->how.pattern,
+                         {bucket->type, bucket->how.op, .is_last = true, grouping.size},
+                         bucket->is_urgent};
     Slot **in = ARENA_NEW(l->arena, Slot *, 2 * site.local), **out = in ? in + site.local : NULL;
     size_t most_parties = 0;
     int count = 0;

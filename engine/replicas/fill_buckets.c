@@ -33,6 +33,7 @@ typedef struct {
     size_t n_received, bytes_in_flight;
     bool *waits; /* by node id, for the nodes that were there at first */
     int n_nodes;
+    bool is_drained; /* whatever needs no collective has its place */
 } Filler;
 
 static bool crosses_ranks(const Site *site, const Node *node) {
@@ -126,7 +127,8 @@ static void send(Filler *f, Sent sent) {
         for (size_t i = 0; i < sent.count; i++)
             hurry(sent.collectives[i]->in[0], HURRIED_DEPTH);
     }
-    sent.traded = bucket_send(b, sent.collectives, sent.count);
+    sent.traded =
+        bucket_send(b, sent.collectives, sent.count, f->is_drained || carries_samples(sent.collectives[0]));
     if (f->sent.count && !build_failed(b)) {
         order(b, last_exchange(f), sent.traded->producer);
         order(b, pack_of(last_exchange(f)), pack_of(sent.traded->producer));
@@ -195,15 +197,27 @@ static void receive_oldest(Filler *f) {
     place_all(f, released);
 }
 
+/* It waits for no bucket to fill, and the gradients that are being collected stay behind. */
+static void send_express(Filler *f, Node *collective) {
+    Nodes alone = {0};
+    hold_back(f, &alone, collective);
+    if (alone.count)
+        send(f, (Sent){alone.items, 1});
+    while (f->n_received < f->sent.count && !build_failed(f->b))
+        receive_oldest(f);
+}
+
 static void place_all(Filler *f, Nodes nodes) {
     for (size_t i = 0; i < nodes.count && !build_failed(f->b); i++) {
         Node *node = nodes.items[i];
         if (must_wait(f, node))
             hold_back(f, &f->dependents, node);
-        else if (crosses_ranks(&f->site, node))
-            collect(f, node);
-        else
+        else if (!crosses_ranks(&f->site, node))
             graph_move_to_end(f->b->graph, node);
+        else if (carries_samples(node))
+            send_express(f, node);
+        else
+            collect(f, node);
         while (f->bytes_in_flight > IN_FLIGHT_BYTES && f->n_received + 1 < f->sent.count &&
                !build_failed(f->b))
             receive_oldest(f);
@@ -222,6 +236,7 @@ void fill_buckets(Compilation *c) {
     if (!has_room)
         arena_error(&scratch, &f.b->error);
     place_all(&f, nodes);
+    f.is_drained = true;
     for (send_collected(&f); f.n_received < f.sent.count && !build_failed(f.b); send_collected(&f))
         receive_oldest(&f);
 }

@@ -16,4 +16,5 @@ engine_sources += files(
   'settings.c',
   'sharding.c',
   'spread.c',
+  'traveling_samples.c',
 )

@@ -19,6 +19,7 @@ static const OpDef *const ops[] = {
 static const Pass passes[] = {
     {"sharding", STAGE_DISTRIBUTED, shard_updates, .is_required = true},
     {"remote-buffers", STAGE_EXPANDED, resolve_remote_buffers, .is_required = true},
+    {"traveling-samples", STAGE_FUSED, send_samples_to_filters},
     {"buckets", STAGE_FUSED, fill_buckets, .is_required = true},
     {"io-tiles", STAGE_FINAL, copy_between_tile_sets, .is_required = true},
     {0},

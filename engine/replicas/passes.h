@@ -5,8 +5,15 @@
 
 void shard_updates(Compilation *c);
 void resolve_remote_buffers(Compilation *c);
+void send_samples_to_filters(Compilation *c);
 void fill_buckets(Compilation *c);
 void copy_between_tile_sets(Compilation *c);
+
+/* The shard that sharding has gathered `whole` from, or NULL. */
+Value *gathered_shard(const Value *whole);
+
+/* Whether send_samples_to_filters() has made it. The next layer waits for such a collective. */
+bool carries_samples(const Node *collective);
 
 /* Gives each HostLoad an input of the program, and each HostStore a result. */
 WeftStatus prepare_host_streams(WeftProgram *program, WeftError *error);

@@ -10,6 +10,7 @@ Site site_of(const WeftOptions *options) {
 }
 
 static WeftStatus pass(WeftTransport *transport, WeftMessage message, WeftError *error) {
+    message.is_urgent = true;
     return transport->exchange(transport, &message, 1, NULL, error);
 }
 

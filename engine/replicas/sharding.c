@@ -22,7 +22,7 @@ static Value *gather(const Sharder *s, Value *shard) {
     return op_collective(s->b, "ReplicatedAllGather", shard, how, s->shape);
 }
 
-static Value *gathered_shard(const Value *whole) {
+Value *gathered_shard(const Value *whole) {
     const Node *node = producer_if(whole, "ReplicatedAllGather");
     return node && same_text(node->made_by, "sharding") ? node->in[0] : NULL;
 }
@@ -163,7 +163,7 @@ static const Variable *updated_weight(const Compilation *c, const Node *node) {
 void shard_updates(Compilation *c) {
     Builder *b = &c->builder;
     const WeftSharding *sharding = &c->options->replicas.sharding;
-    if (!sharding->weights && !sharding->state)
+    if (!sharding->weights && !sharding->state && !sharding->least_filter_elements)
         return;
     load_all_shards(b);
     UpdatedList updated = {0};

@@ -78,15 +78,24 @@ WeftStatus variable_group(WeftProgram *program, Variable *variable, WeftReplicaG
     return hold_pieces(program->variables, &spread, error);
 }
 
+static bool is_large_filter(const WeftSharding *sharding, const Variable *variable) {
+    return sharding->least_filter_elements && variable->shape.rank > 2 &&
+           (size_t)shape_elements(&variable->shape) >= MAX(sharding->least_filter_elements, 2);
+}
+
+static bool is_shardable(const WeftSharding *sharding, const Variable *variable) {
+    size_t least = sharding->least_elements ? MAX(sharding->least_elements, 2) : USUAL_LEAST_ELEMENTS;
+    return is_large_filter(sharding, variable) ||
+           ((sharding->weights || sharding->state) && (size_t)shape_elements(&variable->shape) >= least);
+}
+
 WeftStatus sharding_domain(const WeftOptions *options, const Variable *variable, WeftReplicaGrouping *out,
                            WeftError *error) {
     const WeftSharding *sharding = &options->replicas.sharding;
     unsigned replicas = site_of(options).all;
-    size_t least = sharding->least_elements ? MAX(sharding->least_elements, 2) : USUAL_LEAST_ELEMENTS;
     WeftReplicaGrouping groups = variable_groups(variable, replicas);
     *out = each_alone(replicas);
-    if (!(sharding->weights || sharding->state) || groups.size == 1 ||
-        (size_t)shape_elements(&variable->shape) < least)
+    if (groups.size == 1 || !is_shardable(sharding, variable))
         return WEFT_OK;
     TRY(error_context(error, weft_comm_group_grouping(sharding->domain, replicas, out, error),
                       "the sharding domain"));
@@ -98,7 +107,10 @@ WeftStatus sharding_domain(const WeftOptions *options, const Variable *variable,
     return WEFT_OK;
 }
 
-WeftStatus variable_shard(WeftProgram *program, Variable *variable, WeftError *error) {
+WeftStatus variable_shard(WeftProgram *program, Variable *variable, bool is_state, WeftError *error) {
+    const WeftSharding *sharding = &program->options.replicas.sharding;
+    if (!(is_state ? sharding->state : sharding->weights) && !is_large_filter(sharding, variable))
+        return WEFT_OK;
     Site site = site_of(&program->options);
     Spread spread =
         variable->spread ? *variable->spread : (Spread){site, all_together(site.all), .whole = variable};

@@ -40,7 +40,7 @@ WeftStatus sharding_domain(const WeftOptions *options, const Variable *variable,
                            WeftError *error);
 
 /* Does nothing if it is to stay whole, or is sharded already. */
-WeftStatus variable_shard(WeftProgram *program, Variable *variable, WeftError *error);
+WeftStatus variable_shard(WeftProgram *program, Variable *variable, bool is_state, WeftError *error);
 
 /* ---- Bytes of the values of all groups, one after another. Every rank must make the same calls. ---- */
 

@@ -19,6 +19,7 @@ test(
     'sharding.c',
     'side_by_side.c',
     'training.c',
+    'traveling_samples.c',
     'variables.c',
     dependencies: replicas_test,
   ),

@@ -48,6 +48,21 @@ TEST(two_ranks_share_out_the_held_out_set) {
     json_decref(alone);
 }
 
+#define CONVOLVE                                                                                             \
+    "weft train m.onnx --input x.npy --loss loss --batch 4 --momentum 0.9 --optimizer sgd --lr 1e-4 --threads 1 --holdout 0.3 --json "
+
+TEST(ranks_share_out_large_filters_unasked) {
+    write_model("m.onnx", "input x f32[n,256,3,3]; weight w f32[256,256,3,3]; y = Conv(x, w); s = Mul(y, y);"
+                          "loss = ReduceMean(s); output loss");
+    write_npy("x.npy", "f32[10,256,3,3]");
+    double wanted = loss_of(CONVOLVE "--steps 6");
+    succeeds(UNBOUND "-n 2 " CONVOLVE "--steps 3 --checkpoint ckpt --log halves");
+    succeeds(UNBOUND "-n 2 " CONVOLVE "--steps 1 --accumulate 2 --log whole");
+    ck_assert_str_eq(succeeds("grep -c '\"optimizer_state_bytes\": *1179648' halves"), "3\n");
+    ck_assert_str_eq(succeeds("grep -c '\"optimizer_state_bytes\": *2359296' whole"), "1\n");
+    ck_assert_double_eq_tol(loss_of(CONVOLVE "--steps 6 --checkpoint ckpt --resume"), wanted, 1e-4 * wanted);
+}
+
 TEST(ranks_with_other_options_are_refused) {
     write_job();
     exits_with(2, TWO_RANKS("--lr 0.1", "--lr 0.2"), "it has \"--lr 0.1\" where this one has \"--lr 0.2\"");

@@ -86,12 +86,17 @@ WEFT_API WEFT_NODISCARD WeftStatus weft_grouping_shape_on_replica(WeftReplicaGro
 WEFT_API WEFT_NODISCARD WeftStatus weft_program_read_variable(WeftProgram *program, const char *name,
                                                               void *to, size_t bytes, WeftError *error);
 
-/* ---- Sharding: each replica keeps and updates one slice of a tensor. It changes no result. ---- */
+/* ---- Sharding: each replica keeps and updates one slice of a tensor. ---- */
 
 typedef struct {
     bool weights, state;
     size_t least_elements; /* smaller tensors stay whole; 0 means 8192 */
     WeftCommGroup domain;  /* who shares out one value among them; by default, all who hold it */
+
+    /* Unless it is 0, filters (weights of rank 3 or more) of this size are sharded with their state in any
+     * case. Where samples are much smaller than such filters, the samples travel instead. That rounds
+     * differently, and all ranks must give their inputs equal shapes. */
+    size_t least_filter_elements;
 } WeftSharding;
 
 WEFT_API void weft_options_set_sharding(WeftOptions *options, const WeftSharding *sharding);
@@ -103,6 +108,7 @@ typedef struct {
     bool is_sent; /* or else received */
     void *data;
     size_t bytes;
+    bool is_urgent; /* little else can run meanwhile, so polling beats sleeping; alike within one exchange */
 } WeftMessage;
 
 /* How the processes, or ranks, of one job reach each other.

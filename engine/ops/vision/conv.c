@@ -33,6 +33,10 @@ Value *op_convolve(Builder *b, const Convolution *conv, Value *x, Value *weights
     return build(b, "Convolve", INPUTS(x, weights, bias), ATTRS(bytes_attr("conv", conv, sizeof *conv)));
 }
 
+Value *op_conv_weight_gradient(Builder *b, const Convolution *conv, Value *x, Value *dy) {
+    return build(b, "ConvWeightGradient", INPUTS(x, dy), ATTRS(bytes_attr("conv", conv, sizeof *conv)));
+}
+
 /* ---- Shapes ---- */
 
 bool convolution_from(Builder *b, const Node *node, const Value *weights, bool transposed,
@@ -95,7 +99,7 @@ static Value *conv_grad(Builder *b, const Node *node, Value *const dy[], int inp
         SWAP(x, y);
         conv = &back;
     }
-    return build(b, "ConvWeightGradient", INPUTS(x, y), ATTRS(bytes_attr("conv", conv, sizeof *conv)));
+    return op_conv_weight_gradient(b, conv, x, y);
 }
 
 /* ---- The generic kernels ---- */

@@ -23,6 +23,7 @@ const Convolution *convolution_of(const Node *node);
 
 /* `bias` may be NULL. */
 Value *op_convolve(Builder *b, const Convolution *conv, Value *x, Value *weights, Value *bias);
+Value *op_conv_weight_gradient(Builder *b, const Convolution *conv, Value *x, Value *dy);
 
 Shape conv_weights_shape(const Convolution *conv);
 double conv_flops(const Convolution *conv);

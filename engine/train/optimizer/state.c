@@ -72,7 +72,7 @@ static WeftStatus spread_like_weight(WeftProgram *program, Variable *state, cons
     const Spread *like = weight->spread;
     if (like && weft_grouping_values_returned(like->groups, like->retrieval) > 1)
         TRY(variable_group(program, state, like->groups, like->retrieval, error));
-    return program->options.replicas.sharding.state ? variable_shard(program, state, error) : WEFT_OK;
+    return variable_shard(program, state, true, error);
 }
 
 static WeftStatus declare_state(WeftProgram *program, Variable *weight, StateKind kind, WeftError *error) {
@@ -104,8 +104,8 @@ static WeftStatus declare_state(WeftProgram *program, Variable *weight, StateKin
 WeftStatus prepare_state(WeftProgram *program, WeftError *error) {
     const WeftOptions *options = &program->options;
     EACH (weight, program->train->weights) {
-        if (is_trained(weight) && options->replicas.sharding.weights)
-            TRY(variable_shard(program, weight->variable, error));
+        if (is_trained(weight))
+            TRY(variable_shard(program, weight->variable, false, error));
         for (StateKind kind = 0; is_trained(weight) && kind < N_STATES; kind++)
             if (state_kept(options, weight->about.name) >> kind & 1)
                 TRY(declare_state(program, weight->variable, kind, error));
