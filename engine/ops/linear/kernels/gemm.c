@@ -53,7 +53,8 @@ INLINE void multiply_tile(Sweep *sweep, int rows, int vectors) {
             add_terms(sums, rows, vectors, a, at, b);
             add_terms(sums + count, rows, vectors, a, at + a_step, b + b_stride);
         }
-        for (; left > 0; left--, at += a_step, b += b_stride) {
+        /* A counter would find no free register. */
+        for (const float *end = b + left * b_stride; b != end; at += a_step, b += b_stride) {
             prefetch_turn(&prefetch);
             add_terms(sums, rows, vectors, a, at, b);
         }
