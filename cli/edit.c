@@ -13,7 +13,7 @@ static const char *const poolings[] = {
 static WeftStatus split_labels(char *text, size_t size, Texts *names, WeftError *error) {
     AUTO_FREE char *valid = valid_utf8(text);
     if (strlen(text) != size || !same_text(valid, text))
-        return fail(error, WEFT_INVALID, "%s is not UTF-8 text", labels);
+        return error_set(error, WEFT_INVALID, "%s is not UTF-8 text", labels);
     text += strncmp(text, "\uFEFF", 3) == 0 ? 3 : 0;
     for (char *line; (line = strsep(&text, "\r\n"));) {
         line += strspn(line, " \t");
@@ -30,7 +30,7 @@ static WeftStatus read_labels(Texts *names, WeftError *error) {
     if (is_folder(labels))
         return list_subfolders(labels, names, error);
     Bytes *bytes;
-    TRY(fail_within(error, bytes_open(labels, &bytes, error), "%s", labels));
+    TRY(error_context(error, bytes_open(labels, &bytes, error), "%s", labels));
     size_t size = bytes_size(bytes);
     AUTO_FREE char *text = allocate(size + 1, 1);
     WeftStatus status = bytes_read(bytes, 0, size, text, error);
@@ -45,7 +45,7 @@ static WeftStatus check_flags(const Texts *names, WeftError *error) {
                         : mask && !pooling        ? "--mask needs --head mean"
                         : seed && !classes        ? "--seed needs --classes N"
                                                   : NULL;
-    return fault ? fail(error, WEFT_INVALID, "%s", fault) : WEFT_OK;
+    return fault ? error_set(error, WEFT_INVALID, "%s", fault) : WEFT_OK;
 }
 
 /* Has `*model` give way to `*changed`, if the edit has made one. */
@@ -63,13 +63,13 @@ static WeftStatus change_head(const WeftModel *model, WeftModel **out, WeftError
     for (WeftPooling kind = 0; kind < COUNT(poolings); kind++)
         if (same_text(pooling, poolings[kind]))
             return weft_model_add_head(model, &(WeftHead){kind, mask, classes, (uint64_t)seed}, out, error);
-    return fail(error, WEFT_INVALID, "--head takes mean, first or none, not '%s'", pooling);
+    return error_set(error, WEFT_INVALID, "--head takes mean, first or none, not '%s'", pooling);
 }
 
 static WeftStatus set_entry(const WeftModel *model, const char *setting, WeftModel **out, WeftError *error) {
     const char *equals = strchr(setting, '=');
     if (!equals || equals == setting)
-        return fail(error, WEFT_INVALID, "--metadata takes KEY=VALUE, not '%s'", setting);
+        return error_set(error, WEFT_INVALID, "--metadata takes KEY=VALUE, not '%s'", setting);
     AUTO_FREE char *key = format_text("%.*s", (int)(equals - setting), setting);
     return weft_model_set_metadata(model, key, equals[1] ? equals + 1 : NULL, out, error);
 }
@@ -107,7 +107,7 @@ static WeftStatus edit(const Texts *operands, WeftError *error) {
         TRY(read_labels(&names, error));
     TRY(check_flags(&names, error));
     TRY(weft_model_load(operands->items[0], &model, error));
-    WeftStatus status = fail_within(error, apply_edits(&model, &names, error), "%s", operands->items[0]);
+    WeftStatus status = error_context(error, apply_edits(&model, &names, error), "%s", operands->items[0]);
     if (status == WEFT_OK)
         status = weft_model_save(model, output, error);
     if (status == WEFT_OK)

@@ -134,7 +134,7 @@ static WeftStatus describe(Session *session, const char *path, WeftError *error)
         bool is_certain = !session->guessed || status == WEFT_UNSUPPORTED;
         give_verdict(session, "run", is_certain ? json_false() : json_null(), error->message);
         give_verdict(session, "train", is_certain ? json_false() : json_null(), "");
-        return is_certain ? fail_within(error, status, "%s cannot run", path) : WEFT_OK;
+        return is_certain ? error_context(error, status, "%s cannot run", path) : WEFT_OK;
     }
     give_verdict(session, "run", json_true(), "");
     bool trains = check_trainable(session, error) == WEFT_OK;

@@ -1,4 +1,4 @@
-cli_include = include_directories('.')
+cli_include = [include_directories('.'), scheduler_include]
 cli_dependencies = []
 cli_sources = files('main.c', 'bench.c', 'edit.c', 'info.c', 'run.c', 'test.c')
 

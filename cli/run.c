@@ -128,7 +128,7 @@ static WeftStatus run_once(Session *session, const char *path, WeftError *error)
     TRY(session_load(session, path, error));
     TRY(session_compile(session, error));
     if (!weft_program_output_name(session->program, 0))
-        return fail(error, WEFT_INVALID, "the model has no outputs: name a tensor with --anchor");
+        return error_set(error, WEFT_INVALID, "the model has no outputs: name a tensor with --anchor");
     ImageInput images;
     bool has_images = find_image_input(session->model, &session->inputs, &images);
     if (has_images && !wants_classes(session) && is_folder(images.path))
@@ -137,8 +137,8 @@ static WeftStatus run_once(Session *session, const char *path, WeftError *error)
     if (has_images && wants_classes(session))
         return classify_images(session, &images, (size_t)top, error);
     if (top && flag_was_given("top"))
-        return fail(error, WEFT_INVALID,
-                    "--top is for images, and does not go with --output, --anchor or --loss");
+        return error_set(error, WEFT_INVALID,
+                         "--top is for images, and does not go with --output, --anchor or --loss");
     TRY(session_feed(session, FEED_FILES, error));
     TRY(session_start(session, error));
     TRY(session_run(session, error));

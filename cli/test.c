@@ -22,7 +22,7 @@ static WeftStatus check_output(const Session *session, const WeftPort *port, con
     WeftStatus status =
         compare_values(weft_request_output(session->request, port->name), wanted, tolerance, error);
     weft_tensor_free(wanted);
-    return fail_within(error, status, "output '%s'", port->name);
+    return error_context(error, status, "output '%s'", port->name);
 }
 
 static WeftStatus check_data_set(Session *session, const char *folder, WeftError *error) {
@@ -36,7 +36,7 @@ static WeftStatus check_data_set(Session *session, const char *folder, WeftError
         if (!port && i > 0 && access(path, F_OK) != 0)
             return WEFT_OK;
         if (!port)
-            return fail(error, WEFT_INVALID, "the model has no output for %s", basename(path));
+            return error_set(error, WEFT_INVALID, "the model has no output for %s", basename(path));
         TRY(check_output(session, port, path, error));
     }
 }
@@ -49,12 +49,12 @@ static WeftStatus check_data_sets(Session *session, const char *folder, WeftErro
     struct dirent **sets;
     int count = scandir(folder, &sets, is_data_set, versionsort);
     if (count < 0)
-        return fail_errno(error, "cannot list %s", folder);
-    WeftStatus status = count ? WEFT_OK : fail(error, WEFT_INVALID, "it has no folder test_data_set_N");
+        return error_errno(error, "cannot list %s", folder);
+    WeftStatus status = count ? WEFT_OK : error_set(error, WEFT_INVALID, "it has no folder test_data_set_N");
     for (int i = 0; i < count; i++) {
         AUTO_FREE char *path = format_text("%s/%s", folder, sets[i]->d_name);
         if (status == WEFT_OK)
-            status = fail_within(error, check_data_set(session, path, error), "%s", sets[i]->d_name);
+            status = error_context(error, check_data_set(session, path, error), "%s", sets[i]->d_name);
         free(sets[i]);
     }
     free(sets);
@@ -75,7 +75,7 @@ static WeftStatus check_case(const char *folder, WeftError *error) {
 /* In a process of its own, so that a case that exhausts memory or crashes costs no other its verdict.
  * `outcome` is shared with that process. Returns NULL if it passed, or else a text that the caller frees. */
 static char *judge(const char *folder, WeftError *outcome) {
-    fail(outcome, WEFT_NO_MEMORY, "it ended without a verdict");
+    error_set(outcome, WEFT_NO_MEMORY, "it ended without a verdict");
     fflush(stdout);
     pid_t child = fork();
     if (child == 0) {
@@ -85,11 +85,11 @@ static char *judge(const char *folder, WeftError *outcome) {
     }
     int ending = 0;
     if (child < 0 || waitpid(child, &ending, 0) < 0)
-        fail_errno(outcome, "cannot run it");
+        error_errno(outcome, "cannot run it");
     else if (WIFSIGNALED(ending))
-        fail(outcome, WEFT_IO, "it crashed: %s", strsignal(WTERMSIG(ending)));
+        error_set(outcome, WEFT_IO, "it crashed: %s", strsignal(WTERMSIG(ending)));
     else if (WEXITSTATUS(ending))
-        fail(outcome, WEFT_IO, "it ended with status %d", WEXITSTATUS(ending));
+        error_set(outcome, WEFT_IO, "it ended with status %d", WEXITSTATUS(ending));
     return outcome->status == WEFT_OK ? NULL : format_text("%s", outcome->message);
 }
 
@@ -111,10 +111,10 @@ static WeftStatus find_cases(const Texts *folders, WeftError *error) {
     for (size_t i = 0; i < folders->count; i++) {
         size_t first = cases.count;
         if (nftw(folders->items[i], note_case, 16, 0) != 0)
-            return fail_errno(error, "cannot search %s", folders->items[i]);
+            return error_errno(error, "cannot search %s", folders->items[i]);
         if (cases.count == first)
-            return fail(error, WEFT_INVALID, "%s holds no case: there is no model.onnx in it",
-                        folders->items[i]);
+            return error_set(error, WEFT_INVALID, "%s holds no case: there is no model.onnx in it",
+                             folders->items[i]);
         qsort(cases.items + first, cases.count - first, sizeof *cases.items, in_name_order);
     }
     return WEFT_OK;
@@ -146,7 +146,8 @@ static WeftStatus conclude(const Verdict *verdicts, size_t count, WeftError *err
     json_decref(list);
     if (junit)
         TRY(junit_write(junit, "weft test", verdicts, count, error));
-    return failed ? fail(error, WEFT_CHECK_FAILED, "%s", "") : WEFT_OK; /* the count stays the last line */
+    return failed ? error_set(error, WEFT_CHECK_FAILED, "%s", "")
+                  : WEFT_OK; /* the count stays the last line */
 }
 
 static WeftStatus test(const Texts *operands, WeftError *error) {
@@ -156,7 +157,7 @@ static WeftStatus test(const Texts *operands, WeftError *error) {
     WeftError *outcome =
         mmap(NULL, sizeof *outcome, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (outcome == MAP_FAILED)
-        return fail_errno(error, "cannot share memory with the cases");
+        return error_errno(error, "cannot share memory with the cases");
     AUTO_FREE Verdict *verdicts = allocate(cases.count, sizeof *verdicts);
     for (size_t i = 0; i < cases.count; i++) {
         double start = now_ms();

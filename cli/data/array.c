@@ -26,13 +26,13 @@ WeftStatus check_array_size(const Array *array, size_t size, WeftError *error) {
         bound *= (double)MAX(array->shape.dims[axis], 1);
     Label label = tensor_label(array->type, &array->shape);
     if (bound > 0x1p60)
-        return fail(error, WEFT_INVALID, "its header is damaged: the size of %s overflows", label.text);
+        return error_set(error, WEFT_INVALID, "its header is damaged: the size of %s overflows", label.text);
     uint64_t needs = (uint64_t)array_rows(array) * array_row_elements(array) * size;
     uint64_t has = bytes_size(array->bytes) - array->start;
     if (has != needs)
-        return fail(error, WEFT_INVALID, "%s: %s needs %" PRIu64 " bytes, but it has %" PRIu64,
-                    has < needs ? "it is truncated" : "it holds more than one array, or is damaged",
-                    label.text, needs, has);
+        return error_set(error, WEFT_INVALID, "%s: %s needs %" PRIu64 " bytes, but it has %" PRIu64,
+                         has < needs ? "it is truncated" : "it holds more than one array, or is damaged",
+                         label.text, needs, has);
     return WEFT_OK;
 }
 
@@ -40,16 +40,16 @@ static WeftStatus open_bytes(Array *array, WeftError *error) {
     char start[24] = {0};
     TRY(bytes_read(array->bytes, 0, MIN(bytes_size(array->bytes), sizeof start - 1), start, error));
     if (bytes_size(array->bytes) == 0)
-        return fail(error, WEFT_INVALID, "it is empty");
+        return error_set(error, WEFT_INVALID, "it is empty");
     if (strncmp(start, NPY_MAGIC, strlen(NPY_MAGIC)) == 0)
         return npy_open(array, error);
     if (!start[0] && !start[1])
         return idx_open(array, error);
     if (same_text(start, "version https://git-lfs"))
-        return fail(error, WEFT_INVALID,
-                    "it is a Git LFS pointer: fetch the file itself with `git lfs pull`");
-    return fail(error, WEFT_INVALID,
-                "it is not a .npy or IDX file, and its name does not end in .npz, .pb, .jpg or .png");
+        return error_set(error, WEFT_INVALID,
+                         "it is a Git LFS pointer: fetch the file itself with `git lfs pull`");
+    return error_set(error, WEFT_INVALID,
+                     "it is not a .npy or IDX file, and its name does not end in .npz, .pb, .jpg or .png");
 }
 
 WeftStatus npz_keys(const char *path, Texts *keys, WeftError *error) {
@@ -74,8 +74,8 @@ static WeftStatus open_member(Array *array, const char *path, const char *key, c
         return open_bytes(array, error);
     }
     AUTO_FREE char *list = texts_join(&keys, ", ");
-    return fail(error, WEFT_INVALID, "choose one of its arrays with %s:KEY; it has %s", path,
-                keys.count ? list : "none");
+    return error_set(error, WEFT_INVALID, "choose one of its arrays with %s:KEY; it has %s", path,
+                     keys.count ? list : "none");
 }
 
 static WeftStatus open_any(Array *array, const char *path, const WeftPort *port, WeftError *error) {
@@ -95,7 +95,7 @@ WeftStatus array_open(const char *path, const WeftPort *port, Array **out, WeftE
     array->origin = format_text("%s", path);
     WeftStatus status = has_ending(path, ".pb")
                             ? weft_tensor_load(path, port, &array->loaded, error)
-                            : fail_within(error, open_any(array, path, port, error), "%s", path);
+                            : error_context(error, open_any(array, path, port, error), "%s", path);
     if (array->loaded) {
         array->type = array->loaded->type;
         array->shape = array->loaded->shape;
@@ -160,8 +160,9 @@ static WeftStatus check_nothing_lost(const WeftTensor *from, const WeftTensor *t
     TRY(weft_tensor_convert(to, &(WeftTensor){WEFT_FLOAT64, from->shape, after}, error));
     for (size_t i = 0; i < count; i++)
         if (before[i] != after[i])
-            return fail(error, WEFT_INVALID, "element %zu is %.10g, which does not fit the %s that is needed",
-                        first + i, before[i], weft_type_name(to->type));
+            return error_set(error, WEFT_INVALID,
+                             "element %zu is %.10g, which does not fit the %s that is needed", first + i,
+                             before[i], weft_type_name(to->type));
     return WEFT_OK;
 }
 
@@ -174,11 +175,11 @@ static WeftStatus read_converted(const Array *array, size_t first, size_t count,
     if (type == array->type)
         return read_as_stored(array, first, count, to, error);
     if (!is_convertible(type) || !is_convertible(array->type))
-        return fail(error, WEFT_INVALID, "it holds %s, which cannot become the %s that is needed",
-                    weft_type_name(array->type), weft_type_name(type));
+        return error_set(error, WEFT_INVALID, "it holds %s, which cannot become the %s that is needed",
+                         weft_type_name(array->type), weft_type_name(type));
     if (array->type == WEFT_UINT16 && type == WEFT_BFLOAT16)
-        return fail(error, WEFT_INVALID,
-                    "its uint16 may be numbers, or the bits of bfloat16: save it as float32");
+        return error_set(error, WEFT_INVALID,
+                         "its uint16 may be numbers, or the bits of bfloat16: save it as float32");
     AUTO_FREE void *chunk = allocate(MIN(count, CHUNK), weft_type_size(array->type));
     for (size_t done = 0; done < count; done += CHUNK) {
         WeftShape shape = {1, {(int64_t)MIN(count - done, CHUNK)}};
@@ -194,10 +195,11 @@ static WeftStatus read_converted(const Array *array, size_t first, size_t count,
 WeftStatus array_read(const Array *array, int64_t first, int64_t count, WeftType type, void *to,
                       WeftError *error) {
     if (first < 0 || count < 0 || count > array_rows(array) - first)
-        return fail(error, WEFT_INVALID, "%s has only %" PRId64 " rows", array->origin, array_rows(array));
+        return error_set(error, WEFT_INVALID, "%s has only %" PRId64 " rows", array->origin,
+                         array_rows(array));
     size_t width = array_row_elements(array);
     WeftStatus status = read_converted(array, (size_t)first * width, (size_t)count * width, type, to, error);
-    return fail_within(error, status, "%s", array->origin);
+    return error_context(error, status, "%s", array->origin);
 }
 
 /* ---- Shapes ---- */

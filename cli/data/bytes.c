@@ -61,7 +61,7 @@ WeftStatus bytes_temporary(Bytes **out, WeftError *error) {
     AUTO_FREE char *path = format_text("%s/weft-XXXXXX", temporary_folder());
     int file = mkostemp(path, O_CLOEXEC);
     if (file < 0)
-        return fail_errno(error, "cannot unpack into %s (TMPDIR chooses the folder)", temporary_folder());
+        return error_errno(error, "cannot unpack into %s (TMPDIR chooses the folder)", temporary_folder());
     unlink(path);
     *out = bytes_new(file, 0);
     return WEFT_OK;
@@ -71,7 +71,8 @@ WeftStatus bytes_append(Bytes *bytes, const void *data, size_t size, WeftError *
     for (size_t done = 0; done < size;) {
         ssize_t written = write(bytes->file, (const char *)data + done, size - done);
         if (written < 0)
-            return fail_errno(error, "cannot unpack into %s (TMPDIR chooses the folder)", temporary_folder());
+            return error_errno(error, "cannot unpack into %s (TMPDIR chooses the folder)",
+                               temporary_folder());
         done += (size_t)written;
     }
     bytes->size += size;
@@ -87,7 +88,8 @@ static WeftStatus copy_stream(gzFile stream, Bytes *to, WeftError *error) {
         TRY(bytes_append(to, chunk, (size_t)count, error));
     const char *message = gzerror(stream, &problem), *behind_name = strstr(message, ": ");
     if (problem != Z_OK)
-        return fail(error, WEFT_INVALID, "truncated or damaged: %s", behind_name ? behind_name + 2 : message);
+        return error_set(error, WEFT_INVALID, "truncated or damaged: %s",
+                         behind_name ? behind_name + 2 : message);
     return WEFT_OK;
 }
 
@@ -96,7 +98,7 @@ static WeftStatus unpack_stream(int file, Bytes **out, WeftError *error) {
     gzFile stream = gzdopen(file, "rb");
     if (!stream) {
         close(file);
-        return fail(error, WEFT_NO_MEMORY, "out of memory");
+        return error_set(error, WEFT_NO_MEMORY, "out of memory");
     }
     WeftStatus status = bytes_temporary(out, error);
     if (status == WEFT_OK)
@@ -109,11 +111,11 @@ WeftStatus bytes_open(const char *path, Bytes **out, WeftError *error) {
     struct stat status;
     int file = stat(path, &status) == 0 ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     if (file < 0)
-        return fail_errno(error, "cannot open it");
+        return error_errno(error, "cannot open it");
     if (!S_ISREG(status.st_mode) && !S_ISFIFO(status.st_mode)) {
         close(file);
-        return fail(error, WEFT_INVALID, "it is %s, not a file",
-                    S_ISDIR(status.st_mode) ? "a folder" : "a device");
+        return error_set(error, WEFT_INVALID, "it is %s, not a file",
+                         S_ISDIR(status.st_mode) ? "a folder" : "a device");
     }
     char start[2];
     if (S_ISFIFO(status.st_mode) || (pread(file, start, 2, 0) == 2 && memcmp(start, "\x1f\x8b", 2) == 0))
@@ -130,10 +132,10 @@ static WeftStatus open_archive(const char *path, zip_t **out, WeftError *error) 
     if (*out)
         return WEFT_OK;
     if (access(path, R_OK) != 0)
-        return fail_errno(error, "cannot open it");
+        return error_errno(error, "cannot open it");
     zip_error_t problem;
     zip_error_init_with_code(&problem, code);
-    fail(error, WEFT_INVALID, "truncated, or not an .npz file: %s", zip_error_strerror(&problem));
+    error_set(error, WEFT_INVALID, "truncated, or not an .npz file: %s", zip_error_strerror(&problem));
     zip_error_fini(&problem);
     return WEFT_INVALID;
 }
@@ -157,7 +159,8 @@ static WeftStatus read_through(Bytes *bytes, Bytes *copy, WeftError *error) {
     for (; (count = zip_fread(bytes->member, chunk, CHUNK)) > 0; bytes->size += (uint64_t)count)
         if (copy)
             TRY(bytes_append(copy, chunk, (size_t)count, error));
-    return count < 0 ? fail(error, WEFT_INVALID, "damaged: %s", zip_file_strerror(bytes->member)) : WEFT_OK;
+    return count < 0 ? error_set(error, WEFT_INVALID, "damaged: %s", zip_file_strerror(bytes->member))
+                     : WEFT_OK;
 }
 
 static WeftStatus open_member(const char *path, const char *member, Bytes **bytes, WeftError *error) {
@@ -165,7 +168,7 @@ static WeftStatus open_member(const char *path, const char *member, Bytes **byte
     zip_t *archive = (*bytes)->archive;
     zip_stat_t status;
     if (zip_stat(archive, member, 0, &status) != 0 || !((*bytes)->member = zip_fopen(archive, member, 0)))
-        return fail(error, WEFT_INVALID, "cannot open it: %s", zip_strerror(archive));
+        return error_set(error, WEFT_INVALID, "cannot open it: %s", zip_strerror(archive));
     if (status.comp_method == ZIP_CM_STORE)
         return read_through(*bytes, NULL, error);
     Bytes *packed = *bytes;
@@ -194,13 +197,13 @@ static ssize_t read_some(Bytes *bytes, uint64_t offset, size_t size, void *to) {
 
 WeftStatus bytes_read(Bytes *bytes, uint64_t offset, size_t size, void *to, WeftError *error) {
     if (offset > bytes->size || size > bytes->size - offset)
-        return fail(error, WEFT_INVALID, "it is truncated");
+        return error_set(error, WEFT_INVALID, "it is truncated");
     for (size_t done = 0; done < size;) {
         ssize_t count = read_some(bytes, offset + done, size - done, (char *)to + done);
         if (count < 0)
-            return fail_errno(error, "cannot read it");
+            return error_errno(error, "cannot read it");
         if (count == 0)
-            return fail(error, WEFT_IO, "it has changed since it was opened");
+            return error_set(error, WEFT_IO, "it has changed since it was opened");
         done += (size_t)count;
     }
     return WEFT_OK;

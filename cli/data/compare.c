@@ -25,7 +25,7 @@ static WeftStatus compare_texts(const WeftTensor *got, const WeftTensor *wanted,
     const char *const *a = got->data, *const *b = wanted->data;
     for (size_t i = 0; i < weft_tensor_elements(wanted); i++)
         if (!same_text(a[i], b[i]))
-            return fail(error, WEFT_CHECK_FAILED, "element %zu is \"%s\", not \"%s\"", i, a[i], b[i]);
+            return error_set(error, WEFT_CHECK_FAILED, "element %zu is \"%s\", not \"%s\"", i, a[i], b[i]);
     return WEFT_OK;
 }
 
@@ -54,8 +54,8 @@ static WeftStatus compare_numbers(const WeftTensor *got, const WeftTensor *wante
         }
     }
     if (n_wrong)
-        return fail(error, WEFT_CHECK_FAILED, "%zu of %zu values differ; element %zu is %.9g, not %.9g",
-                    n_wrong, count, worst, a[worst], b[worst]);
+        return error_set(error, WEFT_CHECK_FAILED, "%zu of %zu values differ; element %zu is %.9g, not %.9g",
+                         n_wrong, count, worst, a[worst], b[worst]);
     return WEFT_OK;
 }
 
@@ -63,10 +63,10 @@ WeftStatus compare_values(const WeftTensor *got, const WeftTensor *wanted, Toler
                           WeftError *error) {
     Label has = tensor_label(got->type, &got->shape), wants = tensor_label(wanted->type, &wanted->shape);
     if (!same_text(has.text, wants.text))
-        return fail(error, WEFT_CHECK_FAILED, "it is %s, not %s", has.text, wants.text);
+        return error_set(error, WEFT_CHECK_FAILED, "it is %s, not %s", has.text, wants.text);
     for (size_t i = 0; wanted->type == WEFT_SEQUENCE && i < weft_tensor_elements(wanted); i++) {
         const WeftTensor *a = got->data, *b = wanted->data;
-        TRY(fail_within(error, compare_values(&a[i], &b[i], tolerance, error), "item %zu", i));
+        TRY(error_context(error, compare_values(&a[i], &b[i], tolerance, error), "item %zu", i));
     }
     if (wanted->type >= WEFT_SEQUENCE)
         return WEFT_OK;

@@ -13,8 +13,8 @@ WeftStatus idx_open(Array *array, WeftError *error) {
     uint8_t magic[4];
     TRY(bytes_read(array->bytes, 0, sizeof magic, magic, error));
     if (magic[2] >= COUNT(types) || !types[magic[2]] || magic[3] > WEFT_MAX_RANK)
-        return fail(error, WEFT_INVALID, "it starts like an IDX file, but with type %d and rank %d", magic[2],
-                    magic[3]);
+        return error_set(error, WEFT_INVALID, "it starts like an IDX file, but with type %d and rank %d",
+                         magic[2], magic[3]);
     uint32_t dims[WEFT_MAX_RANK];
     TRY(bytes_read(array->bytes, sizeof magic, magic[3] * sizeof *dims, dims, error));
     array->type = types[magic[2]];

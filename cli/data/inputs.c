@@ -26,8 +26,8 @@ static char *describe_inputs(const Sources *sources, bool only_lacking) {
 
 static WeftStatus attach(Source *source, const char *path, WeftError *error) {
     if (source->array)
-        return fail(error, WEFT_INVALID, "input '%s' is given twice: by %s and by %s", source->port->name,
-                    source->array->origin, path);
+        return error_set(error, WEFT_INVALID, "input '%s' is given twice: by %s and by %s",
+                         source->port->name, source->array->origin, path);
     return array_open(path, source->port, &source->array, error);
 }
 
@@ -35,7 +35,8 @@ static WeftStatus attach_to_next(Sources *sources, const char *path, WeftError *
     for (Source *source = sources->items; source < sources->items + sources->count; source++)
         if (lacks_file(source))
             return attach(source, path, error);
-    return fail(error, WEFT_INVALID, "%s: no input is left for it; say which it feeds with NAME=FILE", path);
+    return error_set(error, WEFT_INVALID, "%s: no input is left for it; say which it feeds with NAME=FILE",
+                     path);
 }
 
 static WeftStatus attach_folder(Sources *sources, const char *folder, WeftError *error) {
@@ -46,19 +47,19 @@ static WeftStatus attach_folder(Sources *sources, const char *folder, WeftError 
         AUTO_FREE char *path = format_text("%s/input_%zu.pb", folder, number++);
         bool exists = access(path, F_OK) == 0;
         if (exists && i == sources->count)
-            return fail(error, WEFT_INVALID, "%s is one too many: the model takes %zu inputs", path,
-                        number - 1);
+            return error_set(error, WEFT_INVALID, "%s is one too many: the model takes %zu inputs", path,
+                             number - 1);
         if (exists)
             TRY(attach(&sources->items[i], path, error));
         else if (number == 1 && i < sources->count && lacks_file(&sources->items[i]))
-            return fail(error, WEFT_INVALID, "the folder %s has no input_0.pb", folder);
+            return error_set(error, WEFT_INVALID, "the folder %s has no input_0.pb", folder);
     }
     return WEFT_OK;
 }
 
 static WeftStatus attach_archive(Sources *sources, const char *path, WeftError *error) {
     AUTO_TEXTS keys = {0};
-    TRY(fail_within(error, npz_keys(path, &keys, error), "%s", path));
+    TRY(error_context(error, npz_keys(path, &keys, error), "%s", path));
     bool is_used = false;
     for (size_t i = 0; i < keys.count; i++) {
         Source *source = source_named(sources, keys.items[i], strlen(keys.items[i]));
@@ -72,8 +73,8 @@ static WeftStatus attach_archive(Sources *sources, const char *path, WeftError *
     if (keys.count == 1 && same_text(keys.items[0], "arr_0")) /* np.savez() without a name */
         return attach_to_next(sources, path, error);
     AUTO_FREE char *has = texts_join(&keys, ", "), *wants = describe_inputs(sources, false);
-    return fail(error, WEFT_INVALID, "no key of %s (%s) names an input (%s): use --input NAME=%s:KEY", path,
-                has, wants, path);
+    return error_set(error, WEFT_INVALID, "no key of %s (%s) names an input (%s): use --input NAME=%s:KEY",
+                     path, has, wants, path);
 }
 
 /* Names and paths may both contain '='. */
@@ -86,8 +87,8 @@ static WeftStatus attach_argument(Sources *sources, const char *argument, WeftEr
     }
     if (first_equals && access(argument, F_OK) != 0) {
         AUTO_FREE char *inputs = describe_inputs(sources, false);
-        return fail(error, WEFT_INVALID, "the model has no input '%.*s'; it has %s",
-                    (int)(first_equals - argument), argument, inputs);
+        return error_set(error, WEFT_INVALID, "the model has no input '%.*s'; it has %s",
+                         (int)(first_equals - argument), argument, inputs);
     }
     if (is_folder(argument))
         return attach_folder(sources, argument, error);
@@ -125,7 +126,7 @@ WeftStatus sources_require_all(const Sources *sources, WeftError *error) {
     for (size_t i = 0; i < sources->count; i++)
         if (lacks_file(&sources->items[i])) {
             AUTO_FREE char *lacking = describe_inputs(sources, true);
-            return fail(error, WEFT_INVALID, "no data is given for %s: use --input NAME=FILE", lacking);
+            return error_set(error, WEFT_INVALID, "no data is given for %s: use --input NAME=FILE", lacking);
         }
     return WEFT_OK;
 }
@@ -144,5 +145,5 @@ WeftStatus source_read(Source *source, WeftError *error) {
         allocate(weft_tensor_elements(&source->tensor), weft_type_size(source->tensor.type));
     WeftStatus status =
         array_read(array, 0, array_rows(array), source->tensor.type, source->tensor.data, error);
-    return fail_within(error, status, "input '%s'", source->port->name);
+    return error_context(error, status, "input '%s'", source->port->name);
 }

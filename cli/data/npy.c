@@ -51,13 +51,14 @@ static const char *value_of(const char *header, const char *key) {
 
 static WeftStatus parse_type(const char *text, Array *array, Header *header, WeftError *error) {
     if (*text == '[')
-        return fail(error, WEFT_UNSUPPORTED, "it holds records: save each field as an array of its own");
+        return error_set(error, WEFT_UNSUPPORTED, "it holds records: save each field as an array of its own");
     array->is_swapped = *text == '>';
     text += *text && strchr("<>|=", *text);
     AUTO_FREE char *code = format_text("%.*s", (int)MIN(strcspn(text, "'\""), 8), text);
     if (*code == 'O')
-        return fail(error, WEFT_UNSUPPORTED,
-                    "it holds pickled Python objects, such as rows of unequal length, and not a plain array");
+        return error_set(
+            error, WEFT_UNSUPPORTED,
+            "it holds pickled Python objects, such as rows of unequal length, and not a plain array");
     if (*code == 'U' || *code == 'S') {
         array->type = WEFT_STRING;
         header->is_unicode = *code == 'U';
@@ -69,17 +70,17 @@ static WeftStatus parse_type(const char *text, Array *array, Header *header, Wef
             array->type = codes[i].type;
     header->element_size = weft_type_size(array->type);
     return array->type ? WEFT_OK
-                       : fail(error, WEFT_UNSUPPORTED, "NumPy's type '%s' is not one of ONNX's", code);
+                       : error_set(error, WEFT_UNSUPPORTED, "NumPy's type '%s' is not one of ONNX's", code);
 }
 
 static WeftStatus parse_shape(const char *text, WeftShape *shape, WeftError *error) {
     if (*text++ != '(')
-        return fail(error, WEFT_INVALID, "its header is damaged: it has no shape");
+        return error_set(error, WEFT_INVALID, "its header is damaged: it has no shape");
     while (*(text += strspn(text, " ,L")) != ')') {
         if (shape->rank == WEFT_MAX_RANK)
-            return fail(error, WEFT_UNSUPPORTED, "its rank is above the limit of %d", WEFT_MAX_RANK);
+            return error_set(error, WEFT_UNSUPPORTED, "its rank is above the limit of %d", WEFT_MAX_RANK);
         if (*text < '0' || *text > '9')
-            return fail(error, WEFT_INVALID, "its header is damaged: the shape is not a list of sizes");
+            return error_set(error, WEFT_INVALID, "its header is damaged: the shape is not a list of sizes");
         shape->dims[shape->rank++] = strtoll(text, (char **)&text, 10);
     }
     return WEFT_OK;
@@ -89,19 +90,19 @@ static WeftStatus read_header(Array *array, Header *header, WeftError *error) {
     uint8_t start[12];
     TRY(bytes_read(array->bytes, 0, sizeof start, start, error));
     if (start[6] < 1 || start[6] > 3)
-        return fail(error, WEFT_UNSUPPORTED, "version %d of the .npy format is unknown", start[6]);
+        return error_set(error, WEFT_UNSUPPORTED, "version %d of the .npy format is unknown", start[6]);
     size_t offset = start[6] == 1 ? 10 : 12, length = 0;
     for (size_t i = offset; i-- > 8;)
         length = length << 8 | start[i];
     if (length > LONGEST_HEADER)
-        return fail(error, WEFT_INVALID, "its header is damaged: it claims %zu bytes", length);
+        return error_set(error, WEFT_INVALID, "its header is damaged: it claims %zu bytes", length);
     AUTO_FREE char *text = allocate(length + 1, 1);
     TRY(bytes_read(array->bytes, offset, length, text, error));
     array->start = offset + length;
     const char *order = value_of(text, "fortran_order");
     header->is_fortran = strncmp(order, "True", 4) == 0;
     if (!header->is_fortran && strncmp(order, "False", 5) != 0)
-        return fail(error, WEFT_INVALID, "its header is damaged: it states no order");
+        return error_set(error, WEFT_INVALID, "its header is damaged: it states no order");
     TRY(parse_type(value_of(text, "descr"), array, header, error));
     return parse_shape(value_of(text, "shape"), &array->shape, error);
 }
@@ -162,7 +163,7 @@ static WeftStatus read_texts(Array *array, const Header *header, size_t count, W
                                                               "UTF-8", element, size, &length)
                                                      : NULL;
         if (header->is_unicode && !decoded)
-            return fail(error, WEFT_INVALID, "element %zu is not valid Unicode", i);
+            return error_set(error, WEFT_INVALID, "element %zu is not valid Unicode", i);
         array->texts[i] = format_text("%s", decoded ? decoded : element);
     }
     return WEFT_OK;
@@ -201,7 +202,7 @@ static WeftStatus write_texts(FILE *stream, const WeftTensor *tensor, WeftError 
     for (size_t i = 0; i < count; i++) {
         AUTO_FREE char *wide = recode("UTF-8", "UTF-32LE", texts[i], strlen(texts[i]), &length);
         if (!wide)
-            return fail(error, WEFT_INVALID, "string %zu is not UTF-8, so NumPy cannot hold it", i);
+            return error_set(error, WEFT_INVALID, "string %zu is not UTF-8, so NumPy cannot hold it", i);
         fwrite(wide, 1, length, stream);
         for (; length < 4 * width; length++)
             fputc(0, stream);

@@ -15,8 +15,8 @@ WeftStatus outputs_check(const char *path, WeftError *error) {
         return weft_file_check(first, error);
     }
     if (access(path, F_OK) == 0)
-        return fail(error, WEFT_INVALID, "%s is a file, but an output that does not end in .npz is a folder",
-                    path);
+        return error_set(error, WEFT_INVALID,
+                         "%s is a file, but an output that does not end in .npz is a folder", path);
     AUTO_FREE char *name = format_text("%s", path);
     while (has_ending(name, "/"))
         name[strlen(name) - 1] = '\0';
@@ -25,7 +25,7 @@ WeftStatus outputs_check(const char *path, WeftError *error) {
 
 static WeftStatus write_folder(const Session *session, const char *folder, WeftError *error) {
     if (!is_folder(folder) && mkdir(folder, 0777) != 0)
-        return fail_errno(error, "cannot make the folder %s", folder);
+        return error_errno(error, "cannot make the folder %s", folder);
     const char *name;
     for (size_t i = 0; (name = weft_program_output_name(session->program, i)); i++) {
         const WeftPort *declared = weft_model_output(session->model, i);
@@ -45,7 +45,8 @@ static WeftStatus add_array(zip_t *archive, const char *key, const WeftTensor *t
     FILE *stream = open_memstream(&bytes, &size);
     WeftStatus status = stream ? npy_write(stream, tensor, error) : WEFT_OK;
     if (!stream || (ferror(stream) | fclose(stream)))
-        status = fail(error, WEFT_NO_MEMORY, "out of memory: asked for %zu bytes", weft_tensor_bytes(tensor));
+        status =
+            error_set(error, WEFT_NO_MEMORY, "out of memory: asked for %zu bytes", weft_tensor_bytes(tensor));
     zip_source_t *source = status == WEFT_OK ? zip_source_buffer(archive, bytes, size, 1) : NULL;
     if (!source)
         free(bytes);
@@ -56,7 +57,7 @@ static WeftStatus add_array(zip_t *archive, const char *key, const WeftTensor *t
     if (index < 0)
         zip_source_free(source);
     if (index < 0 || zip_set_file_compression(archive, (zip_uint64_t)index, ZIP_CM_STORE, 0) != 0)
-        return fail(error, WEFT_IO, "cannot add '%s': %s", key, zip_strerror(archive));
+        return error_set(error, WEFT_IO, "cannot add '%s': %s", key, zip_strerror(archive));
     return WEFT_OK;
 }
 
@@ -79,7 +80,7 @@ static bool is_repeat(const WeftProgram *program, size_t index) {
 static WeftStatus fill_archive(const Session *session, zip_source_t *memory, WeftError *error) {
     zip_t *archive = zip_open_from_source(memory, ZIP_TRUNCATE, NULL);
     if (!archive)
-        return fail(error, WEFT_NO_MEMORY, "out of memory");
+        return error_set(error, WEFT_NO_MEMORY, "out of memory");
     zip_source_keep(memory);
     WeftStatus status = WEFT_OK;
     const char *name;
@@ -87,9 +88,9 @@ static WeftStatus fill_archive(const Session *session, zip_source_t *memory, Wef
         if (!is_repeat(session->program, i))
             status = add_value(archive, name, weft_request_output(session->request, name), error);
     if (status == WEFT_OK && zip_get_num_entries(archive, 0) == 0)
-        status = fail(error, WEFT_INVALID, "the results hold no array");
+        status = error_set(error, WEFT_INVALID, "the results hold no array");
     if (status == WEFT_OK && zip_close(archive) != 0)
-        status = fail(error, WEFT_IO, "%s", zip_strerror(archive));
+        status = error_set(error, WEFT_IO, "%s", zip_strerror(archive));
     if (status != WEFT_OK)
         zip_discard(archive);
     return status;
@@ -103,7 +104,7 @@ static WeftStatus copy_to_file(zip_source_t *memory, const char *path, WeftError
     while (count >= 0 && (count = zip_source_read(memory, chunk, sizeof chunk)) > 0)
         fwrite(chunk, 1, (size_t)count, weft_file_stream(file));
     return weft_file_close(
-        file, count < 0 ? fail(error, WEFT_IO, "libzip cannot read %s back", path) : WEFT_OK, error);
+        file, count < 0 ? error_set(error, WEFT_IO, "libzip cannot read %s back", path) : WEFT_OK, error);
 }
 
 WeftStatus outputs_write(const Session *session, const char *path, WeftError *error) {
@@ -111,8 +112,8 @@ WeftStatus outputs_write(const Session *session, const char *path, WeftError *er
         return write_folder(session, path, error);
     zip_source_t *memory = zip_source_buffer_create(NULL, 0, 0, NULL);
     if (!memory)
-        return fail(error, WEFT_NO_MEMORY, "out of memory");
-    WeftStatus status = fail_within(error, fill_archive(session, memory, error), "cannot write %s", path);
+        return error_set(error, WEFT_NO_MEMORY, "out of memory");
+    WeftStatus status = error_context(error, fill_archive(session, memory, error), "cannot write %s", path);
     if (status == WEFT_OK)
         status = copy_to_file(memory, path, error);
     zip_source_free(memory);

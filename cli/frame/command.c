@@ -112,12 +112,12 @@ static WeftStatus check_operands(const Command *command, const Texts *operands, 
         word += strcspn(word, " ");
     }
     if (operands->count < least)
-        return fail(error, WEFT_INVALID, "usage: weft %s %s [FLAG...] (see `weft %s --help`)", command->name,
-                    command->operands, command->name);
+        return error_set(error, WEFT_INVALID, "usage: weft %s %s [FLAG...] (see `weft %s --help`)",
+                         command->name, command->operands, command->name);
     if (operands->count > most && !strstr(command->operands, "..."))
-        return fail(error, WEFT_INVALID, "`weft %s` takes %s, so '%s' is one too many%s", command->name,
-                    command->operands, operands->items[most],
-                    command_takes(command, "input") ? "; each file of data needs its own --input" : "");
+        return error_set(error, WEFT_INVALID, "`weft %s` takes %s, so '%s' is one too many%s", command->name,
+                         command->operands, operands->items[most],
+                         command_takes(command, "input") ? "; each file of data needs its own --input" : "");
     return WEFT_OK;
 }
 
@@ -138,13 +138,13 @@ static WeftStatus refuse_command(const Command *const commands[], const char *ty
         texts_add(&known, "%s", commands[i]->name);
     texts_add(&known, "--version");
     AUTO_FREE char *hint = spelling_hint(typed, &known);
-    return fail(error, WEFT_INVALID, "there is no command '%s'%s (see `weft --help`)", typed, hint);
+    return error_set(error, WEFT_INVALID, "there is no command '%s'%s (see `weft --help`)", typed, hint);
 }
 
 static WeftStatus dispatch(const Command *const commands[], int argc, char **argv, WeftError *error) {
     if (argc < 2) {
         print_commands(stderr, commands);
-        return fail(error, WEFT_INVALID, "a command is needed");
+        return error_set(error, WEFT_INVALID, "a command is needed");
     }
     if (same_text(argv[1], "help") && argc == 3)
         return dispatch(commands, 3, (char *[]){argv[0], argv[2], "--help", NULL}, error);
@@ -170,7 +170,7 @@ int commands_main(const Command *const commands[], int argc, char **argv) {
     WeftStatus status = dispatch(commands, argc, argv, &error);
     /* A reader that has seen enough, as `head` does, is no failure. */
     if (fflush(stdout) != 0 && errno != EPIPE && status == WEFT_OK)
-        status = fail_errno(&error, "cannot write to standard output");
+        status = error_errno(&error, "cannot write to standard output");
     if (status != WEFT_OK && *error.message)
         say("%s", error.message);
     return status == WEFT_OK ? EXIT_SUCCESS : status == WEFT_CHECK_FAILED ? EXIT_CHECK_FAILED : EXIT_REFUSED;

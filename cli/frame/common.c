@@ -1,6 +1,5 @@
 #include "frame/common.h"
 
-#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -46,44 +45,6 @@ char *format_text(const char *format, ...) {
     char *text = format_list(format, args);
     va_end(args);
     return text;
-}
-
-/* The message is the formatted text, and then `cause` if there is one. */
-PRINTF_LIKE(4, 0)
-static WeftStatus fail_list(WeftError *error, WeftStatus status, const char *cause, const char *format,
-                            va_list args) {
-    AUTO_FREE char *text = format_list(format, args);
-    AUTO_FREE char *whole = format_text("%s%s%s", text, cause ? ": " : "", cause ? cause : "");
-    size_t length = strnlen(whole, sizeof error->message - sizeof "...");
-    while (length > 0 && (whole[length] & 0xC0) == 0x80)
-        length--;
-    snprintf(error->message, sizeof error->message, "%.*s%s", (int)length, whole, whole[length] ? "..." : "");
-    return error->status = status;
-}
-
-WeftStatus fail(WeftError *error, WeftStatus status, const char *format, ...) {
-    va_list args;
-    va_start(args, format);
-    fail_list(error, status, NULL, format, args);
-    va_end(args);
-    return status;
-}
-
-WeftStatus fail_errno(WeftError *error, const char *format, ...) {
-    va_list args;
-    va_start(args, format);
-    fail_list(error, WEFT_IO, strerror(errno), format, args);
-    va_end(args);
-    return WEFT_IO;
-}
-
-WeftStatus fail_within(WeftError *error, WeftStatus status, const char *format, ...) {
-    va_list args;
-    va_start(args, format);
-    if (status != WEFT_OK)
-        fail_list(error, status, error->message, format, args);
-    va_end(args);
-    return status;
 }
 
 /* Names come from files, and must not steer the terminal. */

@@ -1,30 +1,10 @@
-/* What every part of the command line uses: failures, messages, memory and lists of text. */
+/* What every part of the command line uses: messages, memory and lists of text.
+ * Failures are base/error.h's. The frame prints them; WEFT_CHECK_FAILED exits with 1, and any other with 2.
+ */
 #pragma once
 
-#include <string.h>
+#include "base/error.h"
 #include <weft/weft.h>
-
-#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
-#define MIN(a, b) ((a) < (b) ? (a) : (b))
-#define MAX(a, b) ((a) > (b) ? (a) : (b))
-#define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
-
-#define TRY(call)                                                                                            \
-    do {                                                                                                     \
-        WeftStatus tried_ = (call);                                                                          \
-        if (tried_ != WEFT_OK)                                                                               \
-            return tried_;                                                                                   \
-    } while (0)
-
-/* ---- Failures. The frame prints the message; WEFT_CHECK_FAILED exits with 1, and any other with 2. ---- */
-
-WeftStatus fail(WeftError *error, WeftStatus status, const char *format, ...) PRINTF_LIKE(3, 4);
-
-/* WEFT_IO, with errno's text after the message. */
-WeftStatus fail_errno(WeftError *error, const char *format, ...) PRINTF_LIKE(2, 3);
-
-/* Puts "context: " before the message. Does nothing for WEFT_OK. */
-WeftStatus fail_within(WeftError *error, WeftStatus status, const char *format, ...) PRINTF_LIKE(3, 4);
 
 /* A line on standard error, after "weft: ". */
 void say(const char *format, ...) PRINTF_LIKE(1, 2);
@@ -51,10 +31,6 @@ void texts_add(Texts *texts, const char *format, ...) PRINTF_LIKE(2, 3);
 char *texts_join(const Texts *texts, const char *separator);
 void texts_free(Texts *texts);
 #define AUTO_TEXTS __attribute__((cleanup(texts_free))) Texts
-
-static inline bool same_text(const char *a, const char *b) {
-    return strcmp(a, b) == 0;
-}
 
 /* Whatever the case. */
 bool has_ending(const char *path, const char *ending);

@@ -34,8 +34,8 @@ static WeftStatus refuse_dim(const WeftModel *model, const char *setting, WeftEr
             if (port->dim_names[axis])
                 add_once(&names, port->dim_names[axis]);
     AUTO_FREE char *list = texts_join(&names, ", ");
-    return fail(error, WEFT_INVALID, "--dim %s: the model has no free dimension of that name; it has %s",
-                setting, names.count ? list : "no named ones");
+    return error_set(error, WEFT_INVALID, "--dim %s: the model has no free dimension of that name; it has %s",
+                     setting, names.count ? list : "no named ones");
 }
 
 /* The N of NAME=N, or -1. */
@@ -53,7 +53,7 @@ static WeftStatus configure_inputs(Session *session, WeftError *error) {
     for (size_t i = 0; i < dims.count; i++) {
         const char *setting = dims.items[i];
         if (size_in(setting) < 0)
-            return fail(error, WEFT_INVALID, "--dim takes NAME=N, not '%s'", setting);
+            return error_set(error, WEFT_INVALID, "--dim takes NAME=N, not '%s'", setting);
         if (!port_with_dim(session->model, setting, (size_t)(strrchr(setting, '=') - setting)))
             return refuse_dim(session->model, setting, error);
     }
@@ -153,9 +153,9 @@ static WeftStatus make_up(Session *session, Source *source, Feed feed, Texts *gu
     bool is_models = weft_model_input(session->model, (size_t)(source - session->sources.items));
     if (port->is_sequence || port->type == WEFT_UNDEFINED || (port->shape.rank < 0 && is_models)) {
         session->guessed = true;
-        return fail(error, WEFT_INVALID,
-                    "input '%s' is %s, which is too vague to make up: give --input %s=FILE", port->name,
-                    port_label(port).text, port->name);
+        return error_set(error, WEFT_INVALID,
+                         "input '%s' is %s, which is too vague to make up: give --input %s=FILE", port->name,
+                         port_label(port).text, port->name);
     }
     source->tensor = (WeftTensor){port->type, bind_shape(session, port, guessed)};
     TRY(weft_request_set_input(session->request, port->name, &source->tensor, error)); /* checks its size */
@@ -172,7 +172,7 @@ WeftStatus session_set_inputs(Session *session, WeftError *error) {
         WeftStatus status =
             weft_request_set_input(session->request, source->port->name, &source->tensor, error);
         if (status != WEFT_OK)
-            return source->array ? fail_within(error, status, "%s", source->array->origin) : status;
+            return source->array ? error_context(error, status, "%s", source->array->origin) : status;
     }
     return WEFT_OK;
 }
@@ -185,8 +185,8 @@ static WeftStatus attach_images(Session *session, const ImageInput *input, WeftE
     while (!same_text(source->port->name, recipe.port->name))
         source++;
     if (source->array)
-        return fail(error, WEFT_INVALID, "input '%s' is given twice: by %s and by %s", source->port->name,
-                    source->array->origin, input->path);
+        return error_set(error, WEFT_INVALID, "input '%s' is given twice: by %s and by %s",
+                         source->port->name, source->array->origin, input->path);
     return images_as_array(&recipe, input->path, &source->array, error);
 }
 

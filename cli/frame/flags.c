@@ -91,7 +91,7 @@ static WeftStatus set_flag(const Flag *flag, const char *text, WeftError *error)
         wanted = parse_integer(flag->kind, text, flag->value);
     }
     if (wanted)
-        return fail(error, WEFT_INVALID, "--%s takes %s, not '%s'", flag->name, wanted, text);
+        return error_set(error, WEFT_INVALID, "--%s takes %s, not '%s'", flag->name, wanted, text);
     return writes_file(flag) && !is_follower() ? weft_file_check(text, error) : WEFT_OK;
 }
 
@@ -126,13 +126,13 @@ static WeftStatus check_output(size_t index, const Texts *operands, WeftError *e
     const char *path = given.arguments.items[index];
     for (size_t i = 0; i < operands->count && flag->kind != FLAG_MODEL; i++)
         if (is_same_file(path, operands->items[i]))
-            return fail(error, WEFT_INVALID, "--%s would overwrite %s", flag->name, operands->items[i]);
+            return error_set(error, WEFT_INVALID, "--%s would overwrite %s", flag->name, operands->items[i]);
     for (size_t i = 0; i < given.arguments.count; i++) {
         const Flag *other = given.flags[i];
         if (other != flag && (is_output(other) || is_input(other)) &&
             names_file(given.arguments.items[i], path))
-            return fail(error, WEFT_INVALID, "--%s would overwrite %s, the file of --%s", flag->name, path,
-                        other->name);
+            return error_set(error, WEFT_INVALID, "--%s would overwrite %s, the file of --%s", flag->name,
+                             path, other->name);
     }
     return WEFT_OK;
 }
@@ -169,8 +169,8 @@ static WeftStatus refuse_flag(poptContext context, const Tables *tables, int fau
         if (tables->flags[i])
             texts_add(&known, "--%s", tables->flags[i]->name);
     AUTO_FREE char *hint = spelling_hint(word, &known);
-    return fail(error, WEFT_INVALID, "%s: %s%s (see `%s --help`)", typed, poptStrerror(fault), hint,
-                poptGetInvocationName(context));
+    return error_set(error, WEFT_INVALID, "%s: %s%s (see `%s --help`)", typed, poptStrerror(fault), hint,
+                     poptGetInvocationName(context));
 }
 
 static WeftStatus read_arguments(poptContext context, const Tables *tables, Texts *operands,
@@ -224,7 +224,7 @@ WeftStatus parse_flags(const Command *command, int argc, char **argv, Texts *ope
         words[i] = i ? argv[i] : invocation;
     poptContext context = poptGetContext(NULL, argc, words, tables.groups, 0);
     if (!context)
-        return fail(error, WEFT_NO_MEMORY, "out of memory");
+        return error_set(error, WEFT_NO_MEMORY, "out of memory");
     WeftStatus status = read_arguments(context, &tables, operands, error);
     *helped = wants_help;
     if (status == WEFT_OK && wants_help)

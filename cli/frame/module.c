@@ -12,5 +12,5 @@ WeftStatus module_symbol(const char *built, const char *symbol, const void **out
     /* Global, since a library's own plug-ins may need its symbols, as Open MPI's do. */
     void *module = dlopen(program && access(beside, F_OK) == 0 ? beside : installed, RTLD_NOW | RTLD_GLOBAL);
     *out = module ? dlsym(module, symbol) : NULL;
-    return *out ? WEFT_OK : fail(error, WEFT_UNSUPPORTED, "%s", dlerror());
+    return *out ? WEFT_OK : error_set(error, WEFT_UNSUPPORTED, "%s", dlerror());
 }

@@ -12,7 +12,7 @@ static const char *passes = "all", *isa, *precision;
 
 static WeftStatus configure_compiling(Session *session, WeftError *error) {
     if (!same_text(passes, "all") && !same_text(passes, "none"))
-        return fail(error, WEFT_INVALID, "--passes takes all or none, not '%s'", passes);
+        return error_set(error, WEFT_INVALID, "--passes takes all or none, not '%s'", passes);
     weft_options_set_optimize(session->options, same_text(passes, "all"));
     weft_options_set_seed(session->options, session->seed);
     if (threads)
@@ -62,8 +62,8 @@ WeftStatus session_compile(Session *session, WeftError *error) {
     weft_program_free(session->program);
     session->request = NULL;
     session->program = NULL;
-    TRY(fail_within(error, weft_compile(session->model, session->options, &session->program, error), "%s",
-                    session->path));
+    TRY(error_context(error, weft_compile(session->model, session->options, &session->program, error), "%s",
+                      session->path));
     return weft_request_new(session->program, &session->request, error);
 }
 
@@ -71,8 +71,8 @@ WeftStatus session_make_trainer(Session *session, WeftError *error) {
     weft_trainer_free(session->trainer);
     session->program = NULL;
     session->request = NULL;
-    TRY(fail_within(error, weft_trainer_new(session->model, session->options, &session->trainer, error), "%s",
-                    session->path));
+    TRY(error_context(error, weft_trainer_new(session->model, session->options, &session->trainer, error),
+                      "%s", session->path));
     session->program = weft_trainer_program(session->trainer);
     session->request = weft_trainer_request(session->trainer);
     return WEFT_OK;

@@ -14,7 +14,7 @@ WeftStatus read_entry(const WeftModel *model, const char *key, json_t **out, Wef
         return WEFT_OK;
     json_decref(*out);
     *out = NULL;
-    return fail(error, WEFT_INVALID, "the model's metadata %s is damaged, or from a later weft", key);
+    return error_set(error, WEFT_INVALID, "the model's metadata %s is damaged, or from a later weft", key);
 }
 
 WeftStatus store_entry(WeftModel **model, const char *key, json_t *entry, WeftError *error) {
@@ -42,8 +42,8 @@ WeftStatus read_classes(const WeftModel *model, Texts *names, WeftError *error) 
     for (size_t i = 0; i < json_array_size(list); i++) {
         const char *name = json_string_value(json_array_get(list, i));
         if (!name)
-            return fail(error, WEFT_INVALID,
-                        "the model's metadata " CLASSES_KEY " has a name that is no text");
+            return error_set(error, WEFT_INVALID,
+                             "the model's metadata " CLASSES_KEY " has a name that is no text");
         texts_add(names, "%s", name);
     }
     return WEFT_OK;
@@ -72,11 +72,11 @@ WeftStatus store_classes(const Texts *names, WeftModel **model, WeftError *error
         return store_entry(model, CLASSES_KEY, NULL, error);
     int64_t outputs = count_classes(*model);
     if (outputs >= 0 && (size_t)outputs != names->count && !flag_was_given("prediction"))
-        return fail(error, WEFT_INVALID,
-                    "there are %zu classes, from '%s' to '%s', but the model has %" PRId64
-                    ": `weft edit --classes %zu` renews its head",
-                    names->count, name_label(names->items[0]).text,
-                    name_label(names->items[names->count - 1]).text, outputs, names->count);
+        return error_set(error, WEFT_INVALID,
+                         "there are %zu classes, from '%s' to '%s', but the model has %" PRId64
+                         ": `weft edit --classes %zu` renews its head",
+                         names->count, name_label(names->items[0]).text,
+                         name_label(names->items[names->count - 1]).text, outputs, names->count);
     json_t *list = json_array();
     for (size_t i = 0; i < names->count; i++)
         json_array_append_new(list, json_text(names->items[i]));

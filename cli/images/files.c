@@ -20,7 +20,7 @@ static WeftStatus list_folder(const char *path, Texts *names, WeftError *error) 
     struct dirent **entries;
     int count = scandir(path, &entries, is_visible, alphasort);
     if (count < 0)
-        return fail_errno(error, "cannot read the folder %s", path);
+        return error_errno(error, "cannot read the folder %s", path);
     for (int i = 0; i < count; i++) {
         texts_add(names, "%s", entries[i]->d_name);
         free(entries[i]);
@@ -39,7 +39,7 @@ static WeftStatus walk(const char *path, int depth, size_t enough, Texts *images
         return WEFT_OK;
     }
     if (depth == DEEPEST)
-        return fail(error, WEFT_INVALID, "folders are nested more than %d deep at %s", DEEPEST, path);
+        return error_set(error, WEFT_INVALID, "folders are nested more than %d deep at %s", DEEPEST, path);
     AUTO_TEXTS names = {0};
     TRY(list_folder(path, &names, error));
     for (size_t i = 0; i < names.count && images->count < enough; i++) {

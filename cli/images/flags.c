@@ -29,11 +29,11 @@ static WeftStatus apply_flags(Recipe *recipe, WeftError *error) {
     double sides[3] = {recipe->height, recipe->width};
     if (crop && (!parse_numbers(crop, ',', 2, sides) || fmax(fabs(sides[0]), fabs(sides[1])) > INT32_MAX ||
                  sides[0] != floor(sides[0]) || sides[1] != floor(sides[1])))
-        return fail(error, WEFT_INVALID, "--crop takes N or HEIGHT,WIDTH in pixels, not '%s'", crop);
+        return error_set(error, WEFT_INVALID, "--crop takes N or HEIGHT,WIDTH in pixels, not '%s'", crop);
     if ((mean && !parse_numbers(mean, ',', recipe->channels, recipe->mean)) ||
         (deviation && !parse_numbers(deviation, ',', recipe->channels, recipe->deviation)))
-        return fail(error, WEFT_INVALID, "--mean and --std take one number%s",
-                    recipe->channels == 3 ? ", or three as R,G,B" : ", since the model has one channel");
+        return error_set(error, WEFT_INVALID, "--mean and --std take one number%s",
+                         recipe->channels == 3 ? ", or three as R,G,B" : ", since the model has one channel");
     recipe->height = (int)sides[0];
     recipe->width = (int)sides[1];
     recipe->resize = resize ? (int)resize : recipe->resize;
@@ -71,8 +71,8 @@ static WeftStatus configure(Session *session, WeftError *error) {
     if (find_image_input(session->model, &session->inputs, &input))
         return settle_recipe(&session->model, input.name, error);
     if (image_flag_was_given() || flips_images)
-        return fail(error, WEFT_INVALID,
-                    "a flag for images is given, but no --input is a JPEG, a PNG or a folder of them");
+        return error_set(error, WEFT_INVALID,
+                         "a flag for images is given, but no --input is a JPEG, a PNG or a folder of them");
     return WEFT_OK;
 }
 
@@ -96,14 +96,14 @@ WeftStatus name_classes_after_folder(Session *session, WeftError *error) {
     if (has_classes(session->model) || !find_image_input(session->model, &session->inputs, &input))
         return WEFT_OK;
     TRY(list_subfolders(input.path, &names, error));
-    return fail_within(error, store_classes(&names, &session->model, error), "%s", input.path);
+    return error_context(error, store_classes(&names, &session->model, error), "%s", input.path);
 }
 
 /* The classes are stored before compiling, so that the trained model is saved with them. */
 static WeftStatus configure_training(Session *session, WeftError *error) {
     if (flips_images && flag_was_given("no-shuffle"))
-        return fail(error, WEFT_INVALID,
-                    "--flip draws with the shuffle, so it does not go with --no-shuffle");
+        return error_set(error, WEFT_INVALID,
+                         "--flip draws with the shuffle, so it does not go with --no-shuffle");
     return name_classes_after_folder(session, error);
 }
 

@@ -110,12 +110,13 @@ static WeftStatus add_class(Folder *folder, const char *root, const char *name, 
         label++;
     AUTO_FREE char *known = label == classes->count ? texts_join(classes, ", ") : NULL;
     if (known)
-        return fail(error, WEFT_INVALID,
-                    "%s is not one of the model's classes, which `weft edit --classes N` forgets; it has %s",
-                    path, known);
+        return error_set(
+            error, WEFT_INVALID,
+            "%s is not one of the model's classes, which `weft edit --classes N` forgets; it has %s", path,
+            known);
     TRY(list_images(path, &folder->paths, others, error));
     if (folder->paths.count == first)
-        return fail(error, WEFT_INVALID, "%s has no JPEG or PNG file", path);
+        return error_set(error, WEFT_INVALID, "%s has no JPEG or PNG file", path);
     folder->labels = reallocate(folder->labels, folder->paths.count, sizeof *folder->labels);
     for (size_t i = first; i < folder->paths.count; i++)
         folder->labels[i] = (int64_t)label;
@@ -128,7 +129,7 @@ static WeftStatus add_classes(Folder *folder, const WeftModel *model, const char
     TRY(list_subfolders(root, &subfolders, error));
     TRY(read_classes(model, &classes, error));
     if (!subfolders.count)
-        return fail(error, WEFT_INVALID, "%s needs a subfolder of images for each class", root);
+        return error_set(error, WEFT_INVALID, "%s needs a subfolder of images for each class", root);
     for (size_t i = 0; i < subfolders.count; i++)
         TRY(add_class(folder, root, subfolders.items[i], &classes, &others, error));
     TRY(list_images(root, &all, &(size_t){0}, error));
@@ -143,11 +144,11 @@ static WeftStatus check_inputs(const Session *session, const Recipe *recipe, siz
     const WeftPort *port;
     for (size_t i = 0; (port = weft_model_input(session->model, i)); i++)
         if (port != recipe->port && !port->has_default)
-            return fail(error, WEFT_INVALID, "a folder of images cannot also feed the input '%s'",
-                        port->name);
-    return given == 1
-               ? WEFT_OK
-               : fail(error, WEFT_INVALID, "a folder of images has its own labels, and takes no other data");
+            return error_set(error, WEFT_INVALID, "a folder of images cannot also feed the input '%s'",
+                             port->name);
+    return given == 1 ? WEFT_OK
+                      : error_set(error, WEFT_INVALID,
+                                  "a folder of images has its own labels, and takes no other data");
 }
 
 static WeftType type_of_target(const WeftProgram *program) {
@@ -171,8 +172,8 @@ static WeftStatus fill_folder(Folder *folder, const Session *session, const Imag
     if (!target)
         return list_images(input->path, &folder->paths, &(size_t){0}, error);
     if (type_of_target(session->program) != WEFT_INT64)
-        return fail(error, WEFT_INVALID,
-                    "the labels of a folder are classes, so they need --loss cross-entropy");
+        return error_set(error, WEFT_INVALID,
+                         "the labels of a folder are classes, so they need --loss cross-entropy");
     folder->columns[LABEL_COLUMN] = (WeftFeed){format_text("%s", target), {WEFT_INT64, {1, {1}}}};
     return add_classes(folder, session->model, input->path, error);
 }

@@ -14,8 +14,8 @@ static const Decoder *decoder;
 WeftStatus load_decoder(WeftError *error) {
     const void *found = decoder;
     if (!found)
-        TRY(fail_within(error, module_symbol("images/weft-images.so", "weft_decoder_1", &found, error),
-                        "this weft cannot read images"));
+        TRY(error_context(error, module_symbol("images/weft-images.so", "weft_decoder_1", &found, error),
+                          "this weft cannot read images"));
     decoder = found;
     return WEFT_OK;
 }
@@ -23,22 +23,24 @@ WeftStatus load_decoder(WeftError *error) {
 static WeftStatus decode_file(Bytes *bytes, Photo *photo, WeftError *error) {
     size_t size = bytes_size(bytes);
     if (size > LARGEST_FILE)
-        return fail(error, WEFT_INVALID, "it is larger than 1 GiB");
+        return error_set(error, WEFT_INVALID, "it is larger than 1 GiB");
     AUTO_FREE uint8_t *file = allocate(size, 1);
     TRY(bytes_read(bytes, 0, size, file, error));
-    return decoder->decode(file, size, photo) ? WEFT_OK : fail(error, WEFT_INVALID, "%s", photo->problem);
+    return decoder->decode(file, size, photo) ? WEFT_OK
+                                              : error_set(error, WEFT_INVALID, "%s", photo->problem);
 }
 
 static WeftStatus check_signature(const char *path, WeftError *error) {
     FILE *file = fopen(path, "re");
     if (!file)
-        return fail_errno(error, "cannot open %s", path);
+        return error_errno(error, "cannot open %s", path);
     uint8_t start[SIGNATURE_BYTES];
     size_t size = fread(start, 1, sizeof start, file);
     fclose(file);
     return decoder->recognises(start, size)
                ? WEFT_OK
-               : fail(error, WEFT_INVALID, size ? "%s is neither a JPEG nor a PNG" : "%s is empty", path);
+               : error_set(error, WEFT_INVALID, size ? "%s is neither a JPEG nor a PNG" : "%s is empty",
+                           path);
 }
 
 WeftStatus check_images(const Texts *paths, WeftError *error) {
@@ -48,9 +50,9 @@ WeftStatus check_images(const Texts *paths, WeftError *error) {
             say("%s", error->message);
             unreadable++;
         }
-    return unreadable
-               ? fail(error, WEFT_INVALID, "%zu of the %zu images cannot be read", unreadable, paths->count)
-               : WEFT_OK;
+    return unreadable ? error_set(error, WEFT_INVALID, "%zu of the %zu images cannot be read", unreadable,
+                                  paths->count)
+                      : WEFT_OK;
 }
 
 /* ---- Resampling ---- */
@@ -181,7 +183,7 @@ WeftStatus read_image(const Recipe *recipe, const char *path, bool is_flipped, v
     bytes_free(bytes);
     AUTO_FREE float *crop = status == WEFT_OK ? resample(&photo, recipe) : NULL;
     free(photo.rgb);
-    TRY(fail_within(error, status, "cannot read the image %s", path));
+    TRY(error_context(error, status, "cannot read the image %s", path));
     return normalise(recipe, crop, is_flipped, to, error);
 }
 

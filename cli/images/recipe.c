@@ -11,7 +11,7 @@ static WeftStatus find_port(const WeftModel *model, const char *input, Recipe *r
         if (input ? same_text(port->name, input) : port->shape.rank == 4 && !port->has_default)
             break;
     if (!port)
-        return fail(error, WEFT_INVALID, "images need an input with four axes, and the model has none");
+        return error_set(error, WEFT_INVALID, "images need an input with four axes, and the model has none");
     const int64_t *dims = port->shape.dims;
     recipe->port = port;
     recipe->has_channels_last = dims[1] != 1 && dims[1] != 3 && (dims[3] == 1 || dims[3] == 3);
@@ -19,9 +19,10 @@ static WeftStatus find_port(const WeftModel *model, const char *input, Recipe *r
     recipe->channels = channels == 1 ? 1 : 3;
     if (port->shape.rank != 4 || (channels >= 0 && channels != recipe->channels) ||
         (port->type != WEFT_UINT8 && !strstr(weft_type_name(port->type), "float")))
-        return fail(error, WEFT_INVALID,
-                    "input '%s' is %s, but images are floats or bytes on four axes, with 1 or 3 channels",
-                    port->name, port_label(port).text);
+        return error_set(
+            error, WEFT_INVALID,
+            "input '%s' is %s, but images are floats or bytes on four axes, with 1 or 3 channels", port->name,
+            port_label(port).text);
     return WEFT_OK;
 }
 
@@ -47,15 +48,15 @@ WeftStatus recipe_check(const Recipe *r, WeftError *error) {
     const int64_t *sides = declared_sides(r);
     if (MIN(r->height, r->width) < 1 || r->resize < 0 ||
         MAX(MAX(r->height, r->width), r->resize) > LONGEST_SIDE)
-        return fail(error, WEFT_INVALID, "the sides of an image are from 1 to %d pixels", LONGEST_SIDE);
+        return error_set(error, WEFT_INVALID, "the sides of an image are from 1 to %d pixels", LONGEST_SIDE);
     if ((sides[0] >= 0 && sides[0] != r->height) || (sides[1] >= 0 && sides[1] != r->width))
-        return fail(error, WEFT_INVALID, "a crop of %dx%d does not fit input '%s', which is %s", r->height,
-                    r->width, r->port->name, port_label(r->port).text);
+        return error_set(error, WEFT_INVALID, "a crop of %dx%d does not fit input '%s', which is %s",
+                         r->height, r->width, r->port->name, port_label(r->port).text);
     if (r->resize && r->resize < MIN(r->height, r->width))
-        return fail(error, WEFT_INVALID, "a resize to %d is smaller than the crop of %dx%d", r->resize,
-                    r->height, r->width);
+        return error_set(error, WEFT_INVALID, "a resize to %d is smaller than the crop of %dx%d", r->resize,
+                         r->height, r->width);
     if (!(r->deviation[0] > 0 && r->deviation[1] > 0 && r->deviation[2] > 0 && r->white > 0))
-        return fail(error, WEFT_INVALID, "white and the deviations must be above 0");
+        return error_set(error, WEFT_INVALID, "white and the deviations must be above 0");
     return WEFT_OK;
 }
 
@@ -72,7 +73,7 @@ WeftStatus recipe_of(const WeftModel *model, const char *input, Recipe *r, WeftE
     if (entry && json_unpack(entry, "{si s[ii] sF s[FFF] s[FFF]}", "resize", &r->resize, "crop", &r->height,
                              &r->width, "white", &r->white, "mean", &r->mean[0], &r->mean[1], &r->mean[2],
                              "std", &r->deviation[0], &r->deviation[1], &r->deviation[2]) != 0)
-        return fail(error, WEFT_INVALID, "the model's metadata " RECIPE_KEY " lacks a field");
+        return error_set(error, WEFT_INVALID, "the model's metadata " RECIPE_KEY " lacks a field");
     return WEFT_OK;
 }
 

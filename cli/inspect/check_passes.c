@@ -31,7 +31,8 @@ static WeftStatus compare(Session *session, const char *path, WeftError *error) 
 
 static WeftStatus check_passes(const Texts *operands, WeftError *error) {
     if (flag_was_given("passes"))
-        return fail(error, WEFT_INVALID, "check-passes runs the model both ways, so it takes no --passes");
+        return error_set(error, WEFT_INVALID,
+                         "check-passes runs the model both ways, so it takes no --passes");
     Session session;
     return session_close(&session, compare(&session, operands->items[0], error), error);
 }

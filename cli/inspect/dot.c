@@ -26,7 +26,7 @@ static WeftStatus choose(const char *flag, const char *word, const char *const w
         texts_add(&all, "%s", words[*index]);
     }
     AUTO_FREE char *list = texts_join(&all, ", ");
-    return fail(error, WEFT_INVALID, "--%s takes one of %s, not '%s'", flag, list, word);
+    return error_set(error, WEFT_INVALID, "--%s takes one of %s, not '%s'", flag, list, word);
 }
 
 static WeftStatus check_stage(const char *flag, const char *name, WeftError *error) {
@@ -55,7 +55,7 @@ static WeftStatus bind_graph(Session *session, const char *path, const char *nam
 static WeftStatus recorded_graph(const History *history, const char *name, const WeftGraph **out,
                                  WeftError *error) {
     *out = weft_graph_retain(name ? history_stage(history, name) : history_main_graph(history));
-    return *out ? WEFT_OK : fail(error, WEFT_INVALID, "the recording ends before that stage");
+    return *out ? WEFT_OK : error_set(error, WEFT_INVALID, "the recording ends before that stage");
 }
 
 static WeftStatus load_graph(const char *path, const char *name, const WeftGraph **out, WeftError *error) {
@@ -91,23 +91,23 @@ static WeftStatus load_subject(Subject *s, const Texts *paths, bool needs_times,
 
 static WeftStatus fold(const Subject *s, WeftError *error) {
     if (depth < -1)
-        return fail(error, WEFT_INVALID, "--depth takes a number of levels, or -1 for all");
+        return error_set(error, WEFT_INVALID, "--depth takes a number of levels, or -1 for all");
     if (flag_was_given("depth"))
         weft_view_fold_to_depth(s->view, (int)MIN(depth, INT32_MAX));
     for (size_t i = 0; i < expanded.count; i++)
         if (!weft_view_expand(s->view, expanded.items[i]))
-            return fail(error, WEFT_INVALID, "--expand: there is no group '%s'",
-                        name_label(expanded.items[i]).text);
+            return error_set(error, WEFT_INVALID, "--expand: there is no group '%s'",
+                             name_label(expanded.items[i]).text);
     if (!around)
-        return flag_was_given("radius") ? fail(error, WEFT_INVALID, "--radius needs --around") : WEFT_OK;
+        return flag_was_given("radius") ? error_set(error, WEFT_INVALID, "--radius needs --around") : WEFT_OK;
     int node = weft_graph_find_node(s->graph, around), value = weft_graph_find_value(s->graph, around);
     if (node < 0 && value >= 0) {
         const WeftGraphValue *v = &s->graph->values[value];
         node = v->producer < 0 && v->n_consumers ? v->consumers[0] : v->producer;
     }
     if (node < 0)
-        return fail(error, WEFT_INVALID, "--around: the %s graph has no node '%s'", s->graph->stage,
-                    name_label(around).text);
+        return error_set(error, WEFT_INVALID, "--around: the %s graph has no node '%s'", s->graph->stage,
+                         name_label(around).text);
     weft_view_focus(s->view, node, (int)radius);
     return WEFT_OK;
 }
@@ -117,14 +117,14 @@ static WeftStatus check_placements(const WeftGraph *graph, WeftGrouping grouping
     for (int n = 0; n < graph->n_nodes; n++)
         is_placed |= (by_phase ? graph->nodes[n].execution_phase : graph->nodes[n].virtual_graph) >= 0;
     return is_placed ? WEFT_OK
-                     : fail(error, WEFT_INVALID, "--cluster %s: no node of the %s graph has one", cluster,
-                            graph->stage);
+                     : error_set(error, WEFT_INVALID, "--cluster %s: no node of the %s graph has one",
+                                 cluster, graph->stage);
 }
 
 static WeftStatus draw(Subject *s, const Texts *paths, WeftError *error) {
     int colouring, grouping;
     if (!output)
-        return fail(error, WEFT_INVALID, "name the picture with -o: a .dot, .svg, .png or .pdf file");
+        return error_set(error, WEFT_INVALID, "name the picture with -o: a .dot, .svg, .png or .pdf file");
     TRY(choose("colour", colour, (const char *[]){"role", "time", "memory", "worker", "operator", NULL},
                &colouring, error));
     TRY(choose("cluster", cluster, (const char *[]){"scope", "phase", "virtual-graph", NULL}, &grouping,

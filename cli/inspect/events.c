@@ -82,7 +82,7 @@ static WeftStatus digest(const char *path, WeftError *error) {
 
 static WeftStatus events(const Texts *operands, WeftError *error) {
     if (wants_json && !wants_profile)
-        return fail(error, WEFT_INVALID, "--json needs --profile; events are JSON Lines as they are");
+        return error_set(error, WEFT_INVALID, "--json needs --profile; events are JSON Lines as they are");
     if (trace_path || wants_profile)
         return digest(operands->items[0], error);
     WeftReader *reader;

@@ -87,7 +87,7 @@ WeftStatus history_read(const char *path, History *out, WeftError *error) {
     } while (status == WEFT_OK && event->kind != WEFT_EVENT_END);
     weft_reader_free(reader);
     if (status == WEFT_OK && !out->model)
-        return fail(error, WEFT_INVALID, "%s: the recording ends before its first event", path);
+        return error_set(error, WEFT_INVALID, "%s: the recording ends before its first event", path);
     add_up_times(out);
     return status;
 }
@@ -108,8 +108,9 @@ void history_free(History *h) {
 }
 
 WeftStatus history_require_runs(const History *h, const char *path, WeftError *error) {
-    return h->n_recorded ? WEFT_OK
-                         : fail(error, WEFT_INVALID, "%s: the recording ends before its first run", path);
+    return h->n_recorded
+               ? WEFT_OK
+               : error_set(error, WEFT_INVALID, "%s: the recording ends before its first run", path);
 }
 
 const WeftGraph *history_stage(const History *h, const char *stage) {

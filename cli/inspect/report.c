@@ -170,7 +170,7 @@ static void write_run(FILE *page, const History *history, const RecordedRun *run
 static WeftStatus render_graph(const History *history, const char *title, char **svg, WeftError *error) {
     const WeftGraph *graph = history_main_graph(history);
     if (!graph)
-        return fail(error, WEFT_INVALID, "the job ended before it had a graph");
+        return error_set(error, WEFT_INVALID, "the job ended before it had a graph");
     WeftView *view;
     WeftPicture *picture = NULL;
     WeftPictureStyle look = {history->n_recorded ? WEFT_COLOUR_BY_TIME : WEFT_COLOUR_BY_ROLE, .title = title};
@@ -232,11 +232,11 @@ static void write_page(FILE *page, const History *history, json_t *results) {
 
 static WeftStatus make_report(const char *path, History *history, json_t *results, WeftError *error) {
     if (!output)
-        return fail(error, WEFT_INVALID, "name the page with -o FILE.html");
+        return error_set(error, WEFT_INVALID, "name the page with -o FILE.html");
     for (size_t i = 0; i < result_paths.count; i++) {
         json_error_t problem;
         if (json_array_append_new(results, json_load_file(result_paths.items[i], 0, &problem)) != 0)
-            return fail(error, WEFT_INVALID, "--results %s: %s", result_paths.items[i], problem.text);
+            return error_set(error, WEFT_INVALID, "--results %s: %s", result_paths.items[i], problem.text);
     }
     TRY(history_of(path, seconds, history, error));
     WeftFile *file;

@@ -2,7 +2,7 @@
 
 WeftStatus scratch_file_open(ScratchFile *file, WeftError *error) {
     if (!(file->stream = tmpfile()))
-        return fail_errno(error, "cannot make a temporary file");
+        return error_errno(error, "cannot make a temporary file");
     snprintf(file->path, sizeof file->path, "/proc/self/fd/%d", fileno(file->stream));
     return WEFT_OK;
 }
@@ -49,7 +49,7 @@ WeftStatus check_model_flags(const Texts *paths, WeftError *error) {
     for (size_t i = 0; i < COUNT(command->groups) && command->groups[i]; i++)
         for (const Flag *flag = command->groups[i]->flags; flag->name; flag++)
             given = flag_was_given(flag->name) ? flag->name : given;
-    return given ? fail(error, WEFT_INVALID, "--%s is for a model, and %s is a recording", given,
-                        paths->items[0])
+    return given ? error_set(error, WEFT_INVALID, "--%s is for a model, and %s is a recording", given,
+                             paths->items[0])
                  : WEFT_OK;
 }

@@ -49,7 +49,7 @@ static WeftStatus check_combination(WeftError *error) {
     };
     for (size_t i = 0; i < COUNT(rules); i++)
         if (rules[i].is_lacking)
-            return fail(error, WEFT_INVALID, "%s", rules[i].message);
+            return error_set(error, WEFT_INVALID, "%s", rules[i].message);
     return WEFT_OK;
 }
 
@@ -62,8 +62,8 @@ static bool holds_other_data(const char *path) {
 
 static WeftStatus start_recorder(Session *session, WeftError *error) {
     if (recording.file && holds_other_data(recording.file))
-        return fail(error, WEFT_INVALID, "--record would overwrite %s, which is not a recording",
-                    recording.file);
+        return error_set(error, WEFT_INVALID, "--record would overwrite %s, which is not a recording",
+                         recording.file);
     if (!recording.file && (trace_path || wants_profile)) {
         TRY(scratch_file_open(&scratch, error));
         recording.file = scratch.path;
@@ -98,7 +98,7 @@ static WeftStatus configure(Session *session, WeftError *error) {
         checkpoints.folder = checkpoints.folder ? checkpoints.folder : ".";
         TRY(weft_options_set_dot_checkpoints(session->options, &checkpoints, error));
         if (mkdir(checkpoints.folder, 0777) != 0 && errno != EEXIST)
-            return fail_errno(error, "cannot make the folder %s", checkpoints.folder);
+            return error_errno(error, "cannot make the folder %s", checkpoints.folder);
     }
     TRY(start_recorder(session, error));
     if (checks_finite && is_training())
@@ -113,8 +113,8 @@ static WeftStatus check_watched(Session *session, WeftError *error) {
         const char *name = watched.items[i], *prefix = "Gradient___";
         if (weft_graph_find_value(graph,
                                   name + (strncmp(name, prefix, strlen(prefix)) ? 0 : strlen(prefix))) < 0)
-            status =
-                fail(error, WEFT_INVALID, "--watch: the model has no tensor '%s'", name_label(name).text);
+            status = error_set(error, WEFT_INVALID, "--watch: the model has no tensor '%s'",
+                               name_label(name).text);
     }
     weft_graph_free(graph);
     return status;

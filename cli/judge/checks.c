@@ -41,10 +41,11 @@ WeftStatus conclude_checks(json_t *result, WeftError *error) {
                    *list = texts_join(&failures, "; ");
     if (junit)
         TRY(junit_write(junit, suite, verdicts, count, error));
-    return failures.count ? fail(error, WEFT_CHECK_FAILED, "%s", list) : WEFT_OK;
+    return failures.count ? error_set(error, WEFT_CHECK_FAILED, "%s", list) : WEFT_OK;
 }
 
 WeftStatus check_fraction(const char *flag, double value, WeftError *error) {
-    return value <= 1 ? WEFT_OK
-                      : fail(error, WEFT_INVALID, "--%s takes a fraction from 0 to 1, not %g", flag, value);
+    return value <= 1
+               ? WEFT_OK
+               : error_set(error, WEFT_INVALID, "--%s takes a fraction from 0 to 1, not %g", flag, value);
 }

@@ -66,7 +66,7 @@ static void measure(const Comparison *c, Pair *pair) {
     const WeftTensor *new = weft_request_output(c->sessions[NEW].request, pair->names[NEW]);
     if (pair->mismatch.status == WEFT_OK && compare_values(new, old, tolerance, &pair->mismatch) != WEFT_OK &&
         c->datasets[OLD])
-        fail_within(&pair->mismatch, pair->mismatch.status, "the batch from sample %zu", c->first_sample);
+        error_context(&pair->mismatch, pair->mismatch.status, "the batch from sample %zu", c->first_sample);
     pair->has_other_shape |= !same_text(tensor_label(0, &old->shape).text, tensor_label(0, &new->shape).text);
     size_t count, n_new;
     AUTO_FREE double *a = numbers_of(old, &count), *b = numbers_of(new, &n_new);
@@ -88,7 +88,7 @@ static void measure(const Comparison *c, Pair *pair) {
 
 static WeftStatus run_both(Comparison *c, WeftError *error) {
     for (Session *session = c->sessions; session < c->sessions + SIDES; session++)
-        TRY(fail_within(error, session_run(session, error), "%s", session->path));
+        TRY(error_context(error, session_run(session, error), "%s", session->path));
     for (Pair *pair = c->pairs; pair < c->pairs + c->n_pairs; pair++)
         if (pair->names[NEW])
             measure(c, pair);
@@ -102,8 +102,8 @@ static WeftStatus run_whole(Comparison *c, WeftError *error) {
     if (!has_data)
         say("no --input is given, so both get the same made-up values");
     for (Session *session = c->sessions; session < c->sessions + SIDES; session++)
-        TRY(fail_within(error, session_feed(session, has_data ? FEED_FILES : FEED_MADE_UP, error), "%s",
-                        session->path));
+        TRY(error_context(error, session_feed(session, has_data ? FEED_FILES : FEED_MADE_UP, error), "%s",
+                          session->path));
     return run_both(c, error);
 }
 
@@ -137,8 +137,8 @@ static WeftStatus run_in_batches(Comparison *c, size_t size, WeftError *error) {
     total -= spare;
     for (size_t first = 0; first < total; first += size) {
         for (int side = 0; side < SIDES; side++)
-            TRY(fail_within(error, feed_batch(c, side, first, MIN(size, total - first), error), "%s",
-                            c->sessions[side].path));
+            TRY(error_context(error, feed_batch(c, side, first, MIN(size, total - first), error), "%s",
+                              c->sessions[side].path));
         c->first_sample = first;
         TRY(run_both(c, error));
     }
@@ -205,7 +205,8 @@ static WeftStatus report(Comparison *c, WeftError *error) {
     for (const Pair *pair = c->pairs; pair < c->pairs + c->n_pairs; pair++)
         rows += pair->rows + (pair->has_other_shape || !pair->names[NEW]);
     if (flag_was_given("min-agreement") && !rows)
-        return fail(error, WEFT_INVALID, "--min-agreement needs an output with classes on its last axis");
+        return error_set(error, WEFT_INVALID,
+                         "--min-agreement needs an output with classes on its last axis");
     json_object_update_new(result, json_pack("{so so s[]}", "old", json_text(c->sessions[OLD].path), "new",
                                              json_text(c->sessions[NEW].path), "outputs"));
     for (const Pair *pair = c->pairs; pair < c->pairs + c->n_pairs; pair++)
@@ -221,7 +222,7 @@ static WeftStatus compare_models(Comparison *c, const Texts *paths, WeftError *e
     }
     pair_outputs(c);
     if (!c->n_pairs)
-        return fail(error, WEFT_INVALID, "%s has no outputs", paths->items[OLD]);
+        return error_set(error, WEFT_INVALID, "%s has no outputs", paths->items[OLD]);
     const Session *old = &c->sessions[OLD];
     size_t size = (size_t)batch;
     if (!size && (find_image_input(old->model, &old->inputs, &(ImageInput){0}) || has_many_batches(c)))

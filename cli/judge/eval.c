@@ -78,8 +78,8 @@ static WeftStatus report_classes(Session *session, const Classes *classes, WeftE
 static WeftStatus report(Session *session, size_t samples, const WeftScore *score, WeftError *error) {
     double mean = score->loss / score->weight, accuracy = (double)score->correct / (double)score->labelled;
     if (!score->labelled && (flag_was_given("min-accuracy") || flag_was_given("min-recall")))
-        return fail(error, WEFT_INVALID,
-                    "accuracy and recall need a cross-entropy, and labels that it does not ignore");
+        return error_set(error, WEFT_INVALID,
+                         "accuracy and recall need a cross-entropy, and labels that it does not ignore");
     json_object_update_new(session->json, json_pack("{so sI so so}", "model", json_text(session->path),
                                                     "samples", (json_int_t)samples, "loss", json_number(mean),
                                                     "accuracy", json_number(accuracy)));
@@ -109,8 +109,8 @@ static WeftStatus fit_batch(Session *session, Samples *samples, WeftError *error
         return session_make_trainer(session, error);
     }
     if (samples->count < declared)
-        return fail(error, WEFT_INVALID, "the model takes %zu samples at a time, and the data has fewer",
-                    declared);
+        return error_set(error, WEFT_INVALID, "the model takes %zu samples at a time, and the data has fewer",
+                         declared);
     if (samples->count % declared || (flag_was_given("batch") && (size_t)batch != declared))
         say("the model takes %zu samples at a time, which leaves out the last %zu", declared,
             samples->count % declared);

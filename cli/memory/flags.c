@@ -35,8 +35,8 @@ static WeftStatus choose(const char *flag, const char *word, const Choice choice
             return WEFT_OK;
         }
     }
-    return fail(error, WEFT_INVALID, "--%s takes %s, %s or %s, not '%s'", flag, choices[0].word,
-                choices[1].word, choices[2].word, word);
+    return error_set(error, WEFT_INVALID, "--%s takes %s, %s or %s, not '%s'", flag, choices[0].word,
+                     choices[1].word, choices[2].word, word);
 }
 
 void memory_reserve(Session *session, size_t bytes) {
@@ -55,7 +55,7 @@ static WeftStatus configure(Session *session, WeftError *error) {
     for (size_t i = 0; i < spilled.count; i++)
         TRY(choose("spill", spilled.items[i], classes, &spilled_classes, error));
     if (spill_folder && !is_folder(spill_folder))
-        return fail(error, WEFT_INVALID, "--spill-dir: '%s' is not a folder", spill_folder);
+        return error_set(error, WEFT_INVALID, "--spill-dir: '%s' is not a folder", spill_folder);
     if (flag_was_given("memory-limit"))
         limit = MAX(limit, 1);
     weft_options_set_recomputation(session->options, mode);

@@ -15,13 +15,15 @@ typedef struct {
 /* A misspelt "keep" or "after" would silently give a plan that is wrong for its author. */
 static WeftStatus check_keys(json_t *object, const char *const known[], WeftError *error) {
     if (!json_is_object(object))
-        return fail(error, WEFT_INVALID, "expected an object with \"%s\" and \"%s\"", known[0], known[1]);
+        return error_set(error, WEFT_INVALID, "expected an object with \"%s\" and \"%s\"", known[0],
+                         known[1]);
     for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
         const char *const *key = known;
         while (*key && !same_text(*key, json_object_iter_key(at)))
             key++;
         if (!*key)
-            return fail(error, WEFT_INVALID, "unknown key \"%s\"", name_label(json_object_iter_key(at)).text);
+            return error_set(error, WEFT_INVALID, "unknown key \"%s\"",
+                             name_label(json_object_iter_key(at)).text);
     }
     return WEFT_OK;
 }
@@ -37,18 +39,18 @@ static WeftStatus read_integer(json_t *object, const char *key, int64_t least, i
     *value = whole ? (int64_t)real : json_integer_value(item);
     if ((whole || json_is_integer(item)) && *value >= least && *value <= most)
         return WEFT_OK;
-    return fail(error, WEFT_INVALID, "\"%s\" must be a whole number from %lld to %lld", key, (long long)least,
-                (long long)most);
+    return error_set(error, WEFT_INVALID, "\"%s\" must be a whole number from %lld to %lld", key,
+                     (long long)least, (long long)most);
 }
 
 /* Gives the item's name the next id. */
 static WeftStatus read_name(json_t *item, json_t *ids, const char **name, WeftError *error) {
     if (!(*name = json_string_value(json_object_get(item, "name"))))
-        return fail(error, WEFT_INVALID, "\"name\" must be a string");
+        return error_set(error, WEFT_INVALID, "\"name\" must be a string");
     if (json_object_get(ids, *name))
-        return fail(error, WEFT_INVALID, "an earlier one has the same name");
+        return error_set(error, WEFT_INVALID, "an earlier one has the same name");
     if (json_object_set_new(ids, *name, json_integer((json_int_t)json_object_size(ids))) != 0)
-        return fail(error, WEFT_NO_MEMORY, "out of memory");
+        return error_set(error, WEFT_NO_MEMORY, "out of memory");
     return WEFT_OK;
 }
 
@@ -59,14 +61,14 @@ static WeftStatus read_names(json_t *task, const char *key, json_t *ids, uint32_
     *count = json_array_size(list);
     *out = allocate(*count, sizeof **out);
     if (list && !json_is_array(list))
-        return fail(error, WEFT_INVALID, "\"%s\" must be a list of names", key);
+        return error_set(error, WEFT_INVALID, "\"%s\" must be a list of names", key);
     for (size_t i = 0; i < *count; i++) {
         const char *name = json_string_value(json_array_get(list, i));
         if (!name)
-            return fail(error, WEFT_INVALID, "\"%s\" must be a list of names", key);
+            return error_set(error, WEFT_INVALID, "\"%s\" must be a list of names", key);
         if (!json_object_get(ids, name))
-            return fail(error, WEFT_INVALID, "\"%s\" names '%s', which is not declared", key,
-                        name_label(name).text);
+            return error_set(error, WEFT_INVALID, "\"%s\" names '%s', which is not declared", key,
+                             name_label(name).text);
         (*out)[i] = (uint32_t)json_integer_value(json_object_get(ids, name));
     }
     return WEFT_OK;
@@ -81,9 +83,9 @@ static WeftStatus read_buffer(Reader *reader, json_t *item) {
     TRY(read_name(item, reader->buffer_ids, &buffer.name, error));
     TRY(read_integer(item, "bytes", 0, INT64_MAX, &bytes, error));
     if (bytes < 0)
-        return fail(error, WEFT_INVALID, "\"bytes\" is missing");
+        return error_set(error, WEFT_INVALID, "\"bytes\" is missing");
     if (keep && !json_is_boolean(keep))
-        return fail(error, WEFT_INVALID, "\"keep\" must be true or false");
+        return error_set(error, WEFT_INVALID, "\"keep\" must be true or false");
     buffer.bytes = (size_t)bytes;
     buffer.keep = json_is_true(keep);
     weft_task_graph_add_buffer(reader->graph, &buffer);
@@ -127,14 +129,14 @@ static WeftStatus read_each(Reader *reader, json_t *document, const char *key,
                             WeftStatus (*read)(Reader *reader, json_t *item)) {
     json_t *list = json_object_get(document, key);
     if (!json_is_array(list))
-        return fail(reader->error, WEFT_INVALID, "a task graph needs a list of \"%s\"", key);
+        return error_set(reader->error, WEFT_INVALID, "a task graph needs a list of \"%s\"", key);
     for (size_t i = 0; i < json_array_size(list); i++) {
         WeftStatus status = read(reader, json_array_get(list, i));
         const char *name = json_string_value(json_object_get(json_array_get(list, i), "name"));
         if (status != WEFT_OK && name)
-            return fail_within(reader->error, status, "%s[%zu] ('%s')", key, i, name_label(name).text);
+            return error_context(reader->error, status, "%s[%zu] ('%s')", key, i, name_label(name).text);
         if (status != WEFT_OK)
-            return fail_within(reader->error, status, "%s[%zu]", key, i);
+            return error_context(reader->error, status, "%s[%zu]", key, i);
     }
     return WEFT_OK;
 }
@@ -143,9 +145,9 @@ static WeftStatus read_document(Reader *reader, json_t *document) {
     int64_t version = FORMAT_VERSION;
     TRY(read_integer(document, "version", 1, INT64_MAX, &version, reader->error));
     if (version != FORMAT_VERSION)
-        return fail(reader->error, WEFT_UNSUPPORTED,
-                    "this task graph has version %lld, and weft reads version %d", (long long)version,
-                    FORMAT_VERSION);
+        return error_set(reader->error, WEFT_UNSUPPORTED,
+                         "this task graph has version %lld, and weft reads version %d", (long long)version,
+                         FORMAT_VERSION);
     TRY(check_keys(document, (const char *[]){"buffers", "tasks", "version", NULL}, reader->error));
     TRY(weft_task_graph_new(1, &reader->graph, reader->error));
     TRY(read_each(reader, document, "buffers", read_buffer));
@@ -159,8 +161,8 @@ WeftStatus json_graph_read(const void *text, size_t size, JsonGraph *out, WeftEr
     *out = (JsonGraph){
         .document = json_loadb((const char *)text + mark, size - mark, JSON_REJECT_DUPLICATES, &problem)};
     if (!out->document)
-        return fail(error, WEFT_INVALID, "not valid JSON: line %d, column %d: %s", problem.line,
-                    problem.column, name_label(problem.text).text);
+        return error_set(error, WEFT_INVALID, "not valid JSON: line %d, column %d: %s", problem.line,
+                         problem.column, name_label(problem.text).text);
     Reader reader = {NULL, json_object(), json_object(), error};
     WeftStatus status = read_document(&reader, out->document);
     out->graph = reader.graph;

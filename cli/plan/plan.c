@@ -25,10 +25,11 @@ static WeftStatus check_arena(const WeftScheduleSummary *summary, json_t *json, 
     json_object_set_new(json, "fits", json_boolean(needed <= limit));
     if (needed <= limit)
         return WEFT_OK;
-    return fail(error, WEFT_CHECK_FAILED, "the plan needs %s (%zu bytes), above the limit of %s; %s",
-                size_label(needed).text, needed, size_label(limit).text,
-                summary->lower_bound_bytes > limit ? "no order would fit"
-                                                   : "a longer search (--time-limit) may find one that fits");
+    return error_set(error, WEFT_CHECK_FAILED, "the plan needs %s (%zu bytes), above the limit of %s; %s",
+                     size_label(needed).text, needed, size_label(limit).text,
+                     summary->lower_bound_bytes > limit
+                         ? "no order would fit"
+                         : "a longer search (--time-limit) may find one that fits");
 }
 
 static WeftStatus read_graph(const char *path, JsonGraph *graph, WeftError *error) {
@@ -39,7 +40,7 @@ static WeftStatus read_graph(const char *path, JsonGraph *graph, WeftError *erro
     WeftStatus status = bytes_read(file, 0, size, text, error);
     bytes_free(file);
     TRY(status);
-    return fail_within(error, json_graph_read(text, size, graph, error), "%s", path);
+    return error_context(error, json_graph_read(text, size, graph, error), "%s", path);
 }
 
 static WeftStatus report_graph(const WeftSchedule *schedule, WeftError *error) {
@@ -62,7 +63,8 @@ static WeftStatus refuse_model_flags(WeftError *error) {
     for (size_t i = 0; i < COUNT(groups); i++)
         for (const Flag *flag = groups[i]->flags; flag && flag->name; flag++)
             if (flag_was_given(flag->name) && !same_text(flag->name, "memory-limit"))
-                return fail(error, WEFT_INVALID, "--%s applies to models, not to task graphs", flag->name);
+                return error_set(error, WEFT_INVALID, "--%s applies to models, not to task graphs",
+                                 flag->name);
     return WEFT_OK;
 }
 
@@ -74,7 +76,7 @@ static WeftStatus plan_graph(const char *path, WeftError *error) {
     TRY(schedule_options_from_flags(WEFT_EFFORT_EXACT, &options, error));
     TRY(read_graph(path, &input, error));
     WeftStatus status =
-        fail_within(error, weft_schedule_new(input.graph, &options, &schedule, error), "%s", path);
+        error_context(error, weft_schedule_new(input.graph, &options, &schedule, error), "%s", path);
     if (status == WEFT_OK)
         status = report_graph(schedule, error);
     weft_schedule_free(schedule);
@@ -130,8 +132,8 @@ static WeftStatus report_model(Session *session, WeftError *error) {
     if (with_order && !wants_json)
         TRY(print_model_order(session->request, error));
     if (!is_whole && flag_was_given("memory-limit"))
-        return fail(error, WEFT_UNSUPPORTED,
-                    "whether the rest fits the limit cannot be known before it runs");
+        return error_set(error, WEFT_UNSUPPORTED,
+                         "whether the rest fits the limit cannot be known before it runs");
     return WEFT_OK;
 }
 

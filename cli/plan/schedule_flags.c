@@ -11,16 +11,16 @@ WeftStatus schedule_options_from_flags(WeftEffort usual, WeftScheduleOptions *ou
     bool limited = flag_was_given("time-limit");
     *out = (WeftScheduleOptions){limited ? WEFT_EFFORT_EXACT : usual, .time_limit = time_limit};
     if (limited && time_limit == 0)
-        return fail(error, WEFT_INVALID,
-                    "--time-limit must be above 0; --schedule quick does not search at all");
+        return error_set(error, WEFT_INVALID,
+                         "--time-limit must be above 0; --schedule quick does not search at all");
     if (!effort)
         return WEFT_OK;
     if (!same_text(effort, "quick") && !same_text(effort, "exact"))
-        return fail(error, WEFT_INVALID, "--schedule is quick or exact, not '%s'", effort);
+        return error_set(error, WEFT_INVALID, "--schedule is quick or exact, not '%s'", effort);
     out->effort = same_text(effort, "quick") ? WEFT_EFFORT_QUICK : WEFT_EFFORT_EXACT;
     if (limited && out->effort == WEFT_EFFORT_QUICK)
-        return fail(error, WEFT_INVALID,
-                    "--time-limit bounds the exact search, which --schedule quick leaves out");
+        return error_set(error, WEFT_INVALID,
+                         "--time-limit bounds the exact search, which --schedule quick leaves out");
     return WEFT_OK;
 }
 

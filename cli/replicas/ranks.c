@@ -40,10 +40,10 @@ static WeftStatus load_mpi(WeftError *error) {
     void *library = dlopen(access(built, F_OK) == 0 ? built : INSTALLED_MPI_MODULE, RTLD_NOW | RTLD_GLOBAL);
     mpi = library ? dlsym(library, "weft_mpi_module") : NULL;
     if (!mpi)
-        return fail(error, WEFT_UNSUPPORTED, "mpirun has started this weft, which has no MPI support: %s",
-                    dlerror());
+        return error_set(error, WEFT_UNSUPPORTED,
+                         "mpirun has started this weft, which has no MPI support: %s", dlerror());
     if (mpi->version != MPI_MODULE_VERSION)
-        return fail(error, WEFT_UNSUPPORTED, "weft-mpi.so is of another version of weft");
+        return error_set(error, WEFT_UNSUPPORTED, "weft-mpi.so is of another version of weft");
     return WEFT_OK;
 }
 
@@ -67,7 +67,7 @@ static void fit_threads(Session *session) {
 static WeftStatus fall_silent(WeftError *error) {
     FILE *nowhere = fopen("/dev/null", "we");
     if (!nowhere)
-        return fail_errno(error, "cannot open /dev/null");
+        return error_errno(error, "cannot open /dev/null");
     real_stderr = stderr;
     stdout = stderr = nowhere;
     return WEFT_OK;
@@ -81,8 +81,8 @@ static WeftStatus join_job(Session *session, WeftError *error) {
         return WEFT_OK;
     }
     if (flag_was_given("check-finite"))
-        return fail(error, WEFT_UNSUPPORTED,
-                    "--check-finite traces within one process: use --replicas in place of mpirun");
+        return error_set(error, WEFT_UNSUPPORTED,
+                         "--check-finite traces within one process: use --replicas in place of mpirun");
     TRY(load_mpi(error));
     TRY(mpi->join(&transport, error));
     weft_options_set_transport(session->options, transport);
@@ -100,7 +100,7 @@ static WeftStatus leave_job(Session *session, WeftStatus status, WeftError *erro
     if (!real_stderr || status == WEFT_OK)
         return status;
     stderr = real_stderr;
-    return fail_within(error, status, "rank %u", transport->rank);
+    return error_context(error, status, "rank %u", transport->rank);
 }
 
 const FlagGroup rank_flags = {

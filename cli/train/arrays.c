@@ -35,10 +35,10 @@ static WeftStatus add_column(Arrays *arrays, Source *source, WeftError *error) {
     Array *array = source->array;
     array_fit_rows(array, source->port);
     if (array->shape.rank == 0 || array_rows(array) == 0)
-        return fail(error, WEFT_INVALID, "%s has no samples along a first axis", array->origin);
+        return error_set(error, WEFT_INVALID, "%s has no samples along a first axis", array->origin);
     if (dataset->n_columns && (size_t)array_rows(array) != dataset->count)
-        return fail(error, WEFT_INVALID, "%s has %" PRId64 " samples, but %s has %zu", array->origin,
-                    array_rows(array), arrays->arrays[0]->origin, dataset->count);
+        return error_set(error, WEFT_INVALID, "%s has %" PRId64 " samples, but %s has %zu", array->origin,
+                         array_rows(array), arrays->arrays[0]->origin, dataset->count);
     WeftFeed column = {format_text("%s", source->port->name), {source_type(source), array->shape}};
     column.tensor.shape.dims[0] = 1;
     dataset->count = (size_t)array_rows(array);
@@ -57,13 +57,14 @@ static WeftStatus add_columns(Arrays *arrays, const WeftProgram *program, WeftEr
         if (source->array)
             TRY(add_column(arrays, source, error));
         else if (target && same_text(name, target))
-            return fail(error, WEFT_INVALID, "the loss needs a target: give a FILE, or FILE.npz:KEY");
+            return error_set(error, WEFT_INVALID, "the loss needs a target: give a FILE, or FILE.npz:KEY");
         else if (!source->port->has_default && !same_text(name, WEFT_SHARE_INPUT))
-            return fail(error, WEFT_INVALID, "no data is given for the input '%s', which is %s",
-                        name_label(name).text, port_label(source->port).text);
+            return error_set(error, WEFT_INVALID, "no data is given for the input '%s', which is %s",
+                             name_label(name).text, port_label(source->port).text);
     }
-    return arrays->dataset.n_columns ? WEFT_OK
-                                     : fail(error, WEFT_INVALID, "the model has no input to take samples");
+    return arrays->dataset.n_columns
+               ? WEFT_OK
+               : error_set(error, WEFT_INVALID, "the model has no input to take samples");
 }
 
 WeftStatus dataset_open(const WeftProgram *program, const Texts *inputs, Dataset **out, WeftError *error) {

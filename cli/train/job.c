@@ -59,13 +59,13 @@ static WeftStatus stop_on_interrupt(Loop *loop, WeftError *error) {
     const Job *job = loop->job;
     uint64_t steps = weft_trainer_steps(loop->trainer);
     if (!job->checkpoint && !job->save)
-        return fail(error, WEFT_CANCELLED, "interrupted after step %" PRIu64, steps);
+        return error_set(error, WEFT_CANCELLED, "interrupted after step %" PRIu64, steps);
     AUTO_FREE char *path =
         job->checkpoint ? format_text("%s", job->checkpoint) : format_text("%s.checkpoint", job->save);
     TRY(save_checkpoint(loop, path, error));
     TRY(wait_for_ranks(error)); /* once one of them exits, mpirun kills the one that is writing */
-    return fail(error, WEFT_CANCELLED, "interrupted after step %" PRIu64 "; --checkpoint %s --resume goes on",
-                steps, path);
+    return error_set(error, WEFT_CANCELLED,
+                     "interrupted after step %" PRIu64 "; --checkpoint %s --resume goes on", steps, path);
 }
 
 /* ---- One step ---- */
@@ -119,7 +119,7 @@ static WeftStatus log_step(Loop *loop, double loss, WeftError *error) {
                json_pack("{sI so sf sI sI}", "step", (json_int_t)weft_trainer_steps(loop->trainer), "loss",
                          json_number(loss), "ms", ms, "peak_rss_bytes", (json_int_t)peak_rss_bytes(),
                          "optimizer_state_bytes", (json_int_t)weft_trainer_state_bytes(loop->trainer)));
-    return fflush(loop->log) || ferror(loop->log) ? fail_errno(error, "cannot write %s", loop->job->log)
+    return fflush(loop->log) || ferror(loop->log) ? error_errno(error, "cannot write %s", loop->job->log)
                                                   : WEFT_OK;
 }
 
@@ -132,13 +132,13 @@ static WeftStatus take_step(Loop *loop, WeftError *error) {
     TRY(follow_schedule(loop->trainer, loop->job->total_steps, error));
     TRY(session_before_run(session, error));
     WeftStatus status = weft_trainer_step(loop->trainer, &batch, &loss, error);
-    TRY(fail_within(error, session_after_run(session, status, error), "step %" PRIu64, step));
+    TRY(error_context(error, session_after_run(session, status, error), "step %" PRIu64, step));
     TRY(log_step(loop, loss, error));
     if (!isfinite(loss))
-        return fail(error, WEFT_CHECK_FAILED,
-                    "the loss is %s at step %" PRIu64
-                    ", so nothing more is saved; look at the data, or lower --lr",
-                    isnan(loss) ? "NaN" : "infinite", step);
+        return error_set(error, WEFT_CHECK_FAILED,
+                         "the loss is %s at step %" PRIu64
+                         ", so nothing more is saved; look at the data, or lower --lr",
+                         isnan(loss) ? "NaN" : "infinite", step);
     progress_advance(&loop->progress, step, batch.samples, loss);
     json_object_set_new(session->json, "loss", json_number(loss));
     return WEFT_OK;
@@ -149,8 +149,8 @@ static WeftStatus score_held_out(Loop *loop, WeftError *error) {
     WeftScore score = {0};
     if (!job->held_out.count)
         return WEFT_OK;
-    TRY(fail_within(error, score_samples(loop->trainer, &job->held_out, job->batch, &score, error),
-                    "the held-out set"));
+    TRY(error_context(error, score_samples(loop->trainer, &job->held_out, job->batch, &score, error),
+                      "the held-out set"));
 
     double loss = score.loss / score.weight, accuracy = (double)score.correct / (double)score.labelled;
     record_loss(weft_trainer_steps(loop->trainer), loss, true);
@@ -189,8 +189,8 @@ static WeftStatus take_steps(Loop *loop, WeftError *error) {
 static WeftStatus try_held_out(Loop *loop, WeftError *error) {
     Samples few = loop->job->held_out;
     few.count = MIN(few.count, loop->job->batch);
-    return fail_within(error, score_samples(loop->trainer, &few, loop->job->batch, &(WeftScore){0}, error),
-                       "the held-out set");
+    return error_context(error, score_samples(loop->trainer, &few, loop->job->batch, &(WeftScore){0}, error),
+                         "the held-out set");
 }
 
 static WeftStatus run_loop(Loop *loop, WeftError *error) {
@@ -203,7 +203,7 @@ static WeftStatus run_loop(Loop *loop, WeftError *error) {
     TRY(resume(loop, error));
     TRY(try_held_out(loop, error));
     if (job->log && !is_follower() && !(loop->log = fopen(job->log, "we")))
-        return fail_errno(error, "cannot write %s", job->log);
+        return error_errno(error, "cannot write %s", job->log);
     loop->progress = progress_start(job->total_steps, steps_per_epoch(job));
     TRY(take_steps(loop, error));
     json_object_set_new(job->session->json, "steps",

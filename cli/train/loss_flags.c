@@ -12,7 +12,7 @@ const char *chosen_loss(void) {
 
 static WeftStatus configure(Session *session, WeftError *error) {
     if (!loss && (prediction || target || flag_was_given("ignore-index")))
-        return fail(error, WEFT_INVALID, "--prediction, --target and --ignore-index need --loss");
+        return error_set(error, WEFT_INVALID, "--prediction, --target and --ignore-index need --loss");
     weft_options_set_loss(session->options, loss, prediction);
     if (flag_was_given("ignore-index"))
         weft_options_set_ignore_index(session->options, ignore_index);
@@ -84,7 +84,7 @@ static WeftStatus plan_backward_pass(const Session *session, const WeftProgram *
 WeftStatus check_trainable(Session *session, WeftError *error) {
     const char *output = first_float_output(session);
     if (!output)
-        return fail(error, WEFT_UNSUPPORTED, "no output is a floating-point tensor");
+        return error_set(error, WEFT_UNSUPPORTED, "no output is a floating-point tensor");
     WeftOptions *options;
     WeftProgram *program = NULL;
     WeftRequest *request = NULL;
@@ -109,6 +109,7 @@ WeftStatus require_trained_weights(const WeftProgram *program, WeftError *error)
     for (size_t i = 0; (weight = weft_program_weight(program, i)); i++)
         if (weight->role == WEFT_WEIGHT_TRAINED)
             return WEFT_OK;
-    return fail(error, WEFT_INVALID,
-                "there is nothing to train: no floating-point initializer that the loss depends on is left");
+    return error_set(
+        error, WEFT_INVALID,
+        "there is nothing to train: no floating-point initializer that the loss depends on is left");
 }

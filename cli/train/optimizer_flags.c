@@ -48,11 +48,11 @@ static WeftStatus check_schedule(WeftError *error) {
     bool is_stepped = same_text(schedule, "step");
     if (!is_stepped && !same_text(schedule, "constant") && !same_text(schedule, "cosine") &&
         !same_text(schedule, "linear"))
-        return fail(error, WEFT_INVALID, "--schedule takes constant, cosine, linear or step, not '%s'",
-                    schedule);
+        return error_set(error, WEFT_INVALID, "--schedule takes constant, cosine, linear or step, not '%s'",
+                         schedule);
     if (is_stepped != (step_every > 0) || (!is_stepped && flag_was_given("step-factor")))
-        return fail(error, WEFT_INVALID,
-                    "--schedule step and --step-every go together, with or without --step-factor");
+        return error_set(error, WEFT_INVALID,
+                         "--schedule step and --step-every go together, with or without --step-factor");
     return WEFT_OK;
 }
 
@@ -94,7 +94,7 @@ static WeftStatus find_preset(WeftError *error) {
         texts_add(&names, "%s", preset->name);
     }
     AUTO_FREE char *list = texts_join(&names, ", ");
-    return fail(error, WEFT_INVALID, "--optimizer takes one of %s; not '%s'", list, name);
+    return error_set(error, WEFT_INVALID, "--optimizer takes one of %s; not '%s'", list, name);
 }
 
 static void set_hypers(WeftOptions *options) {

@@ -24,7 +24,7 @@ static WeftStatus check_flags(WeftError *error) {
         : score_every && holdout == 0 && !held_out_inputs.count
             ? "--eval-every needs --holdout or --eval-input"
             : NULL;
-    return fault ? fail(error, WEFT_INVALID, "%s", fault) : WEFT_OK;
+    return fault ? error_set(error, WEFT_INVALID, "%s", fault) : WEFT_OK;
 }
 
 /* ---- Data ---- */
@@ -34,8 +34,8 @@ static WeftStatus open_held_out(Job *job, WeftError *error) {
     Dataset *dataset;
     if (held_out_target)
         texts_add(&held_out_inputs, "%s=%s", weft_model_target_name(session->model), held_out_target);
-    TRY(fail_within(error, session_dataset(session, &held_out_inputs, &dataset, error),
-                    "--eval-input and --eval-target"));
+    TRY(error_context(error, session_dataset(session, &held_out_inputs, &dataset, error),
+                      "--eval-input and --eval-target"));
     job->held_out = all_samples(dataset);
     return WEFT_OK;
 }
@@ -48,8 +48,8 @@ static WeftStatus open_data(Job *job, WeftError *error) {
         return held_out_inputs.count ? open_held_out(job, error) : WEFT_OK;
     size_t held = (size_t)(holdout * (double)dataset->count + 0.5), kept = dataset->count - held;
     if (!held || !kept)
-        return fail(error, WEFT_INVALID, "--holdout %g of %zu samples leaves one side empty", holdout,
-                    dataset->count);
+        return error_set(error, WEFT_INVALID, "--holdout %g of %zu samples leaves one side empty", holdout,
+                         dataset->count);
     job->training = (Samples){dataset, 0, kept, .is_scattered = true};
     job->held_out = (Samples){dataset, kept, held, .is_scattered = true};
     return WEFT_OK;
@@ -74,11 +74,12 @@ static WeftStatus fit_declared_batch(Job *job, size_t declared, WeftError *error
         return WEFT_OK;
     }
     if (job->batch % declared)
-        return fail(error, WEFT_INVALID,
-                    "the model takes only batches of %zu, so --batch must be a multiple of that", declared);
+        return error_set(error, WEFT_INVALID,
+                         "the model takes only batches of %zu, so --batch must be a multiple of that",
+                         declared);
     if (job->training.count < declared || (job->held_out.count && job->held_out.count < declared))
-        return fail(error, WEFT_INVALID, "the model takes only batches of %zu, and the data has fewer",
-                    declared);
+        return error_set(error, WEFT_INVALID, "the model takes only batches of %zu, and the data has fewer",
+                         declared);
     if (job->training.count % declared || job->held_out.count % declared)
         say("the model takes only batches of %zu: each epoch leaves out %zu, and the held-out set %zu",
             declared, job->training.count % declared, job->held_out.count % declared);
@@ -115,7 +116,7 @@ static WeftStatus prepare_and_run(Job *job, const char *path, WeftError *error) 
     if (has_data) {
         TRY(open_data(job, error));
         TRY(size_batches(job, error));
-        TRY(fail_within(error, job_plan(job, error), "%s", path));
+        TRY(error_context(error, job_plan(job, error), "%s", path));
     }
     TRY(session_start(session, error));
     if (dry_run)
