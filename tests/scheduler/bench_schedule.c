@@ -13,7 +13,7 @@ typedef enum { INFERENCE, TRAINING, TANGLED } Kind;
 static void measure(Kind kind, int n_tasks, WeftScheduleOptions options) {
     static const char *const kinds[] = {"inference", "training", "random"};
     uint64_t best = UINT64_MAX;
-    WeftScheduleSummary summary;
+    WeftScheduleSummary summary = {0};
     for (int repeats = options.effort == WEFT_EFFORT_EXACT ? 1 : 3 + 30000 / n_tasks; repeats > 0;
          repeats--) {
         uint64_t start = clock_ns();
