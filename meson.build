@@ -20,6 +20,7 @@ add_project_arguments(
 threads = dependency('threads')
 libm = cc.find_library('m')
 
+subdir('base')
 subdir('scheduler')
 subdir('engine')
 

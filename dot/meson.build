@@ -1,5 +1,5 @@
 dot_public = include_directories('include')
-dot_include = [dot_public, engine_public, scheduler_include, include_directories('.')]
+dot_include = [dot_public, engine_public, base_include, include_directories('.')]
 dot_args = [
   '-DWEFT_VERSION="@0@"'.format(meson.project_version()),
   '-DBUILD_ROOT="@0@"'.format(meson.project_build_root()),
@@ -25,7 +25,7 @@ dot_lib = static_library(
   'view.c',
   c_args: dot_args,
   include_directories: dot_include,
-  dependencies: [weft_dep, scheduler_internal],
+  dependencies: [weft_dep, base_dep],
   gnu_symbol_visibility: 'hidden',
   pic: true,
 )
@@ -42,7 +42,7 @@ if graphviz.found()
     'graphviz/main.c',
     objects: dot_lib.extract_objects('transfer.c'),
     include_directories: dot_include,
-    dependencies: [graphviz, scheduler_internal],
+    dependencies: [graphviz, base_dep, libm],
     install: true,
   )
 endif

@@ -1,26 +1,17 @@
 engine_public = [include_directories('include'), scheduler_public]
 engine_include = [engine_public, scheduler_include, include_directories('.')]
 engine_dependencies = [threads, libm, dependency('libprotobuf-c')]
-engine_sources = files('modules.c')
+engine_sources = []
 engine_generated_headers = []
 simd_sources = [] # compiled once for each instruction set
 
 subdir('ir')
 subdir('kernels')
 subdir('onnx')
-subdir('ops/control')
-subdir('ops/fused')
-subdir('ops/linear')
-subdir('ops/math')
-subdir('ops/sampling')
-subdir('ops/shape')
-subdir('ops/vision')
-subdir('passes')
-subdir('lower')
+subdir('ops')
+subdir('compile')
 subdir('runtime')
 subdir('train')
-subdir('replicas')
-subdir('memory')
 subdir('inspect')
 
 instruction_sets = {'baseline': ['-DVEC_BYTES=16']}
@@ -62,7 +53,7 @@ engine_lib = static_library(
   engine_sources + engine_generated_headers,
   include_directories: engine_include,
   dependencies: engine_dependencies,
-  link_with: [kernel_libs, scheduler_lib],
+  link_with: [kernel_libs, scheduler_lib, base_lib],
   gnu_symbol_visibility: 'hidden',
   pic: true,
 )
@@ -85,7 +76,7 @@ engine_internal = declare_dependency(
 
 # ---- What is installed ----
 
-all_code = [engine_lib, kernel_libs, scheduler_lib]
+all_code = [engine_lib, kernel_libs, scheduler_lib, base_lib]
 libweft = shared_library(
   'weft',
   link_whole: all_code,
@@ -109,7 +100,6 @@ public_object = custom_target(
 static_library('weft', public_object, install: true)
 
 install_subdir('include/weft', install_dir: get_option('includedir'))
-install_subdir('../scheduler/include/weft', install_dir: get_option('includedir'))
 import('pkgconfig').generate(
   name: 'weft',
   description: 'Runs and trains ONNX models on CPUs',

@@ -1,5 +1,5 @@
-scheduler_public = include_directories('include')
-scheduler_include = [scheduler_public, include_directories('.')]
+scheduler_public = [include_directories('include'), base_public]
+scheduler_include = [scheduler_public, base_include, include_directories('.')]
 scheduler_sources = files(
   'order/beam.c',
   'order/cut.c',
@@ -28,18 +28,18 @@ scheduler_sources = files(
   'tasks/task_graph.c',
 )
 
-subdir('base')
-
 scheduler_lib = static_library(
   'scheduler',
   scheduler_sources,
   include_directories: scheduler_include,
-  dependencies: [threads, libm],
+  dependencies: [base_dep, threads, libm],
   gnu_symbol_visibility: 'hidden',
   pic: true,
 )
 scheduler_internal = declare_dependency(
   link_with: scheduler_lib,
   include_directories: scheduler_include,
-  dependencies: [threads, libm],
+  dependencies: [base_dep, threads, libm],
 )
+
+install_subdir('include/weft', install_dir: get_option('includedir'))

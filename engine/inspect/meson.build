@@ -15,7 +15,6 @@ engine_sources += files(
   'events.c',
   'finite.c',
   'losses.c',
-  'module.c',
   'queries.c',
   'reader.c',
   'recorder.c',

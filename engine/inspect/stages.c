@@ -97,7 +97,25 @@ Follower follower_for(const WeftModel *model, const StageSubscriber *subscribers
     return (Follower){{see, STAGE_FINAL}, model, subscribers, n_subscribers};
 }
 
+static WeftStatus attach(WeftProgram *program, WeftError *error) {
+    static atomic_uint_fast64_t programs;
+    InspectOptions *options = &program->options.inspect;
+    if (!(program->inspect = ARENA_NEW(&program->arena, struct InspectState, 1)))
+        return arena_error(&program->arena, error);
+    program->inspect->follower =
+        follower_for(program->model, options->subscribers.items, options->subscribers.count);
+    program->inspect->number = ++programs;
+    options->observer = &program->inspect->follower.observer;
+    return WEFT_OK;
+}
+
+static void detach(WeftProgram *program) {
+    arena_free(&program->inspect->follower.arena);
+}
+
 void weft_options_add_stage_observer(WeftOptions *options, WeftStageObserver *observer, void *context) {
+    options->inspect.attach = attach;
+    options->inspect.detach = detach;
     OPTIONS_PUSH(options, &options->inspect.subscribers, (StageSubscriber){observer, context});
 }
 

@@ -7,8 +7,8 @@
  * never NULL. Formulas therefore need no checks; code that indexes or divides by a shape does. */
 #pragma once
 
+#include "ir/isa.h"
 #include "ir/op.h"
-#include "kernels/isa.h"
 
 /* How Dropout and BatchNormalization behave. */
 typedef enum { MODE_AS_WRITTEN, MODE_TRAINING, MODE_INFERENCE } Mode;

@@ -1,7 +1,7 @@
 #include "ir/fold.h"
 
 #include "base/pages.h"
-#include "lower/evaluate.h"
+#include "ir/lowering/evaluate.h"
 
 enum {
     LARGEST_CONE = 256, /* bounds the recursion, and the work when sources are shared */

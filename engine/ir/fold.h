@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ir/builder.h"
-#include "lower/evaluate.h"
+#include "ir/lowering/evaluate.h"
 
 /* The most elements that a literal made by folding has. Shape arithmetic stays far below it. */
 enum { LITERAL_ELEMENTS = 1024 };

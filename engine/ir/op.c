@@ -1,7 +1,6 @@
 /* Finding operators, and checking nodes against their signatures. */
 #include "ir/op.h"
 
-#include "passes/module.h"
 #include <pthread.h>
 
 enum { MOST_OPS = 1024, BUCKETS = 2 * MOST_OPS };
@@ -16,16 +15,14 @@ static size_t bucket_of(const char *type) {
 
 static void index_ops(void) {
     size_t count = 0;
-    for (const Module *const *module = modules; *module; module++) {
-        for (const OpDef *const *table = (*module)->ops; table && *table; table++) {
-            for (const OpDef *op = *table; op->type; op++) {
-                assert(count < MOST_OPS);
-                all_ops[count++] = op;
-                size_t at = bucket_of(op->type);
-                while (by_type[at])
-                    at = (at + 1) % BUCKETS;
-                by_type[at] = op;
-            }
+    for (const OpDef *const *table = operator_tables; *table; table++) {
+        for (const OpDef *op = *table; op->type; op++) {
+            assert(count < MOST_OPS);
+            all_ops[count++] = op;
+            size_t at = bucket_of(op->type);
+            while (by_type[at])
+                at = (at + 1) % BUCKETS;
+            by_type[at] = op;
         }
     }
 }

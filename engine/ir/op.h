@@ -74,6 +74,9 @@ typedef struct OpDef {
     bool spans_replicas; /* lowered once, for all replicas together */
 } OpDef;
 
+/* Each ends with {0}, and the list with NULL. It is filled in by compile/operators.c. */
+extern const OpDef *const operator_tables[];
+
 /* `domain` is as in a file, where "" and "ai.onnx" are the same. NULL if weft has no such operator. */
 const OpDef *op_find(const char *domain, const char *type);
 

@@ -1,2 +1,22 @@
-engine_sources += files('isa.c')
-simd_sources += files('activation.c')
+engine_sources += files('linear/float64.c', 'math/block.c', 'math/step.c')
+simd_sources += files(
+  'activation.c',
+  'blend.c',
+  'linear/bfloat.c',
+  'linear/bytes.c',
+  'linear/cells.c',
+  'linear/gemm.c',
+  'linear/narrow.c',
+  'linear/paired.c',
+  'linear/rows.c',
+  'math/blocks.c',
+  'math/random.c',
+  'math/reduce.c',
+  'move.c',
+  'training.c',
+  'vision/channel.c',
+  'vision/depthwise.c',
+  'vision/direct.c',
+  'vision/gather.c',
+  'vision/winograd.c',
+)

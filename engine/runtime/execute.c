@@ -1,6 +1,6 @@
 /* Runs plans: their tasks on the pool, and the host nodes between them. */
-#include "lower/host.h"
-#include "lower/target.h"
+#include "ir/lowering/host.h"
+#include "ir/lowering/target.h"
 #include "runtime/request_state.h"
 
 typedef struct {

@@ -1,6 +1,6 @@
 #include "runtime/frame.h"
 
-#include "lower/host.h"
+#include "ir/lowering/host.h"
 #include "runtime/request_state.h"
 
 WeftStatus frame_new(WeftRequest *request, const Graph *graph, Frame **out, WeftError *error) {

@@ -2,8 +2,8 @@
  * and what crosses a cut. */
 #pragma once
 
-#include "runtime/block.h"
-#include "runtime/program.h"
+#include "base/block.h"
+#include "compile/program.h"
 
 typedef struct {
     Tensor tensor;        /* of one replica; the others' data follow. WEFT_UNDEFINED while it has none */

@@ -1,15 +1,12 @@
 engine_sources += files(
-  'binder.c',
   'execute.c',
   'frame.c',
   'inputs.c',
-  'options.c',
+  'layouts.c',
+  'memory_report.c',
   'plan.c',
   'plan_cache.c',
   'program.c',
   'request.c',
-  'resolve.c',
-  'spill.c',
   'store.c',
-  'variables.c',
 )

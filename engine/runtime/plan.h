@@ -1,7 +1,7 @@
 /* A plan runs one bound graph: the whole model, or else a body or a stretch between two cuts. */
 #pragma once
 
-#include "runtime/binder.h"
+#include "compile/bind/binder.h"
 #include "runtime/store.h"
 
 typedef struct Plan {

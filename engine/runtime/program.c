@@ -1,4 +1,3 @@
-#include "passes/module.h"
 #include "runtime/plan.h"
 #include <stdlib.h>
 
@@ -11,47 +10,15 @@ static WeftStatus take_options(WeftProgram *program, const WeftOptions *options,
     return error_copy(error, &program->options.error);
 }
 
-WeftStatus program_add_result(WeftProgram *program, const char *name, WeftError *error) {
-    EACH (result, program->results)
-        if (same_text(*result, name))
-            return WEFT_OK;
-    return ARRAY_PUSH(&program->arena, &program->results, name) ? WEFT_OK
-                                                                : arena_error(&program->arena, error);
-}
-
-static WeftStatus list_ports(WeftProgram *program, WeftError *error) {
-    EACH (input, program->model->inputs)
-        if (!ARRAY_PUSH(&program->arena, &program->inputs, *input))
-            return arena_error(&program->arena, error);
-    EACH (output, program->model->outputs)
-        if (!ARRAY_PUSH(&program->arena, &program->results, output->name))
-            return arena_error(&program->arena, error);
-    EACH (anchor, program->options.anchors)
-        TRY(program_add_result(program, *anchor, error));
-    return WEFT_OK;
-}
-
-static WeftStatus index_ports(WeftProgram *program, WeftError *error) {
-    EACH (input, program->inputs)
-        if (!map_put(&program->arena, &program->input_by_name, input->name, input))
-            return arena_error(&program->arena, error);
-    EACH (result, program->results)
-        if (!map_put(&program->arena, &program->result_by_name, *result, result))
-            return arena_error(&program->arena, error);
-    return WEFT_OK;
-}
-
 static WeftStatus fill_program(WeftProgram *program, const WeftOptions *options, WeftError *error) {
     TRY(take_options(program, options, error));
     TRY(error_copy(error, &program->model->obstacles));
-    TRY(list_ports(program, error));
     TRY(variables_new(&program->variables, error));
     TRY(store_new(&program->constants, error));
     TRY(plan_cache_new(&program->plans, error));
-    for (const Module *const *module = modules; *module; module++)
-        if ((*module)->prepare)
-            TRY((*module)->prepare(program, error));
-    TRY(index_ports(program, error));
+    TRY(program_prepare(program, error));
+    if (program->options.inspect.attach)
+        TRY(program->options.inspect.attach(program, error));
     program->pool = program->options.pool;
     return program->pool ? WEFT_OK : weft_pool_new(program->options.threads, &program->pool, error);
 }
@@ -75,9 +42,8 @@ void weft_program_free(WeftProgram *program) {
     if (!program)
         return;
     plan_cache_free(program->plans);
-    for (const Module *const *module = modules; *module; module++)
-        if ((*module)->release)
-            (*module)->release(program);
+    if (program->inspect)
+        program->options.inspect.detach(program);
     store_free(program->constants);
     variables_release(program->variables);
     if (program->pool != program->options.pool)

@@ -1,9 +1,9 @@
 #include "runtime/store.h"
 
 #include "base/pages.h"
+#include "compile/program.h"
 #include "ir/fold.h"
-#include "lower/target.h"
-#include "runtime/program.h"
+#include "ir/lowering/target.h"
 #include <stdlib.h>
 
 enum { BUCKETS = 4096 };

@@ -2,7 +2,7 @@
  * plans for different shapes share them, and each lasts as long as some plan holds it. */
 #pragma once
 
-#include "lower/tasks.h"
+#include "compile/lower/tasks.h"
 #include <weft/program.h>
 
 typedef struct ConstantStore ConstantStore;

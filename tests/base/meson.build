@@ -1,1 +1,1 @@
-test('base', executable('test-base', 'containers.c', 'errors.c', dependencies: [test_main, scheduler_internal]))
+test('base', executable('test-base', 'containers.c', 'errors.c', dependencies: [test_main, base_dep]))

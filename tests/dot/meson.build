@@ -5,7 +5,7 @@ if graphviz.found()
   dot_test_dependencies += [cli_frame, test_shell, graphviz, dependency('expat')]
   benchmark(
     'pictures',
-    executable('bench-pictures', 'bench_pictures.c', dependencies: [dot_dep, scheduler_internal]),
+    executable('bench-pictures', 'bench_pictures.c', dependencies: [dot_dep, base_dep]),
     depends: weft_graphviz,
     timeout: 300,
   )

@@ -10,7 +10,7 @@ test(
   ),
 )
 
-benchmark('shapes', executable('bench-shapes', 'bench_shapes.c', dependencies: [weft_dep, scheduler_internal]))
+benchmark('shapes', executable('bench-shapes', 'bench_shapes.c', dependencies: [weft_dep, base_dep]))
 
 test(
   'operators-page',
@@ -19,5 +19,5 @@ test(
 )
 
 if get_option('fuzz')
-  executable('fuzz-operators', 'fuzz_operators.c', dependencies: [weft_dep, scheduler_internal], link_args: '-fsanitize=fuzzer')
+  executable('fuzz-operators', 'fuzz_operators.c', dependencies: [weft_dep, base_dep], link_args: '-fsanitize=fuzzer')
 endif

@@ -14,7 +14,7 @@ test(
   timeout: 300,
 )
 
-benchmark('recording', executable('bench-recording', 'bench_recording.c', dependencies: [weft_dep, scheduler_internal]))
+benchmark('recording', executable('bench-recording', 'bench_recording.c', dependencies: [weft_dep, base_dep]))
 
 fuzz_stream = static_library('fuzz-stream', 'fuzz_stream.c', dependencies: dot_dep, build_by_default: false)
 if get_option('fuzz')

@@ -1,5 +1,5 @@
 /* The kernels of steps: the generic one against known values, and each SIMD one against the generic one. */
-#include "ops/math/block.h"
+#include "kernels/math/block.h"
 #include "pool/float_mode.h"
 #include "support/test.h"
 #include <math.h>

@@ -1,5 +1,5 @@
 /* What travels between ranks in a training step, and when. */
-#include "replicas/bucket.h"
+#include "ops/collective/bucket.h"
 #include "replicas/cluster.h"
 #include "runtime/request.h"
 

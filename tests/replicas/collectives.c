@@ -1,8 +1,8 @@
 /* The first seven tests assert what PopART's tests of collectives do,
  * both in one process and across ranks. */
 #include "ir/numbers.h"
+#include "ops/collective/collective.h"
 #include "replicas/cluster.h"
-#include "replicas/collective.h"
 #include "runtime/request.h"
 #include <math.h>
 #include <stdio.h>

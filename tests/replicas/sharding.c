@@ -1,6 +1,6 @@
 /* The graphs that sharding makes: the same patterns, twice each, as PopART's tests of it look for. */
+#include "ops/collective/collective.h"
 #include "replicas/cluster.h"
-#include "replicas/collective.h"
 #include "runtime/request.h"
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* Samples that travel to sharded filters train them as one replica does, which tests/train checks. */
 #include "ir/types.h"
-#include "replicas/bucket.h"
+#include "ops/collective/bucket.h"
 #include "replicas/cluster.h"
 #include "runtime/request.h"
 #include <stdio.h>

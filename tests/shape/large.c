@@ -1,7 +1,7 @@
 /* Random moves that span many blocks and tiles, against a definition of where each element comes from. */
+#include "ir/options/options.h"
 #include "ir/types.h"
 #include "kernels/isa.h"
-#include "runtime/options.h"
 #include "support/text_model.h"
 #include <stdio.h>
 

@@ -1,4 +1,4 @@
-#include "ops/shape/text/regex.h"
+#include "ops/text/regex.h"
 #include "support/test.h"
 #include <regex.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* Checkpoints and saved models. */
 #include "train/checkpoint_job.h"
 #include "train/fixtures.h"
-#include "train/trainer/trainer.h"
+#include "train/trainer.h"
 #include <math.h>
 #include <stdlib.h>
 #include <unistd.h>

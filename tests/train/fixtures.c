@@ -1,5 +1,5 @@
 #include "train/fixtures.h"
-#include "passes/pipeline.h"
+#include "compile/pipeline.h"
 #include <stdlib.h>
 
 WeftOptions *options_with_loss(const char *loss) {

@@ -1,7 +1,7 @@
 /* libFuzzer on the checkpoint reader; version1.checkpoint is a good seed. Each input is read as it is, and
  * again under a right checksum, which mutation alone would never find. */
 #include "train/checkpoint_job.h"
-#include "train/trainer/trainer.h"
+#include "train/trainer.h"
 #include <stdlib.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -1,8 +1,8 @@
 /* Gradients against finite differences. These come from the forward pass alone, in float64, and the loss (the
  * mean squared distance from a random target) is computed here. */
 #include "ir/numbers.h"
+#include "ops/gradient/gradient_node.h"
 #include "train/fixtures.h"
-#include "train/gradient_node.h"
 #include "train/gradient_rows.h"
 #include <stdio.h>
 

@@ -1,8 +1,8 @@
 /* The named patterns, each alone, on the graph as it is once the optimizer is in place. */
+#include "compile/simplify/patterns/rewrites.h"
+#include "compile/training.h"
+#include "ops/gradient/gradient_node.h"
 #include "train/fixtures.h"
-#include "train/gradient_node.h"
-#include "train/patterns/rewrites.h"
-#include "train/state.h"
 
 #define ONE "opset 9; input a f32[2];"
 #define TWO ONE "input b f32[2];"

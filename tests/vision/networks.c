@@ -1,6 +1,6 @@
 /* The fast paths, forward and backward, against the plain ones; and what the passes leave of a network. */
 #include "ir/numbers.h"
-#include "runtime/options.h"
+#include "ir/options/options.h"
 #include "support/text_model.h"
 #include <stdio.h>
 #include <weft/train.h>

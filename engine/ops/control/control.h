@@ -1,10 +1,8 @@
 /* What the operators with bodies share. */
 #pragma once
 
-#include "lower/host.h"
-#include "runtime/binder.h"
-
-extern const OpDef branch_ops[], loop_ops[];
+#include "compile/bind/binder.h"
+#include "ir/lowering/host.h"
 
 /* NULL if the node has no such attribute. */
 static inline const Graph *body_of(const Node *node, const char *name) {

@@ -1,1 +1,1 @@
-engine_sources += files('branch.c', 'control.c', 'loop.c', 'module.c', 'stack.c')
+engine_sources += files('branch.c', 'control.c', 'loop.c', 'stack.c')

@@ -1,7 +1,7 @@
 /* Collects one tensor from each trip of a loop, and joins them along a new axis. */
 #pragma once
 
-#include "lower/host.h"
+#include "ir/lowering/host.h"
 
 typedef struct {
     Tensor item; /* the type and shape of each */

@@ -3,8 +3,8 @@
  * anew. */
 #include "ops/linear/attention.h"
 
-#include "lower/operands.h"
-#include "ops/linear/kernels/rows.h"
+#include "ir/lowering/operands.h"
+#include "kernels/linear/rows.h"
 #include "ops/linear/linear.h"
 #include "ops/linear/product.h"
 #include <math.h>

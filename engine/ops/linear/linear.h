@@ -1,18 +1,7 @@
 /* The operators and passes of this folder, and what they share. */
 #pragma once
 
-#include "passes/pass.h"
-
-extern const OpDef matmul_ops[], packing_ops[], einsum_ops[], softmax_ops[], normalization_ops[];
-extern const OpDef recurrent_ops[], recurrence_ops[], attention_ops[], embedding_ops[],
-    quantized_product_ops[];
-
-void recognize_normalizations(Compilation *c);
-void fuse_attention_gradients(Compilation *c);
-void fuse_attention(Compilation *c);
-void fuse_products(Compilation *c);
-void pack_factors(Compilation *c);
-void leave_embeddings_in_files(Compilation *c);
+#include "ir/builder.h"
 
 /* The shape of NumPy's matmul; false, and a failed builder, if the operands do not fit. */
 bool matmul_shape(Builder *b, const Value *left, const Value *right, Shape *shape);

@@ -1,8 +1,8 @@
 /* LayerNormalization and RMSNormalization. As primitives they have one output, and a scale and a bias with
  * one element for each normalized position; anything else is expanded to that. */
 #include "ir/formulas.h"
-#include "lower/lower.h"
-#include "ops/linear/kernels/rows.h"
+#include "ir/lowering/lower.h"
+#include "kernels/linear/rows.h"
 #include "ops/linear/linear.h"
 
 int normalized_axis(const Node *node) {

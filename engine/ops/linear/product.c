@@ -2,8 +2,8 @@
  * A factor that is not packed ahead is packed panel by panel into the worker's scratch, where it stays in
  * cache. Rows are packed by a task of their own if several tiles share them. */
 #include "ops/linear/product.h"
-#include "lower/operands.h"
-#include "runtime/options.h"
+#include "ir/lowering/operands.h"
+#include "ir/options/options.h"
 
 enum {
     TILE_WORK = 1 << 20,     /* multiply-adds: some 15 microseconds */

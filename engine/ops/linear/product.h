@@ -1,8 +1,8 @@
 /* A float32 matrix product as tasks: what MatMul and FusedMatMul lower to. */
 #pragma once
 
-#include "lower/lower.h"
-#include "ops/linear/kernels/multiplier.h"
+#include "ir/lowering/lower.h"
+#include "kernels/linear/multiplier.h"
 #include "ops/linear/view.h"
 
 typedef enum { METHOD_PLAIN, METHOD_PAIRED, METHOD_BFLOAT16 } Method;
@@ -70,3 +70,22 @@ WeftStatus emit_packing(Lowering *l, const Factor *factor, Slot *source, Slot *p
 
 /* The packed form of the matrices that `factor` describes within `base`. */
 Value *op_pack_factor(Builder *b, Value *base, const Factor *factor);
+
+/* A FusedMatMul node, as passes take it apart and build it again. */
+typedef struct {
+    Product product;
+    Value *in[PRODUCT_INPUTS];
+    Shape shape;
+} FusedProduct;
+
+static inline FusedProduct fused_product_of(const Node *fused) {
+    FusedProduct f = {*(const Product *)attr_bytes(fused, "product"), .shape = fused->out[0]->shape};
+    copy_bytes(f.in, fused->in, fused->n_in * sizeof f.in[0]);
+    return f;
+}
+
+static inline Value *op_fused_product(Builder *b, const FusedProduct *f) {
+    return build(b, "FusedMatMul", (Values){f->in, PRODUCT_INPUTS},
+                 ATTRS(bytes_attr("product", &f->product, sizeof f->product),
+                       ints_attr("shape", shape_dims(&f->shape))));
+}

@@ -3,7 +3,7 @@
  * units. */
 #include "ops/linear/recurrence.h"
 #include "ir/formulas.h"
-#include "lower/operands.h"
+#include "ir/lowering/operands.h"
 #include "ops/linear/linear.h"
 
 enum {

@@ -2,7 +2,7 @@
  * and H hidden units: */
 #pragma once
 
-#include "ops/linear/kernels/cells.h"
+#include "kernels/linear/cells.h"
 #include "ops/linear/product.h"
 
 /* The inputs of RNN, GRU and LSTM themselves. */

@@ -1,7 +1,7 @@
 /* Softmax and LogSoftmax. */
 #include "ir/formulas.h"
-#include "lower/lower.h"
-#include "ops/linear/kernels/rows.h"
+#include "ir/lowering/lower.h"
+#include "kernels/linear/rows.h"
 #include "ops/linear/linear.h"
 
 static bool takes_log(const Node *node) {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "ir/builder.h"
-#include "ops/linear/kernels/gemm.h"
+#include "kernels/linear/gemm.h"
 
 enum { MOST_RUNS = MAX_RANK + 4 };
 

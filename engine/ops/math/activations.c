@@ -1,6 +1,5 @@
 /* Activation functions. Where it can, a gradient reads y rather than x, so that x need not be kept. */
 #include "ops/math/elementwise.h"
-#include "ops/math/module.h"
 #include <math.h>
 
 static Value *relu_grad(Builder *b, const Node *node, Value *const dy[], int input) {

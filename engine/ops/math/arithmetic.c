@@ -1,6 +1,5 @@
 /* Sums, products, powers, extremes and rounding. */
 #include "ops/math/elementwise.h"
-#include "ops/math/module.h"
 
 static Value *add_grad(Builder *b, const Node *node, Value *const dy[], int input) {
     return sum_to_input(b, dy[0], node, input);

@@ -1,7 +1,6 @@
 /* Changes of type. */
-#include "lower/host.h"
+#include "ir/lowering/host.h"
 #include "ops/math/elementwise.h"
-#include "ops/math/module.h"
 #include <inttypes.h>
 #include <locale.h>
 #include <math.h>

@@ -1,6 +1,5 @@
 /* Det, and the matrix of cofactors that is its gradient. */
 #include "ops/math/elementwise.h"
-#include "ops/math/module.h"
 #include <math.h>
 
 typedef struct {

@@ -1,5 +1,5 @@
 #include "ops/math/formula.h"
-#include "ops/math/block.h"
+#include "kernels/math/block.h"
 
 enum {
     BLOCK_ELEMENTS = 1024, /* so that what passes from step to step stays in the first-level cache */

@@ -1,8 +1,8 @@
 /* A list of steps over inputs that broadcast to one shape, computed in one pass over memory. */
 #pragma once
 
-#include "lower/lower.h"
-#include "ops/math/step.h"
+#include "ir/lowering/lower.h"
+#include "kernels/math/step.h"
 
 enum { MAX_FORMULA_INPUTS = 16, MAX_FORMULA_STEPS = 24 };
 

@@ -1,6 +1,5 @@
 /* The element-wise operators of PopART's domain. Atan2, Expm1 and Log1p are in transcendental.c. */
 #include "ops/math/elementwise.h"
-#include "ops/math/module.h"
 
 static Value *scaled(Builder *b, Value *x, double factor) {
     return build(b, "Scale", INPUTS(x), ATTRS(float_attr("scale", factor)));

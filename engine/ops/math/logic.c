@@ -1,6 +1,5 @@
 /* Comparisons, truth values, bits and Where. */
 #include "ops/math/elementwise.h"
-#include "ops/math/module.h"
 
 static void is_inf_infer(Builder *b, Node *node) {
     infer_step(b, node,

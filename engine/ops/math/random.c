@@ -1,8 +1,7 @@
 /* Dropout and the random operators. All are made of two primitives, Dropout and UniformNoise, which carry the
  * key of their stream as the attribute "stream". */
-#include "ops/math/random.h"
+#include "kernels/math/random.h"
 #include "ops/math/elementwise.h"
-#include "ops/math/module.h"
 #include <math.h>
 
 /* A model's node keeps its streams in every plan. `number` tells several of them apart. */

@@ -1,7 +1,6 @@
 /* The Reduce operators. */
 #include "ops/math/reduce.h"
 #include "ops/math/elementwise.h"
-#include "ops/math/module.h"
 #include <math.h>
 
 static uint32_t read_axes(Builder *b, const Node *node) {

@@ -1,8 +1,8 @@
 /* Reductions. ReduceSum, ReduceMean, ReduceProd, ReduceMax and ReduceMin are primitives. */
 #pragma once
 
-#include "lower/lower.h"
-#include "ops/math/step.h"
+#include "ir/lowering/lower.h"
+#include "kernels/math/reduce.h"
 
 /* The `params` of those nodes. */
 typedef struct {
@@ -27,18 +27,3 @@ static inline Lines lines_along(const Shape *shape, int axis) {
     return (Lines){(size_t)shape_product(shape, 0, axis), (size_t)shape->dims[axis],
                    (size_t)shape_product(shape, axis + 1, shape->rank)};
 }
-
-/* Reduces `width` lines of `length` elements, `stride` apart, into y, and divides by `divisor`. The lines lie
- * side by side, or with a stride of 1, one after another. */
-typedef struct {
-    const void *x;
-    void *y;
-    size_t length, width, stride;
-    size_t divisor;
-} Strip;
-
-typedef struct {
-    void (*reduce)(Function function, const Strip *strip); /* of float32 */
-} ReduceKernels;
-
-DECLARE_KERNELS(ReduceKernels, reduce_kernels);

@@ -21,7 +21,7 @@ static Number divided(const Step *step, Number total, size_t divisor) {
     return total;
 }
 
-static void reduce_any_type(const Step *step, const Strip *s) {
+static void reduce_any_type(const Step *step, const LineGroup *s) {
     Number totals[NUMBERS_AT_ONCE], row[NUMBERS_AT_ONCE],
         neutral = neutral_number(step->function, step->type);
     for (size_t column = 0; column < s->width; column += NUMBERS_AT_ONCE) {
@@ -55,12 +55,12 @@ static void round_tile(const Tile *tile) {
         Range rows = tile_range(result_row % r->pieces, r->piece_length, length);
         Range columns = tile_range(unit % r->strips, r->strip_width, inner);
         size_t first = (outer * length + rows.first) * inner + columns.first;
-        Strip strip = {length ? (const char *)tile->in[0] + first * from_size : NULL,
-                       (char *)tile->out[0] + (result_row * inner + columns.first) * to_size,
-                       rows.end - rows.first,
-                       columns.end - columns.first,
-                       inner,
-                       r->divisor};
+        LineGroup strip = {length ? (const char *)tile->in[0] + first * from_size : NULL,
+                           (char *)tile->out[0] + (result_row * inner + columns.first) * to_size,
+                           rows.end - rows.first,
+                           columns.end - columns.first,
+                           inner,
+                           r->divisor};
         if (inner == 1 && r->pieces == 1) { /* the tile's lines follow one another */
             strip.width = units.end - unit;
             unit = units.end;

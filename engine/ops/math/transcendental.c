@@ -1,6 +1,5 @@
 /* Exponentials, logarithms, and the trigonometric and hyperbolic functions. */
 #include "ops/math/elementwise.h"
-#include "ops/math/module.h"
 #include <math.h>
 
 static Value *exp_grad(Builder *b, const Node *node, Value *const dy[], int input) {

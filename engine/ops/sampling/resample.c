@@ -1,9 +1,9 @@
 /* Resample: a sparse matrix applied along one axis. Every mode of Resize is one, and so is its gradient. */
 #include "ops/sampling/sampling.h"
 
+#include "ir/lowering/lower.h"
 #include "ir/numbers.h"
-#include "lower/lower.h"
-#include "ops/sampling/kernels/blend.h"
+#include "kernels/blend.h"
 
 bool taps_new(Builder *b, int64_t length, int64_t width, Taps *taps) {
     Shape shape = checked_shape(b, INTS(length, width));

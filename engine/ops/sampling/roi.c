@@ -2,8 +2,8 @@
  * sum of some pixels, so one walk over the bins serves the result and the gradient. */
 #include "ops/sampling/sampling.h"
 
+#include "ir/lowering/lower.h"
 #include "ir/numbers.h"
-#include "lower/lower.h"
 #include <math.h>
 
 typedef enum { ALIGNED_MEAN, ALIGNED_MAX, WHOLE_PIXEL_MAX } Pooling;

@@ -3,8 +3,6 @@
 
 #include "ir/formulas.h"
 
-extern const OpDef resample_ops[], resize_ops[], grid_ops[], roi_ops[], suppression_ops[], unfold_ops[];
-
 /* Position i of the result along `axis` is the sum over t of weights[i][t] times position sources[i][t] of
  * `x`. A source of -1 ends a row of the table. */
 typedef struct {

@@ -1,8 +1,8 @@
 /* NonMaxSuppression: of boxes that overlap, only the best is kept. */
 #include "ops/sampling/sampling.h"
 
+#include "ir/lowering/host.h"
 #include "ir/numbers.h"
-#include "lower/host.h"
 #include <math.h>
 #include <stdlib.h>
 

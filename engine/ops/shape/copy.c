@@ -1,7 +1,7 @@
 /* A copy is cut into blocks: rectangles of its two innermost axes, small enough for the cache. */
 #include "ops/shape/copy.h"
 #include "base/arena.h"
-#include "ops/shape/kernels/move.h"
+#include "kernels/move.h"
 
 enum {
     TILE_ELEMENTS = 16384,

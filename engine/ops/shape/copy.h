@@ -1,7 +1,7 @@
 /* The strided copy that serves Transpose, Slice, Split, Concat, Expand and Tile, for any element type. */
 #pragma once
 
-#include "lower/lower.h"
+#include "ir/lowering/lower.h"
 
 /* One dimension of a copy. Strides count elements; `from` may be zero or negative. */
 typedef struct {

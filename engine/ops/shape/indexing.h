@@ -3,7 +3,7 @@
 #pragma once
 
 #include "ir/builder.h"
-#include "lower/lower.h"
+#include "ir/lowering/lower.h"
 
 typedef enum {
     BY_AXIS,    /* Gather: whole slices along `axis` */

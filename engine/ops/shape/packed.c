@@ -1,8 +1,8 @@
 /* ai.graphcore's PackedDataBlock: sequences that lie end to end are padded into batches for a body, and its
  * results are laid end to end again. */
+#include "compile/bind/binder.h"
 #include "ops/shape/indexing.h"
 #include "ops/shape/shape.h"
-#include "runtime/binder.h"
 #include <inttypes.h>
 
 /* Two tables of sequences by positions. */

@@ -1,7 +1,7 @@
 /* Operators that keep the bytes and change at most the shape. */
+#include "compile/bind/binder_state.h"
+#include "compile/program.h"
 #include "ops/shape/shape.h"
-#include "runtime/binder_state.h"
-#include "runtime/program.h"
 
 static Value *identity_grad(Builder *b, const Node *node, Value *const dy[], int input) {
     return dy[0];

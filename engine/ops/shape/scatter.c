@@ -2,8 +2,8 @@
  * output, and goes through all updates in order for those that land in it. So the result never depends on
  * timing. */
 #include "ir/numbers.h"
+#include "kernels/move.h"
 #include "ops/shape/indexing.h"
-#include "ops/shape/kernels/move.h"
 #include "ops/shape/shape.h"
 #include <math.h>
 

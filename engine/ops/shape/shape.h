@@ -2,14 +2,10 @@
 #pragma once
 
 #include "ir/formulas.h"
-#include "lower/lower.h"
+#include "ir/lowering/lower.h"
 #include "ops/shape/params.h"
 
 #define TYPES_INDEX (TYPE_BIT(WEFT_INT32) | TYPE_BIT(WEFT_INT64))
-
-extern const OpDef constant_ops[], reshape_ops[], transpose_ops[], slice_ops[], concat_ops[], expand_ops[],
-    pad_ops[], gather_ops[], scatter_ops[], mask_ops[], window_ops[], group_ops[], sort_ops[], select_ops[],
-    sequence_ops[], string_ops[], ngram_ops[], check_ops[], graphcore_ops[], packed_ops[];
 
 /* Sizes that overflow become INT64_MAX, which no shape may hold. */
 static inline int64_t size_sum(int64_t a, int64_t b) {

@@ -1,7 +1,7 @@
 /* For host operators: a tensor seen as a row of slices along one axis. */
 #pragma once
 
-#include "lower/host.h"
+#include "ir/lowering/host.h"
 
 typedef struct {
     Tensor tensor;

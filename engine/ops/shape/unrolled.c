@@ -1,6 +1,6 @@
 #include "ops/shape/unrolled.h"
+#include "compile/bind/binder.h"
 #include "ops/shape/shape.h"
-#include "runtime/binder.h"
 #include <inttypes.h>
 
 enum { MOST_PARTS = 1 << 16 };

@@ -1,8 +1,8 @@
 #include "ops/vision/channel.h"
 #include "ir/formulas.h"
+#include "ir/lowering/operands.h"
 #include "ir/numbers.h"
-#include "lower/operands.h"
-#include "ops/vision/kernels/channel.h"
+#include "kernels/vision/channel.h"
 
 void build_channel_op(Builder *b, const char *op, ChannelForm form, Values inputs, int n_out, Value *out[]) {
     build_many(b, op, inputs, ATTRS(bytes_attr("form", &form, sizeof form)), n_out, out);

@@ -17,8 +17,6 @@ typedef struct {
 
 enum { AFFINE_X, AFFINE_SCALE, AFFINE_SHIFT, AFFINE_Z, AFFINE_Z_SCALE, AFFINE_INPUTS };
 
-extern const OpDef channel_ops[], image_normalization_ops[];
-
 static inline ChannelForm channel_form(const Node *node) {
     return *(const ChannelForm *)attr_bytes(node, "form");
 }

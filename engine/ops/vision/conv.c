@@ -2,8 +2,8 @@
  * convolution to those of packed_conv.h. */
 #include "ops/vision/conv.h"
 #include "ir/formulas.h"
+#include "ir/lowering/operands.h"
 #include "ir/numbers.h"
-#include "lower/operands.h"
 
 Shape conv_weights_shape(const Convolution *conv) {
     const Window *window = &conv->window;

@@ -11,8 +11,6 @@ typedef struct {
     int64_t inputs, outputs; /* the channels of one group */
 } Convolution;
 
-extern const OpDef conv_ops[], quantized_conv_ops[];
-
 #define CONV_ATTRIBUTES "auto_pad:s dilations:ints group:i kernel_shape:ints pads:ints strides:ints"
 
 /* Reads the attributes of `node`, whose first input is the image. False if the builder has failed. */

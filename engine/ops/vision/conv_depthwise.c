@@ -1,6 +1,6 @@
 /* Depthwise convolutions, alone or with the pointwise convolution that widens their input. */
+#include "kernels/vision/direct.h"
 #include "ops/vision/conv_tasks.h"
-#include "ops/vision/kernels/direct.h"
 
 enum { TILE_WORK = 1 << 15 }; /* in vector multiply-adds */
 

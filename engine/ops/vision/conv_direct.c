@@ -1,7 +1,7 @@
 /* Cuts direct convolutions into tiles. */
-#include "ops/linear/kernels/gemm.h"
+#include "kernels/linear/gemm.h"
+#include "kernels/vision/direct.h"
 #include "ops/vision/conv_tasks.h"
-#include "ops/vision/kernels/direct.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* Convolutions of few pixels with many weights that change in every run. A tile takes one panel through all
  * the pixels, and packs it block by block in the cache, while the next block comes from memory. */
+#include "kernels/vision/direct.h"
 #include "ops/vision/conv_tasks.h"
-#include "ops/vision/kernels/direct.h"
 
 enum { BLOCK_ROWS = 576 }; /* a block, its packed form and the next one stay in the L2 cache */
 

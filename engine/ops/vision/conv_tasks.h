@@ -1,9 +1,10 @@
 /* What the algorithms behind packed_conv.h share. */
 #pragma once
 
+#include "kernels/vision/winograd.h"
 #include "ops/linear/product.h"
-#include "ops/vision/kernels/winograd.h"
 #include "ops/vision/packed_conv.h"
+#include "ops/vision/walk.h"
 
 /* ---- Weights (conv_weights.c) ---- */
 

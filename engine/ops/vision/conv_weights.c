@@ -1,5 +1,5 @@
 /* PackConvWeights: from the model's order to the one that the kernels read. */
-#include "ops/linear/kernels/gemm.h"
+#include "kernels/linear/gemm.h"
 #include "ops/vision/conv_tasks.h"
 
 FilterPacking filter_packing(const Convolution *conv, Isa isa) {

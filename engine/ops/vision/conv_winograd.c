@@ -1,6 +1,6 @@
 /* Winograd convolutions. A tile takes some patches all the way from the image to the output, so that nothing
  * transformed leaves its worker's cache. */
-#include "ops/linear/kernels/gemm.h"
+#include "kernels/linear/gemm.h"
 #include "ops/vision/conv_tasks.h"
 
 static PatchGrid grid_of(const ConvPlan *plan) {

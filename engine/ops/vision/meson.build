@@ -7,23 +7,11 @@ engine_sources += files(
   'conv_unfolded.c',
   'conv_weights.c',
   'conv_winograd.c',
-  'epilogue.c',
-  'fold.c',
-  'layout.c',
-  'module.c',
   'normalization.c',
   'packed_conv.c',
   'pool.c',
   'pool_channels_last.c',
-  'quantized.c',
   'walk.c',
   'weight_gradient.c',
   'window.c',
-)
-simd_sources += files(
-  'kernels/channel.c',
-  'kernels/depthwise.c',
-  'kernels/direct.c',
-  'kernels/gather.c',
-  'kernels/winograd.c',
 )

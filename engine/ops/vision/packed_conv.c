@@ -1,9 +1,9 @@
 /* Chooses how a float32 convolution is computed. */
 #include "ir/formulas.h"
-#include "lower/operands.h"
-#include "ops/linear/kernels/gemm.h"
+#include "ir/lowering/operands.h"
+#include "ir/options/options.h"
+#include "kernels/linear/gemm.h"
 #include "ops/vision/conv_tasks.h"
-#include "runtime/options.h"
 
 Value *build_planned(Builder *b, const char *op, const ConvPlan *plan, Values inputs) {
     return build(b, op, inputs, ATTRS(bytes_attr("plan", plan, sizeof *plan)));

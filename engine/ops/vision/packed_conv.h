@@ -55,8 +55,6 @@ enum {
     CONV_INPUTS
 };
 
-extern const OpDef packed_conv_ops[], conv_weight_ops[], weight_gradient_ops[];
-
 static inline const ConvPlan *conv_plan(const Node *node) {
     return attr_bytes(node, "plan");
 }

@@ -1,7 +1,7 @@
 /* Pools: each channel of each window is reduced to one number. */
 #pragma once
 
-#include "lower/lower.h"
+#include "ir/lowering/lower.h"
 #include "ops/vision/window.h"
 
 typedef enum {
@@ -18,8 +18,6 @@ typedef struct {
     PoolKind kind;
     int32_t channels_last; /* only for float32 */
 } Pooling;
-
-extern const OpDef pool_ops[];
 
 /* That of a MaxPool, an AveragePool, a SumPool or a Pool. NULL for any other node, or none. */
 const Pooling *pooling_of(const Node *node);

@@ -1,6 +1,7 @@
 /* Float32 pools with channels last. */
-#include "ops/vision/kernels/gather.h"
+#include "kernels/vision/gather.h"
 #include "ops/vision/pool.h"
+#include "ops/vision/walk.h"
 
 enum { READS_PER_TILE = 1 << 17 };
 

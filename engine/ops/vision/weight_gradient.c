@@ -1,6 +1,6 @@
 /* PartialWeightGradient. A tile sums one block of the filters over one split of the pixels, and writes it in
  * the model's order. Splits depend on the shape alone and are added in order, so the bits never vary. */
-#include "ops/linear/kernels/gemm.h"
+#include "kernels/linear/gemm.h"
 #include "ops/vision/conv_tasks.h"
 
 enum { WANTED_TILES = 16, MOST_TILES = 256, LEAST_SPLIT_PIXELS = 512 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ir/builder.h"
+#include "kernels/vision/strip.h"
 
 enum { WINDOW_AXES = 3 };
 
@@ -45,11 +46,6 @@ typedef struct {
 } Reach;
 
 Reach window_reach(const Window *window, int axis, int64_t output);
-
-typedef struct {
-    size_t pixel; /* of the input image */
-    size_t index; /* within the window, row-major */
-} Tap;
 
 /* Lists the taps of an output pixel that fall inside the input, and returns how many there are. */
 size_t window_taps(const Window *window, int64_t pixel, Tap taps[]);

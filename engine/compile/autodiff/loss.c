@@ -1,0 +1,168 @@
+/* The loss of a program: one of the model's tensors, or a built-in loss between a prediction and a target. */
+#include "compile/passes.h"
+#include "compile/training.h"
+#include "ops/loss/losses.h"
+
+static const char *const built_in_names[] = {
+    [LOSS_CROSS_ENTROPY] = "cross-entropy", [LOSS_MSE] = "mse", [LOSS_L1] = "l1"};
+
+/* ---- Preparing ---- */
+
+static LossKind built_in_kind(const char *name) {
+    for (size_t kind = 0; kind < COUNT(built_in_names); kind++)
+        if (same_text(name, built_in_names[kind]))
+            return (LossKind)kind;
+    return LOSS_OF_MODEL;
+}
+
+static const Node *final_softmax(const Value *prediction) {
+    const Node *node = prediction->producer;
+    while (node_is(node, "Identity") || node_is(node, "Cast") || node_is(node, "Reshape") ||
+           node_is(node, "Flatten") || node_is(node, "Squeeze") || node_is(node, "Unsqueeze"))
+        node = node->in[0]->producer;
+    return node_is(node, "Softmax") || node_is(node, "LogSoftmax") ? node : NULL;
+}
+
+static WeftStatus prepare_built_in(WeftProgram *program, WeftError *error) {
+    const Graph *graph = program->model->graph;
+    const TrainOptions *options = &program->options.train;
+    TrainState *train = program->train;
+    if (!options->prediction && !graph->results.count)
+        return error_set(error, WEFT_INVALID,
+                         "the model has no output, so the loss needs a named prediction");
+    train->prediction = options->prediction ? options->prediction : graph->results.items[0].name;
+    const Value *prediction = graph_find(graph, train->prediction);
+    if (!prediction)
+        return error_set(error, WEFT_INVALID, "the prediction '%s' is no tensor of the model",
+                         train->prediction);
+
+    bool takes_labels = train->loss_kind == LOSS_CROSS_ENTROPY;
+    if (takes_labels && (train->softmax = final_softmax(prediction)))
+        train->prediction = train->softmax->in[0]->name;
+    train->ignore_index = options->has_ignore_index ? options->ignore_index : -100;
+    train->loss = graph_find(graph, "loss") ? LOSS_PREFIX "loss" : "loss";
+    train->target = weft_model_target_name(program->model);
+    WeftPort target = {train->target, takes_labels ? WEFT_INT64 : prediction->type, {.rank = -1}};
+    return ARRAY_PUSH(&program->arena, &program->inputs, target) ? WEFT_OK
+                                                                 : arena_error(&program->arena, error);
+}
+
+WeftStatus prepare_loss(WeftProgram *program, WeftError *error) {
+    const TrainOptions *options = &program->options.train;
+    TrainState *train = program->train;
+    bool is_in_model = graph_find(program->model->graph, options->loss);
+    train->loss_kind = is_in_model && !options->prediction ? LOSS_OF_MODEL : built_in_kind(options->loss);
+    if (options->has_ignore_index && train->loss_kind != LOSS_CROSS_ENTROPY)
+        return error_set(error, WEFT_INVALID, "only the built-in cross-entropy takes an index to ignore");
+    if (train->loss_kind != LOSS_OF_MODEL)
+        return prepare_built_in(program, error);
+    if (!is_in_model)
+        return error_set(error, WEFT_INVALID,
+                         "the loss '%s' is neither a tensor of the model nor cross-entropy, mse or l1",
+                         options->loss);
+    if (options->prediction)
+        return error_set(error, WEFT_INVALID, "only a built-in loss takes a prediction");
+    train->loss = options->loss;
+    return WEFT_OK;
+}
+
+const char *weft_model_target_name(const WeftModel *model) {
+    return graph_find(model->graph, "target") ? LOSS_PREFIX "target" : "target";
+}
+
+const char *weft_program_loss_name(const WeftProgram *program) {
+    return program->train ? program->train->loss : NULL;
+}
+
+const char *weft_program_target_name(const WeftProgram *program) {
+    return program->train ? program->train->target : NULL;
+}
+
+const char *weft_program_hidden_logits(const WeftProgram *program) {
+    return program->train && program->train->softmax ? program->train->prediction : NULL;
+}
+
+/* ---- Attaching ---- */
+
+static Shape without_ones(Shape shape) {
+    Shape kept = {0};
+    for (int i = 0; i < shape.rank; i++)
+        if (shape.dims[i] != 1)
+            kept.dims[kept.rank++] = shape.dims[i];
+    return kept;
+}
+
+/* Axes of 1 may differ, and a scalar stands for every sample. Broadcasting [n] against [n,1] would silently
+ * compare each sample with all the others. */
+static Value *fit_target(Builder *b, Value *target, Shape wanted, const Value *prediction) {
+    if (target->shape.rank == 0)
+        return op_expand(b, target, wanted);
+    Shape got = without_ones(target->shape), needed = without_ones(wanted);
+    if (!shape_equal(&got, &needed))
+        return build_fail(b, "the target is %s, but a prediction of %s needs %s",
+                          shape_text(&target->shape).text, shape_text(&prediction->shape).text,
+                          shape_text(&wanted).text);
+    return op_reshape(b, target, wanted);
+}
+
+static Value *cross_entropy(Builder *b, const TrainState *train, Value *logits, Value *target) {
+    Shape rows = logits->shape;
+    if (rows.rank-- == 0 || value_dim(logits, -1) < 2)
+        return build_fail(b, "cross-entropy needs two or more classes on the last axis, but '%s' is %s",
+                          train->prediction, shape_text(&logits->shape).text);
+    if (train->softmax && !is_over_last_axis(train->softmax, logits->shape.rank))
+        return build_fail(b, "cross-entropy takes classes on the last axis, but the final %s has another",
+                          train->softmax->type);
+    Value *labels = fit_target(b, target, rows, logits);
+    Value *each = op_cross_entropy(b, logits, labels, train->ignore_index);
+    return op_mean_of_labelled(b, each, labels, train->ignore_index);
+}
+
+static Value *built_in_loss(Builder *b, const TrainState *train) {
+    Value *prediction = graph_find(b->graph, train->prediction),
+          *target = graph_find(b->graph, train->target);
+    if (!prediction || !type_in(prediction->type, TYPES_FLOAT))
+        return build_fail(b, "the prediction '%s' is not a floating-point tensor", train->prediction);
+    if (type_in(prediction->type, TYPES_HALF))
+        prediction = op_cast(b, prediction, WEFT_FLOAT32);
+    if (train->loss_kind == LOSS_CROSS_ENTROPY)
+        return cross_entropy(b, train, prediction, target);
+    target = fit_target(b, op_cast(b, target, prediction->type), prediction->shape, prediction);
+    Value *miss = op_sub(b, prediction, target);
+    return op_reduce_all(b, "ReduceMean", op_unary(b, train->loss_kind == LOSS_MSE ? "Square" : "Abs", miss));
+}
+
+/* The labels of the last cross-entropy, -1 where they are ignored, and the classes that it would choose. */
+static void add_scores(Builder *b) {
+    Value *labels = op_full(b, WEFT_INT64, SHAPE(0), 0), *predictions = op_full(b, WEFT_INT64, SHAPE(0), 0);
+    EACH_NODE_REVERSED (node, b->graph) {
+        if (!node_is(node, "CrossEntropy") && !node_is(node, "Nll"))
+            continue;
+        labels = op_cast(b, node->in[1], WEFT_INT64);
+        Value *ignored = scalar_int(b, attr_int(node, "ignoreIndex", -1));
+        labels = op_where(b, op_binary(b, "Equal", labels, ignored), scalar_int(b, -1), labels);
+        predictions = build(b, "ArgMax", INPUTS(node->in[0]), ATTRS(int_attr("axis", -1)));
+        break;
+    }
+    name_value(b, labels, SCORED_LABELS);
+    name_value(b, predictions, SCORED_PREDICTIONS);
+}
+
+void attach_loss(Compilation *c) {
+    const TrainState *train = c->program->train;
+    Builder *b = &c->builder;
+    if (!train || !c->is_whole)
+        return;
+    builder_append(b, ROLE_FORWARD);
+    b->name = train->loss;
+    Value *loss =
+        train->loss_kind == LOSS_OF_MODEL ? graph_find(c->graph, train->loss) : built_in_loss(b, train);
+    if (!build_require(b, loss && type_in(loss->type, TYPES_FLOAT),
+                       "the loss '%s' is not a floating-point tensor", train->loss) ||
+        !build_require(b, value_elements(loss) == 1, "the loss '%s' must have one element, but is %s",
+                       train->loss, shape_text(&loss->shape).text))
+        return;
+    name_value(b, loss, train->loss);
+    if (c->options->train.is_scoring)
+        add_scores(b);
+}

@@ -1,0 +1,223 @@
+/* Replaces each OptimizerStep with the small operators of its optimizer: reduction, the method, clipping. */
+#include "compile/autodiff/optimizer/replicas.h"
+#include "compile/autodiff/optimizer/update.h"
+#include "compile/passes.h"
+
+/* ---- Checking ---- */
+
+static WeftStatus check_modes(const WeftOptimizer *optimizer, WeftError *error) {
+    WeftOptimizerKind kind = optimizer->kind;
+    if (optimizer->as_tensorflow && kind != WEFT_RMSPROP && kind != WEFT_CENTERED_RMSPROP)
+        return error_set(error, WEFT_INVALID, "only RMSProp has a TensorFlow variant");
+    if (optimizer->scales_state && family_of(kind) != FAMILY_ADAM)
+        return error_set(error, WEFT_INVALID, "only the Adam family can keep the loss scale in its state");
+    if (optimizer->separates_velocity && kind != WEFT_SGD)
+        return error_set(error, WEFT_INVALID, "only SGD has a velocity");
+    return WEFT_OK;
+}
+
+/* The first group that has the weight, or -1. */
+static int clip_group_of(const TrainOptions *options, const char *weight) {
+    EACH (group, options->clipping) {
+        bool is_member = !group->weights;
+        for (size_t i = 0; i < group->count; i++)
+            is_member |= same_text(group->weights[i], weight);
+        if (is_member)
+            return (int)(group - options->clipping.items);
+    }
+    return -1;
+}
+
+static WeftStatus check_clipping(const WeftProgram *program, WeftError *error) {
+    const TrainOptions *options = &program->options.train;
+    EACH (group, options->clipping) {
+        if (!group->weights && options->clipping.count > 1)
+            return error_set(error, WEFT_INVALID, "a clipping group of all weights must be the only one");
+        for (size_t i = 0; i < group->count; i++) {
+            const char *name = group->weights[i];
+            if (!is_trained(find_weight(program->train, name)))
+                return error_set(error, WEFT_INVALID, "'%s' is to be clipped, but is no trained weight",
+                                 name);
+            if (clip_group_of(options, name) != group - options->clipping.items)
+                return error_set(error, WEFT_INVALID, "'%s' is in two clipping groups", name);
+        }
+    }
+    EACH (weight, program->train->weights)
+        if (options->optimizer.clips_gradients && is_sgd1(&program->options, weight->about.name))
+            return error_set(error, WEFT_INVALID, "clipping SGD's gradients needs a separate velocity");
+    return WEFT_OK;
+}
+
+WeftStatus prepare_optimizer(WeftProgram *program, WeftError *error) {
+    TRY(check_modes(&program->options.train.optimizer, error));
+    TRY(prepare_hypers(program, error));
+    TRY(check_clipping(program, error));
+    return prepare_state(program, error);
+}
+
+/* ---- What the methods share ---- */
+
+Value *one_minus(Builder *b, Value *x) {
+    return op_sub(b, scalar_like(b, x, 1), x);
+}
+
+static Value *op_accumulate(Builder *b, Value *sum, Value *x, AccumulateKind kind, Value *factor) {
+    return build(b, "Accumulate", INPUTS(sum, x, factor), ATTRS(int_attr("kind", kind)));
+}
+
+Value *accumulate(Update *u, StateKind state, Value *x, AccumulateKind kind, Value *factor) {
+    return u->state[state] = op_accumulate(u->b, u->state[state], x, kind, factor);
+}
+
+static bool keeps_running_mean(const Update *u) {
+    return u->optimizer->reduction == WEFT_RUNNING_MEAN && !is_sgd1(&u->program->options, u->name);
+}
+
+static Value *micro_batch_counter(Builder *b, const WeftProgram *program) {
+    return variable_value(b, variables_find(program->variables, MICRO_BATCH_COUNTER));
+}
+
+void reduce_gradient(Update *u) {
+    Builder *b = u->b;
+    bool is_running = keeps_running_mean(u);
+    if (!u->state[ACCUM]) {
+        u->x = over_replicas(b, u->x, u->weight, is_running ? OVER_MEAN : OVER_SUM);
+        return;
+    }
+    b->placement.once_per_update = false;
+    if (is_running)
+        accumulate(u, ACCUM, u->x, ACCUMULATE_MEAN, micro_batch_counter(b, u->program));
+    else
+        accumulate(u, ACCUM, u->x, ACCUMULATE_ADD, NULL);
+    b->placement.once_per_update = true;
+    u->x = over_replicas(b, u->state[ACCUM], u->weight, is_running ? OVER_MEAN : OVER_SUM);
+}
+
+Value *unscaled_gradient(Update *u, Value *factor, Value *decay) {
+    Builder *b = u->b;
+    Value *x = op_cast(b, u->x, u->state[ACCL1]->type);
+    double number;
+    if (is_uniform(factor, &number))
+        x = build(b, "ai.graphcore:Scale", INPUTS(x), ATTRS(float_attr("scale", number)));
+    else
+        x = op_mul(b, x, op_cast(b, factor, x->type));
+    if (!u->optimizer->adds_decay_to_gradient || !uses(u, WEFT_WEIGHT_DECAY))
+        return x;
+    Value *weight = op_cast(b, u->weight, x->type);
+    if (is_uniform(decay, &number))
+        return build(b, "ai.graphcore:ScaledAdd", INPUTS(x, weight), ATTRS(float_attr("scale1", number)));
+    return build(b, "ai.graphcore:ScaledAdd", INPUTS(x, weight, NULL, op_cast(b, decay, x->type)), NO_ATTRS);
+}
+
+/* ---- One weight ---- */
+
+static Update start_update(Compilation *c, Node *step) {
+    Builder *b = &c->builder;
+    Update u = {b,           c->program,      &c->options->train.optimizer, step->in[0]->variable->name, step,
+                step->in[0], .x = step->in[1]};
+    builder_replace(b, step);
+    for (StateKind kind = 0; kind < N_STATES; kind++) {
+        Variable *state = find_state(b, c->program, u.name, kind);
+        u.state[kind] = state ? variable_value(b, state) : NULL;
+    }
+    bool divides = u.optimizer->reduction != WEFT_SUM && !keeps_running_mean(&u);
+    double parts = divides ? (double)micro_batches(c->options) * b->replicas : 1;
+    u.unscale = op_div(b, scalar(b, WEFT_FLOAT64, 1 / parts), hyper(&u, WEFT_LOSS_SCALE));
+    if (!is_sgd1(c->options, u.name))
+        reduce_gradient(&u);
+    if (u.state[STEP_COUNT])
+        accumulate(&u, STEP_COUNT, scalar(b, WEFT_FLOAT32, 1), ACCUMULATE_ADD, NULL);
+    return u;
+}
+
+static void finish_update(Update *u, const Method *method) {
+    Builder *b = u->b;
+    name_value(b, method->finish(u), arena_printf(b->graph->arena, UPDATED_PREFIX "%s", u->name));
+    /* Each replica clears its own accumulator, so that must not be fused with the update that they share. */
+    b->name = b->replicas > 1 ? NULL : b->name;
+    if (u->state[ACCUM])
+        op_unary(b, "AccumulatorZero", u->state[ACCUM]);
+    graph_remove(b->graph, u->step);
+}
+
+/* ---- Clipping: x * max_norm / max(norm, max_norm) ---- */
+
+typedef struct {
+    ARRAY(Update) updates;
+    ARRAY(Value *) squares;
+} Clipped;
+
+static bool clips_gradients(const WeftOptimizer *optimizer) {
+    return optimizer->clips_gradients || family_of(optimizer->kind) == FAMILY_ADAPTIVE;
+}
+
+static void join_group(Update *u, Clipped *group) {
+    Builder *b = u->b;
+    Value *x = type_in(u->x->type, TYPES_HALF) ? op_cast(b, u->x, WEFT_FLOAT32) : u->x;
+    Value *square = op_cast(b, op_reduce_all(b, "ReduceSumSquare", x), WEFT_FLOAT64);
+    build_check_memory(b, ARRAY_PUSH(b->graph->arena, &group->updates, *u) &&
+                              ARRAY_PUSH(b->graph->arena, &group->squares, square));
+}
+
+static void clip_and_finish(Compilation *c, const Clipped *group, size_t index) {
+    Builder *b = &c->builder;
+    const Method *method = method_of(c->options);
+    bool is_raw = clips_gradients(&c->options->train.optimizer), accumulates = micro_batches(c->options) > 1;
+    builder_append(b, ROLE_OPTIMIZER);
+    b->placement.once_per_update = accumulates;
+    Value *norm = op_unary(
+        b, "Sqrt", build(b, "Sum", (Values){group->squares.items, (int)group->squares.count}, NO_ATTRS));
+    if (is_raw)
+        norm = op_mul(b, norm, group->updates.items[0].unscale);
+    name_value(b, norm, arena_printf(b->graph->arena, "GlobalNorm___%zu", index));
+    Value *limit = scalar_like(b, norm, c->options->train.clipping.items[index].max_norm);
+    Value *factor = op_div(b, limit, op_binary(b, "Max", norm, limit));
+    EACH (u, group->updates) {
+        builder_replace(b, u->step);
+        b->before = NULL;
+        b->placement.once_per_update = accumulates;
+        u->x = op_mul(b, u->x, op_cast(b, factor, u->x->type));
+        if (is_raw)
+            method->begin(u);
+        finish_update(u, method);
+    }
+}
+
+/* ---- All weights ---- */
+
+static void count_micro_batches(Compilation *c) {
+    Builder *b = &c->builder;
+    builder_append(b, ROLE_OPTIMIZER);
+    Value *counter = micro_batch_counter(b, c->program);
+    counter = op_accumulate(b, counter, scalar_like(b, counter, 1), ACCUMULATE_ADD, NULL);
+    b->placement.once_per_update = true;
+    op_unary(b, "AccumulatorZero", counter);
+}
+
+void build_optimizer(Compilation *c) {
+    if (!c->is_whole || !has_optimizer(c->options))
+        return;
+    Builder *b = &c->builder;
+    const TrainOptions *options = &c->options->train;
+    const Method *method = method_of(c->options);
+    Clipped *groups = BUILD_NEW(b, Clipped, options->clipping.count);
+    for (Node *node = c->graph->first; node && !build_failed(b); node = node_following(node)) {
+        if (!node_is(node, "OptimizerStep"))
+            continue;
+        Update u = start_update(c, node);
+        if (build_failed(b))
+            return;
+        int group = clip_group_of(options, u.name);
+        if (group < 0 || !clips_gradients(u.optimizer))
+            method->begin(&u);
+        if (group < 0)
+            finish_update(&u, method);
+        else
+            join_group(&u, &groups[group]);
+    }
+    for (size_t i = 0; i < options->clipping.count && !build_failed(b); i++)
+        if (groups[i].updates.count)
+            clip_and_finish(c, &groups[i], i);
+    if (options->optimizer.reduction == WEFT_RUNNING_MEAN && micro_batches(c->options) > 1)
+        count_micro_batches(c);
+}

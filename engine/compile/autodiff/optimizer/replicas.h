@@ -1,0 +1,15 @@
+/* Where training meets other replicas and other processes. */
+#pragma once
+
+#include "compile/program.h"
+
+typedef enum { OVER_SUM, OVER_MEAN } OverReplicas;
+
+/* Combines `x` over the replicas that share `variable` (NULL: all). With one replica, it is `x` itself. */
+Value *over_replicas(Builder *b, Value *x, const Value *variable, OverReplicas how);
+
+/* The global index of this process's first replica. */
+int first_replica(const WeftProgram *program);
+
+/* Replaces each number with its sum over all processes. Every process calls it, between runs. */
+WeftStatus sum_over_processes(WeftProgram *program, double *numbers, size_t count, WeftError *error);

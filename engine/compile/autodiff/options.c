@@ -1,0 +1,65 @@
+#include "ir/options/options.h"
+#include "compile/autodiff/optimizer/hyper.h"
+
+void weft_options_set_loss(WeftOptions *options, const char *loss, const char *prediction) {
+    options->train.loss = loss ? options_text(options, loss) : NULL;
+    options->train.prediction = prediction ? options_text(options, prediction) : NULL;
+}
+
+void weft_options_set_ignore_index(WeftOptions *options, int64_t label) {
+    options->train.ignore_index = label;
+    options->train.has_ignore_index = true;
+}
+
+void weft_options_anchor_gradients(WeftOptions *options, bool anchor) {
+    options->train.anchors_gradients = anchor;
+}
+
+void weft_options_freeze(WeftOptions *options, const char *glob) {
+    OPTIONS_PUSH(options, &options->train.frozen, options_text(options, glob));
+}
+
+void weft_options_train_only(WeftOptions *options, const char *glob) {
+    OPTIONS_PUSH(options, &options->train.chosen, options_text(options, glob));
+}
+
+void weft_options_keep_modes(WeftOptions *options, bool keep) {
+    options->train.keeps_modes = keep;
+}
+
+void weft_options_free_batch(WeftOptions *options, bool free_batch) {
+    options->train.frees_batch = free_batch;
+}
+
+void weft_options_set_optimizer(WeftOptions *options, const WeftOptimizer *optimizer) {
+    WeftType state = optimizer->state_type;
+    if ((unsigned)optimizer->kind > WEFT_ADADELTA || (unsigned)optimizer->reduction > WEFT_RUNNING_MEAN)
+        options_fail(options, WEFT_INVALID, "no such optimizer or reduction");
+    else if (state != WEFT_UNDEFINED && state != WEFT_FLOAT32 && state != WEFT_FLOAT16)
+        options_fail(options, WEFT_INVALID, "optimizer state cannot be %s", weft_type_name(state));
+    else
+        options->train.optimizer = *optimizer;
+}
+
+void weft_options_set_hyper(WeftOptions *options, const char *weight, WeftHyper hyper, double value,
+                            bool may_change) {
+    HyperSetting setting = {weight ? options_text(options, weight) : NULL, hyper, value, may_change};
+    WeftError error;
+    if (hyper_check(&setting, &error) == WEFT_OK)
+        OPTIONS_PUSH(options, &options->train.hypers, setting);
+    else
+        options_fail(options, error.status, "%s", error.message);
+}
+
+void weft_options_add_clipping(WeftOptions *options, const char *const *weights, size_t count,
+                               double max_norm) {
+    if (!(max_norm > 0)) {
+        options_fail(options, WEFT_INVALID, "the norm to clip at must be above 0, not %g", max_norm);
+        return;
+    }
+    ClipGroup group = {.max_norm = max_norm};
+    if (weights && (group.weights = options_alloc(options, count, sizeof *group.weights)))
+        for (; group.count < count; group.count++)
+            group.weights[group.count] = options_text(options, weights[group.count]);
+    OPTIONS_PUSH(options, &options->train.clipping, group);
+}

@@ -1,0 +1,46 @@
+/* Binds one of a model's graphs to the shapes in a frame. Where a shape depends on a value that is still to
+ * be computed, the graph is cut: what can be bound is one segment, and the rest is bound when
+ * that has run. */
+#pragma once
+
+#include "compile/pipeline.h"
+#include "runtime/frame.h"
+
+/* What a segment assumes about one cell. */
+typedef struct {
+    int cell;
+    const Stored *stored; /* that it is this weight; or else: */
+    WeftType type;
+    Shape shape;
+    const void *contents; /* if a shape depends on them */
+} Assumption;
+
+typedef struct Segment {
+    const Graph *source;
+    ARRAY(Assumption) assumptions;
+    ARRAY(int) input_cells;         /* beside the bound graph's inputs */
+    ARRAY(const Node *) host_nodes; /* run after the tasks */
+    bool is_last;
+
+    /* For binding the next segment. */
+    const bool *is_done;          /* by the id of a model's node */
+    const Value *const *literals; /* by the id of a model's value */
+} Segment;
+
+/* Fills the pipeline's graph, which is empty, with the segment that follows `previous` (NULL: the first). */
+WeftStatus bind_segment(Pipeline *pipeline, const Frame *frame, const Segment *previous, Segment *segment,
+                        WeftError *error);
+
+/* Whether a segment was bound to what the frame holds now. */
+bool segment_fits(const Segment *segment, const Frame *frame);
+
+/* For `expand`: binds a body of `node` in line, giving its results. False, with nothing built and the builder
+ * sound, if the body would have to be cut. `captured` replaces the node's inputs as the
+ * source of captures. */
+bool bind_body(Builder *b, const Graph *body, Values inputs, Values captured, Value *out[]);
+
+/* Whether the contents of `value` are at hand: it is a constant, or comes straight from the frame. */
+bool binder_has_contents(const Builder *b, const Value *value);
+
+/* Whether the graph may not be cut, so that control flow has to be bound in line. */
+bool binder_needs_one_graph(const Builder *b);

@@ -1,0 +1,9 @@
+engine_sources += files(
+  'fill_buckets.c',
+  'io_tiles.c',
+  'prepare.c',
+  'remote.c',
+  'settings.c',
+  'sharding.c',
+  'traveling_samples.c',
+)

@@ -1,0 +1,1 @@
+engine_sources += files('channels_last.c', 'embeddings.c', 'factors.c')

@@ -1,0 +1,1 @@
+engine_sources += files('connect.c', 'in_place.c', 'tasks.c')

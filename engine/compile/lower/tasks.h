@@ -1,0 +1,83 @@
+/* A lowered graph: tasks, and the memory that they read and write. */
+#pragma once
+
+#include "ir/lowering/lower.h"
+
+typedef enum {
+    REGION_ARENA,
+    REGION_INPUT,
+    REGION_RESULT,
+    REGION_CONSTANT,
+    REGION_VARIABLE,
+} RegionKind;
+
+/* A stretch of memory. Views, and tasks that work in place, share one. */
+typedef struct Region {
+    RegionKind kind;
+    int id;       /* its index in the list, and the scheduler's id for it */
+    int port;     /* for an input or a result: which of the graph's */
+    size_t start; /* for these and for a variable: where this replica's bytes begin */
+    size_t bytes;
+    const Value *value;         /* the first that lives in it; NULL for a node's own temporary */
+    bool is_read;               /* by some task: a constant that is not is never loaded */
+    char *address;              /* of a constant, once it is loaded */
+    struct Region *merged_into; /* set when a task takes over the bytes of an input */
+} Region;
+
+/* What a region holds between one write and the next. */
+typedef struct Contents {
+    Region *region;
+    int writer; /* a task's index, or -1 */
+    ARRAY(int) readers;
+    struct Contents *earlier, *later;
+} Contents;
+
+struct Slot {
+    Contents *contents;
+    size_t offset, bytes;
+    char *address; /* in place of `contents`, while a node is evaluated at once */
+};
+
+typedef struct {
+    Task task;        /* with its own copies of arguments and operands */
+    const Node *node; /* NULL for the copy of a result */
+    int replica;
+    size_t first_operand; /* in a run's table of addresses: its inputs, then its outputs */
+} LoweredTask;
+
+/* An operand as a run finds it. */
+typedef struct {
+    int region; /* -1 for one that is left out */
+    size_t offset;
+} Operand;
+
+typedef struct TaskList {
+    ARRAY(LoweredTask) tasks;
+    ARRAY(Region *) regions;
+    Slot **slots; /* by value id, then replica */
+    int n_replicas;
+    Operand *operands;
+    size_t n_operands, scratch_bytes, spill_bytes;
+    WeftTaskGraph *task_graph;
+} TaskList;
+
+/* Fills a zeroed `list`, whose `task_graph` the caller must free even after a failure. `settings` gives
+ * the instruction set, options, number of replicas, arena and error. */
+WeftStatus lower_graph(const Lowering *settings, const Graph *graph, TaskList *list);
+
+/* The steps of lower_graph() that follow the nodes' own lowering. */
+void tasks_work_in_place(TaskList *list);
+WeftStatus tasks_connect(TaskList *list, const Graph *graph, Arena *arena, WeftError *error);
+
+/* Where a slot's bytes really are. */
+static inline Region *slot_region(const Slot *slot) {
+    Region *region = slot->contents->region;
+    while (region->merged_into)
+        region = region->merged_into;
+    return region;
+}
+
+/* NULL if the value has no place in this plan, like a weight that was packed. */
+static inline Slot *tasks_slot(const TaskList *list, const Value *value, int replica) {
+    return list->slots[(size_t)value->id * (size_t)list->n_replicas + (size_t)replica];
+}

@@ -1,0 +1,46 @@
+/* The means of saving memory, and the passes that use them. Positions are those of compile/memory/uses.h. */
+#pragma once
+
+#include "compile/lower/tasks.h"
+#include "compile/memory/uses.h"
+#include "compile/program.h"
+
+/* A rough cost of moving a byte to or from the spill store. */
+#define NS_PER_MOVED_BYTE 0.5
+
+/* ---- Recomputation ---- */
+
+bool can_recompute(const Node *node);
+
+/* Says, for an input of a recomputed node, whether it is recomputed too. */
+typedef bool Recomputes(const Value *value, int position);
+
+/* Computes `value` again for its readers after `position`. */
+void recompute_after(Builder *b, Value *value, int position, Recomputes *recomputes);
+
+/* ---- Spilling ---- */
+
+/* Puts `value` away after its last reader up to `position`, and loads it for the later ones. */
+void spill_after(Builder *b, Value *value, int position);
+
+bool can_spill_variable(const Value *value);
+void spill_variable(Compilation *c, Value *value);
+
+/* Reads a constant's weights from the model's file, and derives it anew, in each run. */
+void stream_constant(Builder *b, Value *value);
+
+/* The bytes of weights that a constant is derived from. */
+size_t source_bytes(const Value *value);
+
+/* Runs a large update in slices, so that only some rows of its spilled operands are loaded at a time. */
+void slice_update(Builder *b, Node *update);
+
+/* Each distinct variable and constant that a run reads. */
+typedef ARRAY(Value *) ValueList;
+ValueList list_weights(Builder *b);
+
+/* ---- Accounting ---- */
+
+/* All that a run of these tasks keeps resident, the caller's reserve included. */
+size_t needed_bytes(const WeftProgram *program, const TaskList *list, const WeftSchedule *schedule);
+size_t resident_constant_bytes(const TaskList *list);

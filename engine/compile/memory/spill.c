@@ -1,0 +1,276 @@
+/* Rewrites a graph so that a variable, an activation or a constant is resident only around its uses. */
+#include "compile/memory/memory.h"
+#include "compile/passes.h"
+
+#include "ops/transfer/transfers.h"
+
+static bool computes(const Node *node) {
+    return node->position != IS_VIEW && node->placement.role != ROLE_TRANSFER && !node_is_constant(node);
+}
+
+/* What should run while the load for `reader` is under way: all of the phase before,
+ * or else the node before. */
+static Node *prefetch_point(const Node *reader) {
+    int phase = reader->placement.scheduled_phase;
+    Node *point = NULL;
+    for (Node *node = reader->previous; node; node = node->previous) {
+        int its = node->placement.scheduled_phase;
+        if (!computes(node) || (phase && (!its || its >= phase)))
+            continue;
+        if (point && (!phase || its != point->placement.scheduled_phase))
+            break;
+        point = node;
+    }
+    return point;
+}
+
+static Value *load_for(Builder *b, Node *reader, Value *source, Part part) {
+    int first_id = b->graph->n_nodes;
+    Node *point = prefetch_point(reader);
+    build_for(b, reader);
+    b->placement.scheduled_phase = 0; /* a phase would have it wait for the one before */
+    Value *loaded = op_load(b, source, part, point);
+    position_new_nodes(reader, first_id);
+    if (point)
+        position_new_nodes(point, first_id);
+    return loaded;
+}
+
+/* New nodes go right behind `node`, and may run in any phase. */
+static void build_behind(Builder *b, Node *node) {
+    build_for(b, node);
+    b->before = node->next;
+    b->placement.scheduled_phase = 0;
+}
+
+/* ---- Activations ---- */
+
+void spill_after(Builder *b, Value *value, int position) {
+    Node *reader = next_reader(value, position);
+    if (!reader)
+        return;
+    build_behind(b, value->producer);
+    Value *receipt = op_spill(b, value);
+    if (build_failed(b))
+        return;
+    receipt->producer->position = value->producer->position;
+    Value *loaded = load_for(b, reader, receipt, whole_part(value));
+    redirect_later_readers(b, value, loaded, position);
+    Node *point = prefetch_point(reader);
+    /* Or the room could be claimed before the tensor has left, and nothing would be saved. */
+    if (!build_failed(b) && (!point || point->position > value->producer->position))
+        build_check_memory(b,
+                           graph_add_order(b->graph, receipt->producer, loaded->producer->in[0]->producer));
+}
+
+/* ---- Weights that are read in several parts of a step are loaded for each ---- */
+
+static bool share_a_load(const Node *a, const Node *b) {
+    return a->placement.role == b->placement.role &&
+           a->placement.scheduled_phase == b->placement.scheduled_phase &&
+           a->placement.once_per_update == b->placement.once_per_update &&
+           a->placement.recompute == b->placement.recompute;
+}
+
+/* The node at whose time a use happens. */
+static Node *real_reader(Node *node) {
+    Node *reader = node->position == IS_VIEW ? next_reader(node->out[0], IS_VIEW) : node;
+    return reader ? reader : node;
+}
+
+static bool still_reads_original(const Use *use) {
+    return use->node->placement.role != ROLE_TRANSFER && !node_is_constant(use->node);
+}
+
+static Node *first_unserved_reader(const Value *value) {
+    Node *first = NULL;
+    EACH_USE (use, value) {
+        Node *reader = still_reads_original(use) ? real_reader(use->node) : NULL;
+        if (reader && (!first || reader->position < first->position))
+            first = reader;
+    }
+    return first;
+}
+
+static void serve_readers(Value *value, Value *copy, const Node *first) {
+    for (Use *use = value->uses, *next; use; use = next) {
+        next = use->next;
+        if (still_reads_original(use) && share_a_load(real_reader(use->node), first))
+            node_set_input(use->node, use->index, copy);
+    }
+}
+
+/* ---- Variables ---- */
+
+/* The value of these bytes after their last update in place; NULL if there is none. */
+static Value *last_update(const Value *value, bool *is_every_time) {
+    EACH_USE (use, value) {
+        Value *updated = updated_output(use->node, use->index);
+        *is_every_time |= updated && !use->node->placement.once_per_update;
+        Value *next = updated                                             ? updated
+                      : use->node->position == IS_VIEW && use->index == 0 ? use->node->out[0]
+                                                                          : NULL;
+        Value *last = next ? last_update(next, is_every_time) : NULL;
+        if (last)
+            return last;
+        if (updated || (next && node_is(use->node, "Rejoin")))
+            return next;
+    }
+    return NULL;
+}
+
+bool can_spill_variable(const Value *value) {
+    bool is_every_time = false;
+    const Value *last = last_update(value, &is_every_time);
+    return !value->variable->is_settled && !value->variable->is_remote && value_bytes(value) > 0 &&
+           (!last || value_bytes(last) == value_bytes(value));
+}
+
+static Value *store_behind(Builder *b, Value *variable, Value *data, size_t first_byte, bool is_every_time) {
+    Node *writer = behind_views(data)->producer;
+    build_behind(b, writer);
+    b->placement.once_per_update = !is_every_time;
+    Value *stored = op_store(b, variable, data, first_byte);
+    if (!build_failed(b))
+        stored->producer->position = writer->position;
+    return stored;
+}
+
+static Node *consumer_of_type(const Value *value, const char *type) {
+    EACH_USE (use, value)
+        if (node_is(use->node, type))
+            return use->node;
+    return NULL;
+}
+
+/* Turns the windows of slice_update() into loads, and their rejoining into stores. A store waits for all
+ * loads from the value that it replaces, so each load reads the value from two stores back: it can then run
+ * one slice ahead. */
+static void stream_slices(Builder *b, Value *variable) {
+    Value *latest = variable, *before_latest = variable;
+    for (Node *window = consumer_of_type(variable, "Window"), *next; window && !build_failed(b);
+         window = next) {
+        const Use *use = window->out[0]->uses;
+        Node *update = use->node;
+        Value *updated = updated_output(update, use->index);
+        Node *rejoin = consumer_of_type(updated, "Rejoin");
+
+        next = consumer_of_type(rejoin->out[0], "Window");
+        node_set_input(update, use->index, load_for(b, update, before_latest, *part_of(window)));
+        before_latest = latest;
+        latest =
+            store_behind(b, latest, updated, part_of(window)->first_byte, !update->placement.once_per_update);
+        graph_remove(b->graph, window);
+        graph_remove(b->graph, rejoin);
+    }
+}
+
+/* Whether the variable is updated in slices, and nothing reads the outcome. */
+static bool is_only_sliced(const Value *variable) {
+    bool is_every_time = false;
+    const Value *last = last_update(variable, &is_every_time);
+    return last && consumer_of_type(variable, "Window") && node_is(last->producer, "Rejoin") &&
+           !value_is_used(last);
+}
+
+static void make_remote(Compilation *c, Variable *variable) {
+    Variables *variables = c->program->variables;
+    const char *folder = c->options->memory_use.spill_folder;
+    if (!variable->is_remote && folder) {
+        if (!variables->spill.folder)
+            variables->spill.folder = arena_text(&variables->arena, folder);
+        if (!variables->spill.folder) {
+            arena_error(&variables->arena, &c->builder.error);
+            return;
+        }
+        variable->spill = &variables->spill;
+        variable->spill_offset = variables->spill_bytes;
+        variables->spill_bytes += ROUND_UP(variable_local_bytes(variable), 4096);
+    }
+    variable->is_remote = true;
+}
+
+static void load_results(Builder *b, Value *variable) {
+    EACH (result, b->graph->results) {
+        if (result->value != variable)
+            continue;
+        builder_append(b, ROLE_FORWARD);
+        result->value = op_load(b, variable, whole_part(variable), NULL);
+        result->value->n_results++;
+        variable->n_results--;
+    }
+}
+
+void spill_variable(Compilation *c, Value *value) {
+    Builder *b = &c->builder;
+    make_remote(c, value->variable);
+    for (Use *use = value->uses; use; use = use->next) {
+        if (updated_output(use->node, use->index)) {
+            slice_update(b, use->node);
+            break;
+        }
+    }
+    if (is_only_sliced(value))
+        stream_slices(b, value);
+    for (Node *reader; !build_failed(b) && (reader = first_unserved_reader(value));) {
+        Value *loaded = load_for(b, reader, value, whole_part(value));
+        serve_readers(value, loaded, reader);
+        bool is_every_time = false;
+        Value *last = last_update(loaded, &is_every_time);
+        if (last && !build_failed(b))
+            store_behind(b, value, last, 0, is_every_time);
+    }
+    load_results(b, value);
+}
+
+/* ---- Constants ---- */
+
+size_t source_bytes(const Value *value) {
+    if (!value || value->data)
+        return 0;
+    size_t bytes = value->stored ? value_bytes(value) : 0;
+    for (int i = 0; !value->stored && i < value->producer->n_in; i++)
+        bytes += source_bytes(value->producer->in[i]);
+    return bytes;
+}
+
+static Value *derive_each_run(Builder *b, Value *value, Node *reader) {
+    if (!source_bytes(value))
+        return value;
+    if (value->stored)
+        return load_for(b, reader, value, whole_part(value));
+    const Node *node = value->producer;
+    Value **in = BUILD_NEW(b, Value *, (size_t)(node->n_in + node->n_out));
+    for (int i = 0; in && i < node->n_in; i++)
+        in[i] = derive_each_run(b, node->in[i], reader);
+    if (build_failed(b))
+        return build_nothing(b);
+    int first_id = b->graph->n_nodes;
+    build_for(b, reader);
+    build_like(b, node, (Values){in, node->n_in}, in + node->n_in);
+    position_new_nodes(reader, first_id);
+    return in[node->n_in + value->output_index];
+}
+
+void stream_constant(Builder *b, Value *value) {
+    for (Node *reader; source_bytes(value) && !build_failed(b) && (reader = first_unserved_reader(value));)
+        serve_readers(value, derive_each_run(b, value, reader), reader);
+}
+
+ValueList list_weights(Builder *b) {
+    ValueList list = {0};
+    bool *is_listed = BUILD_NEW(b, bool, (size_t)b->graph->n_values);
+    for (const Node *node = b->graph->first; node && !build_failed(b); node = node->next) {
+        for (int i = 0; i < node->n_in && !node_is_constant(node); i++) {
+            Value *input = node->in[i];
+            if (input && (input->variable || (value_is_constant(input) && source_bytes(input))) &&
+                !is_listed[input->id])
+                is_listed[input->id] = build_check_memory(b, ARRAY_PUSH(b->graph->arena, &list, input));
+        }
+    }
+    EACH (result, b->graph->results)
+        if (result->value->variable && !build_failed(b) && !is_listed[result->value->id])
+            is_listed[result->value->id] =
+                build_check_memory(b, ARRAY_PUSH(b->graph->arena, &list, result->value));
+    return list;
+}

@@ -1,0 +1,11 @@
+engine_sources += files('operators.c', 'pipeline.c', 'program.c', 'rules.c')
+
+subdir('bind')
+subdir('parameters')
+subdir('simplify')
+subdir('autodiff')
+subdir('distribute')
+subdir('fuse')
+subdir('layout')
+subdir('memory')
+subdir('lower')

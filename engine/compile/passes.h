@@ -1,0 +1,51 @@
+/* Every pass. compile/pipeline.c puts them in order, and says what each is for. Failures go to the builder.
+ */
+#pragma once
+
+#include "compile/pass.h"
+
+/* simplify/ */
+void apply_patterns(Compilation *c);
+void fold_constants(Compilation *c);
+void merge_duplicates(Compilation *c);
+void merge_gradient_work(Compilation *c);
+void recognize_activations(Compilation *c);
+void recognize_normalizations(Compilation *c);
+void simplify_arithmetic(Compilation *c);
+void simplify_movement(Compilation *c);
+
+/* autodiff/ */
+void attach_loss(Compilation *c);
+void build_optimizer(Compilation *c);
+void differentiate(Compilation *c);
+void expand_gradients(Compilation *c);
+void tap_watched_tensors(Compilation *c);
+
+/* distribute/ */
+void copy_between_tile_sets(Compilation *c);
+void fill_buckets(Compilation *c);
+void resolve_remote_buffers(Compilation *c);
+void send_samples_to_filters(Compilation *c);
+void shard_updates(Compilation *c);
+
+/* fuse/ */
+void fold_into_convolutions(Compilation *c);
+void fuse_attention(Compilation *c);
+void fuse_attention_gradients(Compilation *c);
+void fuse_chains(Compilation *c);
+void fuse_epilogues(Compilation *c);
+void fuse_products(Compilation *c);
+void fuse_updates(Compilation *c);
+
+/* layout/ */
+void carry_channels_last(Compilation *c);
+void leave_embeddings_in_files(Compilation *c);
+void pack_factors(Compilation *c);
+void put_channels_last(Compilation *c);
+
+/* memory/ */
+void deal_out_nodes(Compilation *c);
+void fit_limit(Compilation *c);
+void recompute_marked(Compilation *c);
+void settle_phases(Compilation *c);
+void spill_as_asked(Compilation *c);

@@ -1,0 +1,92 @@
+/* What a program with a loss knows about its training, and the passes that use it. */
+#pragma once
+
+#include "compile/program.h"
+#include "ir/formulas.h"
+
+/* Prefixes of generated names. */
+#define GRADIENT_PREFIX "Gradient___"
+#define UPDATED_PREFIX "UpdatedVar___"
+#define LOSS_PREFIX "Loss___"
+
+/* What a scoring program returns beside the loss: empty unless that is a cross-entropy. */
+#define SCORED_LABELS LOSS_PREFIX "labels"
+#define SCORED_PREDICTIONS LOSS_PREFIX "predictions"
+
+typedef enum { LOSS_OF_MODEL, LOSS_CROSS_ENTROPY, LOSS_MSE, LOSS_L1 } LossKind;
+
+typedef struct {
+    WeftWeight about;
+    const Value *value; /* in the model's graph: an initializer, or the output of an Identity */
+    const Stored *stored;
+    Variable *variable; /* if it is trained, or a statistic */
+} Weight;
+
+typedef struct TrainState {
+    LossKind loss_kind;
+    const char *loss;
+    const char *prediction, *target; /* of a built-in loss */
+    const Node *softmax;             /* of the model: what cross-entropy looks behind */
+    int64_t ignore_index;
+    ARRAY(Weight) weights;
+    Map weight_by_name;
+    ARRAY(const char *) watched; /* tensors whose gradients are anchored */
+    ARRAY(Variable *) state;     /* the optimizer's, without what is zero between updates */
+} TrainState;
+
+static inline bool has_optimizer(const WeftOptions *options) {
+    return options->train.optimizer.kind != WEFT_NO_OPTIMIZER && !options->train.is_scoring;
+}
+
+static inline unsigned micro_batches(const WeftOptions *options) {
+    return MAX(options->train.optimizer.accumulation, 1);
+}
+
+/* NULL if no weight has that name. */
+static inline Weight *find_weight(const TrainState *train, const char *name) {
+    return name ? map_get(&train->weight_by_name, name) : NULL;
+}
+
+static inline bool is_trained(const Weight *weight) {
+    return weight && weight->about.role == WEFT_WEIGHT_TRAINED;
+}
+
+/* Whether a gradient can pass from a node to that input. */
+static inline bool input_takes_gradient(const Node *node, int index) {
+    return node->in[index] && (index >= 32 || !node->op || !(node->op->no_grad & INPUT_BIT(index)));
+}
+
+/* `name` is NULL if there was no memory for it. */
+static inline void name_value(Builder *b, Value *value, const char *name) {
+    if (!build_failed(b))
+        build_check_memory(b, name && graph_name(b->graph, value, name));
+}
+
+/* ---- Preparing a program, in this order ---- */
+
+WeftStatus train_prepare(WeftProgram *program, WeftError *error);
+WeftStatus prepare_loss(WeftProgram *program, WeftError *error);
+WeftStatus prepare_weights(WeftProgram *program, WeftError *error);
+WeftStatus prepare_optimizer(WeftProgram *program, WeftError *error);
+
+/* Adds a variable that starts as `stored`. */
+WeftStatus declare_stored(WeftProgram *program, const char *name, const Stored *stored, Variable **out,
+                          WeftError *error);
+
+/* Makes a variable of the tensor, if it is an initializer. */
+WeftStatus keep_unfolded(WeftProgram *program, const char *name, WeftError *error);
+
+/* Sets `*role` if the weight looks like a normaliser, a mask or a position table. */
+WeftStatus recognise_constant(const Weight *weight, WeftWeightRole *role, WeftError *error);
+
+/* Whether the node of a model only passes on some of its first input's elements. */
+bool only_moves_data(const Node *node);
+
+/* Fills out[i] with the gradient of the sum of `y` by xs.items[i], at the end of the graph. */
+void build_gradients(Builder *b, Value *y, Values xs, Value *out[]);
+
+/* The rewrite that turns a generic gradient node into what its operator's `grad` builds. */
+Value *expand_gradient(Builder *b, const Node *node);
+
+/* The rewrite that turns L1 and LambSquare, which have no kernel, into reductions. */
+Value *spell_out_reduction(Builder *b, const Node *node);

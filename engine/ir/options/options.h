@@ -1,0 +1,49 @@
+/* What WeftOptions holds. A program keeps a plain copy of the struct and shares the arena, so whatever a
+ * field points to lives in that arena and is never changed: setters replace it, or append to an ARRAY. */
+#pragma once
+
+#include "base/array.h"
+#include "ir/isa.h"
+#include "ir/options/inspect.h"
+#include "ir/options/memory.h"
+#include "ir/options/precision.h"
+#include "ir/options/replicas.h"
+#include "ir/options/train.h"
+#include <stdatomic.h>
+#include <weft/program.h>
+
+typedef struct {
+    Arena arena;
+    atomic_int references;
+} SharedArena;
+
+struct WeftOptions {
+    SharedArena *memory;
+    WeftError error; /* the first failure of a setter */
+    unsigned threads;
+    WeftPool *pool;
+    bool optimize;
+    Isa isa;
+    uint64_t seed;
+    WeftScheduleOptions schedule;
+    ARRAY(const char *) anchors;
+    LinearOptions linear;
+    TrainOptions train;
+    ReplicaOptions replicas;
+    MemoryOptions memory_use;
+    InspectOptions inspect;
+};
+
+/* For setters. After a failure, which they record, the first two give NULL. */
+void *options_alloc(WeftOptions *options, size_t count, size_t size);
+const char *options_text(WeftOptions *options, const char *text);
+void options_fail(WeftOptions *options, WeftStatus status, const char *format, ...) PRINTF_LIKE(3, 4);
+
+#define OPTIONS_PUSH(options, array, ...)                                                                    \
+    (ARRAY_PUSH(&(options)->memory->arena, array, __VA_ARGS__)                                               \
+         ? (void)0                                                                                           \
+         : options_fail(options, WEFT_NO_MEMORY, "out of memory"))
+
+/* `to` shares the memory of `from` until options_release(). */
+void options_copy(WeftOptions *to, const WeftOptions *from);
+void options_release(WeftOptions *options);

@@ -1,0 +1,47 @@
+/* The options of training, and the choice of named patterns. */
+#pragma once
+
+#include "base/array.h"
+#include "ir/variables/variables.h"
+#include <weft/train.h>
+
+typedef struct {
+    const char *weight; /* NULL: every weight that has no setting of its own */
+    WeftHyper hyper;
+    double value;
+    bool may_change;
+} HyperSetting;
+
+typedef struct {
+    const char **weights; /* NULL: all */
+    size_t count;
+    double max_norm;
+} ClipGroup;
+
+typedef struct {
+    bool is_chosen;   /* by the user, so other simplifications stand back until STAGE_EXPANDED */
+    uint64_t enabled; /* if chosen: a bit for each row of the table of patterns */
+} PatternSet;
+
+typedef struct {
+    const char *loss, *prediction;
+    int64_t ignore_index;
+    bool has_ignore_index;
+    bool anchors_gradients;
+
+    WeftOptimizer optimizer;
+    ARRAY(HyperSetting) hypers;
+    ARRAY(ClipGroup) clipping;
+    ARRAY(const char *) frozen, chosen; /* globs */
+    bool keeps_modes;
+    bool frees_batch;
+    PatternSet patterns;
+
+    /* Set by a trainer for its own programs. */
+    bool is_in_trainer;
+    bool is_scoring;      /* the forward pass alone, in inference mode */
+    Variables *variables; /* of the program that came first */
+} TrainOptions;
+
+/* Whether the pattern of that name, which must exist, is switched on. */
+bool pattern_is_on(const struct WeftOptions *options, const char *name);

@@ -1,0 +1,76 @@
+#include "ir/variables/storage.h"
+#include "ir/numbers.h"
+#include <math.h>
+
+Shape variable_whole_shape(const Variable *variable) {
+    Shape shape = variable->shape;
+    if (variable->spread) { /* its initializer had room for the axis */
+        UNUSED WeftStatus status = weft_grouping_shape_on_host(variable->spread->groups, "", &shape, NULL);
+        assert(status == WEFT_OK);
+    }
+    return shape;
+}
+
+size_t variable_whole_bytes(const Variable *variable) {
+    return variable_bytes(variable) * (variable->spread ? weft_grouping_count(variable->spread->groups) : 1);
+}
+
+WeftStatus variable_read(Variable *variable, size_t first, size_t bytes, void *to, WeftError *error) {
+    return variable->spread ? spread_read(variable->spread, first, bytes, to, error)
+                            : variable_read_local(variable, first, bytes, to, error);
+}
+
+WeftStatus variable_write(Variable *variable, size_t first, size_t bytes, const void *from,
+                          WeftError *error) {
+    if (variable->spread)
+        return spread_write(variable->spread, first, bytes, from, error);
+    for (size_t copy = 0; copy < (size_t)MAX(variable->copies, 1); copy++)
+        TRY(variable_write_local(variable, copy * variable_bytes(variable) + first, bytes, from, error));
+    return WEFT_OK;
+}
+
+static WeftStatus gather_contents(Variable *variable, Arena *scratch, Stored *contents, WeftError *error) {
+    SCOPED_ARENA(passing);
+    Arena *arena = variable->spread->site.rank == 0 ? scratch : &passing;
+    void *data = arena_alloc(arena, variable_whole_bytes(variable), 1);
+    if (!data)
+        return arena_error(arena, error);
+    *contents = (Stored){variable->type, variable_whole_shape(variable), arena == scratch ? data : NULL};
+    return variable_read(variable, 0, variable_whole_bytes(variable), data, error);
+}
+
+WeftStatus variable_contents(Variable *variable, Arena *scratch, Stored *contents, WeftError *error) {
+    if (variable->spread)
+        return gather_contents(variable, scratch, contents, error);
+    TRY(variable_load(variable, error));
+    *contents = (Stored){variable->type, variable->shape, variable->data};
+    const Spill *spill = variable->spill;
+    if (spill)
+        *contents = (Stored){variable->type, variable->shape,        NULL,
+                             spill->file,    variable->spill_offset, spill->folder};
+    return WEFT_OK;
+}
+
+static WeftStatus count_not_finite(Variable *holder, double *found, WeftError *error) {
+    size_t size = weft_type_size(holder->type), total = variable_local_bytes(holder) / size;
+    double raw[2048], numbers[COUNT(raw)];
+    for (size_t first = 0; first < total && type_is_float(holder->type); first += COUNT(raw)) {
+        size_t count = MIN(COUNT(raw), total - first), here = 0;
+        TRY(variable_read_local(holder, first * size, count * size, raw, error));
+        load_doubles(holder->type, raw, 0, count, numbers);
+        for (size_t i = 0; i < count; i++)
+            here += !isfinite(numbers[i]);
+        *found += (double)here;
+    }
+    return WEFT_OK;
+}
+
+WeftStatus variable_require_finite(Variable *variable, WeftError *error) {
+    double found = 0;
+    TRY(count_not_finite(variable_holder(variable), &found, error));
+    if (variable->spread)
+        TRY(weft_transport_sum(variable->spread->site.transport, &found, 1, error));
+    return found == 0 ? WEFT_OK
+                      : error_set(error, WEFT_CHECK_FAILED,
+                                  "'%s' holds a NaN or an infinity, so it is not saved", variable->name);
+}

@@ -1,0 +1,20 @@
+/* The only way from training to a variable's bytes. They are those of the whole tensor, in the model's
+ * layout, however it is grouped or sharded. Every rank must make the same calls. */
+#pragma once
+
+#include "ir/variables/spread.h"
+
+/* With an axis for the groups, if there are several. */
+Shape variable_whole_shape(const Variable *variable);
+size_t variable_whole_bytes(const Variable *variable);
+
+WeftStatus variable_read(Variable *variable, size_t first, size_t bytes, void *to, WeftError *error);
+
+/* Writes to every copy. */
+WeftStatus variable_write(Variable *variable, size_t first, size_t bytes, const void *from, WeftError *error);
+
+/* The same bytes, for rank 0 to save a model. They hold until the next run, or until `scratch` is freed. */
+WeftStatus variable_contents(Variable *variable, Arena *scratch, Stored *contents, WeftError *error);
+
+/* WEFT_CHECK_FAILED if it holds a NaN or an infinity: such a tensor must not replace a good one in a file. */
+WeftStatus variable_require_finite(Variable *variable, WeftError *error);

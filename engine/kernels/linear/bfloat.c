@@ -1,0 +1,152 @@
+/* Products of factors rounded to bfloat16, with float32 sums. A word holds two steps of the depth. */
+#include "kernels/linear/dot_tile.h"
+#include "kernels/linear/multiplier.h"
+#ifdef __AVX512F__
+#include "kernels/linear/amx.h"
+#endif
+
+enum { CHUNK = 2 * LANES }; /* of the depth, converted at a time */
+
+INLINE Vec dot_words(Vec sum, Words a, Words b, bool is_native) {
+#ifdef __AVX512F__
+    if (is_native) {
+        __asm__("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+        return sum;
+    }
+#endif
+    sum += (Vec)(a & 0xffff0000) * (Vec)(b & 0xffff0000);
+    return sum + (Vec)(a << 16) * (Vec)(b << 16);
+}
+
+/* To nearest, ties to even, in the high half of each word. */
+INLINE Words rounded(Vec x) {
+    Words bits = (Words)x, nearest = bits + 0x7fff + (bits >> 16 & 1);
+    return (Words)vec_select(vec_abs(x) <= INFINITY, (Vec)nearest, vec_splat(NAN)) & 0xffff0000;
+}
+
+static size_t rows_bytes(size_t rows, size_t depth) {
+    return rows * ROUND_UP(depth, CHUNK) * sizeof(uint16_t);
+}
+
+static size_t panels_bytes(size_t depth, size_t columns) {
+    return ROUND_UP(depth, CHUNK) * ROUND_UP(columns, PANEL_COLUMNS) * sizeof(uint16_t);
+}
+
+/* Of a chunk, the first vector goes into the low halves of the words and the second into the high halves.
+ * Rows and panels agree on that, and so neither needs a shuffle. */
+INLINE Words pair_up(const float *low, size_t low_count, const float *high, size_t high_count) {
+    return rounded(vec_load_upto(low, low_count)) >> 16 | rounded(vec_load_upto(high, high_count));
+}
+
+static void pack_rows(void *to, Matrix a, size_t rows, size_t depth, const float *balance) {
+    size_t chunks = CEIL_DIV(depth, CHUNK);
+    float copied[LANES * CHUNK];
+    for (size_t first = 0; first < rows; first += LANES)
+        for (size_t chunk = 0; chunk < chunks; chunk++) {
+            size_t height = MIN(rows - first, LANES), count = MIN(depth - chunk * CHUNK, CHUNK);
+            Matrix part = matrix_from(a, first, chunk * CHUNK);
+            if (a.column_stride != 1) {
+                KERNELS(gemm_kernels).copy(copied, CHUNK, part, height, count);
+                part = (Matrix){copied, CHUNK, 1};
+            }
+            for (size_t r = 0; r < height; r++, part.data += part.row_stride)
+                ((Words *)to)[(first + r) * chunks + chunk] =
+                    pair_up(part.data, count, part.data + LANES, count - MIN(count, LANES));
+        }
+}
+
+static void pack_panel(void *to, Matrix b, size_t depth, size_t columns, const float *balance) {
+    Words *words = to;
+    float copied[CHUNK * PANEL_COLUMNS];
+    for (size_t k = 0; k < depth; k += CHUNK) {
+        Matrix part = matrix_from(b, k, 0);
+        bool is_whole = k + CHUNK <= depth && columns == PANEL_COLUMNS;
+        if (!is_whole)
+            memset(copied, 0, sizeof copied);
+        if (!is_whole || b.column_stride != 1) {
+            KERNELS(gemm_kernels).copy(copied, PANEL_COLUMNS, part, MIN(depth - k, CHUNK), columns);
+            part = (Matrix){copied, PANEL_COLUMNS, 1};
+        }
+        for (size_t r = 0; r < LANES; r++, part.data += part.row_stride)
+            for (size_t n = 0; n < PANEL_COLUMNS; n += LANES)
+                *words++ = pair_up(part.data + n, LANES, part.data + LANES * part.row_stride + n, LANES);
+    }
+}
+
+INLINE void multiply_tile(const PanelProduct *p, size_t row, int rows, Prefetch *prefetch, bool is_native) {
+    size_t words = ROUND_UP(p->depth, CHUNK) / 2;
+    Vec sums[TILE_ROWS * TILE_VECTORS];
+    dot_tile(sums, rows, (const uint32_t *)p->packed_rows + row * words, p->panel, words, prefetch,
+             is_native);
+    GemmOutput out = gemm_output_from(p->out, row, 0);
+    output_sums(&out, sums, rows, TILE_VECTORS, p->columns);
+}
+
+INLINE void multiply(const PanelProduct *p, bool is_native) {
+    size_t turns = CEIL_DIV(p->rows, TILE_ROWS) * CEIL_DIV(p->depth, 2);
+    Prefetch prefetch = prefetch_runs(p->ahead, p->ahead_bytes, p->ahead_runs, p->ahead_stride, turns);
+    EACH_DOT_TILE(multiply_tile, p, &prefetch, is_native);
+}
+
+#ifdef __AVX512F__
+INLINE void output_rows(const PanelProduct *p, size_t row, int rows, const Vec *all, size_t first) {
+    Vec sums[TILE_ROWS * TILE_VECTORS];
+    UNROLL for (int i = 0; i < rows * TILE_VECTORS; i++) sums[i] = all[row * TILE_VECTORS + i];
+    GemmOutput out = gemm_output_from(p->out, first + row, 0);
+    output_sums(&out, sums, rows, TILE_VECTORS, p->columns);
+}
+
+/* A chunk of the packed rows, and of a vector's width of the panel, is just what the matrix unit loads. */
+static void multiply_by_matrix_unit(const PanelProduct *p) {
+    enum { BLOCK_ROWS = 2 * AMX_ROWS, MOST_FETCHES = 32 };
+    size_t chunks = CEIL_DIV(p->depth, CHUNK), halves = CEIL_DIV(p->columns, 2 * LANES);
+    size_t steps = MAX(CEIL_DIV(p->rows, BLOCK_ROWS) * halves * chunks, 1);
+    size_t fetches = MIN(CEIL_DIV(p->ahead_bytes * MAX(p->ahead_runs, 1), steps * CACHE_LINE), MOST_FETCHES);
+    Prefetch prefetch =
+        prefetch_runs(p->ahead, p->ahead_bytes, p->ahead_runs, p->ahead_stride, steps * fetches);
+    _Alignas(CACHE_LINE) Vec sums[BLOCK_ROWS * TILE_VECTORS] = {0};
+    PanelProduct block = *p;
+    for (size_t first = 0; first < p->rows; first += BLOCK_ROWS) {
+        block.rows = MIN(p->rows - first, BLOCK_ROWS);
+        if (first == 0 || block.rows < BLOCK_ROWS)
+            amx_configure(block.rows);
+        for (size_t half = 0; half < halves; half++) {
+            const Vec *a = (const Vec *)p->packed_rows + first * chunks,
+                      *b = (const Vec *)p->panel + 2 * half;
+            amx_zero_sums();
+            for (size_t chunk = 0; chunk < chunks; chunk++, b += AMX_ROWS * TILE_VECTORS) {
+                amx_add_terms(block.rows, a + chunk, chunks, b, TILE_VECTORS);
+                for (size_t i = 0; i < fetches; i++)
+                    prefetch_turn(&prefetch);
+            }
+            amx_store_sums(sums + 2 * half, TILE_VECTORS);
+        }
+        EACH_DOT_TILE(output_rows, &block, sums, first);
+    }
+    amx_release();
+}
+#endif
+
+static void multiply_bfloat(const PanelProduct *p) {
+#ifdef __AVX512F__
+    if (isa_has_matrix_unit()) {
+        multiply_by_matrix_unit(p);
+        return;
+    }
+    if (__builtin_cpu_supports("avx512bf16")) {
+        multiply(p, true);
+        return;
+    }
+#endif
+    multiply(p, false);
+}
+
+const Multiplier KERNELS(bfloat_multiplier) = {
+    .strip_rows = TILE_ROWS,
+    .panel_columns = PANEL_COLUMNS,
+    .rows_bytes = rows_bytes,
+    .panels_bytes = panels_bytes,
+    .pack_rows = pack_rows,
+    .pack_panel = pack_panel,
+    .multiply = multiply_bfloat,
+};

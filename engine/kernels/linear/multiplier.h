@@ -1,0 +1,40 @@
+/* A way to multiply float32 matrices: how it packs the rows of A and the columns of B, and its register tile.
+ * No function takes more depth than MOST_DEPTH: a deeper product is a sum of several. */
+#pragma once
+
+#include "kernels/linear/gemm.h"
+
+enum { MOST_DEPTH = 768 }; /* two panels and a hundred rows fit the L2 cache */
+
+/* Any number of rows times one panel. */
+typedef struct {
+    size_t rows, columns, depth;
+    const void *packed_rows;
+    Matrix a; /* in place of packed rows, where the multiplier allows it */
+    const void *panel;
+    GemmOutput out;
+    const void *ahead; /* as in a GemmBlock: the next panel, or what it will be packed from */
+    size_t ahead_bytes, ahead_runs, ahead_stride;
+} PanelProduct;
+
+typedef struct {
+    size_t strip_rows, panel_columns;
+    bool reads_rows_in_place;
+
+    /* Packed sizes. They are also where a row or column starts, if it is the first of a strip or panel. */
+    size_t (*rows_bytes)(size_t rows, size_t depth);
+    size_t (*panels_bytes)(size_t depth, size_t columns);
+
+    /* NULL if none is needed. Otherwise it gives one factor for each row of B, from all of B's columns, and
+     * packing takes those of its own rows. */
+    void (*find_balance)(float *balance, Matrix b, size_t depth, size_t columns);
+
+    void (*pack_rows)(void *to, Matrix a, size_t rows, size_t depth, const float *balance);
+    void (*pack_panel)(void *to, Matrix b, size_t depth, size_t columns, const float *balance);
+
+    void (*multiply)(const PanelProduct *product);
+} Multiplier;
+
+DECLARE_KERNELS(Multiplier, plain_multiplier);
+DECLARE_KERNELS(Multiplier, bfloat_multiplier);
+DECLARE_KERNELS(Multiplier, paired_multiplier); /* empty unless vectors have 64 bytes */

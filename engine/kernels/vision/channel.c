@@ -1,0 +1,121 @@
+#include "kernels/vision/channel.h"
+
+/* Rows are taken so many at a time: enough to pay for loading a channel's numbers, and few enough that the
+ * prefetcher sees one stream. */
+enum { ROWS_AT_ONCE = 8, SUM_VECTORS = 4 };
+
+typedef struct {
+    Vec scale, shift, z_scale, low, high;
+} Terms;
+
+INLINE void affine_lanes(const AffineOperands *o, const Terms *t, size_t at, size_t lanes, bool has_z) {
+    Vec y = vec_load_upto(o->x + at, lanes) * t->scale + t->shift;
+    if (has_z)
+        y += vec_load_upto(o->z + at, lanes) * t->z_scale;
+    vec_store_upto(o->y + at, vec_min(t->high, vec_max(t->low, y)), lanes);
+}
+
+INLINE void affine_by_row(ChannelBlock block, AffineOperands o, Terms t) {
+    for (size_t r = 0; r < block.rows; r++) {
+        t.scale = vec_splat(o.scale[r]);
+        t.shift = vec_splat(o.shift ? o.shift[r] : 0);
+        t.z_scale = vec_splat(o.z_scale ? o.z_scale[r] : 1);
+        for (size_t c = 0; c < block.columns; c += LANES)
+            affine_lanes(&o, &t, r * block.columns + c, block.columns - c, o.z);
+    }
+}
+
+INLINE void affine_by_column(ChannelBlock block, AffineOperands o, Terms t, bool has_z) {
+    for (size_t first = 0; first < block.rows; first += ROWS_AT_ONCE) {
+        size_t end = MIN(first + ROWS_AT_ONCE, block.rows);
+        for (size_t c = 0; c < block.columns; c += LANES) {
+            size_t lanes = block.columns - c;
+            t.scale = vec_load_upto(o.scale + c, lanes);
+            t.shift = o.shift ? vec_load_upto(o.shift + c, lanes) : (Vec){0};
+            t.z_scale = o.z_scale ? vec_load_upto(o.z_scale + c, lanes) : vec_splat(1);
+            for (size_t r = first; r < end; r++)
+                affine_lanes(&o, &t, r * block.columns + c, lanes, has_z);
+        }
+    }
+}
+
+static void affine(ChannelBlock block, const AffineOperands *o) {
+    Terms terms = {0};
+    activation_bounds(o->activation, &terms.low, &terms.high);
+    if (!block.channels_last)
+        affine_by_row(block, *o, terms);
+    else if (o->z)
+        affine_by_column(block, *o, terms, true);
+    else
+        affine_by_column(block, *o, terms, false);
+    if (!activation_is_clamp(o->activation))
+        activate_rows(o->activation, o->y, 1, block.rows * block.columns, 0);
+}
+
+/* Floats add up only so many vectors before doubles take over. */
+enum { FLOAT_RUN = 256 };
+
+static void sums_by_row(ChannelBlock block, const SumOperands *o) {
+    for (size_t r = 0; r < block.rows; r++) {
+        const float *p = o->p + r * block.columns, *q = o->q + r * block.columns;
+        float origin = o->origins ? o->origins[r * o->origin_stride] : 0;
+        double sum = 0, product = 0;
+        size_t c = 0;
+        while (c + LANES <= block.columns) {
+            Vec sums = {0}, products = {0};
+            for (size_t i = 0; i < FLOAT_RUN && c + LANES <= block.columns; i++, c += LANES) {
+                Vec v = vec_load(p + c) - origin;
+                sums += v;
+                products += v * (vec_load(q + c) - origin);
+            }
+            sum += vec_sum(sums);
+            product += vec_sum(products);
+        }
+        for (; c < block.columns; c++) {
+            sum += p[c] - origin;
+            product += (p[c] - origin) * (q[c] - origin);
+        }
+        o->sums[r] = sum;
+        o->products[r] = product;
+    }
+}
+
+INLINE void sum_columns(ChannelBlock block, const SumOperands *o, size_t first, int vectors, size_t lanes) {
+    Vec origins[SUM_VECTORS], sums[SUM_VECTORS], products[SUM_VECTORS];
+    UNROLL for (int v = 0; v < vectors; v++) {
+        origins[v] = o->origins ? vec_load_upto(o->origins + first + v * LANES, lanes) : (Vec){0};
+        sums[v] = products[v] = (Vec){0};
+    }
+    for (size_t r = 0, at = first; r < block.rows; r++, at += block.columns) {
+        UNROLL for (int v = 0; v < vectors; v++) {
+            Vec p = vec_load_upto(o->p + at + v * LANES, lanes) - origins[v];
+            sums[v] += p;
+            products[v] += p * (vec_load_upto(o->q + at + v * LANES, lanes) - origins[v]);
+        }
+    }
+    UNROLL for (int v = 0; v < vectors; v++) {
+        float sum[LANES], product[LANES];
+        vec_store(sum, sums[v]);
+        vec_store(product, products[v]);
+        for (size_t i = 0; i < lanes; i++) {
+            o->sums[first + v * LANES + i] = sum[i];
+            o->products[first + v * LANES + i] = product[i];
+        }
+    }
+}
+
+static void sums_by_column(ChannelBlock block, const SumOperands *o) {
+    size_t c = 0;
+    for (; c + SUM_VECTORS * LANES <= block.columns; c += SUM_VECTORS * LANES)
+        sum_columns(block, o, c, SUM_VECTORS, LANES);
+    for (; c + 2 * LANES <= block.columns; c += 2 * LANES)
+        sum_columns(block, o, c, 2, LANES);
+    for (; c < block.columns; c += LANES)
+        sum_columns(block, o, c, 1, MIN(block.columns - c, LANES));
+}
+
+static void sums(ChannelBlock block, const SumOperands *operands) {
+    (block.channels_last ? sums_by_column : sums_by_row)(block, operands);
+}
+
+const ChannelKernels KERNELS(channel_kernels) = {affine, sums};

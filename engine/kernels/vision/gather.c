@@ -1,0 +1,138 @@
+#include "kernels/vision/gather.h"
+#include "kernels/vec.h"
+#include <math.h>
+
+/* Where the rows of a strip start. A short strip repeats its last, so that one unrolled loop serves all. */
+typedef struct {
+    size_t in[STRIP_ROWS], out[STRIP_ROWS];
+} Rows;
+
+INLINE Rows rows_of(const Strip *strip, size_t channels) {
+    Rows rows;
+    UNROLL for (size_t r = 0; r < STRIP_ROWS; r++) {
+        rows.in[r] = strip->in[MIN(r, strip->rows - 1)] * channels;
+        rows.out[r] = strip->out[MIN(r, strip->rows - 1)] * channels;
+    }
+    return rows;
+}
+
+INLINE IntVec tap_number(const Tap *tap) {
+    return (IntVec){0} + (int32_t)tap->index;
+}
+
+INLINE void max_of_lanes(const PoolOperands *pool, const Strip *strip, const Rows *rows, size_t channel,
+                         size_t lanes, bool finds_winners) {
+    Vec best[STRIP_ROWS];
+    IntVec winner[STRIP_ROWS];
+    UNROLL for (int r = 0; r < STRIP_ROWS; r++) {
+        best[r] = vec_splat(-INFINITY);
+        winner[r] = strip->n_taps ? tap_number(strip->taps) : (IntVec){0};
+    }
+    for (const Tap *tap = strip->taps, *end = tap + strip->n_taps; tap < end; tap++) {
+        const float *x = pool->x + tap->pixel * pool->channels + channel;
+        UNROLL for (int r = 0; r < STRIP_ROWS; r++) {
+            Vec v = vec_load_upto(x + rows->in[r], lanes);
+            if (finds_winners)
+                winner[r] = (IntVec)vec_select(v > best[r], (Vec)tap_number(tap), (Vec)winner[r]);
+            best[r] = vec_max(v, best[r]);
+        }
+    }
+    UNROLL for (int r = 0; r < STRIP_ROWS; r++) {
+        vec_store_upto(pool->y + rows->out[r] + channel, best[r], lanes);
+        if (finds_winners)
+            vec_store_upto((float *)pool->winners + rows->out[r] + channel, (Vec)winner[r], lanes);
+    }
+}
+
+static void max_pool(const PoolOperands *pool, const Strip *strip) {
+    Rows rows = rows_of(strip, pool->channels);
+    for (size_t c = 0; c < pool->channels; c += LANES) {
+        if (c + LANES > pool->channels)
+            max_of_lanes(pool, strip, &rows, c, pool->channels - c, pool->winners);
+        else if (pool->winners)
+            max_of_lanes(pool, strip, &rows, c, LANES, true);
+        else
+            max_of_lanes(pool, strip, &rows, c, LANES, false);
+    }
+}
+
+INLINE void sum_of_lanes(const PoolOperands *pool, const Strip *strip, const Rows *rows, size_t channel,
+                         size_t lanes, float factor, bool is_routed) {
+    Vec sums[STRIP_ROWS];
+    UNROLL for (int r = 0; r < STRIP_ROWS; r++) sums[r] = (Vec){0};
+    for (const Tap *tap = strip->taps, *end = tap + strip->n_taps; tap < end; tap++) {
+        size_t at = tap->pixel * pool->channels + channel;
+        UNROLL for (int r = 0; r < STRIP_ROWS; r++) {
+            Vec v = vec_load_upto(pool->x + at + rows->in[r], lanes);
+            if (is_routed) {
+                IntVec route = (IntVec)vec_load_upto((const float *)pool->routes + at + rows->in[r], lanes);
+                v = vec_select(route == tap_number(tap), v, (Vec){0});
+            }
+            sums[r] += v;
+        }
+    }
+    UNROLL for (int r = 0; r < STRIP_ROWS; r++) {
+        vec_store_upto(pool->y + rows->out[r] + channel, sums[r] * factor, lanes);
+    }
+}
+
+static void sum_pool(const PoolOperands *pool, const Strip *strip, float factor) {
+    Rows rows = rows_of(strip, pool->channels);
+    for (size_t c = 0; c < pool->channels; c += LANES) {
+        if (c + LANES > pool->channels)
+            sum_of_lanes(pool, strip, &rows, c, pool->channels - c, factor, pool->routes);
+        else if (pool->routes)
+            sum_of_lanes(pool, strip, &rows, c, LANES, factor, true);
+        else
+            sum_of_lanes(pool, strip, &rows, c, LANES, factor, false);
+    }
+}
+
+static void unfold(Strips strips, ImageSlice x, size_t taps, float *patches) {
+    size_t patch_floats = taps * x.channels;
+    for (const Strip *strip = strips.items; strip < strips.items + strips.count; strip++) {
+        size_t floats = strip->run * x.channels;
+        for (size_t r = 0; r < strip->rows; r++) {
+            float *patch = patches + (strip->out[r] - strips.pixels.first) * patch_floats;
+            if (strip->n_taps * strip->run < taps)
+                memset(patch, 0, patch_floats * sizeof(float));
+            for (const Tap *tap = strip->taps, *end = tap + strip->n_taps; tap < end; tap++) {
+                const float *from = x.data + (strip->in[r] + tap->pixel) * x.stride;
+                float *to = patch + tap->index * x.channels;
+                for (size_t i = 0; i < floats; i += LANES)
+                    vec_store_upto(to + i, vec_load_upto(from + i, floats - i), floats - i);
+            }
+        }
+    }
+}
+
+INLINE void correlate_lanes(const Strip *strip, ImageSlice x, const float *dy, float *sums, size_t stride,
+                            size_t lanes) {
+    Rows rows = rows_of(strip, x.stride);
+    Vec gradients[STRIP_ROWS];
+    UNROLL for (size_t r = 0; r < STRIP_ROWS; r++) {
+        gradients[r] = r < strip->rows ? vec_load_upto(dy + rows.out[r], lanes) : (Vec){0};
+    }
+    for (const Tap *tap = strip->taps, *end = tap + strip->n_taps; tap < end; tap++) {
+        const float *pixels = x.data + tap->pixel * x.stride;
+        Vec sum = vec_load(sums + tap->index * stride);
+        UNROLL for (int r = 0; r < STRIP_ROWS; r++) {
+            sum += vec_load_upto(pixels + rows.in[r], lanes) * gradients[r];
+        }
+        vec_store(sums + tap->index * stride, sum);
+    }
+}
+
+static void correlate(Strips strips, ImageSlice x, const float *dy, float *sums, size_t stride) {
+    for (const Strip *strip = strips.items; strip < strips.items + strips.count; strip++) {
+        for (size_t c = 0; c < x.channels; c += LANES) {
+            ImageSlice lanes = {x.data + c, x.stride};
+            if (c + LANES <= x.channels)
+                correlate_lanes(strip, lanes, dy + c, sums + c, stride, LANES);
+            else
+                correlate_lanes(strip, lanes, dy + c, sums + c, stride, x.channels - c);
+        }
+    }
+}
+
+const GatherKernels KERNELS(gather_kernels) = {max_pool, sum_pool, unfold, correlate};

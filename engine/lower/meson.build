@@ -1,1 +1,0 @@
-engine_sources += files('connect.c', 'evaluate.c', 'in_place.c', 'lower.c', 'tasks.c')

@@ -1,0 +1,8 @@
+engine_sources += files(
+  'bucket.c',
+  'collective.c',
+  'exchange.c',
+  'in_process.c',
+  'moves.c',
+  'reduction.c',
+)

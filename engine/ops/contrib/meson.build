@@ -1,0 +1,10 @@
+engine_sources += files(
+  'activations.c',
+  'beam_search.c',
+  'blockwise.c',
+  'graphcore.c',
+  'narrow_product.c',
+  'normalization.c',
+  'products.c',
+  'quantized.c',
+)

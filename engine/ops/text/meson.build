@@ -1,0 +1,1 @@
+engine_sources += files('ngrams.c', 'regex_compile.c', 'regex_match.c', 'strings.c')

@@ -1,0 +1,168 @@
+#include "ops/transfer/transfers.h"
+
+#include "compile/lower/tasks.h"
+#include "ir/variables/variables.h"
+
+enum { PIECE_BYTES = 4 << 20 }; /* a tile, so that a cancel is noticed soon */
+
+typedef struct {
+    Variable *variable;
+    const Stored *stored;
+    size_t first_byte, bytes;
+} Transfer;
+
+Part whole_part(const Value *value) {
+    Part part = {value->type, .shape.rank = value->shape.rank};
+    copy_bytes(part.shape.dims, value->shape.dims, (size_t)value->shape.rank * sizeof(int64_t));
+    return part;
+}
+
+static Attr part_attr(const Part *part) {
+    return bytes_attr("part", part, sizeof *part);
+}
+
+static Value *build_transfer(Builder *b, const char *op, Values inputs, Attrs attrs) {
+    Role role = b->placement.role;
+    b->placement.role = ROLE_TRANSFER;
+    Value *out = build(b, op, inputs, attrs);
+    b->placement.role = role;
+    return out;
+}
+
+Value *op_load(Builder *b, Value *source, Part part, Node *ahead_of) {
+    /* Replicas that share a variable or a weight share its room too; each has its own activations. */
+    bool is_variable = source->variable || producer_if(source, "SpillStore");
+    const char *reserve = is_variable || source->stored ? "Reserve" : "ReserveEach";
+    Node *before = b->before;
+    b->before = ahead_of ? ahead_of : before;
+    Value *room = build_transfer(b, reserve, INPUTS(is_variable ? source : NULL), ATTRS(part_attr(&part)));
+    b->before = before;
+    if (ahead_of && !build_failed(b))
+        build_check_memory(b, graph_add_order(b->graph, room->producer, ahead_of));
+    Attr weight = {"weight", ATTR_TENSOR, .tensor = source->stored};
+    return build_transfer(b, "SpillLoad", INPUTS(room, source->stored ? NULL : source),
+                          ATTRS(part_attr(&part), weight));
+}
+
+Value *op_store(Builder *b, Value *variable, Value *data, size_t first_byte) {
+    return build_transfer(b, "SpillStore", INPUTS(variable, data),
+                          ATTRS(int_attr("first_byte", (int64_t)first_byte)));
+}
+
+Value *op_spill(Builder *b, Value *data) {
+    return build_transfer(b, "Spill", INPUTS(data), NO_ATTRS);
+}
+
+Value *op_window(Builder *b, Value *whole, Part part) {
+    return build(b, "Window", INPUTS(whole), ATTRS(part_attr(&part)));
+}
+
+Value *op_rejoin(Builder *b, Value *window, Part whole) {
+    return build(b, "Rejoin", INPUTS(window), ATTRS(part_attr(&whole)));
+}
+
+size_t transferred_bytes(const Node *node) {
+    if (node_is(node, "SpillLoad") || node_is(node, "Spill"))
+        return value_bytes(node->in[0]);
+    return node_is(node, "SpillStore") ? value_bytes(node->in[1]) : 0;
+}
+
+static void infer_part(Builder *b, Node *node) {
+    set_output(node, 0, part_of(node)->type, part_of(node)->shape);
+}
+
+static void infer_receipt(Builder *b, Node *node) {
+    set_output(node, 0, WEFT_UINT64, SCALAR_SHAPE);
+}
+
+static void load_tile(const Tile *tile) {
+    const Transfer *transfer = tile->args;
+    Range range = tile_range(tile->index, PIECE_BYTES, transfer->bytes);
+    size_t first = transfer->first_byte + range.first, bytes = range.end - range.first;
+    char *to = (char *)tile->out[0] + range.first;
+    WeftError error;
+    WeftStatus status = transfer->variable ? variable_read_local(transfer->variable, first, bytes, to, &error)
+                        : transfer->stored ? stored_read(transfer->stored, first, bytes, to, &error)
+                                           : spill_read(tile->spill, *(const uint64_t *)tile->in[1] + first,
+                                                        bytes, to, &error);
+    if (status != WEFT_OK)
+        tile_fail_with(tile, &error);
+}
+
+static void store_tile(const Tile *tile) {
+    const Transfer *transfer = tile->args;
+    Range range = tile_range(tile->index, PIECE_BYTES, transfer->bytes);
+    size_t first = transfer->first_byte + range.first, bytes = range.end - range.first;
+    const char *from = (const char *)tile->in[transfer->variable ? 1 : 0] + range.first;
+    WeftError error;
+    WeftStatus status = transfer->variable
+                            ? variable_write_local(transfer->variable, first, bytes, from, &error)
+                            : spill_write(tile->spill, first, bytes, from, &error);
+    if (status != WEFT_OK)
+        tile_fail_with(tile, &error);
+    if (!transfer->variable && tile->index == 0)
+        *(uint64_t *)tile->out[0] = transfer->first_byte;
+}
+
+static WeftStatus emit_transfer(Lowering *l, TileFunction *function, Transfer transfer,
+                                const Value *variable) {
+    const Slot *slot = slot_of(l, variable);
+    const Region *region = slot ? slot->contents->region : NULL;
+    if (region && region->kind == REGION_VARIABLE) {
+        transfer.variable = region->value->variable;
+        transfer.first_byte += region->start;
+    }
+    return emit(
+        l, (Task){function, CEIL_DIV(transfer.bytes, PIECE_BYTES), ARGS(transfer), .lane = WEFT_LANE_IO});
+}
+
+static WeftStatus load_lower(Lowering *l, const Node *node) {
+    const Stored *stored = attrs_find(node->attrs, "weight", ATTR_TENSOR)->tensor;
+    Transfer transfer = {
+        .stored = stored, .first_byte = part_of(node)->first_byte, .bytes = transferred_bytes(node)};
+    return emit_transfer(l, load_tile, transfer, node_input(node, 1));
+}
+
+static WeftStatus store_lower(Lowering *l, const Node *node) {
+    Transfer transfer = {.first_byte = (size_t)attr_int(node, "first_byte", 0),
+                         .bytes = transferred_bytes(node)};
+    return emit_transfer(l, store_tile, transfer, node->in[0]);
+}
+
+static WeftStatus spill_lower(Lowering *l, const Node *node) {
+    Transfer transfer = {.first_byte = l->spill_bytes, .bytes = transferred_bytes(node)};
+    l->spill_bytes += transfer.bytes;
+    return emit_transfer(l, store_tile, transfer, NULL);
+}
+
+static WeftStatus reserve_lower(Lowering *l, const Node *node) {
+    return emit(l, (Task){.tiles = 0});
+}
+
+static WeftStatus window_lower(Lowering *l, const Node *node) {
+    return emit_view(l, node->out[0], node->in[0], part_of(node)->first_byte);
+}
+
+static WeftStatus rejoin_lower(Lowering *l, const Node *node) {
+    Slot *whole = slot_part(l, slot_of(l, node->in[0]), 0, 0);
+    if (whole) {
+        whole->offset -= part_of(node)->first_byte;
+        whole->bytes = value_bytes(node->out[0]);
+    }
+    slot_assign(l, node->out[0], l->replica, whole);
+    return WEFT_OK;
+}
+
+const OpDef transfer_ops[] = {
+    {"Reserve", DOMAIN_WEFT, .inputs = {0, 1}, .infer = infer_part, .lower = reserve_lower,
+     .has_effect = true},
+    {"ReserveEach", DOMAIN_WEFT, .infer = infer_part, .lower = reserve_lower, .varies = true},
+    {"SpillLoad", DOMAIN_WEFT, .inputs = {1, 2}, .infer = infer_part, .lower = load_lower,
+     .overwrites = INPUT_BIT(0)},
+    {"SpillStore", DOMAIN_WEFT, .inputs = {2}, .infer = infer_like_input, .lower = store_lower,
+     .overwrites = INPUT_BIT(0)},
+    {"Spill", DOMAIN_WEFT, .inputs = {1}, .infer = infer_receipt, .lower = spill_lower},
+    {"Window", DOMAIN_WEFT, .inputs = {1}, .infer = infer_part, .lower = window_lower},
+    {"Rejoin", DOMAIN_WEFT, .inputs = {1}, .infer = infer_part, .lower = rejoin_lower, .has_effect = true},
+    {0},
+};

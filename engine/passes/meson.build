@@ -1,1 +1,0 @@
-engine_sources += files('pipeline.c', 'rules.c', 'tidy.c')

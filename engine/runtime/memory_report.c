@@ -1,0 +1,78 @@
+/* What a plan keeps resident, and what it does to keep that low. */
+#include "compile/memory/memory.h"
+
+#include "ops/transfer/transfers.h"
+#include "runtime/request.h"
+
+/* While a constant is derived, its sources are resident too, and each thread keeps a spare block or two. */
+static size_t loading_bytes(const Value *value, unsigned threads) {
+    enum { LARGEST_SHARED = 32 << 20 };
+    size_t sources = value->stored ? 0 : source_bytes(value);
+    return 2 * sources + MIN(sources, LARGEST_SHARED) * 2 * (threads - 1);
+}
+
+static size_t resident_variable_bytes(const Variables *variables) {
+    size_t bytes = 0;
+    EACH (variable, variables->all)
+        bytes += (*variable)->spill || (*variable)->is_sharded ? 0 : variable_local_bytes(*variable);
+    return bytes;
+}
+
+size_t resident_constant_bytes(const TaskList *list) {
+    size_t bytes = 0;
+    EACH (region, list->regions)
+        if ((*region)->kind == REGION_CONSTANT && (*region)->is_read && !(*region)->value->data)
+            bytes += (*region)->bytes;
+    return bytes;
+}
+
+size_t needed_bytes(const WeftProgram *program, const TaskList *list, const WeftSchedule *schedule) {
+    /* For graphs, task lists and schedules: of this shape, of a last short batch, and of an evaluation. */
+    enum { BOOKKEEPING_PER_TASK = 6 << 10, BOOKKEEPING = 1 << 20 };
+    const WeftOptions *options = &program->options;
+    unsigned threads = weft_pool_threads(program->pool);
+    size_t bytes = options->memory_use.reserved + BOOKKEEPING + BOOKKEEPING_PER_TASK * list->tasks.count +
+                   threads * list->scratch_bytes;
+    size_t loading = 0;
+    EACH (item, list->regions) {
+        const Region *region = *item;
+        bytes += region->kind == REGION_INPUT || region->kind == REGION_RESULT ? region->bytes : 0;
+        if (region->kind == REGION_CONSTANT && region->is_read)
+            loading = MAX(loading, loading_bytes(region->value, threads));
+    }
+    bytes += resident_constant_bytes(list) + resident_variable_bytes(program->variables);
+    bytes += options->train.is_scoring ? program->variables->constant_bytes : 0;
+    bytes += options->memory_use.spill_folder ? 0 : list->spill_bytes;
+    return bytes + MAX(loading, weft_schedule_summary(schedule)->arena_bytes);
+}
+
+WeftMemoryReport weft_request_memory_report(const WeftRequest *request) {
+    WeftMemoryReport report = {0};
+    const Plan *plan = request_first_plan(request);
+    if (!plan)
+        return report;
+    const WeftProgram *program = plan->program;
+    report.needed_bytes = needed_bytes(program, &plan->tasks, plan->schedule);
+    report.spilled_activation_bytes = plan->tasks.spill_bytes;
+    EACH (variable, program->variables->all)
+        report.spilled_variable_bytes += (*variable)->is_remote ? variable_local_bytes(*variable) : 0;
+    EACH_NODE (node, plan->graph) {
+        bool is_clone = node->placement.recompute == RECOMPUTE_CLONE && !node->op->is_view;
+        report.recomputed_nodes += is_clone;
+        report.recomputed_bytes += is_clone ? value_bytes(node->out[0]) : 0;
+        report.moved_bytes += transferred_bytes(node);
+        report.streamed_weight_bytes +=
+            node_is(node, "SpillLoad") && !node_input(node, 1) ? transferred_bytes(node) : 0;
+    }
+    double plain = 0, extra = NS_PER_MOVED_BYTE * (double)report.moved_bytes;
+    for (size_t id = 0; id < plan->tasks.tasks.count; id++) {
+        const Node *node = plan->tasks.tasks.items[id].node;
+        double cost = (double)weft_task_graph_task(plan->tasks.task_graph, (WeftTaskId)id)->cost;
+        if (node && node->placement.role != ROLE_TRANSFER)
+            *(node->placement.recompute == RECOMPUTE_CLONE ? &extra : &plain) += cost;
+    }
+    report.extra_time = plain > 0 ? extra / plain : 0;
+    if (report.spilled_activation_bytes || report.spilled_variable_bytes)
+        report.spill_folder = program->options.memory_use.spill_folder;
+    return report;
+}

@@ -1,0 +1,314 @@
+/* A checkpoint is a header, a manifest, the tensors that the manifest lists, and a checksum of all that.
+ * The manifest is text, and a job resumes only if it would write the same. Numbers are little-endian. */
+#include "ir/variables/storage.h"
+#include "train/trainer.h"
+#include <inttypes.h>
+#include <weft/file.h>
+
+enum {
+    FORMAT_VERSION = 1,
+    CHUNK = 1 << 16, /* the checksum chains the hashes of pieces of this size */
+};
+
+static const char magic[8] = {'W', 'E', 'F', 'T', 'C', 'K', 'P', 'T'};
+
+typedef struct {
+    char magic[8];
+    uint64_t version, steps, manifest_bytes;
+} Header;
+
+typedef struct {
+    ARRAY(Variable *) tensors;
+    ARRAY(char) text;
+    char *chunk; /* room for CHUNK bytes */
+} Manifest;
+
+/* ---- The manifest ---- */
+
+/* The graph, and up to `most` bytes of each initializer. */
+static WeftStatus fingerprint_model(const Graph *graph, size_t most, char *chunk, Hash *out,
+                                    WeftError *error) {
+    Hash hash = {0};
+    EACH_NODE (node, graph) {
+        hash = hash_text(hash, node->type);
+        for (int i = 0; i < node->n_in; i++)
+            hash = hash_text(hash, node->in[i] && node->in[i]->name ? node->in[i]->name : "");
+    }
+    EACH (initializer, graph->initializers) {
+        const Stored *stored = (*initializer)->stored;
+        size_t bytes = stored->type == WEFT_STRING ? 0 : MIN(stored_bytes(stored), most);
+        for (size_t first = 0; first < bytes; first += CHUNK) {
+            TRY(stored_read(stored, first, MIN(bytes - first, CHUNK), chunk, error));
+            hash = hash_bytes(hash, chunk, MIN(bytes - first, CHUNK));
+        }
+    }
+    *out = hash;
+    return WEFT_OK;
+}
+
+static bool add_line(Arena *arena, Manifest *manifest, const char *line) {
+    for (const char *c = line; c && *c; c++)
+        if (!ARRAY_PUSH(arena, &manifest->text, *c))
+            return false;
+    return line && ARRAY_PUSH(arena, &manifest->text, '\n');
+}
+
+static bool add_tensor(Arena *arena, Manifest *manifest, Variable *variable) {
+    Shape shape = variable_whole_shape(variable);
+    return ARRAY_PUSH(arena, &manifest->tensors, variable) &&
+           add_line(arena, manifest,
+                    arena_printf(arena, "tensor %s%s %s", weft_type_name(variable->type),
+                                 shape_text(&shape).text, variable->name));
+}
+
+static WeftStatus make_manifest(WeftTrainer *trainer, const char *job, Arena *arena, Manifest *manifest,
+                                WeftError *error) {
+    static const char *const optimizers[] = {"none",
+                                             "sgd",
+                                             "adam",
+                                             "adam without bias",
+                                             "adamax",
+                                             "lamb",
+                                             "lamb without bias",
+                                             "adagrad",
+                                             "rmsprop",
+                                             "centered rmsprop",
+                                             "adadelta"};
+    const WeftProgram *program = weft_trainer_program(trainer);
+    Hash *model = &trainer->model_fingerprint;
+    if (!has_optimizer(&program->options))
+        return error_set(error, WEFT_INVALID, "a checkpoint needs an optimizer");
+    if (!(manifest->chunk = arena_alloc(arena, CHUNK, 1)))
+        return arena_error(arena, error);
+    if (hash_equal(*model, (Hash){0}))
+        TRY(fingerprint_model(program->model->graph, CHUNK, manifest->chunk, model, error));
+    bool is_made =
+        add_line(arena, manifest, arena_printf(arena, "model %016" PRIx64, model->low)) &&
+        add_line(arena, manifest,
+                 arena_printf(arena, "optimizer %s", optimizers[program->options.train.optimizer.kind])) &&
+        add_line(arena, manifest, job ? job : "");
+    EACH (weight, program->train->weights)
+        if (is_trained(weight) || weight->about.role == WEFT_WEIGHT_STATISTIC)
+            is_made &= add_tensor(arena, manifest, weight->variable);
+    EACH (state, program->train->state)
+        is_made &= add_tensor(arena, manifest, *state);
+    return is_made ? WEFT_OK : arena_error(arena, error);
+}
+
+/* ---- Writing ---- */
+
+typedef struct {
+    FILE *stream; /* NULL on ranks above 0, which only hand over their shards */
+    Hash checksum;
+    char *pending;
+    size_t n_pending;
+} Writer;
+
+static void flush_pending(Writer *writer) {
+    writer->checksum = hash_bytes(writer->checksum, writer->pending, writer->n_pending);
+    fwrite(writer->pending, 1, writer->n_pending, writer->stream);
+    writer->n_pending = 0;
+}
+
+static void put(Writer *writer, const void *data, size_t bytes) {
+    for (size_t done = 0, piece; done < bytes && writer->stream; done += piece) {
+        if (writer->n_pending == CHUNK)
+            flush_pending(writer);
+        piece = MIN(bytes - done, CHUNK - writer->n_pending);
+        memcpy(writer->pending + writer->n_pending, (const char *)data + done, piece);
+        writer->n_pending += piece;
+    }
+}
+
+static WeftStatus write_all(const WeftTrainer *trainer, const Manifest *manifest, Writer *writer,
+                            WeftError *error) {
+    Header header = {
+        .version = FORMAT_VERSION, .steps = trainer->steps, .manifest_bytes = manifest->text.count};
+    memcpy(header.magic, magic, sizeof magic);
+    put(writer, &header, sizeof header);
+    put(writer, manifest->text.items, manifest->text.count);
+    EACH (tensor, manifest->tensors)
+        for (size_t first = 0, total = variable_whole_bytes(*tensor); first < total; first += CHUNK) {
+            TRY(variable_read(*tensor, first, MIN(total - first, CHUNK), manifest->chunk, error));
+            put(writer, manifest->chunk, MIN(total - first, CHUNK));
+        }
+    if (!writer->stream)
+        return WEFT_OK;
+    flush_pending(writer);
+    fwrite(&writer->checksum, sizeof writer->checksum, 1, writer->stream);
+    return WEFT_OK;
+}
+
+WeftStatus weft_trainer_save_checkpoint(WeftTrainer *trainer, const char *path, const char *job,
+                                        WeftError *error) {
+    SCOPED_ARENA(scratch);
+    Manifest manifest = {0};
+    TRY(make_manifest(trainer, job, &scratch, &manifest, error));
+    EACH (tensor, manifest.tensors)
+        TRY(variable_require_finite(*tensor, error));
+    Writer writer = {.pending = arena_alloc(&scratch, CHUNK, 1)};
+    if (!writer.pending)
+        return arena_error(&scratch, error);
+    if (site_of(&trainer->options).rank > 0)
+        return write_all(trainer, &manifest, &writer, error);
+    WeftFile *file;
+    TRY(weft_file_create(path, &file, error));
+    writer.stream = weft_file_stream(file);
+    return weft_file_close(file, write_all(trainer, &manifest, &writer, error), error);
+}
+
+/* ---- Reading ---- */
+
+static WeftStatus take(FILE *stream, void *to, size_t bytes, WeftError *error) {
+    if (fread(to, 1, bytes, stream) == bytes)
+        return WEFT_OK;
+    return ferror(stream) ? error_errno(error, "cannot read it")
+                          : error_set(error, WEFT_INVALID, "it is cut short");
+}
+
+static WeftStatus read_header(FILE *stream, Header *header, WeftError *error) {
+    if (take(stream, header, sizeof *header, error) != WEFT_OK || memcmp(header->magic, magic, sizeof magic))
+        return ferror(stream) ? WEFT_IO : error_set(error, WEFT_INVALID, "it is not a weft checkpoint");
+    if (header->version != FORMAT_VERSION)
+        return error_set(error, WEFT_UNSUPPORTED,
+                         "it has format version %" PRIu64 ", and this weft reads version %d", header->version,
+                         FORMAT_VERSION);
+    return WEFT_OK;
+}
+
+/* `*size` gets the bytes between the header and the checksum. The stream is left where they begin. */
+static WeftStatus verify_checksum(FILE *stream, char *chunk, uint64_t *size, WeftError *error) {
+    off_t end = fseeko(stream, 0, SEEK_END) ? -1 : ftello(stream);
+    if (end < 0 || fseeko(stream, 0, SEEK_SET))
+        return error_errno(error, "cannot read it");
+    Hash checksum = {0}, stored;
+    size_t covered = MAX((size_t)end, sizeof(Header) + sizeof stored) - sizeof stored;
+    for (size_t first = 0; first < covered; first += CHUNK) {
+        TRY(take(stream, chunk, MIN(covered - first, CHUNK), error));
+        checksum = hash_bytes(checksum, chunk, MIN(covered - first, CHUNK));
+    }
+    TRY(take(stream, &stored, sizeof stored, error));
+    if (!hash_equal(checksum, stored))
+        return error_set(error, WEFT_INVALID, "it is damaged or cut short: its checksum does not match");
+    *size = covered - sizeof(Header);
+    return fseeko(stream, sizeof(Header), SEEK_SET) ? error_errno(error, "cannot read it") : WEFT_OK;
+}
+
+static int line_length(const char *line, const char *end) {
+    const char *newline = memchr(line, '\n', (size_t)(end - line));
+    return (int)MIN((newline ? newline : end) - line, 300);
+}
+
+/* The message starts with `lead`, and goes on with "model" or "job". */
+static WeftStatus compare_manifests(const char *theirs, size_t their_bytes, const Manifest *manifest,
+                                    const char *lead, WeftError *error) {
+    const char *ours = manifest->text.items;
+    size_t our_bytes = manifest->text.count, same = 0, line = 0;
+    for (; same < MIN(their_bytes, our_bytes) && theirs[same] == ours[same]; same++)
+        line = ours[same] == '\n' ? same + 1 : line;
+    if (same == their_bytes && same == our_bytes)
+        return WEFT_OK;
+    return error_set(error, WEFT_INVALID, "%s %s: it has \"%.*s\" where this one has \"%.*s\"", lead,
+                     line ? "job" : "model", line_length(theirs + line, theirs + their_bytes), theirs + line,
+                     line_length(ours + line, ours + our_bytes), ours + line);
+}
+
+static WeftStatus check_manifest(FILE *stream, const Header *header, uint64_t size, const Manifest *manifest,
+                                 Arena *scratch, WeftError *error) {
+    /* A longer one differs within this much. */
+    size_t bytes = MIN(header->manifest_bytes, manifest->text.count + 300);
+    char *text = arena_alloc(scratch, bytes, 1);
+    if (!text)
+        return arena_error(scratch, error);
+    TRY(take(stream, text, bytes, error));
+    TRY(compare_manifests(text, bytes, manifest, "it is of another", error));
+    EACH (tensor, manifest->tensors)
+        bytes += variable_whole_bytes(*tensor);
+    return bytes == size ? WEFT_OK : error_set(error, WEFT_INVALID, "its size is not that of its tensors");
+}
+
+static WeftStatus check_file(FILE *stream, const Manifest *manifest, Header *header, Arena *scratch,
+                             WeftError *error) {
+    uint64_t size = 0;
+    TRY(read_header(stream, header, error));
+    TRY(verify_checksum(stream, manifest->chunk, &size, error));
+    return check_manifest(stream, header, size, manifest, scratch, error);
+}
+
+/* Rank 0 has the stream, and hands out what it reads. */
+WeftStatus checkpoint_read(WeftTrainer *trainer, FILE *stream, const char *job, WeftError *error) {
+    SCOPED_ARENA(scratch);
+    Site site = site_of(&trainer->options);
+    Manifest manifest = {0};
+    Header header = {0};
+    WeftError fault = {0};
+    TRY(make_manifest(trainer, job, &scratch, &manifest, error));
+    if (stream)
+        fault.status = check_file(stream, &manifest, &header, &scratch, &fault);
+    TRY(ranks_share_failure(&site, &fault, error));
+    TRY(ranks_broadcast(&site, 0, &header, sizeof header, error));
+    EACH (tensor, manifest.tensors)
+        for (size_t first = 0, total = variable_whole_bytes(*tensor); first < total; first += CHUNK) {
+            size_t bytes = MIN(total - first, CHUNK);
+            if (stream)
+                TRY(take(stream, manifest.chunk, bytes, error));
+            TRY(ranks_broadcast(&site, 0, manifest.chunk, bytes, error));
+            TRY(variable_write(*tensor, first, bytes, manifest.chunk, error));
+        }
+    trainer->steps = header.steps;
+    return WEFT_OK;
+}
+
+WeftStatus weft_trainer_load_checkpoint(WeftTrainer *trainer, const char *path, const char *job,
+                                        WeftError *error) {
+    Site site = site_of(&trainer->options);
+    WeftError fault = {0};
+    FILE *stream = site.rank == 0 ? fopen(path, "rbe") : NULL;
+    if (site.rank == 0 && !stream)
+        error_errno(&fault, "cannot open the checkpoint %s", path);
+    WeftStatus status = ranks_share_failure(&site, &fault, error);
+    if (status == WEFT_OK)
+        status =
+            error_context(error, checkpoint_read(trainer, stream, job, error), "cannot resume from %s", path);
+    if (stream)
+        fclose(stream);
+    return status;
+}
+
+/* ---- Ranks train together only if they would write the same manifest ---- */
+
+/* What a checkpoint leaves open, but ranks must agree on too. */
+static WeftStatus add_rank_lines(WeftTrainer *trainer, Arena *arena, Manifest *manifest, WeftError *error) {
+    const WeftProgram *program = weft_trainer_program(trainer);
+    const WeftSharding *sharding = &program->options.replicas.sharding;
+    Hash model;
+    TRY(fingerprint_model(program->model->graph, SIZE_MAX, manifest->chunk, &model, error));
+    EACH_NODE (node, program->model->graph)
+        for (const Attr *attr = node->attrs.items; attr < node->attrs.items + node->attrs.count; attr++)
+            if (attr->kind != ATTR_TENSOR && attr->kind != ATTR_GRAPH)
+                model = attrs_hash(model, (Attrs){attr, 1});
+    const char *lines = arena_printf(
+        arena, "whole model %016" PRIx64 "\n%d replicas\n%u micro batches\nsharding %d %d %zu %d %u %zu",
+        model.low, program->replicas, micro_batches(&program->options), sharding->weights, sharding->state,
+        sharding->least_elements, (int)sharding->domain.type, sharding->domain.size,
+        sharding->least_filter_elements);
+    return add_line(arena, manifest, lines) ? WEFT_OK : arena_error(arena, error);
+}
+
+WeftStatus weft_trainer_check_ranks(WeftTrainer *trainer, const char *job, WeftError *error) {
+    SCOPED_ARENA(scratch);
+    Site site = site_of(&trainer->options);
+    Manifest manifest = {0};
+    TRY(make_manifest(trainer, job, &scratch, &manifest, error));
+    TRY(add_rank_lines(trainer, &scratch, &manifest, error));
+    uint64_t bytes = manifest.text.count;
+    TRY(ranks_broadcast(&site, 0, &bytes, sizeof bytes, error));
+    char *first = site.rank == 0 ? manifest.text.items : arena_alloc(&scratch, bytes, 1);
+    if (!first)
+        return arena_error(&scratch, error);
+    TRY(ranks_broadcast(&site, 0, first, bytes, error));
+    WeftError fault = {0};
+    error_context(&fault, compare_manifests(first, bytes, &manifest, "rank 0 has another", &fault),
+                  "rank %u cannot join", site.rank);
+    return ranks_share_failure(&site, &fault, error);
+}

@@ -1,0 +1,184 @@
+#include "train/trainer.h"
+#include "compile/autodiff/optimizer/hyper.h"
+#include "compile/autodiff/optimizer/replicas.h"
+#include "ir/variables/storage.h"
+#include "onnx/save.h"
+#include <stdlib.h>
+
+static WeftStatus start_runner(Runner *runner, const WeftModel *model, const WeftOptions *options,
+                               WeftError *error) {
+    if (!runner->program)
+        TRY(weft_compile(model, options, &runner->program, error));
+    return weft_request_new(runner->program, &runner->request, error);
+}
+
+static void stop_runner(const Runner *runner) {
+    weft_request_free(runner->request);
+    weft_program_free(runner->program);
+}
+
+WeftStatus weft_trainer_new(const WeftModel *model, const WeftOptions *options, WeftTrainer **out,
+                            WeftError *error) {
+    WeftTrainer *trainer = *out = calloc(1, sizeof *trainer);
+    if (!trainer)
+        return error_no_memory(error, sizeof *trainer);
+    options_copy(&trainer->options, options);
+    trainer->options.train.is_in_trainer = true;
+    WeftStatus status = start_runner(&trainer->runners[RUNNER_MAIN], model, &trainer->options, error);
+    if (status != WEFT_OK) {
+        weft_trainer_free(trainer);
+        *out = NULL;
+    }
+    return status;
+}
+
+void weft_trainer_free(WeftTrainer *trainer) {
+    if (!trainer)
+        return;
+    for (int kind = N_RUNNERS - 1; kind >= 0; kind--)
+        stop_runner(&trainer->runners[kind]);
+    options_release(&trainer->options);
+    free(trainer);
+}
+
+WeftStatus trainer_runner(WeftTrainer *trainer, RunnerKind kind, const Runner **out, WeftError *error) {
+    *out = &trainer->runners[kind];
+    if ((*out)->request)
+        return WEFT_OK;
+    const WeftProgram *first = weft_trainer_program(trainer);
+    WeftOptions options = trainer->options;
+    options.pool = first->pool;
+    if (has_optimizer(&options))
+        options.train.variables = first->variables;
+    if (kind == RUNNER_SCORING) {
+        options.train.is_scoring = true;
+        options.inspect = (InspectOptions){0};
+    } else {
+        options.train.optimizer.accumulation = 2;
+    }
+    return start_runner(&trainer->runners[kind], first->model, &options, error);
+}
+
+WeftStatus trainer_set_micro_batches(WeftTrainer *trainer, unsigned count, WeftError *error) {
+    Runner fresh = {0}, *old = &trainer->runners[RUNNER_MAIN];
+    WeftOptions options = trainer->options;
+    options.train.optimizer.accumulation = count;
+    options.train.variables = old->program->variables;
+    WeftStatus status = start_runner(&fresh, old->program->model, &options, error);
+    if (status == WEFT_OK) {
+        SWAP(fresh, *old);
+        trainer->options.train.optimizer.accumulation = count;
+    }
+    stop_runner(&fresh);
+    return status;
+}
+
+unsigned weft_trainer_micro_batches(const WeftTrainer *trainer) {
+    return micro_batches(&trainer->options);
+}
+
+WeftProgram *weft_trainer_program(const WeftTrainer *trainer) {
+    return trainer->runners[RUNNER_MAIN].program;
+}
+
+WeftRequest *weft_trainer_request(const WeftTrainer *trainer) {
+    return trainer->runners[RUNNER_MAIN].request;
+}
+
+uint64_t weft_trainer_steps(const WeftTrainer *trainer) {
+    return trainer->steps;
+}
+
+size_t weft_trainer_state_bytes(const WeftTrainer *trainer) {
+    const TrainState *train = weft_trainer_program(trainer)->train;
+    size_t bytes = 0;
+    for (size_t i = 0; train && i < train->state.count; i++)
+        bytes += variable_local_bytes(variable_holder(train->state.items[i]));
+    return bytes;
+}
+
+WeftStatus weft_trainer_set_hyper(WeftTrainer *trainer, const char *weight, WeftHyper hyper, double value,
+                                  WeftError *error) {
+    return hyper_change(weft_trainer_program(trainer), &(HyperSetting){weight, hyper, value, true}, error);
+}
+
+/* ---- Running ---- */
+
+WeftStatus feed_replicas(const Runner *runner, const char *name, WeftType type, Shape shape, const void *data,
+                         WeftError *error) {
+    WeftTensor tensor = {type, shape, (void *)data};
+    if (runner->program->replicas > 1) {
+        if (shape.rank >= MAX_RANK)
+            return error_set(error, WEFT_UNSUPPORTED, "'%s' has no room for an axis of replicas", name);
+        tensor.shape = (Shape){shape.rank + 1, {runner->program->replicas}};
+        copy_bytes(tensor.shape.dims + 1, shape.dims, (size_t)shape.rank * sizeof *shape.dims);
+    }
+    return weft_request_set_input(runner->request, name, &tensor, error);
+}
+
+WeftStatus feed_shares(const Runner *runner, const double *shares, WeftError *error) {
+    EACH (port, runner->program->inputs)
+        if (same_text(port->name, WEFT_SHARE_INPUT))
+            return feed_replicas(runner, WEFT_SHARE_INPUT, WEFT_FLOAT64, SCALAR_SHAPE, shares, error);
+    return WEFT_OK;
+}
+
+WeftStatus run_micro_batch(WeftTrainer *trainer, const Runner *runner, const double *shares, size_t index,
+                           size_t count, WeftError *error) {
+    const WeftProgram *program = runner->program;
+    *request_position(runner->request) = (RunPosition){
+        .step = trainer->steps,
+        .first_part = (size_t)first_replica(program) * count + index * (size_t)program->replicas,
+        .part_stride = 1,
+        .skips_update = index + 1 < count,
+    };
+    TRY(feed_shares(runner, shares, error));
+    TRY(weft_request_run(runner->request, error));
+    trainer->steps += index + 1 == count;
+    return WEFT_OK;
+}
+
+/* ---- Weights ---- */
+
+static WeftStatus find_variable(const WeftTrainer *trainer, const char *name, size_t bytes, Variable **out,
+                                WeftError *error) {
+    if (!(*out = variables_find(weft_trainer_program(trainer)->variables, name)))
+        return error_set(error, WEFT_INVALID, "'%s' is no trained weight, statistic or optimizer state",
+                         name);
+    if (bytes != variable_whole_bytes(*out))
+        return error_set(error, WEFT_INVALID, "'%s' has %zu bytes, not %zu", name, variable_whole_bytes(*out),
+                         bytes);
+    return WEFT_OK;
+}
+
+WeftStatus weft_trainer_read(WeftTrainer *trainer, const char *name, void *to, size_t bytes,
+                             WeftError *error) {
+    Variable *variable;
+    TRY(find_variable(trainer, name, bytes, &variable, error));
+    return variable_read(variable, 0, bytes, to, error);
+}
+
+WeftStatus weft_trainer_write(WeftTrainer *trainer, const char *name, const void *from, size_t bytes,
+                              WeftError *error) {
+    Variable *variable;
+    TRY(find_variable(trainer, name, bytes, &variable, error));
+    return variable_write(variable, 0, bytes, from, error);
+}
+
+WeftStatus weft_trainer_save_model(WeftTrainer *trainer, const char *path, WeftError *error) {
+    SCOPED_ARENA(scratch);
+    const WeftProgram *program = weft_trainer_program(trainer);
+    ARRAY(NewWeight) weights = {0};
+    EACH (variable, program->variables->all) {
+        if (!(*variable)->initial)
+            continue;
+        NewWeight weight = {(*variable)->name};
+        TRY(variable_require_finite(*variable, error));
+        TRY(variable_contents(*variable, &scratch, &weight.data, error));
+        if (!ARRAY_PUSH(&scratch, &weights, weight))
+            return arena_error(&scratch, error);
+    }
+    if (first_replica(program) > 0)
+        return WEFT_OK;
+    return model_save(program->model, &(ModelChanges){weights.items, weights.count}, path, error);
+}

@@ -1,0 +1,44 @@
+/* A trainer is up to three programs over one set of variables. */
+#pragma once
+
+#include "compile/training.h"
+#include "runtime/request.h"
+#include <stdio.h>
+
+typedef enum {
+    RUNNER_MAIN,
+    RUNNER_ACCUMULATING, /* for a batch that the replicas cannot share out in one run, if the main one must */
+    RUNNER_SCORING,
+    N_RUNNERS,
+} RunnerKind;
+
+typedef struct {
+    WeftProgram *program;
+    WeftRequest *request;
+} Runner;
+
+struct WeftTrainer {
+    Runner runners[N_RUNNERS]; /* all but the first are compiled when they are first needed */
+    WeftOptions options;       /* as they were given */
+    uint64_t steps;
+    Hash model_fingerprint; /* zero until a checkpoint needs it */
+};
+
+WeftStatus trainer_runner(WeftTrainer *trainer, RunnerKind kind, const Runner **out, WeftError *error);
+
+/* Replaces the main runner, which must be the only one. The variables stay. */
+WeftStatus trainer_set_micro_batches(WeftTrainer *trainer, unsigned count, WeftError *error);
+
+/* Gives the request a tensor of which each replica has one: `shape` is one replica's. */
+WeftStatus feed_replicas(const Runner *runner, const char *name, WeftType type, Shape shape, const void *data,
+                         WeftError *error);
+
+/* Runs micro batch `index` of `count`, weighed by a share for each replica; the last one makes the update. */
+WeftStatus run_micro_batch(WeftTrainer *trainer, const Runner *runner, const double *shares, size_t index,
+                           size_t count, WeftError *error);
+
+/* Does nothing for a program that weighs no parts. */
+WeftStatus feed_shares(const Runner *runner, const double *shares, WeftError *error);
+
+/* weft_trainer_load_checkpoint() on a stream that can seek. */
+WeftStatus checkpoint_read(WeftTrainer *trainer, FILE *stream, const char *job, WeftError *error);

@@ -1,1 +1,0 @@
-scheduler_sources += files('arena.c', 'error.c', 'map.c', 'pages.c')
