@@ -26,6 +26,7 @@ subdir('engine')
 
 # As a subproject, weft is only its library.
 if not meson.is_subproject()
+  subdir('job')
   subdir('dot')
   subdir('cli')
   subdir('gui')

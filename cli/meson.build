@@ -1,4 +1,4 @@
-cli_include = [include_directories('.'), scheduler_include]
+cli_include = [include_directories('.'), job_include]
 cli_dependencies = []
 cli_sources = files('main.c', 'bench.c', 'edit.c', 'info.c', 'run.c', 'test.c')
 
@@ -7,18 +7,11 @@ cli_shared_sources = []
 
 module_folder = get_option('prefix') / get_option('libdir') / 'weft'
 
-frame_dependencies = [weft_dep, threads]
+frame_dependencies = [job_internal, threads]
 foreach name : ['dl', 'jansson', 'libzip', 'popt', 'zlib']
   frame_dependencies += dependency(name)
 endforeach
 frame_sources = files(
-  'data/array.c',
-  'data/bytes.c',
-  'data/compare.c',
-  'data/idx.c',
-  'data/inputs.c',
-  'data/npy.c',
-  'data/outputs.c',
   'frame/command.c',
   'frame/common.c',
   'frame/feed.c',

@@ -1,9 +1,9 @@
 /* weft run: one run, whose results are written or summarized. */
 #include "commands.h"
-#include "data/compare.h"
-#include "data/outputs.h"
 #include "images/folder.h"
 #include "images/images.h"
+#include "job/data/compare.h"
+#include "job/data/outputs.h"
 #include "train/training.h"
 
 #include <math.h>
@@ -115,11 +115,11 @@ static WeftStatus fit_to_folder(Session *session, WeftError *error) {
     if (port->shape.rank < 1 || port->shape.dims[0] < 1 || session->inputs.count > 1 ||
         weft_program_loss_name(session->program))
         return WEFT_OK;
-    Dataset *dataset;
+    WeftDataset *dataset;
     TRY(session_dataset(session, &session->inputs, &dataset, error));
     Samples samples = all_samples(dataset);
-    bool takes_any = batch_can_be_freed(session, &samples, (size_t)port->shape.dims[0]);
-    dataset_free(dataset);
+    bool takes_any = batch_can_be_freed(session->model, &samples, (size_t)port->shape.dims[0]);
+    weft_dataset_free(dataset);
     weft_options_free_batch(session->options, takes_any);
     return takes_any ? session_compile(session, error) : WEFT_OK;
 }
@@ -143,7 +143,7 @@ static WeftStatus run_once(Session *session, const char *path, WeftError *error)
     TRY(session_start(session, error));
     TRY(session_run(session, error));
     if (output)
-        TRY(outputs_write(session, output, error));
+        TRY(outputs_write(&(Results){session->model, session->program, session->request}, output, error));
     report(session);
     return WEFT_OK;
 }

@@ -1,7 +1,7 @@
 /* weft test: cases in ONNX's layout, a model.onnx beside folders test_data_set_N of inputs and outputs. */
 #include "commands.h"
-#include "data/compare.h"
 #include "frame/junit.h"
+#include "job/data/compare.h"
 
 #include <dirent.h>
 #include <ftw.h>

@@ -3,8 +3,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
-#include <sys/stat.h>
 
 static _Noreturn void run_out(size_t count, size_t size) {
     say("out of memory: asked for %.0f bytes (%.1f MiB)", (double)count * (double)size,
@@ -61,6 +59,12 @@ void say(const char *format, ...) {
     fprintf(stderr, "weft: %s\n", line);
 }
 
+static void say_note(void *context, const char *line) {
+    say("%s", line);
+}
+
+const WeftNotes said_notes = {say_note};
+
 void texts_add(Texts *texts, const char *format, ...) {
     if ((texts->count & (texts->count - 1)) == 0)
         texts->items = reallocate(texts->items, 2 * texts->count, sizeof *texts->items);
@@ -85,14 +89,4 @@ void texts_free(Texts *texts) {
         free(texts->items[i]);
     free(texts->items);
     *texts = (Texts){0};
-}
-
-bool has_ending(const char *path, const char *ending) {
-    size_t length = strlen(path), count = strlen(ending);
-    return length >= count && strcasecmp(path + length - count, ending) == 0;
-}
-
-bool is_folder(const char *path) {
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }

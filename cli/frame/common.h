@@ -3,11 +3,14 @@
  */
 #pragma once
 
-#include "base/error.h"
+#include "job/words.h"
 #include <weft/weft.h>
 
 /* A line on standard error, after "weft: ". */
 void say(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* The notes of libweft-job, as such lines. */
+extern const WeftNotes said_notes;
 
 /* ---- Memory, for free(). If it runs out, these say how much was asked for, and exit with 2. ---- */
 
@@ -32,6 +35,6 @@ char *texts_join(const Texts *texts, const char *separator);
 void texts_free(Texts *texts);
 #define AUTO_TEXTS __attribute__((cleanup(texts_free))) Texts
 
-/* Whatever the case. */
-bool has_ending(const char *path, const char *ending);
-bool is_folder(const char *path);
+static inline const char *const *texts_of(const Texts *texts) {
+    return (const char *const *)texts->items;
+}

@@ -194,7 +194,7 @@ static WeftStatus attach_images(Session *session, const ImageInput *input, WeftE
 static WeftStatus open_sources(Session *session, WeftError *error) {
     AUTO_TEXTS arrays = {0};
     sources_free(&session->sources);
-    TRY(sources_open(session->program, &arrays, &session->sources, error));
+    TRY(sources_open(session->program, &session->sources, error));
     for (size_t i = 0; i < session->inputs.count; i++) {
         ImageInput input;
         if (find_image_input(session->model, &(Texts){session->inputs.items + i, 1}, &input))
@@ -202,7 +202,7 @@ static WeftStatus open_sources(Session *session, WeftError *error) {
         else
             texts_add(&arrays, "%s", session->inputs.items[i]);
     }
-    return sources_add(&session->sources, &arrays, error);
+    return sources_add(&session->sources, texts_of(&arrays), arrays.count, error);
 }
 
 WeftStatus session_feed(Session *session, Feed feed, WeftError *error) {
@@ -214,7 +214,7 @@ WeftStatus session_feed(Session *session, Feed feed, WeftError *error) {
     }
     for (Source *source = sources->items; source < sources->items + sources->count; source++)
         if (source->array)
-            TRY(source_read(source, error));
+            TRY(source_read(source, session->request, error));
 
     AUTO_TEXTS guessed = {0};
     for (Source *source = sources->items; source < sources->items + sources->count; source++) {

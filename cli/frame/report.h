@@ -5,24 +5,15 @@
 #include <jansson.h>
 #include <stdio.h>
 
-/* For messages: size_label(3 << 19).text is "1.5 MiB". */
-typedef struct {
-    char text[400];
-} Label;
-
-Label size_label(size_t bytes);
-Label tensor_label(WeftType type, const WeftShape *shape); /* "float32[2,?]" */
-Label port_label(const WeftPort *port);                    /* "float32[batch,3]" */
-
-/* A name for a terminal: control characters are escaped, and a long one is cut. */
-Label name_label(const char *name);
-
 /* A copy in which bytes that are not UTF-8 have become U+FFFD. The caller frees it. */
 char *valid_utf8(const char *text);
 
 /* Never NULL: bytes that are not UTF-8 become U+FFFD, and a number that is not finite becomes null. */
 json_t *json_text(const char *text);
 json_t *json_number(double number);
+
+/* As numbers_in(), in a block that the caller frees. */
+double *numbers_of(const WeftTensor *tensor, size_t *count);
 
 json_t *json_shape(const WeftShape *shape);
 

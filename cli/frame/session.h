@@ -8,8 +8,9 @@
  */
 #pragma once
 
-#include "data/inputs.h"
 #include "frame/command.h"
+#include "frame/report.h"
+#include "job/data/inputs.h"
 #include <weft/train.h>
 
 extern const FlagGroup input_flags;   /* --input, --dim */

@@ -21,7 +21,7 @@ typedef struct {
 } Work;
 
 typedef struct {
-    Dataset dataset;
+    WeftDataset dataset;
     WeftFeed columns[COLUMNS];
     Recipe recipe;
     Texts paths;
@@ -54,7 +54,7 @@ static void join_decoders(Work *work) {
 }
 
 /* If no thread starts, whoever reads the batch decodes all of it. */
-static void start_decoding(Dataset *self, const size_t *samples, size_t count, uint64_t variation) {
+static void start_decoding(WeftDataset *self, const size_t *samples, size_t count, uint64_t variation) {
     Work *work = &((Folder *)self)->work;
     if (count == work->count && variation == work->variation &&
         (!count || memcmp(samples, work->samples, count * sizeof *samples) == 0))
@@ -70,8 +70,9 @@ static void start_decoding(Dataset *self, const size_t *samples, size_t count, u
         work->n_threads++;
 }
 
-static WeftStatus read_column(Dataset *self, size_t column, const size_t *samples, size_t count,
-                              uint64_t variation, void *to, WeftError *error) {
+static WeftStatus read_column(WeftDataset *self, size_t column, const size_t *samples, size_t count,
+                              uint64_t variation, WeftTensor *tensor, WeftError *error) {
+    void *to = tensor->data;
     Folder *folder = (Folder *)self;
     for (size_t i = 0; column == LABEL_COLUMN && i < count; i++)
         ((int64_t *)to)[i] = folder->labels[samples[i]];
@@ -88,7 +89,7 @@ static WeftStatus read_column(Dataset *self, size_t column, const size_t *sample
     return WEFT_OK;
 }
 
-static void free_folder(Dataset *self) {
+static void free_folder(WeftDataset *self) {
     Folder *folder = (Folder *)self;
     join_decoders(&folder->work);
     for (size_t i = 0; i < COLUMNS; i++)
@@ -178,13 +179,14 @@ static WeftStatus fill_folder(Folder *folder, const Session *session, const Imag
     return add_classes(folder, session->model, input->path, error);
 }
 
-WeftStatus session_dataset(const Session *session, const Texts *inputs, Dataset **out, WeftError *error) {
+WeftStatus session_dataset(const Session *session, const Texts *inputs, WeftDataset **out, WeftError *error) {
     ImageInput input;
     note_idle_dims();
     if (!find_image_input(session->model, inputs, &input))
-        return dataset_open(session->program, inputs, out, error);
+        return weft_dataset_open(&(WeftData){texts_of(inputs), inputs->count}, session->model,
+                                 session->program, said_notes, out, error);
     Folder *folder = allocate(1, sizeof *folder);
-    folder->dataset = (Dataset){
+    folder->dataset = (WeftDataset){
         .columns = folder->columns, .read = read_column, .free = free_folder, .expect = start_decoding};
     WeftStatus status = fill_folder(folder, session, &input, inputs->count, error);
     if (status == WEFT_OK)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "frame/session.h"
-#include "train/dataset.h"
+#include "job/data/samples.h"
 
 /* As dataset_open() for the session's program, but `inputs` may also name images. */
-WeftStatus session_dataset(const Session *session, const Texts *inputs, Dataset **out, WeftError *error);
+WeftStatus session_dataset(const Session *session, const Texts *inputs, WeftDataset **out, WeftError *error);

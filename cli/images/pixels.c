@@ -192,8 +192,10 @@ WeftStatus images_as_array(const Recipe *recipe, const char *path, Array **out, 
     TRY(load_decoder(error));
     TRY(list_images(path, &paths, &(size_t){0}, error));
     size_t count = paths.count == 1 ? (size_t)MAX(recipe->port->shape.dims[0], 1) : paths.count;
-    Array *array = *out = allocate(1, sizeof *array);
-    *array = (Array){format_text("%s", path), recipe->port->type, recipe_shape(recipe, count)};
+    TRY(array_new(path, out, error));
+    Array *array = *out;
+    array->type = recipe->port->type;
+    array->shape = recipe_shape(recipe, count);
     TRY(bytes_temporary(&array->bytes, error));
     size_t size = array_row_elements(array) * weft_type_size(array->type);
     AUTO_FREE void *sample = allocate(size, 1);

@@ -1,6 +1,6 @@
 /* The best classes of each image, by name. */
-#include "data/compare.h"
 #include "images/images.h"
+#include "job/data/compare.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* weft compare: the outputs of two models on the same inputs. */
-#include "data/compare.h"
+#include "job/data/compare.h"
 #include "commands.h"
 #include "images/folder.h"
 #include "images/images.h"
@@ -26,7 +26,7 @@ typedef struct {
 typedef struct {
     Session sessions[SIDES];
     int n_sessions;
-    Dataset *datasets[SIDES];
+    WeftDataset *datasets[SIDES];
     BatchBuffer buffers[SIDES];
     Pair *pairs;
     size_t n_pairs, first_sample; /* of the batch that is being run */
@@ -149,11 +149,12 @@ static WeftStatus run_in_batches(Comparison *c, size_t size, WeftError *error) {
 static bool has_many_batches(Comparison *c) {
     const Session *old = &c->sessions[OLD];
     size_t declared = declared_batch(c);
-    Dataset *dataset = NULL;
+    WeftDataset *dataset = NULL;
     bool has_many = declared &&
-                    dataset_open(old->program, &old->inputs, &dataset, &(WeftError){0}) == WEFT_OK &&
+                    weft_dataset_open(&(WeftData){texts_of(&old->inputs), old->inputs.count}, old->model,
+                                      old->program, (WeftNotes){0}, &dataset, NULL) == WEFT_OK &&
                     dataset->count > declared;
-    dataset_free(dataset);
+    weft_dataset_free(dataset);
     return has_many;
 }
 
@@ -239,7 +240,7 @@ static WeftStatus compare(const Texts *operands, WeftError *error) {
     Comparison c = {0};
     WeftStatus status = compare_models(&c, operands, error);
     for (int side = 0; side < c.n_sessions; side++) {
-        dataset_free(c.datasets[side]);
+        weft_dataset_free(c.datasets[side]);
         batch_buffer_free(&c.buffers[side]);
         status = session_close(&c.sessions[side], status, error);
     }

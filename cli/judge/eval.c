@@ -104,7 +104,7 @@ static WeftStatus fit_batch(Session *session, Samples *samples, WeftError *error
     size_t declared = weft_trainer_fixed_batch(session->trainer);
     if (!declared)
         return WEFT_OK;
-    if (batch_can_be_freed(session, samples, declared)) {
+    if (batch_can_be_freed(session->model, samples, declared)) {
         weft_options_free_batch(session->options, true);
         return session_make_trainer(session, error);
     }
@@ -119,7 +119,7 @@ static WeftStatus fit_batch(Session *session, Samples *samples, WeftError *error
     return WEFT_OK;
 }
 
-static WeftStatus evaluate(Session *session, const char *path, Dataset **dataset, Classes *classes,
+static WeftStatus evaluate(Session *session, const char *path, WeftDataset **dataset, Classes *classes,
                            WeftError *error) {
     TRY(session_load(session, path, error));
     TRY(name_classes_after_folder(session, error));
@@ -142,11 +142,11 @@ static WeftStatus eval(const Texts *operands, WeftError *error) {
     TRY(check_fraction("min-accuracy", min_accuracy, error));
     TRY(check_fraction("min-recall", min_recall, error));
     Session session;
-    Dataset *dataset = NULL;
+    WeftDataset *dataset = NULL;
     Classes classes = {0};
     WeftStatus status = evaluate(&session, operands->items[0], &dataset, &classes, error);
     free(classes.tallies);
-    dataset_free(dataset);
+    weft_dataset_free(dataset);
     return session_close(&session, status, error);
 }
 

@@ -1,7 +1,7 @@
 /* weft plan: the order and the memory of a model or a bare task graph, without running it. */
 #include "commands.h"
 
-#include "data/bytes.h"
+#include "job/data/bytes.h"
 #include "memory/flags.h"
 #include "plan/graph_json.h"
 #include "plan/schedule_report.h"

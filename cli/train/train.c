@@ -31,7 +31,7 @@ static WeftStatus check_flags(WeftError *error) {
 
 static WeftStatus open_held_out(Job *job, WeftError *error) {
     Session *session = job->session;
-    Dataset *dataset;
+    WeftDataset *dataset;
     if (held_out_target)
         texts_add(&held_out_inputs, "%s=%s", weft_model_target_name(session->model), held_out_target);
     TRY(error_context(error, session_dataset(session, &held_out_inputs, &dataset, error),
@@ -41,7 +41,7 @@ static WeftStatus open_held_out(Job *job, WeftError *error) {
 }
 
 static WeftStatus open_data(Job *job, WeftError *error) {
-    Dataset *dataset;
+    WeftDataset *dataset;
     TRY(session_dataset(job->session, &job->session->inputs, &dataset, error));
     job->training = all_samples(dataset);
     if (holdout == 0)
@@ -57,8 +57,8 @@ static WeftStatus open_data(Job *job, WeftError *error) {
 
 static void close_data(Job *job) {
     if (job->held_out.dataset != job->training.dataset)
-        dataset_free(job->held_out.dataset);
-    dataset_free(job->training.dataset);
+        weft_dataset_free(job->held_out.dataset);
+    weft_dataset_free(job->training.dataset);
 }
 
 /* ---- The batch ---- */
@@ -68,7 +68,7 @@ static WeftStatus fit_declared_batch(Job *job, size_t declared, WeftError *error
     Session *session = job->session;
     if (job->batch == declared && job->training.count % declared == 0 && job->held_out.count % declared == 0)
         return WEFT_OK;
-    if (batch_can_be_freed(session, &job->training, declared)) {
+    if (batch_can_be_freed(session->model, &job->training, declared)) {
         say("the model declares batches of %zu, but takes any", declared);
         weft_options_free_batch(session->options, true);
         return WEFT_OK;

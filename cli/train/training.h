@@ -2,7 +2,7 @@
 #pragma once
 
 #include "frame/session.h"
-#include "train/dataset.h"
+#include "job/fixed_batch.h"
 #include <weft/train.h>
 
 /* ---- loss_flags.c ---- */
@@ -22,11 +22,6 @@ WeftOptimizer chosen_optimizer(void);
 
 /* Sets the learning rate for the trainer's next update, out of `total`. */
 WeftStatus follow_schedule(WeftTrainer *trainer, uint64_t total, WeftError *error);
-
-/* ---- fixed_batch.c ---- */
-
-/* Whether a model that declares batches of `unit` samples also gives the right outputs for larger ones. */
-bool batch_can_be_freed(const Session *session, const Samples *samples, size_t unit);
 
 /* ---- weights.c ---- */
 

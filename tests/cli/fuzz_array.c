@@ -1,5 +1,6 @@
 /* libFuzzer's entry for data files. The first bytes choose the format, as a name's ending would. */
-#include "data/array.h"
+#include "frame/common.h"
+#include "job/data/array.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,6 +1,7 @@
 /* Images as input. Pillow wrote the files in photos/, and resized noise.png into the two .npy files. */
 #include "cli/files.h"
-#include "data/array.h"
+#include "frame/common.h"
+#include "job/data/array.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* Reading rows in any order, as training does. */
 #include "cli/files.h"
-#include "data/array.h"
 #include "frame/report.h"
+#include "job/data/array.h"
 
 #include <stdlib.h>
 

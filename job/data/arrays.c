@@ -1,37 +1,36 @@
 /* The data set that array files make: one for each input, with a row for each sample. */
-#include "train/dataset.h"
+#include "job/data/inputs.h"
+#include "job/data/kinds.h"
 #include <inttypes.h>
 #include <stdlib.h>
 
 typedef struct {
-    Dataset dataset;
-    Sources sources;
+    WeftDataset dataset;
+    Arena arena;
+    Sources sources;      /* their ports last only while it is opened */
     const Array **arrays; /* by column */
 } Arrays;
 
-static WeftStatus read_rows(Dataset *self, size_t column, const size_t *samples, size_t count,
-                            uint64_t variation, void *to, WeftError *error) {
+static WeftStatus read_rows(WeftDataset *self, size_t column, const size_t *samples, size_t count,
+                            uint64_t variation, WeftTensor *to, WeftError *error) {
     const WeftTensor *row = &self->columns[column].tensor;
     for (size_t i = 0, run; i < count; i += run) {
         for (run = 1; i + run < count && samples[i + run] == samples[i] + run;)
             run++;
         TRY(array_read(((Arrays *)self)->arrays[column], (int64_t)samples[i], (int64_t)run, row->type,
-                       (char *)to + i * weft_tensor_bytes(row), error));
+                       (char *)to->data + i * weft_tensor_bytes(row), error));
     }
     return WEFT_OK;
 }
 
-static void free_arrays(Dataset *self) {
-    for (size_t i = 0; i < self->n_columns; i++)
-        free((char *)self->columns[i].name);
+static void free_arrays(WeftDataset *self) {
     sources_free(&((Arrays *)self)->sources);
-    free(((Arrays *)self)->arrays);
-    free(self->columns);
+    arena_free(&((Arrays *)self)->arena);
     free(self);
 }
 
 static WeftStatus add_column(Arrays *arrays, Source *source, WeftError *error) {
-    Dataset *dataset = &arrays->dataset;
+    WeftDataset *dataset = &arrays->dataset;
     Array *array = source->array;
     array_fit_rows(array, source->port);
     if (array->shape.rank == 0 || array_rows(array) == 0)
@@ -39,7 +38,9 @@ static WeftStatus add_column(Arrays *arrays, Source *source, WeftError *error) {
     if (dataset->n_columns && (size_t)array_rows(array) != dataset->count)
         return error_set(error, WEFT_INVALID, "%s has %" PRId64 " samples, but %s has %zu", array->origin,
                          array_rows(array), arrays->arrays[0]->origin, dataset->count);
-    WeftFeed column = {format_text("%s", source->port->name), {source_type(source), array->shape}};
+    WeftFeed column = {arena_text(&arrays->arena, source->port->name), {source_type(source), array->shape}};
+    if (!column.name)
+        return arena_error(&arrays->arena, error);
     column.tensor.shape.dims[0] = 1;
     dataset->count = (size_t)array_rows(array);
     arrays->arrays[dataset->n_columns] = array;
@@ -49,8 +50,10 @@ static WeftStatus add_column(Arrays *arrays, Source *source, WeftError *error) {
 
 static WeftStatus add_columns(Arrays *arrays, const WeftProgram *program, WeftError *error) {
     const char *target = weft_program_target_name(program);
-    arrays->arrays = allocate(arrays->sources.count, sizeof *arrays->arrays);
-    arrays->dataset.columns = allocate(arrays->sources.count, sizeof *arrays->dataset.columns);
+    arrays->arrays = ARENA_NEW(&arrays->arena, const Array *, arrays->sources.count);
+    arrays->dataset.columns = ARENA_NEW(&arrays->arena, WeftFeed, arrays->sources.count);
+    if (!arrays->arrays || !arrays->dataset.columns)
+        return arena_error(&arrays->arena, error);
     for (size_t i = 0; i < arrays->sources.count; i++) {
         Source *source = &arrays->sources.items[i];
         const char *name = source->port->name;
@@ -67,14 +70,25 @@ static WeftStatus add_columns(Arrays *arrays, const WeftProgram *program, WeftEr
                : error_set(error, WEFT_INVALID, "the model has no input to take samples");
 }
 
-WeftStatus dataset_open(const WeftProgram *program, const Texts *inputs, Dataset **out, WeftError *error) {
-    Arrays *arrays = allocate(1, sizeof *arrays);
-    arrays->dataset = (Dataset){.read = read_rows, .free = free_arrays};
-    WeftStatus status = sources_open(program, inputs, &arrays->sources, error);
-    if (status == WEFT_OK)
-        status = add_columns(arrays, program, error);
-    if (status != WEFT_OK)
-        free_arrays(&arrays->dataset);
-    *out = status == WEFT_OK ? &arrays->dataset : NULL;
-    return status;
+static WeftStatus add_target(Arrays *arrays, const char *name, const char *path, WeftError *error) {
+    if (!name)
+        return error_set(error, WEFT_INVALID, "%s is given as a target, but this loss takes none", path);
+    const char *input = arena_printf(&arrays->arena, "%s=%s", name, path);
+    return input ? sources_add(&arrays->sources, &input, 1, error) : arena_error(&arrays->arena, error);
 }
+
+static WeftStatus open_arrays(const WeftData *data, const WeftModel *model, const WeftProgram *program,
+                              WeftNotes notes, WeftDataset **out, WeftError *error) {
+    Arrays *arrays = calloc(1, sizeof *arrays);
+    if (!arrays)
+        return error_no_memory(error, sizeof *arrays);
+    arrays->dataset = (WeftDataset){.read = read_rows, .free = free_arrays};
+    *out = &arrays->dataset;
+    TRY(sources_open(program, &arrays->sources, error));
+    TRY(sources_add(&arrays->sources, data->inputs, data->n_inputs, error));
+    if (data->target)
+        TRY(add_target(arrays, weft_program_target_name(program), data->target, error));
+    return add_columns(arrays, program, error);
+}
+
+const DataKind array_data = {.open = open_arrays};

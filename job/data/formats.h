@@ -1,7 +1,7 @@
 /* The formats behind an Array. Each reader fills it in from `array->bytes`. */
 #pragma once
 
-#include "data/array.h"
+#include "job/data/array.h"
 #include <stdio.h>
 
 #define NPY_MAGIC "\x93NUMPY"
@@ -13,7 +13,7 @@ WeftStatus idx_open(Array *array, WeftError *error);
 WeftStatus check_array_size(const Array *array, size_t size, WeftError *error);
 
 /* The keys of an .npz file. */
-WeftStatus npz_keys(const char *path, Texts *keys, WeftError *error);
+WeftStatus npz_keys(const char *path, Arena *arena, Names *keys, WeftError *error);
 
 /* A type that NumPy lacks is written as float32, int8 or uint8. */
 WeftStatus npy_write(FILE *stream, const WeftTensor *tensor, WeftError *error);

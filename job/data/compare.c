@@ -1,10 +1,8 @@
-#include "data/compare.h"
+#include "job/data/compare.h"
 
-#include "frame/report.h"
 #include <math.h>
-#include <stdlib.h>
 
-double *numbers_of(const WeftTensor *tensor, size_t *count) {
+double *numbers_in(Arena *arena, const WeftTensor *tensor, size_t *count) {
     *count = weft_tensor_elements(tensor);
     WeftType type = tensor->type;
     if (type == WEFT_COMPLEX64 || type == WEFT_COMPLEX128) {
@@ -12,13 +10,11 @@ double *numbers_of(const WeftTensor *tensor, size_t *count) {
         *count *= 2;
     }
     WeftShape flat = {1, {(int64_t)*count}};
-    double *numbers = allocate(*count, sizeof *numbers);
-    if (weft_tensor_convert(&(WeftTensor){type, flat, tensor->data},
-                            &(WeftTensor){WEFT_FLOAT64, flat, numbers}, NULL) == WEFT_OK)
-        return numbers;
-    free(numbers);
-    *count = 0;
-    return NULL;
+    double *numbers = ARENA_NEW(arena, double, *count);
+    if (!numbers || weft_tensor_convert(&(WeftTensor){type, flat, tensor->data},
+                                        &(WeftTensor){WEFT_FLOAT64, flat, numbers}, NULL) != WEFT_OK)
+        *count = 0;
+    return numbers;
 }
 
 static WeftStatus compare_texts(const WeftTensor *got, const WeftTensor *wanted, WeftError *error) {
@@ -32,7 +28,10 @@ static WeftStatus compare_texts(const WeftTensor *got, const WeftTensor *wanted,
 static WeftStatus compare_numbers(const WeftTensor *got, const WeftTensor *wanted, Tolerance tolerance,
                                   WeftError *error) {
     size_t count, size = weft_type_size(wanted->type), n_wrong = 0, worst = 0;
-    AUTO_FREE double *a = numbers_of(got, &count), *b = numbers_of(wanted, &count);
+    SCOPED_ARENA(scratch);
+    double *a = numbers_in(&scratch, got, &count), *b = numbers_in(&scratch, wanted, &count);
+    if (!a || !b)
+        return arena_error(&scratch, error);
     const char *type = weft_type_name(wanted->type);
     bool is_exact = !strstr(type, "float") && !strstr(type, "complex");
     if (tolerance.allows_rounding && (wanted->type == WEFT_FLOAT16 || wanted->type == WEFT_BFLOAT16))

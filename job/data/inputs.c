@@ -1,6 +1,6 @@
-#include "data/inputs.h"
+#include "job/data/inputs.h"
 
-#include "data/formats.h"
+#include "job/data/formats.h"
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -16,12 +16,13 @@ static bool lacks_file(const Source *source) {
 }
 
 /* "'x' float32[batch,3], 'mask' bool[batch]" */
-static char *describe_inputs(const Sources *sources, bool only_lacking) {
-    AUTO_TEXTS list = {0};
+static Label describe_inputs(const Sources *sources, bool only_lacking) {
+    SCOPED_ARENA(scratch);
+    Names list = {0};
     for (const Source *source = sources->items; source < sources->items + sources->count; source++)
         if (only_lacking ? lacks_file(source) : !source->port->has_default)
-            texts_add(&list, "'%s' %s", source->port->name, port_label(source->port).text);
-    return list.count ? texts_join(&list, ", ") : format_text("none");
+            names_add(&scratch, &list, "'%s' %s", source->port->name, port_label(source->port).text);
+    return names_label(list.items, list.count);
 }
 
 static WeftStatus attach(Source *source, const char *path, WeftError *error) {
@@ -40,11 +41,14 @@ static WeftStatus attach_to_next(Sources *sources, const char *path, WeftError *
 }
 
 static WeftStatus attach_folder(Sources *sources, const char *folder, WeftError *error) {
+    SCOPED_ARENA(scratch);
     size_t number = 0;
     for (size_t i = 0; i <= sources->count; i++) {
         if (i < sources->count && sources->items[i].port->has_default)
             continue;
-        AUTO_FREE char *path = format_text("%s/input_%zu.pb", folder, number++);
+        const char *path = arena_printf(&scratch, "%s/input_%zu.pb", folder, number++);
+        if (!path)
+            return arena_error(&scratch, error);
         bool exists = access(path, F_OK) == 0;
         if (exists && i == sources->count)
             return error_set(error, WEFT_INVALID, "%s is one too many: the model takes %zu inputs", path,
@@ -58,12 +62,15 @@ static WeftStatus attach_folder(Sources *sources, const char *folder, WeftError 
 }
 
 static WeftStatus attach_archive(Sources *sources, const char *path, WeftError *error) {
-    AUTO_TEXTS keys = {0};
-    TRY(error_context(error, npz_keys(path, &keys, error), "%s", path));
+    SCOPED_ARENA(scratch);
+    Names keys = {0};
+    TRY(error_context(error, npz_keys(path, &scratch, &keys, error), "%s", path));
     bool is_used = false;
     for (size_t i = 0; i < keys.count; i++) {
         Source *source = source_named(sources, keys.items[i], strlen(keys.items[i]));
-        AUTO_FREE char *member = format_text("%s:%s", path, keys.items[i]);
+        const char *member = arena_printf(&scratch, "%s:%s", path, keys.items[i]);
+        if (!member)
+            return arena_error(&scratch, error);
         if (source)
             TRY(attach(source, member, error));
         is_used |= source != NULL;
@@ -72,9 +79,9 @@ static WeftStatus attach_archive(Sources *sources, const char *path, WeftError *
         return WEFT_OK;
     if (keys.count == 1 && same_text(keys.items[0], "arr_0")) /* np.savez() without a name */
         return attach_to_next(sources, path, error);
-    AUTO_FREE char *has = texts_join(&keys, ", "), *wants = describe_inputs(sources, false);
     return error_set(error, WEFT_INVALID, "no key of %s (%s) names an input (%s): use --input NAME=%s:KEY",
-                     path, has, wants, path);
+                     path, names_label(keys.items, keys.count).text, describe_inputs(sources, false).text,
+                     path);
 }
 
 /* Names and paths may both contain '='. */
@@ -85,11 +92,9 @@ static WeftStatus attach_argument(Sources *sources, const char *argument, WeftEr
         if (source)
             return attach(source, equals + 1, error);
     }
-    if (first_equals && access(argument, F_OK) != 0) {
-        AUTO_FREE char *inputs = describe_inputs(sources, false);
+    if (first_equals && access(argument, F_OK) != 0)
         return error_set(error, WEFT_INVALID, "the model has no input '%.*s'; it has %s",
-                         (int)(first_equals - argument), argument, inputs);
-    }
+                         (int)(first_equals - argument), argument, describe_inputs(sources, false).text);
     if (is_folder(argument))
         return attach_folder(sources, argument, error);
     if (has_ending(argument, ".npz"))
@@ -97,19 +102,21 @@ static WeftStatus attach_argument(Sources *sources, const char *argument, WeftEr
     return attach_to_next(sources, argument, error);
 }
 
-WeftStatus sources_open(const WeftProgram *program, const Texts *inputs, Sources *out, WeftError *error) {
-    *out = (Sources){0};
-    while (weft_program_input(program, out->count))
-        out->count++;
-    out->items = allocate(out->count, sizeof *out->items);
-    for (size_t i = 0; i < out->count; i++)
-        out->items[i].port = weft_program_input(program, i);
-    return sources_add(out, inputs, error);
+WeftStatus sources_open(const WeftProgram *program, Sources *out, WeftError *error) {
+    size_t count = 0;
+    while (weft_program_input(program, count))
+        count++;
+    *out = (Sources){calloc(count + 1, sizeof *out->items)};
+    if (!out->items)
+        return error_no_memory(error, count * sizeof *out->items);
+    for (; out->count < count; out->count++)
+        out->items[out->count].port = weft_program_input(program, out->count);
+    return WEFT_OK;
 }
 
-WeftStatus sources_add(Sources *sources, const Texts *inputs, WeftError *error) {
-    for (size_t i = 0; i < inputs->count; i++)
-        TRY(attach_argument(sources, inputs->items[i], error));
+WeftStatus sources_add(Sources *sources, const char *const *inputs, size_t count, WeftError *error) {
+    for (size_t i = 0; i < count; i++)
+        TRY(attach_argument(sources, inputs[i], error));
     return WEFT_OK;
 }
 
@@ -124,10 +131,9 @@ void sources_free(Sources *sources) {
 
 WeftStatus sources_require_all(const Sources *sources, WeftError *error) {
     for (size_t i = 0; i < sources->count; i++)
-        if (lacks_file(&sources->items[i])) {
-            AUTO_FREE char *lacking = describe_inputs(sources, true);
-            return error_set(error, WEFT_INVALID, "no data is given for %s: use --input NAME=FILE", lacking);
-        }
+        if (lacks_file(&sources->items[i]))
+            return error_set(error, WEFT_INVALID, "no data is given for %s: use --input NAME=FILE",
+                             describe_inputs(sources, true).text);
     return WEFT_OK;
 }
 
@@ -136,13 +142,17 @@ WeftType source_type(const Source *source) {
     return stored >= WEFT_SEQUENCE || source->port->type == WEFT_UNDEFINED ? stored : source->port->type;
 }
 
-WeftStatus source_read(Source *source, WeftError *error) {
+WeftStatus source_read(Source *source, WeftRequest *request, WeftError *error) {
     Array *array = source->array;
     if (array->is_idx) /* the format has no place for a channel */
         array_fit_rows(array, source->port);
     source->tensor = (WeftTensor){source_type(source), array->shape};
-    source->tensor.data =
-        allocate(weft_tensor_elements(&source->tensor), weft_type_size(source->tensor.type));
+    if (source->tensor.type < WEFT_SEQUENCE && source->tensor.type != WEFT_STRING)
+        TRY(error_context(error, weft_request_set_input(request, source->port->name, &source->tensor, error),
+                          "%s", array->origin));
+    size_t bytes = weft_tensor_bytes(&source->tensor);
+    if (!(source->tensor.data = malloc(MAX(bytes, 1))))
+        return error_no_memory(error, bytes);
     WeftStatus status =
         array_read(array, 0, array_rows(array), source->tensor.type, source->tensor.data, error);
     return error_context(error, status, "input '%s'", source->port->name);

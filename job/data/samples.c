@@ -1,14 +1,9 @@
 /* Shuffling samples and reading them in batches. */
-#include "train/dataset.h"
-#include <stdlib.h>
+#include "job/data/samples.h"
+
 #include <zlib.h>
 
-void dataset_free(Dataset *dataset) {
-    if (dataset)
-        dataset->free(dataset);
-}
-
-size_t sample_bytes(const Dataset *dataset) {
+size_t sample_bytes(const WeftDataset *dataset) {
     size_t bytes = 0;
     for (size_t i = 0; i < dataset->n_columns; i++)
         bytes += weft_tensor_bytes(&dataset->columns[i].tensor);
@@ -36,25 +31,27 @@ static size_t permuted(size_t index, size_t count, uint64_t seed) {
     return index;
 }
 
-static void reserve(BatchBuffer *buffer, const Dataset *dataset, size_t count) {
-    if (count > buffer->capacity) {
-        batch_buffer_free(buffer);
-        *buffer = (BatchBuffer){allocate(dataset->n_columns, sizeof(WeftFeed)), dataset->n_columns, count,
-                                allocate(count, sizeof(size_t))};
-        for (size_t i = 0; i < dataset->n_columns; i++) {
-            buffer->feeds[i] = dataset->columns[i];
-            buffer->feeds[i].tensor.data = allocate(count, weft_tensor_bytes(&dataset->columns[i].tensor));
-        }
+static WeftStatus reserve(BatchBuffer *buffer, const WeftDataset *dataset, size_t count, WeftError *error) {
+    if (buffer->feeds && count <= buffer->capacity)
+        return WEFT_OK;
+    batch_buffer_free(buffer);
+    Arena *arena = &buffer->arena;
+    WeftFeed *feeds = ARENA_NEW(arena, WeftFeed, dataset->n_columns);
+    if (!feeds || !(buffer->indices = ARENA_NEW(arena, size_t, count)))
+        return arena_error(arena, error);
+    for (size_t i = 0; i < dataset->n_columns; i++) {
+        feeds[i] = dataset->columns[i];
+        if (!(feeds[i].tensor.data = arena_alloc(arena, count, weft_tensor_bytes(&feeds[i].tensor))))
+            return arena_error(arena, error);
     }
-    for (size_t i = 0; i < buffer->n_feeds; i++)
-        buffer->feeds[i].tensor.shape.dims[0] = (int64_t)count;
+    buffer->feeds = feeds;
+    buffer->n_feeds = dataset->n_columns;
+    buffer->capacity = count;
+    return WEFT_OK;
 }
 
 void batch_buffer_free(BatchBuffer *buffer) {
-    for (size_t i = 0; i < buffer->n_feeds; i++)
-        free(buffer->feeds[i].tensor.data);
-    free(buffer->feeds);
-    free(buffer->indices);
+    arena_free(&buffer->arena);
     *buffer = (BatchBuffer){0};
 }
 
@@ -69,23 +66,30 @@ void expect_batch(const Samples *samples, size_t first, size_t count, uint64_t s
     if (!samples->dataset->expect || first >= samples->count)
         return;
     count = MIN(count, samples->count - first);
-    AUTO_FREE size_t *indices = allocate(count, sizeof *indices);
+    SCOPED_ARENA(scratch);
+    size_t *indices = ARENA_NEW(&scratch, size_t, count);
+    if (!indices)
+        return;
     list_samples(samples, first, count, shuffle, indices);
     samples->dataset->expect(samples->dataset, indices, count, shuffle);
 }
 
 WeftStatus read_batch(const Samples *samples, size_t first, size_t count, uint64_t shuffle,
                       BatchBuffer *buffer, WeftError *error) {
-    Dataset *dataset = samples->dataset;
-    reserve(buffer, dataset, count);
+    WeftDataset *dataset = samples->dataset;
+    TRY(reserve(buffer, dataset, count, error));
     list_samples(samples, first, count, shuffle, buffer->indices);
-    for (size_t i = 0; i < dataset->n_columns; i++)
-        TRY(dataset->read(dataset, i, buffer->indices, count, shuffle, buffer->feeds[i].tensor.data, error));
+    for (size_t i = 0; i < dataset->n_columns; i++) {
+        WeftTensor *tensor = &buffer->feeds[i].tensor;
+        tensor->shape = dataset->columns[i].tensor.shape;
+        tensor->shape.dims[0] = (int64_t)count;
+        TRY(dataset->read(dataset, i, buffer->indices, count, shuffle, tensor, error));
+    }
     return WEFT_OK;
 }
 
 WeftStatus samples_fingerprint(const Samples *samples, uint32_t *out, WeftError *error) {
-    __attribute__((cleanup(batch_buffer_free))) BatchBuffer buffer = {0};
+    SCOPED_BUFFER(buffer);
     size_t bytes = sample_bytes(samples->dataset);
     size_t run = (1 << 18) / MAX(bytes, 1) + 1, stride = MAX(run, samples->count / 1024);
     uLong crc = crc32_z(0, (const Bytef *)&bytes, sizeof bytes);
@@ -101,7 +105,7 @@ WeftStatus samples_fingerprint(const Samples *samples, uint32_t *out, WeftError 
 
 WeftStatus score_samples(WeftTrainer *trainer, const Samples *samples, size_t batch, WeftScore *score,
                          WeftError *error) {
-    __attribute__((cleanup(batch_buffer_free))) BatchBuffer buffer = {0};
+    SCOPED_BUFFER(buffer);
     size_t usable = samples->count - samples->count % MAX(weft_trainer_fixed_batch(trainer), 1);
     for (size_t first = 0; first < usable; first += batch) {
         size_t count = MIN(batch, usable - first), skipped, own;

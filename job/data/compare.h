@@ -1,7 +1,7 @@
 /* Looking at tensors as numbers, and comparing them. */
 #pragma once
 
-#include "frame/common.h"
+#include "job/words.h"
 
 /* A float may be off by rtol * |wanted| + atol + of_peak * the largest |wanted|. All else must be equal. */
 typedef struct {
@@ -13,6 +13,5 @@ typedef struct {
 WeftStatus compare_values(const WeftTensor *got, const WeftTensor *wanted, Tolerance tolerance,
                           WeftError *error);
 
-/* The elements, with two for each complex one, in a block that the caller frees. NULL for what has no
- * numbers. */
-double *numbers_of(const WeftTensor *tensor, size_t *count);
+/* The elements, with two for each complex one, and none for what has no numbers. NULL if memory ran out. */
+double *numbers_in(Arena *arena, const WeftTensor *tensor, size_t *count);

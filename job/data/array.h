@@ -3,12 +3,13 @@
  * copied to a nameless file in $TMPDIR, or else /var/tmp. Only .pb files and text are held in memory.) */
 #pragma once
 
-#include "data/bytes.h"
+#include "job/data/bytes.h"
 
 typedef struct {
-    char *origin;    /* for messages: "data.npz:x" */
-    WeftType type;   /* as stored */
-    WeftShape shape; /* may be changed to another with the same first dimension and number of elements */
+    Arena arena;        /* of `origin` and `texts` */
+    const char *origin; /* for messages: "data.npz:x" */
+    WeftType type;      /* as stored */
+    WeftShape shape;    /* may be changed to another with the same first dimension and number of elements */
     bool is_idx;
 
     Bytes *bytes; /* where the elements lie, from `start` on; or else */
@@ -22,6 +23,9 @@ typedef struct {
  * may be NULL, also says what a .pb file holds. The caller owns `*out`. */
 WeftStatus array_open(const char *path, const WeftPort *port, Array **out, WeftError *error);
 void array_free(Array *array);
+
+/* An array with nothing but its origin, for the caller to fill in. */
+WeftStatus array_new(const char *origin, Array **out, WeftError *error);
 
 /* A scalar is one row. */
 int64_t array_rows(const Array *array);

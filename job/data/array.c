@@ -1,5 +1,4 @@
-#include "data/formats.h"
-#include "frame/report.h"
+#include "job/data/formats.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -52,37 +51,40 @@ static WeftStatus open_bytes(Array *array, WeftError *error) {
                      "it is not a .npy or IDX file, and its name does not end in .npz, .pb, .jpg or .png");
 }
 
-WeftStatus npz_keys(const char *path, Texts *keys, WeftError *error) {
-    AUTO_TEXTS members = {0};
-    TRY(list_members(path, &members, error));
-    for (size_t i = 0; i < members.count; i++)
-        if (has_ending(members.items[i], ".npy"))
-            texts_add(keys, "%.*s", (int)strlen(members.items[i]) - 4, members.items[i]);
+WeftStatus npz_keys(const char *path, Arena *arena, Names *keys, WeftError *error) {
+    Names members = {0};
+    TRY(list_members(path, arena, &members, error));
+    EACH (member, members)
+        if (has_ending(*member, ".npy") && !names_add(arena, keys, "%.*s", (int)strlen(*member) - 4, *member))
+            return arena_error(arena, error);
     return WEFT_OK;
 }
 
 /* With `key` NULL, the only array or the one that is named `name`. */
 static WeftStatus open_member(Array *array, const char *path, const char *key, const char *name,
                               WeftError *error) {
-    AUTO_TEXTS keys = {0};
-    TRY(npz_keys(path, &keys, error));
-    for (size_t i = 0; i < keys.count; i++) {
-        if (!same_text(keys.items[i], key ? key : name) && (key || keys.count > 1))
+    SCOPED_ARENA(scratch);
+    Names keys = {0};
+    TRY(npz_keys(path, &scratch, &keys, error));
+    EACH (own, keys) {
+        if (!same_text(*own, key ? key : name) && (key || keys.count > 1))
             continue;
-        AUTO_FREE char *member = format_text("%s.npy", keys.items[i]);
+        const char *member = arena_printf(&scratch, "%s.npy", *own);
+        if (!member)
+            return arena_error(&scratch, error);
         TRY(bytes_open_member(path, member, &array->bytes, error));
         return open_bytes(array, error);
     }
-    AUTO_FREE char *list = texts_join(&keys, ", ");
     return error_set(error, WEFT_INVALID, "choose one of its arrays with %s:KEY; it has %s", path,
-                     keys.count ? list : "none");
+                     names_label(keys.items, keys.count).text);
 }
 
 static WeftStatus open_any(Array *array, const char *path, const WeftPort *port, WeftError *error) {
     const char *key = access(path, F_OK) != 0 ? strcasestr(path, ".npz:") : NULL;
     if (key) {
-        AUTO_FREE char *archive = format_text("%.*s", (int)(key + 4 - path), path);
-        return open_member(array, archive, key + 5, NULL, error);
+        const char *archive = arena_printf(&array->arena, "%.*s", (int)(key + 4 - path), path);
+        return archive ? open_member(array, archive, key + 5, NULL, error)
+                       : arena_error(&array->arena, error);
     }
     if (has_ending(path, ".npz"))
         return open_member(array, path, NULL, port ? port->name : "", error);
@@ -90,9 +92,21 @@ static WeftStatus open_any(Array *array, const char *path, const WeftPort *port,
     return open_bytes(array, error);
 }
 
+WeftStatus array_new(const char *origin, Array **out, WeftError *error) {
+    Arena arena = {0};
+    const char *copy = arena_text(&arena, origin);
+    if (!(*out = copy ? ARENA_NEW(&arena, Array, 1) : NULL)) {
+        WeftStatus status = arena_error(&arena, error);
+        arena_free(&arena);
+        return status;
+    }
+    **out = (Array){.arena = arena, .origin = copy};
+    return WEFT_OK;
+}
+
 WeftStatus array_open(const char *path, const WeftPort *port, Array **out, WeftError *error) {
-    Array *array = allocate(1, sizeof *array);
-    array->origin = format_text("%s", path);
+    TRY(array_new(path, out, error));
+    Array *array = *out;
     WeftStatus status = has_ending(path, ".pb")
                             ? weft_tensor_load(path, port, &array->loaded, error)
                             : error_context(error, open_any(array, path, port, error), "%s", path);
@@ -100,22 +114,20 @@ WeftStatus array_open(const char *path, const WeftPort *port, Array **out, WeftE
         array->type = array->loaded->type;
         array->shape = array->loaded->shape;
     }
-    *out = status == WEFT_OK ? array : NULL;
-    if (!*out)
+    if (status != WEFT_OK) {
         array_free(array);
+        *out = NULL;
+    }
     return status;
 }
 
 void array_free(Array *array) {
     if (!array)
         return;
-    for (char **text = array->texts; text && *text; text++)
-        free(*text);
-    free(array->texts);
     weft_tensor_free(array->loaded);
     bytes_free(array->bytes);
-    free(array->origin);
-    free(array);
+    Arena arena = array->arena; /* which holds the array too */
+    arena_free(&arena);
 }
 
 /* ---- Reading ---- */
@@ -154,7 +166,10 @@ static WeftStatus check_nothing_lost(const WeftTensor *from, const WeftTensor *t
     if (strstr(weft_type_name(to->type), "float"))
         return WEFT_OK;
     size_t count = weft_tensor_elements(from);
-    AUTO_FREE double *before = allocate(2 * count, sizeof *before);
+    SCOPED_ARENA(scratch);
+    double *before = ARENA_NEW(&scratch, double, 2 * count);
+    if (!before)
+        return arena_error(&scratch, error);
     double *after = before + count;
     TRY(weft_tensor_convert(from, &(WeftTensor){WEFT_FLOAT64, from->shape, before}, error));
     TRY(weft_tensor_convert(to, &(WeftTensor){WEFT_FLOAT64, from->shape, after}, error));
@@ -180,7 +195,10 @@ static WeftStatus read_converted(const Array *array, size_t first, size_t count,
     if (array->type == WEFT_UINT16 && type == WEFT_BFLOAT16)
         return error_set(error, WEFT_INVALID,
                          "its uint16 may be numbers, or the bits of bfloat16: save it as float32");
-    AUTO_FREE void *chunk = allocate(MIN(count, CHUNK), weft_type_size(array->type));
+    SCOPED_ARENA(scratch);
+    void *chunk = arena_alloc(&scratch, MIN(count, CHUNK), weft_type_size(array->type));
+    if (!chunk)
+        return arena_error(&scratch, error);
     for (size_t done = 0; done < count; done += CHUNK) {
         WeftShape shape = {1, {(int64_t)MIN(count - done, CHUNK)}};
         WeftTensor stored = {array->type, shape, chunk},

@@ -1,8 +1,10 @@
-#include "data/bytes.h"
+#include "job/data/bytes.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -19,10 +21,16 @@ struct Bytes {
     pthread_mutex_t lock;
 };
 
-static Bytes *bytes_new(int file, uint64_t size) {
-    Bytes *bytes = allocate(1, sizeof *bytes);
-    *bytes = (Bytes){size, file, .lock = PTHREAD_MUTEX_INITIALIZER};
-    return bytes;
+/* It takes over `file`. */
+static WeftStatus bytes_new(int file, uint64_t size, Bytes **out, WeftError *error) {
+    if ((*out = malloc(sizeof **out))) {
+        **out = (Bytes){size, file, .lock = PTHREAD_MUTEX_INITIALIZER};
+        return WEFT_OK;
+    }
+    if (file >= 0)
+        close(file);
+    error_no_memory(error, sizeof **out);
+    return WEFT_NO_MEMORY;
 }
 
 void bytes_free(Bytes *bytes) {
@@ -58,13 +66,13 @@ static const char *temporary_folder(void) {
 }
 
 WeftStatus bytes_temporary(Bytes **out, WeftError *error) {
-    AUTO_FREE char *path = format_text("%s/weft-XXXXXX", temporary_folder());
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/weft-XXXXXX", temporary_folder());
     int file = mkostemp(path, O_CLOEXEC);
     if (file < 0)
         return error_errno(error, "cannot unpack into %s (TMPDIR chooses the folder)", temporary_folder());
     unlink(path);
-    *out = bytes_new(file, 0);
-    return WEFT_OK;
+    return bytes_new(file, 0, out, error);
 }
 
 WeftStatus bytes_append(Bytes *bytes, const void *data, size_t size, WeftError *error) {
@@ -82,7 +90,10 @@ WeftStatus bytes_append(Bytes *bytes, const void *data, size_t size, WeftError *
 /* ---- Plain files and gzip ---- */
 
 static WeftStatus copy_stream(gzFile stream, Bytes *to, WeftError *error) {
-    AUTO_FREE char *chunk = allocate(CHUNK, 1);
+    SCOPED_ARENA(scratch);
+    char *chunk = arena_alloc(&scratch, CHUNK, 1);
+    if (!chunk)
+        return arena_error(&scratch, error);
     int count, problem;
     while ((count = gzread(stream, chunk, CHUNK)) > 0)
         TRY(bytes_append(to, chunk, (size_t)count, error));
@@ -120,8 +131,7 @@ WeftStatus bytes_open(const char *path, Bytes **out, WeftError *error) {
     char start[2];
     if (S_ISFIFO(status.st_mode) || (pread(file, start, 2, 0) == 2 && memcmp(start, "\x1f\x8b", 2) == 0))
         return unpack_stream(file, out, error);
-    *out = bytes_new(file, (uint64_t)status.st_size);
-    return WEFT_OK;
+    return bytes_new(file, (uint64_t)status.st_size, out, error);
 }
 
 /* ---- Zip archives ---- */
@@ -140,21 +150,24 @@ static WeftStatus open_archive(const char *path, zip_t **out, WeftError *error) 
     return WEFT_INVALID;
 }
 
-WeftStatus list_members(const char *path, Texts *members, WeftError *error) {
+WeftStatus list_members(const char *path, Arena *arena, Names *members, WeftError *error) {
     zip_t *archive;
     TRY(open_archive(path, &archive, error));
-    for (zip_int64_t i = 0; i < zip_get_num_entries(archive, 0); i++) {
+    bool fits = true;
+    for (zip_int64_t i = 0; fits && i < zip_get_num_entries(archive, 0); i++) {
         const char *name = zip_get_name(archive, (zip_uint64_t)i, 0);
-        if (name)
-            texts_add(members, "%s", name);
+        fits = !name || names_add(arena, members, "%s", name);
     }
     zip_discard(archive);
-    return WEFT_OK;
+    return fits ? WEFT_OK : arena_error(arena, error);
 }
 
 /* Reads a member to its end, where libzip checks its sum. `copy` may be NULL. */
 static WeftStatus read_through(Bytes *bytes, Bytes *copy, WeftError *error) {
-    AUTO_FREE char *chunk = allocate(CHUNK, 1);
+    SCOPED_ARENA(scratch);
+    char *chunk = arena_alloc(&scratch, CHUNK, 1);
+    if (!chunk)
+        return arena_error(&scratch, error);
     zip_int64_t count;
     for (; (count = zip_fread(bytes->member, chunk, CHUNK)) > 0; bytes->size += (uint64_t)count)
         if (copy)
@@ -179,7 +192,7 @@ static WeftStatus open_member(const char *path, const char *member, Bytes **byte
 }
 
 WeftStatus bytes_open_member(const char *path, const char *member, Bytes **out, WeftError *error) {
-    *out = bytes_new(-1, 0);
+    TRY(bytes_new(-1, 0, out, error));
     return keep_if(open_member(path, member, out, error), out);
 }
 

@@ -2,7 +2,7 @@
  * count as resident, and a file that shrinks under its mapping is a SIGBUS. */
 #pragma once
 
-#include "frame/common.h"
+#include "job/words.h"
 
 typedef struct Bytes Bytes;
 
@@ -11,7 +11,7 @@ WeftStatus bytes_open(const char *path, Bytes **out, WeftError *error);
 
 /* A member of a zip archive. Its checksum is verified. */
 WeftStatus bytes_open_member(const char *path, const char *member, Bytes **out, WeftError *error);
-WeftStatus list_members(const char *path, Texts *members, WeftError *error);
+WeftStatus list_members(const char *path, Arena *arena, Names *members, WeftError *error);
 
 /* A nameless file, for bytes_append(). */
 WeftStatus bytes_temporary(Bytes **out, WeftError *error);

@@ -1,6 +1,6 @@
 /* IDX, the format of MNIST: two zero bytes, a type, a rank, the dimensions and the elements,
  * all big-endian. */
-#include "data/formats.h"
+#include "job/data/formats.h"
 
 #include <endian.h>
 

@@ -1,37 +1,18 @@
-/* Samples that are read on demand and in any order, so that they need not fit in memory. */
+/* Parts of a data set, shuffled and read in batches. */
 #pragma once
 
-#include "data/inputs.h"
-#include <weft/train.h>
+#include "job/words.h"
 
-/* A source of samples. A kind of source embeds this as its first member. */
-typedef struct Dataset {
-    size_t count;
-    WeftFeed *columns; /* one for each input: its name, type and shape, with a first axis of 1 and no data */
-    size_t n_columns;
-
-    /* Reads one column of the listed samples. `variation` seeds any augmentation; 0 asks for none. */
-    WeftStatus (*read)(struct Dataset *self, size_t column, const size_t *samples, size_t count,
-                       uint64_t variation, void *to, WeftError *error);
-    void (*free)(struct Dataset *self);
-
-    /* If set, it hears which samples will be read next, and may start on them. */
-    void (*expect)(struct Dataset *self, const size_t *samples, size_t count, uint64_t variation);
-} Dataset;
-
-/* Opens what `inputs` name, as --input does, for the inputs of `program`. The caller owns `*out`. */
-WeftStatus dataset_open(const WeftProgram *program, const Texts *inputs, Dataset **out, WeftError *error);
-void dataset_free(Dataset *dataset);
-size_t sample_bytes(const Dataset *dataset);
+size_t sample_bytes(const WeftDataset *dataset);
 
 /* Part of a data set: all of it, or one side of a split. */
 typedef struct {
-    Dataset *dataset;
+    WeftDataset *dataset;
     size_t first, count;
     bool is_scattered; /* `first` and `count` are in a fixed random order, since files are often sorted */
 } Samples;
 
-static inline Samples all_samples(Dataset *dataset) {
+static inline Samples all_samples(WeftDataset *dataset) {
     return (Samples){dataset, 0, dataset->count};
 }
 
@@ -40,6 +21,7 @@ WeftStatus samples_fingerprint(const Samples *samples, uint32_t *out, WeftError 
 
 /* The memory that batches are read into. A zeroed one is empty. */
 typedef struct {
+    Arena arena;
     WeftFeed *feeds;
     size_t n_feeds, capacity;
     size_t *indices;
@@ -49,6 +31,7 @@ typedef struct {
 WeftStatus read_batch(const Samples *samples, size_t first, size_t count, uint64_t shuffle,
                       BatchBuffer *buffer, WeftError *error);
 void batch_buffer_free(BatchBuffer *buffer);
+#define SCOPED_BUFFER(name) __attribute__((cleanup(batch_buffer_free))) BatchBuffer name = {0}
 
 /* Announces the next read_batch(), as far as it lies within the samples. */
 void expect_batch(const Samples *samples, size_t first, size_t count, uint64_t shuffle);

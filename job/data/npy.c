@@ -1,6 +1,5 @@
 /* NumPy's .npy: a header that is a Python dictionary, and then the elements. */
-#include "data/formats.h"
-#include "frame/report.h"
+#include "job/data/formats.h"
 
 #include <iconv.h>
 #include <inttypes.h>
@@ -18,22 +17,17 @@ static const struct {
     {"c8", WEFT_COMPLEX64}, {"c16", WEFT_COMPLEX128},
 };
 
-/* Converts `size` bytes into a block that the caller frees, with a zero after it;
- * NULL if they are not valid. */
-static char *recode(const char *from_code, const char *to_code, const char *text, size_t size,
-                    size_t *length) {
+/* Converts `size` bytes into `to`, which has room for four times as many. Returns the length, or -1 if they
+ * are not valid. */
+static ssize_t recode(const char *from_code, const char *to_code, const char *text, size_t size, char *to) {
     iconv_t converter = iconv_open(to_code, from_code);
     if (converter == (iconv_t)-1)
-        return NULL;
+        return -1;
     size_t room = 4 * size;
-    char *result = allocate(room + 1, 1), *end = result;
+    char *end = to;
     bool is_valid = iconv(converter, (char **)&text, &size, &end, &room) != (size_t)-1;
     iconv_close(converter);
-    *length = (size_t)(end - result);
-    if (is_valid)
-        return result;
-    free(result);
-    return NULL;
+    return is_valid ? end - to : -1;
 }
 
 /* ---- The header ---- */
@@ -54,7 +48,8 @@ static WeftStatus parse_type(const char *text, Array *array, Header *header, Wef
         return error_set(error, WEFT_UNSUPPORTED, "it holds records: save each field as an array of its own");
     array->is_swapped = *text == '>';
     text += *text && strchr("<>|=", *text);
-    AUTO_FREE char *code = format_text("%.*s", (int)MIN(strcspn(text, "'\""), 8), text);
+    char code[9];
+    snprintf(code, sizeof code, "%.*s", (int)MIN(strcspn(text, "'\""), 8), text);
     if (*code == 'O')
         return error_set(
             error, WEFT_UNSUPPORTED,
@@ -96,7 +91,10 @@ static WeftStatus read_header(Array *array, Header *header, WeftError *error) {
         length = length << 8 | start[i];
     if (length > LONGEST_HEADER)
         return error_set(error, WEFT_INVALID, "its header is damaged: it claims %zu bytes", length);
-    AUTO_FREE char *text = allocate(length + 1, 1);
+    SCOPED_ARENA(scratch);
+    char *text = arena_alloc(&scratch, length + 1, 1);
+    if (!text)
+        return arena_error(&scratch, error);
     TRY(bytes_read(array->bytes, offset, length, text, error));
     array->start = offset + length;
     const char *order = value_of(text, "fortran_order");
@@ -124,7 +122,11 @@ static WeftStatus transpose_into(const Array *array, size_t size, Bytes *to, Wef
     size_t rows = (size_t)array_rows(array), columns = array_row_elements(array);
     size_t band = MIN(MAX(TRANSPOSE_BYTES / (columns * size), 1), rows),
            per_read = band == rows ? columns : 1;
-    AUTO_FREE char *read = allocate(band * per_read, size), *turned = allocate(band * columns, size);
+    SCOPED_ARENA(scratch);
+    char *read = arena_alloc(&scratch, band * per_read, size),
+         *turned = arena_alloc(&scratch, band * columns, size);
+    if (!read || !turned)
+        return arena_error(&scratch, error);
     for (size_t first = 0; first < rows; first += band) {
         size_t count = MIN(band, rows - first);
         for (size_t column = 0; column < columns; column++) {
@@ -154,17 +156,22 @@ static WeftStatus leave_fortran_order(Array *array, size_t size, WeftError *erro
 /* ---- Reading ---- */
 
 static WeftStatus read_texts(Array *array, const Header *header, size_t count, WeftError *error) {
-    size_t size = header->element_size, length;
-    array->texts = allocate(count + 1, sizeof *array->texts);
-    AUTO_FREE char *element = allocate(size + 1, 1);
+    SCOPED_ARENA(scratch);
+    size_t size = header->element_size;
+    if (!(array->texts = ARENA_NEW(&array->arena, char *, count)))
+        return arena_error(&array->arena, error);
+    char *element = arena_alloc(&scratch, size + 1, 1), *decoded = arena_alloc(&scratch, size + 1, 4);
+    if (!element || !decoded)
+        return arena_error(&scratch, error);
+    const char *code = array->is_swapped ? "UTF-32BE" : "UTF-32LE";
     for (size_t i = 0; i < count; i++) {
         TRY(bytes_read(array->bytes, array->start + i * size, size, element, error));
-        AUTO_FREE char *decoded = header->is_unicode ? recode(array->is_swapped ? "UTF-32BE" : "UTF-32LE",
-                                                              "UTF-8", element, size, &length)
-                                                     : NULL;
-        if (header->is_unicode && !decoded)
+        ssize_t length = header->is_unicode ? recode(code, "UTF-8", element, size, decoded) : 0;
+        if (length < 0)
             return error_set(error, WEFT_INVALID, "element %zu is not valid Unicode", i);
-        array->texts[i] = format_text("%s", decoded ? decoded : element);
+        decoded[length] = '\0';
+        if (!(array->texts[i] = arena_text(&array->arena, header->is_unicode ? decoded : element)))
+            return arena_error(&array->arena, error);
     }
     return WEFT_OK;
 }
@@ -182,30 +189,30 @@ WeftStatus npy_open(Array *array, WeftError *error) {
 /* ---- Writing ---- */
 
 static void write_header(FILE *stream, const char *code, const WeftShape *shape) {
-    AUTO_TEXTS dims = {0};
+    char header[80 + 24 * WEFT_MAX_RANK];
+    char *end = header + sprintf(header, "{'descr': '<%.24s', 'fortran_order': False, 'shape': (", code);
     for (int axis = 0; axis < shape->rank; axis++)
-        texts_add(&dims, "%" PRId64 ",", shape->dims[axis]);
-    AUTO_FREE char *list = texts_join(&dims, " ");
-    AUTO_FREE char *header =
-        format_text("{'descr': '<%s', 'fortran_order': False, 'shape': (%s)}", code, list);
+        end += sprintf(end, "%s%" PRId64 ",", axis ? " " : "", shape->dims[axis]);
+    memcpy(end, ")}", sizeof ")}");
     int length = ((int)strlen(header) + 10) / HEADER_ALIGNMENT * HEADER_ALIGNMENT + HEADER_ALIGNMENT - 10;
     fprintf(stream, NPY_MAGIC "%c%c%c%c%-*s\n", 1, 0, length & 0xff, length >> 8, length - 1, header);
 }
 
 static WeftStatus write_texts(FILE *stream, const WeftTensor *tensor, WeftError *error) {
     const char *const *texts = tensor->data;
-    size_t count = weft_tensor_elements(tensor), width = 1, length;
+    size_t count = weft_tensor_elements(tensor), width = 1;
     for (size_t i = 0; i < count; i++)
         width = MAX(width, strlen(texts[i]));
-    AUTO_FREE char *code = format_text("U%zu", width);
+    SCOPED_ARENA(scratch);
+    char *code = arena_printf(&scratch, "U%zu", width), *wide = arena_alloc(&scratch, width, 4);
+    if (!code || !wide)
+        return arena_error(&scratch, error);
     write_header(stream, code, &tensor->shape);
     for (size_t i = 0; i < count; i++) {
-        AUTO_FREE char *wide = recode("UTF-8", "UTF-32LE", texts[i], strlen(texts[i]), &length);
-        if (!wide)
+        memset(wide, 0, 4 * width);
+        if (recode("UTF-8", "UTF-32LE", texts[i], strlen(texts[i]), wide) < 0)
             return error_set(error, WEFT_INVALID, "string %zu is not UTF-8, so NumPy cannot hold it", i);
-        fwrite(wide, 1, length, stream);
-        for (; length < 4 * width; length++)
-            fputc(0, stream);
+        fwrite(wide, 4, width, stream);
     }
     return WEFT_OK;
 }
@@ -226,8 +233,9 @@ WeftStatus npy_write(FILE *stream, const WeftTensor *tensor, WeftError *error) {
                         : initial == 'u' ? WEFT_UINT8
                                          : WEFT_FLOAT32,
                         tensor->shape};
-    AUTO_FREE void *data = allocate(weft_tensor_bytes(&wider), 1);
-    wider.data = data;
+    SCOPED_ARENA(scratch);
+    if (!(wider.data = arena_alloc(&scratch, weft_tensor_bytes(&wider), 1)))
+        return arena_error(&scratch, error);
     TRY(weft_tensor_convert(tensor, &wider, error));
     return npy_write(stream, &wider, error);
 }

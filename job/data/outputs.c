@@ -1,6 +1,6 @@
-#include "data/outputs.h"
+#include "job/data/outputs.h"
 
-#include "data/formats.h"
+#include "job/data/formats.h"
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,29 +10,31 @@
 WeftStatus outputs_check(const char *path, WeftError *error) {
     if (has_ending(path, ".npz"))
         return weft_file_check(path, error);
-    if (is_folder(path)) {
-        AUTO_FREE char *first = format_text("%s/output_0.pb", path);
-        return weft_file_check(first, error);
-    }
-    if (access(path, F_OK) == 0)
+    if (!is_folder(path) && access(path, F_OK) == 0)
         return error_set(error, WEFT_INVALID,
                          "%s is a file, but an output that does not end in .npz is a folder", path);
-    AUTO_FREE char *name = format_text("%s", path);
-    while (has_ending(name, "/"))
-        name[strlen(name) - 1] = '\0';
-    return weft_file_check(name, error);
+    SCOPED_ARENA(scratch);
+    char *first = arena_printf(&scratch, is_folder(path) ? "%s/output_0.pb" : "%s", path);
+    if (!first)
+        return arena_error(&scratch, error);
+    while (has_ending(first, "/"))
+        first[strlen(first) - 1] = '\0';
+    return weft_file_check(first, error);
 }
 
-static WeftStatus write_folder(const Session *session, const char *folder, WeftError *error) {
+static WeftStatus write_folder(const Results *results, const char *folder, WeftError *error) {
     if (!is_folder(folder) && mkdir(folder, 0777) != 0)
         return error_errno(error, "cannot make the folder %s", folder);
+    SCOPED_ARENA(scratch);
     const char *name;
-    for (size_t i = 0; (name = weft_program_output_name(session->program, i)); i++) {
-        const WeftPort *declared = weft_model_output(session->model, i);
+    for (size_t i = 0; (name = weft_program_output_name(results->program, i)); i++) {
+        const WeftPort *declared = weft_model_output(results->model, i);
         WeftPort port = {name,
                          .is_optional = declared && same_text(declared->name, name) && declared->is_optional};
-        AUTO_FREE char *path = format_text("%s/output_%zu.pb", folder, i);
-        TRY(weft_tensor_save(weft_request_output(session->request, name), &port, path, error));
+        const char *path = arena_printf(&scratch, "%s/output_%zu.pb", folder, i);
+        if (!path)
+            return arena_error(&scratch, error);
+        TRY(weft_tensor_save(weft_request_output(results->request, name), &port, path, error));
     }
     return WEFT_OK;
 }
@@ -40,6 +42,11 @@ static WeftStatus write_folder(const Session *session, const char *folder, WeftE
 /* ---- .npz. libzip makes it in memory, since it would not sync a file of its own. ---- */
 
 static WeftStatus add_array(zip_t *archive, const char *key, const WeftTensor *tensor, WeftError *error) {
+    SCOPED_ARENA(scratch);
+    const char *valid = arena_valid_utf8(&scratch, key),
+               *member = valid ? arena_printf(&scratch, "%s.npy", valid) : NULL;
+    if (!member)
+        return arena_error(&scratch, error);
     char *bytes = NULL;
     size_t size;
     FILE *stream = open_memstream(&bytes, &size);
@@ -52,7 +59,6 @@ static WeftStatus add_array(zip_t *archive, const char *key, const WeftTensor *t
         free(bytes);
     TRY(status);
 
-    AUTO_FREE char *valid = valid_utf8(key), *member = format_text("%s.npy", valid);
     zip_int64_t index = source ? zip_file_add(archive, member, source, ZIP_FL_ENC_UTF_8) : -1;
     if (index < 0)
         zip_source_free(source);
@@ -63,8 +69,11 @@ static WeftStatus add_array(zip_t *archive, const char *key, const WeftTensor *t
 
 /* A sequence becomes KEY/0, KEY/1, ..., and an empty optional nothing. */
 static WeftStatus add_value(zip_t *archive, const char *key, const WeftTensor *value, WeftError *error) {
+    SCOPED_ARENA(scratch);
     for (int64_t i = 0; value->type == WEFT_SEQUENCE && i < value->shape.dims[0]; i++) {
-        AUTO_FREE char *item = format_text("%s/%zu", key, (size_t)i);
+        const char *item = arena_printf(&scratch, "%s/%zu", key, (size_t)i);
+        if (!item)
+            return arena_error(&scratch, error);
         TRY(add_value(archive, item, (const WeftTensor *)value->data + i, error));
     }
     return value->type < WEFT_SEQUENCE ? add_array(archive, key, value, error) : WEFT_OK;
@@ -77,16 +86,16 @@ static bool is_repeat(const WeftProgram *program, size_t index) {
     return false;
 }
 
-static WeftStatus fill_archive(const Session *session, zip_source_t *memory, WeftError *error) {
+static WeftStatus fill_archive(const Results *results, zip_source_t *memory, WeftError *error) {
     zip_t *archive = zip_open_from_source(memory, ZIP_TRUNCATE, NULL);
     if (!archive)
         return error_set(error, WEFT_NO_MEMORY, "out of memory");
     zip_source_keep(memory);
     WeftStatus status = WEFT_OK;
     const char *name;
-    for (size_t i = 0; status == WEFT_OK && (name = weft_program_output_name(session->program, i)); i++)
-        if (!is_repeat(session->program, i))
-            status = add_value(archive, name, weft_request_output(session->request, name), error);
+    for (size_t i = 0; status == WEFT_OK && (name = weft_program_output_name(results->program, i)); i++)
+        if (!is_repeat(results->program, i))
+            status = add_value(archive, name, weft_request_output(results->request, name), error);
     if (status == WEFT_OK && zip_get_num_entries(archive, 0) == 0)
         status = error_set(error, WEFT_INVALID, "the results hold no array");
     if (status == WEFT_OK && zip_close(archive) != 0)
@@ -107,13 +116,13 @@ static WeftStatus copy_to_file(zip_source_t *memory, const char *path, WeftError
         file, count < 0 ? error_set(error, WEFT_IO, "libzip cannot read %s back", path) : WEFT_OK, error);
 }
 
-WeftStatus outputs_write(const Session *session, const char *path, WeftError *error) {
+WeftStatus outputs_write(const Results *results, const char *path, WeftError *error) {
     if (!has_ending(path, ".npz"))
-        return write_folder(session, path, error);
+        return write_folder(results, path, error);
     zip_source_t *memory = zip_source_buffer_create(NULL, 0, 0, NULL);
     if (!memory)
         return error_set(error, WEFT_NO_MEMORY, "out of memory");
-    WeftStatus status = error_context(error, fill_archive(session, memory, error), "cannot write %s", path);
+    WeftStatus status = error_context(error, fill_archive(results, memory, error), "cannot write %s", path);
     if (status == WEFT_OK)
         status = copy_to_file(memory, path, error);
     zip_source_free(memory);

@@ -1,8 +1,9 @@
 /* An export often declares the batch that it was traced with, though its graph would take any. Whether it
  * does is found by trying: a double batch must give the outputs of its two halves. */
-#include "train/training.h"
+#include "job/fixed_batch.h"
+
+#include "job/data/compare.h"
 #include <math.h>
-#include <stdlib.h>
 
 typedef struct {
     const WeftProgram *program;
@@ -24,23 +25,16 @@ static bool run_part(Trial *trial, int part, const Samples *samples, size_t firs
     return weft_request_run(trial->requests[part], NULL) == WEFT_OK;
 }
 
-/* NULL if it is not made of numbers. */
-static double *as_doubles(const WeftTensor *tensor) {
-    WeftTensor wide = {WEFT_FLOAT64, tensor->shape, allocate(weft_tensor_elements(tensor), sizeof(double))};
-    if (weft_tensor_convert(tensor, &wide, NULL) == WEFT_OK)
-        return wide.data;
-    free(wide.data);
-    return NULL;
-}
-
 /* The halves follow each other in the whole, or else it is a loss, and their mean. */
 static bool output_agrees(const Trial *trial, const char *name) {
     const WeftTensor *half = weft_request_output(trial->requests[0], name);
     const WeftTensor *other = weft_request_output(trial->requests[1], name);
     const WeftTensor *both = weft_request_output(trial->requests[2], name);
-    AUTO_FREE double *first = as_doubles(half), *second = as_doubles(other), *whole = as_doubles(both);
-    size_t n = weft_tensor_elements(half), total = weft_tensor_elements(both);
-    if (!first || !second || !whole || weft_tensor_elements(other) != n)
+    SCOPED_ARENA(scratch);
+    size_t n, n_other, total;
+    const double *first = numbers_in(&scratch, half, &n), *second = numbers_in(&scratch, other, &n_other);
+    const double *whole = numbers_in(&scratch, both, &total);
+    if (n == 0 || n_other != n)
         return false;
     double tolerance = weft_type_size(both->type) == 2 ? 1e-2 : 1e-4, largest = 0, miss = 0;
     if (total == 1 && n == 1)
@@ -54,14 +48,14 @@ static bool output_agrees(const Trial *trial, const char *name) {
     return miss <= tolerance * largest;
 }
 
-bool batch_can_be_freed(const Session *session, const Samples *samples, size_t unit) {
+bool batch_can_be_freed(const WeftModel *model, const Samples *samples, size_t unit) {
     WeftOptions *options;
     WeftProgram *program = NULL;
     if (samples->count < 2 * unit || weft_options_new(&options, NULL) != WEFT_OK)
         return false;
     weft_options_set_threads(options, 1);
     weft_options_free_batch(options, true);
-    bool agrees = weft_compile(session->model, options, &program, NULL) == WEFT_OK;
+    bool agrees = weft_compile(model, options, &program, NULL) == WEFT_OK;
     Trial trial = {program};
     agrees = agrees && run_part(&trial, 2, samples, 0, 2 * unit) && run_part(&trial, 0, samples, 0, unit) &&
              run_part(&trial, 1, samples, unit, unit) && weft_program_output_name(program, 0);

@@ -1,0 +1,15 @@
+/* Writing a request's outputs and anchors: to an .npz file, or to a folder of output_0.pb, ... */
+#pragma once
+
+#include "job/words.h"
+
+typedef struct {
+    const WeftModel *model;
+    const WeftProgram *program;
+    const WeftRequest *request;
+} Results;
+
+/* For refusing `path` before any work. */
+WeftStatus outputs_check(const char *path, WeftError *error);
+
+WeftStatus outputs_write(const Results *results, const char *path, WeftError *error);

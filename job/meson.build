@@ -1,0 +1,42 @@
+# libweft-job. It sees base/ and libweft's public headers, and nothing else of the engine.
+job_public = [include_directories('include'), engine_public]
+job_include = [job_public, scheduler_include, include_directories('..')]
+job_args = []
+job_packages = ['jansson', 'libutf8proc', 'libzip', 'zlib']
+job_sources = files(
+  'data/array.c',
+  'data/arrays.c',
+  'data/bytes.c',
+  'data/compare.c',
+  'data/idx.c',
+  'data/inputs.c',
+  'data/kinds.c',
+  'data/npy.c',
+  'data/outputs.c',
+  'data/samples.c',
+  'fixed_batch.c',
+  'words.c',
+)
+job_dependencies = [threads, libm]
+
+# Each kind of data in a folder of its own adds to the four lists above.
+
+foreach name : job_packages
+  job_dependencies += dependency(name)
+endforeach
+
+job_lib = static_library(
+  'job',
+  job_sources,
+  c_args: job_args,
+  include_directories: job_include,
+  dependencies: job_dependencies,
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)
+
+# For programs: the public headers alone.
+job_dep = declare_dependency(link_with: job_lib, include_directories: job_public, dependencies: weft_dep)
+
+# For the command line and tests: every header.
+job_internal = declare_dependency(include_directories: job_include, dependencies: [job_dep, job_dependencies])
