@@ -1,5 +1,6 @@
 /* weft edit: a published model becomes one for another task. */
 #include "commands.h"
+#include "frame/overwrites.h"
 #include "images/images.h"
 
 static const char *output, *pooling, *mask, *labels;
@@ -94,7 +95,7 @@ static WeftStatus apply_edits(WeftModel **model, const Texts *names, WeftError *
 static void describe(const WeftModel *model) {
     const WeftModelSummary *summary = weft_model_summary(model);
     const WeftPort *port;
-    printf("%s: %zu nodes, %s of weights\n", output, summary->n_nodes,
+    printf("%s: %zu nodes, %s of weights\n", name_label(output).text, summary->n_nodes,
            size_label(summary->initializer_bytes).text);
     for (size_t i = 0; (port = weft_model_output(model, i)); i++)
         printf("  output %s  %s\n", name_label(port->name).text, port_label(port).text);
@@ -107,7 +108,9 @@ static WeftStatus edit(const Texts *operands, WeftError *error) {
         TRY(read_labels(&names, error));
     TRY(check_flags(&names, error));
     TRY(weft_model_load(operands->items[0], &model, error));
-    WeftStatus status = error_context(error, apply_edits(&model, &names, error), "%s", operands->items[0]);
+    WeftStatus status = spare_model(model, operands->items[0], error);
+    if (status == WEFT_OK)
+        status = error_context(error, apply_edits(&model, &names, error), "%s", operands->items[0]);
     if (status == WEFT_OK)
         status = weft_model_save(model, output, error);
     if (status == WEFT_OK)

@@ -105,8 +105,7 @@ static void give_verdict(Session *session, const char *verb, json_t *answer, con
         AUTO_FREE char *reason = format_text("%.*s", (int)strcspn(line, "\n"), line);
         line += strlen(reason);
         json_array_append_new(lines, json_text(reason));
-        for (char *c = reason; *c; c++)
-            *c = (char)((unsigned char)*c < ' ' ? '?' : *c);
+        make_printable(reason, ' ');
         if (!wants_json)
             printf("  %s\n", reason);
     }

@@ -19,6 +19,7 @@ frame_sources = files(
   'frame/junit.c',
   'frame/manual.c',
   'frame/module.c',
+  'frame/overwrites.c',
   'frame/report.c',
   'frame/session.c',
   'frame/spelling.c',

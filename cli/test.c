@@ -121,11 +121,10 @@ static WeftStatus find_cases(const Texts *folders, WeftError *error) {
 }
 
 static void print_verdict(const Verdict *verdict) {
-    printf("%s %s%s", verdict->failure ? "FAIL" : "ok  ", name_label(verdict->name).text,
-           verdict->failure ? ": " : "");
-    for (const char *c = verdict->failure; c && *c; c++)
-        putchar((unsigned char)*c < ' ' ? ' ' : *c);
-    putchar('\n');
+    AUTO_FREE char *failure = format_text("%s", verdict->failure ? verdict->failure : "");
+    make_printable(failure, ' ');
+    printf("%s %s%s%s\n", verdict->failure ? "FAIL" : "ok  ", name_label(verdict->name).text,
+           verdict->failure ? ": " : "", failure);
 }
 
 static WeftStatus conclude(const Verdict *verdicts, size_t count, WeftError *error) {

@@ -5,6 +5,8 @@
 #include "frame/spelling.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -70,6 +72,10 @@ static void prepare_process(void) {
     /* A closed pipe or a full quota is then a failed write. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    /* A closed standard output would become the next file that is opened. Writing to this one fails. */
+    for (int file = STDIN_FILENO; file <= STDERR_FILENO; file++)
+        if (fcntl(file, F_GETFD) < 0)
+            open("/dev/null", O_RDONLY);
     json_set_alloc_funcs(allocate_bytes, free);
 
     /* A model may have a file for each weight. */
@@ -164,13 +170,25 @@ static WeftStatus dispatch(const Command *const commands[], int argc, char **arg
     return WEFT_OK;
 }
 
+/* A write that failed earlier has left only the stream's flag. */
+static WeftStatus finish_output(WeftError *error) {
+    bool fails_now = fflush(stdout) != 0;
+    if (!ferror(stdout))
+        return WEFT_OK;
+    const char *cause = fails_now ? strerror(errno) : "a part of it is lost";
+    /* A reader that has seen enough, as `head` does, is no failure. */
+    struct pollfd reader = {.fd = STDOUT_FILENO};
+    if (poll(&reader, 1, 0) == 1 && reader.revents & (POLLERR | POLLHUP))
+        return WEFT_OK;
+    return error_set(error, WEFT_IO, "cannot write to standard output: %s", cause);
+}
+
 int commands_main(const Command *const commands[], int argc, char **argv) {
     prepare_process();
     WeftError error = {0};
     WeftStatus status = dispatch(commands, argc, argv, &error);
-    /* A reader that has seen enough, as `head` does, is no failure. */
-    if (fflush(stdout) != 0 && errno != EPIPE && status == WEFT_OK)
-        status = error_errno(&error, "cannot write to standard output");
+    if (status == WEFT_OK)
+        status = finish_output(&error);
     if (status != WEFT_OK && *error.message)
         say("%s", error.message);
     return status == WEFT_OK ? EXIT_SUCCESS : status == WEFT_CHECK_FAILED ? EXIT_CHECK_FAILED : EXIT_REFUSED;

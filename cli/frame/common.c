@@ -45,16 +45,19 @@ char *format_text(const char *format, ...) {
     return text;
 }
 
-/* Names come from files, and must not steer the terminal. */
+void make_printable(char *text, char newline) {
+    for (size_t length; *text; text += MAX(length, 1))
+        if (!(length = printable_length(text)))
+            *text = (char)(*text == '\n' ? newline : '?');
+}
+
 void say(const char *format, ...) {
     char line[4096];
     va_list args;
     va_start(args, format);
     vsnprintf(line, sizeof line, format, args);
     va_end(args);
-    for (char *c = line; *c; c++)
-        if ((unsigned char)*c < ' ' && *c != '\n')
-            *c = '?';
+    make_printable(line, '\n');
     fflush(stdout);
     fprintf(stderr, "weft: %s\n", line);
 }

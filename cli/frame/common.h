@@ -6,6 +6,9 @@
 #include "job/words.h"
 #include <weft/weft.h>
 
+/* Turns what could steer a terminal into question marks, and the end of a line into `newline`. */
+void make_printable(char *text, char newline);
+
 /* A line on standard error, after "weft: ". */
 void say(const char *format, ...) PRINTF_LIKE(1, 2);
 

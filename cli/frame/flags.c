@@ -1,4 +1,5 @@
 #include "frame/flags.h"
+#include "frame/overwrites.h"
 #include "frame/spelling.h"
 #include "replicas/ranks.h"
 
@@ -7,16 +8,15 @@
 #include <math.h>
 #include <popt.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <weft/file.h>
 
 enum { MOST_FLAGS = 200 };
 
-/* In the order of the command line. Text flags point into `arguments`. */
-static struct {
-    const Flag **flags;
-    Texts arguments;
-} given;
+static GivenFlags given;
+
+const GivenFlags *given_flags(void) {
+    return &given;
+}
 
 bool flag_was_given(const char *name) {
     for (size_t i = 0; i < given.arguments.count; i++)
@@ -95,45 +95,23 @@ static WeftStatus set_flag(const Flag *flag, const char *text, WeftError *error)
     return writes_file(flag) && !is_follower() ? weft_file_check(text, error) : WEFT_OK;
 }
 
-/* ---- Outputs that would destroy another of the command's files ---- */
+/* ---- Repeats ---- */
 
-static bool is_same_file(const char *output, const char *other) {
-    struct stat a, b;
-    if (stat(output, &a) != 0)
-        return same_text(output, other);
-    return S_ISREG(a.st_mode) && stat(other, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+/* Of a list such as --dim NAME=N, only a repeat of the name replaces a value. */
+static bool would_replace(const Flag *flag, const char *earlier, const char *later) {
+    if (flag->kind != FLAG_LIST)
+        return !same_text(earlier, later);
+    const char *equals = strchr(later, '=');
+    return flag->placeholder && strchr(flag->placeholder, '=') && equals && !same_text(earlier, later) &&
+           strncmp(earlier, later, (size_t)(equals - later) + 1) == 0;
 }
 
-/* Data may be given as NAME=FILE or as FILE.npz:KEY. */
-static bool names_file(const char *argument, const char *output) {
-    const char *equals = strchr(argument, '='), *path = equals ? equals + 1 : argument;
-    AUTO_FREE char *archive = format_text("%.*s", (int)strcspn(path, ":"), path);
-    return is_same_file(output, argument) || is_same_file(output, path) || is_same_file(output, archive);
-}
-
-/* The --output of `weft run` may be a folder, so its kind does not say it. */
-static bool is_output(const Flag *flag) {
-    return writes_file(flag) || same_text(flag->name, "output");
-}
-
-static bool is_input(const Flag *flag) {
-    return has_ending(flag->name, "input") || has_ending(flag->name, "target") ||
-           same_text(flag->name, "labels") || same_text(flag->name, "results");
-}
-
-static WeftStatus check_output(size_t index, const Texts *operands, WeftError *error) {
-    const Flag *flag = given.flags[index];
-    const char *path = given.arguments.items[index];
-    for (size_t i = 0; i < operands->count && flag->kind != FLAG_MODEL; i++)
-        if (is_same_file(path, operands->items[i]))
-            return error_set(error, WEFT_INVALID, "--%s would overwrite %s", flag->name, operands->items[i]);
-    for (size_t i = 0; i < given.arguments.count; i++) {
-        const Flag *other = given.flags[i];
-        if (other != flag && (is_output(other) || is_input(other)) &&
-            names_file(given.arguments.items[i], path))
-            return error_set(error, WEFT_INVALID, "--%s would overwrite %s, the file of --%s", flag->name,
-                             path, other->name);
-    }
+static WeftStatus check_repeat(const Flag *flag, const char *text, WeftError *error) {
+    for (size_t i = 0; i < given.arguments.count; i++)
+        if (given.flags[i] == flag && would_replace(flag, given.arguments.items[i], text))
+            return error_set(error, WEFT_INVALID,
+                             "--%s is given twice, as '%s' and as '%s', but takes only one", flag->name,
+                             given.arguments.items[i], text);
     return WEFT_OK;
 }
 
@@ -179,6 +157,7 @@ static WeftStatus read_arguments(poptContext context, const Tables *tables, Text
     while ((found = poptGetNextOpt(context)) > 0) {
         const Flag *flag = tables->flags[found - 1];
         AUTO_FREE char *argument = poptGetOptArg(context);
+        TRY(check_repeat(flag, argument ? argument : "", error));
         size_t at = given.arguments.count;
         given.flags = reallocate(given.flags, at + 1, sizeof(const Flag *));
         given.flags[at] = flag;
@@ -189,10 +168,7 @@ static WeftStatus read_arguments(poptContext context, const Tables *tables, Text
         return refuse_flag(context, tables, found, error);
     for (const char *operand; (operand = poptGetArg(context));)
         texts_add(operands, "%s", operand);
-    for (size_t i = 0; i < given.arguments.count; i++)
-        if (is_output(given.flags[i]))
-            TRY(check_output(i, operands, error));
-    return WEFT_OK;
+    return check_overwrites(operands, error);
 }
 
 static void print_help(poptContext context, const Command *command) {
@@ -222,6 +198,9 @@ WeftStatus parse_flags(const Command *command, int argc, char **argv, Texts *ope
     AUTO_FREE const char **words = allocate((size_t)argc + 1, sizeof *words);
     for (int i = 0; i < argc; i++)
         words[i] = i ? argv[i] : invocation;
+    /* With either, popt would take whatever follows a file for more files. */
+    unsetenv("POSIXLY_CORRECT");
+    unsetenv("POSIX_ME_HARDER");
     poptContext context = poptGetContext(NULL, argc, words, tables.groups, 0);
     if (!context)
         return error_set(error, WEFT_NO_MEMORY, "out of memory");

@@ -35,8 +35,21 @@ json_t *json_shape(const WeftShape *shape) {
     return dims;
 }
 
+/* JSON leaves the controls from U+007F to U+009F as they are, which a terminal obeys. */
+static int write_escaped(const char *text, size_t size, void *stream) {
+    for (const unsigned char *c = (const unsigned char *)text, *end = c + size; c < end; c++) {
+        bool is_control = *c == 0xC2 && c + 1 < end && c[1] < 0xA0;
+        c += is_control;
+        if (is_control || *c == 0x7F)
+            fprintf(stream, "\\u%04x", *c);
+        else
+            putc(*c, stream);
+    }
+    return 0;
+}
+
 void print_json(FILE *stream, json_t *object) {
-    json_dumpf(object, stream, JSON_REAL_PRECISION(10));
+    json_dump_callback(object, write_escaped, stream, JSON_REAL_PRECISION(10));
     fputc('\n', stream);
     json_decref(object);
 }

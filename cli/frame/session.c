@@ -1,5 +1,7 @@
 #include "frame/session.h"
 
+#include "frame/overwrites.h"
+
 /* NULL past the last. */
 static const FlagGroup *group_at(size_t index) {
     return index < COUNT(current_command()->groups) ? current_command()->groups[index] : NULL;
@@ -47,6 +49,7 @@ int64_t chosen_threads(void) {
 WeftStatus session_load(Session *session, const char *path, WeftError *error) {
     *session = (Session){path, .seed = (uint64_t)seed, .json = json_object()};
     TRY(weft_model_load(path, &session->model, error));
+    TRY(spare_model(session->model, path, error));
     const WeftModelSummary *summary = weft_model_summary(session->model);
     for (size_t i = 0; i < summary->n_notes; i++)
         say("note: %s", summary->notes[i]);

@@ -7,7 +7,7 @@
 
 enum { DEEPEST = 32 }; /* symbolic links may form a loop */
 
-static bool is_image_name(const char *path) {
+bool is_image_name(const char *path) {
     return has_ending(path, ".jpg") || has_ending(path, ".jpeg") || has_ending(path, ".png");
 }
 

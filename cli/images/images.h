@@ -28,6 +28,8 @@ typedef struct {
     const char *path;
 } ImageInput;
 
+bool is_image_name(const char *path);
+
 /* Finds the first. */
 bool find_image_input(const WeftModel *model, const Texts *inputs, ImageInput *out);
 

@@ -61,7 +61,7 @@ static WeftStatus print_events(WeftReader *reader, WeftError *error) {
         json_object_set_new(line, "seconds", json_real((double)event->time_ns / 1e9));
         print_json(stdout, line);
         fflush(stdout);
-    } while (event->kind != WEFT_EVENT_END);
+    } while (event->kind != WEFT_EVENT_END && !ferror(stdout));
     return WEFT_OK;
 }
 

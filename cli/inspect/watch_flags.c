@@ -92,7 +92,7 @@ static WeftStatus configure(Session *session, WeftError *error) {
         weft_options_set_debug(session->options);
     if (checks_finite && flag_was_given("loss"))
         weft_options_anchor_gradients(session->options, true);
-    if (is_follower()) /* only the first rank writes files */
+    if (is_follower() || flag_was_given("dry-run")) /* only the first rank of a real job writes files */
         return WEFT_OK;
     if (checkpoints.stages) {
         checkpoints.folder = checkpoints.folder ? checkpoints.folder : ".";

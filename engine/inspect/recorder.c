@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
+#include <weft/file.h>
 
 enum { DEFAULT_LIMIT = 64 << 20 };
 
@@ -47,7 +48,11 @@ static WeftStatus open_sinks(WeftRecorder *r, const WeftRecorderOptions *options
         TRY(socket_listen(options->socket, &r->listener, error));
     Sink *sink = &r->sinks[FILE_SINK];
     if (options->file) {
-        if ((sink->file = open(options->file, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) < 0)
+        FILE *stream;
+        TRY(weft_file_open_growing(options->file, false, &stream, error));
+        sink->file = fcntl(fileno(stream), F_DUPFD_CLOEXEC, 0);
+        fclose(stream);
+        if (sink->file < 0)
             return error_errno(error, "cannot write %s", options->file);
         sink->is_open = true;
         queue_add_greeting(&sink->outbox);

@@ -107,6 +107,16 @@ WeftStatus document_open(Document *document, const char *path, Stored *place, ui
     return WEFT_OK;
 }
 
+bool document_reads(const Document *document, const char *path) {
+    struct stat named, opened;
+    if (stat(path, &named) != 0)
+        return false;
+    EACH (file, document->files)
+        if (fstat(*file, &opened) == 0 && opened.st_dev == named.st_dev && opened.st_ino == named.st_ino)
+            return true;
+    return document->original && document_reads(document->original->document, path);
+}
+
 void document_close(Document *document) {
     EACH (file, document->files)
         close(*file);

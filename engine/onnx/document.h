@@ -67,6 +67,9 @@ WeftStatus document_open(Document *document, const char *path, Stored *place, ui
                          WeftError *error);
 void document_close(Document *document);
 
+/* Whether `path` is one of the files that it, or the document that it copies, has open. */
+bool document_reads(const Document *document, const char *path);
+
 /* ---- A model's document (model.c) ---- */
 
 /* A model with an empty document, or with a copy of another's. Once `document->model` is as wanted,

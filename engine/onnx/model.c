@@ -2,6 +2,7 @@
 #include "onnx/document.h"
 
 #include <stdlib.h>
+#include <weft/file.h>
 
 WeftStatus model_new(WeftModel **out, WeftError *error) {
     struct {
@@ -77,6 +78,10 @@ const WeftPort *weft_model_output(const WeftModel *model, size_t index) {
 
 WeftStatus weft_model_check(const WeftModel *model, WeftError *error) {
     return error_copy(error, &model->obstacles);
+}
+
+bool weft_model_reads_file(const WeftModel *model, const char *path) {
+    return document_reads(model->document, path);
 }
 
 const WeftModelSummary *weft_model_summary(const WeftModel *model) {

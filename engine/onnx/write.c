@@ -2,6 +2,9 @@
 #include "onnx/document.h"
 
 #include <inttypes.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
 #include <weft/file.h>
 
 enum { CHUNK = 1 << 20, EXTERNAL_ALIGNMENT = 4096 };
@@ -104,35 +107,96 @@ static WeftStatus write_external(Writer *writer, TensorList tensors, const char 
     return writer->status;
 }
 
-/* Both files are written in full before either takes its place. */
-static WeftStatus save_into(Document *document, ProtobufCMessage *message, const char *path,
-                            uint64_t inline_limit, FILE *stream, WeftError *error) {
-    SCOPED_ARENA(scratch);
-    Writer writer = {.document = document, .error = error};
-    TensorList tensors = {0};
-    TRY(prepare(&scratch, &writer, message, &tensors));
-    if (inline_size(document, message, tensors) <= inline_limit)
-        return document_write(document, message, stream, error);
+static WeftStatus write_model_file(Document *document, ProtobufCMessage *message, const char *path,
+                                   WeftError *error) {
+    WeftFile *file;
+    TRY(weft_file_create(path, &file, error));
+    WeftStatus status = document_write(document, message, weft_file_stream(file), error);
+    return weft_file_close(file, error_context(error, status, "cannot save %s", path), error);
+}
 
-    const char *data_path = arena_printf(&scratch, "%s.data", path);
-    if (!data_path)
-        return arena_error(&scratch, error);
-    WeftFile *data;
-    TRY(weft_file_create(data_path, &data, error));
-    writer.stream = weft_file_stream(data);
-    WeftStatus status = write_external(&writer, tensors, basename(data_path));
-    if (status == WEFT_OK)
-        status = document_write(document, message, stream, error);
-    if (status == WEFT_OK && (fflush(stream) != 0 || ferror(stream)))
-        status = error_errno(error, "writing the graph");
-    return weft_file_close(data, status, error);
+/* ---- A model and its data file ----
+ *
+ * Two files cannot be replaced in one step. So the data goes to a name that is free, and replacing the model
+ * switches to it. Whenever this stops, the model at `path` has its own weights. */
+
+enum { MOST_DATA_NAMES = 100 };
+
+/* PATH.data, then PATH.1.data, ... */
+static bool name_data(const char *path, int number, char name[PATH_MAX]) {
+    return (number ? snprintf(name, PATH_MAX, "%s.%d.data", path, number)
+                   : snprintf(name, PATH_MAX, "%s.data", path)) < PATH_MAX;
+}
+
+static bool is_free(const char *path) {
+    return lstat(path, &(struct stat){0}) != 0;
+}
+
+/* Marks the data files that only the model at `path` needs. The source may read them under another name. */
+static void find_outdated(const Document *source, const char *path, bool is_outdated[MOST_DATA_NAMES]) {
+    WeftModel *old;
+    if (weft_model_load(path, &old, &(WeftError){0}) != WEFT_OK)
+        return;
+    char name[PATH_MAX];
+    for (int i = 0; i < MOST_DATA_NAMES && name_data(path, i, name); i++)
+        is_outdated[i] = document_reads(old->document, name) &&
+                         (document_reads(source, path) || !document_reads(source, name));
+    weft_model_free(old);
+}
+
+static WeftStatus write_data_file(Writer *writer, TensorList tensors, const char *path) {
+    WeftFile *file;
+    TRY(weft_file_create(path, &file, writer->error));
+    writer->stream = weft_file_stream(file);
+    WeftStatus status = write_external(writer, tensors, basename(path));
+    return weft_file_close(file, error_context(writer->error, status, "cannot save %s", path), writer->error);
+}
+
+/* Moves the data to the name that users expect, by the same steps. The model is whole if this fails. */
+static void rename_data(Document *document, ProtobufCMessage *message, TensorList tensors, const char *path,
+                        const char *from, const char *to) {
+    EACH (tensor, tensors)
+        if ((*tensor)->data_location == LOCATION_EXTERNAL &&
+            !document_set_entry(document, &(*tensor)->external_data, &(*tensor)->n_external_data, "location",
+                                basename(to)))
+            return;
+    if (link(from, to) == 0)
+        unlink(write_model_file(document, message, path, &(WeftError){0}) == WEFT_OK ? from : to);
+}
+
+static WeftStatus save_with_data(Writer *writer, ProtobufCMessage *message, TensorList tensors,
+                                 const char *path) {
+    TRY(weft_file_check(path, writer->error));
+    char fresh[PATH_MAX], name[PATH_MAX];
+    int number = 0;
+    while (number < MOST_DATA_NAMES && name_data(path, number, fresh) && !is_free(fresh))
+        number++;
+    if (number == MOST_DATA_NAMES || !name_data(path, number, fresh))
+        return error_set(writer->error, WEFT_IO, "cannot save %s: no name is free for its data", path);
+    bool is_outdated[MOST_DATA_NAMES] = {0};
+    find_outdated(writer->document, path, is_outdated);
+
+    TRY(write_data_file(writer, tensors, fresh));
+    WeftStatus status = write_model_file(writer->document, message, path, writer->error);
+    if (status != WEFT_OK) {
+        unlink(fresh);
+        return status;
+    }
+    for (int i = 0; i < MOST_DATA_NAMES; i++)
+        if (is_outdated[i] && name_data(path, i, name))
+            unlink(name);
+    if (is_outdated[0] && name_data(path, 0, name))
+        rename_data(writer->document, message, tensors, path, fresh, name);
+    return WEFT_OK;
 }
 
 WeftStatus document_save(Document *document, ProtobufCMessage *message, const char *path,
                          uint64_t inline_limit, WeftError *error) {
-    WeftFile *file;
-    TRY(weft_file_create(path, &file, error));
-    WeftStatus status = save_into(document, message, path, inline_limit ? inline_limit : INT32_MAX,
-                                  weft_file_stream(file), error);
-    return weft_file_close(file, error_context(error, status, "cannot save %s", path), error);
+    SCOPED_ARENA(scratch);
+    Writer writer = {.document = document, .error = error};
+    TensorList tensors = {0};
+    TRY(prepare(&scratch, &writer, message, &tensors));
+    return inline_size(document, message, tensors) <= (inline_limit ? inline_limit : INT32_MAX)
+               ? write_model_file(document, message, path, error)
+               : save_with_data(&writer, message, tensors, path);
 }

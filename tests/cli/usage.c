@@ -23,6 +23,16 @@ static const struct {
     {"touch x.npy; weft train m.onnx --input x=x.npy --log x.npy", "overwrite x.npy, the file of --input"},
     {"touch d.npz; weft run m.onnx --target d.npz:y -o d.npz", "overwrite d.npz, the file of --target"},
     {"weft train m.onnx --save out --checkpoint out", "overwrite out, the file of --checkpoint"},
+    {"weft train m.onnx --log ./out --checkpoint out", "overwrite ./out, the file of --checkpoint"},
+    {"touch a:b.npz; weft run m.onnx -i x=y=a:b.npz:k -o a:b.npz", "the file of --input"},
+    {"mkdir out; touch out/output_0.pb; weft run m.onnx -i out/output_0.pb -o out", "the file of --input"},
+    {"mkdir -p set/a; touch far; ln -s ../../far set/a/1.png; weft train m.onnx -i set --log far",
+     "overwrite far, the file of --input"},
+    {"mkdir case; cp m.onnx case/model.onnx; weft test case --junit case/model.onnx", "a file of case"},
+    {"weft bench m.onnx --threads 1 --threads 2", "--threads is given twice, as '1' and as '2'"},
+    {"weft bench m.onnx --dim n=1 --dim n=2", "--dim is given twice"},
+    {"weft bench m.onnx --seconds 0 --record r.weft && weft events r.weft >/dev/full", "standard output"},
+    {"weft info m.onnx >&-", "standard output"},
     {"weft run m.onnx --fast", "--fast: unknown option (see"},
     {"weft bench m.onnx --threads", "--threads: missing argument"},
     {"weft bench m.onnx --threads 0", "--threads takes a whole number from 1"},
@@ -67,4 +77,30 @@ TEST(a_closed_pipe_is_no_signal) {
     int ends[2];
     ck_assert(pipe(ends) == 0 && close(ends[0]) == 0 && dup2(ends[1], 9) == 9);
     succeeds("weft info m.onnx >&9");
+}
+
+TEST(flags_follow_the_file_whatever_the_environment) {
+    write_model("m.onnx", MODEL);
+    prints_json("POSIXLY_CORRECT=1 weft info m.onnx --json --json");
+}
+
+TEST(a_dry_run_writes_nothing) {
+    write_model("m.onnx", "input x f32[n,2]; weight w f32[2,2]; y = MatMul(x, w); output y");
+    ck_assert_str_eq(succeeds("weft train m.onnx --loss mse --dry-run --record r --trace t --log l --save s"
+                              " --checkpoint c --dot-checks all --dot-dir d >/dev/null && ls"),
+                     "m.onnx\n");
+}
+
+TEST(control_characters_are_escaped) {
+    write_model("m.onnx", MODEL);
+    succeeds("weft edit m.onnx --metadata 'note=\xc2\x9b"
+             "2J \x1b[m \xc3\xa9' -o m.onnx");
+    ASSERT_CONTAINS(succeeds("weft info m.onnx"), "\\xc2\\x9b2J \\x1b[m \xc3\xa9");
+    ASSERT_CONTAINS(succeeds("weft info m.onnx --json"), "\\u009b2J \\u001B[m \xc3\xa9");
+    exits_with(2, "weft info 'a\xc2\x9b\x9bz'", "a???z");
+}
+
+TEST(a_plan_that_ends_early_passes_no_memory_limit) {
+    write_model("m.onnx", "input x f32[9]; i = NonZero(x); y = Add(i, i); output y");
+    exits_with(2, "weft plan m.onnx --memory-limit 1G", "limit");
 }

@@ -3,6 +3,7 @@
 #include "support/text_model.h"
 
 #include <stdlib.h>
+#include <weft/file.h>
 
 #define LARGE(name) "5{1:5000 2:2 8:'" name "' 9:z5000 12:'about it'}"
 #define MODEL                                                                                                \
@@ -63,11 +64,49 @@ TEST_EACH(new_weights_replace_the_models_own_file, inline_limits) {
     weft_model_free(model);
 }
 
+static void save_with_data(const char *from, uint8_t last, const char *to) {
+    WeftModel *model = load(from);
+    const uint8_t trained[5000] = {[4999] = last};
+    const NewWeight weight = {"w", {WEFT_UINT8, {1, {5000}}, trained}};
+    MUST(model_save(model, &(ModelChanges){&weight, 1, .inline_limit = 6000}, to, &test_error));
+    weft_model_free(model);
+}
+
+static void assert_last_byte(const char *path, int wanted) {
+    WeftModel *model = load(path);
+    ck_assert_int_eq(last_byte(model, "w"), wanted);
+    weft_model_free(model);
+}
+
+TEST(a_data_file_is_replaced_only_with_the_model_that_reads_it) {
+    write_wire("m.onnx", MODEL);
+    save_with_data("m.onnx", 1, "m.onnx");
+    save_with_data("m.onnx", 2, "m.onnx");
+    ck_assert_str_eq(succeeds("ls"), "m.onnx\nm.onnx.data\n");
+    succeeds("cp m.onnx earlier.onnx");
+    save_with_data("earlier.onnx", 3, "m.onnx");
+    assert_last_byte("earlier.onnx", 2);
+    assert_last_byte("m.onnx", 3);
+
+    WeftModel *model = load("earlier.onnx");
+    ck_assert(weft_model_reads_file(model, "./m.onnx.data") && !weft_model_reads_file(model, "m.onnx"));
+    weft_model_free(model);
+}
+
+TEST(saving_fails_if_the_source_was_overwritten) {
+    write_wire("m.onnx", MODEL);
+    succeeds("touch -d yesterday m.onnx && cp m.onnx again.onnx");
+    WeftModel *model = load("m.onnx");
+    succeeds("cat again.onnx >m.onnx");
+    MUST_FAIL(weft_model_save(model, "out.onnx", &test_error), WEFT_IO, "has changed since it was opened");
+    weft_model_free(model);
+}
+
 TEST(a_failed_save_keeps_the_old_file) {
     write_wire("m.onnx", MODEL);
     WeftModel *model = load("m.onnx");
     succeeds("echo old >out.onnx && truncate -s 6000 m.onnx");
-    MUST_FAIL(weft_model_save(model, "out.onnx", &test_error), WEFT_IO, "cut short");
+    MUST_FAIL(weft_model_save(model, "out.onnx", &test_error), WEFT_IO, "since it was opened");
     const NewWeight stranger = {"stranger", {WEFT_UINT8, {0}, ""}};
     MUST_FAIL(model_save(model, &(ModelChanges){&stranger, 1}, "out.onnx", &test_error), WEFT_UNSUPPORTED,
               "'stranger'");

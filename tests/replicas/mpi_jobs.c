@@ -111,6 +111,8 @@ TEST(check_finite_is_refused) {
 
 TEST(a_rank_that_is_bound_too_tightly_warns) {
     write_job();
-    exits_with(0, MPIRUN "--bind-to hwthread:overload-allowed -n 2 " TRAIN "--steps 1 --threads 3",
+    exits_with(0,
+               MPIRUN "--bind-to hwthread:overload-allowed -n 2 "
+                      "weft train m.onnx --input x.npy --loss loss --batch 8 --steps 1 --threads 3",
                "to 1 CPU, fewer than its 3 threads");
 }

@@ -3,7 +3,7 @@
 #define WEFT_FILE_H
 
 #include <stdio.h>
-#include <weft/status.h>
+#include <weft/model.h>
 
 /* Belongs to one thread at a time. */
 typedef struct WeftFile WeftFile;
@@ -11,8 +11,9 @@ typedef struct WeftFile WeftFile;
 /* Whether weft_file_create() would succeed, for refusing a path before any work. It leaves nothing behind. */
 WEFT_API WEFT_NODISCARD WeftStatus weft_file_check(const char *path, WeftError *error);
 
-/* What is at `path` stays until weft_file_close(). A symbolic link is followed; a device or a pipe is simply
- * written to. The caller owns `*out`. */
+/* What is at `path` stays until weft_file_close(). A symbolic link is followed; a device, a pipe or a path
+ * such as /dev/stdout is simply written to. A file that is mounted by itself is overwritten once the new
+ * contents are complete. Temporary files that killed jobs left in the folder go. The caller owns `*out`. */
 WEFT_API WEFT_NODISCARD WeftStatus weft_file_create(const char *path, WeftFile **out, WeftError *error);
 
 /* Writes need no checks, since weft_file_close() reports their failure. Do not close the stream. */
@@ -21,5 +22,13 @@ WEFT_API FILE *weft_file_stream(const WeftFile *file);
 /* Frees `file`. If `status`, the outcome of making the contents, is WEFT_OK, the file takes its place.
  * Otherwise it is discarded, `error` is left alone and `status` is returned. */
 WEFT_API WEFT_NODISCARD WeftStatus weft_file_close(WeftFile *file, WeftStatus status, WeftError *error);
+
+/* Opens a log or a recording, which is written in place so that it can be read while it grows. Until the
+ * caller closes `*out` with fclose(), the functions here refuse that file, in this process and in others. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_file_open_growing(const char *path, bool keeps_contents, FILE **out,
+                                                          WeftError *error);
+
+/* Whether `path` leads to the model's own file or to its external data, under whatever name. */
+WEFT_API bool weft_model_reads_file(const WeftModel *model, const char *path);
 
 #endif
