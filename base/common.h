@@ -37,3 +37,8 @@ static inline void copy_bytes(void *to, const void *from, size_t bytes) {
     if (bytes)
         memcpy(to, from, bytes);
 }
+
+/* Around structs whose bytes are hashed or compared. The compiler refuses padding in them, since its contents
+ * are undefined, and would make equal structs differ. */
+#define BEGIN_UNPADDED _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic error \"-Wpadded\"")
+#define END_UNPADDED _Pragma("GCC diagnostic pop")

@@ -1,5 +1,6 @@
 #include "base/error.h"
 
+#include "base/utf8.h"
 #include <errno.h>
 #include <stdio.h>
 
@@ -9,7 +10,7 @@ PRINTF_LIKE(3, 0) static void write_at(WeftError *error, size_t offset, const ch
     if ((size_t)vsnprintf(error->message + offset, room, format, args) < room)
         return;
     size_t end = sizeof error->message - sizeof "...";
-    while (end > 0 && (error->message[end] & 0xC0) == 0x80)
+    while (end > 0 && utf8_continues(error->message[end]))
         end--;
     memcpy(error->message + end, "...", sizeof "...");
 }

@@ -7,6 +7,7 @@ base_lib = static_library(
   'error.c',
   'map.c',
   'pages.c',
+  'utf8.c',
   include_directories: base_include,
   gnu_symbol_visibility: 'hidden',
   pic: true,

@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { LARGE_FILTER_ELEMENTS = 1 << 19 };
-
 static int64_t replicas = 1;
 static bool shards;
 
@@ -129,15 +127,6 @@ const FlagGroup replica_flags = {
 
 unsigned count_ranks(void) {
     return transport ? transport->ranks : 1;
-}
-
-/* Sharded weights are gathered for every micro batch, so with several this would add traffic. */
-WeftStatus shard_large_filters(Session *session, WeftError *error) {
-    if (!transport || weft_trainer_micro_batches(session->trainer) > 1)
-        return WEFT_OK;
-    weft_options_set_sharding(
-        session->options, &(WeftSharding){shards, shards, .least_filter_elements = LARGE_FILTER_ELEMENTS});
-    return session_make_trainer(session, error);
 }
 
 WeftStatus on_any_rank(bool *flag, WeftError *error) {

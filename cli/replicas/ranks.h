@@ -15,9 +15,6 @@ bool is_follower(void);
 /* How many processes the job has, once it is joined. */
 unsigned count_ranks(void);
 
-/* Makes the trainer anew, so that each rank keeps a slice of the largest filters, where that saves time. */
-WeftStatus shard_large_filters(Session *session, WeftError *error);
-
 /* Sets `*flag` on every rank if it is set on any. */
 WeftStatus on_any_rank(bool *flag, WeftError *error);
 

@@ -100,7 +100,6 @@ static WeftStatus size_batches(Job *job, WeftError *error) {
     if (declared)
         TRY(fit_declared_batch(job, declared, error));
     TRY(session_make_trainer(job->session, error));
-    TRY(shard_large_filters(job->session, error));
     job->usable =
         job->training.count - job->training.count % MAX(weft_trainer_fixed_batch(job->session->trainer), 1);
     job->total_steps = flag_was_given("steps") ? (uint64_t)steps : (uint64_t)epochs * steps_per_epoch(job);

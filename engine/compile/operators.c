@@ -6,6 +6,7 @@
     X(activation_ops)                                                                                        \
     X(arithmetic_ops)                                                                                        \
     X(cast_ops)                                                                                              \
+    X(chain_ops)                                                                                             \
     X(determinant_ops)                                                                                       \
     X(graphcore_math_ops)                                                                                    \
     X(logic_ops)                                                                                             \
@@ -109,14 +110,13 @@
     X(weight_update_ops)                                                                                     \
     /* ops/transfer/ */                                                                                      \
     X(host_stream_ops)                                                                                       \
+    X(io_tile_ops)                                                                                           \
+    X(remote_buffer_ops)                                                                                     \
     X(transfer_ops)                                                                                          \
     /* ops/gradient/ */                                                                                      \
     X(gradient_ops)                                                                                          \
-    /* compile/distribute/ */                                                                                \
-    X(io_tile_ops)                                                                                           \
-    X(remote_buffer_ops)                                                                                     \
-    /* compile/fuse/ */                                                                                      \
-    X(chain_ops)
+    /* compile/autodiff/ */                                                                                  \
+    X(autodiff_ops)
 
 #define DECLARED(table) extern const OpDef table[];
 #define LISTED(table) table,

@@ -43,3 +43,6 @@ bool apply_rules(Builder *b, const Rule rules[]);
 
 /* Removes nodes that reach no result, update of a variable or effect. */
 void remove_dead_nodes(Graph *graph);
+
+/* Whether the pattern of that name, which must exist, is switched on. */
+bool pattern_is_on(const struct WeftOptions *options, const char *name);

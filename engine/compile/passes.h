@@ -25,7 +25,6 @@ void tap_watched_tensors(Compilation *c);
 void copy_between_tile_sets(Compilation *c);
 void fill_buckets(Compilation *c);
 void resolve_remote_buffers(Compilation *c);
-void send_samples_to_filters(Compilation *c);
 void shard_updates(Compilation *c);
 
 /* fuse/ */

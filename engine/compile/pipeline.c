@@ -51,8 +51,6 @@ const Pass passes[] = {
     {STAGE_EXPANDED, "merge-duplicates", merge_gradient_work, PASS_REQUIRED,
      "Shares the work of those formulas"},
 
-    {STAGE_FUSED, "traveling-samples", send_samples_to_filters, PASS_OPTIMIZES,
-     "Sends samples to sharded filters"},
     {STAGE_FUSED, "buckets", fill_buckets, PASS_REQUIRED,
      "Joins small collectives between ranks into few messages"},
     {STAGE_FUSED, "fuse-updates", fuse_updates, PASS_REQUIRED,

@@ -34,14 +34,6 @@ typedef struct TrainState {
     ARRAY(Variable *) state;     /* the optimizer's, without what is zero between updates */
 } TrainState;
 
-static inline bool has_optimizer(const WeftOptions *options) {
-    return options->train.optimizer.kind != WEFT_NO_OPTIMIZER && !options->train.is_scoring;
-}
-
-static inline unsigned micro_batches(const WeftOptions *options) {
-    return MAX(options->train.optimizer.accumulation, 1);
-}
-
 /* NULL if no weight has that name. */
 static inline Weight *find_weight(const TrainState *train, const char *name) {
     return name ? map_get(&train->weight_by_name, name) : NULL;
@@ -49,11 +41,6 @@ static inline Weight *find_weight(const TrainState *train, const char *name) {
 
 static inline bool is_trained(const Weight *weight) {
     return weight && weight->about.role == WEFT_WEIGHT_TRAINED;
-}
-
-/* Whether a gradient can pass from a node to that input. */
-static inline bool input_takes_gradient(const Node *node, int index) {
-    return node->in[index] && (index >= 32 || !node->op || !(node->op->no_grad & INPUT_BIT(index)));
 }
 
 /* `name` is NULL if there was no memory for it. */
@@ -84,9 +71,3 @@ bool only_moves_data(const Node *node);
 
 /* Fills out[i] with the gradient of the sum of `y` by xs.items[i], at the end of the graph. */
 void build_gradients(Builder *b, Value *y, Values xs, Value *out[]);
-
-/* The rewrite that turns a generic gradient node into what its operator's `grad` builds. */
-Value *expand_gradient(Builder *b, const Node *node);
-
-/* The rewrite that turns L1 and LambSquare, which have no kernel, into reductions. */
-Value *spell_out_reduction(Builder *b, const Node *node);

@@ -1,5 +1,6 @@
 #include "inspect/stream.h"
 
+#include "base/utf8.h"
 #include <endian.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -125,24 +126,9 @@ WeftStatus message_unpack(const ProtobufCMessageDescriptor *type, const uint8_t 
     return arena->refused ? arena_error(arena, error) : stream_damaged(error, "a message cannot be unpacked");
 }
 
-/* 0 if no well-formed character starts here. */
-static int character_bytes(const uint8_t *text) {
-    if (text[0] < 0x80)
-        return 1;
-    int length = text[0] < 0xc2 ? 0 : text[0] < 0xe0 ? 2 : text[0] < 0xf0 ? 3 : text[0] < 0xf5 ? 4 : 0;
-    uint32_t code = text[0] & 0x7f >> length;
-    for (int i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (text[i] & 0x3f);
-    }
-    bool is_overlong = (length == 3 && code < 0x800) || (length == 4 && code < 0x10000);
-    return is_overlong || (code >= 0xd800 && code < 0xe000) || code > 0x10ffff ? 0 : length;
-}
-
 const char *mend_utf8(char *text) {
     for (char *at = text; *at;) {
-        int length = character_bytes((uint8_t *)at);
+        size_t length = utf8_decode(at, NULL);
         if (!length)
             *at = '?';
         at += MAX(length, 1);

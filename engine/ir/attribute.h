@@ -14,7 +14,7 @@ typedef enum {
     ATTR_TEXTS,
     ATTR_TENSOR,
     ATTR_GRAPH,
-    ATTR_BYTES, /* a struct without pointers, for weft's own operators; zero its padding */
+    ATTR_BYTES, /* for weft's own operators: a struct without pointers, defined under BEGIN_UNPADDED */
 } AttrKind;
 
 typedef struct {

@@ -52,6 +52,8 @@ void builder_replace(Builder *b, Node *node) {
     b->before = node;
     b->origins = node->origins;
     b->placement = node->placement;
+    b->tags = node->tags;
+    b->tags.layout = LAYOUT_KEPT;
     b->name = node->name;
 }
 
@@ -59,6 +61,7 @@ void builder_append(Builder *b, Role role) {
     b->before = NULL;
     b->origins = (Origins){0};
     b->placement = (Placement){.role = role};
+    b->tags = (Tags){0};
     b->name = NULL;
 }
 
@@ -100,6 +103,15 @@ int checked_axis(Builder *b, int64_t axis, int rank) {
                        (long long)axis, rank))
         return 0;
     return (int)(axis < 0 ? axis + rank : axis);
+}
+
+int checked_choice(Builder *b, const Node *node, const char *attribute, const char *const choices[]) {
+    const char *given = attr_text(node, attribute, choices[0]);
+    for (int i = 0; choices[i]; i++)
+        if (same_text(given, choices[i]))
+            return i;
+    build_fail(b, "unknown %s '%.100s'", attribute, given);
+    return 0;
 }
 
 static bool check_shape(Builder *b, const Shape *shape) {
@@ -199,6 +211,7 @@ static Node *new_node(Builder *b, const Node *like, Values inputs, int n_out) {
     node->n_captured = like->n_captured;
     node->name = b->name;
     node->placement = b->placement;
+    node->tags = b->tags;
     node->origins = b->origins;
     node->made_by = b->made_by;
     copy_bytes(node->in, inputs.items, (size_t)inputs.count * sizeof *node->in);

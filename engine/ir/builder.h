@@ -25,14 +25,12 @@ struct Builder {
     Node *before; /* their place; NULL is the end */
     Origins origins;
     Placement placement;
+    Tags tags;
     const char *made_by;
     const char *name;
 
-    /* Only while a model is being bound. `resolve` sets a value's `known_as`, or fails the builder. */
-    struct Binder *binder;
-    void (*resolve)(Builder *b, Value *value);
-
-    const Node *building; /* for messages */
+    struct Binding *binding; /* only while a model is being bound */
+    const Node *building;    /* for messages */
     int nesting;
     Value failed;
 };
@@ -54,7 +52,7 @@ void build_like(Builder *b, const Node *like, Values inputs, Value *out[]);
 /* The same with `n_out` outputs, but false, with nothing built, for a node that can only run on the host. */
 bool build_unless_host(Builder *b, const Node *like, Values inputs, int n_out, Value *out[]);
 
-/* New nodes go before `node`, and inherit its origins and placement. */
+/* New nodes go before `node`, and inherit its origins, placement and tags. */
 void builder_replace(Builder *b, Node *node);
 
 /* New nodes also stand for `node`, which a fusion swallows. */
@@ -97,6 +95,9 @@ void infer_like_input(Builder *b, Node *node);
 
 /* `axis`, counted from the front. Fails, giving 0, outside -rank .. rank - 1. */
 int checked_axis(Builder *b, int64_t axis, int rank);
+
+/* The position of a text attribute among `choices`, which end with NULL. The first is the default. */
+int checked_choice(Builder *b, const Node *node, const char *attribute, const char *const choices[]);
 
 /* Fails, giving a scalar's shape, if there are too many dimensions or they are not valid. */
 Shape checked_shape(Builder *b, Ints dims);

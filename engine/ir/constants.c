@@ -1,4 +1,5 @@
 /* Making constants, and reading the values that shapes depend on. */
+#include "ir/binding.h"
 #include "ir/fold.h"
 #include "ir/numbers.h"
 
@@ -66,8 +67,8 @@ bool is_uniform(const Value *value, double *number) {
 const void *known_data(Builder *b, Value *value) {
     if (build_failed(b))
         return NULL;
-    if (!value_is_constant(value) && !value->known_as && b->resolve)
-        b->resolve(b, value);
+    if (!value_is_constant(value) && !value->known_as && b->binding)
+        b->binding->resolve(b, value);
     value = value->known_as ? value->known_as : value;
     if (!build_require(b, value_is_constant(value), "it needs the contents of a computed tensor"))
         return NULL;

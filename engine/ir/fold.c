@@ -29,8 +29,8 @@ static int cone_of(const Node *node) {
 /* A few rows of a large table, as of position embeddings. Each step of decoding wants others, and folding
  * them would read the whole table each time. */
 static bool is_lookup(const Node *node) {
-    return (node_is(node, "Gather") || node_is(node, "Slice")) &&
-           value_bytes(node->in[0]) > FREE_GROWTH_BYTES && value_bytes(node->out[0]) <= LOOKUP_BYTES;
+    return node->op->only_moves && node->n_out == 1 && value_bytes(node->in[0]) > FREE_GROWTH_BYTES &&
+           value_bytes(node->out[0]) <= LOOKUP_BYTES;
 }
 
 bool node_can_fold(const Node *node) {

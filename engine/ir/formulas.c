@@ -131,3 +131,7 @@ Value *op_sum_to(Builder *b, Value *x, Shape shape) {
             axes[count++] = axis;
     return op_reshape(b, op_reduce(b, "ReduceSum", x, (Ints){axes, count}, true), shape);
 }
+
+Value *op_minus_from(Builder *b, double number, Value *x) {
+    return op_sub(b, scalar_like(b, x, number), x);
+}

@@ -45,3 +45,6 @@ Value *op_reduce_all(Builder *b, const char *op, Value *x);
 /* Undoes a broadcast from `shape`, as gradients must: ReduceSum then Reshape, even if there is nothing to
  * sum. */
 Value *op_sum_to(Builder *b, Value *x, Shape shape);
+
+/* number - x */
+Value *op_minus_from(Builder *b, double number, Value *x);

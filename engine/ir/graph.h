@@ -67,6 +67,15 @@ typedef struct {
     Ints location;        /* of the outputs, as in the __output_tensor_location attribute */
 } Placement;
 
+typedef enum { LAYOUT_KEPT, LAYOUT_ENTERED, LAYOUT_RESTORED } LayoutChange;
+
+/* What one pass knows of a node, and a later one needs. Names and `made_by` are only for people. */
+typedef struct {
+    const struct Variable *updated; /* the weight whose update it is a part of */
+    bool is_on_shards;              /* sharding built it */
+    LayoutChange layout;            /* of a Transpose to or from channels last; it is never inherited */
+} Tags;
+
 /* Nodes of the model's graph. */
 typedef struct {
     const Node *const *items;
@@ -90,6 +99,7 @@ struct Node {
     Attrs attrs;    /* annotations, which start with "__", included */
     void *params;   /* the operator's own digest of attributes and constant inputs, left by `infer` */
     Placement placement;
+    Tags tags;
     Origins origins;     /* errors, profiles and pictures speak of these; empty in a model's graph */
     const char *made_by; /* the pass or rule; NULL for what the model says */
     ARRAY(Node *) after; /* ordering edges */

@@ -13,6 +13,7 @@ typedef struct HostCall HostCall;
 
 #define DOMAIN_GRAPHCORE "ai.graphcore"
 #define DOMAIN_MICROSOFT "com.microsoft"
+#define DOMAIN_PREVIEW "ai.onnx.preview.training"
 #define DOMAIN_WEFT "weft" /* made by passes, and never read from a file */
 
 enum { MANY = 1 << 30 };
@@ -54,6 +55,31 @@ typedef struct OpDef {
     WeftStatus (*host)(HostCall *call, const Node *node);
     bool (*needs_host)(const Node *node); /* for an entry that also has `infer`: which this node is */
 
+    /* For a node that patterns match and no kernel computes: its formula, which replaces it after them. */
+    Value *(*spell_out)(Builder *b, const Node *node);
+
+    /* ---- Traits. Passes ask these, never an operator's name. Each may be left out, which is safe. ---- */
+
+    /* Which axes it mixes: the axis of an output along which each slice comes from the same slice of an
+     * input's `axis`, and all in the same way; or else one of ir/axes.h's other fates. Without it, every axis
+     * is mixed, unless the operator is element-wise or a view. */
+    int (*carry_axis)(const Node *node, int input, int axis, int output);
+
+    /* Builds the node anew on operands that have their channels last (ir/layout.h). As a rule does, it gives
+     * what replaces the first output, or NULL. It is tried where an input already has them last, and
+     * everywhere if the fast kernels have no other layout. Element-wise operators need none. */
+    Value *(*channels_last)(Builder *b, const Node *node);
+    bool needs_channels_last;
+
+    /* Whether an output with as many elements as the first input has its very bytes. Without it, that is so
+     * for all that `only_moves`. */
+    bool (*keeps_order)(const Node *node);
+
+    bool is_elementwise; /* a Step (ops/math/elementwise.h) of inputs that broadcast */
+    bool only_moves;     /* each element that it gives is a copy of one that it takes, or padding */
+    bool reduces;        /* it combines the elements along some axes, and one element alone gives itself */
+    uint32_t packs;      /* INPUT_BIT of each operand that its kernel rearranges into a layout of its own */
+
     /* For an update that treats each row (index of the first axis) of its large operands on its own, so that
      * a memory limit can run it in slices. The first gives INPUT_BIT of each such input, which must include
      * all that are overwritten, or 0 if this node cannot be sliced. The second builds the node for `inputs`,
@@ -68,11 +94,17 @@ typedef struct OpDef {
                             and the node runs after every other reader of that input and of its views */
     bool widens;         /* float16 and bfloat16 inputs are cast to float32, and float32 outputs back */
     bool is_view;    /* the output is the first input's bytes, so deriving it from a weight costs nothing */
+    bool is_window;  /* the output is a part of those bytes, or they are a part of it */
     bool varies;     /* equal inputs do not give equal outputs, from run to run or replica to replica:
                         never folded, and merged only with a node of the same origin */
     bool has_effect; /* kept even if nothing reads its outputs, as is an update of a variable */
     bool spans_replicas; /* lowered once, for all replicas together */
 } OpDef;
+
+/* Whether a gradient can pass from a node to that input. */
+static inline bool input_takes_gradient(const Node *node, int index) {
+    return node->in[index] && (index >= 32 || !node->op || !(node->op->no_grad & INPUT_BIT(index)));
+}
 
 /* Each ends with {0}, and the list with NULL. It is filled in by compile/operators.c. */
 extern const OpDef *const operator_tables[];

@@ -1,5 +1,6 @@
 #include "onnx/findings.h"
 
+#include "base/utf8.h"
 #include <stdio.h>
 
 static const struct {
@@ -37,7 +38,7 @@ bool findings_add(Findings *findings, FindingKind kind, const char *key, const c
 static void report_kind(const Findings *findings, FindingKind kind, size_t room, WeftError *error) {
     const char **texts = findings->texts[kind].items;
     size_t count = findings->texts[kind].count, listed = 1, used = MIN(strlen(texts[0]), room);
-    while ((texts[0][used] & 0xC0) == 0x80 && used > 0)
+    while (utf8_continues(texts[0][used]) && used > 0)
         used--;
     char line[sizeof error->message];
     used = (size_t)sprintf(line, "%.*s%s", (int)used, texts[0], texts[0][used] ? "..." : "");

@@ -179,7 +179,15 @@ static WeftStatus run_host_node(Frame *frame, const Node *node, WeftError *error
     for (int i = 0; i < node->n_out; i++)
         if (node->out[i])
             frame->cells[node->out[i]->id].tensor.type = WEFT_UNDEFINED;
-    TRY(node->op->host(&(HostCall){in, error, &scratch, &frame->request->lasting, node, frame}, node));
+    HostCall call = {.in = in,
+                     .error = error,
+                     .scratch = &scratch,
+                     .lasting = &frame->request->lasting,
+                     .node = node,
+                     .frame = frame,
+                     .enter = frame_enter,
+                     .run = frame_run};
+    TRY(node->op->host(&call, node));
     for (int i = 0; i < node->n_out; i++)
         if (node->out[i] && frame->cells[node->out[i]->id].tensor.type == WEFT_UNDEFINED)
             return error_set(error, WEFT_INVALID, "it does not give an output %d", i);

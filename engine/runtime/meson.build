@@ -1,6 +1,6 @@
 engine_sources += files(
   'execute.c',
-  'frame.c',
+  'frames.c',
   'inputs.c',
   'layouts.c',
   'memory_report.c',

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compile/bind/binder.h"
+#include "runtime/frames.h"
 #include "runtime/store.h"
 
 typedef struct Plan {

@@ -49,7 +49,8 @@ static bool is_of_segment(const Plan *plan, const Graph *source, const Plan *par
 static Plan *find(PlanCache *cache, const Frame *frame, const Plan *parent) {
     for (Plan **link = &cache->most_recent; *link; link = &(*link)->less_recent) {
         Plan *plan = *link;
-        if (is_of_segment(plan, frame->graph, parent) && segment_fits(&plan->segment, frame)) {
+        if (is_of_segment(plan, frame->graph, parent) &&
+            segment_fits(&plan->segment, frame, frame->request->program->replicas)) {
             *link = plan->less_recent;
             plan->less_recent = cache->most_recent;
             cache->most_recent = plan;

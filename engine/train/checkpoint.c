@@ -288,10 +288,9 @@ static WeftStatus add_rank_lines(WeftTrainer *trainer, Arena *arena, Manifest *m
             if (attr->kind != ATTR_TENSOR && attr->kind != ATTR_GRAPH)
                 model = attrs_hash(model, (Attrs){attr, 1});
     const char *lines = arena_printf(
-        arena, "whole model %016" PRIx64 "\n%d replicas\n%u micro batches\nsharding %d %d %zu %d %u %zu",
+        arena, "whole model %016" PRIx64 "\n%d replicas\n%u micro batches\nsharding %d %d %zu %d %u",
         model.low, program->replicas, micro_batches(&program->options), sharding->weights, sharding->state,
-        sharding->least_elements, (int)sharding->domain.type, sharding->domain.size,
-        sharding->least_filter_elements);
+        sharding->least_elements, (int)sharding->domain.type, sharding->domain.size);
     return add_line(arena, manifest, lines) ? WEFT_OK : arena_error(arena, error);
 }
 

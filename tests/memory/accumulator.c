@@ -69,7 +69,15 @@ TEST_ROWS(accumulators_are_efficient_by_their_pattern, 2) {
     MUST(weft_request_visit_layouts(run.request, note_layout, &layouts, &test_error));
     ck_assert_str_eq(layouts.names[false], row == 0 ? "" : "sum0 sum1 ");
     ck_assert_str_eq(layouts.names[true],
-                     row == 0 ? "x w0 sum0 w1 sum1 w2 w3 w4 w5 w6 w7 " : "x w0 w1 w2 w3 w4 w5 w6 w7 ");
+                     row == 0 ? "w0 w1 w2 w3 w4 w5 w6 w7 x sum0 sum1 " : "w0 w1 w2 w3 w4 w5 w6 w7 x ");
+
+    /* The report is the plan's: an efficient accumulator has the very bytes of its last sum. */
+    const Plan *plan = request_first_plan(run.request);
+    for (int i = 0; i < 2; i++) {
+        const Slot *first = tasks_slot(&plan->tasks, graph_find(plan->graph, i ? "sum1" : "sum0"), 0);
+        const Slot *later = tasks_slot(&plan->tasks, graph_find(plan->graph, i ? "sum7" : "sum8"), 0);
+        ck_assert((slot_region(first) == slot_region(later)) == (row == 0));
+    }
     test_run_free(&run);
 }
 

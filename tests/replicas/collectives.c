@@ -87,14 +87,22 @@ TEST(all_reduce_on_io_tiles) {
         "opset 9; input A f32[10]; A2 = Add(A, A); B = ai.graphcore:ReplicatedAllReduce(A2) __tile_set=1; output B",
         NULL, table_of(2, 10, column_itself)));
     const Plan *plan = request_first_plan(runs.ranks[0].request);
-    const Node *second = plan->graph->first->next;
-    ck_assert(node_is(second, "IoTileCopy") && node_is(second->next, "ReplicatedAllReduce") &&
-              !second->next->next);
-    ck_assert_str_eq(second->out[0]->name, "A2_tioc");
-    EACH (task, plan->tasks.tasks) {
-        WeftLane lane =
-            weft_task_graph_task(plan->tasks.task_graph, (WeftTaskId)(task - plan->tasks.tasks.items))->lane;
-        ck_assert((lane == WEFT_LANE_COMMUNICATION) == (task->node == second || task->node == second->next));
+    const WeftScheduleSummary *schedule = weft_schedule_summary(plan->schedule);
+    static const char *const expected[] = {"Add", "IoTileCopy", "ReplicatedAllReduce"};
+    for (int replica = 0; replica < 2; replica++) {
+        size_t next = 0;
+        for (size_t step = 0; step < schedule->n_tasks; step++) {
+            const LoweredTask *task = &plan->tasks.tasks.items[schedule->order[step]];
+            if (!task->node || (task->replica != replica && !task->node->op->spans_replicas))
+                continue;
+            ck_assert_uint_lt(next, COUNT(expected));
+            ck_assert_str_eq(task->node->type, expected[next]);
+            WeftLane lane = weft_task_graph_task(plan->tasks.task_graph, schedule->order[step])->lane;
+            ck_assert((lane == WEFT_LANE_COMMUNICATION) == (next > 0));
+            if (next++ == 1)
+                ck_assert_str_eq(task->node->out[0]->name, "A2_tioc");
+        }
+        ck_assert_uint_eq(next, COUNT(expected));
     }
     assert_output(&runs, "B", "f32[2,10] = 0 4 8 12 16 20 24 28 32 36 0 4 8 12 16 20 24 28 32 36");
     runs_free(&runs);

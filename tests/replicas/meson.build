@@ -19,7 +19,6 @@ test(
     'sharding.c',
     'side_by_side.c',
     'training.c',
-    'traveling_samples.c',
     'variables.c',
     dependencies: replicas_test,
   ),

@@ -1,7 +1,7 @@
 /* Groupings and variable settings. The first fourteen tests assert what PopART's tests of VariableSettings
  * do. */
 #include "ir/types.h"
-#include "support/test.h"
+#include "support/text_model.h"
 #include <weft/replicas.h>
 
 #define STRIDED(s, ...)                                                                                      \
@@ -21,10 +21,30 @@ static void assert_grouping(WeftReplicaGrouping got, unsigned replicas, unsigned
 static const WeftVariableSettings usual = {0}, all_eight = STRIDED(1, 8), pairs_4_apart = STRIDED(4, 2),
                                   pairs_2_apart = STRIDED(2, 2);
 
+/* As a program of eight replicas gives them back. */
+static WeftVariableSettings read_back(WeftVariableSettings given) {
+    WeftModel *model = text_model("input x f32[2]; weight w f32[2] = 1; y = Add(x, w); output y");
+    WeftOptions *options;
+    WeftProgram *program;
+    MUST(weft_options_new(&options, &test_error));
+    weft_options_set_replicas(options, 8);
+    weft_options_set_variable_settings(options, "w", given);
+    MUST(weft_compile(model, options, &program, &test_error));
+    WeftVariableSettings held = {.retrieval = !given.retrieval};
+    MUST(weft_program_variable_settings(program, "w", &held, &test_error));
+    MUST_FAIL(weft_program_variable_settings(program, "x", &given, &test_error), WEFT_INVALID,
+              "no initializer");
+    weft_program_free(program);
+    weft_options_free(options);
+    weft_model_free(model);
+    return held;
+}
+
 TEST(settings_keep_their_grouping_and_mode) {
-    WeftVariableSettings on_all = STRIDED(1, 8, WEFT_ALL_REPLICAS);
-    assert_grouping(among_eight(all_eight), 8, 1, 8);
-    ck_assert_int_eq(all_eight.retrieval, WEFT_ONE_PER_GROUP);
+    WeftVariableSettings once = read_back(all_eight);
+    assert_grouping(among_eight(once), 8, 1, 8);
+    ck_assert_int_eq(once.retrieval, WEFT_ONE_PER_GROUP);
+    WeftVariableSettings on_all = read_back((WeftVariableSettings)STRIDED(1, 8, WEFT_ALL_REPLICAS));
     assert_grouping(among_eight(on_all), 8, 1, 8);
     ck_assert_int_eq(on_all.retrieval, WEFT_ALL_REPLICAS);
 }

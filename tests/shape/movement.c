@@ -92,7 +92,7 @@ static const ModelCase pads[] = {
     {"nothing to mirror", "weight x f32[0]; weight p i64[2] = 1 0; y = Pad(x, p) mode=\"reflect\"; output y", {0}, {"error: nothing to repeat"}},
     {"overflow", X23 "weight p i64[4] = " BIG "; y = Pad(x, p); output y", {0}, {"error: cannot pad by"}},
     {"too few pads", X23 "weight p i64[2] = 1; y = Pad(x, p); output y", {0}, {"error: 2 pads for 2 axes"}},
-    {"unknown mode", X23 "weight p i64[4] = 1; y = Pad(x, p) mode=\"mirror\"; output y", {0}, {"error: unknown mode \"mirror\""}},
+    {"unknown mode", X23 "weight p i64[4] = 1; y = Pad(x, p) mode=\"mirror\"; output y", {0}, {"error: unknown mode 'mirror'"}},
 };
 /* clang-format on */
 

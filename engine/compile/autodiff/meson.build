@@ -1,6 +1,7 @@
 engine_sources += files(
   'autodiff.c',
   'expand.c',
+  'gradient_operator.c',
   'loss.c',
   'optimizer/adam.c',
   'optimizer/adaptive.c',

@@ -1,7 +1,6 @@
 #include "compile/bind/binder_state.h"
 
 #include "ir/fold.h"
-#include "runtime/request_state.h"
 
 typedef enum { NODE_WAITING, NODE_BOUND, NODE_ON_HOST, NODE_DONE_EARLIER } NodeState;
 
@@ -120,6 +119,10 @@ static bool is_produced_on_host(const SegmentBinder *s, const Value *model_value
     return model_value->producer && s->states[model_value->producer->id] == NODE_ON_HOST;
 }
 
+static bool runs_only_on_host(const OpDef *op) {
+    return op->host && !op->expand && !op->infer;
+}
+
 static NodeState bind_node(SegmentBinder *s, const Node *node) {
     Binder *binder = &s->binder;
     Variable *untied = node->n_out == 1 && node->out[0] ? variable_named_as(binder, node->out[0]) : NULL;
@@ -127,17 +130,21 @@ static NodeState bind_node(SegmentBinder *s, const Node *node) {
         set_bound(binder, node->out[0], variable_value(binder->b, untied));
         return NODE_BOUND;
     }
-    Value **in = scratch_values(binder, node->n_in + node->n_out), **out = in ? in + node->n_in : NULL;
+    Value **in = scratch_values(binder, node->n_in + node->n_out);
+    if (!in) /* the builder has failed for want of memory */
+        return NODE_WAITING;
+    Value **out = in + node->n_in;
     bool follows_host = false, has_computed_input = false;
-    for (int i = 0; in && i < node->n_in; i++) {
+    for (int i = 0; i < node->n_in; i++) {
         in[i] = node->in[i] ? find_bound(s, node->in[i]) : NULL;
-        if (node->in[i] && !in[i] && !is_produced_on_host(s, node->in[i]))
+        bool is_missing = node->in[i] && !in[i];
+        if (is_missing && !is_produced_on_host(s, node->in[i]))
             return NODE_WAITING;
-        follows_host |= node->in[i] && !in[i];
+        follows_host |= is_missing;
         has_computed_input |= in[i] && in[i]->kind == VALUE_TEMPORARY;
     }
-    if (!in || follows_host)
-        return node->op->host && !node->op->expand && !node->op->infer ? NODE_ON_HOST : NODE_WAITING;
+    if (follows_host) /* it joins the host nodes before it, unless a later segment could bind it */
+        return runs_only_on_host(node->op) ? NODE_ON_HOST : NODE_WAITING;
     binder->may_cut = has_computed_input && !binder->program->needs_one_graph;
     NodeState state = build_model_node(binder, node, in, out);
     for (int i = 0; state == NODE_BOUND && i < node->n_out; i++)
@@ -166,8 +173,8 @@ static bool bind_body_nodes(Binder *binder, const Graph *body, Value *bound[]) {
     return true;
 }
 
-bool bind_body(Builder *b, const Graph *body, Values inputs, Values captured, Value *out[]) {
-    Binder *binder = b->binder;
+static bool bind_body_in_line(Builder *b, const Graph *body, Values inputs, Values captured, Value *out[]) {
+    Binder *binder = binder_of(b);
     Value **bound = scratch_values(binder, body->n_values);
     if (!bound ||
         !build_require(b, (size_t)inputs.count == body->inputs.count,
@@ -198,18 +205,14 @@ bool bind_body(Builder *b, const Graph *body, Values inputs, Values captured, Va
     return is_bound;
 }
 
-bool binder_has_contents(const Builder *b, const Value *value) {
+static bool has_contents(const Builder *b, const Value *value) {
     if (value_is_constant(value) || value->known_as)
         return true;
-    const Binder *binder = b->binder;
+    const Binder *binder = binder_of(b);
     for (size_t port = 0; port < b->graph->inputs.count && binder->program->replicas == 1; port++)
         if (b->graph->inputs.items[port] == value)
             return binder->frame->cells[binder->segment->input_cells.items[port]].tensor.data;
     return false;
-}
-
-bool binder_needs_one_graph(const Builder *b) {
-    return b->binder->program->needs_one_graph;
 }
 
 /* ---- What leaves the segment ---- */
@@ -367,10 +370,22 @@ WeftStatus bind_segment(Pipeline *pipeline, const Frame *frame, const Segment *p
     SCOPED_ARENA(scratch);
     Builder *b = &pipeline->compilation.builder;
     size_t n_values = (size_t)frame->graph->n_values;
+    WeftProgram *program = pipeline->compilation.program;
+    Binding binding = {.model = program->model,
+                       .needs_one_graph = program->needs_one_graph,
+                       .resolve = binder_resolve,
+                       .has_contents = has_contents,
+                       .bind_body = bind_body_in_line};
     SegmentBinder s = {
-        {b, frame, pipeline->compilation.program, segment, &scratch, ARENA_NEW(&scratch, Value *, n_values)},
-        pipeline,
-        previous,
+        .binder = {.binding = binding,
+                   .b = b,
+                   .frame = frame,
+                   .program = program,
+                   .segment = segment,
+                   .scratch = &scratch,
+                   .bound = ARENA_NEW(&scratch, Value *, n_values)},
+        .pipeline = pipeline,
+        .previous = previous,
         .states = ARENA_NEW(&scratch, uint8_t, (size_t)frame->graph->n_nodes),
         .is_awaited = ARENA_NEW(&scratch, bool, n_values),
         .is_exported = ARENA_NEW(&scratch, bool, n_values),
@@ -378,22 +393,19 @@ WeftStatus bind_segment(Pipeline *pipeline, const Frame *frame, const Segment *p
     if (!s.binder.bound || !s.states || !s.is_awaited || !s.is_exported)
         return arena_error(&scratch, error);
     segment->source = frame->graph;
-    b->binder = &s.binder;
-    b->resolve = binder_resolve;
+    b->binding = &s.binder.binding;
     bind_inputs(&s);
     bind_nodes(&s);
     if (!build_failed(b))
         deliver_results(&s);
     if (!build_failed(b) && !segment->is_last)
         hand_on(&s);
-    b->binder = NULL;
-    b->resolve = NULL;
+    b->binding = NULL;
     pipeline->compilation.is_whole = !frame->is_body && !previous && segment->is_last;
     return error_copy(error, &b->error);
 }
 
-bool segment_fits(const Segment *segment, const Frame *frame) {
-    int replicas = frame->request->program->replicas;
+bool segment_fits(const Segment *segment, const Frame *frame, int replicas) {
     EACH (assumed, segment->assumptions) {
         const Cell *cell = &frame->cells[assumed->cell];
         if (cell->stored != assumed->stored)

@@ -4,7 +4,8 @@
 #pragma once
 
 #include "compile/pipeline.h"
-#include "runtime/frame.h"
+#include "compile/program.h"
+#include "ir/lowering/frame.h"
 
 /* What a segment assumes about one cell. */
 typedef struct {
@@ -32,15 +33,4 @@ WeftStatus bind_segment(Pipeline *pipeline, const Frame *frame, const Segment *p
                         WeftError *error);
 
 /* Whether a segment was bound to what the frame holds now. */
-bool segment_fits(const Segment *segment, const Frame *frame);
-
-/* For `expand`: binds a body of `node` in line, giving its results. False, with nothing built and the builder
- * sound, if the body would have to be cut. `captured` replaces the node's inputs as the
- * source of captures. */
-bool bind_body(Builder *b, const Graph *body, Values inputs, Values captured, Value *out[]);
-
-/* Whether the contents of `value` are at hand: it is a constant, or comes straight from the frame. */
-bool binder_has_contents(const Builder *b, const Value *value);
-
-/* Whether the graph may not be cut, so that control flow has to be bound in line. */
-bool binder_needs_one_graph(const Builder *b);
+bool segment_fits(const Segment *segment, const Frame *frame, int replicas);

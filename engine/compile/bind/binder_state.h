@@ -2,8 +2,10 @@
 #pragma once
 
 #include "compile/bind/binder.h"
+#include "ir/binding.h"
 
-typedef struct Binder {
+typedef struct {
+    Binding binding; /* first, so that the builder's pointer to it is one to all of this */
     Builder *b;
     const Frame *frame;
     WeftProgram *program;
@@ -14,5 +16,9 @@ typedef struct Binder {
     bool wants_cut; /* the builder has failed only for want of such an input */
 } Binder;
 
-/* Builder.resolve: computes a value now, from inputs that the segment is then tied to. */
+static inline Binder *binder_of(const Builder *b) {
+    return (Binder *)b->binding;
+}
+
+/* Binding.resolve: computes a value now, from inputs that the segment is then tied to. */
 void binder_resolve(Builder *b, Value *value);

@@ -100,7 +100,7 @@ static const void *compute(Resolver *r, Value *value) {
 
 void binder_resolve(Builder *b, Value *value) {
     SCOPED_ARENA(scratch);
-    Binder *binder = b->binder;
+    Binder *binder = binder_of(b);
     Resolver resolver = {binder, &scratch, .nodes_left = binder->may_cut ? FEW_NODES : MOST_NODES};
     const char *obstacle = find_obstacle(&resolver, value);
     if (obstacle) {

@@ -4,8 +4,8 @@
  * The pass lays the graph out anew. A collective waits for its bucket to fill; whatever needs its outcome
  * waits until some later buckets have left too; all else goes ahead. So gradients travel during the backward
  * pass, and sharded weights ahead of the forward pass. */
-#include "compile/distribute/distribute.h"
 #include "compile/passes.h"
+#include "compile/program.h"
 #include "ops/collective/bucket.h"
 
 enum {
@@ -128,8 +128,7 @@ static void send(Filler *f, Sent sent) {
         for (size_t i = 0; i < sent.count; i++)
             hurry(sent.collectives[i]->in[0], HURRIED_DEPTH);
     }
-    sent.traded =
-        bucket_send(b, sent.collectives, sent.count, f->is_drained || carries_samples(sent.collectives[0]));
+    sent.traded = bucket_send(b, sent.collectives, sent.count, f->is_drained);
     if (f->sent.count && !build_failed(b)) {
         order(b, last_exchange(f), sent.traded->producer);
         order(b, pack_of(last_exchange(f)), pack_of(sent.traded->producer));
@@ -198,16 +197,6 @@ static void receive_oldest(Filler *f) {
     place_all(f, released);
 }
 
-/* It waits for no bucket to fill, and the gradients that are being collected stay behind. */
-static void send_express(Filler *f, Node *collective) {
-    Nodes alone = {0};
-    hold_back(f, &alone, collective);
-    if (alone.count)
-        send(f, (Sent){alone.items, 1});
-    while (f->n_received < f->sent.count && !build_failed(f->b))
-        receive_oldest(f);
-}
-
 static void place_all(Filler *f, Nodes nodes) {
     for (size_t i = 0; i < nodes.count && !build_failed(f->b); i++) {
         Node *node = nodes.items[i];
@@ -215,8 +204,6 @@ static void place_all(Filler *f, Nodes nodes) {
             hold_back(f, &f->dependents, node);
         else if (!crosses_ranks(&f->site, node))
             graph_move_to_end(f->b->graph, node);
-        else if (carries_samples(node))
-            send_express(f, node);
         else
             collect(f, node);
         while (f->bytes_in_flight > IN_FLIGHT_BYTES && f->n_received + 1 < f->sent.count &&

@@ -1,6 +1,5 @@
 /* IO tiles are the communication thread. A tensor that passes between it and the workers goes through one
  * IoTileCopy, so that neither side holds up the other's memory. */
-#include "compile/distribute/distribute.h"
 #include "compile/passes.h"
 #include "ir/formulas.h"
 

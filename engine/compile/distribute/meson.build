@@ -5,5 +5,4 @@ engine_sources += files(
   'remote.c',
   'settings.c',
   'sharding.c',
-  'traveling_samples.c',
 )

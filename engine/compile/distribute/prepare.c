@@ -1,6 +1,6 @@
 /* Shapes a program for its replicas. */
 #include "compile/program.h"
-#include "ir/variables/spread.h"
+#include "compile/spreading.h"
 
 static bool has_input(const WeftProgram *program, const char *name) {
     EACH (input, program->inputs)
@@ -40,4 +40,8 @@ WeftStatus prepare_replicas(WeftProgram *program, WeftError *error) {
     program->needs_one_graph |= site.all > site.local; /* ranks must not go different ways */
     TRY(prepare_host_streams(program, error));
     return declare_grouped_variables(program, error);
+}
+
+unsigned weft_program_replicas(const WeftProgram *program) {
+    return (unsigned)program->replicas;
 }

@@ -1,11 +1,11 @@
 /* Variable settings at work: from options and metadata to grouped variables, and reading those back. */
+#include "compile/spreading.h"
 #include "ir/numbers.h"
-#include "ir/variables/spread.h"
 #include <limits.h>
 #include <stdlib.h>
 
-static WeftStatus read_metadata(WeftProgram *program, const char *prefix, const char *name, unsigned *out,
-                                WeftError *error) {
+static WeftStatus read_metadata(const WeftProgram *program, const char *prefix, const char *name,
+                                unsigned *out, WeftError *error) {
     SCOPED_ARENA(scratch);
     const char *key = arena_printf(&scratch, "%s/%s", prefix, name);
     if (!key)
@@ -19,7 +19,7 @@ static WeftStatus read_metadata(WeftProgram *program, const char *prefix, const 
     return WEFT_OK;
 }
 
-static WeftStatus find_settings(WeftProgram *program, const char *name, WeftVariableSettings *out,
+static WeftStatus find_settings(const WeftProgram *program, const char *name, WeftVariableSettings *out,
                                 WeftError *error) {
     unsigned type = 0, size = 0, retrieval = 0;
     if (program->model->metadata.count) {
@@ -32,6 +32,14 @@ static WeftStatus find_settings(WeftProgram *program, const char *name, WeftVari
         if (same_text(named->name, name))
             *out = named->settings;
     return WEFT_OK;
+}
+
+WeftStatus weft_program_variable_settings(const WeftProgram *program, const char *name,
+                                          WeftVariableSettings *out, WeftError *error) {
+    const Value *value = graph_find(program->model->graph, name);
+    if (!value || !value->stored)
+        return error_set(error, WEFT_INVALID, "'%s' is no initializer", name);
+    return find_settings(program, name, out, error);
 }
 
 /* An initializer of which there is just one value to read is left as it is: a constant, unless it trains. */

@@ -6,11 +6,12 @@
  *     sum(AllGather(x)) = AllReduce(sum(x))
  *
  * Each old value thus becomes the gather of a shard, and the gathers that nothing reads are dropped. */
-#include "compile/distribute/distribute.h"
 #include "compile/passes.h"
+#include "compile/program.h"
+#include "compile/spreading.h"
 #include "ir/formulas.h"
-#include "ir/variables/spread.h"
 #include "ops/collective/collective.h"
+#include "ops/transfer/remote.h"
 
 typedef struct {
     Builder *b;
@@ -23,9 +24,10 @@ static Value *gather(const Sharder *s, Value *shard) {
     return op_collective(s->b, "ReplicatedAllGather", shard, how, s->shape);
 }
 
-Value *gathered_shard(const Value *whole) {
+/* The shard that `whole` has been gathered from, or NULL. */
+static Value *gathered_shard(const Value *whole) {
     const Node *node = producer_if(whole, "ReplicatedAllGather");
-    return node && same_text(node->made_by, "sharding") ? node->in[0] : NULL;
+    return node && node->tags.is_on_shards ? node->in[0] : NULL;
 }
 
 static Value *shard_of(const Sharder *s, Value *whole) {
@@ -50,6 +52,7 @@ static void load_shards(Builder *b, Value *whole, Node *first_reader) {
     builder_append(b, ROLE_TRANSFER);
     b->before = first_reader;
     b->name = whole->variable->name;
+    b->tags.is_on_shards = true;
     Value *gathered = gather(&s, op_remote_load(b, spread->held));
     if (!build_failed(b))
         value_replace(b->graph, whole, gathered);
@@ -115,7 +118,6 @@ static Value *map_shards(const Sharder *s, const Node *node, UpdatedList *update
     Value *source = node->op->overwrites && node->in[0]->variable ? node->in[0] : NULL;
     if (source || (node->op->overwrites && producer_if(in[0], "RemoteLoadInplace")))
         build_check_memory(b, ARRAY_PUSH(b->graph->arena, updated, (Updated){*s, source, in[0]}));
-    /* Under a name of their own, they are not fused with the scalar steps, which replicas share. */
     b->name = arena_printf(b->graph->arena, "%s (shard)", node->name);
     build_check_memory(b, b->name);
     build_like(b, node, (Values){in, node->n_in}, &out);
@@ -137,6 +139,7 @@ static void shard_node(const Sharder *s, Node *node, UpdatedList *updated) {
     if ((!gives_whole && !sums) || updates_accumulator(node))
         return;
     builder_replace(b, node);
+    b->tags.is_on_shards = true;
     Value *replacement = sums                  ? sum_over_shards(s, node)
                          : collective_of(node) ? gather(s, scatter_gradient(s, node))
                                                : gather(s, map_shards(s, node, updated));
@@ -156,20 +159,15 @@ static void store_shard(Builder *b, const Updated *updated) {
         op_remote_store(b, updated->shard->producer, last);
 }
 
-/* The optimizer names the nodes of an update after their weight. */
-static const Variable *updated_weight(const Compilation *c, const Node *node) {
-    return same_text(node->made_by, "optimizer") ? variables_find(c->program->variables, node->name) : NULL;
-}
-
 void shard_updates(Compilation *c) {
     Builder *b = &c->builder;
     const WeftSharding *sharding = &c->options->replicas.sharding;
-    if (!sharding->weights && !sharding->state && !sharding->least_filter_elements)
+    if (!sharding->weights && !sharding->state)
         return;
     load_all_shards(b);
     UpdatedList updated = {0};
     for (Node *node = c->graph->first; node && !build_failed(b); node = node_following(node)) {
-        const Variable *weight = updated_weight(c, node);
+        const Variable *weight = node->tags.updated;
         if (!weight)
             continue;
         Sharder s = {b, &weight->shape, .groups = variable_groups(weight, (unsigned)b->replicas)};

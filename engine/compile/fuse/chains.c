@@ -11,7 +11,7 @@ typedef struct {
 } Chain;
 
 static bool is_elementwise(const Node *node) {
-    return node && node->op->lower == elementwise_lower && count_steps(node) > 0 && !node->is_ordered &&
+    return node && node->op->is_elementwise && count_steps(node) > 0 && !node->is_ordered &&
            !value_is_constant(node->out[0]) && type_is_numeric(((const Step *)node->params)->type);
 }
 

@@ -1,5 +1,4 @@
 /* Folds work that is the same for a whole channel into the operator before it. */
-#include "compile/layout/channels_last.h"
 #include "compile/passes.h"
 #include "ir/formulas.h"
 #include "ops/shape/params.h"

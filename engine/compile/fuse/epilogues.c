@@ -1,6 +1,5 @@
 /* Element-wise work that a convolution or a normalisation can do before it stores its result. */
 #include "compile/fuse/activation_of_node.h"
-#include "compile/layout/channels_last.h"
 #include "compile/passes.h"
 #include "ir/formulas.h"
 #include "ir/lowering/operands.h"

@@ -52,7 +52,8 @@ static bool reads_group(const Group *group, const Node *node, uint32_t spared) {
 
 static bool may_join(const Group *group, const Node *node) {
     const Node *first = group->nodes[0];
-    return group->count < MOST_MEMBERS && same_text(node->name, first->name) &&
+    return group->count < MOST_MEMBERS && node->tags.updated == first->tags.updated &&
+           node->tags.is_on_shards == first->tags.is_on_shards && /* replicas share the scalar steps */
            value_elements(node->out[0]) == value_elements(first->out[0]) &&
            node->placement.once_per_update == first->placement.once_per_update &&
            !reads_group(group, node, recipe_of(node)->tensors);

@@ -40,26 +40,49 @@ static bool every_reading_allows(const Task *task, const Contents *contents) {
     return true;
 }
 
-static void try_in_place(TaskList *list, int index) {
+static bool can_take_over(const TaskList *list, int index, int input) {
     const Task *task = &list->tasks.items[index].task;
-    Slot *out = task->may_reuse && task->out.count ? task->out.items[0] : NULL;
-    if (!out || out->contents->earlier || !fills_arena_region(out))
-        return;
-    for (int i = 0; i < task->in.count; i++) {
-        const Slot *in = task->in.items[i];
-        if (!in || !may_reuse(task, i) || in->bytes != out->bytes || in->contents->later ||
-            in->contents->writer < 0)
-            continue;
-        if (every_reading_allows(task, in->contents) && is_last_reader(list, index, in->contents)) {
-            out->contents->region->merged_into = slot_region(in);
-            out->contents->earlier = in->contents;
-            in->contents->later = out->contents;
-            return;
-        }
-    }
+    const Slot *in = task->in.items[input];
+    if (!in || !may_reuse(task, input) || in->bytes != task->out.items[0]->bytes)
+        return false;
+    if (in->contents->later || in->contents->writer < 0)
+        return false;
+    return every_reading_allows(task, in->contents) && is_last_reader(list, index, in->contents);
 }
 
-void tasks_work_in_place(TaskList *list) {
-    for (size_t index = 0; index < list->tasks.count; index++)
-        try_in_place(list, (int)index);
+/* Whether the bytes were an Init's at first. */
+static bool is_accumulator(const Slot *slot) {
+    return producer_if(slot_region(slot)->value, "Init");
+}
+
+/* A running sum stays in its accumulator, whichever operand that is, and so is placed once for all of its
+ * phases. -1 if there is no input to take over. */
+static int choose_input(const TaskList *list, int index, bool sums_in_accumulators) {
+    const Task *task = &list->tasks.items[index].task;
+    int chosen = -1;
+    for (int i = 0; i < task->in.count; i++) {
+        if (!can_take_over(list, index, i))
+            continue;
+        if (!is_accumulator(task->in.items[i]))
+            chosen = chosen < 0 ? i : chosen;
+        else if (sums_in_accumulators)
+            return i;
+    }
+    return chosen;
+}
+
+void tasks_work_in_place(TaskList *list, bool sums_in_accumulators) {
+    for (int index = 0; (size_t)index < list->tasks.count; index++) {
+        const Task *task = &list->tasks.items[index].task;
+        Slot *out = task->may_reuse && task->out.count ? task->out.items[0] : NULL;
+        if (!out || out->contents->earlier || !fills_arena_region(out))
+            continue;
+        int input = choose_input(list, index, sums_in_accumulators);
+        if (input < 0)
+            continue;
+        const Slot *in = task->in.items[input];
+        out->contents->region->merged_into = slot_region(in);
+        out->contents->earlier = in->contents;
+        in->contents->later = out->contents;
+    }
 }

@@ -1,5 +1,6 @@
 /* Lowers a graph, node by node and replica by replica, into a list of tasks. */
-#include "ir/lowering/target.h"
+#include "compile/lower/tasks.h"
+#include "compile/pass.h"
 #include "ir/options/options.h"
 #include "ir/variables/variables.h"
 
@@ -23,7 +24,11 @@ static Slot *new_contents(Lowering *l, Region *region, size_t offset, size_t byt
     if (!slot || !contents)
         return lowering_out_of_memory(l, l->arena->refused);
     *contents = (Contents){.region = region, .writer = -1};
-    *slot = (Slot){contents, offset, bytes};
+    *slot = (Slot){.contents = contents, .offset = offset, .bytes = bytes};
+    if (region->kind == REGION_VARIABLE) {
+        slot->variable = region->value->variable;
+        slot->copy_start = region->start;
+    }
     return slot;
 }
 
@@ -224,6 +229,6 @@ WeftStatus lower_graph(const Lowering *settings, const Graph *graph, TaskList *l
         return error_no_memory(l->error, l->refused);
     list->spill_bytes = l->spill_bytes;
     if (!l->options->inspect.keeps_inputs && pattern_is_on(l->options, "InPlace"))
-        tasks_work_in_place(list);
+        tasks_work_in_place(list, pattern_is_on(settings->options, "InitAccumulate"));
     return tasks_connect(list, graph, l->arena, l->error);
 }

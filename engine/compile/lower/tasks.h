@@ -1,7 +1,7 @@
 /* A lowered graph: tasks, and the memory that they read and write. */
 #pragma once
 
-#include "ir/lowering/lower.h"
+#include "ir/lowering/target.h"
 
 typedef enum {
     REGION_ARENA,
@@ -32,12 +32,6 @@ typedef struct Contents {
     struct Contents *earlier, *later;
 } Contents;
 
-struct Slot {
-    Contents *contents;
-    size_t offset, bytes;
-    char *address; /* in place of `contents`, while a node is evaluated at once */
-};
-
 typedef struct {
     Task task;        /* with its own copies of arguments and operands */
     const Node *node; /* NULL for the copy of a result */
@@ -66,7 +60,7 @@ typedef struct TaskList {
 WeftStatus lower_graph(const Lowering *settings, const Graph *graph, TaskList *list);
 
 /* The steps of lower_graph() that follow the nodes' own lowering. */
-void tasks_work_in_place(TaskList *list);
+void tasks_work_in_place(TaskList *list, bool sums_in_accumulators);
 WeftStatus tasks_connect(TaskList *list, const Graph *graph, Arena *arena, WeftError *error);
 
 /* Where a slot's bytes really are. */

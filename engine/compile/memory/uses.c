@@ -1,7 +1,7 @@
 #include "compile/memory/uses.h"
 
 static bool only_views(const Node *node) {
-    return node->op->is_view || node_is(node, "Window") || node_is(node, "Rejoin");
+    return node->op->is_view || node->op->is_window;
 }
 
 void number_nodes(Graph *graph) {

@@ -130,7 +130,7 @@ static Value *recognize_with(Builder *b, Match m, Value *x, Value *gate_side) {
     if (!read_polynomial(&m, gate_side, &gated, &outer) || !gated || !gated->producer)
         return NULL;
     const Node *gate = take_piece(&m, gated, gated->producer->type);
-    if (!gate || gate->op->lower != elementwise_lower || !read_polynomial(&m, gate->in[0], &x, &inner))
+    if (!gate || !gate->op->is_elementwise || !read_polynomial(&m, gate->in[0], &x, &inner))
         return NULL;
     multiply(outer, (Polynomial){{m.factor}}, &outer);
     Attr attribute = {0};

@@ -21,6 +21,7 @@ static Hash fingerprint(const Node *node) {
         hash = hash_word(hash, (uint64_t)value_bytes(node->out[i]) << 8 | node->out[i]->type);
     if (node->op->varies)
         hash = hash_word(hash, (uintptr_t)(node->origins.count ? node->origins.items[0] : node));
+    hash = hash_word(hash, node->tags.layout == LAYOUT_RESTORED);
     return hash_placement(attrs_hash(hash, node->attrs), &node->placement);
 }
 

@@ -61,7 +61,7 @@ WEFT_API WeftMemoryReport weft_request_memory_report(const WeftRequest *request)
  * packed or cut into tiles, and otherwise linear. */
 typedef void WeftLayoutVisitor(void *context, const char *tensor, bool is_efficient);
 
-/* Visits each of them, for the request's current inputs. */
+/* Plans the request's current inputs, and visits each of them that the plan reads. */
 WEFT_API WEFT_NODISCARD WeftStatus weft_request_visit_layouts(WeftRequest *request, WeftLayoutVisitor *visit,
                                                               void *context, WeftError *error);
 

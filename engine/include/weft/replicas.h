@@ -81,6 +81,11 @@ WEFT_API WEFT_NODISCARD WeftStatus weft_grouping_shape_on_replica(WeftReplicaGro
                                                                   const char *name, WeftShape *shape,
                                                                   WeftError *error);
 
+/* The settings that hold for an initializer: those of the options, or else of the model's metadata. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_program_variable_settings(const WeftProgram *program,
+                                                                  const char *name, WeftVariableSettings *out,
+                                                                  WeftError *error);
+
 /* Copies as many values of a variable as its retrieval mode returns, one after another, to `to`. `bytes` must
  * be their size. No request of the program may be running. */
 WEFT_API WEFT_NODISCARD WeftStatus weft_program_read_variable(WeftProgram *program, const char *name,
@@ -92,11 +97,6 @@ typedef struct {
     bool weights, state;
     size_t least_elements; /* smaller tensors stay whole; 0 means 8192 */
     WeftCommGroup domain;  /* who shares out one value among them; by default, all who hold it */
-
-    /* Unless it is 0, filters (weights of rank 3 or more) of this size are sharded with their state in any
-     * case. Where samples are much smaller than such filters, the samples travel instead. That rounds
-     * differently, and all ranks must give their inputs equal shapes. */
-    size_t least_filter_elements;
 } WeftSharding;
 
 WEFT_API void weft_options_set_sharding(WeftOptions *options, const WeftSharding *sharding);

@@ -1,6 +1,7 @@
 /* What an operator's `host` function works with. */
 #pragma once
 
+#include "ir/lowering/frame.h"
 #include "ir/op.h"
 
 struct HostCall {
@@ -9,7 +10,11 @@ struct HostCall {
     Arena *scratch;          /* released when the function returns */
     Arena *lasting; /* released when the next run starts: for strings and the elements of sequences */
     const Node *node;
-    struct Frame *frame;
+    Frame *frame;
+
+    /* For a node with bodies: the frame of one, with its captured values set, and a run from its inputs. */
+    WeftStatus (*enter)(Frame *outer, const Node *node, const Graph *body, Frame **out, WeftError *error);
+    WeftStatus (*run)(Frame *body, WeftError *error);
 };
 
 /* Makes room for an output; `*data` is undefined. An output that the node leaves out gets scratch memory. */

@@ -1,8 +1,16 @@
 /* Where lowered tasks go: into a plan's list, or straight to work. */
 #pragma once
 
-#include "compile/lower/tasks.h"
+#include "ir/lowering/lower.h"
 #include <stdatomic.h>
+
+struct Slot {
+    struct Contents *contents;
+    size_t offset, bytes;
+    char *address;             /* in place of `contents`, while a node is evaluated at once */
+    struct Variable *variable; /* if the bytes are one's, with the place of this replica's copy */
+    size_t copy_start;
+};
 
 typedef struct LoweringTarget {
     WeftStatus (*emit)(Lowering *l, const Task *task); /* operands are explicit by now */

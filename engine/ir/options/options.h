@@ -34,6 +34,14 @@ struct WeftOptions {
     InspectOptions inspect;
 };
 
+static inline bool has_optimizer(const WeftOptions *options) {
+    return options->train.optimizer.kind != WEFT_NO_OPTIMIZER && !options->train.is_scoring;
+}
+
+static inline unsigned micro_batches(const WeftOptions *options) {
+    return MAX(options->train.optimizer.accumulation, 1);
+}
+
 /* For setters. After a failure, which they record, the first two give NULL. */
 void *options_alloc(WeftOptions *options, size_t count, size_t size);
 const char *options_text(WeftOptions *options, const char *text);

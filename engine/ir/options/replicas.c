@@ -1,4 +1,4 @@
-#include "compile/program.h"
+#include "ir/options/options.h"
 
 enum { MOST_REPLICAS = 1024, MOST_RANKS = 1 << 20 };
 
@@ -7,10 +7,6 @@ void weft_options_set_replicas(WeftOptions *options, unsigned count) {
         options_fail(options, WEFT_INVALID, "a process takes 1 to %d replicas, not %u", MOST_REPLICAS, count);
     else
         options->replicas.count = count;
-}
-
-unsigned weft_program_replicas(const WeftProgram *program) {
-    return (unsigned)program->replicas;
 }
 
 void weft_options_set_variable_settings(WeftOptions *options, const char *name,

@@ -42,6 +42,3 @@ typedef struct {
     bool is_scoring;      /* the forward pass alone, in inference mode */
     Variables *variables; /* of the program that came first */
 } TrainOptions;
-
-/* Whether the pattern of that name, which must exist, is switched on. */
-bool pattern_is_on(const struct WeftOptions *options, const char *name);

@@ -2,8 +2,6 @@
 
 #include "ir/numbers.h"
 
-enum { USUAL_LEAST_ELEMENTS = 8192 };
-
 /* Pieces are numbered by group, then by shard. */
 static unsigned piece_of(const Spread *s, unsigned local_replica) {
     unsigned replica = s->site.first + local_replica;
@@ -53,7 +51,7 @@ static WeftStatus read_initial(const Variable *held, size_t first, size_t bytes,
     return WEFT_OK;
 }
 
-static WeftStatus hold_pieces(Variables *variables, const Spread *like, WeftError *error) {
+WeftStatus spread_hold(Variables *variables, const Spread *like, WeftError *error) {
     Spread *s = arena_copy(&variables->arena, like, sizeof *like);
     int *copies = ARENA_NEW(&variables->arena, int, like->site.local), n_copies = 0;
     if (!s || !copies)
@@ -69,64 +67,6 @@ static WeftStatus hold_pieces(Variables *variables, const Spread *like, WeftErro
     s->held->copy_of_replica = copies;
     s->held->read_initial = s->whole->initial || s->whole->fill != 0 ? read_initial : NULL;
     return WEFT_OK;
-}
-
-WeftStatus variable_group(WeftProgram *program, Variable *variable, WeftReplicaGrouping groups,
-                          WeftRetrieval retrieval, WeftError *error) {
-    Spread spread = {
-        site_of(&program->options), groups, each_alone(groups.replicas), retrieval, variable, variable};
-    return hold_pieces(program->variables, &spread, error);
-}
-
-static bool is_large_filter(const WeftSharding *sharding, const Variable *variable) {
-    return sharding->least_filter_elements && variable->shape.rank > 2 &&
-           (size_t)shape_elements(&variable->shape) >= MAX(sharding->least_filter_elements, 2);
-}
-
-static bool is_shardable(const WeftSharding *sharding, const Variable *variable) {
-    size_t least = sharding->least_elements ? MAX(sharding->least_elements, 2) : USUAL_LEAST_ELEMENTS;
-    return is_large_filter(sharding, variable) ||
-           ((sharding->weights || sharding->state) && (size_t)shape_elements(&variable->shape) >= least);
-}
-
-WeftStatus sharding_domain(const WeftOptions *options, const Variable *variable, WeftReplicaGrouping *out,
-                           WeftError *error) {
-    const WeftSharding *sharding = &options->replicas.sharding;
-    unsigned replicas = site_of(options).all;
-    WeftReplicaGrouping groups = variable_groups(variable, replicas);
-    *out = each_alone(replicas);
-    if (groups.size == 1 || !is_shardable(sharding, variable))
-        return WEFT_OK;
-    TRY(error_context(error, weft_comm_group_grouping(sharding->domain, replicas, out, error),
-                      "the sharding domain"));
-    if (out->size == replicas)
-        *out = groups;
-    if (out->size > 1 && groups.size < replicas && !weft_grouping_equal(*out, groups))
-        return error_set(error, WEFT_INVALID,
-                         "'%s' is grouped, so it can be sharded only over its own groups", variable->name);
-    return WEFT_OK;
-}
-
-WeftStatus variable_shard(WeftProgram *program, Variable *variable, bool is_state, WeftError *error) {
-    const WeftSharding *sharding = &program->options.replicas.sharding;
-    if (!(is_state ? sharding->state : sharding->weights) && !is_large_filter(sharding, variable))
-        return WEFT_OK;
-    Site site = site_of(&program->options);
-    Spread spread =
-        variable->spread ? *variable->spread : (Spread){site, all_together(site.all), .whole = variable};
-    TRY(sharding_domain(&program->options, variable, &spread.domain, error));
-    if (spread.domain.size == 1 || variable->is_sharded)
-        return WEFT_OK;
-    Variable shards = {arena_printf(&program->arena, "Shard___%s", variable->name), variable->type,
-                       SHAPE(CEIL_DIV(shape_elements(&variable->shape), spread.domain.size)),
-                       .whole = variable};
-    if (!shards.name)
-        return arena_error(&program->arena, error);
-    if (graph_find(program->model->graph, shards.name))
-        return error_set(error, WEFT_INVALID, "sharding reserves the name '%s'", shards.name);
-    TRY(variables_declare(program->variables, &shards, &spread.held, error));
-    variable->is_sharded = true;
-    return hold_pieces(program->variables, &spread, error);
 }
 
 /* ---- Reading and writing ---- */

@@ -5,8 +5,8 @@
  * spill store in memory: graphs reach it by RemoteLoad and RemoteStore. */
 #pragma once
 
-#include "compile/program.h"
 #include "ir/variables/ranks.h"
+#include "ir/variables/variables.h"
 
 typedef struct Spread {
     Site site;
@@ -26,21 +26,8 @@ static inline WeftReplicaGrouping variable_groups(const Variable *variable, unsi
     return variable->spread ? variable->spread->groups : all_together(replicas);
 }
 
-/* ---- Declaring. A variable must not have been loaded yet. ---- */
-
-/* Makes variables of the initializers that have settings, in the options or in the model's metadata. */
-WeftStatus declare_grouped_variables(WeftProgram *program, WeftError *error);
-
-/* Gives each group a value of its own. `initial` may hold one for each, or one for all. */
-WeftStatus variable_group(WeftProgram *program, Variable *variable, WeftReplicaGrouping groups,
-                          WeftRetrieval retrieval, WeftError *error);
-
-/* Who shares out the variable under these options: groups of one if it is to stay whole. */
-WeftStatus sharding_domain(const WeftOptions *options, const Variable *variable, WeftReplicaGrouping *out,
-                           WeftError *error);
-
-/* Does nothing if it is to stay whole, or is sharded already. */
-WeftStatus variable_shard(WeftProgram *program, Variable *variable, bool is_state, WeftError *error);
+/* Makes a copy of `like` the spread of its variables, which must not have been loaded yet. */
+WeftStatus spread_hold(Variables *variables, const Spread *like, WeftError *error);
 
 /* ---- Bytes of the values of all groups, one after another. Every rank must make the same calls. ---- */
 

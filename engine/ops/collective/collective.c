@@ -2,6 +2,7 @@
 #include "ops/collective/collective.h"
 
 #include "ir/formulas.h"
+#include "ir/variables/spread.h"
 #include <limits.h>
 
 #define OPERATOR "__collectiveOperator"
@@ -145,3 +146,11 @@ const OpDef collective_ops[] = {
     {"ReplicatedAllGather", COLLECTIVE(ALL_GATHER), .inputs = {1, 2}},
     {0},
 };
+
+Value *over_replicas(Builder *b, Value *x, const Value *variable, OverReplicas how) {
+    unsigned replicas = (unsigned)b->replicas;
+    Collective collective = {.op = how == OVER_MEAN ? OPERATOR_MEAN : OPERATOR_ADD,
+                             variable && variable->variable ? variable_groups(variable->variable, replicas)
+                                                            : all_together(replicas)};
+    return collective.grouping.size > 1 ? op_collective(b, "ReplicatedAllReduce", x, collective, NULL) : x;
+}

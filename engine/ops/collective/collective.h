@@ -21,6 +21,11 @@ const Collective *collective_of(const Node *node);
 /* For passes. A gather gives `shape`, without the padding of the last slices, unless that is NULL. */
 Value *op_collective(Builder *b, const char *type, Value *x, Collective how, const Shape *shape);
 
+typedef enum { OVER_SUM, OVER_MEAN } OverReplicas;
+
+/* Combines `x` over the replicas that share `variable` (NULL: all). With one replica, it is `x` itself. */
+Value *over_replicas(Builder *b, Value *x, const Value *variable, OverReplicas how);
+
 /* ---- For lowering ---- */
 
 /* The members of one group that run in this process. They follow each other in the group. */

@@ -1,7 +1,7 @@
 /* Weights in blocks of narrow numbers, each block with its own scale. */
 #include "ops/contrib/blockwise.h"
 
-#include "compile/bind/binder.h"
+#include "ir/binding.h"
 #include "ir/options/options.h"
 
 /* The numbers in `bytes`, lowest bits first, as float32 [rows, count]. A row may end in padding. */
@@ -58,7 +58,7 @@ static void narrow_matmul_expand(Builder *b, const Node *node, Value *out[]) {
     if (!read_blocks(b, node, &weights, 0))
         return;
     bool stays_narrow =
-        b->options->optimize && b->binder && !binder_needs_one_graph(b) && fits_narrow_product(x, weights);
+        b->options->optimize && b->binding && !binder_needs_one_graph(b) && fits_narrow_product(x, weights);
     Value *y = stays_narrow ? op_narrow_product(b, x, weights)
                             : op_matmul(b, x, op_swap_axes(b, dequantize_blocks(b, weights), 0, 1));
     out[0] = plus_optional(b, y, node_input(node, 5));

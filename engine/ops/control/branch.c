@@ -66,7 +66,7 @@ static WeftStatus run_once(HostCall *call, const char *name, int n_inputs) {
             return error_set(call->error, WEFT_INVALID, "input %d is missing", i);
         *body_input(body, (size_t)i) = *call->in[i];
     }
-    TRY(frame_run(body, call->error));
+    TRY(call->run(body, call->error));
     for (int i = 0; i < call->node->n_out; i++)
         TRY(host_output_copy(call, i, body_output(body, (size_t)i)));
     return WEFT_OK;

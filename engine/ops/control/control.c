@@ -10,7 +10,7 @@ WeftStatus enter_body(HostCall *call, const char *name, size_t n_inputs, size_t 
         return error_set(call->error, WEFT_INVALID,
                          "its %s has %zu inputs and %zu outputs, but needs %zu and %zu", name,
                          body->inputs.count, body->results.count, n_inputs, n_outputs);
-    return frame_enter(call->frame, call->node, body, frame, call->error);
+    return call->enter(call->frame, call->node, body, frame, call->error);
 }
 
 WeftStatus read_single(const Tensor *tensor, const char *what, int64_t *number, WeftError *error) {

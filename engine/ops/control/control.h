@@ -1,7 +1,7 @@
 /* What the operators with bodies share. */
 #pragma once
 
-#include "compile/bind/binder.h"
+#include "ir/binding.h"
 #include "ir/lowering/host.h"
 
 /* NULL if the node has no such attribute. */

@@ -30,7 +30,7 @@ static WeftStatus start_trips(Trips *trips, const Tensor *const initial[], size_
 static WeftStatus make_trip(Trips *trips) {
     Frame *body = trips->body;
     frame_protect_inputs(body, body->graph->inputs.count);
-    TRY(frame_run(body, trips->call->error));
+    TRY(trips->call->run(body, trips->call->error));
     for (size_t i = 0; i < trips->n_carried; i++)
         *body_input(body, trips->first_input + i) = *body_output(body, trips->first_output + i);
     for (size_t i = 0; i < trips->n_stacks; i++)
@@ -241,7 +241,7 @@ static WeftStatus sequence_map_host(HostCall *call, const Node *node) {
         TRY(host_output(call, i, WEFT_SEQUENCE, SHAPE(length), &sequences[i]));
     for (int64_t at = 0; at < length; at++) {
         TRY(feed_elements(call, body, at, length));
-        TRY(frame_run(body, call->error));
+        TRY(call->run(body, call->error));
         for (int i = 0; i < node->n_out; i++) {
             Tensor *element = (Tensor *)sequences[i] + at;
             *element = *body_output(body, (size_t)i);

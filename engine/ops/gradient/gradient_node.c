@@ -1,5 +1,5 @@
 #include "ops/gradient/gradient_node.h"
-#include "compile/training.h"
+#include "ir/formulas.h"
 #include "ir/lowering/lower.h"
 
 extern const OpDef gradient_ops[];
@@ -81,7 +81,8 @@ static Value *tap_grad(Builder *b, const Node *node, Value *const dy[], int inpu
 }
 
 const OpDef gradient_ops[] = {
-    {"GenericGrad", DOMAIN_WEFT, .inputs = {0, MANY}, .attributes = "input:i", .infer = infer_like_input},
+    {"GenericGrad", DOMAIN_WEFT, .inputs = {0, MANY}, .attributes = "input:i", .infer = infer_like_input,
+     .spell_out = expand_gradient},
 
     /* Keeps a tensor whose gradient is wanted out of reach of rewrites, until it has been differentiated. */
     {"GradientTap", DOMAIN_WEFT, .inputs = {1}, .attributes = "tensor:s", .infer = infer_like_input,

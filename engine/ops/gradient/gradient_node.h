@@ -12,3 +12,6 @@ const Node *gradient_forward(const Node *node);
 
 /* The same on today's operands: patterns may have replaced them, and only the gradient's links followed. */
 Node gradient_forward_now(const Node *node);
+
+/* The rewrite that turns a generic gradient node into what its operator's `grad` builds. */
+Value *expand_gradient(Builder *b, const Node *node);

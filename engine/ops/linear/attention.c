@@ -235,7 +235,7 @@ static void backward_infer(Builder *b, Node *node) {
 
 const OpDef attention_ops[] = {
     {"FusedAttention", DOMAIN_WEFT, .inputs = {3, ATTENTION_DY}, .infer = infer_stated_shape,
-     .lower = forward_lower},
+     .lower = forward_lower, .packs = INPUT_BIT(0) | INPUT_BIT(1) | INPUT_BIT(2)},
     {"FusedAttentionBackward", DOMAIN_WEFT, .inputs = {3, ATTENTION_INPUTS}, .outputs = ATTENTION_GRADIENTS,
      .infer = backward_infer, .lower = backward_lower},
     {0},

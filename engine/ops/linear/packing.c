@@ -86,6 +86,7 @@ Value *op_pack_factor(Builder *b, Value *base, const Factor *factor) {
 }
 
 const OpDef packing_ops[] = {
-    {"PackFactor", DOMAIN_WEFT, .inputs = {1}, .infer = pack_infer, .lower = pack_lower},
+    {"PackFactor", DOMAIN_WEFT, .inputs = {1}, .infer = pack_infer, .lower = pack_lower,
+     .packs = INPUT_BIT(0)},
     {0},
 };

@@ -383,7 +383,8 @@ static Value *recurrence_grad(Builder *b, const Node *node, Value *const dy[], i
 
 const OpDef recurrence_ops[] = {
     {"Recurrence", DOMAIN_WEFT, .inputs = {3, RECURRENCE_INPUTS}, .outputs = RECURRENCE_OUTPUTS,
-     .infer = forward_infer, .lower = forward_lower, .grad = recurrence_grad},
+     .infer = forward_infer, .lower = forward_lower, .grad = recurrence_grad,
+     .packs = INPUT_BIT(RECURRENCE_R)},
     {"RecurrenceBackward", DOMAIN_WEFT, .inputs = {5, BACK_INPUTS}, .outputs = BACK_OUTPUTS,
      .infer = backward_infer, .lower = backward_lower},
     {0},

@@ -1,7 +1,6 @@
 /* Softmax and negative log-likelihood as one operator. It keeps one number for each row, the logarithm of the
  * softmax's denominator, and its gradient takes the logits' own bytes:
  * a large vocabulary is held only once. */
-#include "compile/training.h"
 #include "ir/numbers.h"
 #include "kernels/training.h"
 #include "ops/loss/losses.h"

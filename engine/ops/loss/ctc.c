@@ -1,6 +1,5 @@
 /* Connectionist temporal classification: -log of the probability, summed over every alignment, that T frames
  * spell the target. One tile runs the forward and backward recursions of one sample, in logarithms. */
-#include "compile/training.h"
 #include "ir/numbers.h"
 #include "ops/loss/losses.h"
 #include <inttypes.h>

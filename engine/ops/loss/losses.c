@@ -1,6 +1,5 @@
 /* The losses that are written in terms of others. */
 #include "ops/loss/losses.h"
-#include "compile/training.h"
 #include "ir/numbers.h"
 #include <inttypes.h>
 #include <strings.h>
@@ -158,6 +157,7 @@ const OpDef loss_ops[] = {
     {"IdentityLoss", DOMAIN_GRAPHCORE, .since = 1, .inputs = {1}, .types = TYPES_FLOAT,
      .attributes = "reduction:s", .expand = identity_loss_expand},
     {"L1", DOMAIN_GRAPHCORE, .since = 1, .inputs = {1}, .types = TYPES_FLOAT,
-     .attributes = "lambda:f reduction:s", .infer = l1_infer, .grad = l1_grad, .expand = l1_expand},
+     .attributes = "lambda:f reduction:s", .infer = l1_infer, .grad = l1_grad, .expand = l1_expand,
+     .spell_out = spell_out_reduction},
     {0},
 };

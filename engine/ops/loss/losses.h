@@ -34,3 +34,6 @@ bool check_labels(Builder *b, const Node *node);
 
 /* False if the row is ignored, or if its label is no class, which fails the tile. */
 bool read_label(const Tile *tile, const Labelled *rows, size_t row, size_t *label);
+
+/* The rewrite that turns L1 and LambSquare, which have no kernel, into reductions. */
+Value *spell_out_reduction(Builder *b, const Node *node);

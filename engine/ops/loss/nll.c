@@ -1,5 +1,4 @@
 /* Nll: the negative log-likelihood of labels, given probabilities or their logarithms. */
-#include "compile/training.h"
 #include "ir/numbers.h"
 #include "ops/loss/losses.h"
 #include <math.h>

@@ -100,10 +100,6 @@ Value *op_with(Builder *b, const char *op, Value *x, double number) {
     return op_binary(b, op, x, scalar_like(b, x, number));
 }
 
-Value *op_minus_from(Builder *b, double number, Value *x) {
-    return op_sub(b, scalar_like(b, x, number), x);
-}
-
 Value *op_only_where(Builder *b, Value *condition, Value *x) {
     return op_where(b, condition, x, scalar_like(b, x, 0));
 }

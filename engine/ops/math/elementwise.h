@@ -19,10 +19,10 @@ typedef struct {
 /* In a table of operators: ELEMENTWISE(FN_ELU, {"alpha", 1}) */
 #define ELEMENTWISE(...)                                                                                     \
     .infer = elementwise_infer, .lower = elementwise_lower, .data = &(const Elementwise){__VA_ARGS__},       \
-    .widens = true
+    .is_elementwise = true, .widens = true
 
 /* For an operator whose attributes choose its function; `choose` ends with infer_step(). */
-#define ELEMENTWISE_BY(choose) .infer = choose, .lower = elementwise_lower
+#define ELEMENTWISE_BY(choose) .infer = choose, .lower = elementwise_lower, .is_elementwise = true
 
 /* Another name for an operator of ONNX, perhaps with one attribute fixed: ALIAS("Mod", {"fmod", ...}) */
 typedef struct {
@@ -74,9 +74,6 @@ Value *op_square(Builder *b, Value *x);
 
 /* x `op` number, such as op_with(b, "Less", x, 0). */
 Value *op_with(Builder *b, const char *op, Value *x, double number);
-
-/* number - x */
-Value *op_minus_from(Builder *b, double number, Value *x);
 
 /* `x` where the condition holds, and zero elsewhere. */
 Value *op_only_where(Builder *b, Value *condition, Value *x);

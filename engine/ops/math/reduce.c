@@ -1,5 +1,6 @@
 /* The Reduce operators. */
 #include "ops/math/reduce.h"
+#include "ir/layout.h"
 #include "ops/math/elementwise.h"
 #include <math.h>
 
@@ -113,11 +114,26 @@ static void log_sum_exp_expand(Builder *b, const Node *node, Value *out[]) {
     out[0] = op_cast(b, op_add(b, log, op_reshape(b, shift, log->shape)), node->in[0]->type);
 }
 
+static Value *reduction_last(Builder *b, const Node *node) {
+    if (!is_restored(node->in[0]))
+        return NULL;
+    int rank = node->in[0]->shape.rank, count = 0;
+    uint32_t reduced = reduced_axes(node);
+    int64_t axes[MAX_RANK];
+    for (int axis = 0; axis < rank; axis++)
+        if (reduced >> axis & 1)
+            axes[count++] = axis_when_last(axis, rank);
+    Value *y = op_channels_first(
+        b, op_reduce(b, node->type, op_channels_last(b, node->in[0]), (Ints){axes, count}, true));
+    return node->out[0]->shape.rank == rank ? y : op_reshape(b, y, node->out[0]->shape);
+}
+
 #define REDUCES(allowed)                                                                                     \
     .since = 1, .inputs = {1, 2}, .types = (allowed),                                                        \
     .attributes = "axes:ints keepdims:i noop_with_empty_axes:i", .widens = true
 #define REDUCTION(...)                                                                                       \
-    .infer = reduction_infer, .lower = reduction_lower, .data = (&(const Reduction){__VA_ARGS__})
+    .infer = reduction_infer, .lower = reduction_lower, .channels_last = reduction_last, .reduces = true,    \
+    .data = (&(const Reduction){__VA_ARGS__})
 
 const OpDef reduce_ops[] = {
     {"ReduceSum", REDUCES(TYPES_NUMBER), REDUCTION(FN_ADD), .grad = sum_grad},

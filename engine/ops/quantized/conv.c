@@ -1,8 +1,8 @@
 /* ConvInteger and QLinearConv. They are integer matrix products, but for depthwise ones: those have so few
  * terms that float32 is exact. */
 #include "ops/vision/conv.h"
-#include "compile/layout/channels_last.h"
 #include "ir/formulas.h"
+#include "ir/layout.h"
 #include "ops/vision/walk.h"
 #include <float.h>
 

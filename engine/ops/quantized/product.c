@@ -204,7 +204,9 @@ static void qlinear_expand(Builder *b, const Node *node, Value *out[]) {
 const OpDef quantized_product_ops[] = {
     {"MatMulInteger", .since = 10, .inputs = {2, 4}, .types = TYPES_BYTE, .expand = integer_expand},
     {"QLinearMatMul", .since = 10, .inputs = {Q_INPUTS}, .expand = qlinear_expand},
-    {"PackBytes", DOMAIN_WEFT, .inputs = {1}, .infer = pack_infer, .lower = pack_lower},
-    {"ByteMatMul", DOMAIN_WEFT, .inputs = {2, 4}, .infer = multiply_infer, .lower = multiply_lower},
+    {"PackBytes", DOMAIN_WEFT, .inputs = {1}, .infer = pack_infer, .lower = pack_lower,
+     .packs = INPUT_BIT(0)},
+    {"ByteMatMul", DOMAIN_WEFT, .inputs = {2, 4}, .infer = multiply_infer, .lower = multiply_lower,
+     .packs = INPUT_BIT(0) | INPUT_BIT(1)},
     {0},
 };

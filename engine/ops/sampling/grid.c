@@ -103,8 +103,8 @@ static Value *sample_at(Builder *b, const Sampler *sampler, Value *x, Value *con
 static void grid_sample_expand(Builder *b, const Node *node, Value *out[]) {
     static const char *const modes[] = {"linear", "nearest", "cubic", "bilinear", "nearest", "bicubic", NULL};
     static const char *const paddings[] = {"zeros", "border", "reflection", NULL};
-    Sampler sampler = {attr_choice(b, node, "mode", modes) % 3,
-                       attr_choice(b, node, "padding_mode", paddings), attr_int(node, "align_corners", 0)};
+    Sampler sampler = {checked_choice(b, node, "mode", modes) % 3,
+                       checked_choice(b, node, "padding_mode", paddings), attr_int(node, "align_corners", 0)};
     Value *x = node->in[0], *grid = node->in[1], *positions[MOST_AXES];
     int n_axes = x->shape.rank - 2;
     bool fits = n_axes >= 1 && n_axes <= MOST_AXES && grid->shape.rank == x->shape.rank &&

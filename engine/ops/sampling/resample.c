@@ -1,6 +1,7 @@
 /* Resample: a sparse matrix applied along one axis. Every mode of Resize is one, and so is its gradient. */
 #include "ops/sampling/sampling.h"
 
+#include "ir/layout.h"
 #include "ir/lowering/lower.h"
 #include "ir/numbers.h"
 #include "kernels/blend.h"
@@ -101,8 +102,18 @@ static Value *resample_grad(Builder *b, const Node *node, Value *const dy[], int
     return op_resample(b, dy[0], axis, &taps);
 }
 
+static Value *resample_last(Builder *b, const Node *node) {
+    Value *x = node->in[0];
+    if (!is_restored(x))
+        return NULL;
+    int axis = axis_when_last(attr_int(node, "axis", 0), x->shape.rank);
+    return op_channels_first(b, build(b, "Resample", INPUTS(op_channels_last(b, x), node->in[1], node->in[2]),
+                                      ATTRS(int_attr("axis", axis))));
+}
+
 const OpDef resample_ops[] = {
     {"Resample", DOMAIN_WEFT, .inputs = {3}, .types = TYPES_FLOAT, .attributes = "axis:i",
-     .infer = resample_infer, .lower = resample_lower, .grad = resample_grad, .no_grad = INPUT_BIT(2)},
+     .infer = resample_infer, .lower = resample_lower, .grad = resample_grad, .no_grad = INPUT_BIT(2),
+     .channels_last = resample_last},
     {0},
 };

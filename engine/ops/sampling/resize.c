@@ -35,27 +35,18 @@ static double cubic_weight(double distance, double a) {
     return x <= 1 ? ((a + 2) * x - (a + 3)) * x * x + 1 : a * (((x - 5) * x + 8) * x - 4);
 }
 
-int attr_choice(Builder *b, const Node *node, const char *name, const char *const choices[]) {
-    const char *text = attr_text(node, name, choices[0]);
-    for (int i = 0; choices[i]; i++)
-        if (same_text(text, choices[i]))
-            return i;
-    build_unsupported(b, "unknown %s '%.100s'", name, text);
-    return 0;
-}
-
 static Method read_method(Builder *b, const Node *node) {
     static const char *const modes[] = {"nearest", "linear", "cubic", "bilinear", NULL};
     static const char *const coordinates[] = {
         "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
         "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize", NULL};
     static const char *const roundings[] = {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil", NULL};
-    int mode = attr_choice(b, node, "mode", modes);
+    int mode = checked_choice(b, node, "mode", modes);
     bool is_old = node->version < 11 || node_is(node, "Upsample");
     return (Method){
         mode > CUBIC ? LINEAR : mode,
-        is_old ? ASYMMETRIC : attr_choice(b, node, "coordinate_transformation_mode", coordinates),
-        is_old ? FLOOR : attr_choice(b, node, "nearest_mode", roundings),
+        is_old ? ASYMMETRIC : checked_choice(b, node, "coordinate_transformation_mode", coordinates),
+        is_old ? FLOOR : checked_choice(b, node, "nearest_mode", roundings),
         attr_int(node, "antialias", 0),
         attr_int(node, "exclude_outside", 0),
         attr_float(node, "cubic_coeff_a", -0.75),
@@ -180,7 +171,7 @@ static void scale_by(Builder *b, Stretch *s, double times, double over, double r
 
 static void read_sizes(Builder *b, const Node *node, Ints sizes, Stretch stretches[]) {
     static const char *const policies[] = {"stretch", "not_larger", "not_smaller", NULL};
-    int policy = attr_choice(b, node, "keep_aspect_ratio_policy", policies);
+    int policy = checked_choice(b, node, "keep_aspect_ratio_policy", policies);
     Stretch chosen = {0};
     for (int i = 0; i < sizes.count; i++) {
         Stretch *s = &stretches[i];

@@ -193,12 +193,12 @@ static void roi_align_expand(Builder *b, const Node *node, Value *out[]) {
     static const char *const modes[] = {"avg", "max", NULL}, *const coordinates[] = {
                                                                  "half_pixel", "output_half_pixel", NULL};
     Regions r = {
-        attr_choice(b, node, "mode", modes),
+        checked_choice(b, node, "mode", modes),
         .bins = {attr_int(node, "output_height", 1), attr_int(node, "output_width", 1)},
         .samples = attr_int(node, "sampling_ratio", 0),
         .scale = attr_float(node, "spatial_scale", 1),
         .shift =
-            node->version >= 16 && attr_choice(b, node, "coordinate_transformation_mode", coordinates) == 0
+            node->version >= 16 && checked_choice(b, node, "coordinate_transformation_mode", coordinates) == 0
                 ? 0.5
                 : 0,
     };

@@ -15,8 +15,5 @@ typedef struct {
 bool taps_new(Builder *b, int64_t length, int64_t width, Taps *taps);
 Value *op_resample(Builder *b, Value *x, int axis, const Taps *taps);
 
-/* The place of the attribute's value in `choices`, which ends with NULL; the first is the default. */
-int attr_choice(Builder *b, const Node *node, const char *name, const char *const choices[]);
-
 /* start + step * i along one axis of a tensor of that shape, to which it broadcasts. */
 Value *op_ramp(Builder *b, WeftType type, const Shape *shape, int axis, double start, double step);

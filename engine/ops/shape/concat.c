@@ -1,4 +1,5 @@
 /* Concat and Split, each of which is the other's gradient. */
+#include "ir/layout.h"
 #include "ops/shape/copy.h"
 #include "ops/shape/shape.h"
 #include <inttypes.h>
@@ -138,11 +139,39 @@ void op_split(Builder *b, Value *x, int axis, Ints sizes, Value *parts[]) {
                parts);
 }
 
+static Value *concat_last(Builder *b, const Node *node) {
+    Value **parts = reads_restored(node) ? BUILD_NEW(b, Value *, node->n_in) : NULL;
+    int count = 0;
+    for (int i = 0; parts && i < node->n_in; i++)
+        if (value_elements(node->in[i]))
+            parts[count++] = op_channels_last(b, node->in[i]);
+    if (!count)
+        return NULL;
+    return op_channels_first(
+        b, op_concat(b, (Values){parts, count}, axis_when_last(axis_of(node), parts[0]->shape.rank)));
+}
+
+static Value *split_last(Builder *b, const Node *node) {
+    Value *x = node->in[0];
+    int64_t *sizes = is_restored(x) ? BUILD_NEW(b, int64_t, node->n_out) : NULL;
+    Value **parts = sizes ? BUILD_NEW(b, Value *, node->n_out) : NULL;
+    if (!parts)
+        return NULL;
+    for (int i = 0; i < node->n_out; i++)
+        sizes[i] = value_dim(node->out[i], axis_of(node));
+    op_split(b, op_channels_last(b, x), axis_when_last(axis_of(node), x->shape.rank),
+             (Ints){sizes, node->n_out}, parts);
+    for (int i = 1; i < node->n_out; i++)
+        value_replace(b->graph, node->out[i], op_channels_first(b, parts[i]));
+    return op_channels_first(b, parts[0]);
+}
+
 const OpDef concat_ops[] = {
     {"Concat", .since = 1, .inputs = {1, MANY}, .types = TYPES_TENSOR, .attributes = "axis:i",
-     .infer = concat_infer, .lower = concat_lower, .grad = concat_grad},
+     .infer = concat_infer, .lower = concat_lower, .grad = concat_grad, .channels_last = concat_last,
+     .only_moves = true},
     {"Split", .since = 1, .inputs = {1, 2}, .outputs = MANY, .types = TYPES_TENSOR,
      .attributes = "axis:i split:ints num_outputs:i", .infer = split_infer, .lower = split_lower,
-     .grad = split_grad, .no_grad = INPUT_BIT(1)},
+     .grad = split_grad, .no_grad = INPUT_BIT(1), .channels_last = split_last, .only_moves = true},
     {0},
 };

@@ -1,4 +1,5 @@
 /* Expand and Tile: copies that read their input more than once. */
+#include "ir/layout.h"
 #include "ops/shape/copy.h"
 #include "ops/shape/shape.h"
 #include <inttypes.h>
@@ -80,10 +81,14 @@ static Value *tile_grad(Builder *b, const Node *node, Value *const dy[], int inp
     return op_reshape(b, dx, *from);
 }
 
+static Value *expand_last(Builder *b, const Node *node) {
+    return reads_restored(node) ? op_channels_first(b, op_channels_last(b, node->out[0])) : NULL;
+}
+
 const OpDef expand_ops[] = {
     {"Expand", .since = 8, .inputs = {2}, .types = TYPES_TENSOR, .infer = expand_infer, .lower = expand_lower,
-     .grad = expand_grad},
+     .grad = expand_grad, .channels_last = expand_last, .only_moves = true},
     {"Tile", .since = 1, .inputs = {2, 3}, .types = TYPES_TENSOR, .expand = tile_expand, .infer = tile_infer,
-     .lower = tile_lower, .grad = tile_grad},
+     .lower = tile_lower, .grad = tile_grad, .only_moves = true},
     {0},
 };

@@ -77,9 +77,17 @@ static Value *gather_grad(Builder *b, const Node *node, Value *const dy[], int i
     return op_scatter_sum(b, kind_of(node), dy[0], node->in[1], axis_of(node), node->in[0]->shape);
 }
 
+/* An index that may be out of range must still be looked at. */
+static bool picks_the_only_slice(const Node *node) {
+    double index;
+    return value_dim(node->in[0], axis_of(node)) == 1 && is_uniform(node->in[1], &index) &&
+           (index == 0 || index == -1);
+}
+
 const OpDef gather_ops[] = {
     {"Gather", .since = 1, .inputs = {2}, .types = TYPES_TENSOR, .attributes = "axis:i",
-     .infer = gather_infer, .lower = gather_lower, .grad = gather_grad, .data = &(const IndexKind){BY_AXIS}},
+     .infer = gather_infer, .lower = gather_lower, .grad = gather_grad, .data = &(const IndexKind){BY_AXIS},
+     .only_moves = true, .keeps_order = picks_the_only_slice},
     {"GatherElements", .since = 11, .inputs = {2}, .types = TYPES_TENSOR, .attributes = "axis:i",
      .infer = gather_infer, .lower = gather_lower, .grad = gather_grad,
      .data = &(const IndexKind){BY_ELEMENT}},

@@ -1,6 +1,6 @@
 /* ai.graphcore's PackedDataBlock: sequences that lie end to end are padded into batches for a body, and its
  * results are laid end to end again. */
-#include "compile/bind/binder.h"
+#include "ir/binding.h"
 #include "ops/shape/indexing.h"
 #include "ops/shape/shape.h"
 #include <inttypes.h>

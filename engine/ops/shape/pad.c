@@ -1,5 +1,6 @@
 /* Pad in all its modes, and CenterCropPad. What is cropped is gone before anything is
  * mirrored or repeated. */
+#include "ir/layout.h"
 #include "ops/shape/copy.h"
 #include "ops/shape/indexing.h"
 #include "ops/shape/shape.h"
@@ -227,10 +228,26 @@ static void center_crop_pad_expand(Builder *b, const Node *node, Value *out[]) {
     out[0] = op_pad_with(b, x, &params, NULL);
 }
 
+static Value *pad_last(Builder *b, const Node *node) {
+    Value *x = node->in[0];
+    if (!is_restored(x))
+        return NULL;
+    PadParams params = *pad_params(node);
+    move_channels_last(params.before, x->shape.rank);
+    move_channels_last(params.after, x->shape.rank);
+    return op_channels_first(b, op_pad_with(b, op_channels_last(b, x), &params, pad_filler(node)));
+}
+
+static bool pad_keeps_order(const Node *node) {
+    int rank = node->in[0]->shape.rank;
+    return all_equal(pad_params(node)->before, rank, 0) && all_equal(pad_params(node)->after, rank, 0);
+}
+
 const OpDef pad_ops[] = {
     {"Pad", .since = 1, .inputs = {1, 4}, .types = TYPES_TENSOR,
      .attributes = "mode:s pads:ints paddings:ints value:f", .expand = pad_expand, .infer = pad_infer,
-     .lower = pad_lower, .grad = pad_grad},
+     .lower = pad_lower, .grad = pad_grad, .channels_last = pad_last, .only_moves = true,
+     .keeps_order = pad_keeps_order},
     {"CenterCropPad", .since = 18, .inputs = {2}, .types = TYPES_TENSOR, .attributes = "axes:ints",
      .expand = center_crop_pad_expand},
     {0},

@@ -58,6 +58,17 @@ Value *op_pad_with(Builder *b, Value *x, const PadParams *params, Value *filler)
 
 /* ---- Any node ---- */
 
-/* Whether it is an Identity, Reshape, Transpose, Slice, Split, Concat, Expand, Tile, Pad or Gather whose one
- * output equals its first input. */
-bool moves_nothing(const Node *node);
+/* Whether it only moves data, and its one output equals its first input. */
+static inline bool moves_nothing(const Node *node) {
+    const OpDef *op = node->op;
+    return op->only_moves && node->n_out == 1 && node_input(node, 0) &&
+           shape_equal(&node->in[0]->shape, &node->out[0]->shape) &&
+           (!op->keeps_order || op->keeps_order(node));
+}
+
+static inline bool all_equal(const int64_t numbers[], int count, int64_t wanted) {
+    for (int i = 0; i < count; i++)
+        if (numbers[i] != wanted)
+            return false;
+    return true;
+}

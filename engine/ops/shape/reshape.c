@@ -1,6 +1,6 @@
 /* Operators that keep the bytes and change at most the shape. */
-#include "compile/bind/binder_state.h"
-#include "compile/program.h"
+#include "ir/binding.h"
+#include "ir/options/options.h"
 #include "ops/shape/shape.h"
 
 static Value *identity_grad(Builder *b, const Node *node, Value *const dy[], int input) {
@@ -29,11 +29,11 @@ static Shape requested_shape(Builder *b, const Node *node) {
  * axis. Under weft_options_free_batch(), this puts the real size in its place. `shape` may have a -1. */
 static void stretch_to_batch(const Builder *b, const Node *reshape, Shape *shape) {
     const Value *x = reshape->in[0];
-    bool is_models_own = b->binder && reshape->version != LATEST_VERSION;
+    bool is_models_own = b->binding && reshape->version != LATEST_VERSION;
     if (!is_models_own || !b->options->train.frees_batch || shape->rank == 0 || shape->dims[0] < 1 ||
         value_is_constant(x) || x->kind == VALUE_VARIABLE)
         return;
-    EACH (port, b->binder->program->model->inputs) {
+    EACH (port, b->binding->model->inputs) {
         const Value *input = port->has_default ? NULL : graph_find(b->graph, port->name);
         int64_t declared = input && port->shape.rank > 0 ? port->shape.dims[0] : 0;
         if (declared < 1 || shape->dims[0] % declared)
@@ -113,15 +113,15 @@ static void unsqueeze_expand(Builder *b, const Node *node, Value *out[]) {
 
 const OpDef reshape_ops[] = {
     {"Identity", .since = 1, .inputs = {1}, .infer = infer_like_input, .lower = lower_as_view,
-     .grad = identity_grad, .is_view = true},
+     .grad = identity_grad, .is_view = true, .only_moves = true},
     {"Reshape", .since = 1, .inputs = {1, 2}, .types = TYPES_TENSOR,
      .attributes = "shape:ints allowzero:i consumed_inputs:ints", .infer = reshape_infer,
-     .lower = lower_as_view, .grad = reshape_grad, .is_view = true},
+     .lower = lower_as_view, .grad = reshape_grad, .is_view = true, .only_moves = true},
     {"Flatten", .since = 1, .inputs = {1}, .types = TYPES_TENSOR, .attributes = "axis:i",
-     .expand = flatten_expand},
+     .expand = flatten_expand, .only_moves = true},
     {"Squeeze", .since = 1, .inputs = {1, 2}, .types = TYPES_TENSOR, .attributes = "axes:ints",
-     .expand = squeeze_expand},
+     .expand = squeeze_expand, .only_moves = true},
     {"Unsqueeze", .since = 1, .inputs = {1, 2}, .types = TYPES_TENSOR, .attributes = "axes:ints",
-     .expand = unsqueeze_expand},
+     .expand = unsqueeze_expand, .only_moves = true},
     {0},
 };

@@ -24,15 +24,6 @@ Ints first_axes(int count) {
     return (Ints){axes, MIN(count, MAX_RANK)};
 }
 
-int checked_choice(Builder *b, const Node *node, const char *attribute, const char *const choices[]) {
-    const char *given = attr_text(node, attribute, choices[0]);
-    for (int i = 0; choices[i]; i++)
-        if (same_text(given, choices[i]))
-            return i;
-    build_fail(b, "unknown %s \"%s\"", attribute, given);
-    return 0;
-}
-
 bool require_rank(Builder *b, const Value *x, int least, int most) {
     int rank = x->shape.rank;
     const char *bound = least == most ? "" : rank < least ? "at least " : "at most ";

@@ -32,9 +32,6 @@ uint32_t checked_axes(Builder *b, Ints given, int rank, int axes[MAX_RANK]);
 /* 0, 1, ..., count - 1, for a count of at most MAX_RANK. */
 Ints first_axes(int count);
 
-/* The position of a text attribute among `choices`, which end with NULL. The first is the default. */
-int checked_choice(Builder *b, const Node *node, const char *attribute, const char *const choices[]);
-
 bool require_rank(Builder *b, const Value *x, int least, int most);
 bool require_same_type(Builder *b, const Value *x, const Value *y);
 

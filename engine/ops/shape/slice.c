@@ -1,4 +1,5 @@
 /* Slice, and the ai.graphcore operators that are one. */
+#include "ir/layout.h"
 #include "ops/shape/copy.h"
 #include "ops/shape/indexing.h"
 #include "ops/shape/shape.h"
@@ -125,10 +126,25 @@ static void subsample_expand(Builder *b, const Node *node, Value *out[]) {
                                 strides);
 }
 
+static Value *slice_last(Builder *b, const Node *node) {
+    Value *x = node->in[0];
+    if (!is_restored(x))
+        return NULL;
+    SliceParams params = *slice_params(node);
+    move_channels_last(params.starts, x->shape.rank);
+    move_channels_last(params.steps, x->shape.rank);
+    return op_channels_first(
+        b, op_slice_with(b, op_channels_last(b, x), &params, shape_when_last(node->out[0]->shape)));
+}
+
+static bool slice_keeps_order(const Node *node) {
+    return all_equal(slice_params(node)->steps, node->in[0]->shape.rank, 1);
+}
+
 const OpDef slice_ops[] = {
     {"Slice", .since = 1, .inputs = {1, 5}, .types = TYPES_TENSOR,
      .attributes = "starts:ints ends:ints axes:ints", .infer = slice_infer, .lower = slice_lower,
-     .grad = slice_grad},
+     .grad = slice_grad, .channels_last = slice_last, .only_moves = true, .keeps_order = slice_keeps_order},
     {"Slice", DOMAIN_GRAPHCORE, .since = 1, .inputs = {1}, .types = TYPES_TENSOR,
      .attributes = "starts:ints ends:ints axes:ints steps:ints", .expand = graphcore_slice_expand},
     {"Reverse", DOMAIN_GRAPHCORE, .since = 1, .inputs = {1}, .types = TYPES_TENSOR,

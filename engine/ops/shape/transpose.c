@@ -1,4 +1,5 @@
 /* Transpose, and the operators that are a Transpose between two Reshapes. */
+#include "ir/layout.h"
 #include "ops/shape/copy.h"
 #include "ops/shape/shape.h"
 #include <inttypes.h>
@@ -96,9 +97,25 @@ static void space_to_depth_expand(Builder *b, const Node *node, Value *out[]) {
     out[0] = op_reshape(b, blocks, SHAPE(n, size_product(c, k * k), h, w));
 }
 
+/* The Transpose that op_channels_last() left before a node, now that its input is converted too. */
+static Value *transpose_last(Builder *b, const Node *node) {
+    Value *x = node->in[0];
+    Ints order = permutation_of(node);
+    for (int axis = 0; axis < order.count; axis++)
+        if (order.items[axis_when_last(axis, order.count)] != axis)
+            return NULL;
+    if (order.count < 3 || node->tags.layout == LAYOUT_RESTORED || node->out[0]->n_results)
+        return NULL;
+    bool is_made_here = node->tags.layout == LAYOUT_ENTERED;
+    if (is_restored(x) || (is_made_here && !producer_if(x, "Transpose") && is_cheap_to_reorder(x)))
+        return op_channels_last(b, x);
+    return NULL;
+}
+
 const OpDef transpose_ops[] = {
     {"Transpose", .since = 1, .inputs = {1}, .types = TYPES_TENSOR, .attributes = "perm:ints",
-     .infer = transpose_infer, .lower = transpose_lower, .grad = transpose_grad},
+     .infer = transpose_infer, .lower = transpose_lower, .grad = transpose_grad,
+     .channels_last = transpose_last, .only_moves = true, .keeps_order = transpose_is_view},
     {"DepthToSpace", .since = 1, .inputs = {1}, .types = TYPES_TENSOR, .attributes = "blocksize:i mode:s",
      .expand = depth_to_space_expand},
     {"DepthToSpace", DOMAIN_GRAPHCORE, .since = 1, .inputs = {1}, .types = TYPES_TENSOR,

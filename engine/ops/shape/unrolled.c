@@ -1,5 +1,5 @@
 #include "ops/shape/unrolled.h"
-#include "compile/bind/binder.h"
+#include "ir/binding.h"
 #include "ops/shape/shape.h"
 #include <inttypes.h>
 

@@ -152,7 +152,7 @@ static int32_t parse_character(Parser *p) {
         fail(p, WEFT_INVALID, "ends too early");
         return 0;
     }
-    return accept(p, "\\") ? parse_escape(p) : take_character(&p->next);
+    return accept(p, "\\") ? parse_escape(p) : utf8_take(&p->next);
 }
 
 static void parse_brackets(Parser *p, Step *step) {
@@ -238,7 +238,7 @@ static int parse_atom(Parser *p) {
     } else if (accept(p, "\\Q")) {
         while (*p->next && !accept(p, "\\E")) {
             Step step = {STEP_CHARACTER};
-            int32_t code = take_character(&p->next);
+            int32_t code = utf8_take(&p->next);
             add_range(p, &step, code, code);
             start = here(p);
             append(p, step);

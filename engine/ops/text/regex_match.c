@@ -1,21 +1,6 @@
 /* Follows all paths through the automaton at once, one character at a time. */
 #include "ops/text/regex_program.h"
 
-int32_t take_character(const char **text) {
-    const uint8_t *bytes = (const uint8_t *)(*text)++;
-    if (bytes[0] < 0x80)
-        return bytes[0];
-    int more = bytes[0] >= 0xf0 ? 3 : bytes[0] >= 0xe0 ? 2 : 1;
-    int32_t code = bytes[0] & 0x3f >> more;
-    for (int i = 1; i <= more; i++) {
-        if (bytes[0] < 0xc2 || bytes[0] > 0xf4 || (bytes[i] & 0xc0) != 0x80)
-            return 0xfffd;
-        code = code << 6 | (bytes[i] & 0x3f);
-    }
-    *text += more;
-    return code;
-}
-
 /* Steps in the order in which they were reached. */
 typedef struct {
     int *items;
@@ -84,7 +69,7 @@ bool regex_matches(const Regex *regex, const char *text, void *scratch) {
     reach(&now, 0);
     follow_free_steps(regex, &now, 0, *text);
     while (*text && now.count) {
-        int32_t code = take_character(&text);
+        int32_t code = utf8_take(&text);
         while (now.count) {
             int at = now.items[--now.count];
             now.has[at] = false;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/array.h"
+#include "base/utf8.h"
 #include "ops/text/regex.h"
 
 typedef struct {
@@ -33,6 +34,3 @@ struct Regex {
 };
 
 enum { LAST_CODE = 0x10ffff };
-
-/* Takes one character off UTF-8 text. A byte that is not valid there counts as U+FFFD. */
-int32_t take_character(const char **text);

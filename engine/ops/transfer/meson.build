@@ -1,1 +1,1 @@
-engine_sources += files('host_streams.c', 'io_tiles.c', 'transfers.c')
+engine_sources += files('host_streams.c', 'io_tiles.c', 'remote.c', 'transfers.c')

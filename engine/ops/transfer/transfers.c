@@ -1,6 +1,6 @@
 #include "ops/transfer/transfers.h"
 
-#include "compile/lower/tasks.h"
+#include "ir/lowering/target.h"
 #include "ir/variables/variables.h"
 
 enum { PIECE_BYTES = 4 << 20 }; /* a tile, so that a cancel is noticed soon */
@@ -107,10 +107,9 @@ static void store_tile(const Tile *tile) {
 static WeftStatus emit_transfer(Lowering *l, TileFunction *function, Transfer transfer,
                                 const Value *variable) {
     const Slot *slot = slot_of(l, variable);
-    const Region *region = slot ? slot->contents->region : NULL;
-    if (region && region->kind == REGION_VARIABLE) {
-        transfer.variable = region->value->variable;
-        transfer.first_byte += region->start;
+    if (slot && slot->variable) {
+        transfer.variable = slot->variable;
+        transfer.first_byte += slot->copy_start;
     }
     return emit(
         l, (Task){function, CEIL_DIV(transfer.bytes, PIECE_BYTES), ARGS(transfer), .lane = WEFT_LANE_IO});
@@ -162,7 +161,8 @@ const OpDef transfer_ops[] = {
     {"SpillStore", DOMAIN_WEFT, .inputs = {2}, .infer = infer_like_input, .lower = store_lower,
      .overwrites = INPUT_BIT(0)},
     {"Spill", DOMAIN_WEFT, .inputs = {1}, .infer = infer_receipt, .lower = spill_lower},
-    {"Window", DOMAIN_WEFT, .inputs = {1}, .infer = infer_part, .lower = window_lower},
-    {"Rejoin", DOMAIN_WEFT, .inputs = {1}, .infer = infer_part, .lower = rejoin_lower, .has_effect = true},
+    {"Window", DOMAIN_WEFT, .inputs = {1}, .infer = infer_part, .lower = window_lower, .is_window = true},
+    {"Rejoin", DOMAIN_WEFT, .inputs = {1}, .infer = infer_part, .lower = rejoin_lower, .has_effect = true,
+     .is_window = true},
     {0},
 };

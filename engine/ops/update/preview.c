@@ -1,8 +1,6 @@
 /* ai.onnx.preview.training. Its optimizers are pure functions of (rate, step, n weights, n gradients, and n
  * of each kind of state), which give the new weights and states. */
-#include "compile/autodiff/optimizer/update.h"
-
-#define DOMAIN_PREVIEW "ai.onnx.preview.training"
+#include "ir/formulas.h"
 
 /* One weight; the functions below replace `x` and `state`. */
 typedef struct {
@@ -37,8 +35,8 @@ static void adagrad(Builder *b, const Node *node, Tensors *t) {
 
 static void adam(Builder *b, const Node *node, Tensors *t) {
     double alpha = attr_float(node, "alpha", 0.9), beta = attr_float(node, "beta", 0.999);
-    Value *bias1 = one_minus(b, op_binary(b, "Pow", scalar_like(b, t->x, alpha), t->step));
-    Value *bias2 = one_minus(b, op_binary(b, "Pow", scalar_like(b, t->x, beta), t->step));
+    Value *bias1 = op_minus_from(b, 1, op_binary(b, "Pow", scalar_like(b, t->x, alpha), t->step));
+    Value *bias2 = op_minus_from(b, 1, op_binary(b, "Pow", scalar_like(b, t->x, beta), t->step));
     Value *unbiased = op_div(b, op_mul(b, t->rate, op_unary(b, "Sqrt", bias2)), bias1);
     t->state[0] = mix(b, alpha, t->state[0], 1 - alpha, t->g);
     t->state[1] = mix(b, beta, t->state[1], 1 - beta, op_mul(b, t->g, t->g));
@@ -80,28 +78,6 @@ static void optimizer_expand(Builder *b, const Node *node, Value *out[]) {
     }
 }
 
-/* It differentiates the graph's own computation of `y`, so its inputs must be the very tensors
- * that it names. */
-static void gradient_expand(Builder *b, const Node *node, Value *out[]) {
-    const Attr *xs = attrs_find(node->attrs, "xs", ATTR_TEXTS),
-               *zs = attrs_find(node->attrs, "zs", ATTR_TEXTS);
-    Value *y = graph_find(b->graph, attr_text(node, "y", ""));
-    if (!build_require(b, y && type_in(y->type, TYPES_FLOAT),
-                       "y must name a floating-point tensor that comes before it") ||
-        !build_require(b, xs && xs->count >= node->n_out && xs->count + (zs ? zs->count : 0) == node->n_in,
-                       "xs and zs must name its inputs, and xs its outputs"))
-        return;
-    for (int i = 0; i < node->n_in; i++) {
-        const char *name = i < xs->count ? xs->texts[i] : zs->texts[i - xs->count];
-        if (!node->in[i] || node->in[i] != graph_find(b->graph, name) ||
-            (i < xs->count && value_is_constant(node->in[i]))) {
-            build_unsupported(b, "its input %d must be '%s' itself, and no constant", i, name);
-            return;
-        }
-    }
-    build_gradients(b, y, (Values){node->in, node->n_out}, out);
-}
-
 #define OPTIMIZER(n_states, update)                                                                          \
     .domain = DOMAIN_PREVIEW, .since = 1, .inputs = {4 + (n_states), MANY}, .outputs = MANY,                 \
     .types = TYPES_FLOAT, .expand = optimizer_expand, .data = &(const Equations) {                           \
@@ -113,7 +89,5 @@ const OpDef preview_ops[] = {
     {"Adam", OPTIMIZER(2, adam),
      .attributes = "alpha:f beta:f epsilon:f norm_coefficient:f norm_coefficient_post:f"},
     {"Momentum", OPTIMIZER(1, momentum), .attributes = "alpha:f beta:f mode:s norm_coefficient:f"},
-    {"Gradient", DOMAIN_PREVIEW, .since = 1, .inputs = {1, MANY}, .outputs = MANY,
-     .attributes = "xs:texts zs:texts y:s", .expand = gradient_expand},
     {0},
 };

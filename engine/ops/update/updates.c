@@ -1,6 +1,6 @@
 /* The small operators of the optimizers, and their recipes. Scalars follow the tensors among the inputs. */
 #include "ops/update/updates.h"
-#include "compile/autodiff/optimizer/update.h"
+#include "ops/loss/losses.h"
 #include <math.h>
 
 static void step(Cooking *op, StepKind kind, int a, int x, double p, double q) {
@@ -160,6 +160,6 @@ const OpDef update_ops[] = {
     {"AdamUpdater", FRESH, .inputs = {0, 8}, .attributes = "is_adamax:i"},
     {"RMSPropUpdater", FRESH, .inputs = {2, 4}, .attributes = "as_tensorflow:i"},
     {"AdaDeltaUpdater", FRESH, .inputs = {4}},
-    {"LambSquare", DOMAIN_WEFT, .inputs = {1}, .infer = infer_square},
+    {"LambSquare", DOMAIN_WEFT, .inputs = {1}, .infer = infer_square, .spell_out = spell_out_reduction},
     {0},
 };

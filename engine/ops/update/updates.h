@@ -16,6 +16,19 @@ enum {
     ABSENT = -1,
 };
 
+/* Accumulate(a, x, f) overwrites a. */
+typedef enum {
+    ACCUMULATE_ADD,             /* a + x */
+    ACCUMULATE_DAMPENED,        /* a + f x */
+    ACCUMULATE_DAMPENED_SQUARE, /* a + f x^2 */
+    ACCUMULATE_DECAY,           /* f a + x */
+    ACCUMULATE_DECAY_SQUARE,    /* f a + x^2 */
+    ACCUMULATE_MOVING,          /* f a + (1 - f) x */
+    ACCUMULATE_MOVING_SQUARE,   /* f a + (1 - f) x^2 */
+    ACCUMULATE_INFINITY,        /* max(f a, |x|) */
+    ACCUMULATE_MEAN,            /* a + (x - a) / (f + 1) */
+} AccumulateKind;
+
 /* One small operator, when its scalars are known. */
 typedef struct {
     int in[MOST_MEMBER_INPUTS];        /* the register of a tensor; ABSENT for any input that is left out */

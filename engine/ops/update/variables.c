@@ -1,7 +1,7 @@
 /* Overwriting a variable with a tensor. */
-#include "compile/autodiff/optimizer/replicas.h"
-#include "compile/training.h"
+#include "ir/formulas.h"
 #include "ir/lowering/lower.h"
+#include "ops/collective/collective.h"
 
 enum { BYTES_PER_TILE = 1 << 16 };
 

@@ -1,5 +1,5 @@
 /* WeightUpdate: the steps of an UpdatePass, over tiles of its tensors. */
-#include "compile/training.h"
+#include "ir/builder.h"
 #include "ir/lowering/lower.h"
 #include "ir/numbers.h"
 #include "ops/update/updates.h"

@@ -1,5 +1,6 @@
 #include "ops/vision/channel.h"
 #include "ir/formulas.h"
+#include "ir/layout.h"
 #include "ir/lowering/operands.h"
 #include "ir/numbers.h"
 #include "kernels/vision/channel.h"
@@ -214,11 +215,29 @@ static Value *moments_grad(Builder *b, const Node *node, Value *const dy[], int 
     return op_channel_affine(b, x, scale, dy[0] ? op_add(b, shift, op_times(b, dy[0], 1 / n)) : shift);
 }
 
+static Value *channel_op_last(Builder *b, const Node *node) {
+    ChannelForm form = channel_form(node);
+    bool is_affine = node_is(node, "ChannelAffine");
+    Value *x = node->in[0], *second = node_input(node, 1), *out[2];
+    if (form.channels_last || x->type != WEFT_FLOAT32 || !(is_restored(x) || is_restored(second)))
+        return NULL;
+    form.channels_last = true;
+    build_channel_op(
+        b, node->type, form,
+        INPUTS(op_channels_last(b, x), is_affine ? second : op_channels_last(b, second), node_input(node, 2)),
+        node->n_out, out);
+    if (is_affine)
+        return op_channels_first(b, out[0]);
+    value_replace(b->graph, node->out[1], out[1]);
+    return out[0];
+}
+
 const OpDef channel_ops[] = {
     {"ChannelAffine", DOMAIN_WEFT, .inputs = {2, AFFINE_INPUTS}, .infer = infer_like_input,
-     .lower = affine_lower, .grad = affine_grad},
+     .lower = affine_lower, .grad = affine_grad, .channels_last = channel_op_last},
     {"ChannelMoments", DOMAIN_WEFT, .inputs = {1}, .outputs = 2, .infer = sums_infer, .lower = sums_lower,
-     .grad = moments_grad},
-    {"ChannelSums", DOMAIN_WEFT, .inputs = {2}, .outputs = 2, .infer = sums_infer, .lower = sums_lower},
+     .grad = moments_grad, .channels_last = channel_op_last},
+    {"ChannelSums", DOMAIN_WEFT, .inputs = {2}, .outputs = 2, .infer = sums_infer, .lower = sums_lower,
+     .channels_last = channel_op_last},
     {0},
 };

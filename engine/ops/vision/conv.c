@@ -4,6 +4,7 @@
 #include "ir/formulas.h"
 #include "ir/lowering/operands.h"
 #include "ir/numbers.h"
+#include "ops/vision/layout.h"
 
 Shape conv_weights_shape(const Convolution *conv) {
     const Window *window = &conv->window;
@@ -183,16 +184,18 @@ const Convolution *convolution_of(const Node *node) {
 
 const OpDef conv_ops[] = {
     {"Conv", .since = 1, .inputs = {2, 3}, .types = TYPES_FLOAT, .attributes = CONV_ATTRIBUTES,
-     .infer = conv_infer, .lower = conv_lower, .grad = conv_grad, .widens = true},
+     .infer = conv_infer, .lower = conv_lower, .grad = conv_grad, .widens = true,
+     CHANNELS_LAST(convolution_last)},
     {"ConvTranspose", .since = 1, .inputs = {2, 3}, .types = TYPES_FLOAT,
      .attributes = CONV_ATTRIBUTES " output_padding:ints output_shape:ints", .infer = conv_infer,
-     .lower = conv_lower, .grad = conv_grad, .widens = true},
+     .lower = conv_lower, .grad = conv_grad, .widens = true, CHANNELS_LAST(convolution_last)},
 
     /* Either of those, with a Convolution for its attributes. */
-    {"Convolve", DOMAIN_WEFT, .inputs = {2, 3}, .infer = conv_infer, .lower = conv_lower},
+    {"Convolve", DOMAIN_WEFT, .inputs = {2, 3}, .infer = conv_infer, .lower = conv_lower,
+     CHANNELS_LAST(convolution_last)},
 
     /* From the input and the output's gradient. Its window is never a transposed one. */
     {"ConvWeightGradient", DOMAIN_WEFT, .inputs = {2}, .infer = weight_gradient_infer,
-     .lower = weight_gradient_lower},
+     .lower = weight_gradient_lower, CHANNELS_LAST(weight_gradient_last)},
     {0},
 };

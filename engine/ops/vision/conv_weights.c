@@ -111,6 +111,7 @@ static WeftStatus pack_lower(Lowering *l, const Node *node) {
 }
 
 const OpDef conv_weight_ops[] = {
-    {"PackConvWeights", DOMAIN_WEFT, .inputs = {1}, .infer = pack_infer, .lower = pack_lower},
+    {"PackConvWeights", DOMAIN_WEFT, .inputs = {1}, .infer = pack_infer, .lower = pack_lower,
+     .packs = INPUT_BIT(0)},
     {0},
 };

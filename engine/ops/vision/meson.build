@@ -7,6 +7,7 @@ engine_sources += files(
   'conv_unfolded.c',
   'conv_weights.c',
   'conv_winograd.c',
+  'layout.c',
   'normalization.c',
   'packed_conv.c',
   'pool.c',

@@ -2,6 +2,7 @@
 #include "ops/vision/pool.h"
 #include "ir/formulas.h"
 #include "ir/numbers.h"
+#include "ops/vision/layout.h"
 #include <math.h>
 
 void build_pool(Builder *b, const Pooling *pooling, Values inputs, int n_out, Value *out[]) {
@@ -187,10 +188,10 @@ static void global_lp_pool_expand(Builder *b, const Node *node, Value *y[]) {
 const OpDef pool_ops[] = {
     {"MaxPool", .since = 1, .inputs = {1}, .outputs = 2, .types = TYPES_FLOAT | TYPES_BYTE,
      .attributes = POOL_ATTRIBUTES " storage_order:i", .infer = pool_infer, .lower = pool_lower,
-     .grad = pool_grad, .widens = true},
+     .grad = pool_grad, .widens = true, CHANNELS_LAST(pool_last)},
     {"AveragePool", .since = 1, .inputs = {1}, .types = TYPES_FLOAT,
      .attributes = POOL_ATTRIBUTES " count_include_pad:i", .infer = pool_infer, .lower = pool_lower,
-     .grad = pool_grad, .widens = true},
+     .grad = pool_grad, .widens = true, CHANNELS_LAST(pool_last)},
     {"LpPool", .since = 2, .inputs = {1}, .types = TYPES_FLOAT, .attributes = POOL_ATTRIBUTES " p:i",
      .expand = lp_pool_expand, .widens = true},
     {"GlobalAveragePool", .since = 1, .inputs = {1}, .types = TYPES_FLOAT, .expand = global_pool_expand,
@@ -200,9 +201,11 @@ const OpDef pool_ops[] = {
     {"GlobalLpPool", .since = 2, .inputs = {1}, .types = TYPES_FLOAT, .attributes = "p:i",
      .expand = global_lp_pool_expand, .widens = true},
 
-    {"SumPool", DOMAIN_WEFT, .inputs = {1}, .infer = pool_infer, .lower = pool_lower, .grad = pool_grad},
+    {"SumPool", DOMAIN_WEFT, .inputs = {1}, .infer = pool_infer, .lower = pool_lower, .grad = pool_grad,
+     CHANNELS_LAST(pool_last)},
 
     /* Any pool, with a Pooling for its attributes. */
-    {"Pool", DOMAIN_WEFT, .inputs = {1, 2}, .outputs = 2, .infer = pool_infer, .lower = pool_lower},
+    {"Pool", DOMAIN_WEFT, .inputs = {1, 2}, .outputs = 2, .infer = pool_infer, .lower = pool_lower,
+     CHANNELS_LAST(pool_last)},
     {0},
 };

@@ -43,7 +43,7 @@ static Value *adaptive_finish(Update *u) {
     }
     Value *kept = u->optimizer->adds_decay_to_gradient
                       ? NULL
-                      : one_minus(b, op_mul(b, rate, hyper(u, WEFT_WEIGHT_DECAY)));
+                      : op_minus_from(b, 1, op_mul(b, rate, hyper(u, WEFT_WEIGHT_DECAY)));
     return build(b, "ScaledVarUpdate", INPUTS(u->weight, change, rate, kept), NO_ATTRS);
 }
 

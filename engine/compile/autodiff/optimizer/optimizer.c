@@ -2,6 +2,7 @@
 #include "compile/autodiff/optimizer/replicas.h"
 #include "compile/autodiff/optimizer/update.h"
 #include "compile/passes.h"
+#include "ops/collective/collective.h"
 
 /* ---- Checking ---- */
 
@@ -57,10 +58,6 @@ WeftStatus prepare_optimizer(WeftProgram *program, WeftError *error) {
 
 /* ---- What the methods share ---- */
 
-Value *one_minus(Builder *b, Value *x) {
-    return op_sub(b, scalar_like(b, x, 1), x);
-}
-
 static Value *op_accumulate(Builder *b, Value *sum, Value *x, AccumulateKind kind, Value *factor) {
     return build(b, "Accumulate", INPUTS(sum, x, factor), ATTRS(int_attr("kind", kind)));
 }
@@ -111,11 +108,21 @@ Value *unscaled_gradient(Update *u, Value *factor, Value *decay) {
 
 /* ---- One weight ---- */
 
+static void stand_at(Builder *b, Node *step) {
+    builder_replace(b, step);
+    b->tags.updated = step->in[0]->variable;
+}
+
 static Update start_update(Compilation *c, Node *step) {
     Builder *b = &c->builder;
-    Update u = {b,           c->program,      &c->options->train.optimizer, step->in[0]->variable->name, step,
-                step->in[0], .x = step->in[1]};
-    builder_replace(b, step);
+    Update u = {.b = b,
+                .program = c->program,
+                .optimizer = &c->options->train.optimizer,
+                .name = step->in[0]->variable->name,
+                .step = step,
+                .weight = step->in[0],
+                .x = step->in[1]};
+    stand_at(b, step);
     for (StateKind kind = 0; kind < N_STATES; kind++) {
         Variable *state = find_state(b, c->program, u.name, kind);
         u.state[kind] = state ? variable_value(b, state) : NULL;
@@ -134,7 +141,8 @@ static void finish_update(Update *u, const Method *method) {
     Builder *b = u->b;
     name_value(b, method->finish(u), arena_printf(b->graph->arena, UPDATED_PREFIX "%s", u->name));
     /* Each replica clears its own accumulator, so that must not be fused with the update that they share. */
-    b->name = b->replicas > 1 ? NULL : b->name;
+    if (b->replicas > 1)
+        b->tags.updated = NULL;
     if (u->state[ACCUM])
         op_unary(b, "AccumulatorZero", u->state[ACCUM]);
     graph_remove(b->graph, u->step);
@@ -173,7 +181,7 @@ static void clip_and_finish(Compilation *c, const Clipped *group, size_t index) 
     Value *limit = scalar_like(b, norm, c->options->train.clipping.items[index].max_norm);
     Value *factor = op_div(b, limit, op_binary(b, "Max", norm, limit));
     EACH (u, group->updates) {
-        builder_replace(b, u->step);
+        stand_at(b, u->step);
         b->before = NULL;
         b->placement.once_per_update = accumulates;
         u->x = op_mul(b, u->x, op_cast(b, factor, u->x->type));

@@ -3,11 +3,6 @@
 
 #include "compile/program.h"
 
-typedef enum { OVER_SUM, OVER_MEAN } OverReplicas;
-
-/* Combines `x` over the replicas that share `variable` (NULL: all). With one replica, it is `x` itself. */
-Value *over_replicas(Builder *b, Value *x, const Value *variable, OverReplicas how);
-
 /* The global index of this process's first replica. */
 int first_replica(const WeftProgram *program);
 

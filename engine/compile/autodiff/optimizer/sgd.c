@@ -4,6 +4,7 @@
  *   SGD2 keeps v apart from that sum. */
 #include "compile/autodiff/optimizer/replicas.h"
 #include "compile/autodiff/optimizer/update.h"
+#include "ops/collective/collective.h"
 
 bool is_sgd1(const WeftOptions *options, const char *weight) {
     const WeftOptimizer *optimizer = &options->train.optimizer;
@@ -22,7 +23,7 @@ static double copies_summed(const Update *u) {
 
 /* What goes into the stored velocity for each unit of (g + decay w). */
 static Value *intake(const Update *u) {
-    return op_mul(u->b, one_minus(u->b, hyper(u, WEFT_DAMPENING)), hyper(u, WEFT_VELOCITY_SCALING));
+    return op_mul(u->b, op_minus_from(u->b, 1, hyper(u, WEFT_DAMPENING)), hyper(u, WEFT_VELOCITY_SCALING));
 }
 
 static Value *decay_intake(const Update *u) {
@@ -71,8 +72,8 @@ static void sgd_begin(Update *u) {
 
 static Value *sgd0_finish(Update *u) {
     Builder *b = u->b;
-    Value *rate = op_mul(b, hyper(u, WEFT_LEARNING_RATE), one_minus(b, hyper(u, WEFT_DAMPENING)));
-    Value *kept = one_minus(b, op_mul(b, rate, hyper(u, WEFT_WEIGHT_DECAY)));
+    Value *rate = op_mul(b, hyper(u, WEFT_LEARNING_RATE), op_minus_from(b, 1, hyper(u, WEFT_DAMPENING)));
+    Value *kept = op_minus_from(b, 1, op_mul(b, rate, hyper(u, WEFT_WEIGHT_DECAY)));
     return build(b, "SGD0VarUpdate", INPUTS(u->weight, u->x, op_mul(b, rate, u->unscale), kept), NO_ATTRS);
 }
 

@@ -1,5 +1,6 @@
 /* The variables that an optimizer keeps. */
 #include "compile/autodiff/optimizer/update.h"
+#include "compile/spreading.h"
 #include "ir/numbers.h"
 #include "ir/variables/storage.h"
 

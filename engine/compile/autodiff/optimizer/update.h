@@ -3,22 +3,10 @@
 
 #include "compile/autodiff/optimizer/hyper.h"
 #include "compile/training.h"
+#include "ops/update/updates.h"
 
 /* The tensors that an optimizer may keep for a weight. */
 typedef enum { ACCUM, ACCL, ACCL1, ACCL2, ACCL3, STEP_COUNT, N_STATES } StateKind;
-
-/* Accumulate(a, x, f) overwrites a. */
-typedef enum {
-    ACCUMULATE_ADD,             /* a + x */
-    ACCUMULATE_DAMPENED,        /* a + f x */
-    ACCUMULATE_DAMPENED_SQUARE, /* a + f x^2 */
-    ACCUMULATE_DECAY,           /* f a + x */
-    ACCUMULATE_DECAY_SQUARE,    /* f a + x^2 */
-    ACCUMULATE_MOVING,          /* f a + (1 - f) x */
-    ACCUMULATE_MOVING_SQUARE,   /* f a + (1 - f) x^2 */
-    ACCUMULATE_INFINITY,        /* max(f a, |x|) */
-    ACCUMULATE_MEAN,            /* a + (x - a) / (f + 1) */
-} AccumulateKind;
 
 typedef struct {
     Builder *b;
@@ -62,8 +50,6 @@ static inline Value *hyper(const Update *u, WeftHyper which) {
 static inline bool uses(const Update *u, WeftHyper which) {
     return hyper_is_used(&u->program->options, u->name, which);
 }
-
-Value *one_minus(Builder *b, Value *x);
 
 /* `factor` is a float64 scalar, and may be NULL for ACCUMULATE_ADD. */
 Value *accumulate(Update *u, StateKind state, Value *x, AccumulateKind kind, Value *factor);

@@ -43,14 +43,7 @@ static bool is_idle(const Node *node) {
         return value_dim(node->in[0], axis_of(node)) == 1;
     if (node_is(node, "Sum") || node_is(node, "Max") || node_is(node, "Min") || node_is(node, "Clip"))
         return node->n_in == 1 && !node->attrs.count;
-
-    /* Of these reductions, and not of L1 or LogSum, that of one element is the element. */
-    static const char *const types[] = {"Cast",      "ReduceSum", "ReduceMean",
-                                        "ReduceMax", "ReduceMin", "ReduceProd"};
-    for (size_t i = 0; i < COUNT(types); i++)
-        if (node_is(node, types[i]))
-            return true;
-    return moves_nothing(node);
+    return node_is(node, "Cast") || node->op->reduces || moves_nothing(node);
 }
 
 Value *idle_to_identity(Builder *b, const Node *node) {

@@ -2,6 +2,7 @@
 #include "compile/passes.h"
 #include "compile/simplify/patterns/rewrites.h"
 #include "compile/training.h"
+#include "ops/gradient/gradient_node.h"
 
 #define MINIMAL WEFT_PATTERNS_MINIMAL
 #define DEFAULT WEFT_PATTERNS_DEFAULT
@@ -44,7 +45,7 @@ static const struct {
     {"MatMulRhsGradOp", MINIMAL, expand_gradient, {"MatMulArg1Grad"}},
     {"RemoveUnnecessaryLossGradCast", DEFAULT, skip_cast_of_loss_gradient, {"NllGrad", "L1Grad"}},
 
-    /* Layout and lowering ask for these with pattern_is_on(). */
+    /* Lowering asks for these with pattern_is_on(). */
     {"InitAccumulate", DEFAULT},
     {"InPlace", DEFAULT},
 };

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/block.h"
-#include "compile/program.h"
+#include "ir/graph.h"
 
 typedef struct {
     Tensor tensor;        /* of one replica; the others' data follow. WEFT_UNDEFINED while it has none */
@@ -14,7 +14,7 @@ typedef struct {
 } Cell;
 
 typedef struct Frame {
-    WeftRequest *request;
+    struct WeftRequest *request;
     const Graph *graph;
     bool is_body;
     Cell *cells; /* one for each value of the graph, by id; then for each result; then for each added input */
@@ -34,18 +34,8 @@ static inline int input_cell(const Frame *frame, size_t index) {
                        : result_cell(frame, frame->n_results + index - own);
 }
 
-/* The request owns the frame, and frees its cells with frames_free(). */
-WeftStatus frame_new(WeftRequest *request, const Graph *graph, Frame **out, WeftError *error);
-void frames_free(Frame *newest);
-
 /* Gives the cell a type, a shape, and room for `copies` of such a tensor. */
 WeftStatus cell_prepare(Cell *cell, WeftType type, const Shape *shape, int copies, WeftError *error);
 
-/* The frame of a body of a node that is running in `outer`, with its captured values set. */
-WeftStatus frame_enter(Frame *outer, const Node *node, const Graph *body, Frame **out, WeftError *error);
-
 /* Moves results that are now inputs out of harm's way. */
 void frame_protect_inputs(Frame *frame, size_t n_inputs);
-
-/* Computes the results from the inputs, plan by plan. */
-WeftStatus frame_run(Frame *frame, WeftError *error);
