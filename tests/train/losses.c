@@ -134,7 +134,43 @@ static const struct {
      "f32[1,2] = 0 30", "i64[1] = 0", "f32[] = 30", "f32[1,2] = -1 1"},
     {"cross-entropy", "opset 11; input x f32[n,2]; p = LogSoftmax(x); y = Identity(p); output y",
      "f32[1,2] = 0 30", "i64[1] = 0", "f32[] = 30", "f32[1,2] = -1 1"},
+    /* Classes on axis 1: by the labels' shape, and where both axes fit, by the last layer. */
+    {"cross-entropy", "input x f32[n,2,3]; y = Identity(x); output y", "f32[1,2,3] = 0 0 30 0 30 0",
+     "i64[1,3] = -100 0 0", "f32[] = 15", "f32[1,2,3] = 0 -0.5 0 0 0.5 0"},
+    {"cross-entropy", "input x f32[n,2,2]; weight w f32[2,2,1] = 1 0 0 1; y = Conv(x, w); output y",
+     "f32[1,2,2] = 0 0 30 0", "i64[1,2] = 0 -100", "f32[] = 30", "f32[1,2,2] = -1 0 1 0"},
+    {"cross-entropy",
+     "input x f32[n,2,2]; weight w f32[2,2,1] = 1 0 0 1; c = Conv(x, w); y = Transpose(c) perm=[0,2,1]; output y",
+     "f32[1,2,2] = 0 0 30 0", "i64[1,2] = 0 -100", "f32[] = 30", "f32[1,2,2] = -1 0 1 0"},
+    {"cross-entropy", "input x f32[n,2,2]; y = Softmax(x) axis=1; output y", "f32[1,2,2] = 0 0 30 0",
+     "i64[1,2] = 0 -100", "f32[] = 30", "f32[1,2,2] = -1 0 1 0"},
 };
+
+/* Each model gives the probabilities 0.25 and 0.75 for x = 0, log 3. A second softmax would give 0.97. */
+static const char *const sources_of_probabilities[] = {
+    "p = Softmax(x); t = Transpose(p); y = Transpose(t)",
+    "l = LogSoftmax(x); y = Exp(l)",
+    "e = Exp(x); weight a i64[1] = 1; s = ReduceSum(e, a); y = Div(e, s)",
+    "p = Softmax(x); q = Softmax(x) axis=1; s = Add(p, q); weight half f32[] = 0.5; y = Mul(half, s)",
+    "weight w f32[2,1] = 0 1; z = MatMul(x, w); p = Sigmoid(z); weight one f32[] = 1; q = Sub(one, p);"
+    "y = Concat(q, p) axis=1",
+    "c, y = ai.onnx.ml:LinearClassifier(x) coefficients=[1.0,0.0,0.0,1.0] classlabels_ints=[0,1] "
+    "post_transform=\"SOFTMAX\"",
+    "c, y = ai.onnx.ml:TreeEnsembleClassifier(x) nodes_treeids=[0] nodes_nodeids=[0] nodes_featureids=[0] "
+    "nodes_modes=[\"LEAF\"] nodes_values=[0.0] nodes_truenodeids=[0] nodes_falsenodeids=[0] class_treeids=[0,0] "
+    "class_nodeids=[0,0] class_ids=[0,1] class_weights=[0.25,0.75] classlabels_int64s=[0,1]",
+};
+
+TEST_EACH(probabilities_get_no_second_softmax, sources_of_probabilities) {
+    WeftOptions *options = options_with_loss("cross-entropy");
+    TestRun run;
+    MUST(test_run(&run, text_model("input x f32[n,2]; %s; output y", sources_of_probabilities[row]), options,
+                  (const char *[]){"f32[1,2] = 0 1.0986123", "i64[1] = 0", NULL}));
+    WeftTensor loss = text_tensor("f32[] = 1.3862944");
+    assert_close("loss", weft_request_output(run.request, "loss"), &loss, 1e-6);
+    test_run_free(&run);
+    weft_options_free(options);
+}
 
 TEST_EACH(built_in_loss_gives, built_in) {
     WeftOptions *options = options_with_loss(built_in[row].loss);

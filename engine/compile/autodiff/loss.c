@@ -1,4 +1,5 @@
 /* The loss of a program: one of the model's tensors, or a built-in loss between a prediction and a target. */
+#include "compile/autodiff/prediction.h"
 #include "compile/passes.h"
 #include "compile/training.h"
 #include "ops/loss/losses.h"
@@ -37,8 +38,7 @@ static WeftStatus prepare_built_in(WeftProgram *program, WeftError *error) {
                          train->prediction);
 
     bool takes_labels = train->loss_kind == LOSS_CROSS_ENTROPY;
-    if (takes_labels && (train->softmax = final_softmax(prediction)))
-        train->prediction = train->softmax->in[0]->name;
+    train->softmax = takes_labels ? final_softmax(prediction) : NULL;
     train->ignore_index = options->has_ignore_index ? options->ignore_index : -100;
     train->loss = graph_find(graph, "loss") ? LOSS_PREFIX "loss" : "loss";
     train->target = weft_model_target_name(program->model);
@@ -79,7 +79,7 @@ const char *weft_program_target_name(const WeftProgram *program) {
 }
 
 const char *weft_program_hidden_logits(const WeftProgram *program) {
-    return program->train && program->train->softmax ? program->train->prediction : NULL;
+    return program->train && program->train->softmax ? program->train->softmax->in[0]->name : NULL;
 }
 
 /* ---- Attaching ---- */
@@ -105,20 +105,61 @@ static Value *fit_target(Builder *b, Value *target, Shape wanted, const Value *p
     return op_reshape(b, target, wanted);
 }
 
-static Value *cross_entropy(Builder *b, const TrainState *train, Value *logits, Value *target) {
-    Shape rows = logits->shape;
-    if (rows.rank-- == 0 || value_dim(logits, -1) < 2)
-        return build_fail(b, "cross-entropy needs two or more classes on the last axis, but '%s' is %s",
-                          train->prediction, shape_text(&logits->shape).text);
-    if (train->softmax && !is_over_last_axis(train->softmax, logits->shape.rank))
-        return build_fail(b, "cross-entropy takes classes on the last axis, but the final %s has another",
+static Shape without_axis(Shape shape, int axis) {
+    memmove(shape.dims + axis, shape.dims + axis + 1, (size_t)(--shape.rank - axis) * sizeof *shape.dims);
+    return shape;
+}
+
+/* The last axis, or axis 1 as in PyTorch. The labels' shape tells which; if both fit, or neither, then the
+ * model's last layer does. */
+static int class_axis(const Value *in_model, const Value *scores, const Value *labels) {
+    int rank = scores->shape.rank, of_layer = layer_class_axis(in_model, rank);
+    const int axes[] = {of_layer > 0 ? of_layer : rank - 1, rank - 1, 1};
+    Shape given = without_ones(labels->shape);
+    for (size_t i = 0; i < COUNT(axes) && rank > 2; i++) {
+        Shape needed = without_ones(without_axis(scores->shape, axes[i]));
+        if (value_dim(scores, axes[i]) > 1 && shape_equal(&given, &needed))
+            return axes[i];
+    }
+    return axes[0];
+}
+
+static Value *moved_to_last(Builder *b, Value *x, int axis) {
+    int rank = x->shape.rank;
+    int64_t order[MAX_RANK];
+    for (int i = 0; i < rank; i++)
+        order[i] = i + 1 == rank ? axis : i + (i >= axis);
+    return axis == rank - 1 ? x : op_transpose(b, x, (Ints){order, rank});
+}
+
+/* The prediction as logits, with the classes on the last axis. */
+static Value *class_logits(Builder *b, const WeftProgram *program, Value *prediction, const Value *labels) {
+    const TrainState *train = program->train;
+    const Value *in_model = graph_find(program->model->graph, train->prediction);
+    int axis = class_axis(in_model, prediction, labels);
+    if (axis < 0 || value_dim(prediction, axis) < 2)
+        return build_fail(b, "cross-entropy needs two or more classes, but '%s' is %s", train->prediction,
+                          shape_text(&prediction->shape).text);
+    int of_softmax = train->softmax ? layer_class_axis(in_model, prediction->shape.rank) : -1;
+    if (of_softmax >= 0 && of_softmax != axis)
+        return build_fail(b, "the labels put the classes on axis %d, but the final %s has another", axis,
                           train->softmax->type);
-    Value *labels = fit_target(b, target, rows, logits);
+    if (holds_probabilities(in_model))
+        prediction = logits_of(b, prediction, axis);
+    return moved_to_last(b, prediction, axis);
+}
+
+static Value *cross_entropy(Builder *b, const TrainState *train, Value *logits, Value *target) {
+    if (build_failed(b))
+        return logits;
+    Shape rows = without_axis(logits->shape, logits->shape.rank - 1);
+    Value *labels = fit_target(b, target, rows, graph_find(b->graph, train->prediction));
     Value *each = op_cross_entropy(b, logits, labels, train->ignore_index);
     return op_mean_of_labelled(b, each, labels, train->ignore_index);
 }
 
-static Value *built_in_loss(Builder *b, const TrainState *train) {
+static Value *built_in_loss(Builder *b, const WeftProgram *program) {
+    const TrainState *train = program->train;
     Value *prediction = graph_find(b->graph, train->prediction),
           *target = graph_find(b->graph, train->target);
     if (!prediction || !type_in(prediction->type, TYPES_FLOAT))
@@ -126,7 +167,7 @@ static Value *built_in_loss(Builder *b, const TrainState *train) {
     if (type_in(prediction->type, TYPES_HALF))
         prediction = op_cast(b, prediction, WEFT_FLOAT32);
     if (train->loss_kind == LOSS_CROSS_ENTROPY)
-        return cross_entropy(b, train, prediction, target);
+        return cross_entropy(b, train, class_logits(b, program, prediction, target), target);
     target = fit_target(b, op_cast(b, target, prediction->type), prediction->shape, prediction);
     Value *miss = op_sub(b, prediction, target);
     return op_reduce_all(b, "ReduceMean", op_unary(b, train->loss_kind == LOSS_MSE ? "Square" : "Abs", miss));
@@ -156,7 +197,7 @@ void attach_loss(Compilation *c) {
     builder_append(b, ROLE_FORWARD);
     b->name = train->loss;
     Value *loss =
-        train->loss_kind == LOSS_OF_MODEL ? graph_find(c->graph, train->loss) : built_in_loss(b, train);
+        train->loss_kind == LOSS_OF_MODEL ? graph_find(c->graph, train->loss) : built_in_loss(b, c->program);
     if (!build_require(b, loss && type_in(loss->type, TYPES_FLOAT),
                        "the loss '%s' is not a floating-point tensor", train->loss) ||
         !build_require(b, value_elements(loss) == 1, "the loss '%s' must have one element, but is %s",

@@ -11,5 +11,6 @@ engine_sources += files(
   'optimizer/sgd.c',
   'optimizer/state.c',
   'options.c',
+  'prediction.c',
   'prepare.c',
 )
