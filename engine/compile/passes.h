@@ -19,6 +19,7 @@ void attach_loss(Compilation *c);
 void build_optimizer(Compilation *c);
 void differentiate(Compilation *c);
 void expand_gradients(Compilation *c);
+void pass_gradients_straight_through(Compilation *c);
 void tap_watched_tensors(Compilation *c);
 
 /* distribute/ */

@@ -9,6 +9,8 @@ const Pass passes[] = {
      "Builds a built-in loss, while every tensor of the model is still there to choose from"},
     {STAGE_BOUND, "tap-watched-tensors", tap_watched_tensors, PASS_REQUIRED,
      "Keeps rewrites away from a tensor whose gradient is anchored"},
+    {STAGE_BOUND, "straight-through", pass_gradients_straight_through, PASS_REQUIRED,
+     "Gives gradients a way around quantized tensors"},
     {STAGE_BOUND, "merge-duplicates", merge_duplicates, PASS_OPTIMIZES,
      "Exporters repeat work, and rules match only what has one reader"},
 

@@ -1,7 +1,7 @@
 #include "ir/builder.h"
 
 #include "ir/fold.h"
-#include "ir/formulas.h"
+#include "ir/widening.h"
 
 enum { DEEPEST_EXPANSION = 200 };
 
@@ -138,11 +138,11 @@ static void check_inputs(Builder *b, const Node *node) {
         build_unsupported(b, "%s does not take %s", op->type, weft_type_name(first->type));
 }
 
-/* The 16-bit float type among the inputs, if there is one. */
+/* The type of the first float input, if that has 16 bits. A later input never narrows the result. */
 static WeftType narrow_type(const Node *node) {
     for (int i = 0; i < node->n_in; i++)
-        if (node->in[i] && type_in(node->in[i]->type, TYPES_HALF))
-            return node->in[i]->type;
+        if (node->in[i] && type_in(node->in[i]->type, TYPES_FLOAT))
+            return type_in(node->in[i]->type, TYPES_HALF) ? node->in[i]->type : WEFT_UNDEFINED;
     return WEFT_UNDEFINED;
 }
 
@@ -187,9 +187,8 @@ static bool expand_or_add(Builder *b, Node *node, Value *out[]) {
 
 static bool add_widened(Builder *b, Node *node, Value *out[]) {
     WeftType narrow = node->op->widens ? narrow_type(node) : WEFT_UNDEFINED;
-    for (int i = 0; narrow && i < node->n_in; i++)
-        if (node->in[i] && type_in(node->in[i]->type, TYPES_HALF))
-            node->in[i] = op_cast(b, node->in[i], WEFT_FLOAT32);
+    for (int i = 0; node->op->widens && i < node->n_in; i++)
+        node->in[i] = op_widened(b, node->in[i]);
     bool is_built = build_failed(b) || expand_or_add(b, node, out);
     for (int i = 0; narrow && is_built && !build_failed(b) && i < node->n_out; i++)
         if (out[i] && out[i]->type == WEFT_FLOAT32)

@@ -44,10 +44,6 @@ Value *op_plus(Builder *b, Value *x, double term) {
     return op_add(b, x, scalar_like(b, x, term));
 }
 
-Value *op_cast(Builder *b, Value *x, WeftType type) {
-    return x->type == type ? x : build(b, "Cast", INPUTS(x), ATTRS(int_attr("to", type)));
-}
-
 static Value *constant_dims(Builder *b, const Shape *shape) {
     if (shape->rank > MAX_RANK)
         return build_unsupported(b, "rank %d is above the limit of %d", shape->rank, MAX_RANK);

@@ -26,4 +26,5 @@ engine_sources += files(
   'variables/spread.c',
   'variables/storage.c',
   'variables/variables.c',
+  'widening.c',
 )

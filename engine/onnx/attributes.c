@@ -74,7 +74,8 @@ static bool import_attribute(Importer *im, Scope *scope, const Onnx__Node *node,
     if ((type == ONNX__ATTRIBUTE_TYPE__TENSOR && proto->t) ||
         (type == ONNX__ATTRIBUTE_TYPE__SPARSE_TENSOR && proto->sparse_tensor)) {
         attr->kind = ATTR_TENSOR;
-        return (attr->tensor = import_tensor(im, proto_label(node), proto->t, proto->sparse_tensor));
+        return (attr->tensor = import_tensor(im, proto_label(node), proto->t, proto->sparse_tensor,
+                                             holds_packed_constant(node)));
     }
     if (type == ONNX__ATTRIBUTE_TYPE__GRAPH && proto->g) {
         attr->kind = ATTR_GRAPH;

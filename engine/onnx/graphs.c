@@ -3,7 +3,7 @@
 #include "onnx/tensors.h"
 
 const Stored *import_tensor(Importer *im, const char *name, const Onnx__Tensor *dense,
-                            const Onnx__SparseTensor *sparse) {
+                            const Onnx__SparseTensor *sparse, bool is_packed) {
     Hash key = hash_pointer(dense ? (const void *)dense : sparse);
     Stored *stored = map_find(&im->tensors, key);
     if (stored)
@@ -12,9 +12,8 @@ const Stored *import_tensor(Importer *im, const char *name, const Onnx__Tensor *
     if (!stored || !map_store(im->scratch, &im->tensors, key, stored))
         return NULL;
     WeftError problem;
-    WeftStatus status =
-        dense ? tensor_decode(im->document, dense, is_packed_by_popart(im, name), stored, &problem)
-              : sparse_decode(im->document, sparse, stored, &problem);
+    WeftStatus status = dense ? tensor_decode(im->document, dense, is_packed, stored, &problem)
+                              : sparse_decode(im->document, sparse, stored, &problem);
     if (status == WEFT_OK)
         return stored;
     if (status == WEFT_NO_MEMORY)
@@ -39,13 +38,15 @@ static bool add_initializer(Importer *im, Scope *scope, const char *name, const 
 static bool add_initializers(Importer *im, Scope *scope, const Onnx__Graph *proto) {
     for (size_t i = 0; i < proto->n_initializer; i++) {
         const Onnx__Tensor *dense = proto->initializer[i];
-        if (!add_initializer(im, scope, dense->name, import_tensor(im, dense->name, dense, NULL)))
+        if (!add_initializer(
+                im, scope, dense->name,
+                import_tensor(im, dense->name, dense, NULL, is_packed_by_popart(im, dense->name))))
             return false;
     }
     for (size_t i = 0; i < proto->n_sparse_initializer; i++) {
         const Onnx__SparseTensor *sparse = proto->sparse_initializer[i];
         const char *name = sparse->values ? sparse->values->name : "";
-        if (!add_initializer(im, scope, name, import_tensor(im, name, NULL, sparse)))
+        if (!add_initializer(im, scope, name, import_tensor(im, name, NULL, sparse, false)))
             return false;
     }
     return true;

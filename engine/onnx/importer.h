@@ -112,7 +112,7 @@ bool import_graph(Importer *im, Scope *scope, const Onnx__Graph *proto);
 
 /* One of the two messages is NULL. A bad tensor is a finding, and gives a Stored that cannot be read. */
 const Stored *import_tensor(Importer *im, const char *name, const Onnx__Tensor *dense,
-                            const Onnx__SparseTensor *sparse);
+                            const Onnx__SparseTensor *sparse, bool is_packed);
 
 /* ---- nodes.c ---- */
 
@@ -143,3 +143,4 @@ bool read_module_path(Importer *im, const Onnx__Node *proto, Node *node);
 /* Adds the node's annotations to `*placement`. */
 bool read_placement(Importer *im, const Onnx__Node *proto, Placement *placement);
 bool is_packed_by_popart(const Importer *im, const char *initializer);
+bool holds_packed_constant(const Onnx__Node *node);

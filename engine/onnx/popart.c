@@ -74,3 +74,11 @@ bool is_packed_by_popart(const Importer *im, const char *initializer) {
     snprintf(key, sizeof key, "__debug_id/input/%s", initializer);
     return weft_model_metadata(im->model, key) != NULL;
 }
+
+/* A node that the builder made carries its debug id. */
+bool holds_packed_constant(const Onnx__Node *node) {
+    for (size_t i = 0; i < node->n_attribute; i++)
+        if (same_text(node->attribute[i]->name, "__debug_info_id"))
+            return same_text(node->op_type, "Constant");
+    return false;
+}

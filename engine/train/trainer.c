@@ -17,8 +17,19 @@ static void stop_runner(const Runner *runner) {
     weft_program_free(runner->program);
 }
 
+static WeftStatus new_with_defaults(const WeftModel *model, WeftTrainer **out, WeftError *error) {
+    WeftOptions *defaults;
+    *out = NULL;
+    TRY(weft_options_new(&defaults, error));
+    WeftStatus status = weft_trainer_new(model, defaults, out, error);
+    weft_options_free(defaults);
+    return status;
+}
+
 WeftStatus weft_trainer_new(const WeftModel *model, const WeftOptions *options, WeftTrainer **out,
                             WeftError *error) {
+    if (!options)
+        return new_with_defaults(model, out, error);
     WeftTrainer *trainer = *out = calloc(1, sizeof *trainer);
     if (!trainer)
         return error_no_memory(error, sizeof *trainer);

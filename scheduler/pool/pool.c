@@ -69,6 +69,31 @@ static void *worker_main(void *argument) {
     }
 }
 
+static atomic_uint forks; /* between the first process and this one */
+
+static void count_fork(void) {
+    atomic_fetch_add(&forks, 1);
+}
+
+static void watch_forks(void) {
+    pthread_atfork(NULL, NULL, count_fork);
+}
+
+/* A forked child has the pool's memory but none of its threads. It starts its own when it needs them. */
+static void forget_parents_threads(WeftPool *pool) {
+    if (atomic_load(&pool->forks) == atomic_load(&forks))
+        return;
+    pthread_mutex_lock(&pool->growing);
+    for (unsigned i = 0; pool->forks != forks && i < count_workers(pool); i++) {
+        pool->workers[i].started = pool->workers[i].busy = false;
+        pool->workers[i].visiting = NULL;
+    }
+    for (unsigned seat = 0; pool->forks != forks && seat < N_SEATS; seat++)
+        pool->seats[seat] = NULL;
+    atomic_store(&pool->forks, atomic_load(&forks));
+    pthread_mutex_unlock(&pool->growing);
+}
+
 static WeftStatus start_worker(Worker *worker, WeftError *error) {
     if (!thread_start(&worker->thread, worker_main, worker))
         return error_errno(error, "cannot start thread %u", worker->index);
@@ -85,7 +110,10 @@ WeftStatus weft_pool_new(unsigned threads, WeftPool **out, WeftError *error) {
     WeftPool *pool = aligned_alloc(CACHE_LINE, bytes);
     if (!pool)
         return error_no_memory(error, bytes);
-    *pool = (WeftPool){threads, (Worker *)(pool + 1), .growing = PTHREAD_MUTEX_INITIALIZER};
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    *pool = (WeftPool){threads, (Worker *)(pool + 1), .forks = atomic_load(&forks),
+                       .growing = PTHREAD_MUTEX_INITIALIZER};
     for (unsigned i = 0; i < count_workers(pool); i++)
         pool->workers[i] = (Worker){.pool = pool, .index = i, .lane = i < threads ? 0 : i - threads + 1};
     WeftStatus status = pool_prepare(pool, 1u << WEFT_LANE_COMPUTE, 0, error);
@@ -99,6 +127,7 @@ WeftStatus weft_pool_new(unsigned threads, WeftPool **out, WeftError *error) {
 void weft_pool_free(WeftPool *pool) {
     if (!pool)
         return;
+    forget_parents_threads(pool);
     atomic_store(&pool->closing, true);
     for (int lane = 0; lane < N_LANES; lane++)
         bell_ring(&pool->news[lane].bell);
@@ -129,6 +158,7 @@ static WeftStatus equip(Worker *worker, size_t scratch_bytes, WeftError *error) 
 }
 
 WeftStatus pool_prepare(WeftPool *pool, unsigned lanes, size_t scratch_bytes, WeftError *error) {
+    forget_parents_threads(pool);
     for (Worker *worker = pool->workers + 1; worker < pool->workers + count_workers(pool); worker++) {
         bool equipped =
             atomic_load(&worker->started) && atomic_load(&worker->promised_scratch) >= scratch_bytes;

@@ -34,6 +34,7 @@ struct WeftPool {
     unsigned n_threads;
     Worker *workers; /* [0] stands for the callers and has no thread; the two lanes come last */
     atomic_bool closing;
+    atomic_uint forks;       /* between the first process and the one that started the threads */
     pthread_mutex_t growing; /* guards the starting of lanes and the handing out of scratch */
     struct {
         alignas(CACHE_LINE) Bell bell;

@@ -14,6 +14,7 @@ test(
     'reductions.c',
     'rewrites.c',
     'signal.c',
+    'types.c',
     dependencies: engine_test,
   ),
   timeout: 120,

@@ -48,12 +48,3 @@ TEST_EACH(rewrite_only_what_they_should, cases) {
     test_run_free(&run);
     check_variants_agree(model, 2e-6);
 }
-
-TEST(numbers_stay_wide_between_16_bit_operators) {
-    TestRun run;
-    MUST(test_run(&run, text_model("input x f16[1]; s = Mul(x, x); y = Sqrt(s); output y"), NULL,
-                  (const char *const[]){"f16[1] = 1000", NULL}));
-    WeftTensor want = text_tensor("f16[1] = 1000");
-    assert_close("the root of a square that float16 cannot hold", test_output(&run, 0), &want, 0);
-    test_run_free(&run);
-}

@@ -51,3 +51,11 @@ TEST_EACH(narrow_initializers_are_packed, packed) {
     ck_assert_mem_eq(graph_find(model->graph, "w")->stored->data, wanted.data, weft_tensor_bytes(&wanted));
     weft_model_free(model);
 }
+
+TEST(the_tensors_of_constant_nodes_are_packed_too) {
+    WeftModel *model = wire_model(GRAPH(NODE("2:'c' 4:'Constant' 5{1:'__debug_info_id' 20:2 3:2}"
+                                             "5{1:'value' 20:4 5{1:3 2:3 5:196609 5:0 5:0}}")));
+    MUST(weft_model_check(model, &test_error));
+    ck_assert_mem_eq(attrs_find(model->graph->first->attrs, "value", ATTR_TENSOR)->tensor->data, "\1\0\3", 3);
+    weft_model_free(model);
+}

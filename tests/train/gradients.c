@@ -142,9 +142,10 @@ TEST_ROWS(gradient_is_the_slope, (int)n_gradient_rows) {
             check_gradients(&gradient_rows[row], &point, WEFT_FLOAT32, true, isa);
 }
 
-/* Those that no row can have: one needs replicas, or a tensor whose gradient is watched. */
+/* Those that no row can have: one needs replicas, a tensor whose gradient is watched, or
+ * a gradient that is not the slope. */
 static bool is_checked_elsewhere(const OpDef *op) {
-    return op->spans_replicas || same_text(op->type, "GradientTap");
+    return op->spans_replicas || same_text(op->type, "GradientTap") || same_text(op->type, "StraightThrough");
 }
 
 TEST(every_differentiable_primitive_has_a_row) {

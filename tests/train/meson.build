@@ -10,6 +10,7 @@ test(
     'losses.c',
     'optimizers.c',
     'patterns.c',
+    'special_gradients.c',
     'trainer.c',
     'updates.c',
     'weights.c',

@@ -165,3 +165,12 @@ TEST_EACH(an_anchor_returns, returns) {
     MUST_FAIL(weft_trainer_run(trainer, &flow, &test_error), WEFT_INVALID, "6 micro batches need 24");
     weft_trainer_free(trainer);
 }
+
+TEST(a_trainer_needs_no_options) {
+    WeftModel *model = text_model("input x f32[1]; y = Neg(x); output y");
+    WeftTrainer *trainer;
+    MUST(weft_trainer_new(model, NULL, &trainer, &test_error));
+    ck_assert_str_eq(weft_program_output_name(weft_trainer_program(trainer), 0), "y");
+    weft_trainer_free(trainer);
+    weft_model_free(model);
+}

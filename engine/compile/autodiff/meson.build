@@ -13,4 +13,5 @@ engine_sources += files(
   'options.c',
   'prediction.c',
   'prepare.c',
+  'straight_through.c',
 )

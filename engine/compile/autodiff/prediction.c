@@ -1,4 +1,5 @@
 #include "compile/autodiff/prediction.h"
+#include "ir/widening.h"
 #include <float.h>
 
 enum { FURTHEST = 256 }; /* nodes that a search visits */
@@ -12,8 +13,8 @@ static bool is_any(const Node *node, const char *const types[]) {
 #define IS_ANY(node, ...) is_any(node, (const char *const[]){__VA_ARGS__, NULL})
 
 static bool moves_first_input(const Node *node) {
-    return IS_ANY(node, "Identity", "Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Slice",
-                  "Gather");
+    return IS_ANY(node, "Identity", "Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose",
+                  "Slice", "Gather");
 }
 
 static bool is_computed(const Value *value) {
@@ -139,7 +140,7 @@ int layer_class_axis(const Value *value, int rank) {
     for (int axis = 0; axis < rank; axis++)
         place[axis] = axis;
     for (const Node *node = value->producer; node && rank > 1; node = first_computed_source(node)) {
-        int axis = IS_ANY(node, "Softmax", "LogSoftmax")                                ? softmax_axis_of(node, rank)
+        int axis = IS_ANY(node, "Softmax", "LogSoftmax") ? softmax_axis_of(node, rank)
                    : IS_ANY(node, "Conv", "ConvTranspose", "ConvInteger", "QLinearConv") ? 1
                    : IS_ANY(node, "MatMul", "Gemm", "MatMulInteger", "QLinearMatMul")    ? rank - 1
                                                                                          : -1;
@@ -178,7 +179,7 @@ static Value *logarithm_of(Builder *b, Value *p) {
         return moved;
     }
     /* A class that the model rules out costs what it does in scikit-learn's log loss, and not infinity. */
-    p = type_in(p->type, TYPES_HALF) ? op_cast(b, p, WEFT_FLOAT32) : p;
+    p = op_widened(b, p);
     Value *is_ruled_out = op_binary(b, "Less", p, scalar_like(b, p, FLT_MIN));
     return op_unary(b, "Log", op_where(b, is_ruled_out, scalar_like(b, p, FLT_EPSILON), p));
 }

@@ -1,4 +1,5 @@
 /* Normalizations that are formulas, and those that ONNX Runtime's tools fuse with a sum before them. */
+#include "ir/widening.h"
 #include "ops/transformer/layers.h"
 #include <float.h>
 
@@ -37,6 +38,11 @@ static void simplified_expand(Builder *b, const Node *node, Value *out[]) {
 }
 
 static void skip_expand(Builder *b, const Node *node, Value *out[]) {
+    if (expand_widened(b, node, out)) { /* outputs 1 and 2, the statistics, stay float32 */
+        for (int i = 0; i < node->n_out; i += 3)
+            out[i] = op_cast(b, out[i], node->in[0]->type);
+        return;
+    }
     bool centers = node_is(node, "SkipLayerNormalization");
     double epsilon = attr_float(node, "epsilon", 1e-12f);
     Attrs attrs = ATTRS(float_attr("epsilon", epsilon));
@@ -75,7 +81,7 @@ static void embed_expand(Builder *b, const Node *node, Value *out[]) {
     give_outputs(node, out, INPUTS(y, lengths, sum));
 }
 
-#define SKIP .outputs = 4, FLOAT_LAYER, .attributes = "epsilon:f", .expand = skip_expand
+#define SKIP .outputs = 4, .types = TYPES_FLOAT, .attributes = "epsilon:f", .expand = skip_expand
 
 const OpDef fused_norm_ops[] = {
     {"LpNormalization", .since = 1, .inputs = {1}, FLOAT_LAYER, .attributes = "axis:i p:i",
@@ -83,7 +89,7 @@ const OpDef fused_norm_ops[] = {
     {"MeanVarianceNormalization", .since = 9, .inputs = {1}, FLOAT_LAYER, .attributes = "axes:ints epsilon:f",
      .expand = mean_variance_expand},
     /* ONNX Runtime's tools write this one into ONNX's domain. */
-    {"SimplifiedLayerNormalization", .since = 1, .inputs = {2}, FLOAT_LAYER,
+    {"SimplifiedLayerNormalization", .since = 1, .inputs = {2}, .types = TYPES_FLOAT,
      .attributes = "axis:i epsilon:f stash_type:i", .expand = simplified_expand},
     {"SkipLayerNormalization", DOMAIN_MICROSOFT, 1, .inputs = {3, 5}, SKIP},
     {"SkipSimplifiedLayerNormalization", DOMAIN_MICROSOFT, 1, .inputs = {3, 4}, SKIP},

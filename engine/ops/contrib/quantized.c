@@ -51,10 +51,13 @@ static void pool_expand(Builder *b, const Node *node, Value *out[]) {
 }
 
 static void softmax_expand(Builder *b, const Node *node, Value *out[]) {
-    Node softmax = {.op = op_named("Softmax"),
-                    .version = (int)clamp(attr_int(node, "opset", 13), 1, 13),
-                    .n_out = 1,
-                    .attrs = node->attrs};
+    Attrs axis = ATTRS(int_attr("axis", attr_int(node, "axis", -1))); /* whatever the opset's default is */
+    Node softmax = {
+        .op = op_named("Softmax"),
+        .version = (int)clamp(attr_int(node, "opset", 13), 1, 13),
+        .n_out = 1,
+    };
+    build_check_memory(b, attrs_copy(b->graph->arena, axis, &softmax.attrs));
     Value *y;
     build_like(b, &softmax, INPUTS(op_dequantize(b, node->in)), &y);
     out[0] = op_quantize(b, y, node_input(node, 3), node_input(node, 4));

@@ -76,7 +76,11 @@ static WeftStatus lower_nothing(Lowering *l, const Node *node) {
 
 static void infer_nothing(Builder *b, Node *node) {}
 
-static Value *tap_grad(Builder *b, const Node *node, Value *const dy[], int input) {
+static Value *first_input(Builder *b, const Node *node) {
+    return node->in[0];
+}
+
+static Value *passed_on_grad(Builder *b, const Node *node, Value *const dy[], int input) {
     return dy[0];
 }
 
@@ -86,7 +90,11 @@ const OpDef gradient_ops[] = {
 
     /* Keeps a tensor whose gradient is wanted out of reach of rewrites, until it has been differentiated. */
     {"GradientTap", DOMAIN_WEFT, .inputs = {1}, .attributes = "tensor:s", .infer = infer_like_input,
-     .lower = lower_as_view, .grad = tap_grad, .varies = true},
+     .lower = lower_as_view, .grad = passed_on_grad, .varies = true},
+
+    /* (value, carrier): the first, with the gradient of the second. It goes once gradients are expanded. */
+    {"StraightThrough", DOMAIN_WEFT, .inputs = {2}, .infer = infer_like_input, .lower = lower_as_view,
+     .grad = passed_on_grad, .spell_out = first_input, .no_grad = INPUT_BIT(0)},
 
     /* (weight, gradient). The optimizer takes its place; without one, it keeps the gradient computed. */
     {"OptimizerStep", DOMAIN_WEFT, .inputs = {2}, .infer = infer_nothing, .lower = lower_nothing,

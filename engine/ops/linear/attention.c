@@ -4,9 +4,9 @@
 #include "ops/linear/attention.h"
 
 #include "ir/lowering/operands.h"
-#include "kernels/linear/rows.h"
 #include "ops/linear/linear.h"
 #include "ops/linear/product.h"
+#include "ops/linear/softmax.h"
 #include <math.h>
 
 enum { BLOCK_QUERIES = 48, TILE_QUERIES = 3 * BLOCK_QUERIES, TILE_WORK = 1 << 18 };
@@ -204,7 +204,8 @@ static void attend_backward(const Tile *tile, size_t index) {
         multiply(args, added_to(dv, a->gradient_scales[ATTENTION_V]), matrix_transposed(weights), dy, keys,
                  count, value_depth);
         multiply(args, into(ds, a->value_scale), dy, value_panels, count, value_depth, keys);
-        args->rows->softmax_backward(d_weights, d_weights, weights.data, count, keys, false);
+        softmax_rows_backward((SoftmaxRows){args->rows, WEFT_FLOAT32, count, keys}, d_weights, d_weights,
+                              weights.data);
         multiply(args, into(matrix_from(dq, first, 0), a->gradient_scales[ATTENTION_Q]), ds, key_rows, count,
                  keys, depth);
         multiply(args, added_to(dk, a->gradient_scales[ATTENTION_K]), matrix_transposed(ds), q, keys, count,

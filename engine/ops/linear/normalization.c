@@ -1,7 +1,7 @@
 /* LayerNormalization and RMSNormalization. As primitives they have one output, and a scale and a bias with
  * one element for each normalized position; anything else is expanded to that. */
-#include "ir/formulas.h"
 #include "ir/lowering/lower.h"
+#include "ir/widening.h"
 #include "kernels/linear/rows.h"
 #include "ops/linear/linear.h"
 
@@ -71,11 +71,16 @@ static void norm_expand(Builder *b, const Node *node, Value *out[]) {
     Value *x = node->in[0], *scale = node->in[1], *bias = node_input(node, 2);
     if (!operands_fit(b, node))
         return;
+    if (expand_widened(b, node, out)) { /* RMSNormalization's result has the type of its scale */
+        out[0] = op_cast(b, out[0], norm_of(node).centers ? x->type : scale->type);
+        return;
+    }
     if (!is_per_position(node, scale) || !is_per_position(node, bias)) {
         Value *normalized =
             build_with(b, node, node->type, INPUTS(x, op_full(b, x->type, normalized_shape(node), 1)));
-        out[0] = op_mul(b, op_cast(b, normalized, scale->type), scale);
-        out[0] = bias ? op_add(b, out[0], bias) : out[0];
+        WeftType type = norm_of(node).centers ? x->type : scale->type;
+        out[0] = op_mul(b, op_cast(b, normalized, type), op_cast(b, scale, type));
+        out[0] = bias ? op_add(b, out[0], op_cast(b, bias, type)) : out[0];
     } else if (node->n_out > 1) {
         out[0] = build_with(b, node, node->type, node_inputs(node));
     }
@@ -153,7 +158,7 @@ static Value *norm_grad(Builder *b, const Node *node, Value *const dy[], int inp
 
 #define NORMALIZATION                                                                                        \
     .types = TYPES_FLOAT, .attributes = "axis:i epsilon:f stash_type:i", .expand = norm_expand,              \
-    .infer = infer_like_input, .lower = norm_lower, .grad = norm_grad, .widens = true
+    .infer = infer_like_input, .lower = norm_lower, .grad = norm_grad
 #define BACKWARD                                                                                             \
     DOMAIN_WEFT, .inputs = {3}, .outputs = 3, .attributes = "axis:i epsilon:f", .infer = backward_infer,     \
                  .lower = backward_lower, .widens = true

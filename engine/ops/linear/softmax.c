@@ -1,8 +1,10 @@
 /* Softmax and LogSoftmax. */
+#include "ops/linear/softmax.h"
 #include "ir/formulas.h"
 #include "ir/lowering/lower.h"
-#include "kernels/linear/rows.h"
+#include "ir/numbers.h"
 #include "ops/linear/linear.h"
+#include <math.h>
 
 static bool takes_log(const Node *node) {
     return starts_with(node->type, "Log");
@@ -38,6 +40,7 @@ static void softmax_infer(Builder *b, Node *node) {
  * of the inner. */
 typedef struct {
     const RowKernels *kernels;
+    WeftType type;
     size_t outer, count, inner, per_tile, size;
     bool takes_log;
 } SoftmaxArgs;
@@ -46,6 +49,7 @@ static SoftmaxArgs softmax_args(Lowering *l, const Node *node) {
     const Value *x = node->in[0];
     int axis = softmax_axis(node);
     SoftmaxArgs args = {row_kernels_for(x->type, l->isa),
+                        x->type,
                         shape_product(&x->shape, 0, axis),
                         value_dim(x, axis),
                         shape_product(&x->shape, axis + 1, x->shape.rank),
@@ -82,13 +86,34 @@ static WeftStatus softmax_lower(Lowering *l, const Node *node) {
 
 /* ---- Backward, along the last axis: (dy, y) gives dx ---- */
 
+static bool is_discarded(SoftmaxRows of, const void *dy, const void *y, size_t row) {
+    size_t first = row * of.count;
+    bool found =
+        of.type == WEFT_FLOAT32 ? isnan(((const float *)y)[first]) : isnan(((const double *)y)[first]);
+    for (size_t i = 0; found && i < of.count; i++)
+        found = load_double(of.type, dy, first + i) == 0;
+    return found;
+}
+
+void softmax_rows_backward(SoftmaxRows of, void *dx, const void *dy, const void *y) {
+    size_t bytes = of.count * weft_type_size(of.type);
+    for (size_t first = 0, end = 0; first < of.rows; first = ++end) {
+        while (end < of.rows && !is_discarded(of, dy, y, end))
+            end++;
+        of.kernels->softmax_backward((char *)dx + first * bytes, (const char *)dy + first * bytes,
+                                     (const char *)y + first * bytes, end - first, of.count, of.took_log);
+        if (end < of.rows)
+            memset((char *)dx + end * bytes, 0, bytes);
+    }
+}
+
 static void backward_tile(const Tile *tile) {
     const SoftmaxArgs *args = tile->args;
     Range rows = tile_range(tile->index, args->per_tile, args->outer);
     size_t at = rows.first * args->count * args->size;
-    args->kernels->softmax_backward((char *)tile->out[0] + at, (const char *)tile->in[0] + at,
-                                    (const char *)tile->in[1] + at, rows.end - rows.first, args->count,
-                                    args->takes_log);
+    softmax_rows_backward(
+        (SoftmaxRows){args->kernels, args->type, rows.end - rows.first, args->count, args->takes_log},
+        (char *)tile->out[0] + at, (const char *)tile->in[0] + at, (const char *)tile->in[1] + at);
 }
 
 static WeftStatus backward_lower(Lowering *l, const Node *node) {
@@ -103,6 +128,9 @@ static Value *softmax_grad(Builder *b, const Node *node, Value *const dy[], int 
     int axis = softmax_axis(node);
     if (axis == y->shape.rank - 1)
         return op_binary(b, takes_log(node) ? "LogSoftmaxBackward" : "SoftmaxBackward", dy[0], y);
+    Value *zero = scalar_like(b, y, 0);
+    y = op_where(b, op_binary(b, "And", op_unary(b, "IsNaN", y), op_binary(b, "Equal", dy[0], zero)), zero,
+                 y);
     if (takes_log(node))
         return op_sub(b, dy[0],
                       op_mul(b, op_unary(b, "Exp", y), op_reduce(b, "ReduceSum", dy[0], INTS(axis), true)));

@@ -1,6 +1,7 @@
 /* The losses that are written in terms of others. */
 #include "ops/loss/losses.h"
 #include "ir/numbers.h"
+#include "ir/widening.h"
 #include <inttypes.h>
 #include <strings.h>
 
@@ -63,10 +64,6 @@ Value *reduce_loss(Builder *b, Value *each, LossReduction reduction) {
     return op_reduce_all(b, reduction == REDUCTION_SUM ? "ReduceSum" : "ReduceMean", each);
 }
 
-static Value *widened(Builder *b, Value *x) {
-    return type_in(x->type, TYPES_HALF) ? op_cast(b, x, WEFT_FLOAT32) : x;
-}
-
 /* ---- ONNX's two, which have classes on axis 1 and may weigh them ---- */
 
 static Value *classes_last(Builder *b, Value *scores) {
@@ -76,7 +73,7 @@ static Value *classes_last(Builder *b, Value *scores) {
     int64_t order[MAX_RANK] = {0};
     for (int i = 1; i < rank; i++)
         order[i] = i + 1 < rank ? i + 1 : 1;
-    return widened(b, rank == 2 ? scores : op_transpose(b, scores, (Ints){order, rank}));
+    return op_widened(b, rank == 2 ? scores : op_transpose(b, scores, (Ints){order, rank}));
 }
 
 static int64_t ignore_index_of(const Node *node) {
@@ -120,7 +117,7 @@ static void identity_loss_expand(Builder *b, const Node *node, Value *out[]) {
 }
 
 Value *spell_out_reduction(Builder *b, const Node *node) {
-    Value *x = widened(b, node->in[0]);
+    Value *x = op_widened(b, node->in[0]);
     if (node_is(node, "LambSquare"))
         return op_cast(b, op_reduce_all(b, "ReduceSumSquare", x), WEFT_FLOAT32);
     Value *total = reduce_loss(b, op_unary(b, "Abs", x), loss_reduction(b, node));
@@ -143,7 +140,7 @@ static void l1_infer(Builder *b, Node *node) {
 static Value *l1_grad(Builder *b, const Node *node, Value *const dy[], int input) {
     Value *x = node->in[0];
     double count = loss_reduction(b, node) == REDUCTION_MEAN ? (double)value_elements(x) : 1;
-    Value *slope = op_times(b, widened(b, dy[0]), attr_float(node, "lambda", 1) / count);
+    Value *slope = op_times(b, op_widened(b, dy[0]), attr_float(node, "lambda", 1) / count);
     return op_mul(b, op_unary(b, "Sign", x), op_cast(b, slope, x->type));
 }
 

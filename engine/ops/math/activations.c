@@ -1,6 +1,7 @@
 /* Activation functions. Where it can, a gradient reads y rather than x, so that x need not be kept. */
+#include "ir/widening.h"
 #include "ops/math/elementwise.h"
-#include <math.h>
+#include <float.h>
 
 static Value *relu_grad(Builder *b, const Node *node, Value *const dy[], int input) {
     return op_binary(b, "ReluBackward", dy[0], node->out[0]);
@@ -62,22 +63,36 @@ static void shrink_expand(Builder *b, const Node *node, Value *out[]) {
 
 /* ---- Clip. As a primitive it has both bounds, as inputs. ---- */
 
-static Value *clip_bound(Builder *b, const Node *node, int input, const char *attribute, double otherwise) {
-    Value *bound = node_input(node, input);
-    return bound ? bound : scalar_like(b, node->in[0], attr_float(node, attribute, otherwise));
+/* An absent bound is the largest finite number: float32's while bounds were attributes, later the type's. */
+static double default_bound(const Node *node) {
+    switch (node->version < 11 ? WEFT_FLOAT32 : node->in[0]->type) {
+    case WEFT_FLOAT16:
+        return 65504;
+    case WEFT_BFLOAT16:
+        return 0x1.fep127;
+    case WEFT_FLOAT64:
+        return DBL_MAX;
+    default:
+        return FLT_MAX;
+    }
 }
 
 static void clip_expand(Builder *b, const Node *node, Value *out[]) {
     Value *x = node->in[0], *low = node_input(node, 1), *high = node_input(node, 2);
-    if (low && high)
+    if (low && high && !type_in(x->type, TYPES_HALF))
         return;
-    if (type_is_float(x->type) || has_attr(node, "min") || has_attr(node, "max"))
-        out[0] = build(
-            b, "Clip",
-            INPUTS(x, clip_bound(b, node, 1, "min", -INFINITY), clip_bound(b, node, 2, "max", INFINITY)),
-            NO_ATTRS);
-    else
+    if (!type_is_float(x->type) && !has_attr(node, "min") && !has_attr(node, "max")) {
         out[0] = low ? op_binary(b, "Max", x, low) : high ? op_binary(b, "Min", x, high) : x;
+        return;
+    }
+    Value *wide = op_widened(b, x);
+    low = low ? op_widened(b, low) : scalar_like(b, wide, attr_float(node, "min", -default_bound(node)));
+    high = high ? op_widened(b, high) : scalar_like(b, wide, attr_float(node, "max", default_bound(node)));
+    out[0] = op_cast(b, build(b, "Clip", INPUTS(wide, low, high), NO_ATTRS), x->type);
+}
+
+static void clip_infer(Builder *b, Node *node) {
+    infer_step(b, node, (Step){FN_CLIP});
 }
 
 static Value *only_between(Builder *b, Value *gradient, Value *x, Value *low, Value *high) {
@@ -181,7 +196,7 @@ const OpDef activation_ops[] = {
     {"Shrink", .since = 9, .inputs = {1}, .types = TYPES_NUMBER, .attributes = "bias:f lambd:f",
      .expand = shrink_expand, .widens = true},
     {"Clip", .since = 1, .inputs = {1, 3}, .types = TYPES_NUMBER, .attributes = "min:f max:f " OLD_HINT,
-     ELEMENTWISE(FN_CLIP), .expand = clip_expand, .grad = clip_grad},
+     ELEMENTWISE_BY(clip_infer), .expand = clip_expand, .grad = clip_grad},
     {"Sigmoid", .since = 1, ONE_FLOAT, .attributes = OLD_HINT, ELEMENTWISE(FN_SIGMOID), .grad = sigmoid_grad},
     {"HardSigmoid", .since = 1, ONE_FLOAT, .attributes = "alpha:f beta:f " OLD_HINT,
      ELEMENTWISE(FN_HARD_SIGMOID, {"alpha", 0.2}, {"beta", 0.5}), .grad = hard_sigmoid_grad},

@@ -3,6 +3,7 @@
 #include "ops/vision/conv.h"
 #include "ir/formulas.h"
 #include "ir/layout.h"
+#include "ops/quantized/levels.h"
 #include "ops/vision/walk.h"
 #include <float.h>
 
@@ -97,7 +98,7 @@ static Value *sums_by_product(Builder *b, const Convolution *conv, Quantized x, 
     return op_channels_first(b, op_reshape(b, op_swap_axes(b, sums, 0, 1), shape));
 }
 
-static Value *integer_sums(Builder *b, const Convolution *conv, Quantized x, Quantized w) {
+static Value *integer_sums(Builder *b, const Node *node, const Convolution *conv, Quantized x, Quantized w) {
     enum { EXACT_TAPS = (1 << FLT_MANT_DIG) / (UINT8_MAX * UINT8_MAX) };
     if (!type_in(w.bytes->type, TYPES_BYTE) || (x.zero && x.zero->type != x.bytes->type) ||
         (w.zero && w.zero->type != w.bytes->type))
@@ -107,9 +108,13 @@ static Value *integer_sums(Builder *b, const Convolution *conv, Quantized x, Qua
     if (build_failed(b))
         return x.bytes;
     bool is_depthwise = conv->inputs == 1 && conv->outputs == 1 && window_size(&conv->window) <= EXACT_TAPS;
-    if (is_depthwise || !value_elements(x.bytes) || !value_elements(w.bytes))
-        return op_cast(b, op_convolve(b, conv, centered(b, x), centered(b, w), NULL), WEFT_INT32);
-    return sums_by_product(b, conv, x, w);
+    Value *sums = is_depthwise || !value_elements(x.bytes) || !value_elements(w.bytes)
+                      ? op_cast(b, op_convolve(b, conv, centered(b, x), centered(b, w), NULL), WEFT_INT32)
+                      : sums_by_product(b, conv, x, w);
+    if (!builds_gradients(b))
+        return sums;
+    return op_straight_through(b, sums,
+                               build(b, "Conv", INPUTS(centered(b, x), centered(b, w)), node->attrs));
 }
 
 /* ---- The operators ---- */
@@ -117,7 +122,7 @@ static Value *integer_sums(Builder *b, const Convolution *conv, Quantized x, Qua
 static void conv_integer_expand(Builder *b, const Node *node, Value *y[]) {
     Convolution conv;
     if (convolution_from(b, node, node->in[1], false, &conv))
-        y[0] = integer_sums(b, &conv, (Quantized){node->in[0], node_input(node, 2)},
+        y[0] = integer_sums(b, node, &conv, (Quantized){node->in[0], node_input(node, 2)},
                             (Quantized){node->in[1], node_input(node, 3)});
 }
 
@@ -128,7 +133,8 @@ static void qlinear_conv_expand(Builder *b, const Node *node, Value *y[]) {
     if (!convolution_from(b, node, in[W], false, &conv))
         return;
     int rank = in[X]->shape.rank - 1;
-    Value *sums = integer_sums(b, &conv, (Quantized){in[X], in[X_ZERO]}, (Quantized){in[W], in[W_ZERO]});
+    Value *sums =
+        integer_sums(b, node, &conv, (Quantized){in[X], in[X_ZERO]}, (Quantized){in[W], in[W_ZERO]});
     if (node_input(node, BIAS))
         sums = op_add(b, sums, per_filter(b, &conv, in[BIAS], rank, "the bias"));
     Value *scale =
@@ -136,12 +142,7 @@ static void qlinear_conv_expand(Builder *b, const Node *node, Value *y[]) {
     scale = op_div(b, scale, single(b, in[Y_SCALE], "y_scale"));
     Value *real = op_mul(b, op_cast(b, sums, WEFT_FLOAT32), scale);
     Value *zero = op_cast(b, single(b, in[Y_ZERO], "y_zero_point"), WEFT_FLOAT32);
-    double least = in[Y_ZERO]->type == WEFT_INT8 ? INT8_MIN : 0;
-    Value *level = build(b, "Clip",
-                         INPUTS(op_add(b, op_unary(b, "Round", real), zero), scalar_like(b, real, least),
-                                scalar_like(b, real, least + UINT8_MAX)),
-                         NO_ATTRS);
-    y[0] = op_cast(b, level, in[Y_ZERO]->type);
+    y[0] = op_nearest_level(b, real, zero, in[Y_ZERO]->type, true);
 }
 
 const OpDef quantized_conv_ops[] = {

@@ -1,5 +1,7 @@
 /* Linear quantization, spelled as element-wise arithmetic, which then fuses into one pass. */
+#include "ir/widening.h"
 #include "ops/math/elementwise.h"
+#include "ops/quantized/levels.h"
 
 #define TYPES_TINY_FLOAT                                                                                     \
     (TYPES_FLOAT8 | TYPE_BIT(WEFT_FLOAT4_E2M1) | TYPE_BIT(WEFT_FLOAT6_E2M3) | TYPE_BIT(WEFT_FLOAT6_E3M2))
@@ -38,7 +40,7 @@ static void split_into_blocks(Builder *b, Aligned *a, int axis, int64_t block_si
 }
 
 static Aligned align(Builder *b, const Node *node, WeftType precision) {
-    Aligned a = {op_cast(b, node->in[0], precision), op_cast(b, node->in[1], precision),
+    Aligned a = {op_round_to(b, node->in[0], precision), op_cast(b, node->in[1], precision),
                  as_float(b, node_input(node, 2)), -1};
     int64_t block_size = attr_int(node, "block_size", 0), scales = value_elements(a.scale);
     if (!build_require(b, block_size >= 0, "'block_size' cannot be negative") ||
@@ -78,16 +80,8 @@ static void quantize_expand(Builder *b, const Node *node, Value *out[]) {
     if (!build_require(b, !zero || zero->type == type, "'output_dtype' must be the type of the zero point"))
         return;
     Aligned a = align(b, node, attr_type(b, node, "precision", precision, TYPES_FLOAT));
-    Value *y = as_float(b, op_div(b, a.x, a.scale));
-    y = type_is_float(type) ? y : op_unary(b, "Round", y);
-    y = a.zero ? op_add(b, y, a.zero) : y;
-    if (!type_is_float(type)) {
-        IntegerRange range = integer_range(type);
-        y = build(b, "Clip", INPUTS(y, scalar_like(b, y, range.low), scalar_like(b, y, range.high)),
-                  NO_ATTRS);
-    }
-    y = build(b, "Cast", INPUTS(y),
-              ATTRS(int_attr("to", type), int_attr("saturate", attr_int(node, "saturate", 1))));
+    Value *steps = op_round_to(b, op_div(b, a.x, a.scale), WEFT_FLOAT32);
+    Value *y = op_nearest_level(b, steps, a.zero, type, attr_int(node, "saturate", 1));
     out[0] = join_blocks(b, &a, y, &node->in[0]->shape);
 }
 
@@ -103,13 +97,14 @@ static Value *quantized(Builder *b, Value *x, Value *scale, Value *zero, WeftTyp
 }
 
 static void dynamic_quantize_expand(Builder *b, const Node *node, Value *out[]) {
-    Value *x = node->in[0];
+    Value *x =
+        builds_gradients(b) ? op_unary(b, "Detach", node->in[0]) : node->in[0]; /* the range is given */
     Value *low = op_with(b, "Min", op_reduce_all(b, "ReduceMin", x), 0);
     Value *width = op_sub(b, op_with(b, "Max", op_reduce_all(b, "ReduceMax", x), 0), low);
     Value *scale =
         op_where(b, op_with(b, "Equal", width, 0), scalar_like(b, x, 1), op_with(b, "Div", width, UINT8_MAX));
     Value *zero = quantized(b, op_neg(b, low), scale, NULL, WEFT_UINT8);
-    Value *results[] = {quantized(b, x, scale, zero, WEFT_UINT8), scale, zero};
+    Value *results[] = {quantized(b, node->in[0], scale, zero, WEFT_UINT8), scale, zero};
     copy_bytes(out, results, (size_t)node->n_out * sizeof *out);
 }
 

@@ -1,1 +1,1 @@
-engine_sources += files('conv.c', 'gguf.c', 'linear.c', 'pack.c', 'product.c')
+engine_sources += files('conv.c', 'gguf.c', 'levels.c', 'linear.c', 'pack.c', 'product.c')

@@ -5,6 +5,7 @@
 #include "ir/numbers.h"
 #include "kernels/linear/bytes.h"
 #include "ops/linear/linear.h"
+#include "ops/quantized/levels.h"
 
 enum { TILE_ROWS = 144, TILE_WORK = 1 << 23, MOST_PANEL_COLUMNS = 64 };
 enum { LEAST_TILE_COLUMNS = 192 }; /* enough to repay packing the rows */
@@ -144,6 +145,19 @@ static Value *zero_points(Builder *b, Value *zeros, const Value *matrix, Shape s
     return op_expand(b, zeros, both);
 }
 
+static Value *as_real(Builder *b, Value *x) {
+    return op_cast(b, value_elements(x) == 1 ? op_reshape(b, x, SCALAR_SHAPE) : x, WEFT_FLOAT32);
+}
+
+static Value *centered(Builder *b, Value *x, Value *zeros) {
+    x = op_cast(b, x, WEFT_FLOAT32);
+    return zeros ? op_sub(b, x, as_real(b, zeros)) : x;
+}
+
+static Value *real_product(Builder *b, Value *left, Value *right, Value *a_zeros, Value *b_zeros) {
+    return op_matmul(b, centered(b, left, as_column(b, a_zeros)), centered(b, right, b_zeros));
+}
+
 static void integer_expand(Builder *b, const Node *node, Value *out[]) {
     Value *left = node->in[0], *right = node->in[1];
     Shape shape, rows, columns;
@@ -168,10 +182,9 @@ static void integer_expand(Builder *b, const Node *node, Value *out[]) {
     Value *b_zeros = zero_points(b, node_input(node, 3), right, columns);
     out[0] = build(b, "ByteMatMul", INPUTS(left, op_unary(b, "PackBytes", right), a_zeros, b_zeros),
                    ATTRS(bytes_attr("product", &op, sizeof op), ints_attr("shape", shape_dims(&shape))));
-}
-
-static Value *as_real(Builder *b, Value *x) {
-    return op_cast(b, value_elements(x) == 1 ? op_reshape(b, x, SCALAR_SHAPE) : x, WEFT_FLOAT32);
+    if (builds_gradients(b))
+        out[0] = op_straight_through(
+            b, out[0], real_product(b, node->in[0], node->in[1], node_input(node, 2), node_input(node, 3)));
 }
 
 enum { Q_A, Q_A_SCALE, Q_A_ZERO, Q_B, Q_B_SCALE, Q_B_ZERO, Q_Y_SCALE, Q_Y_ZERO, Q_INPUTS };
@@ -181,8 +194,7 @@ static Value *centered_product(Builder *b, Value *const in[]) {
         return op_cast(
             b, build(b, "MatMulInteger", INPUTS(in[Q_A], in[Q_B], in[Q_A_ZERO], in[Q_B_ZERO]), NO_ATTRS),
             WEFT_FLOAT32);
-    Value *left = op_sub(b, op_cast(b, in[Q_A], WEFT_FLOAT32), as_real(b, as_column(b, in[Q_A_ZERO])));
-    return op_matmul(b, left, op_sub(b, op_cast(b, in[Q_B], WEFT_FLOAT32), as_real(b, in[Q_B_ZERO])));
+    return real_product(b, in[Q_A], in[Q_B], in[Q_A_ZERO], in[Q_B_ZERO]);
 }
 
 static void qlinear_expand(Builder *b, const Node *node, Value *out[]) {
@@ -191,14 +203,7 @@ static void qlinear_expand(Builder *b, const Node *node, Value *out[]) {
     Value *scale = op_mul(b, as_real(b, as_column(b, in[Q_A_SCALE])), as_real(b, in[Q_B_SCALE]));
     scale = op_div(b, scale, as_real(b, in[Q_Y_SCALE]));
     Value *y = op_mul(b, centered_product(b, in), scale);
-    bool is_integer = type_in(type, TYPES_BYTE);
-    y = is_integer ? op_unary(b, "Round", y) : y;
-    y = op_add(b, y, as_real(b, in[Q_Y_ZERO]));
-    if (is_integer) {
-        double lowest = type == WEFT_INT8 ? -128 : 0;
-        y = build(b, "Clip", INPUTS(y, scalar_like(b, y, lowest), scalar_like(b, y, lowest + 255)), NO_ATTRS);
-    }
-    out[0] = op_cast(b, y, type);
+    out[0] = op_nearest_level(b, y, as_real(b, in[Q_Y_ZERO]), type, true);
 }
 
 const OpDef quantized_product_ops[] = {

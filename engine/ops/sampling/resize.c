@@ -13,7 +13,14 @@ typedef enum {
     TF_HALF_PIXEL,
     CROP
 } Coordinates;
-typedef enum { PREFER_FLOOR, PREFER_CEIL, FLOOR, CEIL } Rounding;
+typedef enum {
+    PREFER_FLOOR,
+    PREFER_CEIL,
+    FLOOR,
+    CEIL,
+    AS_PYTORCH,    /* PopART's: the floor of the asymmetric position, whatever the coordinates */
+    CEIL_IF_SHRUNK /* opset 10 names no rounding; this is ONNX Runtime's */
+} Rounding;
 
 typedef struct {
     Interpolation interpolation;
@@ -40,16 +47,23 @@ static Method read_method(Builder *b, const Node *node) {
     static const char *const coordinates[] = {
         "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
         "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize", NULL};
-    static const char *const roundings[] = {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil", NULL};
+    static const char *const roundings[] = {
+        "round_prefer_floor", "round_prefer_ceil", "floor", "ceil", "pytorch", NULL};
     int mode = checked_choice(b, node, "mode", modes);
     bool is_old = node->version < 11 || node_is(node, "Upsample");
+    Rounding rounding = is_old && !has_attr(node, "nearest_mode")
+                            ? CEIL_IF_SHRUNK
+                            : checked_choice(b, node, "nearest_mode", roundings);
+    bool is_asymmetric = (is_old && !has_attr(node, "coordinate_transformation_mode")) ||
+                         (mode == NEAREST && rounding == AS_PYTORCH);
     return (Method){
-        mode > CUBIC ? LINEAR : mode,
-        is_old ? ASYMMETRIC : checked_choice(b, node, "coordinate_transformation_mode", coordinates),
-        is_old ? FLOOR : checked_choice(b, node, "nearest_mode", roundings),
-        attr_int(node, "antialias", 0),
-        attr_int(node, "exclude_outside", 0),
-        attr_float(node, "cubic_coeff_a", -0.75),
+        .interpolation = mode > CUBIC ? LINEAR : mode,
+        .coordinates = is_asymmetric ? ASYMMETRIC
+                                     : checked_choice(b, node, "coordinate_transformation_mode", coordinates),
+        .rounding = rounding,
+        .antialiases = attr_int(node, "antialias", 0),
+        .excludes_outside = attr_int(node, "exclude_outside", 0),
+        .cubic_a = attr_float(node, "cubic_coeff_a", -0.75),
     };
 }
 
@@ -79,11 +93,19 @@ static int64_t clamped(double position, int64_t length) {
     return position > 0 ? (int64_t)MIN(position, (double)length - 1) : 0;
 }
 
-static double rounded(Rounding rounding, double x) {
-    return rounding == FLOOR         ? floor(x)
-           : rounding == CEIL        ? ceil(x)
-           : rounding == PREFER_CEIL ? floor(x + 0.5)
-                                     : ceil(x - 0.5);
+static double rounded(Rounding rounding, const Stretch *s, double x) {
+    switch (rounding) {
+    case PREFER_FLOOR:
+        return ceil(x - 0.5);
+    case PREFER_CEIL:
+        return floor(x + 0.5);
+    case CEIL:
+        return ceil(x);
+    case CEIL_IF_SHRUNK:
+        return s->times < s->over ? ceil(x) : floor(x);
+    default:
+        return floor(x);
+    }
 }
 
 /* How far the filter is widened, so that shrinking does not alias. */
@@ -126,7 +148,7 @@ static Value *stretch_axis(Builder *b, Value *x, const Method *method, const Str
         double position = source_position(method->coordinates, s, (double)at);
         stays &= position == (double)at;
         if (is_nearest) {
-            taps.sources[at] = clamped(rounded(method->rounding, position), s->from);
+            taps.sources[at] = clamped(rounded(method->rounding, s, position), s->from);
             taps.weights[at] = 1;
         } else {
             weigh_neighbours(method, s, position, taps.width, taps.sources + at * taps.width,
@@ -159,11 +181,31 @@ static Value *given(const Node *node, int input) {
     return value && value_elements(value) ? value : NULL;
 }
 
-static void scale_by(Builder *b, Stretch *s, double times, double over, double rounding) {
-    s->times = times;
-    s->over = over;
+typedef struct {
+    double times, over;
+} Fraction;
+
+/* The simple fraction that a float32 scale was rounded from, such as 1/3. By the rounded scale, pixel 1 would
+ * come from 2.9999999, and not from 3 as in PyTorch. The candidates are the continued fraction's. */
+static Fraction as_fraction(double scale) {
+    enum { LARGEST_DENOMINATOR = 4096 }; /* beyond it, any scale is near some fraction */
+    Fraction older = {0, 1}, last = {1, 0};
+    for (double rest = scale; rest > 0 && isfinite(rest) && last.over <= LARGEST_DENOMINATOR;
+         rest = 1 / (rest - floor(rest))) {
+        Fraction next = {floor(rest) * last.times + older.times, floor(rest) * last.over + older.over};
+        if (next.over <= LARGEST_DENOMINATOR && (float)(next.times / next.over) == (float)scale)
+            return next;
+        older = last;
+        last = next;
+    }
+    return (Fraction){scale, 1};
+}
+
+static void scale_by(Builder *b, Stretch *s, Fraction scale, double rounding) {
+    double times = s->times = scale.times, over = s->over = scale.over;
     /* Scales are float32, and so is the product that other runtimes round down. */
-    double length = rounding ? (double)s->from * times / over + rounding : (float)s->from * (float)times;
+    double length =
+        rounding ? (double)s->from * times / over + rounding : (float)s->from * (float)(times / over);
     if (build_require(b, times > 0 && length < 0x1p40, "the scale %g is not positive, or is too large",
                       times / over))
         s->to = (int64_t)length;
@@ -182,7 +224,7 @@ static void read_sizes(Builder *b, const Node *node, Ints sizes, Stretch stretch
             chosen = *s;
     }
     for (int i = 0; policy && i < sizes.count; i++)
-        scale_by(b, &stretches[i], chosen.times, chosen.over, 0.5);
+        scale_by(b, &stretches[i], (Fraction){chosen.times, chosen.over}, 0.5);
 }
 
 static void read_scales(Builder *b, const Node *node, int count, Stretch stretches[]) {
@@ -198,7 +240,7 @@ static void read_scales(Builder *b, const Node *node, int count, Stretch stretch
         read_sizes(b, node, known_ints(b, sizes), stretches);
     const double *numbers = known_numbers(b, scales);
     for (int i = 0; numbers && i < count; i++)
-        scale_by(b, &stretches[i], numbers[i], 1, 0);
+        scale_by(b, &stretches[i], as_fraction(numbers[i]), 0);
 }
 
 static int read_stretches(Builder *b, const Node *node, const Method *method, Stretch stretches[]) {

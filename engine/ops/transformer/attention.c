@@ -1,4 +1,5 @@
 /* ONNX's Attention and FlexAttention. */
+#include "ir/widening.h"
 #include "ops/control/control.h"
 #include "ops/transformer/heads.h"
 #include <math.h>
@@ -57,6 +58,11 @@ static WeftType softmax_type(Builder *b, const Node *node, const Value *scores) 
 }
 
 static void attention_expand(Builder *b, const Node *node, Value *out[]) {
+    if (expand_widened(b, node, out)) { /* output 2 holds the values, which have a type of their own */
+        for (int i = 0; i < node->n_out; i++)
+            out[i] = op_cast(b, out[i], node->in[i == 2 ? IN_V : IN_Q]->type);
+        return;
+    }
     Value *past_k = node_input(node, IN_PAST_K), *past_v = node_input(node, IN_PAST_V);
     int64_t shown = attr_int(node, "qk_matmul_output_mode", 0);
     if (!build_require(b, !past_k == !past_v, "past_key and past_value go together") ||
@@ -97,12 +103,9 @@ static Value *modified(Builder *b, const Node *node, const char *name, Value *x)
 }
 
 /* Not `widens`, since the bodies must see outer values in their own types. */
-static Value *widened(Builder *b, Value *x) {
-    return type_in(x->type, TYPES_HALF) ? op_cast(b, x, WEFT_FLOAT32) : x;
-}
-
 static void flex_expand(Builder *b, const Node *node, Value *out[]) {
-    Value *q = widened(b, node->in[IN_Q]), *k = widened(b, node->in[IN_K]), *v = widened(b, node->in[IN_V]);
+    Value *q = op_widened(b, node->in[IN_Q]), *k = op_widened(b, node->in[IN_K]),
+          *v = op_widened(b, node->in[IN_V]);
     Value *scores = op_scores(b, q, k, attr_float(node, "scale", score_scale(node, q)));
     scores = modified(b, node, "score_mod", op_cast(b, scores, softmax_type(b, node, scores)));
     Value *weights = modified(b, node, "prob_mod", op_unary(b, "Softmax", scores));
@@ -110,7 +113,7 @@ static void flex_expand(Builder *b, const Node *node, Value *out[]) {
 }
 
 const OpDef onnx_attention_ops[] = {
-    {"Attention", .since = 23, .inputs = {3, ATTENTION_INPUTS}, .outputs = 4, FLOAT_LAYER,
+    {"Attention", .since = 23, .inputs = {3, ATTENTION_INPUTS}, .outputs = 4, .types = TYPES_FLOAT,
      .attributes = "is_causal:i kv_num_heads:i q_num_heads:i qk_matmul_output_mode:i scale:f softcap:f "
                    "softmax_precision:i left_window_size:i right_window_size:i",
      .expand = attention_expand},

@@ -1,5 +1,5 @@
 /* The normalisations of images, as formulas over the operators of channel.h. */
-#include "ir/formulas.h"
+#include "ir/widening.h"
 #include "ops/vision/channel.h"
 
 static bool require_channels(Builder *b, const Value *x) {
@@ -55,6 +55,11 @@ static void write_back(Builder *b, Value *statistic, Value *numbers) {
 
 static void batch_norm_expand(Builder *b, const Node *node, Value *y[]) {
     Value *image = node->in[0], *x = image;
+    if (expand_widened(b, node, y)) {
+        for (int i = 0; i < node->n_out; i++)
+            y[i] = op_cast(b, y[i], node->in[i ? 3 : 0]->type);
+        return;
+    }
     if (x->shape.rank < 2 || !attr_int(node, "spatial", 1))
         x = op_reshape(b, x, SHAPE(value_dim(x, 0), shape_product(&x->shape, 1, x->shape.rank)));
     int64_t channels = value_dim(x, 1), population = value_elements(x) / MAX(channels, 1);
@@ -169,7 +174,7 @@ static void lrn_expand(Builder *b, const Node *node, Value *y[]) {
 const OpDef image_normalization_ops[] = {
     {"BatchNormalization", .since = 1, .inputs = {5}, .outputs = 5, .types = TYPES_FLOAT,
      .attributes = "epsilon:f momentum:f training_mode:i spatial:i is_test:i consumed_inputs:ints",
-     .expand = batch_norm_expand, .no_grad = INPUT_BIT(3) | INPUT_BIT(4), .widens = true},
+     .expand = batch_norm_expand, .no_grad = INPUT_BIT(3) | INPUT_BIT(4)},
     {"InstanceNormalization", .since = 1, .inputs = {3}, .types = TYPES_FLOAT,
      .attributes = "epsilon:f consumed_inputs:ints", .expand = instance_norm_expand, .widens = true},
     {"GroupNormalization", .since = 18, .inputs = {3}, .types = TYPES_FLOAT,
