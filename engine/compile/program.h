@@ -25,8 +25,8 @@ struct WeftProgram {
     /* An initializer is bound as a variable if one of its name is here, and otherwise as a constant. */
     Variables *variables;
 
-    /* The model must be bound as one graph, as differentiating it needs. Shapes may then depend on inputs but
-     * not on variables, If computes both branches, and what else would cut the plan is refused. */
+    /* The model must be bound as one graph, as differentiating it needs. If then computes both
+     * branches, loops are unrolled, and bind/one_graph.c deals with what else would cut the plan. */
     bool needs_one_graph;
 
     size_t least_limit; /* after a memory limit could not be met: one that can */

@@ -43,6 +43,16 @@ static inline bool is_trained(const Weight *weight) {
     return weight && weight->about.role == WEFT_WEIGHT_TRAINED;
 }
 
+static inline bool is_watched(const TrainState *train, const char *name) {
+    EACH (watched, train->watched)
+        if (same_text(*watched, name))
+            return true;
+    return false;
+}
+
+/* `value`, or if the gradient of `name` is anchored, a tap that keeps folding and rewrites away from it. */
+Value *tap_if_watched(Builder *b, const WeftProgram *program, Value *value, const char *name);
+
 /* `name` is NULL if there was no memory for it. */
 static inline void name_value(Builder *b, Value *value, const char *name) {
     if (!build_failed(b))

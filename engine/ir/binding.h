@@ -27,3 +27,14 @@ static inline bool binder_has_contents(const Builder *b, const Value *value) {
 static inline bool binder_needs_one_graph(const Builder *b) {
     return b->binding->needs_one_graph;
 }
+
+/* While binding, nodes go to the end. With `mark` the graph's last node of some time ago, which may be NULL,
+ * these give the first that has been built since, and take them all back. */
+static inline Node *node_after(const Graph *graph, const Node *mark) {
+    return mark ? mark->next : graph->first;
+}
+
+static inline void remove_nodes_after(Graph *graph, const Node *mark) {
+    while (graph->last != mark)
+        graph_remove(graph, graph->last);
+}

@@ -21,6 +21,15 @@ typedef struct {
     Arena *scratch;
 } Backward;
 
+Value *tap_if_watched(Builder *b, const WeftProgram *program, Value *value, const char *name) {
+    bool is_own_variable = value->variable && same_text(value->variable->name, name);
+    if (!program->train || !is_watched(program->train, name) || !type_in(value->type, TYPES_FLOAT) ||
+        is_own_variable)
+        return value;
+    return build(b, "GradientTap", INPUTS(value), ATTRS(text_attr("tensor", name)));
+}
+
+/* The binder has tapped the model's tensors. This leaves those of a built-in loss. */
 void tap_watched_tensors(Compilation *c) {
     if (!c->program->train || !c->is_whole)
         return;
@@ -30,14 +39,13 @@ void tap_watched_tensors(Compilation *c) {
         if (!build_require(b, value && type_in(value->type, TYPES_FLOAT),
                            "'%s' has no gradient: it is no floating-point tensor of the model", *name))
             return;
-        if (value->kind == VALUE_VARIABLE || value->kind == VALUE_INPUT)
+        if (value->kind == VALUE_VARIABLE || value->kind == VALUE_INPUT || producer_if(value, "GradientTap"))
             continue;
         builder_append(b, ROLE_FORWARD);
         if (value->producer)
             builder_replace(b, value->producer);
         b->before = value->producer ? value->producer->next : c->graph->first;
-        value_replace(c->graph, value,
-                      build(b, "GradientTap", INPUTS(value), ATTRS(text_attr("tensor", *name))));
+        value_replace(c->graph, value, tap_if_watched(b, c->program, value, *name));
     }
 }
 
@@ -193,6 +201,20 @@ static Value *loss_gradient(Builder *b, const WeftProgram *program, const Value 
     return op_cast(b, op_reshape(b, share ? op_mul(b, scale, share) : scale, loss->shape), loss->type);
 }
 
+/* No gradient has come back to the tensor: it lies behind a Floor, say, or in a branch that is not taken. */
+static void give_zero_gradient(Backward *back, const char *name, bool updates) {
+    Builder *b = back->b;
+    Value *value = graph_find(b->graph, name);
+    if (!value || build_failed(b) || back->flows[value->id].total)
+        return;
+    builder_append(b, ROLE_BACKWARD);
+    back->flows[value->id].total = op_full(b, value->type, value->shape, 0);
+    if (updates)
+        join_partials(back, value);
+    else
+        name_gradient(b, back->flows[value->id].total, name);
+}
+
 void differentiate(Compilation *c) {
     const TrainState *train = c->program->train;
     if (!train || !c->is_whole || c->options->train.is_scoring)
@@ -209,4 +231,10 @@ void differentiate(Compilation *c) {
     EACH (name, train->watched)
         want_gradient(&back, *name);
     run_backward(&back, loss, dy);
+    /* PyTorch leaves a weight without a gradient alone. But another micro batch may have given it one. */
+    EACH (weight, train->weights)
+        if (is_trained(weight))
+            give_zero_gradient(&back, weight->about.name, micro_batches(c->options) > 1);
+    EACH (name, train->watched)
+        give_zero_gradient(&back, *name, false);
 }

@@ -1,17 +1,7 @@
 #include "compile/bind/binder_state.h"
 
+#include "compile/training.h"
 #include "ir/fold.h"
-
-typedef enum { NODE_WAITING, NODE_BOUND, NODE_ON_HOST, NODE_DONE_EARLIER } NodeState;
-
-typedef struct {
-    Binder binder;
-    Pipeline *pipeline;
-    const Segment *previous;
-    uint8_t *states;  /* by the id of a model's node */
-    bool *is_awaited; /* by the id of a model's value: a waiting node reads it */
-    bool *is_exported;
-} SegmentBinder;
 
 /* ---- Values that come from outside the segment ---- */
 
@@ -40,6 +30,8 @@ static Value *copy_literal(Builder *b, const Value *literal) {
 }
 
 static void set_bound(Binder *binder, const Value *model_value, Value *value) {
+    if (model_value->producer && !binder->frame->is_body)
+        value = tap_if_watched(binder->b, binder->program, value, model_value->name);
     binder->bound[model_value->id] = value;
     if (model_value->name && !build_failed(binder->b))
         build_check_memory(binder->b, graph_name(binder->b->graph, value, model_value->name));
@@ -60,8 +52,7 @@ static Value *bind_outside_value(SegmentBinder *s, const Value *model_value) {
     return bind_cell(binder, model_value->id);
 }
 
-/* NULL while it is still to be computed. */
-static Value *find_bound(SegmentBinder *s, const Value *model_value) {
+Value *find_bound(SegmentBinder *s, const Value *model_value) {
     Binder *binder = &s->binder;
     const Node *producer = model_value->producer;
     if (!binder->bound[model_value->id] && (!producer || s->states[producer->id] == NODE_DONE_EARLIER))
@@ -70,11 +61,6 @@ static Value *find_bound(SegmentBinder *s, const Value *model_value) {
 }
 
 /* ---- Nodes ---- */
-
-static void remove_nodes_after(Graph *graph, const Node *mark) {
-    while (graph->last != mark)
-        graph_remove(graph, graph->last);
-}
 
 static int wanted_outputs(const Node *node) {
     int count = node->n_out;
@@ -145,7 +131,10 @@ static NodeState bind_node(SegmentBinder *s, const Node *node) {
     }
     if (follows_host) /* it joins the host nodes before it, unless a later segment could bind it */
         return runs_only_on_host(node->op) ? NODE_ON_HOST : NODE_WAITING;
-    binder->may_cut = has_computed_input && !binder->program->needs_one_graph;
+    bool is_one_graph = binder->binding.needs_one_graph;
+    binder->may_cut = has_computed_input && !is_one_graph;
+    binder->may_scout =
+        has_computed_input && is_one_graph && (can_scout(binder->program) || !node_is_needed(s, node));
     NodeState state = build_model_node(binder, node, in, out);
     for (int i = 0; state == NODE_BOUND && i < node->n_out; i++)
         if (node->out[i])
@@ -192,7 +181,7 @@ static bool bind_body_in_line(Builder *b, const Graph *body, Values inputs, Valu
     Placement placement = b->placement;
     const char *name = b->name;
     bool could_cut = binder->may_cut;
-    binder->may_cut = !binder->program->needs_one_graph; /* the node can still run its body on the host */
+    binder->may_cut = !binder->binding.needs_one_graph; /* the node can still run its body on the host */
     bool is_bound = bind_body_nodes(binder, body, bound);
     binder->may_cut = could_cut;
     b->origins = origins;
@@ -209,119 +198,10 @@ static bool has_contents(const Builder *b, const Value *value) {
     if (value_is_constant(value) || value->known_as)
         return true;
     const Binder *binder = binder_of(b);
-    for (size_t port = 0; port < b->graph->inputs.count && binder->program->replicas == 1; port++)
+    for (size_t port = 0; port < b->graph->inputs.count && binder->program->global_replicas == 1; port++)
         if (b->graph->inputs.items[port] == value)
             return binder->frame->cells[binder->segment->input_cells.items[port]].tensor.data;
     return false;
-}
-
-/* ---- What leaves the segment ---- */
-
-static const Value *model_result(const SegmentBinder *s, size_t index, const char **name) {
-    const Frame *frame = s->binder.frame;
-    *name =
-        frame->is_body ? frame->graph->results.items[index].name : s->binder.program->results.items[index];
-    return frame->is_body ? frame->graph->results.items[index].value : graph_find(frame->graph, *name);
-}
-
-static void deliver(SegmentBinder *s, const char *name, Value *value, int cell) {
-    Graph *graph = s->binder.b->graph;
-    if (!build_failed(s->binder.b) && build_check_memory(s->binder.b, graph_add_result(graph, name, value)))
-        graph->results.items[graph->results.count - 1].cell = cell + 1;
-}
-
-/* Puts a value in its cell, unless that is where it came from. */
-static void export_value(SegmentBinder *s, const Value *model_value) {
-    Value *value = s->binder.bound[model_value->id];
-    const Node *producer = model_value->producer;
-    bool is_in_cell =
-        value->kind == VALUE_INPUT && (!producer || s->states[producer->id] == NODE_DONE_EARLIER);
-    if (!is_in_cell && !s->is_exported[model_value->id])
-        deliver(s, model_value->name, value, model_value->id);
-    s->is_exported[model_value->id] = true;
-}
-
-static bool is_literal(const Value *value) {
-    return value_is_constant(value) && (value->data || value->stored);
-}
-
-/* A derived constant belongs to one bound graph, so a later segment derives it again, finding it in the
- * store. */
-static bool must_bind_again(const SegmentBinder *s, const Node *node) {
-    for (int i = 0; i < node->n_out; i++) {
-        const Value *out = node->out[i] ? s->binder.bound[node->out[i]->id] : NULL;
-        if (value_is_constant(out) && !is_literal(out) && s->is_awaited[node->out[i]->id])
-            return true;
-    }
-    return false;
-}
-
-static void hand_on_inputs(SegmentBinder *s, const Node *node) {
-    for (int i = 0; i < node->n_in; i++) {
-        const Value *input = node->in[i];
-        if (!input)
-            continue;
-        const Value *value = s->binder.bound[input->id];
-        bool is_captured_weight =
-            i >= node->n_in - node->n_captured && s->binder.frame->cells[input->id].stored;
-        if (s->states[node->id] == NODE_WAITING)
-            s->is_awaited[input->id] = true;
-        else if (value && !is_captured_weight)
-            export_value(s, input);
-    }
-}
-
-/* Arranges for everything that host nodes and later segments read to reach them. */
-static void hand_on(SegmentBinder *s) {
-    Builder *b = s->binder.b;
-    const Graph *source = s->binder.frame->graph;
-    bool *is_done = BUILD_NEW(b, bool, (size_t)source->n_nodes);
-    const Value **literals = BUILD_NEW(b, const Value *, (size_t)source->n_values);
-    if (build_failed(b))
-        return;
-    if (s->previous)
-        memcpy(literals, s->previous->literals, (size_t)source->n_values * sizeof *literals);
-    EACH_NODE_REVERSED (node, source) {
-        if (s->states[node->id] == NODE_BOUND && must_bind_again(s, node))
-            s->states[node->id] = NODE_WAITING;
-        for (int i = 0; s->states[node->id] == NODE_BOUND && i < node->n_out; i++) {
-            const Value *out = node->out[i], *value = out ? s->binder.bound[out->id] : NULL;
-            if (value && is_literal(value))
-                literals[out->id] = value;
-            else if (value && s->is_awaited[out->id])
-                export_value(s, out);
-        }
-        if (s->states[node->id] == NODE_WAITING || s->states[node->id] == NODE_ON_HOST)
-            hand_on_inputs(s, node);
-        is_done[node->id] = s->states[node->id] != NODE_WAITING;
-    }
-    s->binder.segment->is_done = is_done;
-    s->binder.segment->literals = literals;
-}
-
-/* A host node's output is delivered by the segment after it, and any other by the segment that binds it. */
-static bool was_delivered(const SegmentBinder *s, const Value *model_value) {
-    if (!s->previous || !model_value->producer)
-        return s->previous;
-    EACH (node, s->previous->host_nodes)
-        if (*node == model_value->producer)
-            return false;
-    return s->previous->is_done[model_value->producer->id];
-}
-
-static void deliver_results(SegmentBinder *s) {
-    const Frame *frame = s->binder.frame;
-    Builder *b = s->binder.b;
-    for (size_t i = 0; i < frame->n_results; i++) {
-        const char *name;
-        const Value *model_value = model_result(s, i, &name);
-        if (!model_value && s->binder.segment->is_last)
-            build_check_memory(b, ARRAY_PUSH(b->graph->arena, &s->pipeline->awaited,
-                                             (AwaitedResult){name, result_cell(frame, i)}));
-        Value *value = model_value && !was_delivered(s, model_value) ? find_bound(s, model_value) : NULL;
-        if (value)
-            deliver(s, name, value, result_cell(frame, i));
-    }
 }
 
 /* ---- A segment ---- */
@@ -340,7 +220,7 @@ static void bind_inputs(SegmentBinder *s) {
 }
 
 static void refuse_host_nodes(Binder *binder) {
-    const char *job = binder->program->needs_one_graph ? "when training" : "with replicas";
+    const char *job = binder->program->global_replicas > 1 ? "with replicas" : "beside a Gradient node";
     EACH (node, binder->segment->host_nodes)
         error_append(&binder->b->error, WEFT_UNSUPPORTED,
                      "node '%.200s' (%s): its work or shape depends on data, which is not supported %s",
@@ -357,11 +237,15 @@ static void bind_nodes(SegmentBinder *s) {
             continue;
         }
         NodeState state = s->states[node->id] = bind_node(s, node);
+        if (state != NODE_BOUND && binder->binding.needs_one_graph && !node_is_needed(s, node)) {
+            s->states[node->id] = NODE_LEFT_OUT;
+            continue;
+        }
         binder->segment->is_last &= state == NODE_BOUND;
         if (state == NODE_ON_HOST && !build_failed(b))
             build_check_memory(b, ARRAY_PUSH(b->graph->arena, &binder->segment->host_nodes, node));
     }
-    if (binder->program->needs_one_graph || binder->program->replicas > 1)
+    if (binder->binding.needs_one_graph ? !can_scout(binder->program) : binder->program->replicas > 1)
         refuse_host_nodes(binder);
 }
 
@@ -372,7 +256,7 @@ WeftStatus bind_segment(Pipeline *pipeline, const Frame *frame, const Segment *p
     size_t n_values = (size_t)frame->graph->n_values;
     WeftProgram *program = pipeline->compilation.program;
     Binding binding = {.model = program->model,
-                       .needs_one_graph = program->needs_one_graph,
+                       .needs_one_graph = program->needs_one_graph && !frame->is_body,
                        .resolve = binder_resolve,
                        .has_contents = has_contents,
                        .bind_body = bind_body_in_line};
@@ -389,19 +273,25 @@ WeftStatus bind_segment(Pipeline *pipeline, const Frame *frame, const Segment *p
         .states = ARENA_NEW(&scratch, uint8_t, (size_t)frame->graph->n_nodes),
         .is_awaited = ARENA_NEW(&scratch, bool, n_values),
         .is_exported = ARENA_NEW(&scratch, bool, n_values),
+        .needs = ARENA_NEW(&scratch, uint8_t, n_values),
     };
-    if (!s.binder.bound || !s.states || !s.is_awaited || !s.is_exported)
+    if (!s.binder.bound || !s.states || !s.is_awaited || !s.is_exported || !s.needs)
         return arena_error(&scratch, error);
     segment->source = frame->graph;
     b->binding = &s.binder.binding;
+    if (binding.needs_one_graph)
+        mark_needs(&s);
     bind_inputs(&s);
     bind_nodes(&s);
-    if (!build_failed(b))
+    if (!build_failed(b) && binding.needs_one_graph && !segment->is_last)
+        turn_into_scout(&s);
+    else if (!build_failed(b))
         deliver_results(&s);
     if (!build_failed(b) && !segment->is_last)
         hand_on(&s);
     b->binding = NULL;
-    pipeline->compilation.is_whole = !frame->is_body && !previous && segment->is_last;
+    pipeline->compilation.is_whole =
+        !frame->is_body && segment->is_last && (!previous || binding.needs_one_graph);
     return error_copy(error, &b->error);
 }
 

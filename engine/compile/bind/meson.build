@@ -1,1 +1,1 @@
-engine_sources += files('binder.c', 'resolve.c')
+engine_sources += files('binder.c', 'hand_on.c', 'one_graph.c', 'resolve.c')

@@ -104,7 +104,7 @@ void binder_resolve(Builder *b, Value *value) {
     Resolver resolver = {binder, &scratch, .nodes_left = binder->may_cut ? FEW_NODES : MOST_NODES};
     const char *obstacle = find_obstacle(&resolver, value);
     if (obstacle) {
-        binder->wants_cut = binder->may_cut;
+        binder->wants_cut = binder->may_cut || binder->may_scout;
         build_unsupported(b, "its shape cannot be known in advance, because it depends on %s", obstacle);
         return;
     }

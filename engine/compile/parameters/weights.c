@@ -61,13 +61,6 @@ static const Node *first_consumer(const Value *value) {
     return behind ? behind : first;
 }
 
-static bool is_watched(const TrainState *train, const char *name) {
-    EACH (watched, train->watched)
-        if (same_text(*watched, name))
-            return true;
-    return false;
-}
-
 static WeftStatus add_weight(WeftProgram *program, const Value *value, const bool *reached,
                              WeftError *error) {
     const Value *original = merged_original(value);

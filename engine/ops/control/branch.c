@@ -1,6 +1,7 @@
 /* If and Call: bodies that run at most once. They are bound in line where they can be, so that passes see
  * through them. */
 #include "ir/formulas.h"
+#include "ir/options/options.h"
 #include "ops/control/control.h"
 
 static const char *branch_name(bool condition) {
@@ -17,28 +18,64 @@ static const Graph *checked_body(Builder *b, const Node *node, const char *name)
     return fits ? body : NULL;
 }
 
-/* The node's inputs, as one branch sees them. A branch that is not taken still computes, perhaps NaN;
- * selecting here keeps its gradient from reaching them. */
-static Values inputs_of_branch(Builder *b, const Node *node, Value *is_taken) {
-    Value **inputs = BUILD_NEW(b, Value *, (size_t)node->n_in);
-    for (int i = 0; inputs && i < node->n_in; i++) {
-        Value *x = node->in[i];
-        bool has_gradient = !value_is_constant(x) && type_in(x->type, TYPES_FLOAT);
-        inputs[i] = has_gradient ? op_where(b, is_taken, x, op_unary(b, "Detach", x)) : x;
-    }
-    return (Values){inputs, node->n_in};
+/* ---- In one graph, both branches are computed. The one that is not taken must come to nothing. ---- */
+
+static Value *only_if(Builder *b, Value *is_taken, Value *x) {
+    return op_where(b, is_taken, x, scalar_like(b, x, 0));
 }
 
-/* Computes both branches and selects, which keeps the graph in one piece. */
-static void select_between_branches(Builder *b, const Node *node, Value *out[]) {
+/* What a node of the branch reads in place of its input. Values from `first_own` on are the branch's. */
+static Value *guarded_input(Builder *b, const Node *node, int input, Value *is_taken, int first_own) {
+    Value *x = node->in[input];
+    if (!x || (node->op->overwrites && input < 32 && node->op->overwrites & INPUT_BIT(input)))
+        return x;
+    if (node_is(node, "Abort"))
+        return only_if(b, is_taken, x);
+    if (node_is(node, "CopyVarUpdate") && !(x->producer && x->producer->op->spans_replicas))
+        return op_where(b, is_taken, x, node->in[0]);
+    const Node *update = node->op->spans_replicas && node->n_out == 1 ? sole_consumer(node->out[0]) : NULL;
+    if (node_is(update, "CopyVarUpdate")) /* each replica decides before they agree on a statistic */
+        return op_where(b, is_taken, x, update->in[0]);
+    if (value_is_constant(x))
+        return x;
+    /* An index, a label or a length could stop the run, but 0 never does. */
+    if (type_in(x->type, TYPE_BIT(WEFT_INT32) | TYPE_BIT(WEFT_UINT32) | TYPE_BIT(WEFT_INT64)))
+        return node->op->is_elementwise || node->op->is_view ? x : only_if(b, is_taken, x);
+    /* The gradient is 0 times whatever the branch computed, which may be NaN. */
+    bool is_from_outside = x->id < first_own || x->kind == VALUE_VARIABLE;
+    if (is_from_outside && type_in(x->type, TYPES_FLOAT) && !b->options->train.is_scoring)
+        return op_where(b, is_taken, x, op_unary(b, "Detach", x));
+    return x;
+}
+
+static bool bind_guarded(Builder *b, const Node *node, bool side, Value *is_taken, Value *out[]) {
+    const Graph *body = checked_body(b, node, branch_name(side));
+    Node *mark = b->graph->last;
+    int first_own = b->graph->n_values;
+    if (!body || !bind_body(b, body, NO_INPUTS, node_inputs(node), out))
+        return false;
+    for (Node *made = node_after(b->graph, mark); made && !build_failed(b); made = node_following(made)) {
+        b->before = made;
+        if (node_is(made, "Abort") && !made->n_in) {
+            build_like(b, made, INPUTS(is_taken), NULL);
+            graph_remove(b->graph, made);
+        }
+        for (int i = 0; i < made->n_in; i++) {
+            Value *guarded = guarded_input(b, made, i, is_taken, first_own);
+            if (guarded != made->in[i] && !build_failed(b))
+                node_set_input(made, i, guarded);
+        }
+    }
+    b->before = NULL;
+    return !build_failed(b);
+}
+
+static bool select_between_branches(Builder *b, const Node *node, Value *out[]) {
     Value *condition = op_reshape(b, node->in[0], SCALAR_SHAPE);
     Value **results = BUILD_NEW(b, Value *, 2 * (size_t)node->n_out);
-    for (int taken = 0; taken < 2 && !build_failed(b); taken++) {
-        const Graph *body = checked_body(b, node, branch_name(taken));
-        Values inputs = inputs_of_branch(b, node, taken ? condition : op_unary(b, "Not", condition));
-        if (build_failed(b) || !bind_body(b, body, NO_INPUTS, inputs, results + taken * node->n_out))
-            return;
-    }
+    if (!results || !bind_guarded(b, node, false, op_unary(b, "Not", condition), results) ||
+        !bind_guarded(b, node, true, condition, results + node->n_out))
+        return false;
     for (int i = 0; i < node->n_out && !build_failed(b); i++) {
         Value *no = results[i], *yes = results[node->n_out + i];
         if (!shape_equal(&yes->shape, &no->shape))
@@ -46,16 +83,36 @@ static void select_between_branches(Builder *b, const Node *node, Value *out[]) 
                               shape_text(&yes->shape).text, shape_text(&no->shape).text);
         out[i] = op_where(b, condition, yes, no);
     }
+    return !build_failed(b);
+}
+
+static void bind_taken_branch(Builder *b, const Node *node, Value *out[]) {
+    const Graph *body = checked_body(b, node, branch_name(known_int(b, node->in[0], 0)));
+    if (body)
+        bind_body(b, body, NO_INPUTS, node_inputs(node), out);
+}
+
+/* Where the two cannot stand side by side, the condition has to be found out first. */
+static void bind_in_one_graph(Builder *b, const Node *node, Value *out[]) {
+    const Node *mark = b->graph->last;
+    if (select_between_branches(b, node, out) || b->error.status == WEFT_NO_MEMORY)
+        return;
+    WeftError reason = b->error;
+    b->error.status = WEFT_OK;
+    remove_nodes_after(b->graph, mark);
+    memset(out, 0, (size_t)node->n_out * sizeof *out);
+    known_data(b, node->in[0]);
+    if (!build_failed(b))
+        bind_taken_branch(b, node, out);
+    else if (reason.status != WEFT_OK)
+        b->error = reason;
 }
 
 static void if_expand(Builder *b, const Node *node, Value *out[]) {
-    if (binder_has_contents(b, node->in[0])) {
-        const Graph *body = checked_body(b, node, branch_name(known_int(b, node->in[0], 0)));
-        if (body)
-            bind_body(b, body, NO_INPUTS, node_inputs(node), out);
-    } else if (binder_needs_one_graph(b)) {
-        select_between_branches(b, node, out);
-    }
+    if (binder_has_contents(b, node->in[0]))
+        bind_taken_branch(b, node, out);
+    else if (binder_needs_one_graph(b))
+        bind_in_one_graph(b, node, out);
 }
 
 static WeftStatus run_once(HostCall *call, const char *name, int n_inputs) {

@@ -25,3 +25,12 @@ static inline const Tensor *body_output(const Frame *frame, size_t index) {
 
 /* The one element of a condition or a count. */
 WeftStatus read_single(const Tensor *tensor, const char *what, int64_t *number, WeftError *error);
+
+/* An entry of a list of axes or directions, which are 0 by default. */
+static inline int64_t listed(Ints list, size_t index) {
+    return index < (size_t)list.count ? list.items[index] : 0;
+}
+
+/* `expand` for Loop and Scan. They leave the node to the host unless the graph may not be cut. */
+void unroll_loop(Builder *b, const Node *node, Value *out[]);
+void unroll_scan(Builder *b, const Node *node, Value *out[]);

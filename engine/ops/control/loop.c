@@ -39,10 +39,6 @@ static WeftStatus make_trip(Trips *trips) {
     return WEFT_OK;
 }
 
-static int64_t listed(Ints list, size_t index) {
-    return index < (size_t)list.count ? list.items[index] : 0;
-}
-
 static const Value *declared_item(const Trips *trips, size_t stack) {
     return trips->body->graph->results.items[trips->first_output + trips->n_carried + stack].value;
 }
@@ -254,11 +250,12 @@ static WeftStatus sequence_map_host(HostCall *call, const Node *node) {
 }
 
 const OpDef loop_ops[] = {
-    {"Loop", .since = 1, .inputs = {0, MANY}, .outputs = MANY, .attributes = "body:g", .host = loop_host},
+    {"Loop", .since = 1, .inputs = {0, MANY}, .outputs = MANY, .attributes = "body:g", .expand = unroll_loop,
+     .host = loop_host},
     {"Scan", .since = 8, .inputs = {0, MANY}, .outputs = MANY,
      .attributes = "body:g num_scan_inputs:i directions:ints scan_input_axes:ints scan_input_directions:ints "
                    "scan_output_axes:ints scan_output_directions:ints",
-     .host = scan_host},
+     .expand = unroll_scan, .host = scan_host},
     {"SequenceMap", .since = 17, .inputs = {1, MANY}, .outputs = MANY, .types = TYPE_BIT(WEFT_SEQUENCE),
      .attributes = "body:g", .host = sequence_map_host},
     {0},

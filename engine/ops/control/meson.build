@@ -1,1 +1,1 @@
-engine_sources += files('branch.c', 'control.c', 'loop.c', 'stack.c')
+engine_sources += files('branch.c', 'control.c', 'loop.c', 'stack.c', 'unroll.c')

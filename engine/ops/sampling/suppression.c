@@ -107,6 +107,6 @@ static WeftStatus suppression_host(HostCall *call, const Node *node) {
 
 const OpDef suppression_ops[] = {
     {"NonMaxSuppression", .since = 10, .inputs = {2, 5}, .types = TYPE_BIT(WEFT_FLOAT32),
-     .attributes = "center_point_box:i", .host = suppression_host},
+     .attributes = "center_point_box:i", .host = suppression_host, .no_grad = INPUT_BIT(5) - 1},
     {0},
 };
