@@ -2,6 +2,8 @@
 #include "commands.h"
 #include "frame/overwrites.h"
 #include "images/images.h"
+#include "job/data/metadata.h"
+#include "job/images/recipe.h"
 
 static const char *output, *pooling, *mask, *labels;
 static Texts cuts, metadata;
@@ -11,7 +13,7 @@ static const char *const poolings[] = {
     [WEFT_POOL_NONE] = "none", [WEFT_POOL_FIRST] = "first", [WEFT_POOL_MEAN] = "mean"};
 
 /* A name on each line that is not blank, without the spaces around it. */
-static WeftStatus split_labels(char *text, size_t size, Texts *names, WeftError *error) {
+static WeftStatus split_labels(char *text, size_t size, Arena *arena, Names *names, WeftError *error) {
     AUTO_FREE char *valid = valid_utf8(text);
     if (strlen(text) != size || !same_text(valid, text))
         return error_set(error, WEFT_INVALID, "%s is not UTF-8 text", labels);
@@ -21,25 +23,25 @@ static WeftStatus split_labels(char *text, size_t size, Texts *names, WeftError 
         int length = (int)strlen(line);
         while (length && strchr(" \t", line[length - 1]))
             length--;
-        if (length)
-            texts_add(names, "%.*s", length, line);
+        if (length && !names_add(arena, names, "%.*s", length, line))
+            return arena_error(arena, error);
     }
     return WEFT_OK;
 }
 
-static WeftStatus read_labels(Texts *names, WeftError *error) {
+static WeftStatus read_labels(Arena *arena, Names *names, WeftError *error) {
     if (is_folder(labels))
-        return list_subfolders(labels, names, error);
+        return list_class_folders(labels, arena, names, error);
     Bytes *bytes;
     TRY(error_context(error, bytes_open(labels, &bytes, error), "%s", labels));
     size_t size = bytes_size(bytes);
     AUTO_FREE char *text = allocate(size + 1, 1);
     WeftStatus status = bytes_read(bytes, 0, size, text, error);
     bytes_free(bytes);
-    return status == WEFT_OK ? split_labels(text, size, names, error) : status;
+    return status == WEFT_OK ? split_labels(text, size, arena, names, error) : status;
 }
 
-static WeftStatus check_flags(const Texts *names, WeftError *error) {
+static WeftStatus check_flags(const Names *names, WeftError *error) {
     const char *fault = !output                   ? "name the new model with -o OUT.onnx"
                         : labels && !names->count ? "--labels names no class"
                         : pooling && !classes     ? "--head needs --classes N"
@@ -75,7 +77,23 @@ static WeftStatus set_entry(const WeftModel *model, const char *setting, WeftMod
     return weft_model_set_metadata(model, key, equals[1] ? equals + 1 : NULL, out, error);
 }
 
-static WeftStatus apply_edits(WeftModel **model, const Texts *names, WeftError *error) {
+/* The new model may lie elsewhere, so it takes along what a file beside the old one says. */
+static WeftStatus describe_images(WeftModel **model, WeftError *error) {
+    SCOPED_ARENA(scratch);
+    WeftImageOptions options;
+    const char *file;
+    TRY(image_options_from_flags(&options, error));
+    if (image_flag_was_given())
+        return settle_recipe(model, NULL, &options, WEFT_FOR_TRAINING, said_notes, error);
+    TRY(find_beside_model(*model, PROCESSOR_FILE, &scratch, &file, error));
+    WeftError fault;
+    if (file && find_image_port(*model, NULL, &(const WeftPort *){NULL}, NULL) == WEFT_OK &&
+        settle_recipe(model, NULL, &options, WEFT_FOR_RUNNING, said_notes, &fault) != WEFT_OK)
+        say("note: %s", fault.message);
+    return WEFT_OK;
+}
+
+static WeftStatus apply_edits(WeftModel **model, const Names *names, WeftError *error) {
     WeftModel *changed = NULL;
     if (cuts.count)
         TRY(replace(model,
@@ -84,9 +102,8 @@ static WeftStatus apply_edits(WeftModel **model, const Texts *names, WeftError *
     if (classes)
         TRY(replace(model, change_head(*model, &changed, error), &changed));
     if (cuts.count || classes || labels) /* the old names are those of other outputs */
-        TRY(store_classes(names, model, error));
-    if (image_flag_was_given())
-        TRY(settle_recipe(model, NULL, error));
+        TRY(store_classes(names, &(WeftData){0}, model, error));
+    TRY(describe_images(model, error));
     for (size_t i = 0; i < metadata.count; i++)
         TRY(replace(model, set_entry(*model, metadata.items[i], &changed, error), &changed));
     return WEFT_OK;
@@ -102,10 +119,11 @@ static void describe(const WeftModel *model) {
 }
 
 static WeftStatus edit(const Texts *operands, WeftError *error) {
-    AUTO_TEXTS names = {0};
+    SCOPED_ARENA(scratch);
+    Names names = {0};
     WeftModel *model;
     if (labels)
-        TRY(read_labels(&names, error));
+        TRY(read_labels(&scratch, &names, error));
     TRY(check_flags(&names, error));
     TRY(weft_model_load(operands->items[0], &model, error));
     WeftStatus status = spare_model(model, operands->items[0], error);

@@ -1,9 +1,10 @@
 /* weft run: one run, whose results are written or summarized. */
 #include "commands.h"
-#include "images/folder.h"
 #include "images/images.h"
 #include "job/data/compare.h"
+#include "job/data/metadata.h"
 #include "job/data/outputs.h"
+#include "job/predict/scores.h"
 #include "train/training.h"
 
 #include <math.h>
@@ -101,12 +102,19 @@ static const FlagGroup result_flags = {
     .configure = add_anchors,
 };
 
-/* Of a model that names its classes, or whose only output is [batch, classes]. */
+/* Of a model that says that it classifies, or whose only output is [batch, classes]. */
 static bool wants_classes(const Session *session) {
-    const WeftPort *first = weft_model_output(session->model, 0);
-    bool has_only_scores = first && first->shape.rank == 2 && !weft_model_output(session->model, 1);
-    return top && !output && !anchors.count && !weft_program_loss_name(session->program) &&
-           (has_only_scores || has_classes(session->model) || flag_was_given("top"));
+    SCOPED_ARENA(scratch);
+    Classifier classifier;
+    if (!top || output || anchors.count || weft_program_loss_name(session->program) ||
+        classifier_of(session->model, &scratch, &classifier, NULL) != WEFT_OK || !classifier.output)
+        return false;
+    int rank = weft_model_output(session->model, 0)->shape.rank;
+    bool is_alone = !weft_model_output(session->model, 1);
+    if (count_scores(session->model, NULL) == 1)
+        return classifier.is_certain && rank <= 2;
+    return (is_alone && (rank == 2 || (rank < 0 && classifier.is_certain))) || classifier.names.count ||
+           flag_was_given("top");
 }
 
 /* A folder is one batch, which a model that declares another may take nonetheless. */
@@ -116,7 +124,8 @@ static WeftStatus fit_to_folder(Session *session, WeftError *error) {
         weft_program_loss_name(session->program))
         return WEFT_OK;
     WeftDataset *dataset;
-    TRY(session_dataset(session, &session->inputs, &dataset, error));
+    WeftData data = session_data(session, &session->inputs);
+    TRY(weft_dataset_open(&data, session->model, session->program, (WeftNotes){0}, &dataset, error));
     Samples samples = all_samples(dataset);
     bool takes_any = batch_can_be_freed(session->model, &samples, (size_t)port->shape.dims[0]);
     weft_dataset_free(dataset);
@@ -126,16 +135,16 @@ static WeftStatus fit_to_folder(Session *session, WeftError *error) {
 
 static WeftStatus run_once(Session *session, const char *path, WeftError *error) {
     TRY(session_load(session, path, error));
+    TRY(session_prepare_data(session, WEFT_FOR_RUNNING, error));
     TRY(session_compile(session, error));
     if (!weft_program_output_name(session->program, 0))
         return error_set(error, WEFT_INVALID, "the model has no outputs: name a tensor with --anchor");
-    ImageInput images;
-    bool has_images = find_image_input(session->model, &session->inputs, &images);
-    if (has_images && !wants_classes(session) && is_folder(images.path))
+    bool has_images = has_image_input(session);
+    if (has_images && !wants_classes(session))
         TRY(fit_to_folder(session, error));
     catch_interrupts(session->request);
     if (has_images && wants_classes(session))
-        return classify_images(session, &images, (size_t)top, error);
+        return classify_images(session, (size_t)top, error);
     if (top && flag_was_given("top"))
         return error_set(error, WEFT_INVALID,
                          "--top is for images, and does not go with --output, --anchor or --loss");

@@ -11,15 +11,19 @@ job_sources = files(
   'data/idx.c',
   'data/inputs.c',
   'data/kinds.c',
+  'data/labels.c',
+  'data/metadata.c',
   'data/npy.c',
   'data/outputs.c',
   'data/samples.c',
   'fixed_batch.c',
+  'predict/scores.c',
   'words.c',
 )
 job_dependencies = [threads, libm]
 
 # Each kind of data in a folder of its own adds to the four lists above.
+subdir('images')
 
 foreach name : job_packages
   job_dependencies += dependency(name)

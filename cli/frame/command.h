@@ -68,6 +68,7 @@ int commands_main(const Command *const commands[], int argc, char **argv);
 /* The one that is running. */
 const Command *current_command(void);
 bool flag_was_given(const char *name);
+const char *flag_argument(const char *name); /* the first, or NULL */
 
 /* --json: standard output is then one object. */
 extern const FlagGroup json_flags;

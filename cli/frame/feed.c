@@ -1,6 +1,9 @@
 /* Feeding a session's request: from files, and with made-up values where a command needs no data. */
+#include "frame/overwrites.h"
 #include "frame/session.h"
-#include "images/images.h"
+#include "job/data/metadata.h"
+#include "job/images/files.h"
+#include "job/images/recipe.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -70,13 +73,43 @@ const FlagGroup input_flags = {
     "Inputs",
     (const Flag[]){
         {"input", FLAG_LIST, &inputs, "DATA",
-         "[NAME=]FILE (.npy, .pb, IDX, JPEG or PNG), an .npz keyed by input name, or a folder of images or of input_0.pb, ...; repeatable",
+         "[NAME=]FILE (.npy, .pb, IDX or an image), an .npz keyed by input name, or a folder of images or of input_0.pb, ...; repeatable",
          'i'},
         {"dim", FLAG_LIST, &dims, "NAME=N", "fixes a free dimension where no data does; repeatable"},
         {0},
     },
     .configure = configure_inputs,
 };
+
+/* ---- Data sets ---- */
+
+WeftData session_data(const Session *session, const Texts *files) {
+    WeftData data = session->data;
+    data.inputs = texts_of(files);
+    data.n_inputs = files->count;
+    data.loss = flag_argument("loss");
+    data.prediction = flag_argument("prediction");
+    return data;
+}
+
+WeftStatus session_prepare_data(Session *session, WeftPurpose purpose, WeftError *error) {
+    SCOPED_ARENA(scratch);
+    static const char *const companions[] = {PROCESSOR_FILE, "tokenizer.json"};
+    for (size_t i = 0; i < COUNT(companions); i++) {
+        const char *path;
+        TRY(find_beside_model(session->model, companions[i], &scratch, &path, error));
+        if (path)
+            TRY(spare_file(path, error));
+    }
+    WeftData data = session_data(session, &session->inputs);
+    return weft_data_prepare(&data, purpose, &session->model, said_notes, error);
+}
+
+WeftStatus session_dataset(const Session *session, const Texts *files, WeftDataset **out, WeftError *error) {
+    note_idle_dims();
+    WeftData data = session_data(session, files);
+    return weft_dataset_open(&data, session->model, session->program, said_notes, out, error);
+}
 
 /* ---- Made-up inputs ---- */
 
@@ -178,16 +211,18 @@ WeftStatus session_set_inputs(Session *session, WeftError *error) {
 }
 
 static WeftStatus attach_images(Session *session, const ImageInput *input, WeftError *error) {
-    Recipe recipe;
-    TRY(recipe_of(session->model, input->name, &recipe, error));
-    TRY(recipe_check(&recipe, error));
+    /* A command that has no flags for images only times or draws the model, so any values will do. */
+    TRY(settle_recipe(&session->model, input->name, &session->data.images, WEFT_FOR_TRAINING, said_notes,
+                      error));
+    const WeftPort *port;
+    TRY(find_image_port(session->model, input->name, &port, error));
     Source *source = session->sources.items;
-    while (!same_text(source->port->name, recipe.port->name))
+    while (!same_text(source->port->name, port->name))
         source++;
     if (source->array)
         return error_set(error, WEFT_INVALID, "input '%s' is given twice: by %s and by %s",
                          source->port->name, source->array->origin, input->path);
-    return images_as_array(&recipe, input->path, &source->array, error);
+    return images_as_array(session->model, port, input->path, said_notes, &source->array, error);
 }
 
 /* Images come first, so that a bare FILE goes to an input that they have left. */
@@ -197,7 +232,7 @@ static WeftStatus open_sources(Session *session, WeftError *error) {
     TRY(sources_open(session->program, &session->sources, error));
     for (size_t i = 0; i < session->inputs.count; i++) {
         ImageInput input;
-        if (find_image_input(session->model, &(Texts){session->inputs.items + i, 1}, &input))
+        if (is_image_input(session->model, session->inputs.items[i], &input))
             TRY(attach_images(session, &input, error));
         else
             texts_add(&arrays, "%s", session->inputs.items[i]);

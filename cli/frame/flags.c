@@ -18,11 +18,15 @@ const GivenFlags *given_flags(void) {
     return &given;
 }
 
-bool flag_was_given(const char *name) {
+const char *flag_argument(const char *name) {
     for (size_t i = 0; i < given.arguments.count; i++)
         if (same_text(given.flags[i]->name, name))
-            return true;
-    return false;
+            return given.arguments.items[i];
+    return NULL;
+}
+
+bool flag_was_given(const char *name) {
+    return flag_argument(name);
 }
 
 /* ---- Values. Each parser returns NULL, or else what it wanted. ---- */

@@ -3,5 +3,5 @@
 
 #include "frame/common.h"
 
-/* `built` is its path below the program in a build tree, such as "images/weft-images.so". It stays loaded. */
+/* `built` is its path below the program in a build tree, such as "replicas/weft-mpi.so". It stays loaded. */
 WeftStatus module_symbol(const char *built, const char *symbol, const void **out, WeftError *error);

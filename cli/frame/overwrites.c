@@ -1,7 +1,7 @@
 #include "frame/overwrites.h"
 
 #include "frame/flags.h"
-#include "images/images.h"
+#include "job/images/files.h"
 #include <fnmatch.h>
 #include <fts.h>
 #include <sys/stat.h>

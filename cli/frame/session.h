@@ -38,6 +38,7 @@ struct Session {
     WeftTrainer *trainer; /* if it is set, the program and the request are its own */
     uint64_t seed;
     Texts inputs;    /* as given to --input */
+    WeftData data;   /* how they are prepared; session_data() adds the files */
     Sources sources; /* one for each input of the program, once it is fed */
     bool guessed;    /* a free dimension was taken to be 1 */
     json_t *json;    /* the object that --json prints; hooks may add to it */
@@ -48,6 +49,13 @@ WeftStatus session_open(Session *session, const char *path, Feed feed, WeftError
 
 /* Loads the model and makes the options: `configure` hooks. */
 WeftStatus session_load(Session *session, const char *path, WeftError *error);
+
+/* What the flags say about data, for these `files`. */
+WeftData session_data(const Session *session, const Texts *files);
+
+/* weft_data_prepare() for the session's own inputs, before compiling; and weft_dataset_open(), after it. */
+WeftStatus session_prepare_data(Session *session, WeftPurpose purpose, WeftError *error);
+WeftStatus session_dataset(const Session *session, const Texts *files, WeftDataset **out, WeftError *error);
 
 /* Makes the program and the request, in place of any earlier ones. */
 WeftStatus session_compile(Session *session, WeftError *error);

@@ -1,20 +1,21 @@
 /* The flags that say how images are prepared. */
 #include "images/images.h"
 
+#include "job/images/recipe.h"
 #include <math.h>
 #include <stdlib.h>
 
 static int64_t resize;
-static const char *crop, *mean, *deviation;
+static const char *stretch, *filter, *crop, *mean, *deviation;
 static double white;
-bool flips_images;
+static bool flips;
 
 /* One number for all, or else `count` of them. */
-static bool parse_numbers(const char *text, char separator, int count, double out[3]) {
+static bool parse_numbers(const char *text, int count, double out[3]) {
     int given = 0;
     for (char *end; given < count; text = end + 1) {
         out[given] = strtod(text, &end);
-        if (end == text || !isfinite(out[given++]) || (*end && *end != separator))
+        if (end == text || !isfinite(out[given++]) || (*end && *end != ','))
             return false;
         if (*end)
             continue;
@@ -25,25 +26,38 @@ static bool parse_numbers(const char *text, char separator, int count, double ou
     return false;
 }
 
-static WeftStatus apply_flags(Recipe *recipe, WeftError *error) {
-    double sides[3] = {recipe->height, recipe->width};
-    if (crop && (!parse_numbers(crop, ',', 2, sides) || fmax(fabs(sides[0]), fabs(sides[1])) > INT32_MAX ||
-                 sides[0] != floor(sides[0]) || sides[1] != floor(sides[1])))
-        return error_set(error, WEFT_INVALID, "--crop takes N or HEIGHT,WIDTH in pixels, not '%s'", crop);
-    if ((mean && !parse_numbers(mean, ',', recipe->channels, recipe->mean)) ||
-        (deviation && !parse_numbers(deviation, ',', recipe->channels, recipe->deviation)))
-        return error_set(error, WEFT_INVALID, "--mean and --std take one number%s",
-                         recipe->channels == 3 ? ", or three as R,G,B" : ", since the model has one channel");
-    recipe->height = (int)sides[0];
-    recipe->width = (int)sides[1];
-    recipe->resize = resize ? (int)resize : recipe->resize;
-    recipe->white = flag_was_given("white") ? white : recipe->white;
-    return recipe_check(recipe, error);
+static WeftStatus parse_sides(const char *flag, const char *text, int out[2], WeftError *error) {
+    double sides[3] = {0};
+    bool is_valid = !text || parse_numbers(text, 2, sides);
+    for (int i = 0; text && is_valid && i < 2; i++) {
+        is_valid = sides[i] >= 1 && sides[i] <= INT32_MAX && sides[i] == floor(sides[i]);
+        out[i] = is_valid ? (int)sides[i] : 0;
+    }
+    return is_valid ? WEFT_OK
+                    : error_set(error, WEFT_INVALID, "--%s takes N or HEIGHT,WIDTH in pixels, not '%s'", flag,
+                                text);
 }
 
-static char *list_channels(const Recipe *recipe, const double values[3]) {
-    return recipe->channels == 1 ? format_text("%g", values[0])
-                                 : format_text("%g,%g,%g", values[0], values[1], values[2]);
+WeftStatus image_options_from_flags(WeftImageOptions *out, WeftError *error) {
+    static double means[3], deviations[3];
+    *out = (WeftImageOptions){
+        .resize = (int)resize,
+        .filter = filter_named(filter),
+        .white = white,
+        .mean = mean ? means : NULL,
+        .deviation = deviation ? deviations : NULL,
+        .flips = flips,
+    };
+    TRY(parse_sides("stretch", stretch, out->stretch, error));
+    TRY(parse_sides("crop", crop, out->crop, error));
+    if (filter && !out->filter)
+        return error_set(error, WEFT_INVALID, "--filter takes bilinear, bicubic or lanczos, not '%s'",
+                         filter);
+    if (flag_was_given("white") && white == 0)
+        return error_set(error, WEFT_INVALID, "--white must be above 0");
+    if ((mean && !parse_numbers(mean, 3, means)) || (deviation && !parse_numbers(deviation, 3, deviations)))
+        return error_set(error, WEFT_INVALID, "--mean and --std take one number, or three as R,G,B");
+    return WEFT_OK;
 }
 
 bool image_flag_was_given(void) {
@@ -53,63 +67,41 @@ bool image_flag_was_given(void) {
     return false;
 }
 
-WeftStatus settle_recipe(WeftModel **model, const char *input, WeftError *error) {
-    Recipe recipe;
-    TRY(recipe_of(*model, input, &recipe, error));
-    TRY(apply_flags(&recipe, error));
-    AUTO_FREE char *means = list_channels(&recipe, recipe.mean);
-    AUTO_FREE char *deviations = list_channels(&recipe, recipe.deviation);
-    if (!has_recipe(*model) || image_flag_was_given())
-        say("images are prepared as with --resize %d --crop %d,%d --white %g --mean %s --std %s",
-            recipe.resize ? recipe.resize : MIN(recipe.height, recipe.width), recipe.height, recipe.width,
-            recipe.white, means, deviations);
-    return recipe_store(&recipe, model, error);
+bool has_image_input(const Session *session) {
+    for (size_t i = 0; i < session->inputs.count; i++)
+        if (is_image_input(session->model, session->inputs.items[i], &(ImageInput){0}))
+            return true;
+    return false;
 }
 
 static WeftStatus configure(Session *session, WeftError *error) {
-    ImageInput input;
-    if (find_image_input(session->model, &session->inputs, &input))
-        return settle_recipe(&session->model, input.name, error);
-    if (image_flag_was_given() || flips_images)
+    if ((image_flag_was_given() || flips) && !has_image_input(session))
         return error_set(error, WEFT_INVALID,
-                         "a flag for images is given, but no --input is a JPEG, a PNG or a folder of them");
-    return WEFT_OK;
+                         "a flag for images is given, but no --input is an image or a folder of them");
+    if (flips && flag_was_given("no-shuffle"))
+        return error_set(error, WEFT_INVALID,
+                         "--flip draws with the shuffle, so it does not go with --no-shuffle");
+    return image_options_from_flags(&session->data.images, error);
 }
 
 const FlagGroup image_flags = {
-    "Images",
+    "Images (by default as the model, or a preprocessor_config.json beside it, says)",
     (const Flag[]){
         {"resize", FLAG_COUNT, &resize, "N", "scale the shorter side to N (default: to cover the crop)"},
-        {"crop", FLAG_TEXT, &crop, "H,W", "take this much of the middle (default: the input's size, or 224)"},
+        {"stretch", FLAG_TEXT, &stretch, "H,W", "or scale both sides to these"},
+        {"filter", FLAG_TEXT, &filter, "bilinear|bicubic|lanczos", "for scaling (default: bilinear)"},
+        {"crop", FLAG_TEXT, &crop, "H,W", "take this much of the middle (default: the input's size)"},
         {"white", FLAG_NUMBER, &white, "X", "the value of a full pixel (default: 1, or 255 for bytes)"},
-        {"mean", FLAG_TEXT, &mean, "R,G,B", "then subtract this (default: ImageNet's for colour, or else 0)"},
+        {"mean", FLAG_TEXT, &mean, "R,G,B",
+         "then subtract this (default in training: ImageNet's for colour, or 0)"},
         {"std", FLAG_TEXT, &deviation, "R,G,B",
-         "and divide by this (default: ImageNet's for colour, or else 1)"},
+         "and divide by this (default in training: ImageNet's for colour, or 1)"},
         {0},
     },
     .configure = configure,
 };
 
-WeftStatus name_classes_after_folder(Session *session, WeftError *error) {
-    AUTO_TEXTS names = {0};
-    ImageInput input;
-    if (has_classes(session->model) || !find_image_input(session->model, &session->inputs, &input))
-        return WEFT_OK;
-    TRY(list_subfolders(input.path, &names, error));
-    return error_context(error, store_classes(&names, &session->model, error), "%s", input.path);
-}
-
-/* The classes are stored before compiling, so that the trained model is saved with them. */
-static WeftStatus configure_training(Session *session, WeftError *error) {
-    if (flips_images && flag_was_given("no-shuffle"))
-        return error_set(error, WEFT_INVALID,
-                         "--flip draws with the shuffle, so it does not go with --no-shuffle");
-    return name_classes_after_folder(session, error);
-}
-
 const FlagGroup augmentation_flags = {
     "Training on images",
-    (const Flag[]){
-        {"flip", FLAG_SWITCH, &flips_images, NULL, "mirror half of the images, anew in each epoch"}, {0}},
-    .configure = configure_training,
+    (const Flag[]){{"flip", FLAG_SWITCH, &flips, NULL, "mirror half of the images, anew in each epoch"}, {0}},
 };

@@ -1,8 +1,8 @@
 /* weft compare: the outputs of two models on the same inputs. */
 #include "job/data/compare.h"
 #include "commands.h"
-#include "images/folder.h"
 #include "images/images.h"
+#include "job/data/samples.h"
 #include "judge/checks.h"
 
 #include <math.h>
@@ -219,6 +219,8 @@ static WeftStatus compare_models(Comparison *c, const Texts *paths, WeftError *e
     while (c->n_sessions < SIDES) {
         Session *session = &c->sessions[c->n_sessions++];
         TRY(session_load(session, paths->items[c->n_sessions - 1], error));
+        TRY(error_context(error, session_prepare_data(session, WEFT_FOR_RUNNING, error), "%s",
+                          session->path));
         TRY(session_compile(session, error));
     }
     pair_outputs(c);
@@ -226,7 +228,7 @@ static WeftStatus compare_models(Comparison *c, const Texts *paths, WeftError *e
         return error_set(error, WEFT_INVALID, "%s has no outputs", paths->items[OLD]);
     const Session *old = &c->sessions[OLD];
     size_t size = (size_t)batch;
-    if (!size && (find_image_input(old->model, &old->inputs, &(ImageInput){0}) || has_many_batches(c)))
+    if (!size && (has_image_input(old) || has_many_batches(c)))
         size = MAX(declared_batch(c), 1);
     TRY(size ? run_in_batches(c, size, error) : run_whole(c, error));
     return report(c, error);

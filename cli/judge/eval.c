@@ -1,7 +1,8 @@
 /* weft eval: a model's loss and accuracy on a data set, and on each of its classes. */
 #include "commands.h"
-#include "images/folder.h"
 #include "images/images.h"
+#include "job/data/metadata.h"
+#include "job/data/samples.h"
 #include "judge/checks.h"
 #include "train/training.h"
 
@@ -60,10 +61,12 @@ static void report_class(json_t *result, const char *name, const Tally *tally) {
 }
 
 static WeftStatus report_classes(Session *session, const Classes *classes, WeftError *error) {
-    AUTO_TEXTS names = {0};
-    TRY(read_classes(session->model, &names, error));
+    SCOPED_ARENA(scratch);
+    Names names = {0};
+    TRY(read_classes(session->model, &scratch, &names, error));
     while (names.count < classes->count)
-        texts_add(&names, "%zu", names.count);
+        if (!names_add(&scratch, &names, "%zu", names.count))
+            return arena_error(&scratch, error);
     json_object_set_new(session->json, "classes", json_array());
     if (!wants_json)
         printf("\n%8s %9s %9s  %s\n", "labels", "recall", "precision", "class");
@@ -122,7 +125,7 @@ static WeftStatus fit_batch(Session *session, Samples *samples, WeftError *error
 static WeftStatus evaluate(Session *session, const char *path, WeftDataset **dataset, Classes *classes,
                            WeftError *error) {
     TRY(session_load(session, path, error));
-    TRY(name_classes_after_folder(session, error));
+    TRY(session_prepare_data(session, WEFT_FOR_JUDGING, error));
     weft_options_set_loss(session->options, loss, prediction);
     if (flag_was_given("ignore-index"))
         weft_options_set_ignore_index(session->options, ignore_index);

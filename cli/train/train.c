@@ -1,6 +1,5 @@
 /* weft train: from flags and files to a job. */
 #include "commands.h"
-#include "images/folder.h"
 #include "images/images.h"
 #include "memory/flags.h"
 #include "train/job.h"
@@ -110,6 +109,7 @@ static WeftStatus prepare_and_run(Job *job, const char *path, WeftError *error) 
     Session *session = job->session;
     TRY(session_load(session, path, error));
     TRY(check_flags(error));
+    TRY(session_prepare_data(session, WEFT_FOR_TRAINING, error));
     TRY(session_make_trainer(session, error));
     bool has_data = !dry_run || session->inputs.count;
     if (has_data) {

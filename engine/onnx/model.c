@@ -80,6 +80,11 @@ WeftStatus weft_model_check(const WeftModel *model, WeftError *error) {
     return error_copy(error, &model->obstacles);
 }
 
+const char *weft_model_path(const WeftModel *model) {
+    const Document *document = model->document;
+    return document->original ? weft_model_path(document->original) : document->path;
+}
+
 bool weft_model_reads_file(const WeftModel *model, const char *path) {
     return document_reads(model->document, path);
 }

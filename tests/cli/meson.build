@@ -16,13 +16,13 @@ cli_tests = files(
   'train.c',
   'usage.c',
 )
-if has_image_libraries
+if vips.found()
   cli_tests += files('images.c')
 endif
-if has_image_libraries and graphviz.found()
+if vips.found() and graphviz.found()
   cli_tests += files('tutorial.c')
 endif
-cli_test_depends = [weft_exe, make_models, classify_example, images_module, weft_graphviz]
+cli_test_depends = [weft_exe, make_models, classify_example, weft_graphviz]
 
 test(
   'cli',

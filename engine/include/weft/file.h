@@ -28,6 +28,9 @@ WEFT_API WEFT_NODISCARD WeftStatus weft_file_close(WeftFile *file, WeftStatus st
 WEFT_API WEFT_NODISCARD WeftStatus weft_file_open_growing(const char *path, bool keeps_contents, FILE **out,
                                                           WeftError *error);
 
+/* The path that it, or the model that it is an edit of, was loaded from; NULL if there is none. */
+WEFT_API const char *weft_model_path(const WeftModel *model);
+
 /* Whether `path` leads to the model's own file or to its external data, under whatever name. */
 WEFT_API bool weft_model_reads_file(const WeftModel *model, const char *path);
 

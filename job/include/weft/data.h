@@ -3,6 +3,7 @@
 #ifndef WEFT_DATA_H
 #define WEFT_DATA_H
 
+#include <weft/images.h>
 #include <weft/train.h>
 
 /* Where the library says what a user would want to know, a line at a time. Without `say`, it is silent. */
@@ -33,6 +34,14 @@ typedef struct WeftDataset {
     /* A number that changes with any sample or label, by which a checkpoint knows its data. It is for data
      * that is slow to read: without it, the columns are read. */
     WeftStatus (*identify)(struct WeftDataset *self, uint64_t *out, WeftError *error);
+
+    /* What the data set itself may hold in memory while it gives batches of `batch`. It may read every file's
+     * header, so it is asked only under a memory limit. */
+    WeftStatus (*measure)(struct WeftDataset *self, size_t batch, size_t *bytes, WeftError *error);
+
+    /* What a sample is called in predictions, under `name_title`. It lasts until the next call. */
+    WeftStatus (*name)(struct WeftDataset *self, size_t sample, const char **out, WeftError *error);
+    const char *name_title;
 } WeftDataset;
 
 /* Where samples come from, and how they are prepared. Zero is the default of every field. */
@@ -40,6 +49,11 @@ typedef struct {
     const char *const *inputs; /* each as the command line's --input */
     size_t n_inputs;
     const char *target; /* the file that a built-in loss compares with, unless the inputs hold that too */
+
+    /* As for weft_options_set_loss(): they say what labels must become. */
+    const char *loss, *prediction;
+
+    WeftImageOptions images;
 } WeftData;
 
 typedef enum { WEFT_FOR_RUNNING, WEFT_FOR_JUDGING, WEFT_FOR_TRAINING } WeftPurpose;
