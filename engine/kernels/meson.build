@@ -7,7 +7,6 @@ simd_sources += files(
   'linear/cells.c',
   'linear/gemm.c',
   'linear/narrow.c',
-  'linear/paired.c',
   'linear/rows.c',
   'math/blocks.c',
   'math/random.c',

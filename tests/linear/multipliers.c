@@ -33,14 +33,11 @@ static Problem *random_problem(const Multiplier *m, size_t depth, uint64_t *seed
 }
 
 static void solve(const Multiplier *m, Problem *p) {
-    float balance[MOST_DEPTH];
     void *rows = malloc(m->rows_bytes(p->rows, p->depth)),
          *panel = malloc(m->panels_bytes(p->depth, p->columns));
     ck_assert(rows && panel);
-    if (m->find_balance)
-        m->find_balance(balance, p->right, p->depth, p->columns);
-    m->pack_rows(rows, p->left, p->rows, p->depth, balance);
-    m->pack_panel(panel, p->right, p->depth, p->columns, balance);
+    m->pack_rows(rows, p->left, p->rows, p->depth);
+    m->pack_panel(panel, p->right, p->depth, p->columns);
     m->multiply(
         &(PanelProduct){p->rows, p->columns, p->depth, rows, .panel = panel, .out = {p->c, p->columns}});
     ck_assert_float_eq(p->c[p->rows * p->columns], 0);
@@ -55,23 +52,8 @@ static double as_bfloat16(double x) {
     return ldexp(nearbyint(fraction * 256), exponent - 8);
 }
 
-/* Pairing scales each row of B by its largest element, and then treats a column as if all of its elements
- * were as large as its largest. */
-static double paired_size(const Problem *p, const double *largest, size_t r, size_t n) {
-    double row_size = 0, share = 0;
-    for (size_t k = 0; k < p->depth; k++) {
-        row_size += fabsf(*element(p->left, r, k)) * largest[k];
-        share = fmax(share, fabsf(*element(p->right, k, n)) / largest[k]);
-    }
-    return row_size * share / 2;
-}
-
 /* Each error is small beside the sum of the magnitudes of the terms, and so zero where they all are. */
-static void check_solution(const Problem *p, Method method, const char *what, bool has_uneven_columns) {
-    double largest[MOST_DEPTH] = {0};
-    for (size_t k = 0; k < p->depth; k++)
-        for (size_t n = 0; n < p->columns; n++)
-            largest[k] = fmax(largest[k], fabsf(*element(p->right, k, n)));
+static void check_solution(const Problem *p, Method method, const char *what) {
     for (size_t r = 0; r < p->rows; r++)
         for (size_t n = 0; n < p->columns; n++) {
             double sum = 0, size = 0;
@@ -81,8 +63,6 @@ static void check_solution(const Problem *p, Method method, const char *what, bo
                 sum += term;
                 size += fabs(term);
             }
-            if (method == METHOD_PAIRED && has_uneven_columns)
-                size = paired_size(p, largest, r, n);
             if (!(fabs(p->c[r * p->columns + n] - sum) <= 2e-6 * size))
                 ck_abort_msg("%s, method %d, depth %zu: (%zu, %zu) is %g, not %g", what, method, p->depth, r,
                              n, p->c[r * p->columns + n], sum);
@@ -122,10 +102,9 @@ static void mix_units(Problem *p, uint64_t *seed) {
 static const struct {
     const char *name;
     void (*distort)(Problem *p, uint64_t *seed);
-    bool has_uneven_columns;
 } distortions[] = {
     {"even sizes", leave_alone},
-    {"rows and columns of all sizes", scale_rows_and_columns, true},
+    {"rows and columns of all sizes", scale_rows_and_columns},
     {"features in different units", mix_units},
 };
 
@@ -135,11 +114,11 @@ TEST_EACH(products_are_accurate, distortions) {
     for (Isa isa = 0; isa < ISA_COUNT; isa++)
         for (Method method = 0; method <= METHOD_BFLOAT16 && isa_available(isa); method++) {
             const Multiplier *m = multiplier_for(method, isa);
-            for (size_t i = 0; m->multiply && i < 2 * COUNT(depths); i++) {
+            for (size_t i = 0; i < 2 * COUNT(depths); i++) {
                 Problem *p = random_problem(m, depths[i / 2], &seed);
                 distortions[row].distort(p, &seed);
                 solve(m, p);
-                check_solution(p, method, distortions[row].name, distortions[row].has_uneven_columns);
+                check_solution(p, method, distortions[row].name);
                 free(p);
             }
         }

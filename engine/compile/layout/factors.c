@@ -12,7 +12,7 @@ static Value *pack_product(Builder *b, const Node *node) {
     /* A weight that is broadcast would be packed once for each use, and anew for each batch size. */
     f.product.b_is_packed = value_is_constant(weight) && factor->batches * factor->depth * factor->columns <=
                                                              (size_t)value_elements(weight);
-    factor->method = choose_method(&f.product, f.product.b_is_packed, b->options, b->isa);
+    factor->method = choose_method(factor->depth, b->options);
     if (f.product.b_is_packed)
         f.in[PRODUCT_B] = op_pack_factor(b, weight, factor);
     return f.product.b_is_packed || factor->method != METHOD_PLAIN ? op_fused_product(b, &f) : NULL;

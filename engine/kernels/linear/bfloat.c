@@ -38,7 +38,7 @@ INLINE Words pair_up(const float *low, size_t low_count, const float *high, size
     return rounded(vec_load_upto(low, low_count)) >> 16 | rounded(vec_load_upto(high, high_count));
 }
 
-static void pack_rows(void *to, Matrix a, size_t rows, size_t depth, const float *balance) {
+static void pack_rows(void *to, Matrix a, size_t rows, size_t depth) {
     size_t chunks = CEIL_DIV(depth, CHUNK);
     float copied[LANES * CHUNK];
     for (size_t first = 0; first < rows; first += LANES)
@@ -55,7 +55,7 @@ static void pack_rows(void *to, Matrix a, size_t rows, size_t depth, const float
         }
 }
 
-static void pack_panel(void *to, Matrix b, size_t depth, size_t columns, const float *balance) {
+static void pack_panel(void *to, Matrix b, size_t depth, size_t columns) {
     Words *words = to;
     float copied[CHUNK * PANEL_COLUMNS];
     for (size_t k = 0; k < depth; k += CHUNK) {

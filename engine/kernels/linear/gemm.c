@@ -194,11 +194,11 @@ static size_t panels_bytes(size_t depth, size_t columns) {
     return depth * ROUND_UP(columns, LANES) * sizeof(float);
 }
 
-static void pack_rows(void *to, Matrix a, size_t rows, size_t depth, const float *balance) {
+static void pack_rows(void *to, Matrix a, size_t rows, size_t depth) {
     copy(to, depth, a, rows, depth);
 }
 
-static void pack_panel(void *to, Matrix b, size_t depth, size_t columns, const float *balance) {
+static void pack_panel(void *to, Matrix b, size_t depth, size_t columns) {
     pack(to, b, depth, columns);
 }
 

@@ -25,16 +25,11 @@ typedef struct {
     size_t (*rows_bytes)(size_t rows, size_t depth);
     size_t (*panels_bytes)(size_t depth, size_t columns);
 
-    /* NULL if none is needed. Otherwise it gives one factor for each row of B, from all of B's columns, and
-     * packing takes those of its own rows. */
-    void (*find_balance)(float *balance, Matrix b, size_t depth, size_t columns);
-
-    void (*pack_rows)(void *to, Matrix a, size_t rows, size_t depth, const float *balance);
-    void (*pack_panel)(void *to, Matrix b, size_t depth, size_t columns, const float *balance);
+    void (*pack_rows)(void *to, Matrix a, size_t rows, size_t depth);
+    void (*pack_panel)(void *to, Matrix b, size_t depth, size_t columns);
 
     void (*multiply)(const PanelProduct *product);
 } Multiplier;
 
 DECLARE_KERNELS(Multiplier, plain_multiplier);
 DECLARE_KERNELS(Multiplier, bfloat_multiplier);
-DECLARE_KERNELS(Multiplier, paired_multiplier); /* empty unless vectors have 64 bytes */

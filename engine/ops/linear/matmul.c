@@ -81,7 +81,7 @@ static WeftStatus matmul_lower(Lowering *l, const Node *node) {
     Product p = product_of(node->in[0], node->in[1], false, &a, &b);
     GenericArgs args = {p, node->in[0]->type};
     if (args.type == WEFT_FLOAT32) {
-        p.b.method = choose_method(&p, false, l->options, l->isa);
+        p.b.method = choose_method(p.b.depth, l->options);
         return emit_product(l, &p);
     }
     return emit(l, (Task){type_is_float(args.type) ? real_tile : integer_tile,

@@ -2,7 +2,7 @@
 #include "ops/linear/linear.h"
 #include "ops/linear/product.h"
 
-enum { DEPTH_UNIT = 96 }; /* whole vectors, pairs and triples for every multiplier */
+enum { DEPTH_UNIT = 96 }; /* whole vectors and chunks for every multiplier */
 
 Packing packing_for(const Factor *factor, Isa isa) {
     const Multiplier *multiplier = multiplier_for(factor->method, isa);
@@ -10,7 +10,6 @@ Packing packing_for(const Factor *factor, Isa isa) {
     size_t depth = MAX(p.depth, 1);
     p.block_depth = MIN(even_part(depth, MOST_DEPTH, DEPTH_UNIT), depth);
     p.n_blocks = CEIL_DIV(depth, p.block_depth);
-    p.balance_bytes = multiplier->find_balance ? ROUND_UP(depth * sizeof(float), CACHE_LINE) : 0;
     p.block_bytes = multiplier->panels_bytes(p.block_depth, p.columns);
     p.bytes = packing_offset(&p, p.n_blocks - 1, p.columns);
     return p;
@@ -18,35 +17,14 @@ Packing packing_for(const Factor *factor, Isa isa) {
 
 size_t packing_offset(const Packing *packing, size_t block, size_t column) {
     Range k = packing_block(packing, block);
-    return packing->balance_bytes + block * packing->block_bytes +
+    return block * packing->block_bytes +
            packing->multiplier->panels_bytes(k.end - k.first, column);
 }
 
 typedef struct {
     Factor factor;
     Packing packing;
-    size_t per_tile;
 } PackArgs;
-
-static void balance_tile(const Tile *tile) {
-    const PackArgs *args = tile->args;
-    Range k = tile_range(tile->index, args->per_tile, args->factor.depth);
-    Matrix b = matrix_from(stack_matrix(&args->factor.stack, tile->in[0], 0), k.first, 0);
-    args->packing.multiplier->find_balance((float *)tile->out[0] + k.first, b, k.end - k.first,
-                                           args->factor.columns);
-}
-
-WeftStatus emit_balance(Lowering *l, const Factor *factor, Slot *b, Slot **balance) {
-    PackArgs args = {*factor, packing_for(factor, l->isa), factor->stack.row_stride == 1 ? 192 : 64};
-    *balance = NULL;
-    if (!args.packing.balance_bytes)
-        return WEFT_OK;
-    *balance = slot_temporary(l, args.packing.balance_bytes);
-    return emit(l, (Task){balance_tile, CEIL_DIV(factor->depth, args.per_tile), ARGS(args), .in = SLOTS(b),
-                          .out = SLOTS(*balance)});
-}
-
-/* ---- PackFactor ---- */
 
 static void pack_tile(const Tile *tile) {
     const PackArgs *args = tile->args;
@@ -55,12 +33,9 @@ static void pack_tile(const Tile *tile) {
     size_t batch = tile->index / panels / packing->n_blocks, block = tile->index / panels % packing->n_blocks;
     Range n = tile_range(tile->index % panels, width, packing->columns), k = packing_block(packing, block);
     char *to = (char *)tile->out[0] + batch * packing->bytes;
-    const float *balance = tile->in[1] ? (const float *)tile->in[1] + k.first : NULL;
-    if (balance && n.first == 0)
-        memcpy((float *)to + k.first, balance, (k.end - k.first) * sizeof(float));
     Matrix b = matrix_from(stack_matrix(&args->factor.stack, tile->in[0], batch), k.first, n.first);
     packing->multiplier->pack_panel(to + packing_offset(packing, block, n.first), b, k.end - k.first,
-                                    n.end - n.first, balance);
+                                    n.end - n.first);
 }
 
 static void pack_infer(Builder *b, Node *node) {
@@ -70,11 +45,9 @@ static void pack_infer(Builder *b, Node *node) {
 
 WeftStatus emit_packing(Lowering *l, const Factor *factor, Slot *source, Slot *packed) {
     PackArgs args = {*factor, packing_for(factor, l->isa)};
-    Slot *balance;
-    TRY(emit_balance(l, factor, source, &balance));
     size_t panels = CEIL_DIV(factor->columns, args.packing.multiplier->panel_columns);
     return emit(l, (Task){pack_tile, factor->batches * args.packing.n_blocks * panels, ARGS(args),
-                          .in = SLOTS(source, balance), .out = SLOTS(packed)});
+                          .in = SLOTS(source), .out = SLOTS(packed)});
 }
 
 static WeftStatus pack_lower(Lowering *l, const Node *node) {

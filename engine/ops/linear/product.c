@@ -14,31 +14,12 @@ enum {
 };
 
 const Multiplier *multiplier_for(Method method, Isa isa) {
-    if (method == METHOD_BFLOAT16)
-        return PICK_KERNELS(bfloat_multiplier, isa);
-    return method == METHOD_PAIRED ? PICK_KERNELS(paired_multiplier, isa)
-                                   : PICK_KERNELS(plain_multiplier, isa);
+    return method == METHOD_BFLOAT16 ? PICK_KERNELS(bfloat_multiplier, isa) : PICK_KERNELS(plain_multiplier, isa);
 }
 
-/* Intel's cores add and multiply whole vectors in the same units, so pairing gains nothing there. */
-static bool pairing_pays(Isa isa) {
-#ifdef __x86_64__
-    if (isa == ISA_AVX512)
-        return __builtin_cpu_is("amd");
-#endif
-    return isa == ISA_WIDE;
-}
-
-Method choose_method(const Product *product, bool b_is_constant, const WeftOptions *options, Isa isa) {
-    const Factor *b = &product->b;
+Method choose_method(size_t depth, const WeftOptions *options) {
     /* Shallow products gain nothing, and include those that turn positions into angles. */
-    if (options->linear.bfloat16 && b->depth >= 16)
-        return METHOD_BFLOAT16;
-    /* Packing in every run takes two more passes and tasks, which only a larger product repays. */
-    bool repays_packing =
-        b_is_constant || (product->rows >= 96 && product->rows * b->depth * b->columns >= 1 << 25);
-    bool is_large = b->batches == 1 && b->depth >= 96 && b->columns >= 96 && repays_packing;
-    return is_large && options->optimize && pairing_pays(isa) ? METHOD_PAIRED : METHOD_PLAIN;
+    return options->linear.bfloat16 && depth >= 16 ? METHOD_BFLOAT16 : METHOD_PLAIN;
 }
 
 Product product_of(Value *left, Value *right, bool traces, View *a, View *b) {
@@ -76,13 +57,6 @@ typedef struct {
     size_t panel_scratch; /* the bytes before the packed rows */
 } Tiling;
 
-/* The task's operands are the node's, and then the balance: alone, or as the start of the packed factor. */
-enum { PRODUCT_BALANCE = PRODUCT_INPUTS };
-
-static const float *balance_from(const Tiling *t, const void *balance, size_t k) {
-    return t->packing.balance_bytes ? (const float *)balance + k : NULL;
-}
-
 /* Where a strip lies among the rows that a task has packed. */
 static size_t rows_offset(const Tiling *t, size_t block, size_t row) {
     const Multiplier *m = t->packing.multiplier;
@@ -103,7 +77,7 @@ static void pack_rows_tile(const Tile *tile) {
     Range k = packing_block(&t->packing, block);
     Matrix a = matrix_from(stack_matrix(&t->product.a, tile->in[0], 0), m.first, k.first);
     t->packing.multiplier->pack_rows((char *)tile->out[0] + rows_offset(t, block, m.first), a,
-                                     m.end - m.first, k.end - k.first, balance_from(t, tile->in[1], k.first));
+                                     m.end - m.first, k.end - k.first);
 }
 
 /* What one tile does for one matrix of the batch. */
@@ -138,8 +112,7 @@ static void find_rows(const Tile *tile, const Patch *patch, size_t block, PanelP
     p->a = matrix_from(stack_matrix(&t->product.a, tile->in[PRODUCT_A], patch->batch), patch->m.first, k);
     if (t->row_source == ROWS_PACKED_BY_TILE) {
         char *rows = (char *)tile->scratch + t->panel_scratch;
-        t->packing.multiplier->pack_rows(rows, p->a, p->rows, p->depth,
-                                         balance_from(t, tile->in[PRODUCT_BALANCE], k));
+        t->packing.multiplier->pack_rows(rows, p->a, p->rows, p->depth);
         p->packed_rows = rows;
     }
 }
@@ -162,10 +135,8 @@ static void find_panel(const Tile *tile, const Patch *patch, size_t block, size_
         p->panel = packed_panel(tile, patch, block, column);
         return;
     }
-    const float *balance =
-        balance_from(t, tile->in[PRODUCT_BALANCE], packing_block(&t->packing, block).first);
     t->packing.multiplier->pack_panel(tile->scratch, panel_source(tile, patch, block, column), p->depth,
-                                      p->columns, balance);
+                                      p->columns);
     p->panel = tile->scratch;
 }
 
@@ -256,18 +227,14 @@ WeftStatus emit_product(Lowering *l, const Product *product) {
     choose_tile(&t);
     t.row_source = choose_row_source(&t);
 
-    Slot *in[PRODUCT_BALANCE + 1] = {0};
+    Slot *in[PRODUCT_INPUTS] = {0};
     all_slots(l, l->node, PRODUCT_INPUTS, in);
-    if (product->b_is_packed) {
-        in[PRODUCT_BALANCE] = in[PRODUCT_B];
-    } else {
-        TRY(emit_balance(l, &product->b, in[PRODUCT_B], &in[PRODUCT_BALANCE]));
+    if (!product->b_is_packed)
         t.panel_scratch = m->panels_bytes(t.packing.block_depth, m->panel_columns);
-    }
     if (t.row_source == ROWS_PACKED_BY_TASK) {
         Slot *rows = slot_temporary(l, rows_offset(&t, t.packing.n_blocks - 1, product->rows));
         size_t tiles = t.packing.n_blocks * CEIL_DIV(product->rows, rows_per_packing_tile(&t));
-        TRY(emit(l, (Task){pack_rows_tile, tiles, ARGS(t), .in = SLOTS(in[PRODUCT_A], in[PRODUCT_BALANCE]),
+        TRY(emit(l, (Task){pack_rows_tile, tiles, ARGS(t), .in = SLOTS(in[PRODUCT_A]),
                            .out = SLOTS(rows)}));
         in[PRODUCT_A] = rows;
     }

@@ -5,7 +5,7 @@
 #include "kernels/linear/multiplier.h"
 #include "ops/linear/view.h"
 
-typedef enum { METHOD_PLAIN, METHOD_PAIRED, METHOD_BFLOAT16 } Method;
+typedef enum { METHOD_PLAIN, METHOD_BFLOAT16 } Method;
 
 const Multiplier *multiplier_for(Method method, Isa isa);
 
@@ -33,8 +33,8 @@ enum { PRODUCT_A, PRODUCT_B, PRODUCT_BIAS, PRODUCT_RESIDUAL, PRODUCT_INPUTS };
 /* The product that MatMul computes, and the views that its strides refer to. */
 Product product_of(Value *left, Value *right, bool traces, View *a, View *b);
 
-/* The fastest way that the options allow. For a constant B it does not depend on the rows. */
-Method choose_method(const Product *product, bool b_is_constant, const struct WeftOptions *options, Isa isa);
+/* The fastest way that the options allow, for products of that depth. */
+Method choose_method(size_t depth, const struct WeftOptions *options);
 
 /* Takes the operands from the node. */
 WeftStatus emit_product(Lowering *l, const Product *product);
@@ -46,12 +46,12 @@ static inline size_t even_part(size_t total, size_t most, size_t unit) {
 
 /* ---- Packed factors ---- */
 
-/* A packed matrix is its balance, if it has one, and then the panels of each block of the depth in turn. */
+/* A packed matrix is the panels of each block of the depth in turn. */
 typedef struct {
     const Multiplier *multiplier;
     size_t depth, columns;
     size_t block_depth, n_blocks;
-    size_t balance_bytes, block_bytes, bytes;
+    size_t block_bytes, bytes;
 } Packing;
 
 Packing packing_for(const Factor *factor, Isa isa);
@@ -62,9 +62,6 @@ static inline Range packing_block(const Packing *packing, size_t block) {
 
 /* Where the panel that starts at `column` lies. */
 size_t packing_offset(const Packing *packing, size_t block, size_t column);
-
-/* Emits the task that finds the balance of `b`. `*balance` is NULL if the method has none. */
-WeftStatus emit_balance(Lowering *l, const Factor *factor, Slot *b, Slot **balance);
 
 WeftStatus emit_packing(Lowering *l, const Factor *factor, Slot *source, Slot *packed);
 

@@ -1,4 +1,4 @@
-/* Convolutions on the packed tiles of matrix products: paired, or bfloat16. A tile copies the windows of one
+/* Convolutions on the bfloat16 tiles of matrix products. A tile copies the windows of one
  * box of pixels into its scratch, so no unfolded image ever exists. */
 #include "ir/formulas.h"
 #include "ops/vision/conv_tasks.h"
@@ -11,7 +11,7 @@ static Factor factor_of(const ConvPlan *plan) {
     const Convolution *conv = &plan->conv;
     size_t depth = window_size(&conv->window) * conv->inputs;
     Stack stack = conv->window.is_transposed ? (Stack){0, conv->outputs, 1} : (Stack){0, 1, depth};
-    return (Factor){1, depth, conv->outputs, stack, plan->method};
+    return (Factor){1, depth, conv->outputs, stack, METHOD_BFLOAT16};
 }
 
 Value *op_pack_unfolded_weights(Builder *b, const ConvPlan *plan, Value *weights) {
@@ -53,8 +53,7 @@ static void multiply_block(const Tile *tile, Matrix rows, Range pixels, Range co
     Range depth = packing_block(packing, block);
     PanelProduct p = {pixels.end - pixels.first, .depth = depth.end - depth.first,
                       .packed_rows = tile->scratch};
-    const float *balance = packing->balance_bytes ? (const float *)weights + depth.first : NULL;
-    multiplier->pack_rows(tile->scratch, matrix_from(rows, 0, depth.first), p.rows, p.depth, balance);
+    multiplier->pack_rows(tile->scratch, matrix_from(rows, 0, depth.first), p.rows, p.depth);
     for (size_t n = columns.first; n < columns.end; n += p.columns) {
         p.columns = MIN(columns.end - n, multiplier->panel_columns);
         p.panel = weights + packing_offset(packing, block, n);

@@ -115,26 +115,16 @@ static ConvPlan cheapest_plan(const Builder *b, const Convolution *conv, bool is
     return best;
 }
 
-/* Pairing saves so much of a product that it repays unfolding and packing, if few taps fall on padding. */
-static bool pairing_pays(const Convolution *conv, const Value *weights) {
-    const WindowAxis *width = &conv->window.axes[WINDOW_AXES - 1];
-    return value_is_constant(weights) && width->pad * width->pad <= width->in * width->size / 16 + 1;
-}
-
-/* A direct convolution becomes an unfolded one if matrix products have a better way than the plain tile. */
-static void consider_unfolding(const Builder *b, ConvPlan *plan, const Value *weights) {
+/* A direct convolution becomes an unfolded one if its products may be in bfloat16. */
+static void consider_unfolding(const Builder *b, ConvPlan *plan) {
     const Convolution *conv = &plan->conv;
     const Window *window = &conv->window;
     bool has_gaps =
         window->is_transposed && window->axes[0].stride * window->axes[1].stride * window->axes[2].stride > 1;
     if (plan->algorithm != CONV_DIRECT || conv->groups > 1 || has_gaps)
         return;
-    Product product = {.b = {1, window_size(window) * conv->inputs, conv->outputs}};
-    Method method = choose_method(&product, true, b->options, b->isa);
-    if (method == METHOD_BFLOAT16 || (method == METHOD_PAIRED && pairing_pays(conv, weights))) {
+    if (choose_method(window_size(window) * conv->inputs, b->options) == METHOD_BFLOAT16)
         plan->algorithm = CONV_UNFOLDED;
-        plan->method = method;
-    }
 }
 
 enum { LEAST_STREAMED_BYTES = 1 << 19, MOST_STREAMED_TAPS = 36 };
@@ -163,7 +153,7 @@ Value *op_packed_conv(Builder *b, Convolution conv, Value *x, Value *weights, Va
             op_reshape(b, on_diagonal(b, op_reshape(b, weights, apart), joined), conv_weights_shape(&conv));
     }
     ConvPlan plan = cheapest_plan(b, &conv, false);
-    consider_unfolding(b, &plan, weights);
+    consider_unfolding(b, &plan);
     if (streaming_pays(b, &plan, weights))
         plan = (ConvPlan){conv, CONV_STREAMED};
     else if (plan.algorithm == CONV_UNFOLDED)

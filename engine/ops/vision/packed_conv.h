@@ -22,10 +22,7 @@ typedef enum {
 typedef struct {
     Convolution conv;
     ConvAlgorithm algorithm;
-    union {
-        int32_t patch;  /* the side of Winograd's patches */
-        int32_t method; /* of an unfolded convolution's products */
-    };
+    int32_t patch; /* the side of Winograd's patches */
     union {
         int32_t transforms_ahead; /* Winograd's weights are stored transformed */
         int32_t splits;           /* of a weight gradient */
