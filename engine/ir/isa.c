@@ -12,14 +12,32 @@ static const char *const names[ISA_COUNT] = {"baseline", "avx2", "avx512", "wide
 
 extern const bool wide_kernels_are_linked __attribute__((weak));
 
+#ifdef __x86_64__
+static bool f16c_is_present;
+
+/* Clang's __builtin_cpu_supports() does not know it, and in a virtual machine CPUID is too slow to repeat. */
+static void ask_for_f16c(void) {
+    unsigned eax, ebx, ecx, edx;
+    f16c_is_present = __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
+}
+
+static bool has_f16c(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, ask_for_f16c);
+    return f16c_is_present;
+}
+#endif
+
 bool isa_available(Isa isa) {
     if (isa == ISA_WIDE)
         return &wide_kernels_are_linked != NULL;
 #ifdef __x86_64__
+    /* Every extension that meson.build lets the compiler use: a hypervisor may hide any of them. */
+    bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && has_f16c();
     if (isa == ISA_AVX2)
-        return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+        return has_avx2;
     if (isa == ISA_AVX512)
-        return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+        return has_avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
                __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
 #endif
     return isa == ISA_BASELINE;
