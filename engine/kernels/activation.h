@@ -43,7 +43,7 @@ INLINE Vec vec_activate(Activation a, Vec x) {
     case ACTIVATION_GELU_TANH:
         return vec_gelu_tanh(x);
     case ACTIVATION_SWISH:
-        return x / (1 + vec_exp(x * -a.alpha));
+        return x / vec_one_plus_exp(x * -a.alpha);
     case ACTIVATION_HARD_SIGMOID:
         return vec_clamp(x * a.alpha + a.beta, 0, 1);
     case ACTIVATION_HARD_SWISH:

@@ -74,6 +74,22 @@ INLINE Vec vec_select(IntVec mask, Vec yes, Vec no) {
     return (Vec)((mask & (IntVec)yes) | (~mask & (IntVec)no));
 }
 
+INLINE bool vec_any(IntVec mask) {
+#if defined(__AVX512F__)
+    return _mm512_test_epi32_mask((__m512i)mask, (__m512i)mask);
+#elif defined(__AVX2__)
+    return _mm256_movemask_ps((Vec)mask);
+#else
+    int32_t any = 0;
+    UNROLL for (int i = 0; i < LANES; i++) any |= mask[i];
+    return any;
+#endif
+}
+
+INLINE IntVec vec_is_nan(Vec v) {
+    return v != v; /* NOLINT(misc-redundant-expression): NaN */
+}
+
 /* Both give `b` if either is NaN, so put the data second to keep its NaNs. */
 INLINE Vec vec_max(Vec a, Vec b) {
 #if defined(__AVX512F__)

@@ -1,6 +1,6 @@
 /* Elementary functions of a vector. Only for files in `simd_sources`.
  * Each is good to a few units in the last place, keeps NaN, and takes its limit at the infinities.
- * The polynomials are minimax fits over the reduced ranges. Denormals count as zero, as in all tiles. */
+ * The polynomials are minimax fits over the reduced ranges. */
 #pragma once
 
 #include "kernels/gelu.h"
@@ -45,36 +45,48 @@ INLINE Vec vec_sqrt(Vec x) {
 /* Adding this leaves a small number's nearest integer in the low bits of the sum. */
 #define ROUNDING_SHIFT 12582912.0f
 
-/* x 2^n, for x near 1 and n from -127 to 128; `shifted` is n + ROUNDING_SHIFT. */
-INLINE Vec vec_times_power_of_two(Vec x, Vec shifted) {
-#if defined(__AVX512F__)
-    return _mm512_scalef_ps(x, shifted - ROUNDING_SHIFT);
-#else
+/* 2^(n + bias), or exactly 0 if that exponent is -127; `shifted` is n + ROUNDING_SHIFT. */
+INLINE Vec vec_power_of_two(Vec shifted, IntVec bias) {
     typedef uint32_t Bits __attribute__((vector_size(VEC_BYTES)));
-    Bits half = (Bits)vec_max(vec_splat(ROUNDING_SHIFT - 126), shifted) + 126; /* 2^128 is no float */
-    return (x + x) * (Vec)(half << 23);
-#endif
+    return (Vec)(((Bits)shifted + (Bits)(bias + 127)) << 23);
 }
 
-INLINE Vec vec_exp(Vec x) {
-    x = vec_clamp(x, -88, 89);
+/* e^x = p 2^n, but 2^n need not be a normal float. So it is applied as 2^-bias and 2^(n + bias). Each caller
+ * clamps x to where the second is exactly 0: a masked score then costs no slow underflow. */
+INLINE Vec vec_exp_with_bias(Vec x, IntVec bias) {
     Vec shifted = x * (float)M_LOG2E + ROUNDING_SHIFT, n = shifted - ROUNDING_SHIFT;
     Vec r = x - n * 0.693359375f + n * 2.12194440e-4f; /* log 2 in two parts, of which the first is exact */
     Vec p = VEC_POLYNOMIAL(r, 0.00829031765f, 0.0418979875f, 0.166676365f, 0.499991491f, 0.999999707f, 1);
-    return vec_times_power_of_two(p, shifted);
+    return p * vec_power_of_two((Vec){0}, -bias) * vec_power_of_two(shifted, bias);
 }
 
-/* 2^x, for x below 128 and no less than -1e6. */
+INLINE Vec vec_exp(Vec x) {
+    return vec_exp_with_bias(vec_clamp(x, -132.4f, 89), ((x < 0) & 65) - 1);
+}
+
+/* Quicker, for x <= 0. */
+INLINE Vec vec_exp_nonpositive(Vec x) {
+    return vec_exp_with_bias(vec_max(vec_splat(-132.4f), x), (IntVec){0} + 64);
+}
+
+/* 1 + e^x, in which no denormal would show. */
+INLINE Vec vec_one_plus_exp(Vec x) {
+    return 1 + vec_exp_with_bias(vec_clamp(x, -87.4f, 89), (IntVec){0} - 1);
+}
+
+/* 2^x, for x from -1e6 to 127, and 0 below 2^-127. */
 INLINE Vec vec_exp2_bounded(Vec x) {
     Vec shifted = x + ROUNDING_SHIFT, r = x - (shifted - ROUNDING_SHIFT);
     Vec p = VEC_POLYNOMIAL(r, 0.00132647423f, 0.00967151798f, 0.0555073376f, 0.24022242f, 0.693146978f, 1);
-    return vec_times_power_of_two(p, shifted);
+    return p * vec_power_of_two(vec_max(vec_splat(ROUNDING_SHIFT - 127), shifted), (IntVec){0});
 }
 
 INLINE Vec vec_log(Vec x) {
     enum { ROOT_OF_HALF = 0x3f3504f3 };
-    IntVec bits = (IntVec)vec_abs(x) - ROOT_OF_HALF;
-    Vec n = __builtin_convertvector(bits >> 23, Vec);
+    IntVec magnitude = (IntVec)vec_abs(x), is_denormal = magnitude < 1 << 23; /* a whole number of 2^-149 */
+    Vec normal = vec_select(is_denormal, __builtin_convertvector(magnitude, Vec), (Vec)magnitude);
+    IntVec bits = (IntVec)normal - ROOT_OF_HALF;
+    Vec n = __builtin_convertvector((bits >> 23) - (is_denormal & 149), Vec);
     Vec f = (Vec)((bits & 0x7fffff) + ROOT_OF_HALF) - 1; /* x = 2^n (1 + f) */
     Vec p = VEC_POLYNOMIAL(f, 0.0873265637f, -0.143070359f, 0.149184527f, -0.165705891f, 0.199620401f,
                            -0.250017518f, 0.333339508f, -0.499999916f);
@@ -85,7 +97,7 @@ INLINE Vec vec_log(Vec x) {
 }
 
 INLINE Vec vec_sigmoid(Vec x) {
-    return 1 / (1 + vec_exp(-x));
+    return 1 / vec_one_plus_exp(-x);
 }
 
 /* Here and in vec_erf(), x is clamped to where the fit has just passed 1. */
@@ -122,5 +134,5 @@ INLINE Vec vec_gelu(Vec x) {
 
 INLINE Vec vec_gelu_tanh(Vec x) {
     x = vec_max(vec_splat(-NORMAL_TAIL_END), x);
-    return x / (1 + vec_exp(x * ((float)-GELU_LINEAR - (float)GELU_CUBIC * x * x)));
+    return x / vec_one_plus_exp(x * ((float)-GELU_LINEAR - (float)GELU_CUBIC * x * x));
 }

@@ -35,7 +35,7 @@ enum { SAMPLES = 4001 };
 
 static void fill_with_samples(float *x, uint64_t seed) {
     static const float special[] = {0,   -0.0f, 1,     -1,    0.5f, 2.5f,     -3.5f,    88,
-                                    -80, 1e4f,  -1e7f, 1e30f, NAN,  INFINITY, -INFINITY};
+                                    -80, 1e4f,  -1e7f, 1e30f, NAN,  INFINITY, -INFINITY, 1e-38f, -3e-41f, 1e-45f, -90, -101, -120, -1e9f};
     for (size_t i = 0; i < SAMPLES; i++) {
         double size = exp(test_random_between(&seed, -12, 4));
         x[i] = i % 8 ? (float)(i % 2 ? size : -size) : special[test_random_below(&seed, COUNT(special))];
@@ -49,8 +49,9 @@ static bool is_gelu(Function f) {
 /* Errors are relative to the result, unless it is a difference of larger numbers. */
 static double allowed_error(Function f, double a, double b, double want) {
     bool cancels = is_gelu(f) || f == FN_SIN || f == FN_COS || f == FN_HARD_SIGMOID || f == FN_HARD_SWISH;
+    bool saturates = f == FN_SIGMOID || f == FN_SWISH; /* at zero, once e^-x overflows */
     double scale = f == FN_SCALED_ADD ? fabs(a) + fabs(b) : f > FN_ADD && cancels ? fabs(a) : cancels;
-    return (f == FN_GELU_TANH_BACKWARD ? 3e-6 : 1e-6) * fmax(fabs(want), scale) + 1e-35;
+    return (f == FN_GELU_TANH_BACKWARD ? 3e-6 : 1e-6) * fmax(fabs(want), scale) + (saturates ? 1e-35 : 3e-45);
 }
 
 static void check_function(Function f, Isa isa) {

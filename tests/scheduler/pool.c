@@ -407,7 +407,7 @@ static WeftStatus check_thread(void *meeting, WeftTaskId task, uint32_t tile, vo
     sigset_t blocked;
     pthread_sigmask(SIG_SETMASK, NULL, &blocked);
     meet(meeting, task, tile, scratch, worker);
-    return denormal == 0 && sum == 1 && sigismember(&blocked, SIGINT) == (worker != 0) ? WEFT_OK
+    return denormal > 0 && sum == 1 && sigismember(&blocked, SIGINT) == (worker != 0) ? WEFT_OK
                                                                                        : WEFT_CHECK_FAILED;
 }
 

@@ -2,8 +2,13 @@
 
 #include <math.h>
 
+bool is_denormal_literal(const Value *value) {
+    double number;
+    return is_uniform(value, &number) && fpclassify((float)number) == FP_SUBNORMAL;
+}
+
 static bool clip_bound(const Value *bound, double otherwise, float *number) {
-    bool is_known = !bound || is_uniform(bound, &otherwise);
+    bool is_known = !bound || (is_uniform(bound, &otherwise) && !is_denormal_literal(bound));
     *number = (float)otherwise;
     return is_known;
 }

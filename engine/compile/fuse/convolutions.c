@@ -4,6 +4,7 @@
 #include "ops/shape/params.h"
 #include "ops/vision/channel.h"
 #include "ops/vision/conv.h"
+#include "compile/fuse/activation_of_node.h"
 
 /* numbers * scale + shift, where NULL numbers are zeros, and a NULL scale or shift is left out. */
 static Value *scaled(Builder *b, Value *numbers, Value *scale, Value *shift) {
@@ -62,7 +63,7 @@ static Value *fold_arithmetic(Builder *b, const Node *node) {
         Value *x = node->in[side];
         const Node *affine = producer_if(x, "ChannelAffine");
         bool adds = node_is(node, "Add");
-        if (!absorbs(x) ||
+        if (!absorbs(x) || is_denormal_literal(node->in[!side]) ||
             (adds && affine && channel_form(affine).per_sample && !node_input(affine, AFFINE_SHIFT)))
             continue;
         Value *vector = as_channel_vector(b, node->in[!side], x);

@@ -37,7 +37,7 @@ static Value *fuse_term(Builder *b, const Node *node) {
     for (int side = 0; side < 2 && node->n_in == 2; side++) {
         FusedProduct f;
         const Node *product;
-        if (!start_fusion(&f, node, node->in[side], &product))
+        if (!start_fusion(&f, node, node->in[side], &product) || is_denormal_literal(node->in[1 - side]))
             continue;
         Value *term = node->in[1 - side];
         int64_t columns = (int64_t)f.product.b.columns;

@@ -37,7 +37,7 @@ enum { LANES = 1 };
 #define vec_max(a, b) MAX(a, b)
 #define vec_sum(v) (v)
 #define vec_largest(v) (v)
-#define vec_exp exp
+#define vec_exp_nonpositive exp
 #define vec_log log
 #define vec_tanh tanh
 #define vec_sigmoid(x) (1 / (1 + exp(-(x))))

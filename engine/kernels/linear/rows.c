@@ -11,7 +11,7 @@ typedef struct {
 
 /* Adds the power of `shifted`, and returns what to store until the total is known. */
 INLINE Vec add_power(Total *total, Vec shifted, size_t lanes, bool takes_log) {
-    Vec power = vec_keep(vec_exp(shifted), lanes, 0), one = takes_log ? vec_is_one(power) : vec_splat(0);
+    Vec power = vec_keep(vec_exp_nonpositive(shifted), lanes, 0), one = takes_log ? vec_is_one(power) : vec_splat(0);
     total->ones += one;
     total->rest += power - one;
     return takes_log ? shifted : power;
@@ -93,7 +93,7 @@ static void softmax_backward_row(Real *dx, const Real *dy, const Real *y, size_t
     Real total = vec_sum(sum);
     EACH_VECTOR(i, left, count, {
         Vec d = vec_load_upto(dy + i, left), v = vec_load_upto(y + i, left);
-        vec_store_upto(dx + i, took_log ? d - vec_exp(v) * total : v * (d - total), left);
+        vec_store_upto(dx + i, took_log ? d - vec_exp_nonpositive(v) * total : v * (d - total), left);
     });
 }
 

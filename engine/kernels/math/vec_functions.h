@@ -6,11 +6,11 @@
 
 /* Unlike vec_max() and vec_min(), these keep a NaN on either side. */
 INLINE Vec vec_larger(Vec a, Vec b) {
-    return vec_select(a != a, a, vec_max(a, b)); /* NOLINT(misc-redundant-expression): NaN */
+    return vec_select(vec_is_nan(a), a, vec_max(a, b));
 }
 
 INLINE Vec vec_smaller(Vec a, Vec b) {
-    return vec_select(a != a, a, vec_min(a, b)); /* NOLINT(misc-redundant-expression): NaN */
+    return vec_select(vec_is_nan(a), a, vec_min(a, b));
 }
 
 INLINE Vec vec_with_sign_of(Vec magnitude, Vec sign) {
@@ -53,7 +53,7 @@ INLINE Vec vec_sine(Vec x, int quarters) {
     Vec y = vec_select((quadrant & 1) != 0, cosine, sine);
     y = vec_select((quadrant & 2) != 0, -y, y);
     IntVec is_large = vec_abs(x) > 8192;
-    if (vec_sum((Vec)(is_large & (IntVec)vec_splat(1))) > 0)
+    if (vec_any(is_large))
         for (int i = 0; i < LANES; i++)
             y[i] = !is_large[i] ? y[i] : quarters ? cosf(x[i]) : sinf(x[i]);
     return y;
@@ -125,13 +125,13 @@ INLINE Vec vec_of_one(Function function, float alpha, float beta, Vec x) {
     case FN_HARD_SWISH:
         return vec_activate((Activation){ACTIVATION_HARD_SWISH, 1.0f / 6, 0.5f}, x);
     case FN_SOFTPLUS:
-        return vec_max((Vec){0}, x) + vec_log1p(vec_exp(-vec_abs(x)));
+        return vec_max((Vec){0}, x) + vec_log1p(vec_exp_nonpositive(-vec_abs(x)));
     case FN_GELU:
         return vec_gelu(x);
     case FN_GELU_TANH:
         return vec_gelu_tanh(x);
     case FN_IS_NAN:
-        return (Vec)(x != x); /* NOLINT(misc-redundant-expression): NaN */
+        return (Vec)vec_is_nan(x);
     default:
         return x;
     }

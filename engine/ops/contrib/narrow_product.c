@@ -3,6 +3,7 @@
 #include "ir/lowering/lower.h"
 #include "kernels/linear/narrow.h"
 #include "ops/contrib/blockwise.h"
+#include "pool/float_mode.h"
 
 enum { WORD_BITS = 32, TILE_ROWS = 48, TILE_TERMS = 1 << 19 };
 
@@ -43,6 +44,7 @@ typedef struct {
 } NarrowArgs;
 
 static void narrow_tile(const Tile *tile) {
+    FLUSH_DENORMALS();
     const NarrowArgs *a = tile->args;
     NarrowPanel p = a->whole;
     size_t across = CEIL_DIV(a->panels, a->tile_panels), depth = p.blocks * p.block;

@@ -7,6 +7,7 @@
 #include "ops/linear/linear.h"
 #include "ops/linear/product.h"
 #include "ops/linear/softmax.h"
+#include "pool/float_mode.h"
 #include <math.h>
 
 enum { BLOCK_QUERIES = 48, TILE_QUERIES = 3 * BLOCK_QUERIES, TILE_WORK = 1 << 18 };
@@ -139,6 +140,7 @@ static void attend(const Tile *tile, size_t index, Range queries) {
 }
 
 static void forward_tile(const Tile *tile) {
+    FLUSH_DENORMALS();
     const Args *args = tile->args;
     const Scores *s = &args->a.scores;
     size_t cuts = CEIL_DIV(s->queries, args->tile_queries);
@@ -218,6 +220,7 @@ static void attend_backward(const Tile *tile, size_t index) {
 }
 
 static void backward_tile(const Tile *tile) {
+    FLUSH_DENORMALS();
     const Args *args = tile->args;
     Range heads = tile_range(tile->index, args->tile_heads, args->a.scores.heads);
     for (size_t index = heads.first; index < heads.end; index++)

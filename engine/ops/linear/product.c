@@ -4,6 +4,7 @@
 #include "ops/linear/product.h"
 #include "ir/lowering/operands.h"
 #include "ir/options/options.h"
+#include "pool/float_mode.h"
 
 enum {
     TILE_WORK = 1 << 20,     /* multiply-adds: some 15 microseconds */
@@ -181,6 +182,7 @@ static void multiply_patch(const Tile *tile, const Patch *patch) {
 }
 
 static void product_tile(const Tile *tile) {
+    FLUSH_DENORMALS();
     const Tiling *t = tile->args;
     size_t rest = tile->index / t->column_tiles;
     Range batches = tile_range(rest / t->row_tiles, t->tile_batches, t->product.b.batches);

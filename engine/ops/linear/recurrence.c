@@ -5,6 +5,7 @@
 #include "ir/formulas.h"
 #include "ir/lowering/operands.h"
 #include "ops/linear/linear.h"
+#include "pool/float_mode.h"
 
 enum {
     TILE_SEQUENCES = 6,
@@ -170,6 +171,7 @@ static void step_panel(const Tile *tile, const Part *part, size_t step, Range n)
 
 static void forward_tile(const Tile *tile) {
     const Args *args = tile->args;
+    FLUSH_DENORMALS_IF(args->size == sizeof(float));
     Part part = part_of(args, tile->index);
     const int32_t *lengths = tile->in[RECURRENCE_LENGTHS];
     for (size_t i = part.sequences.first; lengths && i < part.sequences.end; i++)
@@ -306,6 +308,7 @@ static void step_backward(const Tile *tile, size_t direction, size_t sequence, s
 
 static void backward_tile(const Tile *tile) {
     const Args *args = tile->args;
+    FLUSH_DENORMALS_IF(args->size == sizeof(float));
     const Recurrence *r = &args->r;
     Part part = part_of(args, tile->index);
     size_t rows = part.sequences.end - part.sequences.first, depth = args->factor.depth;

@@ -3,6 +3,7 @@
 #include "ir/lowering/lower.h"
 #include "ir/numbers.h"
 #include "ops/update/updates.h"
+#include "pool/float_mode.h"
 #include <math.h>
 
 enum { ELEMENTS_PER_TILE = 1 << 15, PAGE = 4096 / sizeof(float) };
@@ -101,6 +102,7 @@ static void run_sparing_zero_pages(const WeightUpdate *update, const Steps *step
 }
 
 static void float_tile(const Tile *tile) {
+    FLUSH_DENORMALS();
     const WeightUpdate *update = tile->args;
     const UpdatePass *pass = &update->pass;
     Range range = tile_range(tile->index, ELEMENTS_PER_TILE, update->elements);

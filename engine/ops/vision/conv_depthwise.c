@@ -36,6 +36,7 @@ static StripProduct product_for(const Tile *tile, size_t box, Range channels) {
 }
 
 static void depthwise_tile(const Tile *tile) {
+    FLUSH_DENORMALS();
     const DepthwiseArgs *args = tile->args;
     StripProduct product = product_for(tile, tile->index, (Range){0, args->plan.conv.groups});
     product.x = tile->in[CONV_X];
@@ -111,6 +112,7 @@ static void expand(const Tile *tile, Range pixels, Range channels, float *band, 
 }
 
 static void expanded_tile(const Tile *tile) {
+    FLUSH_DENORMALS();
     const DepthwiseArgs *args = tile->args;
     Range channels = tile_range(tile->index % args->channel_blocks, BAND_CHANNELS, args->plan.conv.groups);
     StripProduct product = product_for(tile, tile->index / args->channel_blocks, channels);

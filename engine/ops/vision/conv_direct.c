@@ -48,6 +48,7 @@ static void convolve_panel(const DirectArgs *args, StripProduct product) {
 }
 
 static void direct_tile(const Tile *tile) {
+    FLUSH_DENORMALS();
     const DirectArgs *args = tile->args;
     const Convolution *conv = &args->plan.conv;
     size_t boxes = args->walk.n_boxes, depth = window_size(&conv->window) * conv->inputs;

@@ -33,6 +33,7 @@ static void fetch_during(StripProduct *product, FilterBlock block) {
 }
 
 static void streamed_tile(const Tile *tile) {
+    FLUSH_DENORMALS();
     const StreamedArgs *args = tile->args;
     const Convolution *conv = &args->plan.conv;
     size_t panel = tile->index / args->walk.n_boxes, group = panel / args->panels;

@@ -5,6 +5,7 @@
 #include "ops/linear/product.h"
 #include "ops/vision/packed_conv.h"
 #include "ops/vision/walk.h"
+#include "pool/float_mode.h"
 
 /* ---- Weights (conv_weights.c) ---- */
 

@@ -67,6 +67,7 @@ static void multiply_block(const Tile *tile, Matrix rows, Range pixels, Range co
 }
 
 static void unfolded_tile(const Tile *tile) {
+    FLUSH_DENORMALS();
     const UnfoldedArgs *args = tile->args;
     const Convolution *conv = &args->plan.conv;
     size_t boxes = args->walk.n_boxes, depth = args->packing.depth;

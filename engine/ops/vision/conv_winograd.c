@@ -87,6 +87,7 @@ static void multiply_points(const WinogradArgs *args, const Step *step) {
 }
 
 static void winograd_tile(const Tile *tile) {
+    FLUSH_DENORMALS();
     const WinogradArgs *args = tile->args;
     const ConvPlan *plan = &args->plan;
     const Convolution *conv = &plan->conv;

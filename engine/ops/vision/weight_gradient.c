@@ -158,6 +158,7 @@ static size_t winograd_spare_floats(const GradientArgs *args) {
 /* ---- The task ---- */
 
 static void gradient_tile(const Tile *tile) {
+    FLUSH_DENORMALS();
     const GradientArgs *args = tile->args;
     const Filters *f = &args->filters;
     size_t index = tile->index % count_blocks(f), split = tile->index / count_blocks(f);

@@ -126,7 +126,7 @@ WEFT_API WEFT_NODISCARD WeftStatus weft_pool_new(unsigned threads, WeftPool **ou
 WEFT_API void weft_pool_free(WeftPool *pool);
 WEFT_API unsigned weft_pool_threads(const WeftPool *pool);
 
-/* Does one tile, with denormals flushed to zero. `scratch` is 64-byte aligned, undefined, and this call's
+/* Does one tile, rounding to the nearest float. `scratch` is 64-byte aligned, undefined, and this call's
  * alone. `worker` is 0 on the run's caller, 1 to threads - 1 on the pool's workers, threads on the
  * communication lane and threads + 1 on the I/O lane. Any status but WEFT_OK stops the run. */
 typedef WeftStatus WeftTileFunction(void *context, WeftTaskId task, uint32_t tile, void *scratch,
