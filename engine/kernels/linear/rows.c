@@ -111,25 +111,46 @@ typedef struct {
 
 enum { CHAINS = 4 }; /* sums in flight, since each addition waits for the one before */
 
-INLINE Real mean_deviation(const Real *x, size_t count, Real center, bool squares) {
-    Vec sums[CHAINS] = {0};
+enum { REAL_RUN = 4096 }; /* so many are summed before doubles take over */
+
+/* The means of the deviations from a center, and of their squares. */
+typedef struct {
+    double plain, squared;
+} Deviations;
+
+INLINE void add_deviations(Deviations *total, const Real *x, size_t count, Real center) {
+    Vec sums[CHAINS] = {0}, squares[CHAINS] = {0};
     size_t done = 0;
     for (; done + CHAINS * LANES <= count; done += CHAINS * LANES) {
         UNROLL for (int chain = 0; chain < CHAINS; chain++) {
             Vec deviation = vec_load(x + done + chain * LANES) - center;
-            sums[chain] += squares ? deviation * deviation : deviation;
+            sums[chain] += deviation;
+            squares[chain] += deviation * deviation;
         }
     }
     EACH_VECTOR(i, left, count - done, {
         Vec deviation = vec_keep(vec_load_upto(x + done + i, left) - center, left, 0);
-        sums[0] += squares ? deviation * deviation : deviation;
+        sums[0] += deviation;
+        squares[0] += deviation * deviation;
     });
-    return vec_sum((sums[0] + sums[1]) + (sums[2] + sums[3])) / (Real)count;
+    total->plain += vec_sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
+    total->squared += vec_sum((squares[0] + squares[1]) + (squares[2] + squares[3]));
 }
 
+INLINE Deviations deviations_from(const Real *x, size_t count, Real center) {
+    Deviations total = {0};
+    for (size_t first = 0; first < count; first += REAL_RUN)
+        add_deviations(&total, x + first, MIN(count - first, REAL_RUN), center);
+    double share = 1 / (double)count;
+    return (Deviations){total.plain * share, total.squared * share};
+}
+
+/* The second pass corrects the mean of the first. Otherwise a row filled with -1e9 would deviate from its mean. */
 static Moments moments_of(const Real *x, Norm norm) {
-    Real mean = norm.centers ? mean_deviation(x, norm.count, 0, false) : 0;
-    return (Moments){mean, (Real)(1 / sqrt(mean_deviation(x, norm.count, mean, true) + norm.epsilon))};
+    Real center = norm.centers ? (Real)deviations_from(x, norm.count, 0).plain : 0;
+    Deviations d = deviations_from(x, norm.count, center);
+    double offset = norm.centers ? d.plain : 0, variance = d.squared - offset * offset;
+    return (Moments){(Real)(center + offset), (Real)(1 / sqrt((variance < 0 ? 0 : variance) + norm.epsilon))};
 }
 
 static void normalize_row(Real *y, const Real *x, const Real *scale, const Real *bias, Norm norm) {

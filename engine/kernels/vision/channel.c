@@ -55,52 +55,71 @@ static void affine(ChannelBlock block, const AffineOperands *o) {
 /* Floats add up only so many vectors before doubles take over. */
 enum { FLOAT_RUN = 256 };
 
+/* The sums of p - origin and of its product with q, or else with itself. */
+typedef struct {
+    double sum, product;
+} Totals;
+
+/* Deviations are taken from a first pass's mean, so that neither a large mean nor an outlier cancels digits. What
+ * they add up to corrects that mean. */
+static void store_totals(const SumOperands *o, size_t channel, Totals t, double origin, size_t count) {
+    o->sums[channel] = t.sum + origin * count;
+    o->products[channel] = o->q ? t.product : t.product - t.sum * t.sum / count;
+}
+
+INLINE Totals sum_row(const float *p, const float *q, size_t count, float origin) {
+    Totals t = {0};
+    size_t c = 0;
+    while (c + LANES <= count) {
+        Vec sums = {0}, products = {0};
+        for (size_t i = 0; i < FLOAT_RUN && c + LANES <= count; i++, c += LANES) {
+            Vec v = vec_load(p + c) - origin;
+            sums += v;
+            products += v * (q ? vec_load(q + c) : v);
+        }
+        t.sum += vec_sum(sums);
+        t.product += vec_sum(products);
+    }
+    for (; c < count; c++) {
+        double v = p[c] - origin;
+        t.sum += v;
+        t.product += v * (q ? q[c] : v);
+    }
+    return t;
+}
+
 static void sums_by_row(ChannelBlock block, const SumOperands *o) {
+    size_t count = block.columns;
     for (size_t r = 0; r < block.rows; r++) {
-        const float *p = o->p + r * block.columns, *q = o->q + r * block.columns;
-        float origin = o->origins ? o->origins[r * o->origin_stride] : 0;
-        double sum = 0, product = 0;
-        size_t c = 0;
-        while (c + LANES <= block.columns) {
-            Vec sums = {0}, products = {0};
-            for (size_t i = 0; i < FLOAT_RUN && c + LANES <= block.columns; i++, c += LANES) {
-                Vec v = vec_load(p + c) - origin;
-                sums += v;
-                products += v * (vec_load(q + c) - origin);
-            }
-            sum += vec_sum(sums);
-            product += vec_sum(products);
-        }
-        for (; c < block.columns; c++) {
-            sum += p[c] - origin;
-            product += (p[c] - origin) * (q[c] - origin);
-        }
-        o->sums[r] = sum;
-        o->products[r] = product;
+        const float *p = o->p + r * count;
+        float origin = o->q ? 0 : (float)(sum_row(p, NULL, count, 0).sum / count);
+        Totals totals = o->q ? sum_row(p, o->q + r * count, count, 0) : sum_row(p, NULL, count, origin);
+        store_totals(o, r, totals, origin, count);
     }
 }
 
 INLINE void sum_columns(ChannelBlock block, const SumOperands *o, size_t first, int vectors, size_t lanes) {
     Vec origins[SUM_VECTORS], sums[SUM_VECTORS], products[SUM_VECTORS];
-    UNROLL for (int v = 0; v < vectors; v++) {
-        origins[v] = o->origins ? vec_load_upto(o->origins + first + v * LANES, lanes) : (Vec){0};
-        sums[v] = products[v] = (Vec){0};
+    UNROLL for (int v = 0; v < vectors; v++) origins[v] = sums[v] = products[v] = (Vec){0};
+    const float *p = o->p, *q = o->q;
+    for (size_t r = 0, at = first; !q && r < block.rows; r++, at += block.columns) {
+        UNROLL for (int v = 0; v < vectors; v++) origins[v] += vec_load_upto(p + at + v * LANES, lanes);
     }
+    UNROLL for (int v = 0; v < vectors; v++) origins[v] /= (float)block.rows;
     for (size_t r = 0, at = first; r < block.rows; r++, at += block.columns) {
         UNROLL for (int v = 0; v < vectors; v++) {
-            Vec p = vec_load_upto(o->p + at + v * LANES, lanes) - origins[v];
-            sums[v] += p;
-            products[v] += p * (vec_load_upto(o->q + at + v * LANES, lanes) - origins[v]);
+            Vec deviation = vec_load_upto(p + at + v * LANES, lanes) - origins[v];
+            sums[v] += deviation;
+            products[v] += deviation * (q ? vec_load_upto(q + at + v * LANES, lanes) : deviation);
         }
     }
     UNROLL for (int v = 0; v < vectors; v++) {
-        float sum[LANES], product[LANES];
+        float sum[LANES], product[LANES], origin[LANES];
         vec_store(sum, sums[v]);
         vec_store(product, products[v]);
-        for (size_t i = 0; i < lanes; i++) {
-            o->sums[first + v * LANES + i] = sum[i];
-            o->products[first + v * LANES + i] = product[i];
-        }
+        vec_store(origin, origins[v]);
+        for (size_t i = 0; i < lanes; i++)
+            store_totals(o, first + v * LANES + i, (Totals){sum[i], product[i]}, origin[i], block.rows);
     }
 }
 

@@ -18,10 +18,10 @@ typedef struct {
     Activation activation;
 } AffineOperands;
 
-/* The sums of p - origin, and of (p - origin) (q - origin), for each channel. `origins` may be NULL. */
+/* The sums of p and of p q, for each channel. Without q, the second is that of the squared deviations of p from its
+ * mean within the block. */
 typedef struct {
-    const float *p, *q, *origins;
-    size_t origin_stride;
+    const float *p, *q;
     double *sums, *products;
 } SumOperands;
 

@@ -124,22 +124,16 @@ typedef struct {
     size_t parts; /* of each sum */
 } SumArgs;
 
-/* Moments are summed around the first element of each channel, so that a large mean cancels no digits. */
-static size_t origin_of(const Blocks *s, size_t sample, size_t channel) {
-    return sample * s->rows * s->columns + channel * (s->form.channels_last ? 1 : s->columns);
-}
-
-static void generic_sums(const Tile *tile, Block block, size_t sample, double *sums, double *products) {
-    const SumArgs *args = tile->args;
-    const Blocks *s = &args->blocks;
-    for (size_t r = 0, at = block.first_element; r < block.shape.rows; r++) {
-        size_t first = origin_of(s, sample, block.first_channel + r);
-        double origin = args->finds_moments && s->columns ? load_double(s->type, tile->in[0], first) : 0;
+/* As ChannelKernels.sums(). */
+static void generic_sums(const Tile *tile, Block block, double *sums, double *products) {
+    const Blocks *s = &((const SumArgs *)tile->args)->blocks;
+    for (size_t r = 0, first = block.first_element; r < block.shape.rows; r++, first += s->columns) {
         sums[r] = products[r] = 0;
-        for (size_t c = 0; c < s->columns; c++, at++) {
-            double p = load_double(s->type, tile->in[0], at) - origin;
-            sums[r] += p;
-            products[r] += p * (load_double(s->type, tile->in[1], at) - origin);
+        for (size_t at = first; at < first + s->columns; at++)
+            sums[r] += load_double(s->type, tile->in[0], at);
+        for (size_t at = first; at < first + s->columns; at++) {
+            double p = load_double(s->type, tile->in[0], at), deviation = p - sums[r] / s->columns;
+            products[r] += tile->in[1] ? p * load_double(s->type, tile->in[1], at) : deviation * deviation;
         }
     }
 }
@@ -149,18 +143,33 @@ static void partial_sums_tile(const Tile *tile) {
     const Blocks *s = &args->blocks;
     Block block = block_at(s, tile->index);
     size_t part = s->form.channels_last ? tile->index : block.matrix;
-    size_t sample = s->form.per_sample ? block.matrix : 0;
     double *sums = (double *)tile->out[0] + 2 * part * s->channels + block.first_channel;
     if (s->type != WEFT_FLOAT32) {
-        generic_sums(tile, block, sample, sums, sums + s->channels);
+        generic_sums(tile, block, sums, sums + s->channels);
         return;
     }
     SumOperands operands = {floats_from(tile->in[0], block.first_element),
                             floats_from(tile->in[1], block.first_element), .sums = sums,
-                            .products = sums + s->channels, .origin_stride = s->columns};
-    if (args->finds_moments)
-        operands.origins = floats_from(tile->in[0], origin_of(s, sample, block.first_channel));
+                            .products = sums + s->channels};
     s->kernels->sums(block.shape, &operands);
+}
+
+/* Turns the totals of `parts` into moments. Each part's squares are about its own mean, so the spread of those means
+ * is still to be added. */
+static void finish_moments(const SumArgs *args, const double *parts, double *sums, double *squares) {
+    const Blocks *s = &args->blocks;
+    for (size_t c = 0; c < s->channels; c++)
+        sums[c] /= s->population;
+    for (size_t part = 0; part < args->parts; part++, parts += 2 * s->channels) {
+        Range rows = tile_range(part, s->rows_per_block, s->rows);
+        double count = s->form.channels_last ? rows.end - rows.first : s->columns;
+        for (size_t c = 0; c < s->channels; c++) {
+            double offset = parts[c] / count - sums[c];
+            squares[c] += count * offset * offset;
+        }
+    }
+    for (size_t c = 0; c < s->channels; c++)
+        squares[c] = squares[c] < 0 ? 0 : squares[c] / s->population;
 }
 
 /* A tile is one sample, or else the whole batch. */
@@ -172,11 +181,8 @@ static void total_tile(const Tile *tile) {
     for (size_t part = tile->index * args->parts; part < (tile->index + 1) * args->parts; part++)
         for (size_t i = 0; i < 2 * channels; i++)
             sums[i] += ((const double *)tile->in[0])[2 * part * channels + i];
-    for (size_t c = 0; args->finds_moments && s->population && c < channels; c++) {
-        double offset = sums[c] / s->population, variance = products[c] / s->population - offset * offset;
-        sums[c] = load_double(s->type, tile->in[1], origin_of(s, tile->index, c)) + offset;
-        products[c] = variance < 0 ? 0 : variance;
-    }
+    if (args->finds_moments && s->population)
+        finish_moments(args, (const double *)tile->in[0] + 2 * tile->index * args->parts * channels, sums, products);
     store_doubles(s->type, tile->out[0], tile->index * channels, channels, sums);
     store_doubles(s->type, tile->out[1], tile->index * channels, channels, products);
 }
@@ -201,9 +207,9 @@ static WeftStatus sums_lower(Lowering *l, const Node *node) {
     Slot *p = slot_of(l, node->in[0]), *partial = tiles ? slot_temporary(l, parts * bytes) : NULL;
     if (tiles)
         TRY(emit(l, (Task){partial_sums_tile, tiles, ARGS(args),
-                           .in = SLOTS(p, slot_of(l, node->in[node->n_in - 1])), .out = SLOTS(partial)}));
+                           .in = SLOTS(p, slot_of(l, node_input(node, 1))), .out = SLOTS(partial)}));
     return emit(l, (Task){total_tile, results, ARGS(args), .scratch_bytes = bytes,
-                          .in = SLOTS(partial, args.finds_moments ? p : NULL)});
+                          .in = SLOTS(partial)});
 }
 
 /* dx = (dmean + 2 dvariance (x - mean)) / n */
