@@ -1,6 +1,5 @@
 /* An activation function as plain data, so that a matrix product or a convolution can apply it to results
- * that are still in registers or in cache. A zeroed one does nothing. It has no padding, so it may stand in a
- * bytes_attr(). */
+ * that are still in registers or in cache. A zeroed one does nothing. */
 #pragma once
 
 #include "base/common.h"
@@ -18,10 +17,12 @@ typedef enum {
     ACTIVATION_HARD_SWISH,   /* x times that */
 } ActivationKind;
 
+BEGIN_UNPADDED
 typedef struct {
     ActivationKind kind;
     float alpha, beta;
 } Activation;
+END_UNPADDED
 
 #ifdef VEC_BYTES
 #include "kernels/vec_math.h"

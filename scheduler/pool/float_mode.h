@@ -61,8 +61,10 @@ static inline void float_mode_restore(const FloatMode *before) {
     float_mode_set(*before);
 }
 
-/* Denormals count as zero until the scope ends. It is for float32 products and updates only, where gradients and
- * moments decay into them, and each one would cost some CPUs a hundred cycles in every term that reads it. */
-#define FLUSH_DENORMALS_IF(flushes) \
-    __attribute__((cleanup(float_mode_restore), unused)) FloatMode outer_float_mode = float_mode_flush(flushes)
+/* Denormals count as zero until the scope ends. It is for float32 products and updates only, where gradients
+ * and moments decay into them, and each one would cost some CPUs a hundred cycles in every term that reads
+ * it. */
+#define FLUSH_DENORMALS_IF(flushes)                                                                          \
+    __attribute__((cleanup(float_mode_restore), unused)) FloatMode outer_float_mode =                        \
+        float_mode_flush(flushes)
 #define FLUSH_DENORMALS() FLUSH_DENORMALS_IF(true)

@@ -34,8 +34,9 @@ TEST_EACH(generic_functions_give_known_values, known_values) {
 enum { SAMPLES = 4001 };
 
 static void fill_with_samples(float *x, uint64_t seed) {
-    static const float special[] = {0,   -0.0f, 1,     -1,    0.5f, 2.5f,     -3.5f,    88,
-                                    -80, 1e4f,  -1e7f, 1e30f, NAN,  INFINITY, -INFINITY, 1e-38f, -3e-41f, 1e-45f, -90, -101, -120, -1e9f};
+    static const float special[] = {0,       -0.0f,  1,     -1,    0.5f, 2.5f,     -3.5f,     88,
+                                    -80,     1e4f,   -1e7f, 1e30f, NAN,  INFINITY, -INFINITY, 1e-38f,
+                                    -3e-41f, 1e-45f, -90,   -101,  -120, -1e9f};
     for (size_t i = 0; i < SAMPLES; i++) {
         double size = exp(test_random_between(&seed, -12, 4));
         x[i] = i % 8 ? (float)(i % 2 ? size : -size) : special[test_random_below(&seed, COUNT(special))];

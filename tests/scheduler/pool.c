@@ -408,7 +408,7 @@ static WeftStatus check_thread(void *meeting, WeftTaskId task, uint32_t tile, vo
     pthread_sigmask(SIG_SETMASK, NULL, &blocked);
     meet(meeting, task, tile, scratch, worker);
     return denormal > 0 && sum == 1 && sigismember(&blocked, SIGINT) == (worker != 0) ? WEFT_OK
-                                                                                       : WEFT_CHECK_FAILED;
+                                                                                      : WEFT_CHECK_FAILED;
 }
 
 TEST(threads_share_a_float_mode_and_block_signals) {

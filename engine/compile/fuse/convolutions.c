@@ -1,10 +1,10 @@
 /* Folds work that is the same for a whole channel into the operator before it. */
+#include "compile/fuse/activation_of_node.h"
 #include "compile/passes.h"
 #include "ir/formulas.h"
 #include "ops/shape/params.h"
 #include "ops/vision/channel.h"
 #include "ops/vision/conv.h"
-#include "compile/fuse/activation_of_node.h"
 
 /* numbers * scale + shift, where NULL numbers are zeros, and a NULL scale or shift is left out. */
 static Value *scaled(Builder *b, Value *numbers, Value *scale, Value *shift) {

@@ -56,7 +56,7 @@ static Value *swallow_expansion(Builder *b, const Node *node) {
         node_input(before, CONV_GATE))
         return NULL;
     const ConvPlan *expansion = conv_plan(before);
-    if (expansion->algorithm != CONV_DIRECT || expansion->conv.groups > 1 ||
+    if (expansion->algorithm != CONV_DIRECT || expansion->conv.groups > 1 || expansion->joining.inputs ||
         !window_is_pointwise(&expansion->conv.window) || !expansion_pays(&plan.conv, expansion->conv.inputs))
         return NULL;
     Value *in[CONV_INPUTS];

@@ -6,8 +6,10 @@ enum { NV = 2, STRIP = NV * LANES, MOST_ROWS = VEC_BYTES == 64 ? 8 : 4, FETCH_AH
 
 typedef uint32_t Words __attribute__((vector_size(VEC_BYTES), aligned(1), may_alias));
 
-/* `rows` rows by STRIP columns. Each weight is decoded once for all of the rows. */
-INLINE void multiply_strip(const NarrowPanel *p, size_t row, size_t column, const int rows) {
+/* `rows` rows by STRIP columns. Each weight is decoded once for all of the rows. A level at its zero point
+ * must give exactly 0: one multiply-add does that only for the default zero point, which is a power of two.
+ */
+INLINE void multiply_strip(const NarrowPanel *p, size_t row, size_t column, const int rows, bool has_zeros) {
     const int bits = p->bits;
     const size_t per_word = 32 / (size_t)bits, depth = p->blocks * p->block;
     const float *x = p->x + row * depth;
@@ -17,8 +19,8 @@ INLINE void multiply_strip(const NarrowPanel *p, size_t row, size_t column, cons
         Vec scale[NV], offset[NV];
         UNROLL for (int v = 0; v < NV; v++) {
             scale[v] = vec_load(p->scales + at + v * LANES);
-            offset[v] = -scale[v] * (p->zeros ? vec_load(p->zeros + at + v * LANES)
-                                              : vec_splat((float)(1 << (bits - 1))));
+            offset[v] =
+                has_zeros ? -vec_load(p->zeros + at + v * LANES) : -scale[v] * (float)(1 << (bits - 1));
         }
         for (const float *end = x + p->block; x < end; next += NARROW_PANEL * sizeof(uint32_t)) {
             Words words[NV];
@@ -29,7 +31,7 @@ INLINE void multiply_strip(const NarrowPanel *p, size_t row, size_t column, cons
             for (size_t k = 0; k < per_word; k++, x++) {
                 UNROLL for (int v = 0; v < NV; v++) {
                     Vec level = __builtin_convertvector((IntVec)(words[v] & ((1u << bits) - 1)), Vec);
-                    Vec weight = level * scale[v] + offset[v];
+                    Vec weight = has_zeros ? (level + offset[v]) * scale[v] : level * scale[v] + offset[v];
                     words[v] >>= bits;
                     UNROLL for (int i = 0; i < rows; i++) sums[i][v] += x[(size_t)i * depth] * weight;
                 }
@@ -46,16 +48,23 @@ INLINE void multiply_strip(const NarrowPanel *p, size_t row, size_t column, cons
     }
 }
 
-static void multiply(const NarrowPanel *p) {
+INLINE void multiply_panel(const NarrowPanel *p, bool has_zeros) {
     for (size_t column = 0; column < p->columns; column += STRIP) {
         size_t row = 0;
         for (; row + MOST_ROWS <= p->rows; row += MOST_ROWS)
-            multiply_strip(p, row, column, MOST_ROWS);
+            multiply_strip(p, row, column, MOST_ROWS, has_zeros);
         for (; row + 3 <= p->rows; row += 3)
-            multiply_strip(p, row, column, 3);
+            multiply_strip(p, row, column, 3, has_zeros);
         for (; row < p->rows; row++)
-            multiply_strip(p, row, column, 1);
+            multiply_strip(p, row, column, 1, has_zeros);
     }
+}
+
+static void multiply(const NarrowPanel *p) {
+    if (p->zeros)
+        multiply_panel(p, true);
+    else
+        multiply_panel(p, false);
 }
 
 const NarrowKernels KERNELS(narrow_kernels) = {multiply};

@@ -11,7 +11,8 @@ typedef struct {
 
 /* Adds the power of `shifted`, and returns what to store until the total is known. */
 INLINE Vec add_power(Total *total, Vec shifted, size_t lanes, bool takes_log) {
-    Vec power = vec_keep(vec_exp_nonpositive(shifted), lanes, 0), one = takes_log ? vec_is_one(power) : vec_splat(0);
+    Vec power = vec_keep(vec_exp_nonpositive(shifted), lanes, 0),
+        one = takes_log ? vec_is_one(power) : vec_splat(0);
     total->ones += one;
     total->rest += power - one;
     return takes_log ? shifted : power;
@@ -145,7 +146,8 @@ INLINE Deviations deviations_from(const Real *x, size_t count, Real center) {
     return (Deviations){total.plain * share, total.squared * share};
 }
 
-/* The second pass corrects the mean of the first. Otherwise a row filled with -1e9 would deviate from its mean. */
+/* The second pass corrects the mean of the first. Otherwise a row filled with -1e9 would deviate from its
+ * mean. */
 static Moments moments_of(const Real *x, Norm norm) {
     Real center = norm.centers ? (Real)deviations_from(x, norm.count, 0).plain : 0;
     Deviations d = deviations_from(x, norm.count, center);

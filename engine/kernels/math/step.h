@@ -89,7 +89,7 @@ static inline int function_arity(Function function) {
     return function < FN_ADD ? 1 : function < FN_CLIP ? 2 : 3;
 }
 
-/* It has no padding, so it may stand in a bytes_attr(). */
+BEGIN_UNPADDED
 typedef struct {
     Function function;
     WeftType type; /* of the operands, but for Where's condition */
@@ -97,6 +97,7 @@ typedef struct {
     int operands[MAX_ARITY]; /* in a Formula */
     double alpha, beta;      /* for a Cast, the two fields of its CastMode */
 } Step;
+END_UNPADDED
 
 /* An element of any numeric type: real for the floating-point types, and an integer for the others. */
 typedef union {

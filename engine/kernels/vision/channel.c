@@ -60,8 +60,8 @@ typedef struct {
     double sum, product;
 } Totals;
 
-/* Deviations are taken from a first pass's mean, so that neither a large mean nor an outlier cancels digits. What
- * they add up to corrects that mean. */
+/* Deviations are taken from a first pass's mean, so that neither a large mean nor an outlier cancels digits.
+ * What they add up to corrects that mean. */
 static void store_totals(const SumOperands *o, size_t channel, Totals t, double origin, size_t count) {
     o->sums[channel] = t.sum + origin * count;
     o->products[channel] = o->q ? t.product : t.product - t.sum * t.sum / count;

@@ -18,8 +18,8 @@ typedef struct {
     Activation activation;
 } AffineOperands;
 
-/* The sums of p and of p q, for each channel. Without q, the second is that of the squared deviations of p from its
- * mean within the block. */
+/* The sums of p and of p q, for each channel. Without q, the second is that of the squared deviations of p
+ * from its mean within the block. */
 typedef struct {
     const float *p, *q;
     double *sums, *products;

@@ -29,11 +29,31 @@ INLINE void add_products(Sweep *sweep, const Strip *strip, Vec *sums, int rows, 
     sweep->prefetch = prefetch;
 }
 
+/* One row's sums, without the zeros between joined groups. */
+static __attribute__((noinline)) Vec sum_groups_apart(const StripProduct *p, const Strip *strip, int row) {
+    Vec sum = {0};
+    for (const Tap *tap = strip->taps, *end = tap + strip->n_taps; tap < end; tap++) {
+        if (tap->index < p->taps.first || tap->index >= p->taps.end)
+            continue;
+        const float *x = p->x + (strip->in[row] + tap->pixel) * p->x_stride;
+        const float *w = p->weights + tap->index * p->tap_stride;
+        for (size_t i = 0; i < strip->run * p->depth; i++)
+            sum += within_group(p->joining, p->first_input + i % p->depth, x[i] * vec_load(w + i * LANES));
+    }
+    return sum;
+}
+
 INLINE void tile(Sweep *sweep, const Strip *strip, int rows, int vectors) {
     const StripProduct *p = sweep->product;
     Vec sums[STRIP_ROWS * TILE_VECTORS], spilled[STRIP_ROWS * TILE_VECTORS];
     UNROLL for (int i = 0; i < rows * vectors; i++) sums[i] = (Vec){0};
     add_products(sweep, strip, sums, rows, vectors);
+    if (vectors == 1 && p->joining.inputs) {
+        UNROLL for (int r = 0; r < rows; r++) {
+            if (vec_any(vec_is_nan(sums[r])))
+                sums[r] = sum_groups_apart(p, strip, r);
+        }
+    }
     if (rows == STRIP_ROWS && p->columns == (size_t)vectors * LANES) {
         size_t at[STRIP_ROWS];
         UNROLL for (int r = 0; r < rows; r++) at[r] = strip->out[r] * p->out.stride;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/vision/conv_output.h"
+#include "kernels/vision/joining.h"
 #include "kernels/vision/strip.h"
 
 typedef struct {
@@ -17,6 +18,8 @@ typedef struct {
     /* Only for direct ones: the part of the sums that this call adds up, and what to fetch for the next. */
     Range taps;
     size_t depth;
+    Joining joining;
+    size_t first_input; /* the one that `x` points to */
     const void *ahead;
     size_t ahead_bytes, ahead_runs, ahead_stride; /* as in a GemmBlock */
 } StripProduct;

@@ -32,9 +32,10 @@ INLINE void max_of_lanes(const PoolOperands *pool, const Strip *strip, const Row
         const float *x = pool->x + tap->pixel * pool->channels + channel;
         UNROLL for (int r = 0; r < STRIP_ROWS; r++) {
             Vec v = vec_load_upto(x + rows->in[r], lanes);
+            IntVec is_nan = vec_is_nan(v); /* all ones is a NaN too, and vec_max() keeps it from then on */
             if (finds_winners)
-                winner[r] = (IntVec)vec_select(v > best[r], (Vec)tap_number(tap), (Vec)winner[r]);
-            best[r] = vec_max(v, best[r]);
+                winner[r] = (IntVec)vec_select((v > best[r]) | is_nan, (Vec)tap_number(tap), (Vec)winner[r]);
+            best[r] = (Vec)((IntVec)vec_max(v, best[r]) | is_nan);
         }
     }
     UNROLL for (int r = 0; r < STRIP_ROWS; r++) {
@@ -109,15 +110,15 @@ static void unfold(Strips strips, ImageSlice x, size_t taps, float *patches) {
 INLINE void correlate_lanes(const Strip *strip, ImageSlice x, const float *dy, float *sums, size_t stride,
                             size_t lanes) {
     Rows rows = rows_of(strip, x.stride);
+    size_t count = strip->rows;
     Vec gradients[STRIP_ROWS];
-    UNROLL for (size_t r = 0; r < STRIP_ROWS; r++) {
-        gradients[r] = r < strip->rows ? vec_load_upto(dy + rows.out[r], lanes) : (Vec){0};
-    }
+    UNROLL for (size_t r = 0; r < STRIP_ROWS; r++) gradients[r] = vec_load_upto(dy + rows.out[r], lanes);
     for (const Tap *tap = strip->taps, *end = tap + strip->n_taps; tap < end; tap++) {
         const float *pixels = x.data + tap->pixel * x.stride;
         Vec sum = vec_load(sums + tap->index * stride);
-        UNROLL for (int r = 0; r < STRIP_ROWS; r++) {
-            sum += vec_load_upto(pixels + rows.in[r], lanes) * gradients[r];
+        UNROLL for (size_t r = 0; r < STRIP_ROWS; r++) {
+            if (r < count)
+                sum += vec_load_upto(pixels + rows.in[r], lanes) * gradients[r];
         }
         vec_store(sums + tap->index * stride, sum);
     }
@@ -135,4 +136,30 @@ static void correlate(Strips strips, ImageSlice x, const float *dy, float *sums,
     }
 }
 
-const GatherKernels KERNELS(gather_kernels) = {max_pool, sum_pool, unfold, correlate};
+static void add_pixel_terms(const PixelTerms *p) {
+    size_t columns = p->columns, width = ROUND_UP(columns, LANES);
+    Vec zeros = {0};
+    for (size_t n = 0; n < columns; n += LANES)
+        zeros += 0 * vec_load_upto(p->dy + n, columns - n);
+    bool skips_zeros = !vec_any(vec_is_nan(zeros)); /* sparse images are what mostly comes this way */
+    for (const Tap *tap = p->taps; tap < p->taps + p->n_taps; tap++) {
+        for (const uint16_t *input = p->inputs; input < p->inputs + p->n_inputs; input++) {
+            float x = p->x.data[tap->pixel * p->x.stride + *input];
+            if (x == 0 && skips_zeros)
+                continue;
+            float *sums = p->sums + (*input * p->window_size + tap->index) * width;
+            for (size_t n = 0; n < columns; n += LANES)
+                vec_store(sums + n, vec_load(sums + n) + x * vec_load_upto(p->dy + n, columns - n));
+        }
+    }
+}
+
+static bool has_nan(const float *x, size_t count) {
+    IntVec found = {0};
+    for (size_t i = 0; i < count; i += LANES)
+        found |= vec_is_nan(vec_load(x + i));
+    return vec_any(found);
+}
+
+const GatherKernels KERNELS(gather_kernels) = {max_pool,  sum_pool,        unfold,
+                                               correlate, add_pixel_terms, has_nan};

@@ -1,10 +1,12 @@
 #include "kernels/vision/winograd.h"
+#include "kernels/vision/winograd_guard.h"
 
 enum { SIDE = WINOGRAD_MOST + 2 };
 
 typedef float Coefficients[SIDE][SIDE];
 
-/* The polynomials are evaluated at 0, 1, -1 and infinity; F(3) adds 2, and F(4) also -2. */
+/* The polynomials are evaluated at 0, 1, -1 and infinity; and F(3) adds 2. F(4) takes 0, 3/4, -3/4, 3/2,
+ * -3/2 and infinity, whose error is a third of that of whole numbers. */
 static const struct {
     Coefficients bt, g, at;
 } matrices[WINOGRAD_MOST + 1] = {
@@ -19,19 +21,22 @@ static const struct {
                {1 / 6.0f, 1 / 3.0f, 2 / 3.0f},
                {0, 0, 1}},
          .at = {{1, 1, 1, 1, 0}, {0, 1, -1, 2, 0}, {0, 1, 1, 4, 1}}},
-    [4] = {.bt = {{4, 0, -5, 0, 1, 0},
-                  {0, -4, -4, 1, 1, 0},
-                  {0, 4, -4, -1, 1, 0},
-                  {0, -2, -1, 2, 1, 0},
-                  {0, 2, -1, -2, 1, 0},
-                  {0, 4, 0, -5, 0, 1}},
-           .g = {{0.25f, 0, 0},
-                 {-1 / 6.0f, -1 / 6.0f, -1 / 6.0f},
-                 {-1 / 6.0f, 1 / 6.0f, -1 / 6.0f},
-                 {1 / 24.0f, 1 / 12.0f, 1 / 6.0f},
-                 {1 / 24.0f, -1 / 12.0f, 1 / 6.0f},
+    [4] = {.bt = {{1.265625f, 0, -2.8125f, 0, 1, 0},
+                  {0, -1.6875f, -2.25f, 0.75f, 1, 0},
+                  {0, 1.6875f, -2.25f, -0.75f, 1, 0},
+                  {0, -0.84375f, -0.5625f, 1.5f, 1, 0},
+                  {0, 0.84375f, -0.5625f, -1.5f, 1, 0},
+                  {0, 1.265625f, 0, -2.8125f, 0, 1}},
+           .g = {{64 / 81.0f, 0, 0},
+                 {-128 / 243.0f, -32 / 81.0f, -8 / 27.0f},
+                 {-128 / 243.0f, 32 / 81.0f, -8 / 27.0f},
+                 {32 / 243.0f, 16 / 81.0f, 8 / 27.0f},
+                 {32 / 243.0f, -16 / 81.0f, 8 / 27.0f},
                  {0, 0, 1}},
-           .at = {{1, 1, 1, 1, 1, 0}, {0, 1, -1, 2, -2, 0}, {0, 1, 1, 4, 4, 0}, {0, 1, -1, 8, -8, 1}}},
+           .at = {{1, 1, 1, 1, 1, 0},
+                  {0, 0.75f, -0.75f, 1.5f, -1.5f, 0},
+                  {0, 0.5625f, 0.5625f, 2.25f, 2.25f, 0},
+                  {0, 0.421875f, -0.421875f, 3.375f, -3.375f, 1}}},
 };
 
 /* A matrix that takes `inputs` numbers to `outputs`. All of it is known to the compiler. */
@@ -41,18 +46,31 @@ typedef struct {
     bool is_transposed;
 } Transform;
 
-/* Even and odd terms are summed apart: the rows for opposite points then share both sums. */
+INLINE float coefficient_of(Transform t, int row, int column) {
+    return t.is_transposed ? t.coefficients[column][row] : t.coefficients[row][column];
+}
+
+/* Even and odd terms are summed apart, each in units of its last coefficient: the rows for opposite points
+ * then share both sums. */
 INLINE Vec row_times(Transform t, int row, const Vec x[SIDE]) {
     Vec halves[2] = {-(Vec){0}, -(Vec){0}}; /* adding to -0 costs nothing */
-    float signs[2] = {0, 0};
-    UNROLL for (int i = 0; i < t.inputs; i++) {
-        float coefficient = t.is_transposed ? t.coefficients[i][row] : t.coefficients[row][i];
-        if (coefficient != 0 && signs[i % 2] == 0)
-            signs[i % 2] = coefficient < 0 ? -1 : 1;
+    float units[2] = {0, 0};
+    UNROLL for (int k = 1; k <= t.inputs; k++) {
+        int i = t.inputs - k;
+        float coefficient = coefficient_of(t, row, i);
+        if (coefficient != 0 && units[i % 2] == 0)
+            units[i % 2] = coefficient;
         if (coefficient != 0)
-            halves[i % 2] += coefficient * signs[i % 2] * x[i];
+            halves[i % 2] += coefficient / units[i % 2] * x[i];
     }
-    return (signs[0] < 0 ? -halves[0] : halves[0]) + (signs[1] < 0 ? -halves[1] : halves[1]);
+    return units[0] * halves[0] + units[1] * halves[1];
+}
+
+/* The most that the transform multiplies an input by. */
+INLINE float gain_of(Transform t, int input) {
+    float gain = 0;
+    UNROLL for (int row = 0; row < t.outputs; row++) gain = MAX(gain, fabsf(coefficient_of(t, row, input)));
+    return gain;
 }
 
 /* Transforms column `column` of a square, whose numbers are `x`. Its rows then go through row_times(). */
@@ -68,33 +86,22 @@ INLINE void store_points(Transform t, Vec square[SIDE][SIDE], float *to, size_t 
     }
 }
 
-INLINE void load_points(Transform t, const float *from, ptrdiff_t point_stride, Vec square[SIDE][SIDE]) {
+/* Returns their size, as winograd.h defines it. */
+INLINE Vec load_points(Transform t, const float *from, ptrdiff_t point_stride, Vec square[SIDE][SIDE]) {
+    Vec size = -(Vec){0};
     UNROLL for (int j = 0; j < t.inputs; j++) {
-        Vec column[SIDE];
+        Vec column[SIDE], column_size = -(Vec){0};
         UNROLL for (int i = 0; i < t.inputs; i++) {
             column[i] = vec_load(from + (i * t.inputs + j) * point_stride);
+            column_size += gain_of(t, i) * vec_abs(column[i]);
         }
         transform_column(t, column, square, j);
+        size += gain_of(t, j) * column_size;
     }
+    return size;
 }
 
 /* ---- Images ---- */
-
-typedef struct {
-    ptrdiff_t pixel; /* its top left corner, which may lie in the padding */
-    ptrdiff_t row, column;
-} Patch;
-
-INLINE Patch patch_at(const PatchGrid *grid, size_t index, int m) {
-    size_t line = index / grid->across;
-    ptrdiff_t row = grid->top + (ptrdiff_t)(line % grid->down) * m;
-    ptrdiff_t column = grid->left + (ptrdiff_t)(index % grid->across) * m;
-    return (Patch){((ptrdiff_t)(line / grid->down) * grid->height + row) * grid->width + column, row, column};
-}
-
-INLINE bool is_inside(const PatchGrid *grid, Patch patch, int i, int j) {
-    return (size_t)(patch.row + i) < (size_t)grid->height && (size_t)(patch.column + j) < (size_t)grid->width;
-}
 
 INLINE void transform_lanes(Transform t, const float *pixels[SIDE][SIDE], size_t channel, float *to,
                             size_t point_stride) {
@@ -127,8 +134,8 @@ INLINE void transform_image(Transform t, int m, const PatchGrid *grid, Range pat
         Vec tails[SIDE][SIDE];
         for (int i = 0; i < t.inputs; i++) {
             UNROLL for (int j = 0; j < t.inputs; j++) {
-                size_t pixel = patch.pixel + i * grid->width + j;
-                pixels[i][j] = is_inside(grid, patch, i, j) ? x.data + pixel * x.stride : zeros;
+                size_t pixel = patch_pixel(grid, patch, i, j);
+                pixels[i][j] = patch_has(grid, patch, i, j) ? x.data + pixel * x.stride : zeros;
             }
         }
         for (size_t c = 0; c < x.channels; c += LANES) {
@@ -140,12 +147,36 @@ INLINE void transform_image(Transform t, int m, const PatchGrid *grid, Range pat
     }
 }
 
-INLINE void transform_output(int m, const PatchGrid *grid, Range patches, Points from, size_t columns,
-                             const ConvOutput *whole) {
+/* Fills in `patch->y`. */
+INLINE void find_results(int m, PatchResults *patch, Points from, const PlainOperands *plain, Vec share) {
     Transform t = {matrices[m].at, m + 2, m};
+    Vec square[SIDE][SIDE], smallest = vec_splat(INFINITY);
+    Vec least = least_trusted(load_points(t, from.data + patch->column, from.point_stride, square), share);
+    UNROLL for (int i = 0; i < m; i++) {
+        Vec of_line = vec_splat(INFINITY);
+        UNROLL for (int j = 0; j < m; j++) {
+            patch->y[i][j] = row_times(t, j, square[i]);
+            of_line = vec_min(vec_abs(patch->y[i][j]), of_line);
+        }
+        smallest = vec_min(of_line, smallest);
+    }
+    if (vec_any(~(smallest > least)))
+        settle_patch(patch, plain, least);
+}
+
+INLINE void transform_output(int m, const PatchGrid *grid, Range patches, Points from, size_t columns,
+                             const PlainOperands *plain, const ConvOutput *whole) {
+    enum { MOST_PANEL_VECTORS = 4 };
+    Vec shares[MOST_PANEL_VECTORS];
+    for (size_t c = 0; c < columns; c += LANES)
+        shares[c / LANES] = filter_shares(m, plain, c);
+    PatchResults results = {.m = m};
     for (size_t index = patches.first; index < patches.end; index++, from.data += from.row_stride) {
         Patch patch = patch_at(grid, index, m);
         int rows = MIN(grid->height - patch.row, m), width = MIN(grid->width - patch.column, m);
+        results.index = index;
+        results.rows = rows;
+        results.width = width;
         size_t pixels[WINOGRAD_MOST][WINOGRAD_MOST], at[WINOGRAD_MOST][WINOGRAD_MOST];
         UNROLL for (int i = 0; i < m * m; i++) {
             pixels[i / m][i % m] = patch.pixel + i / m * grid->width + i % m;
@@ -153,17 +184,15 @@ INLINE void transform_output(int m, const PatchGrid *grid, Range patches, Points
         }
         for (size_t c = 0; c < columns; c += LANES) {
             ConvOutput out = conv_output_from(*whole, c);
-            Vec square[SIDE][SIDE];
-            load_points(t, from.data + c, from.point_stride, square);
+            results.column = c;
+            find_results(m, &results, from, plain, shares[c / LANES]);
             UNROLL for (int i = 0; i < m; i++) {
-                Vec line[WINOGRAD_MOST], spilled[WINOGRAD_MOST];
-                UNROLL for (int j = 0; j < m; j++) line[j] = row_times(t, j, square[i]);
-                if (i < rows && width == m && c + LANES <= columns) {
+                Vec line[WINOGRAD_MOST];
+                UNROLL for (int j = 0; j < m; j++) line[j] = results.y[i][j];
+                if (i < rows && width == m && c + LANES <= columns)
                     conv_store(&out, line, at[i], m, 1, LANES);
-                } else if (i < rows) {
-                    UNROLL for (int j = 0; j < m; j++) spilled[j] = line[j];
-                    conv_store_pixels(&out, spilled, pixels[i], width, MIN(columns - c, LANES));
-                }
+                else if (i < rows)
+                    conv_store_pixels(&out, results.y[i], pixels[i], width, MIN(columns - c, LANES));
             }
         }
         for (int i = 0; i < rows; i++)
@@ -186,13 +215,14 @@ INLINE void transform_weights(int m, Points filters, size_t rows, bool flips, Po
     }
 }
 
-INLINE void add_weight_gradient(int m, Points from, size_t rows, float *sums) {
+INLINE void add_weight_gradient(int m, Points from, size_t rows, float *sums, float *sizes) {
     Transform t = {matrices[m].g, m + 2, 3, .is_transposed = true};
     size_t width = from.row_stride;
-    for (size_t r = 0; r < rows; r++, from.data += width, sums += WINOGRAD_TAPS * width) {
+    for (size_t r = 0; r < rows; r++, from.data += width, sums += WINOGRAD_TAPS * width, sizes += width) {
         for (size_t c = 0; c < width; c += LANES) {
             Vec square[SIDE][SIDE];
-            load_points(t, from.data + c, from.point_stride, square);
+            vec_store(sizes + c,
+                      vec_load(sizes + c) + load_points(t, from.data + c, from.point_stride, square));
             UNROLL for (int tap = 0; tap < WINOGRAD_TAPS; tap++) {
                 float *sum = sums + tap * width + c;
                 vec_store(sum, vec_load(sum) + row_times(t, tap % 3, square[tap / 3]));
@@ -222,13 +252,13 @@ static void gradient(int m, const PatchGrid *grid, Range patches, ImageSlice dy,
 }
 
 static void output(int m, const PatchGrid *grid, Range patches, Points from, size_t columns,
-                   const ConvOutput *out) {
+                   const PlainOperands *plain, const ConvOutput *out) {
     if (m == 2)
-        transform_output(2, grid, patches, from, columns, out);
+        transform_output(2, grid, patches, from, columns, plain, out);
     else if (m == 3)
-        transform_output(3, grid, patches, from, columns, out);
+        transform_output(3, grid, patches, from, columns, plain, out);
     else
-        transform_output(4, grid, patches, from, columns, out);
+        transform_output(4, grid, patches, from, columns, plain, out);
 }
 
 static void weights(int m, Points filters, size_t rows, bool flips, Points to) {
@@ -240,13 +270,14 @@ static void weights(int m, Points filters, size_t rows, bool flips, Points to) {
         transform_weights(4, filters, rows, flips, to);
 }
 
-static void weight_gradient(int m, Points from, size_t rows, float *sums) {
+static void weight_gradient(int m, Points from, size_t rows, float *sums, float *sizes) {
     if (m == 2)
-        add_weight_gradient(2, from, rows, sums);
+        add_weight_gradient(2, from, rows, sums, sizes);
     else if (m == 3)
-        add_weight_gradient(3, from, rows, sums);
+        add_weight_gradient(3, from, rows, sums, sizes);
     else
-        add_weight_gradient(4, from, rows, sums);
+        add_weight_gradient(4, from, rows, sums, sizes);
 }
 
-const WinogradKernels KERNELS(winograd_kernels) = {input, gradient, output, weights, weight_gradient};
+const WinogradKernels KERNELS(winograd_kernels) = {input,   gradient,        output,
+                                                   weights, weight_gradient, gradient_holds};

@@ -7,6 +7,7 @@
 enum { ATTENTION_Q, ATTENTION_K, ATTENTION_V, ATTENTION_MASK, ATTENTION_DY, ATTENTION_INPUTS };
 enum { ATTENTION_GRADIENTS = ATTENTION_MASK };
 
+BEGIN_UNPADDED
 typedef struct {
     size_t heads, queries, keys, depth;
     Stack q, k; /* queries by depth, and depth by keys */
@@ -15,7 +16,7 @@ typedef struct {
     int32_t zeroes_nan; /* a query whose weights are NaN, as when every key is masked, gives zeros */
 } Scores;
 
-/* The attribute "attention" of both nodes. It has no padding. */
+/* The attribute "attention" of both nodes. */
 typedef struct {
     Scores scores;
     size_t value_depth;
@@ -23,6 +24,7 @@ typedef struct {
     Stack gradients[ATTENTION_GRADIENTS]; /* that of q has adjacent columns */
     float value_scale, gradient_scales[ATTENTION_GRADIENTS];
 } Attention;
+END_UNPADDED
 
 /* The attribute that holds the shape of a gradient. */
 static inline const char *gradient_shape_name(int input) {

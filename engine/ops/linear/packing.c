@@ -17,8 +17,7 @@ Packing packing_for(const Factor *factor, Isa isa) {
 
 size_t packing_offset(const Packing *packing, size_t block, size_t column) {
     Range k = packing_block(packing, block);
-    return block * packing->block_bytes +
-           packing->multiplier->panels_bytes(k.end - k.first, column);
+    return block * packing->block_bytes + packing->multiplier->panels_bytes(k.end - k.first, column);
 }
 
 typedef struct {

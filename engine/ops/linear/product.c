@@ -15,7 +15,8 @@ enum {
 };
 
 const Multiplier *multiplier_for(Method method, Isa isa) {
-    return method == METHOD_BFLOAT16 ? PICK_KERNELS(bfloat_multiplier, isa) : PICK_KERNELS(plain_multiplier, isa);
+    return method == METHOD_BFLOAT16 ? PICK_KERNELS(bfloat_multiplier, isa)
+                                     : PICK_KERNELS(plain_multiplier, isa);
 }
 
 Method choose_method(size_t depth, const WeftOptions *options) {
@@ -236,8 +237,7 @@ WeftStatus emit_product(Lowering *l, const Product *product) {
     if (t.row_source == ROWS_PACKED_BY_TASK) {
         Slot *rows = slot_temporary(l, rows_offset(&t, t.packing.n_blocks - 1, product->rows));
         size_t tiles = t.packing.n_blocks * CEIL_DIV(product->rows, rows_per_packing_tile(&t));
-        TRY(emit(l, (Task){pack_rows_tile, tiles, ARGS(t), .in = SLOTS(in[PRODUCT_A]),
-                           .out = SLOTS(rows)}));
+        TRY(emit(l, (Task){pack_rows_tile, tiles, ARGS(t), .in = SLOTS(in[PRODUCT_A]), .out = SLOTS(rows)}));
         in[PRODUCT_A] = rows;
     }
     size_t row_scratch =

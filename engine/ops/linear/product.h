@@ -9,8 +9,9 @@ typedef enum { METHOD_PLAIN, METHOD_BFLOAT16 } Method;
 
 const Multiplier *multiplier_for(Method method, Isa isa);
 
+BEGIN_UNPADDED
 /* The right-hand side: `batches` matrices of `depth` by `columns`. Nothing here depends on the left-hand
- * side, so every plan shares one packed copy of a weight. Like Product, it has no padding. */
+ * side, so every plan shares one packed copy of a weight. */
 typedef struct {
     size_t batches, depth, columns;
     Stack stack;
@@ -26,6 +27,7 @@ typedef struct {
     float scale;
     Activation activation;
 } Product;
+END_UNPADDED
 
 /* The inputs of FusedMatMul. The last two are optional. */
 enum { PRODUCT_A, PRODUCT_B, PRODUCT_BIAS, PRODUCT_RESIDUAL, PRODUCT_INPUTS };

@@ -25,11 +25,13 @@ enum {
     RECURRENCE_OUTPUTS,
 };
 
-/* The attribute "recurrence". It has no padding. */
+BEGIN_UNPADDED
+/* The attribute "recurrence". */
 typedef struct {
     int64_t kind, steps, batch, directions, hidden;
     int64_t starts_reversed; /* a second direction always is */
 } Recurrence;
+END_UNPADDED
 
 static inline bool runs_backwards(const Recurrence *r, int64_t direction) {
     return direction || r->starts_reversed;

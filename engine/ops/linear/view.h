@@ -7,6 +7,7 @@
 
 enum { MOST_RUNS = MAX_RANK + 4 };
 
+BEGIN_UNPADDED
 /* Nested loops over memory, outermost first. No loop has size 1, and no two could be one. */
 typedef struct {
     int64_t count;
@@ -14,6 +15,7 @@ typedef struct {
         int64_t size, stride;
     } loops[MOST_RUNS];
 } Walk;
+END_UNPADDED
 
 /* Where the walk is after `index` steps. */
 size_t walk_offset(const Walk *walk, size_t index);
@@ -29,11 +31,13 @@ typedef struct {
 /* `value` as it is. */
 View view_whole(Value *value);
 
-/* A stack of matrices within a tensor. It has no padding, so that it may stand in an attribute. */
+BEGIN_UNPADDED
+/* A stack of matrices within a tensor. */
 typedef struct {
     size_t offset, row_stride, column_stride;
     Walk batch;
 } Stack;
+END_UNPADDED
 
 static inline size_t stack_offset(const Stack *stack, size_t index) {
     return stack->offset + walk_offset(&stack->batch, index);

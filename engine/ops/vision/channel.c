@@ -154,8 +154,8 @@ static void partial_sums_tile(const Tile *tile) {
     s->kernels->sums(block.shape, &operands);
 }
 
-/* Turns the totals of `parts` into moments. Each part's squares are about its own mean, so the spread of those means
- * is still to be added. */
+/* Turns the totals of `parts` into moments. Each part's squares are about its own mean, so the spread of
+ * those means is still to be added. */
 static void finish_moments(const SumArgs *args, const double *parts, double *sums, double *squares) {
     const Blocks *s = &args->blocks;
     for (size_t c = 0; c < s->channels; c++)
@@ -182,7 +182,8 @@ static void total_tile(const Tile *tile) {
         for (size_t i = 0; i < 2 * channels; i++)
             sums[i] += ((const double *)tile->in[0])[2 * part * channels + i];
     if (args->finds_moments && s->population)
-        finish_moments(args, (const double *)tile->in[0] + 2 * tile->index * args->parts * channels, sums, products);
+        finish_moments(args, (const double *)tile->in[0] + 2 * tile->index * args->parts * channels, sums,
+                       products);
     store_doubles(s->type, tile->out[0], tile->index * channels, channels, sums);
     store_doubles(s->type, tile->out[1], tile->index * channels, channels, products);
 }
@@ -208,8 +209,7 @@ static WeftStatus sums_lower(Lowering *l, const Node *node) {
     if (tiles)
         TRY(emit(l, (Task){partial_sums_tile, tiles, ARGS(args),
                            .in = SLOTS(p, slot_of(l, node_input(node, 1))), .out = SLOTS(partial)}));
-    return emit(l, (Task){total_tile, results, ARGS(args), .scratch_bytes = bytes,
-                          .in = SLOTS(partial)});
+    return emit(l, (Task){total_tile, results, ARGS(args), .scratch_bytes = bytes, .in = SLOTS(partial)});
 }
 
 /* dx = (dmean + 2 dvariance (x - mean)) / n */

@@ -9,11 +9,12 @@
 #include "ir/builder.h"
 #include "kernels/activation.h"
 
-/* It has no padding, so it may stand in a bytes_attr(). */
+BEGIN_UNPADDED
 typedef struct {
     int32_t per_sample, channels_last;
     Activation activation;
 } ChannelForm;
+END_UNPADDED
 
 enum { AFFINE_X, AFFINE_SCALE, AFFINE_SHIFT, AFFINE_Z, AFFINE_Z_SCALE, AFFINE_INPUTS };
 

@@ -3,13 +3,15 @@
 
 #include "ops/vision/window.h"
 
+BEGIN_UNPADDED
 /* The weights are [groups * outputs, inputs, taps...], or for a transposed window
- * [groups * inputs, outputs, taps...]. It has no padding, so it may stand in a bytes_attr(). */
+ * [groups * inputs, outputs, taps...]. */
 typedef struct {
     Window window;
     int64_t groups;
     int64_t inputs, outputs; /* the channels of one group */
 } Convolution;
+END_UNPADDED
 
 #define CONV_ATTRIBUTES "auto_pad:s dilations:ints group:i kernel_shape:ints pads:ints strides:ints"
 

@@ -32,11 +32,13 @@ static void convolve_panel(const DirectArgs *args, StripProduct product) {
     ConvOutput out = product.out;
     const float *x = product.x, *weights = product.weights;
     product.tap_stride = inputs * width;
+    product.joining = args->plan.joining;
     for (size_t tap = 0; tap < taps; tap += args->taps_per_chunk) {
         for (size_t c = 0; c < inputs; c += args->inputs_per_chunk) {
             product.taps = (Range){tap, MIN(tap + args->taps_per_chunk, taps)};
             product.depth = MIN(args->inputs_per_chunk, inputs - c);
             product.x = x + c;
+            product.first_input = c;
             product.weights = weights + c * width;
             size_t end = (product.taps.end - 1) * inputs + c + product.depth;
             product.ahead = weights + end * width;

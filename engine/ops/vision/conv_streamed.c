@@ -45,7 +45,8 @@ static void streamed_tile(const Tile *tile) {
                             .x = (const float *)tile->in[CONV_X] + group * conv->inputs,
                             .x_stride = conv->groups * conv->inputs,
                             .weights = packed,
-                            .taps = {0, args->packing.taps}};
+                            .taps = {0, args->packing.taps},
+                            .joining = args->plan.joining};
     for (size_t i = 0, step = tile->index * blocks; i < blocks; i++, step++) {
         FilterBlock block = block_at(args, tile->in[CONV_WEIGHTS], step);
         product.columns = block.columns;
@@ -56,6 +57,7 @@ static void streamed_tile(const Tile *tile) {
         fetch_during(&product, block_at(args, tile->in[CONV_WEIGHTS], step + 1));
         args->kernels->convolve(&product);
         product.x += block.inputs;
+        product.first_input += block.inputs;
     }
 }
 

@@ -9,6 +9,7 @@
 
 /* ---- Weights (conv_weights.c) ---- */
 
+BEGIN_UNPADDED
 /* It says nothing of the image, so plans for all shapes share the result. */
 typedef struct {
     int64_t groups, inputs, outputs, taps;
@@ -16,6 +17,7 @@ typedef struct {
     int64_t panel_columns;
     int64_t patch; /* Winograd's, if the weights are transformed too */
 } FilterPacking;
+END_UNPADDED
 
 FilterPacking filter_packing(const Convolution *conv, Isa isa);
 

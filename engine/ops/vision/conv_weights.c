@@ -23,8 +23,9 @@ Value *op_pack_conv_weights(Builder *b, const ConvPlan *plan, Value *weights) {
                  ATTRS(bytes_attr("packing", &packing, sizeof packing)));
 }
 
+/* Transformed filters are followed by the plain ones, for the patches that go the direct way. */
 static int64_t packed_taps(const FilterPacking *p) {
-    return p->patch ? (p->patch + 2) * (p->patch + 2) : p->taps;
+    return p->taps + (p->patch ? (p->patch + 2) * (p->patch + 2) : 0);
 }
 
 static void pack_infer(Builder *b, Node *node) {
@@ -86,15 +87,12 @@ static void pack_tile(const Tile *tile) {
     size_t width = ROUND_UP(block.columns, args->gemm->lanes), depth = packed_taps(p) * p->inputs;
     float *to = (float *)tile->out[0] + group * gemm_packed_floats(args->gemm, depth, p->outputs) +
                 outputs.first * depth + inputs.first * width;
-    if (!p->patch) {
-        gather_filters(args->gemm, block, to, p->inputs * width, tile->scratch);
-        return;
-    }
-    size_t tap_stride = block.inputs * width;
-    float *filters = (float *)tile->scratch + p->taps * tap_stride;
+    size_t tap_stride = p->inputs * width;
+    float *filters = to + (packed_taps(p) - p->taps) * tap_stride;
     gather_filters(args->gemm, block, filters, tap_stride, tile->scratch);
-    args->winograd->weights(p->patch, (Points){filters, tap_stride, width}, block.inputs, p->is_transposed,
-                            (Points){to, p->inputs * width, width});
+    if (p->patch)
+        args->winograd->weights(p->patch, (Points){filters, tap_stride, width}, block.inputs,
+                                p->is_transposed, (Points){to, tap_stride, width});
 }
 
 static WeftStatus pack_lower(Lowering *l, const Node *node) {
@@ -107,7 +105,7 @@ static WeftStatus pack_lower(Lowering *l, const Node *node) {
     args.blocks = CEIL_DIV(p->inputs, args.inputs_per_block);
     size_t block_bytes = args.inputs_per_block * p->taps * p->panel_columns * sizeof(float);
     return emit(l, (Task){pack_tile, p->groups * args.panels * args.blocks, ARGS(args),
-                          .scratch_bytes = 2 * block_bytes});
+                          .scratch_bytes = block_bytes});
 }
 
 const OpDef conv_weight_ops[] = {

@@ -95,7 +95,8 @@ static void winograd_tile(const Tile *tile) {
     Range patches = tile_range(tile->index % args->patch_blocks, args->patches_per_tile, args->patches);
     Range columns = tile_range(block % args->column_blocks, args->columns_per_tile, conv->outputs);
     size_t points = winograd_points(plan), panel = args->gemm->panel_columns, inputs = conv->inputs;
-    size_t depth = (plan->transforms_ahead ? points : WINOGRAD_TAPS) * inputs;
+    size_t transformed = plan->transforms_ahead ? points * inputs : 0,
+           depth = transformed + WINOGRAD_TAPS * inputs;
     const float *x = (const float *)tile->in[CONV_X] + group * inputs;
     const float *weights =
         (const float *)tile->in[CONV_WEIGHTS] + group * gemm_packed_floats(args->gemm, depth, conv->outputs);
@@ -121,7 +122,14 @@ static void winograd_tile(const Tile *tile) {
             if (step.inputs.end < inputs)
                 continue;
             ConvOutput out = conv_output_from(conv_output_of(tile, plan), group * conv->outputs + n);
-            args->kernels->output(plan->patch, &args->output_grid, patches, step.sums, step.columns, &out);
+            PlainOperands plain = {.x = {x, conv->groups * inputs, inputs},
+                                   .grid = &args->input_grid,
+                                   .filters = step.weights + transformed * step.width,
+                                   .width = step.width,
+                                   .flips = conv->window.is_transposed,
+                                   .joining = plan->joining};
+            args->kernels->output(plan->patch, &args->output_grid, patches, step.sums, step.columns, &plain,
+                                  &out);
         }
     }
 }

@@ -121,7 +121,7 @@ static void consider_unfolding(const Builder *b, ConvPlan *plan) {
     const Window *window = &conv->window;
     bool has_gaps =
         window->is_transposed && window->axes[0].stride * window->axes[1].stride * window->axes[2].stride > 1;
-    if (plan->algorithm != CONV_DIRECT || conv->groups > 1 || has_gaps)
+    if (plan->algorithm != CONV_DIRECT || conv->groups > 1 || plan->joining.inputs || has_gaps)
         return;
     if (choose_method(window_size(window) * conv->inputs, b->options) == METHOD_BFLOAT16)
         plan->algorithm = CONV_UNFOLDED;
@@ -153,9 +153,11 @@ Value *op_packed_conv(Builder *b, Convolution conv, Value *x, Value *weights, Va
             op_reshape(b, on_diagonal(b, op_reshape(b, weights, apart), joined), conv_weights_shape(&conv));
     }
     ConvPlan plan = cheapest_plan(b, &conv, false);
+    if (joined > 1)
+        plan.joining = (Joining){conv.inputs / joined, conv.outputs / joined};
     consider_unfolding(b, &plan);
     if (streaming_pays(b, &plan, weights))
-        plan = (ConvPlan){conv, CONV_STREAMED};
+        plan = (ConvPlan){conv, CONV_STREAMED, .joining = plan.joining};
     else if (plan.algorithm == CONV_UNFOLDED)
         weights = op_pack_unfolded_weights(b, &plan, weights);
     else

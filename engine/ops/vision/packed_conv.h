@@ -7,6 +7,7 @@
 #pragma once
 
 #include "kernels/activation.h"
+#include "kernels/vision/joining.h"
 #include "ops/vision/conv.h"
 
 typedef enum {
@@ -18,7 +19,7 @@ typedef enum {
     CONV_STREAMED, /* it takes the weights as the model has them */
 } ConvAlgorithm;
 
-/* It has no padding, so it may stand in a bytes_attr(). */
+BEGIN_UNPADDED
 typedef struct {
     Convolution conv;
     ConvAlgorithm algorithm;
@@ -34,11 +35,14 @@ typedef struct {
         Activation activation;
     } expansion;
 
+    Joining joining;
+
     /* Unless they are 0: the output has `channels`, and the convolution writes those from `first` on. */
     struct {
         int64_t channels, first;
     } canvas;
 } ConvPlan;
+END_UNPADDED
 
 enum {
     CONV_X,

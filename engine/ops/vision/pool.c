@@ -69,7 +69,7 @@ static double pool_window(const Tile *tile, size_t plane, const Tap *taps, size_
             continue;
         if (kind != POOL_MAX) {
             result += x;
-        } else if (x > result) {
+        } else if (x > result || isnan(x)) {
             result = x;
             *winner = *tap;
         }

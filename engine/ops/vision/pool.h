@@ -12,12 +12,13 @@ typedef enum {
     POOL_ROUTE,       /* the gradient of POOL_MAX: sums where the second input names the tap */
 } PoolKind;
 
-/* It has no padding, so it may stand in a bytes_attr(). */
+BEGIN_UNPADDED
 typedef struct {
     Window window;
     PoolKind kind;
     int32_t channels_last; /* only for float32 */
 } Pooling;
+END_UNPADDED
 
 /* That of a MaxPool, an AveragePool, a SumPool or a Pool. NULL for any other node, or none. */
 const Pooling *pooling_of(const Node *node);

@@ -64,6 +64,80 @@ typedef struct {
     float *filters; /* where the sums will go */
 } Block;
 
+/* ---- Mending: the gradients of some inputs are summed again, from their own terms alone ---- */
+
+typedef struct {
+    uint16_t items[DIRECT_ROWS];
+    size_t count;
+} Inputs;
+
+static void start_again(const GradientArgs *args, const Block *block, size_t input, Inputs *inputs) {
+    size_t floats = args->filters.taps * block->width;
+    memset(block->sums + input * floats, 0, floats * sizeof(float));
+    inputs->items[inputs->count++] = (uint16_t)input;
+}
+
+/* `pixels` are counted through the whole batch. */
+static void add_pixels(const GradientArgs *args, const Block *block, const Inputs *inputs, Range pixels) {
+    const Window *window = &args->plan.conv.window;
+    size_t outputs = window_outputs(window), image_floats = window_inputs(window) * block->x.stride;
+    Tap *taps = (Tap *)block->spare;
+    PixelTerms terms = {.x = block->x,
+                        .taps = taps,
+                        .window_size = args->filters.taps,
+                        .inputs = inputs->items,
+                        .n_inputs = inputs->count,
+                        .columns = block->dy.channels,
+                        .sums = block->sums};
+    for (size_t pixel = pixels.first; pixel < pixels.end; pixel++) {
+        terms.x.data = block->x.data + pixel / outputs * image_floats;
+        terms.n_taps = window_taps(window, pixel % outputs, taps);
+        terms.dy = block->dy.data + pixel * block->dy.stride;
+        args->gather->add_pixel_terms(&terms);
+    }
+}
+
+/* Unfolded windows hold zeros for the padding, which an infinite gradient turns into NaN. */
+static void mend_direct(const GradientArgs *args, const Block *block) {
+    size_t floats = args->filters.taps * block->width;
+    Inputs inputs = {.count = 0};
+    if (window_is_pointwise(&args->plan.conv.window))
+        return;
+    for (size_t c = 0; c < block->x.channels; c++)
+        if (args->gather->has_nan(block->sums + c * floats, floats))
+            start_again(args, block, c, &inputs);
+    for (size_t box = block->steps.first; inputs.count && box < block->steps.end; box++)
+        add_pixels(args, block, &inputs, walk_box(&args->walk, box, block->spare).pixels);
+}
+
+static void mend_winograd(const GradientArgs *args, const Block *block, const float *sizes) {
+    const ConvPlan *plan = &args->plan;
+    PatchGrid x_grid = winograd_input_grid(plan), dy_grid = winograd_output_grid(plan);
+    Range patches = {block->steps.first * args->patches_per_step,
+                     MIN(block->steps.end * args->patches_per_step, winograd_patches(plan))};
+    Inputs inputs = {.count = 0};
+    for (size_t c = 0; c < block->x.channels; c++) {
+        GradientSums sums = {.m = plan->patch,
+                             .patches = patches,
+                             .x_grid = &x_grid,
+                             .dy_grid = &dy_grid,
+                             .x = {block->x.data + c, block->x.stride, 1},
+                             .dy = block->dy,
+                             .sums = block->sums + c * WINOGRAD_TAPS * block->width,
+                             .sizes = sizes + c * block->width};
+        if (!args->winograd->gradient_holds(&sums))
+            start_again(args, block, c, &inputs);
+    }
+    for (size_t index = patches.first; inputs.count && index < patches.end; index++) {
+        Patch patch = patch_at(&dy_grid, index, plan->patch);
+        for (int i = 0; i < plan->patch && patch_has(&dy_grid, patch, i, 0); i++) {
+            size_t first = patch_pixel(&dy_grid, patch, i, 0);
+            add_pixels(args, block, &inputs,
+                       (Range){first, first + MIN(dy_grid.width - patch.column, plan->patch)});
+        }
+    }
+}
+
 /* ---- The three ways to sum a block ---- */
 
 static void sum_depthwise(const GradientArgs *args, const Block *block) {
@@ -92,6 +166,7 @@ static void sum_direct(const GradientArgs *args, const Block *block) {
     for (size_t tap = 0; tap < taps && block->steps.first < block->steps.end; tap++)
         args->gemm->copy(block->sums + tap * width, taps * width,
                          (Matrix){by_tap + tap * inputs * width, width, 1}, inputs, width);
+    mend_direct(args, block);
 }
 
 static size_t direct_spare_floats(const GradientArgs *args) {
@@ -126,7 +201,8 @@ static void sum_winograd(const GradientArgs *args, const Block *block) {
     const ConvPlan *plan = &args->plan;
     PatchGrid input_grid = winograd_input_grid(plan), output_grid = winograd_output_grid(plan);
     Points points[3], *image = points, *gradient = points + 1, *products = points + 2;
-    place_points(args, block->width, block->spare, points);
+    float *sizes = place_points(args, block->width, block->spare, points);
+    memset(sizes, 0, block->x.channels * block->width * sizeof(float));
     for (size_t step = block->steps.first; step < block->steps.end; step++) {
         Range patches = tile_range(step, args->patches_per_step, winograd_patches(plan));
         args->winograd->input(plan->patch, &input_grid, patches, block->x, *image);
@@ -143,16 +219,19 @@ static void sum_winograd(const GradientArgs *args, const Block *block) {
                     .out = {products->data + point * products->point_stride, block->width}});
             }
             args->winograd->weight_gradient(plan->patch, *products, rows,
-                                            block->sums + c * WINOGRAD_TAPS * block->width);
+                                            block->sums + c * WINOGRAD_TAPS * block->width,
+                                            sizes + c * block->width);
         }
     }
+    mend_winograd(args, block, sizes);
 }
 
 static size_t winograd_spare_floats(const GradientArgs *args) {
     Points points[3];
     place_points(args, args->filters.block_outputs, NULL, points);
     return winograd_points(&args->plan) *
-           (points[0].point_stride + points[1].point_stride + points[2].point_stride);
+               (points[0].point_stride + points[1].point_stride + points[2].point_stride) +
+           args->filters.block_inputs * args->filters.block_outputs;
 }
 
 /* ---- The task ---- */

@@ -6,19 +6,20 @@
 
 enum { WINDOW_AXES = 3 };
 
+BEGIN_UNPADDED
 /* Tap t of output o reads input o * stride + t * dilation - pad. In a transposed window, inputs and outputs
  * change places in that equation. */
 typedef struct {
     int64_t in, out, size, stride, dilation, pad, pad_end;
 } WindowAxis;
 
-/* It has no padding, so it may stand in a bytes_attr(). */
 typedef struct {
     WindowAxis axes[WINDOW_AXES]; /* depth, height, width; an image of lower rank has the last ones */
     int64_t batch;
     int32_t rank;
     int32_t is_transposed;
 } Window;
+END_UNPADDED
 
 /* These read `strides`, `dilations`, `pads` and their like for a node whose first input is the image.
  * They return false if the builder has failed. */
