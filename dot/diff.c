@@ -67,53 +67,6 @@ static bool pair_nodes(Pairing *p, Likeness likeness) {
     return true;
 }
 
-static bool same_types(const WeftView *view, const int *was, const int *is, int count) {
-    for (int i = 0; i < count; i++) {
-        const char *a = type_text(view->before, was[i]), *b = type_text(view->graph, is[i]);
-        if (*a && *b && !same_text(a, b))
-            return false;
-    }
-    return true;
-}
-
-static bool same_literals(const WeftView *view, const WeftGraphNode *was, const WeftGraphNode *is) {
-    for (int i = 0; i < is->n_inputs; i++) {
-        const char *a = was->inputs[i] < 0 ? "" : view->before->values[was->inputs[i]].literal;
-        const char *b = is->inputs[i] < 0 ? "" : view->graph->values[is->inputs[i]].literal;
-        if (*a && *b && !same_text(a, b))
-            return false;
-    }
-    return true;
-}
-
-/* The first attribute of `a` that `b` lacks or has otherwise; NULL if there is none. */
-static const char *odd_attribute(const WeftGraphNode *a, const WeftGraphNode *b) {
-    for (int i = 0; i < a->n_attributes; i++) {
-        bool is_shared = false;
-        for (int k = 0; k < b->n_attributes; k++)
-            is_shared |= same_text(a->attributes[i].name, b->attributes[k].name) &&
-                         same_text(a->attributes[i].text, b->attributes[k].text);
-        if (!is_shared)
-            return a->attributes[i].name;
-    }
-    return NULL;
-}
-
-/* What differs, or "" if nothing does. */
-static const char *difference(WeftView *view, const WeftGraphNode *was, const WeftGraphNode *is) {
-    const char *attribute = odd_attribute(is, was) ? odd_attribute(is, was) : odd_attribute(was, is);
-    if (!same_text(was->type, is->type))
-        return arena_printf(&view->arena, "was %.60s", was->type);
-    if (attribute)
-        return arena_printf(&view->arena, "%.60s changed", attribute);
-    if (was->n_inputs != is->n_inputs || !same_types(view, was->inputs, is->inputs, is->n_inputs) ||
-        !same_literals(view, was, is))
-        return "inputs changed";
-    if (was->n_outputs != is->n_outputs || !same_types(view, was->outputs, is->outputs, is->n_outputs))
-        return "outputs changed";
-    return "";
-}
-
 static bool note_change(WeftView *view, Entry *entry, WeftChange change, const char *what, const char *pass) {
     entry->change = change;
     bool is_by_pass = pass && *pass && !same_text(view->before->stage, view->graph->stage);
@@ -138,6 +91,17 @@ static bool add_removed(WeftView *view, int next) {
     return true;
 }
 
+static bool list_changes(WeftView *view) {
+    EACH (id, view->order) {
+        const Entry *entry = &view->entries.items[*id];
+        WeftNodeChange change = {entry->change, entry->node, entry->change_note};
+        if (entry->change != WEFT_UNCHANGED && !entry->is_hidden && entry->node->id >= 0 &&
+            !ARRAY_PUSH(&view->arena, &view->changes, change))
+            return false;
+    }
+    return true;
+}
+
 bool compare_graphs(WeftView *view) {
     Pairing p = {view, &view->arena, ARENA_NEW(&view->arena, int, view->graph->n_nodes)};
     view->entry_of_before = ARENA_NEW(&view->arena, int, view->before->n_nodes);
@@ -147,18 +111,22 @@ bool compare_graphs(WeftView *view) {
     memset(p.partner, -1, (size_t)view->graph->n_nodes * sizeof(int));
     memset(view->entry_of_before, -1, (size_t)view->before->n_nodes * sizeof(int));
     bool fits = true;
+    Map known = {0};
     for (Likeness likeness = 0; likeness < LIKENESSES; likeness++)
         fits = fits && pair_nodes(&p, likeness);
+    for (int n = 0; n < view->graph->n_nodes; n++)
+        view->entries.items[n].change = p.partner[n] < 0 ? WEFT_ADDED : WEFT_UNCHANGED;
     fits = fits && add_removed(view, 0);
     for (int n = 0; fits && n < view->graph->n_nodes; n++) {
         const WeftGraphNode *node = &view->graph->nodes[n];
-        const char *what =
-            p.partner[n] < 0 ? "added" : difference(view, &view->before->nodes[p.partner[n]], node);
+        const char *what = p.partner[n] < 0
+                               ? "added"
+                               : describe_difference(view, &known, &view->before->nodes[p.partner[n]], node);
         if (!what || *what)
             fits = note_change(view, &view->entries.items[n], p.partner[n] < 0 ? WEFT_ADDED : WEFT_CHANGED,
                                what, node->made_by);
         fits = fits && ARRAY_PUSH(&view->arena, &view->order, n) &&
                (p.partner[n] < 0 || add_removed(view, p.partner[n] + 1));
     }
-    return fits;
+    return fits && list_changes(view);
 }

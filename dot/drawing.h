@@ -23,7 +23,9 @@ typedef struct {
     double amount; /* what it is coloured by */
     int worker;
     unsigned families; /* a bit for each */
-    bool is_upward;
+    int n_entries;
+    const Entry *last_port; /* of several inputs or outputs in one box */
+    bool is_upward, has_fault;
 } Tally;
 
 typedef struct {
@@ -40,11 +42,16 @@ typedef struct {
     double total, largest; /* of the amounts */
 } Drawing;
 
+/* By entry, given the boxes of the nodes: the first port that it shares a box with, which may be itself. NULL
+ * if memory ran out. */
+int *fold_ports(Drawing *d);
+
 /* ---- The steps of weft_picture_new(), after the boxes are listed. False means that memory ran out. ---- */
 
 bool connect_boxes(Drawing *d);
 bool find_stubs(Drawing *d);
 bool label_boxes(Drawing *d);
+bool label_operands(Drawing *d);
 bool label_stubs(Drawing *d);
 void paint_picture(Drawing *d);
 
@@ -72,6 +79,26 @@ Phrase count_phrase(double count); /* "2.4M" */
 typedef enum { TEXT_TITLE, TEXT_HEADING, TEXT_PLAIN, TEXT_FAINT, TEXT_NOTE } TextStyle;
 
 WeftLine make_line(const Drawing *d, TextStyle style, const char *format, ...) PRINTF_LIKE(3, 4);
+
+enum { LONGEST_NAME = 48, LONGEST_WORD = 30 };
+
+/* Either may be empty. */
+void add_row(WeftBox *box, WeftLine left, WeftLine right);
+
+/* What tells a labelled box from its neighbours. */
+const char *box_name(const Drawing *d, int index);
+
+/* "−" for Sub. NULL unless the node is written between two operands whose order matters. */
+const char *infix_of(const WeftGraphNode *node);
+
+bool commutes(const WeftGraphNode *node);
+
+static inline bool opens_loop(const WeftGraphNode *node) {
+    return same_text(node->type, "Loop");
+}
+
+/* "W[4,4]" or "0.5". Empty for a constant that is neither a weight nor small. */
+Phrase constant_phrase(const Drawing *d, const WeftGraph *graph, int value);
 
 /* ---- Colours ---- */
 

@@ -31,7 +31,7 @@ bool *find_hidden(WeftView *view, const WeftGraph *graph) {
     bool is_small_model = graph->n_nodes <= SMALL_GRAPH && same_text(graph->stage, "imported");
     for (int n = 0; hidden && !view->options.shows_constants && n < graph->n_nodes; n++) {
         const WeftGraphNode *node = &graph->nodes[n];
-        hidden[n] = !node->is_unknown &&
+        hidden[n] = !node->is_unknown && !*node->fault &&
                     (same_text(node->type, "Constant") ||
                      (!is_small_model && only_computes_constants(graph, hidden, node))) &&
                     !gives_output(graph, n);

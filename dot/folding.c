@@ -36,16 +36,30 @@ void weft_view_reveal(WeftView *view, int node) {
         open_around(view->entries.items[entry].leaf);
 }
 
+static bool is_divider(char c) {
+    return c == '/' || c == '.';
+}
+
+/* Exporters write "layer/3", "layer.3" and, for that same module, "layer/layer.3". */
 static bool has_whole_part(const char *path, const char *part) {
-    for (const char *at = strstr(path, part); at; at = strstr(at + 1, part))
-        if ((at == path || at[-1] == '/') && (!at[strlen(part)] || at[strlen(part)] == '/'))
+    for (const char *at = path; *at; at++) {
+        size_t same = 0;
+        while (part[same] && (at[same] == part[same] || (is_divider(at[same]) && is_divider(part[same]))))
+            same++;
+        if (!part[same] && (at == path || is_divider(at[-1])) && (!at[same] || is_divider(at[same])))
             return true;
+    }
     return false;
 }
 
+static bool is_called(const WeftView *view, const Part *part, const char *name) {
+    if (part->kind == PART_LEAF)
+        return has_whole_part(leaf_entry(view, part)->scope, name);
+    return same_text(part->group.name, name) || has_whole_part(part->group.path, name);
+}
+
 static bool expand(const WeftView *view, Part *part, const char *path) {
-    if (has_whole_part(part->kind == PART_LEAF ? leaf_entry(view, part)->node->scope : part->group.path,
-                       path)) {
+    if (is_called(view, part, path)) {
         open_levels(part, INT16_MAX);
         open_around(part);
         return true;
@@ -71,8 +85,8 @@ static Part *face_of(Part *group) {
 
 static bool is_worth_opening(const WeftView *view, Part *group) {
     if (group->kind == PART_SECTION)
-        return view->options.grouping != WEFT_GROUP_BY_SCOPE || same_text(group->group.name, "forward") ||
-               same_text(group->group.name, "backward");
+        return view->options.grouping != WEFT_GROUP_BY_SCOPE || same_text(group->group.path, "forward") ||
+               same_text(group->group.path, "backward");
     if ((group->kind == PART_STRETCH || group->kind == PART_ORIGIN) && !view->before)
         return false;
     const Part *leaf = group;

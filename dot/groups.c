@@ -24,14 +24,14 @@ void seal_group(Part *group) {
 }
 
 static Hash sign_shape(Hash seed, const WeftGraphValue *value) {
-    return hash_bytes(hash_word(seed, value->type), value->shape.dims,
-                      (size_t)MAX(value->shape.rank, 0) * sizeof(int64_t));
+    return hash_text(seed, value->type_text);
 }
 
 /* Equal for nodes that would be drawn alike, but for their names. */
 static Hash sign_entry(const WeftView *view, const Entry *entry) {
     const WeftGraphNode *node = entry->node;
     Hash signature = hash_text(hash_word(hash_word((Hash){0}, node->role), entry->change), node->type);
+    signature = hash_text(signature, node->fault);
     for (int i = 0; i < node->n_outputs; i++)
         if (node->outputs[i] >= 0)
             signature = sign_shape(signature, &entry->graph->values[node->outputs[i]]);
@@ -55,10 +55,9 @@ static Part *child_named(WeftView *view, Map *children, Part *parent, PartKind k
                                      is_number ? "." : "", (int)length, name);
     child =
         new_group(view, kind, shown, arena_printf(&view->arena, "%.*s", (int)(name + length - path), path));
-    return child && map_store(&view->arena, children, key, child) &&
-                   ARRAY_PUSH(&view->arena, &parent->children, child)
-               ? child
-               : NULL;
+    if (child)
+        child->parent = parent;
+    return child && map_store(&view->arena, children, key, child) ? child : NULL;
 }
 
 static Part *section_of(WeftView *view, Map *children, Part *root, const WeftGraphNode *node) {
@@ -75,63 +74,25 @@ static Part *section_of(WeftView *view, Map *children, Part *root, const WeftGra
     return name ? child_named(view, children, root, PART_SECTION, name, strlen(name), name) : NULL;
 }
 
-static size_t shared_length(const char *a, const char *b, size_t most) {
-    size_t shared = 0;
-    for (size_t i = 0; i <= most; i++) {
-        if ((!a[i] || a[i] == '/') && (!b[i] || b[i] == '/'))
-            shared = i;
-        if (!a[i] || a[i] != b[i])
-            break;
-    }
-    return shared;
-}
-
-/* How much of its scope a node keeps. Exporters put what all layers share, such as a mask, in the first of
- * them, which would then differ from the rest; so it moves out to where its readers meet. */
-static size_t scope_length(const Entry *entry) {
-    const WeftGraphNode *node = entry->node;
-    size_t whole = strlen(node->scope), outermost = whole;
-    if (node->n_outputs != 1 || node->outputs[0] < 0)
-        return whole;
-    const WeftGraphValue *output = &entry->graph->values[node->outputs[0]];
-    int at_home = 0, abroad = 0;
-    for (int i = 0; i < output->n_consumers; i++) {
-        const WeftGraphNode *reader = &entry->graph->nodes[output->consumers[i]];
-        if (reader->role != node->role)
-            continue;
-        size_t shared = shared_length(node->scope, reader->scope, whole);
-        at_home += shared == whole;
-        abroad += shared < whole && strlen(reader->scope) >= whole;
-        outermost = MIN(outermost, shared);
-    }
-    return at_home && abroad >= 2 ? outermost : whole;
-}
-
 static bool add_leaf(WeftView *view, Map *children, Part *root, int id) {
     Entry *entry = &view->entries.items[id];
     Part *parent = section_of(view, children, root, entry->node);
-    const char *scope = entry->node->scope, *at = scope, *end = scope + scope_length(entry);
-    for (int depth = 0; at < end && depth < DEEPEST_SCOPE; depth++) {
+    const char *scope = entry->scope, *at = scope;
+    for (int depth = 0; *at && depth < DEEPEST_SCOPE; depth++) {
         size_t length = strcspn(at, "/");
         parent = child_named(view, children, parent, PART_SCOPE, at, length, scope);
         at += length + strspn(at + length, "/");
     }
     const char *name = entry->node->name + strspn(entry->node->name, "/"), *own = basename(name);
-    if (*name && !*end &&
-        !same_text(view->graph->stage, "imported")) /* all that a node of the model has become */
+    if (*name && !same_text(view->graph->stage, "imported")) /* all that a node of the model has become */
         parent = child_named(view, children, parent, PART_ORIGIN, own, strlen(own), name);
     Part leaf = {PART_LEAF,
                  {entry->node->type, "", .n_nodes = 1},
                  id,
                  .signature = sign_entry(view, entry),
                  .has_changes = entry->change != WEFT_UNCHANGED};
-    entry->leaf = arena_copy(&view->arena, &leaf, sizeof leaf);
-    if (!parent || !entry->leaf || !ARRAY_PUSH(&view->arena, &parent->children, entry->leaf))
-        return false;
-    Part **last = &parent->children.items[parent->children.count - 1];
-    if (*end && parent->children.count > 1) /* before the layer that it has left */
-        SWAP(last[-1], last[0]);
-    return true;
+    leaf.parent = parent;
+    return parent && (entry->leaf = arena_copy(&view->arena, &leaf, sizeof leaf));
 }
 
 /* Returns what takes the group's place: a scope around a single thing gives way to it. NULL if memory ran
@@ -174,5 +135,5 @@ bool build_groups(WeftView *view) {
     EACH (id, view->order)
         if (!root || (!view->entries.items[*id].is_hidden && !add_leaf(view, &children, root, *id)))
             return false;
-    return root && tidy(view, root) && number_groups(view, root);
+    return root && untangle(view, root) && tidy(view, root) && number_groups(view, root);
 }

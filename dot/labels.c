@@ -3,9 +3,9 @@
 
 #include <stdlib.h>
 
-enum { LONGEST_NAME = 48, LONGEST_WORD = 30, LISTED_WORDS = 3 };
+enum { LISTED_WORDS = 3, NOTE_ROWS = 3 };
 
-static void add_row(WeftBox *box, WeftLine left, WeftLine right) {
+void add_row(WeftBox *box, WeftLine left, WeftLine right) {
     if (!*left.text)
         SWAP(left, right);
     if (*left.text)
@@ -37,28 +37,48 @@ static const WeftGraphValue *weight_behind(const WeftView *view, const WeftGraph
     return v->producer < 0 && !is_index && is_large ? v : NULL;
 }
 
-/* The first weight, or else the first small constant. */
+Phrase constant_phrase(const Drawing *d, const WeftGraph *graph, int value) {
+    const WeftGraphValue *weight = weight_behind(d->view, graph, value);
+    if (!weight)
+        return shorten(graph->values[value].literal, LONGEST_WORD);
+    if (same_text(graph->stage, "imported") && strchr(graph->values[value].type_text, '['))
+        weight = &graph->values[value]; /* as the node sees it, behind a hidden Transpose */
+    Phrase phrase = shorten(weight->type_text + strcspn(weight->type_text, "["), LONGEST_WORD);
+    memmove(phrase.text + 1, phrase.text, strlen(phrase.text) + 1);
+    phrase.text[0] = 'W';
+    return phrase;
+}
+
+/* The first weight, or else the first small constant; and on which side it stands, as in "6 − in". */
 static WeftLine constants_line(const Drawing *d, const Entry *entry) {
     const WeftGraphNode *node = entry->node;
     int weight = -1, literal = -1, n_weights = 0;
+    WeftOperandName role = {""};
     for (int i = node->n_inputs - 1; i >= 0; i--) {
         int value = node->inputs[i];
         if (weight_behind(d->view, entry->graph, value))
             weight = value, n_weights++;
         else if (value >= 0 && is_inline(d->view, entry->graph, value) &&
                  *entry->graph->values[value].literal)
-            literal = value;
+            literal = value, role = weft_operand_name(node, false, i);
     }
-    WeftLine line = {0};
-    if (weight >= 0) {
-        const char *text = weight_behind(d->view, entry->graph, weight)->type_text;
-        line = make_line(d, TEXT_FAINT, "W%s%s", shorten(text + strcspn(text, "["), LONGEST_WORD).text,
-                         n_weights > 1 ? ", …" : "");
-    } else if (literal >= 0) {
-        line =
-            make_line(d, TEXT_FAINT, "%s", shorten(entry->graph->values[literal].literal, LONGEST_WORD).text);
+    int shown = weight >= 0 ? weight : literal;
+    if (shown < 0)
+        return (WeftLine){0};
+    Phrase constant = constant_phrase(d, entry->graph, shown);
+    WeftLine line = make_line(d, TEXT_FAINT, "%s%s", constant.text, n_weights > 1 ? ", …" : "");
+    if (weight < 0 && *role.text && !strchr(role.text, '[') && !commutes(node))
+        line = make_line(d, TEXT_FAINT, "%s: %s", role.text, constant.text);
+    if (infix_of(node)) {
+        Phrase sides[2];
+        for (int i = 0; i < 2; i++)
+            sides[i] = is_inline(d->view, entry->graph, node->inputs[i])
+                           ? constant_phrase(d, entry->graph, node->inputs[i])
+                           : (Phrase){""};
+        line = make_line(d, TEXT_FAINT, "%s %s %s", *sides[0].text ? sides[0].text : "in", infix_of(node),
+                         *sides[1].text ? sides[1].text : "in");
     }
-    line.value = entry->graph == d->view->graph ? MAX(weight, weight < 0 ? literal : -1) : -1;
+    line.value = entry->graph == d->view->graph ? shown : -1;
     return line;
 }
 
@@ -73,6 +93,28 @@ static const char *local_name(const Drawing *d, const WeftBox *box, const Entry 
     return *path && starts_with(bare, path) && bare[strlen(path)] == '/' ? bare + strlen(path) + 1 : name;
 }
 
+/* In rows that end at a semicolon or a space. The last takes what is left. */
+static void add_note(const Drawing *d, WeftBox *box, const char *note, WeftLine remark) {
+    for (int row = 1; *note; row++, remark = (WeftLine){0}) {
+        size_t length = strcspn(note, ";");
+        const char *space =
+            length > LONGEST_NAME && !strstr(note, "→") ? memrchr(note, ' ', LONGEST_NAME) : NULL;
+        length = row == NOTE_ROWS ? strlen(note) : space ? (size_t)(space - note) : length;
+        add_row(
+            box,
+            make_line(d, TEXT_NOTE, "%s",
+                      shorten(make_line(d, TEXT_NOTE, "%.*s", (int)length, note).text, LONGEST_NAME).text),
+            remark);
+        note += length + strspn(note + length, "; ");
+    }
+}
+
+/* The message begins by naming the node. */
+static const char *cause_of(const WeftGraphNode *node) {
+    const char *cause = strstr(node->fault, "): ");
+    return cause ? cause + strlen("): ") : node->fault;
+}
+
 static void label_node(const Drawing *d, WeftBox *box, const Entry *entry) {
     const WeftGraphNode *node = entry->node;
     const char *name = local_name(d, box, entry);
@@ -80,22 +122,47 @@ static void label_node(const Drawing *d, WeftBox *box, const Entry *entry) {
         box,
         make_line(d, TEXT_HEADING, "%s%s", shorten(node->type, LONGEST_NAME).text, *node->type ? "" : "?"),
         make_line(d, TEXT_FAINT, "%s", same_text(name, node->type) ? "" : shorten(name, LONGEST_NAME).text));
-    add_row(box, type_line(d, entry->graph, node->n_outputs ? node->outputs[0] : -1, node->n_outputs - 1),
-            constants_line(d, entry));
-    if (entry->change_note)
-        add_row(box, make_line(d, TEXT_NOTE, "%s", shorten(entry->change_note, LONGEST_NAME).text),
-                entry->pass ? make_line(d, TEXT_FAINT, "by %s", shorten(entry->pass, LONGEST_WORD).text)
-                            : (WeftLine){0});
+    int output = !node->n_outputs
+                     ? -1
+                     : node->outputs[opens_loop(node) ? node->n_outputs - 1 : 0]; /* not its counter */
+    add_row(box, type_line(d, entry->graph, output, node->n_outputs - 1), constants_line(d, entry));
+    if (*node->fault || entry->change_note)
+        add_note(d, box, *node->fault ? cause_of(node) : entry->change_note,
+                 entry->pass ? make_line(d, TEXT_FAINT, "by %s", shorten(entry->pass, LONGEST_WORD).text)
+                             : (WeftLine){0});
 }
 
-static void label_port(const Drawing *d, WeftBox *box) {
+static const char *port_name(const Entry *port) {
+    const WeftGraph *graph = port->graph;
+    return port->kind == WEFT_BOX_INPUT ? graph->values[port->index].name : graph->outputs[port->index].name;
+}
+
+/* "past.*.key": a star for each number in which they differ. */
+static Phrase name_pattern(const char *first, const char *last) {
+    Phrase pattern = {""};
+    for (size_t length = 0; *first && *last && length + 1 < sizeof pattern.text; length++) {
+        size_t digits = strspn(first, "0123456789"), others = strspn(last, "0123456789");
+        bool differs = digits != others || strncmp(first, last, digits) != 0;
+        pattern.text[length] = differs ? '*' : *first;
+        first += differs ? digits : 1, last += differs ? others : 1;
+    }
+    return pattern;
+}
+
+static void label_port(const Drawing *d, WeftBox *box, const Tally *tally) {
     const WeftGraph *graph = d->view->graph;
-    bool is_input = box->kind == WEFT_BOX_INPUT;
-    int value = is_input ? box->index : graph->outputs[box->index].value;
-    const char *name = is_input ? graph->values[value].name : graph->outputs[box->index].name;
+    int value = box->kind == WEFT_BOX_INPUT ? box->index : graph->outputs[box->index].value;
+    const char *name = port_name(tally->entry);
     WeftLine heading = make_line(d, TEXT_HEADING, "%s", *name ? shorten(name, LONGEST_NAME).text : "?");
+    if (tally->n_entries > 1)
+        heading = make_line(d, TEXT_HEADING, "%s  ×%d",
+                            shorten(name_pattern(name, port_name(tally->last_port)).text, LONGEST_NAME).text,
+                            tally->n_entries);
     heading.value = value;
-    add_row(box, heading, type_line(d, graph, value, 0));
+    WeftLine type = type_line(d, graph, value, 0);
+    bool is_long = tally->n_entries > 1 || strlen(heading.text) + strlen(type.text) > LONGEST_NAME;
+    add_row(box, heading, is_long ? (WeftLine){0} : type);
+    add_row(box, is_long ? type : (WeftLine){0}, (WeftLine){0});
 }
 
 typedef struct {
@@ -224,7 +291,7 @@ bool label_boxes(Drawing *d) {
         WeftBox *box = &d->boxes.items[i];
         const Tally *tally = &d->tallies.items[i];
         if (!tally->part)
-            label_port(d, box);
+            label_port(d, box, tally);
         else if (box->kind != WEFT_BOX_GROUP)
             label_node(d, box, tally->entry);
         else if (!label_group(d, box, tally))
@@ -247,17 +314,20 @@ typedef struct {
     int count;
 } Stubs;
 
+const char *box_name(const Drawing *d, int index) {
+    const WeftBox *box = &d->boxes.items[index];
+    const Tally *tally = &d->tallies.items[index];
+    const char *name = !tally->part || box->kind == WEFT_BOX_GROUP ? "" : local_name(d, box, tally->entry);
+    return *name ? name : box->lines[0].text;
+}
+
 static WeftLine stub_line(const Drawing *d, const char *arrow, Stubs stubs, bool is_incoming) {
     if (!stubs.count)
         return (WeftLine){0};
     int other = is_incoming ? stubs.first->from : stubs.first->to;
-    const WeftBox *box = &d->boxes.items[other];
-    const Tally *tally = &d->tallies.items[other];
-    const char *name =
-        !tally->part || box->kind == WEFT_BOX_GROUP ? box->lines[0].text : local_name(d, box, tally->entry);
-    name = *name ? name : box->lines[0].text;
-    WeftLine line = make_line(d, TEXT_FAINT, "%s %s%s%.0d", arrow, shorten(name, LONGEST_WORD).text,
-                              stubs.count > 1 ? " +" : "", stubs.count - 1);
+    WeftLine line =
+        make_line(d, TEXT_FAINT, "%s %s%s%.0d", arrow, shorten(box_name(d, other), LONGEST_WORD).text,
+                  stubs.count > 1 ? " +" : "", stubs.count - 1);
     line.value = stubs.first->value, line.link = other;
     return line;
 }

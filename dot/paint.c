@@ -16,6 +16,10 @@ static WeftPaint change_paint(WeftChange change, bool is_dark) {
     return tinted(change_hue(change), change == WEFT_UNCHANGED ? 0.05 : 0.2, is_dark);
 }
 
+static WeftPaint fault_paint(bool is_dark) {
+    return tinted(change_hue(WEFT_REMOVED), 0.4, is_dark);
+}
+
 static WeftPaint port_paint(bool is_dark) {
     return (WeftPaint){theme_of(is_dark)->background, theme_of(is_dark)->text};
 }
@@ -43,6 +47,8 @@ static WeftPaint family_paint(Family family, bool is_dark) {
 
 static WeftPaint box_paint(const Drawing *d, const Tally *tally) {
     bool is_dark = d->style.is_dark;
+    if (tally->has_fault)
+        return fault_paint(is_dark);
     if (!tally->part && main_change(tally) == WEFT_UNCHANGED)
         return port_paint(is_dark);
     if (d->style.colouring == WEFT_COLOUR_BY_WORKER && tally->amount > 0)
@@ -89,6 +95,9 @@ static void add_family_keys(Drawing *d) {
 static void make_legend(Drawing *d) {
     static const char *const changes[] = {"unchanged", "added", "removed", "changed"};
     add_key(d, port_paint(d->style.is_dark), "input or output");
+    EACH (tally, d->tallies)
+        if (tally->has_fault)
+            add_key(d, fault_paint(d->style.is_dark), "shapes do not fit");
     if (d->style.colouring == WEFT_COLOUR_BY_WORKER) {
         for (size_t worker = 0; worker < d->view->worker_ns.count; worker++)
             if (d->view->worker_ns.items[worker])
@@ -120,16 +129,22 @@ static void make_title(Drawing *d) {
     const WeftGraph *graph = d->view->graph, *before = d->view->before;
     const char *title = d->style.title ? d->style.title : graph->name;
     bool spans_stages = before && !same_text(before->stage, graph->stage);
-    int hidden = 0;
+    bool has_numbers = !graph->names_free_axes || shows_amounts(d);
+    EACH (tally, d->tallies)
+        has_numbers |= tally->has_fault;
+    bool takes_sizes = *graph->sizes && has_numbers;
+    int hidden = 0, nodes = 0;
     for (int n = 0; n < graph->n_nodes; n++)
-        hidden += d->view->hidden[n];
+        hidden += d->view->hidden[n], nodes += graph->nodes[n].id >= 0;
     WeftLine note =
         hidden ? make_line(d, TEXT_FAINT, ", %d of them constants and shapes", hidden) : (WeftLine){0};
     d->picture->shown.title = make_line(d, TEXT_TITLE, "%s", shorten(*title ? title : "graph", 48).text);
     d->picture->shown.subtitle = make_line(
-        d, TEXT_FAINT, "%s%s%s · %d node%s%s%s", spans_stages ? shorten(before->stage, 20).text : "",
-        spans_stages ? " → " : "", shorten(graph->stage, 20).text, graph->n_nodes,
-        graph->n_nodes == 1 ? "" : "s", note.text, measures[d->style.colouring]);
+        d, TEXT_FAINT, "%s%s%s%s · %d node%s%s%s%s%s", spans_stages ? shorten(before->stage, 20).text : "",
+        spans_stages ? " → " : "", shorten(graph->stage, 20).text,
+        graph->is_partial ? ", partial: up to a shape that depends on data" : "", nodes,
+        nodes == 1 ? "" : "s", note.text, measures[d->style.colouring], takes_sizes ? " · " : "",
+        takes_sizes ? shorten(graph->sizes, 48).text : "");
 }
 
 void paint_picture(Drawing *d) {
@@ -140,7 +155,7 @@ void paint_picture(Drawing *d) {
         WeftPaint paint = box_paint(d, tally);
         bool is_centre = d->view->is_focused && tally->entry->distance == 0;
         box->fill = paint.fill, box->stroke = paint.stroke;
-        box->stroke_width = is_centre ? 2.5f : box->kind == WEFT_BOX_GROUP ? 1.6f : 0.8f;
+        box->stroke_width = is_centre || tally->has_fault ? 2.5f : box->kind == WEFT_BOX_GROUP ? 1.6f : 0.8f;
         box->is_dashed =
             box->kind == WEFT_BOX_REMOVED || (box->kind == WEFT_BOX_NODE && tally->entry->node->is_unknown);
     }

@@ -61,15 +61,26 @@ static bool add_part(Drawing *d, const Part *part, int cluster) {
     return add_box(d, WEFT_BOX_GROUP, part->id, cluster, part);
 }
 
-static bool add_ports(Drawing *d, WeftBoxKind kind) {
+static bool add_ports(Drawing *d, WeftBoxKind kind, const int *leaders) {
     EACH (entry, d->view->entries) {
+        int id = (int)(entry - d->view->entries.items);
         if (entry->kind != kind || entry->distance < 0)
             continue;
-        d->box_of[entry - d->view->entries.items] = (int)d->boxes.count;
-        if (!add_box(d, kind, entry->index, -1, NULL))
+        d->box_of[id] = leaders[id] == id ? (int)d->boxes.count : d->box_of[leaders[id]];
+        if (leaders[id] == id && !add_box(d, kind, entry->index, -1, NULL))
             return false;
+        d->tallies.items[d->box_of[id]].last_port = entry;
     }
     return true;
+}
+
+/* The inputs come first, but how they fold follows from the boxes of the nodes. So those are listed twice. */
+static bool add_boxes(Drawing *d) {
+    const Part *root = d->view->groups.items[0];
+    const int *leaders = add_children(d, root, -1) ? fold_ports(d) : NULL;
+    d->boxes.count = d->tallies.count = d->clusters.count = 0;
+    return leaders && add_ports(d, WEFT_BOX_INPUT, leaders) && add_children(d, root, -1) &&
+           add_ports(d, WEFT_BOX_OUTPUT, leaders);
 }
 
 static double bytes_of(const WeftView *view, const Entry *entry) {
@@ -92,8 +103,10 @@ static void tally_entries(Drawing *d) {
         if (!tally->entry && !d->is_copy[id])
             tally->entry = entry;
         tally->changes[entry->change] += !d->is_copy[id];
+        tally->n_entries++;
         if (!entry->node)
             continue;
+        tally->has_fault |= *entry->node->fault != '\0';
         tally->roles[entry->node->role]++;
         tally->families |= 1u << family_of(entry->node);
         if (d->style.colouring == WEFT_COLOUR_BY_MEMORY)
@@ -141,8 +154,7 @@ static bool list_boxes(Drawing *d) {
     if (!d->box_of || !d->is_copy || !picture->box_of_node)
         return false;
     memset(d->box_of, -1, view->entries.count * sizeof(int));
-    if (!add_ports(d, WEFT_BOX_INPUT) || !add_children(d, view->groups.items[0], -1) ||
-        !add_ports(d, WEFT_BOX_OUTPUT))
+    if (!add_boxes(d))
         return false;
     for (int n = 0; n < picture->n_nodes; n++) {
         int entry = shown_entry(view, n);
@@ -160,7 +172,8 @@ static bool list_boxes(Drawing *d) {
 }
 
 static bool draw(Drawing *d) {
-    if (!list_boxes(d) || !connect_boxes(d) || !find_stubs(d) || !label_boxes(d) || !label_stubs(d))
+    if (!list_boxes(d) || !connect_boxes(d) || !find_stubs(d) || !label_boxes(d) || !label_operands(d) ||
+        !label_stubs(d))
         return false;
     paint_picture(d);
     WeftPicture *shown = &d->picture->shown;

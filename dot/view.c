@@ -10,7 +10,7 @@ static bool fill_view(WeftView *view) {
             return false;
     }
     return add_node_entries(view) && (!view->before || compare_graphs(view)) && link_entries(view) &&
-           build_groups(view);
+           choose_scopes(view) && build_groups(view);
 }
 
 WeftStatus weft_view_new(const WeftGraph *graph, const WeftViewOptions *options, WeftView **out,
@@ -23,6 +23,9 @@ WeftStatus weft_view_new(const WeftGraph *graph, const WeftViewOptions *options,
     view->before = weft_graph_retain(view->options.before);
     if (fill_view(view)) {
         fold_to_page(view);
+        for (int n = 0; n < graph->n_nodes; n++)
+            if (*graph->nodes[n].fault)
+                weft_view_reveal(view, n);
         return WEFT_OK;
     }
     WeftStatus status = arena_error(&view->arena, error);
@@ -43,8 +46,16 @@ void weft_view_free(WeftView *view) {
 int weft_view_count_changes(const WeftView *view, WeftChange change) {
     int count = 0;
     EACH (entry, view->entries)
-        count += entry->node && !entry->is_hidden && entry->change == change;
+        count += entry->node && entry->node->id >= 0 && !entry->is_hidden && entry->change == change;
     return count;
+}
+
+const WeftNodeChange *weft_view_change(const WeftView *view, int index) {
+    return index >= 0 && (size_t)index < view->changes.count ? &view->changes.items[index] : NULL;
+}
+
+int weft_view_count_uncompared(const WeftView *view) {
+    return view->n_uncompared;
 }
 
 void weft_view_focus(WeftView *view, int node, int radius) {

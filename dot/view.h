@@ -17,6 +17,7 @@ typedef struct {
     WeftChange change;
     const char *change_note; /* "was Conv" */
     const char *pass;        /* behind the change; may be NULL */
+    const char *scope;       /* that it is drawn in */
     Part *leaf;
     int distance; /* from the focus; -1 if beyond it */
 } Entry;
@@ -49,6 +50,8 @@ struct WeftView {
     ARRAY(int) order; /* the entries of nodes, with removed ones where they stood */
     ARRAY(Link) links;
     int *entry_of_before; /* by node of `before` */
+    ARRAY(WeftNodeChange) changes;
+    int n_uncompared;
     const bool *hidden, *hidden_before;
     Parts groups;
     bool has_backward, is_focused;
@@ -62,12 +65,17 @@ enum { SMALL_GRAPH = 48 };
 bool add_node_entries(WeftView *view);
 bool compare_graphs(WeftView *view);
 bool link_entries(WeftView *view);
+bool choose_scopes(WeftView *view);
 bool build_groups(WeftView *view);
 void fold_to_page(WeftView *view);
 
 /* ---- Shaping the tree ---- */
 
 Part *new_group(WeftView *view, PartKind kind, const char *name, const char *path);
+
+/* Makes the tree anew, with the children of each group in an order that the links follow. A group that a path
+ * leaves and enters again comes in several pieces. Every part of the old tree has its `parent`. */
+bool untangle(WeftView *view, Part *root);
 
 /* Counts and signs a group from its children. */
 void seal_group(Part *group);
@@ -78,6 +86,13 @@ bool gather_stretches(WeftView *view, Part *group);
 
 /* Puts each long run of single nodes that lies between groups into a stretch. */
 bool gather_loose_nodes(WeftView *view, Part *group);
+
+/* ---- Comparing ---- */
+
+/* What differs between a node of `before` and its partner: "" if nothing does, NULL if memory ran out.
+ * `known` remembers what has been compared. */
+const char *describe_difference(WeftView *view, Map *known, const WeftGraphNode *was,
+                                const WeftGraphNode *is);
 
 /* ---- Asking ---- */
 

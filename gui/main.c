@@ -26,7 +26,6 @@ static const struct {
     {"graph.fit", {"<Control>0"}},
     {"graph.earlier-stage", {"<Alt>Left"}},
     {"graph.later-stage", {"<Alt>Right"}},
-    {"graph.leave-body", {"<Alt>Up"}},
     {"graph.changes", {"<Control>d"}},
     {"show.nodes", {"<Control>1"}},
     {"show.run", {"<Control>2"}},

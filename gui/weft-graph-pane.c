@@ -51,8 +51,7 @@ static void follow(WeftGraphPane *self, unsigned changes) {
     self->is_following = false;
     enable_action(self->actions, "earlier-stage", shown > 0);
     enable_action(self->actions, "later-stage", shown + 1 < document->stages->len);
-    enable_action(self->actions, "changes", document->stages->len > 1 && !is_body(document->graph));
-    enable_action(self->actions, "leave-body", is_body(document->graph));
+    enable_action(self->actions, "changes", document->stages->len > 1);
 
     g_autoptr(GString) passes = g_string_new(NULL);
     for (int i = 0; document->graph && i < document->graph->n_passes; i++)
@@ -102,10 +101,6 @@ static void turn_stage(GSimpleAction *action, GVariant *unused, gpointer data) {
                                                  (is_action(action, "later-stage") ? 1 : -1));
 }
 
-static void leave_body(GSimpleAction *action, GVariant *unused, gpointer self) {
-    weft_document_enter_body(WEFT_GRAPH_PANE(self)->scene->document, NULL);
-}
-
 static void zoom(GSimpleAction *action, GVariant *unused, gpointer self) {
     weft_graph_view_zoom(WEFT_GRAPH_PANE(self)->view, is_action(action, "zoom-in") ? 1.3 : 1 / 1.3);
 }
@@ -137,7 +132,6 @@ static void switch_over(GSimpleAction *action, GVariant *state, gpointer self) {
 static const GActionEntry actions[] = {
     {"earlier-stage", turn_stage},
     {"later-stage", turn_stage},
-    {"leave-body", leave_body},
     {"zoom-in", zoom},
     {"zoom-out", zoom},
     {"fit", fit},

@@ -147,12 +147,10 @@ static void go_to_box(WeftGraphView *self, int box) {
     show_box(self, box);
 }
 
-/* A repeated block opens once, and opens in full when asked for `all`. A node opens its first body. */
+/* A repeated block opens once, and opens in full when asked for `all`. */
 static void toggle_group(WeftGraphView *self, Hit hit, bool all) {
     const Sheet *sheet = self->drawing->sheet;
     int group = sheet_group_at(sheet, hit);
-    if (sheet_body_at(sheet, hit) && sheet->graph == self->scene->document->graph)
-        weft_document_enter_body(self->scene->document, sheet_body_at(sheet, hit));
     if (group < 0)
         return;
     g_autoptr(GArray) nodes = sheet_nodes_at(sheet, hit);
@@ -310,8 +308,7 @@ static char *describe(const Sheet *sheet, Hit hit) {
     if (box && box->kind == WEFT_BOX_GROUP)
         return g_strdup_printf("%s\nDouble-click to unfold", weft_view_group(sheet->view, box->index)->path);
     return box && box->kind == WEFT_BOX_NODE
-               ? g_strdup_printf("%.300s%s", node_title(&sheet->graph->nodes[box->index]),
-                                 sheet_body_at(sheet, hit) ? "\nDouble-click to look inside" : "")
+               ? g_strdup_printf("%.300s", node_title(&sheet->graph->nodes[box->index]))
                : NULL;
 }
 

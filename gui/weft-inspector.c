@@ -18,10 +18,7 @@ G_DEFINE_FINAL_TYPE(WeftInspector, weft_inspector, ADW_TYPE_BIN)
 
 static void on_fact_followed(WeftInspector *self, GtkWidget *button) {
     const Fact *fact = g_object_get_data(G_OBJECT(button), "fact");
-    if (fact->node < 0 && fact->value < 0)
-        weft_document_enter_body(self->document, fact->graph);
-    else
-        weft_document_select(self->document, fact->graph, fact->node, fact->value);
+    weft_document_select(self->document, fact->graph, fact->node, fact->value);
 }
 
 static GtkWidget *row_of(WeftInspector *self, const Fact *fact) {
@@ -31,6 +28,9 @@ static GtkWidget *row_of(WeftInspector *self, const Fact *fact) {
     g_autofree char *tip = g_strdup_printf("%s\n%s", fact->key, fact->text);
     gtk_widget_set_hexpand(key, TRUE);
     gtk_widget_set_tooltip_text(row, tip);
+    if (*fact->operand.text)
+        gtk_box_append(GTK_BOX(row), g_object_new(GTK_TYPE_LABEL, "label", fact->operand.text, "css-classes",
+                                                  (const char *[]){"dim-label", NULL}, NULL));
     gtk_box_append(GTK_BOX(row), key);
     gtk_box_append(GTK_BOX(row), text);
     if (fact->share >= 0)
@@ -71,8 +71,7 @@ static void follow(WeftInspector *self, unsigned changes) {
     if (changes & (CHANGED_SELECTION | CHANGED_GRAPH | CHANGED_STAGES | CHANGED_PROFILE |
                    (shows_run ? CHANGED_RUN : 0)))
         show_facts(self);
-    gtk_widget_set_visible(self->breakpoint, document->selection.node >= 0 && !document->is_recording &&
-                                                 !is_body(document->selection.graph));
+    gtk_widget_set_visible(self->breakpoint, document->selection.node >= 0 && !document->is_recording);
 }
 
 void weft_inspector_bind(WeftInspector *self, WeftDocument *document) {

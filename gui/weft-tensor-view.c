@@ -40,7 +40,11 @@ static void draw_histogram(GtkDrawingArea *area, cairo_t *cr, int width, int hei
 
 static char *statistics_of(const WeftSummary *summary) {
     GString *text = g_string_new(NULL);
-    g_string_printf(text, "mean %.4g · deviation %.4g", summary->mean, summary->deviation);
+    if (isnan(summary->mean))
+        g_string_assign(text, summary->elements ? "no finite element" : "no elements");
+    else
+        g_string_printf(text, "mean %.4g · deviation %.4g%s", summary->mean, summary->deviation,
+                        summary->nans || summary->infinities ? ", of what is finite" : "");
     if (summary->zeros)
         g_string_append_printf(text, "\n%.3g%% zeros",
                                100.0 * (double)summary->zeros / (double)summary->elements);
@@ -80,6 +84,7 @@ static void follow(WeftTensorView *self, unsigned changes) {
     gtk_label_set_text(self->name, value_title(graph, contents->value));
     gtk_label_set_text(self->statistics, statistics);
     gtk_widget_set_visible(self->details, !contents->problem && contents->summary.n_values);
+    gtk_widget_set_visible(GTK_WIDGET(self->histogram), !isnan(contents->summary.mean));
     show_values(self, &contents->summary);
     gtk_widget_queue_draw(GTK_WIDGET(self->histogram));
 }

@@ -33,8 +33,7 @@ static void report_failure(WeftWindow *self, const char *heading, const GError *
 
 static const char *selected_node_name(const WeftDocument *document) {
     const Selection *selection = &document->selection;
-    const char *name =
-        selection->node < 0 || is_body(selection->graph) ? "" : selection->graph->nodes[selection->node].name;
+    const char *name = selection->node < 0 ? "" : selection->graph->nodes[selection->node].name;
     return *name ? name : NULL;
 }
 

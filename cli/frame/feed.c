@@ -113,6 +113,15 @@ WeftStatus session_dataset(const Session *session, const Texts *files, WeftDatas
 
 /* ---- Made-up inputs ---- */
 
+int64_t given_dim(const char *name) {
+    size_t length = strlen(name);
+    for (size_t i = dims.count; i-- > 0;)
+        if (strncmp(dims.items[i], name, length) == 0 &&
+            strrchr(dims.items[i], '=') == dims.items[i] + length)
+            return size_in(dims.items[i]);
+    return -1;
+}
+
 /* What the data says, or else --dim; -1 if neither does. */
 static int64_t size_of_dim(const Session *session, const char *name) {
     const Sources *sources = &session->sources;
@@ -122,12 +131,7 @@ static int64_t size_of_dim(const Session *session, const char *name) {
              source->array && axis < MIN(source->port->shape.rank, source->array->shape.rank - lead); axis++)
             if (source->port->dim_names[axis] && same_text(source->port->dim_names[axis], name))
                 return source->array->shape.dims[lead + axis];
-    size_t length = strlen(name);
-    for (size_t i = dims.count; i-- > 0;)
-        if (strncmp(dims.items[i], name, length) == 0 &&
-            strrchr(dims.items[i], '=') == dims.items[i] + length)
-            return size_in(dims.items[i]);
-    return -1;
+    return given_dim(name);
 }
 
 static WeftShape bind_shape(const Session *session, const WeftPort *port, Texts *guessed) {

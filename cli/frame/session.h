@@ -19,6 +19,9 @@ extern const FlagGroup compile_flags; /* --threads, --passes, --isa, --seed */
 /* What --threads says; 0 if it is not given. */
 int64_t chosen_threads(void);
 
+/* What --dim says of a free dimension; -1 if nothing. */
+int64_t given_dim(const char *name);
+
 /* For a command whose inputs all come from files: says, once, if --dim was given. */
 void note_idle_dims(void);
 

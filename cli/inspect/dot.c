@@ -12,7 +12,8 @@ static const double MEASURING_SECONDS = 0.3;
 
 typedef struct {
     const WeftGraph *graph, *before;
-    History history; /* if there are times to show */
+    WeftModel *models[2]; /* of a diff between two: the old and the new */
+    History history;      /* if there are times to show */
     WeftView *view;
     WeftPicture *picture;
 } Subject;
@@ -36,17 +37,38 @@ static WeftStatus check_stage(const char *flag, const char *name, WeftError *err
     return !name || weft_stage_index(name) >= 0 ? WEFT_OK : choose(flag, name, names, &(int){0}, error);
 }
 
+/* Without data, axes that --dim does not fix keep their names. */
+static WeftStatus shaped_graph(const Session *session, const WeftGraph **out, WeftError *error) {
+    AUTO_FREE WeftDimension *fixed = NULL;
+    size_t count = 0;
+    const WeftPort *port;
+    for (size_t i = 0; (port = weft_model_input(session->model, i)); i++)
+        for (int axis = 0; axis < port->shape.rank; axis++)
+            if (port->dim_names[axis] && given_dim(port->dim_names[axis]) >= 0) {
+                fixed = reallocate(fixed, count + 1, sizeof *fixed);
+                fixed[count++] = (WeftDimension){port->dim_names[axis], given_dim(port->dim_names[axis])};
+            }
+    WeftError obstacle;
+    TRY(weft_model_shaped_graph(session->model, fixed, count, out, &obstacle, error));
+    if (obstacle.status != WEFT_OK)
+        say("note: some shapes are missing, since %s", obstacle.message);
+    return WEFT_OK;
+}
+
 /* A model that cannot run is still drawn as imported, with the shapes that it declares. */
 static WeftStatus bind_graph(Session *session, const char *path, const char *name, const WeftGraph **out,
                              WeftError *error) {
     TRY(session_load(session, path, error));
+    bool is_imported = weft_stage_index(name) == weft_stage_index("imported");
+    if (is_imported && !flag_was_given("input") && !flag_was_given("loss") && !earlier_stage)
+        return shaped_graph(session, out, error);
     WeftStatus status = session_compile(session, error);
     bool is_users_fault = flag_was_given("loss");
     if (status == WEFT_OK && (status = session_feed(session, FEED_SHAPES, error)) != WEFT_OK)
         is_users_fault |= flag_was_given("input") || flag_was_given("dim");
     if (status == WEFT_OK)
         status = weft_request_graph(session->request, name, out, error);
-    if (status == WEFT_OK || is_users_fault || weft_stage_index(name) != weft_stage_index("imported"))
+    if (status == WEFT_OK || is_users_fault || !is_imported)
         return status;
     say("note: only declared shapes are shown, since %s", error->message);
     return weft_model_graph(session->model, out, error);
@@ -71,7 +93,12 @@ static WeftStatus load_graph(const char *path, const char *name, const WeftGraph
         name = !flag_was_given("loss")      ? "imported"
                : flag_was_given("replicas") ? "distributed"
                                             : "differentiated";
-    return session_close(&session, bind_graph(&session, path, name, out, error), error);
+    const WeftGraph *graph = NULL;
+    WeftStatus status = session_close(&session, bind_graph(&session, path, name, &graph, error), error);
+    if (status == WEFT_OK)
+        status = weft_graph_open_bodies(graph, out, error);
+    weft_graph_free(graph);
+    return status;
 }
 
 static WeftStatus load_subject(Subject *s, const Texts *paths, bool needs_times, WeftError *error) {
@@ -86,6 +113,9 @@ static WeftStatus load_subject(Subject *s, const Texts *paths, bool needs_times,
     }
     if (paths->count > 1 || earlier_stage)
         TRY(load_graph(paths->items[0], earlier_stage ? earlier_stage : wanted, &s->before, error));
+    for (size_t i = 0; paths->count > 1 && i < paths->count; i++)
+        if (!weft_is_event_stream(paths->items[i]))
+            TRY(weft_model_load(paths->items[i], &s->models[i], error));
     return WEFT_OK;
 }
 
@@ -135,13 +165,20 @@ static WeftStatus draw(Subject *s, const Texts *paths, WeftError *error) {
     TRY(load_subject(s, paths, colouring == WEFT_COLOUR_BY_TIME || colouring == WEFT_COLOUR_BY_WORKER,
                      error));
     TRY(check_placements(s->graph, grouping, error));
-    TRY(weft_view_new(s->graph, &(WeftViewOptions){s->before, grouping, shows_constants}, &s->view, error));
+    TRY(weft_view_new(s->graph,
+                      &(WeftViewOptions){s->before, grouping, shows_constants, s->models[1], s->models[0]},
+                      &s->view, error));
     TRY(view_add_history(s->view, &s->history, error));
     TRY(fold(s, error));
     AUTO_FREE char *old = title_of(paths->items[0]), *new = title_of(paths->items[paths->count - 1]);
     AUTO_FREE char *title = format_text(paths->count > 1 ? "%s → %s" : "%s", old, new);
     TRY(weft_picture_new(s->view, &(WeftPictureStyle){colouring, is_dark, title}, &s->picture, error));
     TRY(weft_picture_save(s->picture, output, error));
+    if (s->graph->is_partial)
+        say("note: shapes depend on computed values, so the stage %s has only a part of the model",
+            s->graph->stage);
+    if (weft_view_count_uncompared(s->view))
+        say("note: the values of %d weights could not be compared", weft_view_count_uncompared(s->view));
     if (s->before)
         printf("%d added, %d removed, %d changed\n", weft_view_count_changes(s->view, WEFT_ADDED),
                weft_view_count_changes(s->view, WEFT_REMOVED),
@@ -156,6 +193,8 @@ static WeftStatus dot(const Texts *operands, WeftError *error) {
     weft_view_free(s.view);
     weft_graph_free(s.graph);
     weft_graph_free(s.before);
+    weft_model_free(s.models[0]);
+    weft_model_free(s.models[1]);
     history_free(&s.history);
     return status;
 }

@@ -18,8 +18,19 @@ static json_t *tensor_json(const WeftTensorEvent *tensor) {
                      (json_int_t)s->infinities);
 }
 
+/* The plans of a run so far. */
+typedef struct {
+    uint64_t index, start_ns, arena_bytes, n_plans;
+} Parts;
+
+static void add_part(Parts *parts, const WeftEvent *e) {
+    if (!parts->n_plans || parts->index != e->run.index)
+        *parts = (Parts){e->run.index, e->run.start_ns};
+    parts->n_plans++, parts->arena_bytes = MAX(parts->arena_bytes, e->graph->arena_bytes);
+}
+
 /* NULL for an event that is too fine for a line. */
-static json_t *event_json(const WeftEvent *e) {
+static json_t *event_json(const WeftEvent *e, Parts *parts) {
     switch (e->kind) {
     case WEFT_EVENT_JOB:
         return json_pack("{ss so so sI}", "event", "job", "model", json_text(e->job.model), "command",
@@ -28,10 +39,14 @@ static json_t *event_json(const WeftEvent *e) {
         return json_pack("{ss so si}", "event", "stage", "stage", json_text(e->graph->stage), "nodes",
                          e->graph->n_nodes);
     case WEFT_EVENT_RUN_END:
-        return json_pack("{ss sI sI sf sI sI}", "event", "run", "index", (json_int_t)e->run.index, "step",
-                         (json_int_t)e->run.step, "ms", (double)(e->run.end_ns - e->run.start_ns) / 1e6,
-                         "arena_bytes", (json_int_t)e->graph->arena_bytes, "peak_rss_bytes",
-                         (json_int_t)e->run.peak_resident_bytes);
+        add_part(parts, e);
+        return e->run.continues
+                   ? NULL
+                   : json_pack("{ss sI sI sf sI sI sI}", "event", "run", "index", (json_int_t)e->run.index,
+                               "step", (json_int_t)e->run.step, "ms",
+                               ((double)e->run.end_ns - (double)parts->start_ns) / 1e6, "plans",
+                               (json_int_t)parts->n_plans, "arena_bytes", (json_int_t)parts->arena_bytes,
+                               "peak_rss_bytes", (json_int_t)e->run.peak_resident_bytes);
     case WEFT_EVENT_LOSS:
         return json_pack("{ss sI sI so sb}", "event", "loss", "step", (json_int_t)e->loss.step, "steps",
                          (json_int_t)e->loss.n_steps, "loss", json_number(e->loss.mean), "held_out",
@@ -53,9 +68,10 @@ static json_t *event_json(const WeftEvent *e) {
 
 static WeftStatus print_events(WeftReader *reader, WeftError *error) {
     const WeftEvent *event;
+    Parts parts = {0};
     do {
         TRY(weft_reader_next(reader, -1, &event, error));
-        json_t *line = event_json(event);
+        json_t *line = event_json(event, &parts);
         if (!line)
             continue;
         json_object_set_new(line, "seconds", json_real((double)event->time_ns / 1e9));

@@ -7,49 +7,99 @@ static void *grown(void *items, size_t count, size_t size) {
     return count & (count - 1) ? items : reallocate(items, MAX(2 * count, 1), size);
 }
 
-static void add_spans(RecordedRun *run, const WeftEvent *event) {
-    for (size_t i = 0; i < event->n_spans; i++) {
-        run->spans = grown(run->spans, run->n_spans, sizeof *run->spans);
-        run->spans[run->n_spans++] = event->spans[i];
+/* Where the tasks of one of its plans begin in the joined one. */
+static WeftTaskId first_task_of(RecordedRun *run, const WeftGraph *plan) {
+    WeftTaskId first = 0;
+    for (size_t i = 0; i < run->n_parts; first += (WeftTaskId)run->parts[i++]->n_tasks)
+        if (run->parts[i] == plan)
+            return first;
+    run->parts = grown(run->parts, run->n_parts, sizeof *run->parts);
+    run->parts[run->n_parts++] = weft_graph_retain(plan);
+    return first;
+}
+
+static void begin_part(History *h, const WeftEvent *event) {
+    if (!h->n_recorded || h->timeline[h->n_recorded - 1].run.index != event->run.index) {
+        h->timeline = grown(h->timeline, h->n_recorded, sizeof *h->timeline);
+        h->timeline[h->n_recorded++] = (RecordedRun){.run = event->run};
+        h->timeline[h->n_recorded - 1].run.end_ns = event->run.start_ns;
     }
+    RecordedRun *run = &h->timeline[h->n_recorded - 1];
+    run->run.continues = true;
+    first_task_of(run, event->graph);
+}
+
+static void add_spans(RecordedRun *run, const WeftEvent *event) {
+    WeftTaskId first = first_task_of(run, event->graph);
+    for (size_t i = 0; i < event->n_spans; i++) {
+        WeftSpan span = event->spans[i];
+        span.task += first;
+        span.start_ns = MAX(span.start_ns, run->run.start_ns), span.end_ns = MAX(span.end_ns, span.start_ns);
+        run->spans = grown(run->spans, run->n_spans, sizeof *run->spans);
+        run->spans[run->n_spans++] = span;
+        run->run.end_ns = MAX(run->run.end_ns, span.end_ns);
+    }
+}
+
+static void end_part(History *h, const WeftRunEvent *part) {
+    WeftRunEvent *run = &h->timeline[h->n_recorded - 1].run;
+    run->end_ns = MAX(run->end_ns, part->end_ns), run->continues = part->continues;
+    run->dropped_spans += part->dropped_spans;
+    h->peak_resident_bytes = run->peak_resident_bytes = part->peak_resident_bytes;
 }
 
 static void end_history(History *h, const WeftEvent *event) {
     h->is_cut_short = event->end.is_cut_short;
     h->runs = event->end.runs, h->dropped_spans = event->end.dropped_spans;
     h->failure = event->end.status == WEFT_OK ? NULL : format_text("%s", event->end.message);
-    RecordedRun *last = h->n_recorded ? &h->timeline[h->n_recorded - 1] : NULL;
-    if (!last || last->run.end_ns)
-        return;
-    last->run.end_ns = last->run.start_ns;
-    for (size_t i = 0; i < last->n_spans; i++)
-        last->run.end_ns = MAX(last->run.end_ns, last->spans[i].end_ns);
 }
 
-static void add_event(History *h, const WeftEvent *event) {
+static WeftStatus add_event(History *h, const WeftEvent *event, WeftError *error) {
     if (event->kind == WEFT_EVENT_JOB && !h->model) {
         h->model = format_text("%s", event->job.model), h->command = format_text("%s", event->job.command);
     } else if (event->kind == WEFT_EVENT_GRAPH && h->n_stages < COUNT(h->stages)) {
-        h->stages[h->n_stages++] = weft_graph_retain(event->graph);
+        TRY(weft_graph_open_bodies(event->graph, &h->stages[h->n_stages++], error));
     } else if (event->kind == WEFT_EVENT_RUN_BEGIN) {
-        h->timeline = grown(h->timeline, h->n_recorded, sizeof *h->timeline);
-        h->timeline[h->n_recorded++] = (RecordedRun){weft_graph_retain(event->graph), event->run};
+        begin_part(h, event);
     } else if (event->kind == WEFT_EVENT_SPANS) {
         add_spans(&h->timeline[h->n_recorded - 1], event);
     } else if (event->kind == WEFT_EVENT_RUN_END) {
-        h->timeline[h->n_recorded - 1].run = event->run;
-        h->peak_resident_bytes = event->run.peak_resident_bytes;
+        end_part(h, &event->run);
     } else if (event->kind == WEFT_EVENT_LOSS) {
         h->losses = grown(h->losses, h->n_losses, sizeof *h->losses);
         h->losses[h->n_losses++] = event->loss;
     } else if (event->kind == WEFT_EVENT_END) {
         end_history(h, event);
     }
+    return WEFT_OK;
 }
 
-bool history_counts(const History *h, const RecordedRun *run) {
-    uint64_t first = h->timeline[0].run.index;
-    return run->run.index != first || h->timeline[h->n_recorded - 1].run.index == first;
+static bool has_same_parts(const RecordedRun *a, const RecordedRun *b) {
+    return a->n_parts == b->n_parts && memcmp(a->parts, b->parts, a->n_parts * sizeof *a->parts) == 0;
+}
+
+/* Runs that took the same plans share the joined one, if they are near each other. */
+static WeftStatus join_plans(History *h, WeftError *error) {
+    enum { NEAR = 64 };
+    for (size_t r = 0; r < h->n_recorded; r++) {
+        RecordedRun *run = &h->timeline[r];
+        for (size_t back = 1; !run->plan && back <= MIN(r, NEAR); back++)
+            if (has_same_parts(run, run - back))
+                run->plan = weft_graph_retain((run - back)->plan);
+        if (!run->plan)
+            TRY(weft_graph_join(run->parts, run->n_parts, &run->plan, error));
+    }
+    return WEFT_OK;
+}
+
+static void choose_runs(History *h) {
+    enum { WARM, WHOLE, ANY };
+    for (int level = WARM; level <= ANY && !h->counted_runs; level++)
+        for (size_t r = 0; r < h->n_recorded; r++) {
+            RecordedRun *run = &h->timeline[r];
+            run->counts = level == ANY || (!run->run.continues && (r > 0 || level == WHOLE));
+            h->counted_runs += run->counts;
+        }
 }
 
 static PlanTimes *times_of(History *h, const WeftGraph *plan) {
@@ -57,21 +107,23 @@ static PlanTimes *times_of(History *h, const WeftGraph *plan) {
         if (h->plans[i].graph == plan)
             return &h->plans[i];
     h->plans = grown(h->plans, h->n_plans, sizeof *h->plans);
-    h->plans[h->n_plans] = (PlanTimes){plan, allocate((size_t)plan->n_tasks + 1, sizeof(double))};
+    h->plans[h->n_plans] = (PlanTimes){plan, allocate((size_t)plan->n_tasks + 1, sizeof(double)),
+                                       allocate((size_t)plan->n_tasks + 1, sizeof(double))};
     return &h->plans[h->n_plans++];
 }
 
 static void add_up_times(History *h) {
     for (size_t r = 0; r < h->n_recorded; r++) {
         const RecordedRun *run = &h->timeline[r];
-        if (!history_counts(h, run))
+        if (!run->counts)
             continue;
         PlanTimes *times = times_of(h, run->plan);
-        times->runs++;
-        h->counted_runs += r == 0 || run[-1].run.index != run->run.index;
         h->counted_ns += (double)(run->run.end_ns - run->run.start_ns);
-        for (size_t i = 0; i < run->n_spans; i++)
-            times->task_ns[run->spans[i].task] += (double)(run->spans[i].end_ns - run->spans[i].start_ns);
+        for (const WeftSpan *span = run->spans; span && span < run->spans + run->n_spans; span++) {
+            times->task_ns[span->task] += (double)(span->end_ns - span->start_ns);
+            times->task_runs[span->task] +=
+                (double)span->n_tiles / MAX(run->plan->tasks[span->task].tiles, 1);
+        }
     }
 }
 
@@ -83,23 +135,31 @@ WeftStatus history_read(const char *path, History *out, WeftError *error) {
     WeftStatus status;
     do {
         status = weft_reader_next(reader, -1, &event, error);
-        add_event(out, event);
+        status = status == WEFT_OK ? add_event(out, event, error) : status;
     } while (status == WEFT_OK && event->kind != WEFT_EVENT_END);
     weft_reader_free(reader);
-    if (status == WEFT_OK && !out->model)
+    TRY(status);
+    if (!out->model)
         return error_set(error, WEFT_INVALID, "%s: the recording ends before its first event", path);
+    TRY(join_plans(out, error));
+    choose_runs(out);
     add_up_times(out);
-    return status;
+    return WEFT_OK;
 }
 
 void history_free(History *h) {
     for (size_t i = 0; i < h->n_stages; i++)
         weft_graph_free(h->stages[i]);
-    for (size_t i = 0; i < h->n_plans; i++)
+    for (size_t i = 0; i < h->n_plans; i++) {
         free(h->plans[i].task_ns);
+        free(h->plans[i].task_runs);
+    }
     for (size_t i = 0; i < h->n_recorded; i++) {
         weft_graph_free(h->timeline[i].plan);
         free(h->timeline[i].spans);
+        for (size_t k = 0; k < h->timeline[i].n_parts; k++)
+            weft_graph_free(h->timeline[i].parts[k]);
+        free(h->timeline[i].parts);
     }
     void *blocks[] = {h->model, h->command, h->failure, h->plans, h->timeline, h->losses};
     for (size_t i = 0; i < COUNT(blocks); i++)
@@ -131,19 +191,10 @@ static int by_length(const void *left, const void *right) {
 }
 
 const RecordedRun *history_typical_run(const History *h) {
-    const WeftGraph *busiest = NULL;
-    double most = -1;
-    for (size_t p = 0; p < h->n_plans; p++) {
-        double ns = 0;
-        for (int task = 0; task < h->plans[p].graph->n_tasks; task++)
-            ns += h->plans[p].task_ns[task];
-        if (ns > most)
-            most = ns, busiest = h->plans[p].graph;
-    }
     AUTO_FREE const RecordedRun **runs = allocate(h->n_recorded + 1, sizeof *runs);
     size_t count = 0;
     for (size_t r = 0; r < h->n_recorded; r++)
-        if (h->timeline[r].plan == busiest && history_counts(h, &h->timeline[r]))
+        if (h->timeline[r].counts)
             runs[count++] = &h->timeline[r];
     qsort(runs, count, sizeof *runs, by_length);
     return runs[count / 2];

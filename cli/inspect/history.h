@@ -8,14 +8,18 @@
 typedef struct {
     const WeftGraph *graph;
     double *task_ns;
-    size_t runs;
+    double *task_runs; /* how often each ran: in a loop, many times a run */
 } PlanTimes;
 
+/* A whole run. */
 typedef struct {
-    const WeftGraph *plan;
+    const WeftGraph *plan;   /* all that it took, joined */
+    const WeftGraph **parts; /* those, each once */
+    size_t n_parts;
     WeftRunEvent run;
     WeftSpan *spans;
     size_t n_spans;
+    bool counts;
 } RecordedRun;
 
 typedef struct {
@@ -25,7 +29,8 @@ typedef struct {
     size_t n_stages;
     PlanTimes *plans;
     size_t n_plans;
-    size_t counted_runs; /* the first is cold, and counts only if it is alone */
+    size_t counted_runs; /* the first is cold, and one that is cut short is not whole: they count only if no
+                            other does */
     double counted_ns;   /* from their starts to their ends */
     uint64_t runs, dropped_spans, peak_resident_bytes;
     RecordedRun *timeline; /* every recorded run, in order */
@@ -41,11 +46,8 @@ void history_free(History *history);
 /* A stage that changed nothing is not recorded, so the one before stands for it. NULL if there is none. */
 const WeftGraph *history_stage(const History *history, const char *stage);
 
-/* Of the plan that took most time, the run of median length. NULL if no run was recorded. */
+/* Of the runs that count, that of median length. NULL if no run was recorded. */
 const RecordedRun *history_typical_run(const History *history);
 
 /* Fails if the recording at `path` has nothing to time. */
 WeftStatus history_require_runs(const History *history, const char *path, WeftError *error);
-
-/* Whether a recorded run is among those that count. */
-bool history_counts(const History *history, const RecordedRun *run);

@@ -22,7 +22,7 @@ static WeftStatus add_plan(WeftView *view, const History *history, const WeftGra
     size_t tasks = (size_t)plan->n_tasks, workers = 0;
     AUTO_FREE WeftSpan *sums = NULL;
     for (const RecordedRun *run = history->timeline; run < history->timeline + history->n_recorded; run++)
-        for (size_t i = 0; run->plan == plan && history_counts(history, run) && i < run->n_spans; i++) {
+        for (size_t i = 0; run->plan == plan && run->counts && i < run->n_spans; i++) {
             const WeftSpan *span = &run->spans[i];
             for (; workers <= span->worker; workers++) {
                 sums = reallocate(sums, (workers + 1) * tasks, sizeof *sums);

@@ -4,18 +4,14 @@
 
 enum { NODES_PRINTED = 25 };
 
-static ProfileRow row_of(const WeftGraph *plan, int index, double count) {
+static ProfileRow row_of(const WeftGraph *plan, int index) {
     if (index < 0)
-        return (ProfileRow){"(outputs)", "Copy", "Copy", "", WEFT_ROLE_FORWARD, .count = count};
+        return (ProfileRow){"(outputs)", "Copy", "Copy", "", WEFT_ROLE_FORWARD};
     const WeftGraphNode *node = &plan->nodes[index];
     const char *output =
         node->n_outputs && node->outputs[0] >= 0 ? plan->values[node->outputs[0]].type_text : "";
     return (ProfileRow){node->n_origins ? node->origins[0].name : node->name,
-                        node->n_origins ? node->origins[0].type : node->type,
-                        node->type,
-                        output,
-                        node->role,
-                        .count = count};
+                        node->n_origins ? node->origins[0].type : node->type, node->type, output, node->role};
 }
 
 /* One row for each node of the plan that ran. */
@@ -25,11 +21,12 @@ static void add_plan(Profile *profile, const PlanTimes *times, double runs) {
         reallocate(profile->rows, profile->count + (size_t)plan->n_nodes + 1, sizeof *profile->rows);
     ProfileRow *rows = profile->rows + profile->count + 1;
     for (int n = -1; n < plan->n_nodes; n++)
-        rows[n] = row_of(plan, n, (double)times->runs / runs);
+        rows[n] = row_of(plan, n);
     for (int task = 0; task < plan->n_tasks; task++) {
         ProfileRow *row = &rows[plan->tasks[task].node];
         row->kernel_ns = row->ns += times->task_ns[task] / runs;
-        row->flops += plan->tasks[task].flops * (double)times->runs / runs;
+        row->flops += plan->tasks[task].flops * times->task_runs[task] / runs;
+        row->count = MAX(row->count, times->task_runs[task] / runs);
         profile->ns += times->task_ns[task] / runs;
     }
     for (int n = -1; n < plan->n_nodes; n++)

@@ -12,7 +12,7 @@ typedef struct {
     const char *output;      /* its type and shape */
     WeftRole role;
     double ns, flops, kernel_ns;
-    double count; /* of planned nodes, in the mean run */
+    double count; /* of planned nodes that ran, in the mean run; those in a loop count for each trip */
 } ProfileRow;
 
 typedef struct {

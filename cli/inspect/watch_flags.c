@@ -107,8 +107,11 @@ static WeftStatus configure(Session *session, WeftError *error) {
 }
 
 static WeftStatus check_watched(Session *session, WeftError *error) {
-    const WeftGraph *graph = NULL;
-    WeftStatus status = watched.count ? weft_model_graph(session->model, &graph, error) : WEFT_OK;
+    const WeftGraph *outer = NULL, *graph = NULL;
+    WeftStatus status = watched.count ? weft_model_graph(session->model, &outer, error) : WEFT_OK;
+    if (outer)
+        status = weft_graph_open_bodies(outer, &graph, error);
+    weft_graph_free(outer);
     for (size_t i = 0; status == WEFT_OK && i < watched.count; i++) {
         const char *name = watched.items[i], *prefix = "Gradient___";
         if (weft_graph_find_value(graph,

@@ -1,19 +1,10 @@
 /* The IR, as the message that a snapshot is unpacked from. */
+#include "inspect/capture.h"
+
 #include "inspect/describe.h"
-#include "inspect/snapshot.h"
+#include <inttypes.h>
 
-/* After memory has run out, texts are NULL and lists empty; `arena->refused` tells at the end. */
-typedef struct {
-    const Subject *subject;
-    Arena *arena;
-    Numbering numbering;
-    int *node_index; /* by id */
-    Stream__Graph message;
-} Capturing;
-
-/* A list of messages, as protobuf-c wants it: pointers to initialised structs. */
-static void *new_messages(Arena *arena, const ProtobufCMessageDescriptor *type, size_t wanted,
-                          size_t *count) {
+void *new_messages(Arena *arena, const ProtobufCMessageDescriptor *type, size_t wanted, size_t *count) {
     void **list = ARENA_NEW(arena, void *, wanted);
     char *structs = arena_alloc(arena, wanted, type->sizeof_message);
     *count = list && structs ? wanted : 0;
@@ -46,7 +37,7 @@ bool number_values(Arena *arena, const Graph *graph, Numbering *out) {
     return fits;
 }
 
-static int index_of(const Capturing *c, const Value *value) {
+int index_of_value(const Capturing *c, const Value *value) {
     return value ? c->numbering.place[value->id] - 1 : -1;
 }
 
@@ -54,12 +45,12 @@ static int32_t *indexes_of(Capturing *c, Value *const values[], int wanted, size
     int32_t *indexes = ARENA_NEW(c->arena, int32_t, wanted);
     *count = indexes ? (size_t)wanted : 0;
     for (size_t i = 0; i < *count; i++)
-        indexes[i] = index_of(c, values[i]);
+        indexes[i] = index_of_value(c, values[i]);
     return indexes;
 }
 
 static const char *const *dim_names_of(const WeftModel *model, const Value *value) {
-    if (!model || (value->kind != VALUE_INPUT && !value->n_results))
+    if (value->kind != VALUE_INPUT && !value->n_results)
         return NULL;
     EACH (port, model->inputs)
         if (same_text(port->name, value->name))
@@ -70,7 +61,7 @@ static const char *const *dim_names_of(const WeftModel *model, const Value *valu
     return NULL;
 }
 
-static void capture_value(Capturing *c, const Value *value, Stream__Value *to) {
+void capture_value(Capturing *c, const Value *value, Stream__Value *to) {
     const Value *bound = c->subject->bound && value->name ? graph_find(c->subject->bound, value->name) : NULL;
     const Value *known = bound ? bound : value;
     const Stored *stored = stored_contents(value);
@@ -80,8 +71,11 @@ static void capture_value(Capturing *c, const Value *value, Stream__Value *to) {
     to->type = stored ? stored->type : known->type;
     to->rank = shape->rank;
     to->dims = (int64_t *)shape->dims, to->n_dims = (size_t)MAX(shape->rank, 0);
-    to->type_text = describe_type(c->arena, to->type, shape, dim_names_of(c->subject->model, value));
-    to->literal = describe_literal(c->arena, stored ? value : known);
+    FreeTexts texts = c->subject->free_texts ? c->subject->free_texts[value->id] : (FreeTexts){0};
+    to->type_text = texts.type
+                        ? (char *)texts.type
+                        : describe_type(c->arena, to->type, shape, dim_names_of(c->subject->model, value));
+    to->literal = texts.literal ? (char *)texts.literal : describe_literal(c->arena, stored ? value : known);
     if (shape->rank >= 0 && shape_is_valid(shape))
         to->bytes = (uint64_t)shape_elements(shape) * weft_type_size(to->type);
     to->buffer = -1;
@@ -103,10 +97,35 @@ static char *scope_of(Arena *arena, const Node *node) {
     return end ? arena_printf(arena, "%.*s", (int)(end - name), name) : "";
 }
 
+/* Each body numbers its nodes from 0, so here they follow those of the graphs before it. Returns the next id.
+ */
+static int number_graphs(Capturing *c, const Graph *graph, int first) {
+    int next = first + graph->n_nodes;
+    map_store(c->arena, c->first_ids, hash_word((Hash){0}, (uintptr_t)graph), (void *)(intptr_t)(first + 1));
+    EACH_NODE (node, graph)
+        for (int i = 0; i < node->attrs.count; i++)
+            if (node->attrs.items[i].kind == ATTR_GRAPH)
+                next = number_graphs(c, node->attrs.items[i].graph, next);
+    return next;
+}
+
+/* -1 unless it is the model's graph or one of its bodies. */
+static int first_id_of(Capturing *c, const Graph *graph) {
+    if (graph == c->subject->model->graph)
+        return 0;
+    if (!c->first_ids->count)
+        number_graphs(c, c->subject->model->graph, 0);
+    return (int)(intptr_t)map_find(c->first_ids, hash_word((Hash){0}, (uintptr_t)graph)) - 1;
+}
+
+static int id_of(Capturing *c, const Node *node) {
+    return MAX(first_id_of(c, node->graph), 0) + node->id;
+}
+
 static void capture_origins(Capturing *c, Origins origins, const Node *main, Stream__Node *to) {
     to->origins = new_messages(c->arena, &stream__origin__descriptor, (size_t)origins.count, &to->n_origins);
     for (size_t i = 0; i < to->n_origins; i++) {
-        to->origins[i]->id = origins.items[i]->id;
+        to->origins[i]->id = id_of(c, origins.items[i]);
         to->origins[i]->name = (char *)own_name(origins.items[i]);
         to->origins[i]->type = (char *)origins.items[i]->type;
         if (origins.items[i] == main)
@@ -114,7 +133,15 @@ static void capture_origins(Capturing *c, Origins origins, const Node *main, Str
     }
 }
 
-static ProtobufCBinaryData pack_graph(const Subject *subject, Arena *arena);
+static void capture_graph(Capturing *c);
+
+static ProtobufCBinaryData pack_body(const Capturing *outer, const Graph *body) {
+    Capturing c = {&(Subject){outer->subject->model, body, "body"}, outer->arena, outer->first_ids};
+    capture_graph(&c);
+    uint8_t *packed =
+        c.arena->refused ? NULL : arena_alloc(c.arena, stream__graph__get_packed_size(&c.message), 1);
+    return (ProtobufCBinaryData){packed ? stream__graph__pack(&c.message, packed) : 0, packed};
+}
 
 static void capture_attributes(Capturing *c, Attrs attrs, Stream__Node *to) {
     to->attributes =
@@ -123,9 +150,11 @@ static void capture_attributes(Capturing *c, Attrs attrs, Stream__Node *to) {
         const Attr *attr = &attrs.items[i];
         to->attributes[i]->name = (char *)attr->name;
         to->attributes[i]->text = describe_attribute(c->arena, attr);
-        if (attr->kind == ATTR_GRAPH && c->subject->model)
-            to->attributes[i]->body =
-                pack_graph(&(Subject){attr->graph, "body", c->subject->model}, c->arena);
+        if (attr->kind == ATTR_GRAPH && first_id_of(c, c->subject->graph) >= 0)
+            to->attributes[i]->body = pack_body(c, attr->graph);
+        if (attr->kind == ATTR_FLOAT || attr->kind == ATTR_FLOATS || attr->count > MOST_LISTED)
+            to->attributes[i]->digest =
+                attr->kind == ATTR_BYTES ? 0 : attrs_hash((Hash){0}, (Attrs){attr, 1}).low;
     }
 }
 
@@ -137,22 +166,23 @@ static bool has_name_of_its_own(const Node *node) {
     return node->name;
 }
 
-static void capture_node(Capturing *c, const Node *node, Stream__Node *to) {
-    const Node *main = c->subject->model ? node : main_origin(node);
-    to->id = node->id;
+void capture_node(Capturing *c, const Node *node, Stream__Node *to) {
+    bool is_models = first_id_of(c, node->graph) >= 0;
+    const Node *main = is_models ? node : main_origin(node);
+    to->id = id_of(c, node);
+    to->version = is_models ? (uint32_t)node->version : 0;
+    to->fault = text_or_empty(node == c->subject->faulty ? c->subject->fault : NULL);
     to->name = (char *)own_name(main && !has_name_of_its_own(node) ? main : node);
     to->type = (char *)node->type;
     to->domain = text_or_empty(node->domain);
     to->scope = main ? scope_of(c->arena, main) : "";
     to->made_by = text_or_empty(node->made_by);
-    to->inputs = indexes_of(c, node->in, node->n_in, &to->n_inputs);
-    to->outputs = indexes_of(c, node->out, node->n_out, &to->n_outputs);
     to->role = node->placement.role;
     to->virtual_graph = node->placement.virtual_graph - 1;
     to->execution_phase = node->placement.execution_phase - 1;
     to->is_unknown = !node->op;
     capture_attributes(c, node->attrs, to);
-    capture_origins(c, c->subject->model ? (Origins){&node, 1} : node->origins, main, to);
+    capture_origins(c, is_models ? (Origins){&node, 1} : node->origins, main, to);
 }
 
 static void capture_structure(Capturing *c) {
@@ -164,99 +194,67 @@ static void capture_structure(Capturing *c) {
     to->nodes = new_messages(c->arena, &stream__node__descriptor, n_nodes, &to->n_nodes);
     to->values = new_messages(c->arena, &stream__value__descriptor, c->numbering.values.count, &to->n_values);
     to->outputs = new_messages(c->arena, &stream__output__descriptor, graph->results.count, &to->n_outputs);
-    for (const Node *node = graph->first; node && to->n_nodes; node = node->next)
-        capture_node(c, node, to->nodes[c->node_index[node->id]]);
+    for (const Node *node = graph->first; node && to->n_nodes; node = node->next) {
+        Stream__Node *listed = to->nodes[c->node_index[node->id]];
+        capture_node(c, node, listed);
+        listed->inputs = indexes_of(c, node->in, node->n_in, &listed->n_inputs);
+        listed->outputs = indexes_of(c, node->out, node->n_out, &listed->n_outputs);
+    }
     for (size_t i = 0; i < to->n_values; i++)
         capture_value(c, c->numbering.values.items[i], to->values[i]);
+    EACH (capture, graph->captures)
+        if (to->n_values && index_of_value(c, capture->inner) >= 0)
+            to->values[index_of_value(c, capture->inner)]->captured = (uint32_t)capture->outer_input + 1;
     for (size_t i = 0; i < to->n_outputs; i++) {
         to->outputs[i]->name = text_or_empty(graph->results.items[i].name);
-        to->outputs[i]->value = index_of(c, graph->results.items[i].value);
+        to->outputs[i]->value = index_of_value(c, graph->results.items[i].value);
     }
 }
 
-/* Lists the scheduler's buffers that take room, and gives the index of each plus 1. */
-static int *list_buffers(Capturing *c, const Plan *plan) {
-    const WeftScheduleSummary *summary = weft_schedule_summary(plan->schedule);
-    Stream__Graph *to = &c->message;
-    size_t room;
-    int *place = ARENA_NEW(c->arena, int, summary->n_buffers);
-    to->buffers = new_messages(c->arena, &stream__buffer__descriptor, summary->n_buffers, &room);
-    for (size_t id = 0; place && id < room; id++) {
-        const WeftBuffer *buffer = weft_task_graph_buffer(plan->tasks.task_graph, id);
-        if (!buffer->bytes)
-            continue;
-        Stream__Buffer *listed = to->buffers[to->n_buffers++];
-        place[id] = (int)to->n_buffers;
-        listed->value =
-            id < plan->tasks.regions.count ? index_of(c, plan->tasks.regions.items[id]->value) : -1;
-        listed->offset = summary->offsets[id];
-        listed->bytes = buffer->bytes;
-        listed->last_step = buffer->keep ? (int)summary->n_tasks - 1 : 0;
-    }
-    return place;
-}
-
-static void capture_plan(Capturing *c, const Plan *plan) {
-    const WeftScheduleSummary *summary = weft_schedule_summary(plan->schedule);
-    Stream__Graph *to = &c->message;
-    const int *place = list_buffers(c, plan);
-    to->arena_bytes = summary->arena_bytes;
-    to->tasks = new_messages(c->arena, &stream__task__descriptor, summary->n_tasks, &to->n_tasks);
-    if (c->arena->refused)
-        return;
-    for (int step = 0; step < (int)to->n_tasks; step++) {
-        WeftTaskId id = summary->order[step];
-        const LoweredTask *lowered = &plan->tasks.tasks.items[id];
-        const WeftTask *task = weft_task_graph_task(plan->tasks.task_graph, id);
-        *to->tasks[id] =
-            (Stream__Task){to->tasks[id]->base, lowered->node ? c->node_index[lowered->node->id] : -1,
-                           lowered->replica,    step,
-                           task->tiles,         lowered->task.flops,
-                           task->lane};
-        for (size_t i = 0; i < task->n_writes + task->n_reads; i++) {
-            int at = place[i < task->n_writes ? task->writes[i] : task->reads[i - task->n_writes]];
-            if (!at)
+/* "batch = 1, tokens = 16" */
+static char *describe_sizes(Capturing *c, const Graph *bound) {
+    Map seen = {0};
+    char *sizes = "";
+    EACH (port, c->subject->model->inputs) {
+        const Value *input = bound ? graph_find(bound, port->name) : NULL;
+        for (int axis = 0; sizes && input && axis < MIN(port->shape.rank, input->shape.rank); axis++) {
+            const char *name = port->dim_names[axis];
+            if (!name || seen.count == MOST_LISTED || map_get(&seen, name) ||
+                !map_put(c->arena, &seen, name, port))
                 continue;
-            Stream__Buffer *buffer = to->buffers[at - 1];
-            buffer->first_step = i < task->n_writes ? step : buffer->first_step;
-            buffer->last_step = MAX(buffer->last_step, step);
+            sizes = arena_printf(c->arena, "%s%s%.40s = %" PRId64, sizes, *sizes ? ", " : "", name,
+                                 input->shape.dims[axis]);
         }
     }
-    for (size_t i = 0; i < to->n_values; i++) {
-        const Slot *slot = tasks_slot(&plan->tasks, c->numbering.values.items[i], 0);
-        if (slot && slot_region(slot)->kind == REGION_ARENA)
-            to->values[i]->buffer = place[slot_region(slot)->id] - 1;
-    }
+    return sizes;
 }
 
-static ProtobufCBinaryData pack_graph(const Subject *subject, Arena *arena) {
-    Capturing c = {subject, arena, .node_index = ARENA_NEW(arena, int, subject->graph->n_nodes),
-                   .message = STREAM__GRAPH__INIT};
-    if (!c.node_index || !number_values(arena, subject->graph, &c.numbering))
-        return (ProtobufCBinaryData){0};
-    c.message.name = text_or_empty(subject->graph->name);
-    c.message.stage = (char *)subject->stage;
-    c.message.passes = (char **)subject->passes, c.message.n_passes = subject->n_passes;
-    c.message.removals = subject->removals, c.message.n_removals = subject->n_removals;
-    capture_structure(&c);
+static void capture_graph(Capturing *c) {
+    const Subject *subject = c->subject;
+    Stream__Graph *to = &c->message;
+    stream__graph__init(to);
+    c->node_index = ARENA_NEW(c->arena, int, subject->graph->n_nodes);
+    if (!c->node_index || !number_values(c->arena, subject->graph, &c->numbering))
+        return;
+    to->name = text_or_empty(subject->graph->name);
+    to->stage = (char *)subject->stage;
+    to->passes = (char **)subject->passes, to->n_passes = subject->n_passes;
+    to->removals = subject->removals, to->n_removals = subject->n_removals;
+    to->is_partial = subject->is_partial;
+    to->sizes = describe_sizes(c, first_id_of(c, subject->graph) < 0 ? subject->graph : subject->bound);
+    to->names_free_axes = subject->free_texts != NULL;
+    capture_structure(c);
     if (subject->plan)
-        capture_plan(&c, subject->plan);
-    uint8_t *packed =
-        arena->refused ? NULL : arena_alloc(arena, stream__graph__get_packed_size(&c.message), 1);
-    return (ProtobufCBinaryData){packed ? stream__graph__pack(&c.message, packed) : 0, packed};
+        capture_plan(c, subject->plan);
 }
 
 WeftStatus snapshot_take(const Subject *subject, const WeftGraph **out, WeftError *error) {
     SCOPED_ARENA(scratch);
-    *out = NULL;
-    ProtobufCBinaryData packed = pack_graph(subject, &scratch);
-    return packed.data ? snapshot_unpack(packed.data, packed.len, out, error) : arena_error(&scratch, error);
-}
-
-WeftStatus snapshot_plan(const Plan *plan, const WeftGraph **out, WeftError *error) {
-    return snapshot_take(&(Subject){plan->graph, "planned", .plan = plan}, out, error);
+    Capturing c = {subject, &scratch, &(Map){0}};
+    capture_graph(&c);
+    return snapshot_of_message(&c.message, &scratch, out, error);
 }
 
 WeftStatus weft_model_graph(const WeftModel *model, const WeftGraph **out, WeftError *error) {
-    return snapshot_take(&(Subject){model->graph, "imported", model}, out, error);
+    return snapshot_take(&(Subject){model, model->graph, "imported"}, out, error);
 }

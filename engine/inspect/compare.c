@@ -93,15 +93,24 @@ static bool add_anchor_for(Comparer *c, const Node *node) {
            ARRAY_PUSH(c->arena, &c->anchors, output->name);
 }
 
+/* A body's tensors have a value for each trip. What it makes of them is compared. */
+static bool is_in_body(const Execution *execution) {
+    return execution->plan->segment.source != execution->plan->program->model->graph;
+}
+
 static WeftStatus visit(ValueVisitor *visitor, const Execution *execution, const Node *node, int replica,
                         WeftError *error) {
     Comparer *c = (Comparer *)visitor;
+    if (is_in_body(execution))
+        return WEFT_OK;
     for (int i = 0; replica == 0 && i < node->n_out; i++)
         TRY(see(c, execution, node->out[i] ? node->out[i]->name : NULL, node->out[i], error));
     return c->is_reference || add_anchor_for(c, node) ? WEFT_OK : arena_error(c->arena, error);
 }
 
 static WeftStatus end(ValueVisitor *visitor, const Execution *execution, WeftError *error) {
+    if (is_in_body(execution))
+        return WEFT_OK;
     EACH (result, execution->plan->graph->results)
         TRY(see((Comparer *)visitor, execution, result->name, result->value, error));
     return WEFT_OK;

@@ -9,7 +9,10 @@
 
 enum {
     LONGEST_COMMAND = 1 << 20,
-    PATIENCE_NS = 500000000, /* at the end, for clients to take what is left */
+    /* At the end, for clients to take what is left. A controller wants the outcome, and may be busy drawing.
+     */
+    PATIENCE_MS = 500,
+    CONTROLLER_PATIENCE_MS = 15000,
 };
 
 void ring_doorbell(WeftRecorder *r) {
@@ -51,7 +54,7 @@ static void bring_up_to_date(WeftRecorder *r, int index) {
     Sink *sink = &r->sinks[index];
     sink->is_open = true;
     queue_add(&sink->outbox, queue_front(&r->history), queue_size(&r->history));
-    if (!r->run.execution)
+    if (!r->run.has_part)
         return;
     r->run.audience |= 1u << index;
     post_run_begin(r, 1u << index);
@@ -130,11 +133,14 @@ static void wait_for_work(WeftRecorder *r, struct pollfd waits[SINKS + 1]) {
 }
 
 static bool has_work_left(const WeftRecorder *r, uint64_t ended_ns) {
-    bool clients_are_owed = false;
-    for (int i = FIRST_CLIENT; i < SINKS; i++)
-        clients_are_owed |= queue_size(&r->sinks[i].outbox) > 0;
-    return !ended_ns || queue_size(&r->sinks[FILE_SINK].outbox) ||
-           (clients_are_owed && recorder_time(r) - ended_ns < PATIENCE_NS);
+    if (!ended_ns || queue_size(&r->sinks[FILE_SINK].outbox))
+        return true;
+    uint64_t waited_ms = (recorder_time(r) - ended_ns) / 1000000;
+    for (const Sink *sink = r->sinks + FIRST_CLIENT; sink < r->sinks + SINKS; sink++)
+        if (queue_size(&sink->outbox) &&
+            waited_ms < (sink->is_controller ? CONTROLLER_PATIENCE_MS : PATIENCE_MS))
+            return true;
+    return false;
 }
 
 static void *carry(void *recorder) {

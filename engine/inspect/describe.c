@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { MOST_LISTED = 16, MOST_IN_LITERAL = 8 };
+enum { MOST_IN_LITERAL = 8 };
 
 typedef struct {
     char text[1024];
@@ -120,6 +120,13 @@ char *describe_literal(Arena *arena, const Value *value) {
 
 bool multiplies_matrices(const char *type) {
     return strstr(type, "Conv") || strstr(type, "MatMul") || strstr(type, "Gemm");
+}
+
+bool has_bodies(const Node *node) {
+    for (int i = 0; i < node->attrs.count; i++)
+        if (node->attrs.items[i].kind == ATTR_GRAPH)
+            return true;
+    return false;
 }
 
 const Node *main_origin(const Node *node) {

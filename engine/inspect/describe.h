@@ -3,6 +3,8 @@
 
 #include "ir/graph.h"
 
+enum { MOST_LISTED = 16 }; /* a longer list ends with an ellipsis */
+
 /* "f32[batch,3]". `dim_names` may be NULL. */
 char *describe_type(Arena *arena, WeftType type, const Shape *shape, const char *const dim_names[]);
 
@@ -12,6 +14,7 @@ char *describe_attribute(Arena *arena, const Attr *attr);
 char *describe_literal(Arena *arena, const Value *value);
 
 bool multiplies_matrices(const char *type);
+bool has_bodies(const Node *node);
 
 /* The node of the model that does most of `node`'s work; NULL if it has no origin. */
 const Node *main_origin(const Node *node);

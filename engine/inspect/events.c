@@ -1,5 +1,7 @@
 #include "inspect/reader.h"
 
+#include <math.h>
+
 enum { MOST_THREADS = 1 << 16 };
 
 /* Far beyond any job, and small enough that sums of times cannot overflow. */
@@ -64,6 +66,7 @@ static WeftStatus read_run_end(WeftReader *r, const Packet *packet, void *messag
     r->event.run.end_ns = MAX(packet->time_ns, r->event.run.start_ns);
     r->event.run.dropped_spans = m->dropped_spans;
     r->event.run.peak_resident_bytes = m->peak_resident_bytes;
+    r->event.run.continues = m->continues;
     r->dropped_spans += m->dropped_spans;
     r->is_in_run = false;
     return WEFT_OK;
@@ -97,6 +100,8 @@ static WeftStatus read_tensor(WeftReader *r, const Packet *packet, void *message
                                          .first = m->first,
                                          .n_values = (int)m->n_values}};
     WeftSummary *summary = &r->event.tensor.summary;
+    if (m->nans + m->infinities == m->elements) /* the first release wrote zeros */
+        summary->least = summary->most = summary->mean = summary->deviation = NAN;
     copy_bytes(summary->shape.dims, m->dims, m->n_dims * sizeof *m->dims);
     copy_bytes(summary->histogram, m->histogram, m->n_histogram * sizeof *m->histogram);
     copy_bytes(summary->values, m->values, m->n_values * sizeof *m->values);

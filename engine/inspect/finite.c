@@ -20,29 +20,58 @@ typedef struct {
     ValueVisitor visitor;
     const WeftModel *model;
     Arena *arena;
-    Map by_value; /* within the running plan */
-    Map by_name;  /* across plans; only those that are not finite */
+    Map by_name;   /* across plans; only those that are not finite */
+    Arena in_plan; /* emptied after each plan, of which a loop runs many */
+    Map by_value;  /* there */
 } Tracer;
 
 static const char *kind_of(const NonFinite *found) {
     return found->nans ? "NaN" : "an infinity";
 }
 
-static char *name_node(Arena *arena, const Node *node) {
-    const Node *origin = main_origin(node);
+static const Graph *body_at(const Node *node, int attribute) {
+    const Attr *attr = &node->attrs.items[attribute];
+    return attr->kind == ATTR_GRAPH ? attr->graph : NULL;
+}
+
+/* The node, within `graph` at any depth, whose body that is; NULL if there is none. */
+static const Node *owner_of(const Graph *graph, const Graph *body) {
+    for (const Node *node = graph->first; node && graph != body; node = node->next)
+        for (int i = 0; i < node->attrs.count; i++) {
+            const Graph *own = body_at(node, i);
+            const Node *owner = own == body ? node : own ? owner_of(own, body) : NULL;
+            if (owner)
+                return owner;
+        }
+    return NULL;
+}
+
+static char *name_node(Tracer *t, const Node *node) {
+    const Node *origin = main_origin(node) ? main_origin(node) : node;
+    const Node *owner = owner_of(t->model->graph, origin->graph);
     const char *part = node->placement.role == ROLE_BACKWARD ? "the gradient of " : "";
-    return arena_printf(arena, "%snode \"%.300s\" (%s)", part, node_label(origin ? origin : node),
-                        (origin ? origin : node)->type);
+    char *name = arena_printf(&t->in_plan, "%snode \"%.300s\" (%s)", part, node_label(origin), origin->type);
+    return name && owner
+               ? arena_printf(&t->in_plan, "%s within \"%.300s\" (%s)", name, node_label(owner), owner->type)
+               : name;
+}
+
+static bool remember(Tracer *t, const char *name, const Cause *cause) {
+    Cause *kept = map_get(&t->by_name, name);
+    if (!kept && (!(kept = ARENA_NEW(t->arena, Cause, 1)) || !map_put(t->arena, &t->by_name, name, kept)))
+        return false;
+    *kept = *cause;
+    return true;
 }
 
 /* For a tensor that no running node gives. A small constant has lost its producer, but the model knows it. */
-static char *name_source(Tracer *t, const Value *value) {
-    const Value *written = value->name ? graph_find(t->model->graph, value->name) : NULL;
+static char *name_source(Tracer *t, const Graph *source, const Value *value) {
+    const Value *written = value->name ? graph_find(source, value->name) : NULL;
     if (written && written->producer)
-        return name_node(t->arena, written->producer);
+        return name_node(t, written->producer);
     if (!value->name)
         return "a constant";
-    return arena_printf(t->arena, "%s \"%.300s\"", value->kind == VALUE_INPUT ? "input" : "weight",
+    return arena_printf(&t->in_plan, "%s \"%.300s\"", value->kind == VALUE_INPUT ? "input" : "weight",
                         value->name);
 }
 
@@ -80,13 +109,21 @@ static WeftStatus find_culprit(Tracer *t, const Execution *execution, const Valu
     return WEFT_OK;
 }
 
-/* For what an earlier plan gave, or a node that runs between plans, such as Loop. NULL if none is known. */
-static const Cause *earlier_cause(const Tracer *t, const char *name, int hops) {
+/* For what another plan gave, or a node that runs between plans. What comes out of a body, or goes into its
+ * next trip, is traced to its results, and else to the inputs of its node. NULL if no cause is known. */
+static const Cause *earlier_cause(const Tracer *t, const Graph *graph, const char *name, int hops) {
     const Cause *cause = map_get(&t->by_name, name);
-    const Value *written = cause || !hops ? NULL : graph_find(t->model->graph, name);
-    const Node *node = written ? written->producer : NULL;
-    for (int i = 0; node && node->op->host && !cause && i < node->n_in; i++)
-        cause = node->in[i] ? earlier_cause(t, node->in[i]->name, hops - 1) : NULL;
+    const Value *written = cause || !hops ? NULL : graph_find(graph, name);
+    if (!written || written->stored)
+        return cause;
+    const Node *node = written->producer ? written->producer : owner_of(t->model->graph, graph);
+    if (!node || !node->op->host)
+        return NULL;
+    for (int i = 0; i < node->attrs.count; i++)
+        for (size_t k = 0; body_at(node, i) && !cause && k < body_at(node, i)->results.count; k++)
+            cause = earlier_cause(t, body_at(node, i), body_at(node, i)->results.items[k].name, hops - 1);
+    for (int i = 0; !cause && i < node->n_in; i++)
+        cause = node->in[i] ? earlier_cause(t, node->graph, node->in[i]->name, hops - 1) : NULL;
     return cause;
 }
 
@@ -101,14 +138,15 @@ static WeftStatus explain(Tracer *t, const Execution *execution, const Value *va
     const Cause *culprit;
     TRY(find_culprit(t, execution, value, replica, &cause->found, &culprit, error));
     if (!culprit && !value->producer && value->name)
-        culprit = earlier_cause(t, value->name, MOST_HOPS);
+        culprit = earlier_cause(t, execution->plan->segment.source, value->name, MOST_HOPS);
     if (!is_readable) { /* a weight on its way to being packed */
         *cause = culprit ? *culprit : (Cause){0};
         return WEFT_OK;
     }
-    const char *place = value->producer ? name_node(t->arena, value->producer) : name_source(t, value);
+    const char *place = value->producer ? name_node(t, value->producer)
+                                        : name_source(t, execution->plan->segment.source, value);
     if (!place)
-        return arena_error(t->arena, error);
+        return arena_error(&t->in_plan, error);
     cause->is_given = culprit ? culprit->is_given : value->kind == VALUE_CONSTANT;
     if (!culprit)
         cause->story = arena_printf(t->arena, "it began as %s in %s", kind_of(&cause->found), place);
@@ -124,12 +162,12 @@ static WeftStatus find_cause(Tracer *t, const Execution *execution, const Value 
                              const Cause **out, WeftError *error) {
     if ((*out = map_find(&t->by_value, key_of(value, replica))))
         return WEFT_OK;
-    Cause *cause = ARENA_NEW(t->arena, Cause, 1);
-    if (!cause || !map_store(t->arena, &t->by_value, key_of(value, replica), cause))
-        return arena_error(t->arena, error);
+    Cause *cause = ARENA_NEW(&t->in_plan, Cause, 1);
+    if (!cause || !map_store(&t->in_plan, &t->by_value, key_of(value, replica), cause))
+        return arena_error(&t->in_plan, error);
     *out = cause;
     TRY(explain(t, execution, value, replica, cause, error));
-    if (cause->story && value->name && !map_put(t->arena, &t->by_name, value->name, cause))
+    if (cause->story && value->name && !remember(t, value->name, cause))
         return arena_error(t->arena, error);
     return WEFT_OK;
 }
@@ -149,10 +187,11 @@ static WeftStatus end(ValueVisitor *visitor, const Execution *execution, WeftErr
              replica++) {
             const Cause *cause;
             TRY(find_cause(t, execution, result->value, replica, &cause, error));
-            if (cause->story && !map_put(t->arena, &t->by_name, result->name, cause))
+            if (cause->story && !remember(t, result->name, cause))
                 return arena_error(t->arena, error);
         }
     t->by_value = (Map){0};
+    arena_free(&t->in_plan);
     return WEFT_OK;
 }
 
@@ -176,18 +215,17 @@ static WeftStatus note_inputs(Tracer *t, WeftRequest *request, WeftError *error)
             continue;
         cause.story =
             arena_printf(t->arena, "it began as %s in input \"%.300s\"", kind_of(&cause.found), name);
-        if (!cause.story || !map_put(t->arena, &t->by_name, name, arena_copy(t->arena, &cause, sizeof cause)))
+        if (!cause.story || !remember(t, name, &cause))
             return arena_error(t->arena, error);
     }
     return WEFT_OK;
 }
 
 static const char *story_of(Tracer *t, const char *name) {
-    const Cause *cause = earlier_cause(t, name, MOST_HOPS);
+    const Cause *cause = earlier_cause(t, t->model->graph, name, MOST_HOPS);
     const Value *written = graph_find(t->model->graph, name);
-    const char *host = written && written->producer && written->producer->op->host
-                           ? name_node(t->arena, written->producer)
-                           : NULL;
+    const char *host =
+        written && written->producer && written->producer->op->host ? name_node(t, written->producer) : NULL;
     const char *story = cause ? cause->story : host ? arena_printf(t->arena, "it began in %s", host) : NULL;
     return story ? story : "that does not recur without the optional passes";
 }
@@ -206,8 +244,10 @@ static WeftStatus trace_output(WeftRequest *request, const char *name, const Non
     WeftError failure;
     TRY(note_inputs(&tracer, request, error));
     WeftStatus status = run_twin(request, &(TwinOptions){.is_debug = true}, &tracer.visitor, &failure);
-    return status == WEFT_OK ? blame(name, found, "", story_of(&tracer, name), error)
-                             : blame(name, found, "tracing it failed: ", failure.message, error);
+    status = status == WEFT_OK ? blame(name, found, "", story_of(&tracer, name), error)
+                               : blame(name, found, "tracing it failed: ", failure.message, error);
+    arena_free(&tracer.in_plan);
+    return status;
 }
 
 WeftStatus weft_request_check_finite(WeftRequest *request, WeftError *error) {
@@ -267,10 +307,17 @@ static WeftStatus blame_results(Tracer *t, const Execution *execution, WeftError
 static WeftStatus guard_end(Watcher *watcher, const Execution *execution, WeftError *error) {
     Guard *guard = (Guard *)watcher;
     WeftStatus status = guard->recorder ? guard->recorder->end(guard->recorder, execution, error) : WEFT_OK;
-    if (status == WEFT_OK && error)
+    if (status == WEFT_OK && error && execution->plan->segment.source == guard->tracer.model->graph)
         status = blame_results(&guard->tracer, execution, error);
     arena_free(&guard->arena);
+    arena_free(&guard->tracer.in_plan);
     return status;
+}
+
+static void guard_finish(Watcher *watcher, WeftRequest *request) {
+    Watcher *recorder = ((Guard *)watcher)->recorder;
+    if (recorder)
+        recorder->finish(recorder, request);
 }
 
 void weft_options_check_finite(WeftOptions *options) {
@@ -278,8 +325,9 @@ void weft_options_check_finite(WeftOptions *options) {
     Guard *guard = options_alloc(options, 1, sizeof *guard);
     if (!guard)
         return;
-    *guard =
-        (Guard){{guard_begin, guard_end, recorder ? guard_span : NULL, .after_task = guard_task}, recorder};
+    *guard = (Guard){{guard_begin, guard_end, recorder ? guard_span : NULL, .after_task = guard_task,
+                      .finish = guard_finish},
+                     recorder};
     options->inspect.watcher = &guard->watcher;
     weft_options_set_debug(options);
 }

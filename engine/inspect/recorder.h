@@ -24,6 +24,7 @@ typedef struct {
     Queue outbox, inbox;
     bool is_open;       /* it has been greeted, and takes packets */
     bool is_controller; /* it has sent a command */
+    bool has_had_run;   /* one has ended since it came */
     uint32_t plans;     /* a bit for each slot that it has been sent */
     uint64_t bytes;     /* ever put in its outbox */
     uint64_t last_run_ns;
@@ -43,13 +44,16 @@ typedef struct {
     const WeftGraph *graph;
 } KnownPlan;
 
+/* A run is recorded in parts, one for each plan. A part stays open until another plan runs, so that it takes
+ * in the nodes on the host after it, and all the trips of a loop. */
 typedef struct {
-    _Atomic(const Execution *) execution; /* NULL unless a plan is running and being recorded */
-    const WeftRequest *request;
+    _Atomic(const WeftRequest *) request; /* NULL unless a run is being recorded */
+    _Atomic(const Execution *) execution; /* NULL unless its tasks are running */
     Audience audience;
+    bool has_part;
     unsigned plan;
-    uint64_t start_ns;
-    uint64_t task_start_ns; /* on the clock; 0 unless it is stepped */
+    uint64_t start_ns, reached_ns; /* of the part */
+    uint64_t task_start_ns;        /* on the clock; 0 unless it is stepped */
     Stream__RunBegin begin;
 } CurrentRun;
 
@@ -116,6 +120,7 @@ Audience with_room(const WeftRecorder *r, Audience audience);
 /* Tells `audience` of the current run, and first of its plan if they lack it. */
 void post_run_begin(WeftRecorder *r, Audience audience);
 void post_spans(WeftRecorder *r);
+void count_dropped(WeftRecorder *r, Audience audience, size_t spans);
 
 /* ---- losses.c ---- */
 

@@ -1,6 +1,7 @@
 /* The recorder as a watcher of runs: which of them are recorded, and for whom. */
 #include "base/clock.h"
 #include "base/pages.h"
+#include "inspect/describe.h"
 #include "inspect/recorder.h"
 #include "inspect/stages.h"
 
@@ -23,14 +24,22 @@ static Audience choose_audience(const WeftRecorder *r) {
     return with_room(r, audience);
 }
 
-static bool remember_plan(WeftRecorder *r, const Execution *execution) {
-    KnownPlan wanted = {request_program(execution->request)->inspect->number, execution->plan->serial};
+static KnownPlan key_of(const Plan *plan) {
+    return (KnownPlan){plan->program->inspect->number, plan->serial};
+}
+
+static bool is_in_slot(const WeftRecorder *r, unsigned slot, const Plan *plan) {
+    return r->plans[slot].program == key_of(plan).program && r->plans[slot].serial == key_of(plan).serial;
+}
+
+static bool remember_plan(WeftRecorder *r, const Plan *plan) {
     for (r->run.plan = 0; r->run.plan < PLAN_SLOTS; r->run.plan++)
-        if (r->plans[r->run.plan].program == wanted.program && r->plans[r->run.plan].serial == wanted.serial)
+        if (is_in_slot(r, r->run.plan, plan))
             return true;
-    if (snapshot_plan(execution->plan, &wanted.graph, NULL) != WEFT_OK)
-        return false;
+    KnownPlan wanted = key_of(plan);
     r->run.plan = r->next_plan++ % PLAN_SLOTS;
+    if (snapshot_plan(plan, &wanted.graph, NULL) != WEFT_OK)
+        return false;
     weft_graph_free(r->plans[r->run.plan].graph);
     r->plans[r->run.plan] = wanted;
     for (int i = 0; i < SINKS; i++)
@@ -84,27 +93,6 @@ static WeftStatus after_task(Watcher *watcher, const Execution *execution, WeftT
     return status;
 }
 
-/* A run that cannot be recorded for lack of memory goes on without. */
-static WeftStatus begin_recording(WeftRecorder *r, const Execution *execution, WeftError *error) {
-    const WeftProgram *program = request_program(execution->request);
-    unsigned threads = weft_pool_threads(program->pool);
-    if (execution->is_first) {
-        r->run.request = execution->request;
-        r->run.begin = (Stream__RunBegin){PROTOBUF_C_MESSAGE_INIT(&stream__run_begin__descriptor),
-                                          r->runs - 1, request_position(execution->request)->step, threads,
-                                          program->options.inspect.keeps_inputs};
-        r->run.audience = choose_audience(r);
-    }
-    bool is_wanted = r->run.audience || debugger_is_active(&r->debugger);
-    if (r->run.request != execution->request || !is_wanted || !remember_plan(r, execution) ||
-        !provide_rings(r, threads + 2))
-        return WEFT_OK;
-    r->run.start_ns = recorder_time(r);
-    r->run.execution = execution;
-    post_run_begin(r, r->run.audience);
-    return debugger_reach(r, NULL, error);
-}
-
 static uint64_t read_peak_resident_bytes(void) {
     char text[4096] = "";
     int file = open("/proc/self/status", O_RDONLY | O_CLOEXEC);
@@ -115,24 +103,68 @@ static uint64_t read_peak_resident_bytes(void) {
     return line ? strtoull(line + strlen("VmHWM:"), NULL, 10) * 1024 : 0;
 }
 
-static WeftStatus end(Watcher *watcher, const Execution *execution, WeftError *error) {
-    WeftRecorder *r = (WeftRecorder *)watcher;
-    if (r->run.execution != execution)
-        return WEFT_OK;
-    uint64_t now = recorder_time(r);
-    pthread_mutex_lock(&r->lock);
+static void close_part(WeftRecorder *r, bool continues) {
+    if (!r->run.has_part)
+        return;
     post_spans(r);
-    if (!r->peak_resident_bytes || now - r->resident_read_ns > 5 * TICK_NS)
+    uint64_t now = r->run.reached_ns;
+    if (!continues && (!r->peak_resident_bytes || now - r->resident_read_ns > 5 * TICK_NS))
         r->peak_resident_bytes = read_peak_resident_bytes(), r->resident_read_ns = now;
     for (int i = 0; i < SINKS; i++) {
         Stream__RunEnd message = {PROTOBUF_C_MESSAGE_INIT(&stream__run_end__descriptor),
-                                  r->sinks[i].dropped_in_run, r->peak_resident_bytes};
-        post_packet(r, r->run.audience & 1u << i,
-                    &(Packet){PACKET_RUN_END, .time_ns = now, .message = &message.base});
+                                  r->sinks[i].dropped_in_run, r->peak_resident_bytes, continues};
+        Audience sink = r->run.audience & 1u << i;
+        post_packet(r, sink, &(Packet){PACKET_RUN_END, .time_ns = now, .message = &message.base});
+        r->sinks[i].has_had_run |= sink && !continues;
     }
+    r->run.has_part = false;
+}
+
+/* Makes the open part that of `plan`: from `since_ns` on the clock, or with 0 from now.
+ * A sink that fills up loses the rest of the run, whose last part then says that it continues. A run that
+ * cannot be recorded for lack of memory goes on without. */
+static bool turn_to(WeftRecorder *r, const Plan *plan, uint64_t since_ns) {
+    if (r->run.has_part && is_in_slot(r, r->run.plan, plan))
+        return true;
+    if (r->run.has_part) {
+        close_part(r, true);
+        Audience kept = with_room(r, r->run.audience) |
+                        (debugger_is_active(&r->debugger) ? r->run.audience & TO_CLIENTS : 0);
+        count_dropped(r, r->run.audience & ~kept, 1);
+        r->run.audience = kept;
+    }
+    if ((!r->run.audience && !debugger_is_active(&r->debugger)) || !remember_plan(r, plan) ||
+        !provide_rings(r, r->run.begin.threads + 2)) {
+        r->run.request = NULL;
+        return false;
+    }
+    r->run.reached_ns = r->run.start_ns = since_ns ? since_ns - r->epoch_ns : recorder_time(r);
+    r->run.has_part = true;
+    post_run_begin(r, r->run.audience);
+    return true;
+}
+
+static void begin_run(WeftRecorder *r, WeftRequest *request) {
+    const WeftProgram *program = request_program(request);
+    r->run.request = request;
+    r->run.begin = (Stream__RunBegin){PROTOBUF_C_MESSAGE_INIT(&stream__run_begin__descriptor), r->runs - 1,
+                                      request_position(request)->step, weft_pool_threads(program->pool),
+                                      program->options.inspect.keeps_inputs};
+    r->run.audience = choose_audience(r);
+}
+
+/* The trips of a small body fill a ring sooner than the courier comes. */
+static void make_room_in_rings(WeftRecorder *r) {
+    bool is_filling = false;
+    for (const Ring *ring = r->rings; ring < r->rings + r->n_rings; ring++)
+        is_filling |= ring->written - ring->read > RING_SPANS / 2;
+    if (is_filling)
+        post_spans(r);
+}
+
+static void end_tasks(WeftRecorder *r) {
     r->run.execution = NULL;
-    pthread_mutex_unlock(&r->lock);
-    return WEFT_OK;
+    r->run.reached_ns = recorder_time(r);
 }
 
 static WeftStatus begin(Watcher *watcher, const Execution *execution, WeftError *error) {
@@ -140,17 +172,58 @@ static WeftStatus begin(Watcher *watcher, const Execution *execution, WeftError 
     WeftStatus status = WEFT_OK;
     pthread_mutex_lock(&r->lock);
     r->runs += execution->is_first;
-    if (!r->run.execution) {
-        status = begin_recording(r, execution, error);
+    if (execution->is_first && !r->run.request)
+        begin_run(r, execution->request);
+    if (r->run.request == execution->request && turn_to(r, execution->plan, 0)) {
+        make_room_in_rings(r);
+        r->run.execution = execution;
+        status = debugger_reach(r, NULL, error);
+    }
+    if (!r->run.request || r->run.request == execution->request) {
         bool steps = debugger_is_active(&r->debugger) || r->run.begin.is_debug;
         if (steps != (watcher->after_task != NULL))
             watcher->after_task = steps ? after_task : NULL;
         r->run.task_start_ns = steps ? clock_ns() : 0;
     }
-    pthread_mutex_unlock(&r->lock);
     if (status != WEFT_OK)
-        end(watcher, execution, NULL);
+        end_tasks(r);
+    pthread_mutex_unlock(&r->lock);
     return status;
 }
 
-const Watcher run_watcher = {.begin = begin, .end = end, .span = add_span};
+static WeftStatus end(Watcher *watcher, const Execution *execution, WeftError *error) {
+    WeftRecorder *r = (WeftRecorder *)watcher;
+    if (r->run.execution == execution)
+        end_tasks(r);
+    return WEFT_OK;
+}
+
+static void after_host(Watcher *watcher, WeftRequest *request, const Plan *plan, size_t index,
+                       uint64_t start_ns) {
+    WeftRecorder *r = (WeftRecorder *)watcher;
+    if (r->run.request != request || has_bodies(plan->segment.host_nodes.items[index]))
+        return;
+    WeftSpan span = {.task = (WeftTaskId)(plan->tasks.tasks.count + index),
+                     .n_tiles = 1,
+                     .start_ns = start_ns,
+                     .end_ns = clock_ns()};
+    pthread_mutex_lock(&r->lock);
+    if (turn_to(r, plan, start_ns)) {
+        push_span(r, &span);
+        r->run.reached_ns = recorder_time(r);
+    }
+    pthread_mutex_unlock(&r->lock);
+}
+
+static void finish(Watcher *watcher, WeftRequest *request) {
+    WeftRecorder *r = (WeftRecorder *)watcher;
+    if (r->run.request != request)
+        return;
+    pthread_mutex_lock(&r->lock);
+    close_part(r, false);
+    r->run.request = NULL;
+    pthread_mutex_unlock(&r->lock);
+}
+
+const Watcher run_watcher = {
+    .begin = begin, .end = end, .span = add_span, .after_host = after_host, .finish = finish};

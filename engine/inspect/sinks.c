@@ -25,9 +25,11 @@ void post(WeftRecorder *r, Audience audience, PacketKind kind, const ProtobufCMe
     post_packet(r, audience, &(Packet){kind, .time_ns = recorder_time(r), .message = message});
 }
 
+/* The stages of a large model alone fill an outbox, and must not crowd out the run that a client came for. */
 bool sink_has_room(const WeftRecorder *r, int sink) {
-    return r->sinks[sink].is_open && queue_size(&r->sinks[sink].outbox) < FULL_OUTBOX &&
-           (sink != FILE_SINK || r->sinks[sink].bytes < r->limit_bytes);
+    const Sink *s = &r->sinks[sink];
+    return s->is_open && queue_size(&s->outbox) < (s->has_had_run ? FULL_OUTBOX : 16 * FULL_OUTBOX) &&
+           (sink != FILE_SINK || s->bytes < r->limit_bytes);
 }
 
 Audience with_room(const WeftRecorder *r, Audience audience) {
@@ -53,7 +55,7 @@ void post_run_begin(WeftRecorder *r, Audience audience) {
     post_packet(r, audience, &(Packet){PACKET_RUN_BEGIN, run->plan, run->start_ns, &run->begin.base});
 }
 
-static void count_dropped(WeftRecorder *r, Audience audience, size_t spans) {
+void count_dropped(WeftRecorder *r, Audience audience, size_t spans) {
     for (int i = 0; i < SINKS; i++)
         if (is_among(r, i, audience))
             r->sinks[i].dropped_in_run += spans, r->sinks[i].dropped += spans;
@@ -83,7 +85,7 @@ static void post_batch(WeftRecorder *r, unsigned worker, size_t first, size_t co
 }
 
 void post_spans(WeftRecorder *r) {
-    for (unsigned worker = 0; r->run.execution && worker < r->n_rings; worker++) {
+    for (unsigned worker = 0; r->run.has_part && worker < r->n_rings; worker++) {
         Ring *ring = &r->rings[worker];
         size_t written = atomic_load_explicit(&ring->written, memory_order_acquire);
         for (size_t first = ring->read; first < written; first += BATCH)

@@ -39,7 +39,7 @@ static WeftStatus read_values(Snapshot *s, WeftGraphValue *values, WeftError *er
 
 static WeftStatus read_attribute(Snapshot *s, const Stream__Attribute *from, int depth,
                                  WeftGraphAttribute *to, WeftError *error) {
-    *to = (WeftGraphAttribute){mend_utf8(from->name), mend_utf8(from->text)};
+    *to = (WeftGraphAttribute){mend_utf8(from->name), mend_utf8(from->text), .digest = from->digest};
     if (!from->body.len || depth == DEEPEST_BODY)
         return WEFT_OK;
     TRY(unpack_at_depth(from->body.data, from->body.len, depth + 1, &to->body, error));
@@ -82,6 +82,8 @@ static WeftStatus read_node(Snapshot *s, const Stream__Node *from, int depth, We
         .virtual_graph = from->virtual_graph,
         .execution_phase = from->execution_phase,
         .is_unknown = from->is_unknown,
+        .version = (int)MIN(from->version, LATEST_VERSION),
+        .fault = mend_utf8(from->fault),
     };
     return WEFT_OK;
 }
@@ -134,16 +136,23 @@ static WeftStatus read_structure(Snapshot *s, int depth, WeftError *error) {
     WeftGraphOutput *outputs = ARENA_NEW(&s->arena, WeftGraphOutput, from->n_outputs);
     if (!nodes || !values || !outputs)
         return arena_error(&s->arena, error);
-    s->graph = (WeftGraph){mend_utf8(from->name),
-                           mend_utf8(from->stage),
-                           (const char *const *)from->passes,
-                           (int)from->n_passes,
-                           nodes,
-                           values,
-                           outputs,
-                           (int)from->n_nodes,
-                           (int)from->n_values,
-                           (int)from->n_outputs};
+    s->graph = (WeftGraph){
+        .name = mend_utf8(from->name),
+        .stage = mend_utf8(from->stage),
+        .passes = (const char *const *)from->passes,
+        .n_passes = (int)from->n_passes,
+        .nodes = nodes,
+        .n_nodes = (int)from->n_nodes,
+        .values = values,
+        .n_values = (int)from->n_values,
+        .outputs = outputs,
+        .n_outputs = (int)from->n_outputs,
+        .lower_bound_bytes = from->lower_bound_bytes,
+        .memory_limit = from->memory_limit,
+        .is_partial = from->is_partial,
+        .sizes = mend_utf8(from->sizes),
+        .names_free_axes = from->names_free_axes,
+    };
     for (size_t i = 0; i < from->n_passes; i++)
         mend_utf8(from->passes[i]);
     for (size_t i = 0; i < from->n_nodes; i++)
@@ -229,6 +238,14 @@ static WeftStatus unpack_at_depth(const uint8_t *packed, size_t size, int depth,
 
 WeftStatus snapshot_unpack(const uint8_t *packed, size_t size, const WeftGraph **out, WeftError *error) {
     return unpack_at_depth(packed, size, 0, out, error);
+}
+
+WeftStatus snapshot_of_message(const Stream__Graph *message, Arena *arena, const WeftGraph **out,
+                               WeftError *error) {
+    *out = NULL;
+    uint8_t *packed = arena->refused ? NULL : arena_alloc(arena, stream__graph__get_packed_size(message), 1);
+    return packed ? snapshot_unpack(packed, stream__graph__pack(message, packed), out, error)
+                  : arena_error(arena, error);
 }
 
 const WeftGraph *weft_graph_retain(const WeftGraph *graph) {

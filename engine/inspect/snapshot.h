@@ -22,11 +22,29 @@ static inline const Snapshot *snapshot_of(const WeftGraph *graph) {
 /* Copies the bytes, and trusts nothing in them. */
 WeftStatus snapshot_unpack(const uint8_t *packed, size_t size, const WeftGraph **out, WeftError *error);
 
+/* Takes a snapshot of a message that lives in `arena`, unless that has run out of memory. */
+WeftStatus snapshot_of_message(const Stream__Graph *message, Arena *arena, const WeftGraph **out,
+                               WeftError *error);
+
+/* What to say of a value in terms of the free dimensions. Either is NULL where the bound graph is to be
+ * believed. */
 typedef struct {
-    const Graph *graph;
+    const char *type, *literal;
+} FreeTexts;
+
+typedef struct {
+    const WeftModel *model;
+    const Graph *graph; /* the model's, one of its bodies, or a bound one */
     const char *stage;
-    const WeftModel *model; /* if `graph` is a model's */
-    const Graph *bound;     /* then it may have the shapes */
+    bool is_partial;
+
+    /* Of the model's graph. */
+    const Graph *bound;          /* may have the shapes */
+    const FreeTexts *free_texts; /* by value id; may be NULL */
+    const Node *faulty;
+    const char *fault;
+
+    /* Of a bound one. */
     const Plan *plan;
     const char *const *passes;
     size_t n_passes;

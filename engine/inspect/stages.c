@@ -59,15 +59,25 @@ static bool note_alive(Follower *f, const Graph *graph) {
     return true;
 }
 
+static bool lacks_a_result(const WeftProgram *program, const Graph *graph) {
+    size_t delivered = 0;
+    EACH (result, graph->results)
+        delivered += result->cell > program->model->graph->n_values;
+    return !program->needs_one_graph && delivered < program->results.count;
+}
+
 static WeftStatus follow(Follower *f, const Graph *graph, Stage stage, const char *pass, WeftError *error) {
     if ((pass && !note_pass(f, pass)) || !note_alive(f, graph))
         return arena_error(&f->arena, error);
     if (pass)
         return WEFT_OK;
+    const WeftModel *model = f->program->model;
     if (stage == STAGE_BOUND)
-        TRY(show(f, &(Subject){f->model->graph, "imported", f->model, graph}, error));
-    Subject subject = {graph,
-                       stage_name(stage),
+        TRY(show(f, &(Subject){model, model->graph, "imported", .bound = graph}, error));
+    Subject subject = {.model = model,
+                       .graph = graph,
+                       .stage = stage_name(stage),
+                       .is_partial = lacks_a_result(f->program, graph),
                        .passes = f->passes.items,
                        .n_passes = f->passes.count,
                        .removals = f->removals.items,
@@ -93,8 +103,8 @@ static WeftStatus see(StageObserver *observer, const Graph *graph, Stage stage, 
     return status;
 }
 
-Follower follower_for(const WeftModel *model, const StageSubscriber *subscribers, size_t n_subscribers) {
-    return (Follower){{see, STAGE_FINAL}, model, subscribers, n_subscribers};
+Follower follower_for(const WeftProgram *program, const StageSubscriber *subscribers, size_t n_subscribers) {
+    return (Follower){{see, STAGE_FINAL}, program, subscribers, n_subscribers};
 }
 
 static WeftStatus attach(WeftProgram *program, WeftError *error) {
@@ -103,7 +113,7 @@ static WeftStatus attach(WeftProgram *program, WeftError *error) {
     if (!(program->inspect = ARENA_NEW(&program->arena, struct InspectState, 1)))
         return arena_error(&program->arena, error);
     program->inspect->follower =
-        follower_for(program->model, options->subscribers.items, options->subscribers.count);
+        follower_for(program, options->subscribers.items, options->subscribers.count);
     program->inspect->number = ++programs;
     options->observer = &program->inspect->follower.observer;
     return WEFT_OK;
@@ -144,7 +154,7 @@ WeftStatus weft_request_graph(WeftRequest *request, const char *stage, const Wef
     }
     SCOPED_ARENA(scratch);
     StageSubscriber keeper = {keep, out};
-    Follower follower = follower_for(request_program(request)->model, &keeper, 1);
+    Follower follower = follower_for(request_program(request), &keeper, 1);
     follower.only = weft_stage_name(index);
     follower.observer.last = MAX(index - FIRST_BOUND, STAGE_BOUND);
     Graph *graph;

@@ -5,7 +5,7 @@
 
 typedef struct {
     StageObserver observer;
-    const WeftModel *model;
+    const WeftProgram *program;
     const StageSubscriber *subscribers;
     size_t n_subscribers;
     const char *only; /* the one stage that is wanted, or NULL */
@@ -20,7 +20,7 @@ typedef struct {
 } Follower;
 
 /* The caller frees its arena. */
-Follower follower_for(const WeftModel *model, const StageSubscriber *subscribers, size_t n_subscribers);
+Follower follower_for(const WeftProgram *program, const StageSubscriber *subscribers, size_t n_subscribers);
 
 /* Of a program that has subscribers, as a recorded one does. */
 struct InspectState {

@@ -4,17 +4,25 @@
 #include "ir/numbers.h"
 #include <math.h>
 
-enum { PIECE = 2048 };
+enum { PIECE = 2048, RAW_PIECE = 32768 };
 
 typedef void PieceVisitor(void *context, uint64_t first, const double *numbers, size_t count);
 
+/* At most PIECE. */
+static WeftStatus read_numbers(const Stored *tensor, size_t first, size_t count, double *numbers,
+                               WeftError *error) {
+    double raw[PIECE];
+    size_t size = weft_type_size(tensor->type);
+    TRY(stored_read(tensor, first * size, count * size, raw, error));
+    load_doubles(tensor->type, raw, 0, count, numbers);
+    return WEFT_OK;
+}
+
 static WeftStatus visit_pieces(const Stored *tensor, PieceVisitor *visit, void *context, WeftError *error) {
-    size_t total = (size_t)shape_elements(&tensor->shape), size = weft_type_size(tensor->type);
-    double raw[PIECE], numbers[PIECE];
-    for (size_t first = 0; first < total; first += PIECE) {
+    double numbers[PIECE];
+    for (size_t first = 0, total = (size_t)shape_elements(&tensor->shape); first < total; first += PIECE) {
         size_t count = MIN(PIECE, total - first);
-        TRY(stored_read(tensor, first * size, count * size, raw, error));
-        load_doubles(tensor->type, raw, 0, count, numbers);
+        TRY(read_numbers(tensor, first, count, numbers, error));
         visit(context, first, numbers, count);
     }
     return WEFT_OK;
@@ -54,7 +62,7 @@ WeftStatus summarize(const Stored *tensor, uint64_t first, WeftSummary *out, Wef
     TRY(visit_pieces(tensor, add_extremes, out, error));
     double finite = (double)(out->elements - out->nans - out->infinities);
     if (finite == 0) {
-        out->least = out->most = 0;
+        out->least = out->most = out->mean = out->deviation = NAN;
         return WEFT_OK;
     }
     out->mean /= finite;
@@ -63,13 +71,75 @@ WeftStatus summarize(const Stored *tensor, uint64_t first, WeftSummary *out, Wef
     return WEFT_OK;
 }
 
+/* In the graph, or else in the first of its bodies that has it. */
+static const Stored *find_stored(const Graph *graph, const char *name) {
+    const Value *value = graph_find(graph, name);
+    const Stored *stored = value ? stored_contents(value) : NULL;
+    for (const Node *node = graph->first; node && !stored; node = node->next)
+        for (int i = 0; i < node->attrs.count && !stored; i++)
+            if (node->attrs.items[i].kind == ATTR_GRAPH)
+                stored = find_stored(node->attrs.items[i].graph, name);
+    return stored;
+}
+
+static WeftStatus find_weight(const WeftModel *model, const char *name, const Stored **out,
+                              WeftError *error) {
+    *out = find_stored(model->graph, name);
+    return *out ? WEFT_OK : error_set(error, WEFT_INVALID, "the model has no weight \"%s\"", name);
+}
+
 WeftStatus weft_model_summarize(const WeftModel *model, const char *name, uint64_t first, WeftSummary *out,
                                 WeftError *error) {
-    const Value *value = graph_find(model->graph, name);
-    const Stored *stored = value ? stored_contents(value) : NULL;
-    if (!stored)
-        return error_set(error, WEFT_INVALID, "the model has no weight \"%s\"", name);
+    const Stored *stored;
+    TRY(find_weight(model, name, &stored, error));
     return summarize(stored, first, out, error);
+}
+
+/* Of strings and complex numbers, only whether they are equal. */
+static WeftStatus compare_exactly(const Stored *a, const Stored *b, double *difference, WeftError *error) {
+    size_t total = stored_bytes(a);
+    bool is_equal = a->type == b->type;
+    for (size_t i = 0; is_equal && a->type == WEFT_STRING && i < (size_t)shape_elements(&a->shape); i++)
+        is_equal = a->data && b->data && same_text(((char *const *)a->data)[i], ((char *const *)b->data)[i]);
+    for (size_t first = 0; is_equal && a->type != WEFT_STRING && first < total; first += RAW_PIECE) {
+        char left[RAW_PIECE], right[RAW_PIECE];
+        size_t count = MIN(RAW_PIECE, total - first);
+        TRY(stored_read(a, first, count, left, error));
+        TRY(stored_read(b, first, count, right, error));
+        is_equal = memcmp(left, right, count) == 0;
+    }
+    *difference = is_equal ? 0 : INFINITY;
+    return WEFT_OK;
+}
+
+WeftStatus compare_stored(const Stored *before, const Stored *after, double *difference, WeftError *error) {
+    *difference = INFINITY;
+    if (!shape_equal(&before->shape, &after->shape))
+        return WEFT_OK;
+    TRY(compare_exactly(before, after, difference, error));
+    if (*difference == 0 || !type_is_numeric(before->type) || !type_is_numeric(after->type))
+        return WEFT_OK;
+    double apart = 0, norm = 0, a[PIECE], b[PIECE];
+    for (size_t first = 0, total = (size_t)shape_elements(&before->shape); first < total; first += PIECE) {
+        size_t count = MIN(PIECE, total - first);
+        TRY(read_numbers(before, first, count, a, error));
+        TRY(read_numbers(after, first, count, b, error));
+        for (size_t i = 0; i < count; i++)
+            if (isfinite(a[i]) && isfinite(b[i]))
+                apart += (a[i] - b[i]) * (a[i] - b[i]), norm += a[i] * a[i];
+            else if (a[i] != b[i] && !(isnan(a[i]) && isnan(b[i])))
+                return WEFT_OK;
+    }
+    *difference = apart > 0 ? sqrt(apart / norm) : 0;
+    return WEFT_OK;
+}
+
+WeftStatus weft_model_compare_weights(const WeftModel *before, const char *old_name, const WeftModel *after,
+                                      const char *new_name, double *difference, WeftError *error) {
+    const Stored *old_weight, *new_weight;
+    TRY(find_weight(before, old_name, &old_weight, error));
+    TRY(find_weight(after, new_name, &new_weight, error));
+    return compare_stored(old_weight, new_weight, difference, error);
 }
 
 static void add_non_finite(void *context, uint64_t first, const double *numbers, size_t count) {

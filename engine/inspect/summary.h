@@ -6,6 +6,9 @@
 
 WeftStatus summarize(const Stored *tensor, uint64_t first, WeftSummary *out, WeftError *error);
 
+/* As weft_model_compare_weights(). */
+WeftStatus compare_stored(const Stored *before, const Stored *after, double *difference, WeftError *error);
+
 /* Where a value's contents are during a run; false if it has none, like a weight that was packed. */
 bool locate_value(const Execution *execution, const Value *value, int replica, Stored *out);
 

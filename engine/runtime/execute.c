@@ -1,4 +1,5 @@
 /* Runs plans: their tasks on the pool, and the host nodes between them. */
+#include "base/clock.h"
 #include "ir/lowering/host.h"
 #include "ir/lowering/target.h"
 #include "runtime/request_state.h"
@@ -149,7 +150,7 @@ WeftStatus execute_plan(Frame *frame, Plan *plan, WeftError *error) {
     run.execution = (Execution){request, plan, .is_first = !frame->is_body && !plan->parent};
     run.tasks = plan->tasks.tasks.items;
     run.position = request->position;
-    run.watcher = frame->is_body ? NULL : request->watcher;
+    run.watcher = request->watcher;
     atomic_init(&run.failure.happened, false);
     Hash seed = hash_word(hash_word((Hash){0}, request->program->options.seed), run.position.step);
     run.seed = hash_word(seed, frame->is_body ? ++request->n_bodies_run : 0).low;
@@ -200,8 +201,14 @@ static WeftStatus run_segment(Frame *frame, Plan *plan, WeftError *error) {
         frame->request->first_plan = plan_retain(plan);
     }
     TRY(execute_plan(frame, plan, error));
-    EACH (node, plan->segment.host_nodes)
-        TRY(node_blame(*node, run_host_node(frame, *node, error), error));
+    Watcher *watcher = frame->request->watcher;
+    for (size_t i = 0; i < plan->segment.host_nodes.count; i++) {
+        const Node *node = plan->segment.host_nodes.items[i];
+        uint64_t start_ns = watcher && watcher->after_host ? clock_ns() : 0;
+        TRY(node_blame(node, run_host_node(frame, node, error), error));
+        if (start_ns)
+            watcher->after_host(watcher, frame->request, plan, i, start_ns);
+    }
     return WEFT_OK;
 }
 

@@ -144,6 +144,8 @@ WeftStatus weft_request_run(WeftRequest *request, WeftError *error) {
     request->n_bodies_run = 0;
     frame_protect_inputs(frame, request->program->inputs.count);
     WeftStatus status = frame_run(frame, error);
+    if (request->watcher && request->watcher->finish)
+        request->watcher->finish(request->watcher, request);
     if (request->program->options.memory_use.limit) /* evaluating and saving need the room in between */
         block_free(&request->memory);
     TRY(status);

@@ -17,7 +17,7 @@ void *execution_data(const Execution *execution, const Value *value, int replica
 
 /* Follows the runs of a request. Any function may be NULL, and a status other than WEFT_OK ends the run. */
 typedef struct Watcher {
-    /* Around each plan of a run, but not of a body, on the caller's thread. `begin` may set or clear the
+    /* Around each plan of a run, those of bodies too, on the caller's thread. `begin` may set or clear the
      * functions below, and `end` follows it even if the run fails. */
     WeftStatus (*begin)(struct Watcher *self, const Execution *execution, WeftError *error);
     WeftStatus (*end)(struct Watcher *self, const Execution *execution, WeftError *error);
@@ -30,6 +30,13 @@ typedef struct Watcher {
                               WeftError *error);
     WeftStatus (*after_task)(struct Watcher *self, const Execution *execution, WeftTaskId task,
                              WeftError *error);
+
+    /* plan->segment.host_nodes.items[index] has run, from `start_ns` on the clock until now. */
+    void (*after_host)(struct Watcher *self, WeftRequest *request, const Plan *plan, size_t index,
+                       uint64_t start_ns);
+
+    /* The whole run is over, whether or not it failed. */
+    void (*finish)(struct Watcher *self, WeftRequest *request);
 } Watcher;
 
 /* What a run is within a longer job. A new request has all zero but `part_stride`. */

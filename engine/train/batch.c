@@ -4,6 +4,7 @@
 #include "compile/autodiff/optimizer/update.h"
 #include "ir/numbers.h"
 #include "train/trainer.h"
+#include <weft/events.h>
 
 typedef struct {
     size_t size;   /* samples for each replica */

@@ -169,7 +169,9 @@ static void draw(const Canvas *canvas, const Plot *plot) {
     draw_list(canvas, plot, step);
     g_autofree char *caption =
         g_strdup_printf("An arena of %s, by step of the schedule%s", phrase_bytes(arena).text,
-                        plot->area.width > 420 ? ". The line is the sum of what is alive." : "");
+                        plan->is_partial         ? ". Partial: only a run plans the rest."
+                        : plot->area.width > 420 ? ". The line is the sum of what is alive."
+                                                 : "");
     canvas_text(canvas, plot->area.x, canvas->height - LEGEND_HEIGHT / 2.0, ALIGN_LEFT, 0,
                 canvas->theme->faint, caption);
 }

@@ -103,6 +103,6 @@ void drawing_update(Drawing *drawing, const WeftDocument *document) {
         if (box >= 0 && g_hash_table_contains(document->breakpoints, sheet->graph->nodes[n].name))
             drawing->states[box].has_breakpoint = true;
     }
-    if (weft_document_moment(document) >= 0 && !is_body(sheet->graph))
+    if (weft_document_moment(document) >= 0)
         mark_progress(drawing, document, weft_document_moment(document));
 }

@@ -36,10 +36,9 @@ static int latest_stage_up_to(const WeftDocument *self, const char *wanted) {
 
 static void choose_graph(WeftDocument *self) {
     int chosen = self->wanted_stage ? latest_stage_up_to(self, self->wanted_stage) : natural_stage(self);
-    const WeftGraph *body = self->bodies->len ? self->bodies->pdata[self->bodies->len - 1] : NULL;
-    if (hold_graph(&self->graph, body ? body : stage_at(self, chosen)))
+    if (hold_graph(&self->graph, stage_at(self, chosen)))
         self->changes |= CHANGED_GRAPH;
-    if (hold_graph(&self->before, self->marks_changes && !body ? stage_at(self, chosen - 1) : NULL))
+    if (hold_graph(&self->before, self->marks_changes ? stage_at(self, chosen - 1) : NULL))
         self->changes |= CHANGED_GRAPH;
 }
 
@@ -74,7 +73,6 @@ void weft_document_follow(WeftDocument *self, GCallback follow, gpointer view) {
 void weft_document_show_stage(WeftDocument *self, const char *stage) {
     g_free(self->wanted_stage);
     self->wanted_stage = g_strdup(stage);
-    g_ptr_array_set_size(self->bodies, 0);
     choose_graph(self);
     weft_document_announce(self, 0);
 }
@@ -83,15 +81,6 @@ void weft_document_mark_changes(WeftDocument *self, bool marks_changes) {
     self->marks_changes = marks_changes;
     choose_graph(self);
     weft_document_announce(self, 0);
-}
-
-void weft_document_enter_body(WeftDocument *self, const WeftGraph *body) {
-    if (body)
-        g_ptr_array_add(self->bodies, (gpointer)weft_graph_retain(body));
-    else if (self->bodies->len)
-        g_ptr_array_remove_index(self->bodies, self->bodies->len - 1);
-    choose_graph(self);
-    weft_document_select(self, NULL, -1, -1);
 }
 
 void weft_document_set_problem(WeftDocument *self, const char *title, const char *problem) {
@@ -231,7 +220,6 @@ static void weft_document_finalize(GObject *object) {
     g_strfreev(self->dims);
     g_array_unref(self->selection.nodes);
     g_ptr_array_unref(self->stages);
-    g_ptr_array_unref(self->bodies);
     g_hash_table_unref(self->watched);
     g_hash_table_unref(self->breakpoints);
     g_string_free(self->log, TRUE);
@@ -247,7 +235,6 @@ static void weft_document_class_init(WeftDocumentClass *klass) {
 
 static void weft_document_init(WeftDocument *self) {
     self->stages = graph_array_new();
-    self->bodies = graph_array_new();
     self->selection = (Selection){.node = -1, .value = -1, .nodes = g_array_new(FALSE, FALSE, sizeof(int))};
     self->contents.value = -1;
     self->watched = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);

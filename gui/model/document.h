@@ -58,8 +58,6 @@ struct _WeftDocument {
 
     GStrv dims; /* "batch=8": what the stages are compiled for until a job brings its own */
     GPtrArray *stages;
-    GPtrArray
-        *bodies; /* those that were entered, the outermost first; the last is shown in place of a stage */
     const WeftGraph *graph, *before; /* either may be NULL */
     char *wanted_stage;              /* NULL leaves the choice to the document */
     bool marks_changes;
@@ -113,9 +111,6 @@ void weft_document_announce(WeftDocument *self, unsigned changes);
 /* Shows the latest stage up to that one, now and whenever there are new stages. */
 void weft_document_show_stage(WeftDocument *self, const char *stage);
 void weft_document_mark_changes(WeftDocument *self, bool marks_changes);
-
-/* Shows the inside of an If, a Loop or a Scan. With NULL, goes one level back out. */
-void weft_document_enter_body(WeftDocument *self, const WeftGraph *body);
 
 /* NULL for both clears it. */
 void weft_document_set_problem(WeftDocument *self, const char *title, const char *problem);

@@ -9,6 +9,7 @@ enum { MOST_IN_SECTION = 24, MOST_TYPES = 10 };
 typedef struct {
     const WeftDocument *document;
     Facts *facts;
+    const bool *is_own; /* by node of the plan */
     const char *section;
     int in_section;
     Fact overflow; /* what is written to once a section is full */
@@ -71,21 +72,54 @@ static void add_value(Writer *w, const WeftGraph *graph, int value) {
                 value);
 }
 
+/* By ONNX's name for it, and else by its own. */
+static void add_operand(Writer *w, const WeftGraph *graph, const WeftGraphNode *node, bool is_output,
+                        int index) {
+    int value = (is_output ? node->outputs : node->inputs)[index];
+    guint count = w->facts->list->len;
+    add_value(w, graph, value);
+    if (w->facts->list->len > count)
+        g_array_index(w->facts->list, Fact, count).operand = weft_operand_name(node, is_output, index);
+}
+
 /* ---- Nodes and groups ---- */
+
+/* By node of the plan: whether its time and work count as the selection's. Those of a fused node go to the
+ * weightiest in it, as in the picture. */
+static bool *find_own_nodes(const WeftDocument *document) {
+    const Selection *selection = &document->selection;
+    const WeftGraph *plan = document->plan;
+    bool *is_own = g_new0(bool, plan ? plan->n_nodes : 0);
+    g_autoptr(GHashTable) origins = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < selection->nodes->len; i++) {
+        const WeftGraphNode *node = &selection->graph->nodes[g_array_index(selection->nodes, int, i)];
+        if (node->n_origins)
+            g_hash_table_add(origins, GINT_TO_POINTER(node->origins[0].id));
+    }
+    for (int n = 0; plan && n < plan->n_nodes; n++)
+        is_own[n] = selection->in_plan[n] &&
+                    (!plan->nodes[n].n_origins ||
+                     g_hash_table_contains(origins, GINT_TO_POINTER(plan->nodes[n].origins[0].id)));
+    return is_own;
+}
 
 static void add_times(Writer *w) {
     const Profile *profile = w->document->profile;
     double ns = 0, flops = 0;
+    int host = -1;
     for (int n = 0; profile && profile->plan == w->document->plan && n < profile->plan->n_nodes; n++)
-        if (w->document->selection.in_plan[n])
+        if (w->is_own[n])
             ns += profile->node_ns[n], flops += profile->node_flops[n];
-    if (ns == 0)
-        return;
+        else if (w->document->selection.in_plan[n] && host < 0 && profile->node_ns[n] > 0)
+            host = n;
     begin(w, "Time");
-    add(w, "On all workers", "%s · %.1f%%", phrase_duration(ns).text, 100 * ns / profile->total_ns)->share =
-        ns / profile->total_ns;
-    if (flops > 0)
+    if (ns > 0)
+        add(w, "On all workers", "%s · %.1f%%", phrase_duration(ns).text, 100 * ns / profile->total_ns)
+            ->share = ns / profile->total_ns;
+    if (ns > 0 && flops > 0)
         add(w, "Speed", "%s a worker", phrase_amount(flops / ns * 1e9, "FLOP/s").text);
+    if (ns == 0 && host >= 0)
+        lead_to(add(w, "Fused into", "%s", node_title(&profile->plan->nodes[host])), profile->plan, host, -1);
 }
 
 static void add_placement(Writer *w, const WeftGraphNode *node) {
@@ -96,7 +130,7 @@ static void add_placement(Writer *w, const WeftGraphNode *node) {
     double flops = 0;
     for (int t = 0; plan && t < plan->n_tasks; t++) {
         const WeftGraphTask *task = &plan->tasks[t];
-        if (task->node < 0 || !w->document->selection.in_plan[task->node])
+        if (task->node < 0 || !w->is_own[task->node])
             continue;
         tasks++, tiles += task->tiles, flops += task->flops;
         first = !first || task->step < first->step ? task : first;
@@ -132,19 +166,18 @@ static void describe_node(Writer *w, const WeftGraph *graph, int index) {
     add_times(w);
     begin(w, "Inputs");
     for (int i = 0; i < node->n_inputs; i++)
-        add_value(w, graph, node->inputs[i]);
+        add_operand(w, graph, node, false, i);
     begin(w, "Outputs");
     for (int i = 0; i < node->n_outputs; i++)
-        add_value(w, graph, node->outputs[i]);
+        add_operand(w, graph, node, true, i);
     begin(w, "Attributes");
     for (const WeftGraphAttribute *a = node->attributes; a && a < node->attributes + node->n_attributes; a++)
-        lead_to(
-            add(w, a->name, "%s", a->body ? phrase_count((uint64_t)a->body->n_nodes, "nodes").text : a->text),
-            a->body, -1, -1);
+        add(w, a->name, "%s", a->text);
     add_placement(w, node);
     begin(w, "Node");
     add(w, "Stage", "%s · %s", graph->stage, weft_role_name(node->role));
     add_text(w, "Support", node->is_unknown ? "weft has no such operator" : NULL);
+    add_text(w, "Fault", node->fault);
     add_text(w, "Domain", node->domain);
     add_text(w, "Made by", node->made_by);
     add_text(w, "Removed by",
@@ -192,13 +225,11 @@ static void describe_group(Writer *w, const Selection *selection) {
 static void add_storage(Writer *w, const WeftGraph *graph, int value) {
     const WeftGraph *plan = w->document->plan;
     const WeftGraphValue *own = &graph->values[value];
-    int planned = graph == plan                           ? value
-                  : plan && *own->name && !is_body(graph) ? weft_graph_find_value(plan, own->name)
-                                                          : -1;
+    int planned = graph == plan ? value : plan && *own->name ? weft_graph_find_value(plan, own->name) : -1;
     const WeftGraphValue *v = planned < 0 ? NULL : &plan->values[planned];
     begin(w, "In memory");
     if (!v || v->buffer < 0) {
-        add_text(w, "Kept", !plan || is_body(graph) ? NULL : v ? "outside the arena" : "not in this form");
+        add_text(w, "Kept", !plan ? NULL : v ? "outside the arena" : "not in this form");
         return;
     }
     const WeftGraphBuffer *buffer = &plan->buffers[v->buffer];
@@ -246,6 +277,7 @@ static void add_run(Writer *w) {
         add_text(w, "Replicas", run->replicas > 1 ? phrase_count((uint64_t)run->replicas, "").text : NULL);
     }
     if (plan) {
+        add_text(w, "Partial", plan->is_partial ? "up to a shape that depends on data" : NULL);
         add_text(w, "Tasks", phrase_count((uint64_t)plan->n_tasks, "").text);
         add_text(w, "Arena", phrase_bytes((double)plan->arena_bytes).text);
     }
@@ -284,10 +316,7 @@ static void add_free_dimensions(Writer *w) {
 
 static void describe_whole(Writer *w, const WeftGraph *graph) {
     const WeftDocument *document = w->document;
-    w->facts->title = g_strdup(is_body(graph)           ? "Body"
-                               : document->model        ? "Model"
-                               : document->is_recording ? "Recording"
-                                                        : "Job");
+    w->facts->title = g_strdup(document->model ? "Model" : document->is_recording ? "Recording" : "Job");
     w->facts->subtitle = g_strdup(document->title);
     if (!graph)
         return;
@@ -301,10 +330,6 @@ static void describe_whole(Writer *w, const WeftGraph *graph) {
     begin(w, "Outputs");
     for (int i = 0; i < graph->n_outputs; i++)
         add_value(w, graph, graph->outputs[i].value);
-    if (is_body(graph)) {
-        add_types(w, graph, NULL, NULL);
-        return;
-    }
     if (document->model && document->state == JOB_NONE && !document->problem)
         add_free_dimensions(w);
     add_run(w);
@@ -320,7 +345,8 @@ static void clear_fact(gpointer fact) {
 
 Facts *facts_new(const WeftDocument *document) {
     const Selection *selection = &document->selection;
-    Writer w = {document, g_new0(Facts, 1)};
+    g_autofree bool *is_own = find_own_nodes(document);
+    Writer w = {document, g_new0(Facts, 1), is_own};
     w.facts->list = g_array_new(FALSE, FALSE, sizeof(Fact));
     g_array_set_clear_func(w.facts->list, clear_fact);
     if (!selection->graph)

@@ -6,11 +6,11 @@
 typedef struct {
     const char *section;
     char *key, *text;
-    /* What following it selects; no `graph` for a plain fact. With neither node nor value,
-     * a body to enter. */
+    /* What following it selects; no `graph` for a plain fact. */
     const WeftGraph *graph;
     int node, value;
     double share; /* to show as a bar; negative for none */
+    WeftOperandName operand;
 } Fact;
 
 typedef struct {

@@ -54,7 +54,9 @@ static void add_loss(GArray *losses, uint64_t *stride, const WeftLossEvent *loss
 
 void history_add(History *history, const WeftEvent *event) {
     Run *run = history_latest(history);
-    if (event->kind == WEFT_EVENT_RUN_BEGIN) {
+    if (run && event->kind == WEFT_EVENT_RUN_BEGIN && event->run.index == run->event.index) {
+        run_begin_part(run, event->graph);
+    } else if (event->kind == WEFT_EVENT_RUN_BEGIN) {
         forget_old_runs(history->runs);
         g_ptr_array_add(history->runs, run_new(event->graph, &event->run));
     } else if (event->kind == WEFT_EVENT_LOSS) {
@@ -67,9 +69,15 @@ void history_add(History *history, const WeftEvent *event) {
     } else if (run && event->kind == WEFT_EVENT_SPANS) {
         run_add_spans(run, event->spans, event->n_spans);
     } else if (run && event->kind == WEFT_EVENT_RUN_END) {
-        run_finish(run, &event->run);
+        run_end_part(run, &event->run);
         history->peak_resident_bytes = event->run.peak_resident_bytes;
     }
+}
+
+void history_settle(History *history) {
+    for (guint i = 0; i < history->runs->len; i++)
+        if (!run_join(history->runs->pdata[i], history->runs))
+            g_error("there is no memory left for the plans of a run"); /* as for any of GLib's own */
 }
 
 /* ---- Means ---- */
@@ -91,18 +99,7 @@ static int by_length(gconstpointer left, gconstpointer right) {
 }
 
 Run *history_typical(const History *history) {
-    g_autoptr(GPtrArray) all = steady_runs(history, NULL);
-    const WeftGraph *heaviest = NULL;
-    uint64_t most = 0;
-    for (guint i = 0; i < all->len; i++) {
-        const WeftGraph *plan = ((Run *)all->pdata[i])->plan;
-        uint64_t ns = 1;
-        for (guint k = 0; k < all->len; k++)
-            ns += ((Run *)all->pdata[k])->plan == plan ? ((Run *)all->pdata[k])->length_ns : 0;
-        if (ns > most)
-            most = ns, heaviest = plan;
-    }
-    g_autoptr(GPtrArray) runs = steady_runs(history, heaviest);
+    g_autoptr(GPtrArray) runs = steady_runs(history, NULL);
     g_ptr_array_sort(runs, by_length);
     return runs->len ? runs->pdata[runs->len / 2] : history_latest(history);
 }
@@ -138,7 +135,8 @@ Profile *profile_new(const History *history, const Run *like) {
         add_lane(profile, (Run *const *)runs->pdata, lane);
     for (const WeftGraphTask *task = plan->tasks; task < plan->tasks + plan->n_tasks; task++)
         if (task->node >= 0)
-            profile->node_flops[task->node] += task->flops;
+            profile->node_flops[task->node] += /* once for each trip of a loop */
+                task->flops * like->tasks[task - plan->tasks].tiles_done / MAX(task->tiles, 1);
     return profile;
 }
 

@@ -16,7 +16,10 @@ void history_init(History *history);
 void history_clear(History *history);
 void history_add(History *history, const WeftEvent *event);
 
-/* These are NULL if there is no run. The typical one has the median length of the heaviest plan's. */
+/* Makes the runs fit to be shown, after events have been added. */
+void history_settle(History *history);
+
+/* These are NULL if there is no run. The typical one has the median length. */
 Run *history_latest(const History *history);
 Run *history_typical(const History *history);
 

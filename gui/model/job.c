@@ -1,6 +1,7 @@
 /* A document's job: starting it, steering it, and choosing which of its runs to show. */
 #include "model/document.h"
 #include "model/phrase.h"
+#include "model/stages.h"
 
 enum {
     LOG_BYTES = 1 << 16,
@@ -44,6 +45,13 @@ static void take_profile(WeftDocument *self) {
     self->changes |= CHANGED_PROFILE;
 }
 
+/* A job that is asked to pause does so before a run, of which there is nothing to see yet. */
+static Run *paused_run(const WeftDocument *self) {
+    GPtrArray *runs = self->history.runs;
+    Run *latest = history_latest(&self->history);
+    return !latest->n_spans && runs->len > 1 ? runs->pdata[runs->len - 2] : latest;
+}
+
 static void keep_up(WeftDocument *self) {
     GPtrArray *runs = self->history.runs;
     if (!runs->len || !self->follows_job || self->is_recording)
@@ -52,7 +60,9 @@ static void keep_up(WeftDocument *self) {
                                                            : runs->len > 1     ? runs->pdata[runs->len - 2]
                                                                                : NULL;
     gint64 now = g_get_monotonic_time();
-    if (self->state == JOB_PAUSED || (!latest->is_finished && now - self->run_seen_at > SLOW_RUN_US))
+    if (self->state == JOB_PAUSED)
+        show_run(self, paused_run(self));
+    else if (!latest->is_finished && now - self->run_seen_at > SLOW_RUN_US)
         show_run(self, latest);
     else if (whole && (!self->run || (self->run != latest && now - self->run_shown_at > RUN_STAYS_US)))
         show_run(self, whole);
@@ -125,7 +135,7 @@ static void add_stage(WeftDocument *self, const WeftGraph *graph) {
     int stage = weft_stage_index(graph->stage);
     while (stages->len && weft_stage_index(((WeftGraph *)stages->pdata[stages->len - 1])->stage) >= stage)
         g_ptr_array_remove_index(stages, stages->len - 1);
-    g_ptr_array_add(stages, (gpointer)weft_graph_retain(graph));
+    stages_add(stages, graph);
     self->changes |= CHANGED_STAGES;
 }
 
@@ -137,14 +147,16 @@ static void take_pause(WeftDocument *self, const WeftEvent *event) {
         send(self, WEFT_COMMAND_CONTINUE, NULL);
         return;
     }
+    history_settle(&self->history);
+    const Run *run = history_latest(&self->history);
     self->pause = event->pause;
-    while (self->bodies->len)
-        weft_document_enter_body(self, NULL);
+    self->pause.node += self->pause.node < 0 ? 0 : run->part.node;
+    self->pause.steps_done += run->part.task;
     self->follows_job = true;
-    show_run(self, history_latest(&self->history));
+    show_run(self, paused_run(self));
     set_state(self, JOB_PAUSED);
     weft_document_announce(self, 0);
-    weft_document_select(self, event->graph, event->pause.node, -1);
+    weft_document_select(self, run->plan, self->pause.node, -1);
 }
 
 static void on_event(gpointer context, const WeftEvent *event) {
@@ -160,7 +172,8 @@ static void on_event(gpointer context, const WeftEvent *event) {
     case WEFT_EVENT_RUN_BEGIN:
         if (self->state == JOB_STARTING)
             add_stage(self, event->graph);
-        self->run_seen_at = g_get_monotonic_time();
+        if (history_latest(&self->history)->event.start_ns == event->run.start_ns)
+            self->run_seen_at = g_get_monotonic_time();
         set_state(self, JOB_RUNNING);
         break;
     case WEFT_EVENT_SPANS:
@@ -185,8 +198,19 @@ static void on_event(gpointer context, const WeftEvent *event) {
     }
 }
 
-static void on_slice_done(gpointer self) {
+/* The stage "planned" begins as the first plan of a run, and becomes all of them once a run has ended. */
+static void complete_plan(WeftDocument *self) {
+    const WeftGraph *last = self->stages->len ? self->stages->pdata[self->stages->len - 1] : NULL;
+    const Run *run = self->run;
+    if (run && run->is_finished && run->parts->len > 1 && last && last->is_partial)
+        add_stage(self, run->plan);
+}
+
+static void on_slice_done(gpointer context) {
+    WeftDocument *self = context;
+    history_settle(&self->history);
     keep_up(self);
+    complete_plan(self);
     weft_document_announce(self, 0);
 }
 
@@ -195,6 +219,7 @@ static void on_end(gpointer context, const char *failure) {
     g_clear_pointer(&self->feed, feed_free);
     if (self->follows_job)
         show_run(self, failure ? history_latest(&self->history) : history_typical(&self->history));
+    complete_plan(self);
     take_profile(self);
     set_state(self, failure ? JOB_FAILED : self->is_stopping ? JOB_STOPPED : JOB_DONE);
     if (failure)
@@ -273,7 +298,8 @@ static char *pause_status(const WeftDocument *self) {
     const WeftPauseEvent *pause = &self->pause;
     const WeftGraph *plan = history_latest(&self->history)->plan;
     if (pause->node < 0)
-        return g_strdup("Paused before the first node");
+        return g_strdup(history_latest(&self->history)->n_spans ? "Paused between two plans"
+                                                                : "Paused before the first node");
     const WeftGraphNode *node = &plan->nodes[pause->node];
     return g_strdup_printf("%s %s · task %d of %d",
                            pause->reason == WEFT_PAUSE_NAN ? "First NaN in" : "Paused after",

@@ -42,10 +42,6 @@ static void add_by_origin(GArray *kin, const Index *to, const WeftGraphNode *nod
     }
 }
 
-bool is_body(const WeftGraph *graph) {
-    return graph && g_str_equal(graph->stage, "body");
-}
-
 static bool is_imported(const WeftGraph *graph) {
     return g_str_equal(graph->stage, "imported");
 }
@@ -58,8 +54,7 @@ Kinship *kinship_new(const WeftGraph *from, const WeftGraph *to) {
     g_array_append_val(kinship->kin, end);
     for (int n = 0; n < from->n_nodes; n++) {
         const WeftGraphNode *node = &from->nodes[n];
-        /* A body numbers its nodes anew. */
-        kinship->first[n] = from != to && (is_body(from) || is_body(to)) ? 0 : kinship->kin->len;
+        kinship->first[n] = kinship->kin->len;
         int same =
             from == to ? n : GPOINTER_TO_INT(g_hash_table_lookup(index.by_id, GINT_TO_POINTER(node->id))) - 1;
         /* Ids hold within one compilation, and these stages may come from two. */

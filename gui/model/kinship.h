@@ -22,6 +22,3 @@ GPtrArray *graph_array_new(void);
 
 /* Whether any node has it. `graph` may be NULL. */
 int count_role(const WeftGraph *graph, WeftRole role);
-
-/* Whether it is the inside of an If, a Loop or a Scan, which has no kin elsewhere. `graph` may be NULL. */
-bool is_body(const WeftGraph *graph);

@@ -66,9 +66,15 @@ GListStore *rows_of_types(const WeftGraph *graph, const bool *is_chosen, const P
     return rows;
 }
 
-static bool matches(GStrv words, const char *name, const char *type) {
+/* Exporters write "layer/3" or "layer.3". */
+static char *with_dots(const char *text) {
+    return g_strdelimit(g_strdup(text), "/", '.');
+}
+
+static bool matches(GStrv words, const char *name, const char *type, const char *scope) {
+    g_autofree char *all = g_strdelimit(g_strjoin(" ", name, type, scope, NULL), "/", '.');
     for (; *words; words++)
-        if (!strcasestr(name, *words) && !strcasestr(type, *words))
+        if (!strcasestr(all, *words))
             return false;
     return true;
 }
@@ -81,18 +87,19 @@ static bool is_constant(const WeftGraph *graph, const WeftGraphNode *node) {
 
 GListStore *rows_matching(const WeftGraph *graph, const char *query) {
     GListStore *rows = g_list_store_new(WEFT_TYPE_ROW);
-    g_auto(GStrv) words = g_strsplit(query, " ", -1);
+    g_autofree char *dotted = with_dots(query);
+    g_auto(GStrv) words = g_strsplit(dotted, " ", -1);
     bool has_exact = !*query;
     for (int n = 0; n < graph->n_nodes; n++) {
         const WeftGraphNode *node = &graph->nodes[n];
         bool is_exact = !has_exact && g_str_equal(node->name, query);
         has_exact |= is_exact;
-        if (*query ? matches(words, node->name, node->type) : !is_constant(graph, node))
+        if (*query ? matches(words, node->name, node->type, node->scope) : !is_constant(graph, node))
             add_row(rows, graph, n, -1, is_exact);
     }
     for (int v = 0; *query && v < graph->n_values; v++) {
         const WeftGraphValue *value = &graph->values[v];
-        if (*value->name && matches(words, value->name, value->type_text))
+        if (*value->name && matches(words, value->name, value->type_text, ""))
             add_row(rows, graph, -1, v, !has_exact && g_str_equal(value->name, query));
     }
     return rows;

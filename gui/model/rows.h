@@ -21,8 +21,8 @@ GListStore *rows_of_plan(const WeftGraph *plan, const Profile *profile);
 /* One for each type among the chosen nodes. `is_chosen` may be NULL for all, and so may `profile`. */
 GListStore *rows_of_types(const WeftGraph *graph, const bool *is_chosen, const Profile *profile);
 
-/* The nodes, then the tensors, whose name or type holds every word of `query`; exact matches come first.
- * An empty query gives the nodes that compute more than constants. */
+/* The nodes, then the tensors, whose name, type or module holds every word of `query`; exact matches come
+ * first. An empty query gives the nodes that compute more than constants. */
 GListStore *rows_matching(const WeftGraph *graph, const char *query);
 
 /* The position of the first row whose node is marked; past the last if none is. */

@@ -1,17 +1,57 @@
 #include "model/run.h"
 
+#include "model/kinship.h"
+
 enum { MOST_THREADS = 4096 };
 
 Run *run_new(const WeftGraph *plan, const WeftRunEvent *event) {
-    Run *run = g_rc_box_new0(Run);
-    *run = (Run){weft_graph_retain(plan), *event, .n_lanes = MIN(event->threads, MOST_THREADS) + 2,
-                 .tasks = g_new0(TaskTime, plan->n_tasks)};
+    Run *run = g_rc_box_new(Run);
+    *run = (Run){.plan = weft_graph_retain(plan),
+                 .parts = graph_array_new(),
+                 .event = *event,
+                 .n_lanes = MIN(event->threads, MOST_THREADS) + 2};
     run->lanes = g_new(GArray *, run->n_lanes);
     for (unsigned lane = 0; lane < run->n_lanes; lane++)
         run->lanes[lane] = g_array_new(FALSE, FALSE, sizeof(WeftSpan));
-    for (const WeftGraphTask *task = plan->tasks; task < plan->tasks + plan->n_tasks; task++)
-        run->replicas = MAX(run->replicas, task->replica + 1);
+    run_begin_part(run, plan);
     return run;
+}
+
+void run_begin_part(Run *run, const WeftGraph *plan) {
+    run->is_finished = false;
+    run->part = (PartStart){0};
+    for (guint i = 0; i < run->parts->len; i++) {
+        const WeftGraph *part = run->parts->pdata[i];
+        if (part == plan)
+            return;
+        run->part.node += part->n_nodes, run->part.value += part->n_values, run->part.task += part->n_tasks;
+    }
+    run->needs_join = run->parts->len > 0;
+    g_ptr_array_add(run->parts, (gpointer)weft_graph_retain(plan));
+    run->tasks = g_renew(TaskTime, run->tasks, run->n_tasks + plan->n_tasks);
+    for (const WeftGraphTask *task = plan->tasks; task < plan->tasks + plan->n_tasks; task++) {
+        run->tasks[run->n_tasks++] = (TaskTime){0};
+        run->replicas = MAX(run->replicas, task->replica + 1);
+    }
+}
+
+bool run_join(Run *run, const GPtrArray *others) {
+    const GPtrArray *parts = run->parts;
+    for (guint i = 0; run->needs_join && i < others->len; i++) {
+        const Run *other = others->pdata[i];
+        if (!other->needs_join && other->parts->len == parts->len &&
+            memcmp(other->parts->pdata, parts->pdata, parts->len * sizeof(gpointer)) == 0) {
+            hold_graph(&run->plan, other->plan);
+            run->needs_join = false;
+        }
+    }
+    const WeftGraph *joined;
+    if (run->needs_join &&
+        weft_graph_join((const WeftGraph *const *)parts->pdata, parts->len, &joined, NULL) == WEFT_OK) {
+        weft_graph_free(run->plan);
+        run->plan = joined, run->needs_join = false;
+    }
+    return !run->needs_join;
 }
 
 Run *run_ref(Run *run) {
@@ -24,6 +64,7 @@ static void clear_run(gpointer data) {
         g_array_unref(run->lanes[lane]);
     g_free(run->lanes);
     g_free(run->tasks);
+    g_ptr_array_unref(run->parts);
     weft_graph_free(run->plan);
 }
 
@@ -38,6 +79,7 @@ static uint64_t own_time(const Run *run, uint64_t ns) {
 void run_add_spans(Run *run, const WeftSpan *spans, size_t n_spans) {
     for (size_t i = 0; i < n_spans; i++) {
         WeftSpan span = spans[i];
+        span.task += (WeftTaskId)run->part.task;
         span.start_ns = own_time(run, span.start_ns);
         span.end_ns = MAX(own_time(run, span.end_ns), span.start_ns);
         g_array_append_val(run->lanes[MIN(span.worker, run->n_lanes - 1)], span);
@@ -53,10 +95,10 @@ void run_add_spans(Run *run, const WeftSpan *spans, size_t n_spans) {
     run->n_spans += n_spans;
 }
 
-void run_finish(Run *run, const WeftRunEvent *event) {
-    run->event = *event;
+void run_end_part(Run *run, const WeftRunEvent *event) {
+    run->event.dropped_spans += event->dropped_spans;
     run->length_ns = MAX(run->length_ns, own_time(run, event->end_ns));
-    run->is_finished = true;
+    run->is_finished = !event->continues;
 }
 
 guint run_find_span(const Run *run, unsigned lane, double ns) {

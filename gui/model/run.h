@@ -1,4 +1,4 @@
-/* One run of one plan, as flat arrays of spans. Times count from its start, and leave out pauses. */
+/* One whole run, as flat arrays of spans. Times count from its start, and leave out pauses. */
 #pragma once
 
 #include <glib.h>
@@ -9,8 +9,17 @@ typedef struct {
     uint32_t tiles_done;
 } TaskTime;
 
+/* Where the nodes, values and tasks of one plan begin among those of the whole run. */
 typedef struct {
-    const WeftGraph *plan;
+    int node, value, task;
+} PartStart;
+
+typedef struct {
+    const WeftGraph *plan; /* all its parts joined, as of run_join() */
+    GPtrArray *parts;      /* the plans that it has taken, each once */
+    PartStart part;        /* of the latest */
+    int n_tasks;           /* of them all */
+    bool needs_join;
     WeftRunEvent event;
     GArray **lanes; /* of WeftSpan, in order: the workers, then communication and I/O */
     unsigned n_lanes;
@@ -26,8 +35,15 @@ Run *run_ref(Run *run);
 void run_unref(Run *run);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Run, run_unref)
 
+/* The spans that follow are of this plan. */
+void run_begin_part(Run *run, const WeftGraph *plan);
+
+/* Brings `plan` up to date, which must be done before the run is shown. `others` are runs that may have taken
+ * the same plans. False if memory ran out. */
+bool run_join(Run *run, const GPtrArray *others);
+
 void run_add_spans(Run *run, const WeftSpan *spans, size_t n_spans);
-void run_finish(Run *run, const WeftRunEvent *event);
+void run_end_part(Run *run, const WeftRunEvent *event);
 
 /* The first span of the lane that ends after `ns`, or the lane's length. */
 guint run_find_span(const Run *run, unsigned lane, double ns);

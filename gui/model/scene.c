@@ -76,7 +76,7 @@ static void on_laid_out(GObject *source, GAsyncResult *result, gpointer unused) 
 
 static WeftStatus draw_sheet(WeftScene *self, WeftError *error) {
     const WeftDocument *document = self->document;
-    const Profile *profile = is_body(document->graph) ? NULL : document->profile;
+    const Profile *profile = document->profile;
     WeftView *view;
     WeftPicture *picture;
     WeftViewOptions options = {document->before, .shows_constants = self->shows_constants};
@@ -182,7 +182,7 @@ static bool hides_selection(const WeftScene *self) {
 }
 
 static WeftColouring natural_colouring(const WeftDocument *document) {
-    if (document->profile && !document->before && !is_body(document->graph))
+    if (document->profile && !document->before)
         return WEFT_COLOUR_BY_TIME;
     return count_role(document->graph, WEFT_ROLE_BACKWARD) ? WEFT_COLOUR_BY_ROLE : WEFT_COLOUR_BY_OPERATOR;
 }

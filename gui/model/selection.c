@@ -145,8 +145,8 @@ void weft_document_read_contents(WeftDocument *self, uint64_t first) {
         read_from_file(self, value->name, first);
     } else if (is_live) {
         contents->source = "in the paused run";
-        feed_send(self->feed,
-                  &(WeftCommand){WEFT_COMMAND_READ_TENSOR, *value->name ? value->name : NULL, index, first});
+        feed_send(self->feed, &(WeftCommand){WEFT_COMMAND_READ_TENSOR, *value->name ? value->name : NULL,
+                                             index - history_latest(&self->history)->part.value, first});
     } else if (value && g_hash_table_contains(self->watched, value->name)) {
         contents->source = "as last watched";
         set_contents(self, g_hash_table_lookup(self->watched, value->name), NULL);
@@ -161,7 +161,8 @@ void weft_document_take_tensor(WeftDocument *self, const WeftTensorEvent *tensor
         g_hash_table_insert(self->watched, g_strdup(tensor->name),
                             g_memdup2(&tensor->summary, sizeof tensor->summary));
     int index = self->contents.value;
+    const Run *run = history_latest(&self->history);
     if (index >= 0 && g_str_equal(tensor->name, self->selection.graph->values[index].name) &&
-        (*tensor->name || tensor->value == index))
+        (*tensor->name || (run && tensor->value + run->part.value == index)))
         set_contents(self, &tensor->summary, *tensor->problem ? tensor->problem : NULL);
 }

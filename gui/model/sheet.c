@@ -87,15 +87,6 @@ int sheet_group_at(const Sheet *sheet, Hit hit) {
     return hit.cluster >= 0 ? picture->clusters[hit.cluster].group : -1;
 }
 
-const WeftGraph *sheet_body_at(const Sheet *sheet, Hit hit) {
-    const WeftBox *box = hit.box < 0 ? NULL : &sheet->picture->boxes[hit.box];
-    const WeftGraphNode *node = box && box->kind == WEFT_BOX_NODE ? &sheet->graph->nodes[box->index] : NULL;
-    for (int i = 0; node && i < node->n_attributes; i++)
-        if (node->attributes[i].body)
-            return node->attributes[i].body;
-    return NULL;
-}
-
 static bool lies_within(const WeftPicture *picture, int box, int cluster) {
     int around = picture->boxes[box].cluster;
     while (around > cluster)

@@ -27,9 +27,6 @@ Hit sheet_hit(const Sheet *sheet, WeftPoint at, float reach);
 /* The group of the view that a hit folds or unfolds, or -1. */
 int sheet_group_at(const Sheet *sheet, Hit hit);
 
-/* The first of a node that has any, or NULL. */
-const WeftGraph *sheet_body_at(const Sheet *sheet, Hit hit);
-
 /* The nodes of the graph that a box or a cluster stands for. */
 GArray *sheet_nodes_at(const Sheet *sheet, Hit hit);
 

@@ -53,9 +53,13 @@ static WeftStatus bind_inputs(const WeftModel *model, GStrv dims, WeftRequest *r
     return status;
 }
 
-/* Adds `last`, after whatever `observer` makes of the stages on the way. */
-static WeftStatus compile_to(const WeftModel *model, GStrv dims, const char *last,
-                             WeftStageObserver *observer, GPtrArray *stages, WeftError *error) {
+static WeftStatus keep_if_changed(void *stages, const WeftGraph *graph, WeftError *error) {
+    if (graph->n_passes || g_str_equal(graph->stage, "bound"))
+        g_ptr_array_add(stages, (gpointer)weft_graph_retain(graph));
+    return WEFT_OK;
+}
+
+WeftStatus stages_compile(const WeftModel *model, GStrv dims, GPtrArray *stages, WeftError *error) {
     WeftOptions *options;
     WeftProgram *program = NULL;
     WeftRequest *request = NULL;
@@ -64,12 +68,11 @@ static WeftStatus compile_to(const WeftModel *model, GStrv dims, const char *las
     if (status != WEFT_OK)
         return status;
     weft_options_set_threads(options, 1);
-    if (observer)
-        weft_options_add_stage_observer(options, observer, stages);
+    weft_options_add_stage_observer(options, keep_if_changed, stages);
     if ((status = weft_compile(model, options, &program, error)) == WEFT_OK &&
         (status = weft_request_new(program, &request, error)) == WEFT_OK &&
         (status = bind_inputs(model, dims, request, error)) == WEFT_OK &&
-        (status = weft_request_graph(request, last, &graph, error)) == WEFT_OK)
+        (status = weft_request_graph(request, "planned", &graph, error)) == WEFT_OK)
         g_ptr_array_add(stages, (gpointer)graph);
     weft_request_free(request);
     weft_program_free(program);
@@ -77,25 +80,27 @@ static WeftStatus compile_to(const WeftModel *model, GStrv dims, const char *las
     return status;
 }
 
+void stages_add(GPtrArray *stages, const WeftGraph *graph) {
+    const WeftGraph *opened;
+    g_ptr_array_add(stages, (gpointer)(weft_graph_open_bodies(graph, &opened, NULL) == WEFT_OK
+                                           ? opened
+                                           : weft_graph_retain(graph)));
+}
+
 WeftStatus stages_import(const WeftModel *model, GStrv dims, GPtrArray *stages, WeftError *obstacle,
                          WeftError *error) {
     if (check_dims(model, dims, error) != WEFT_OK)
         return error->status;
-    if ((obstacle->status = compile_to(model, dims, "imported", NULL, stages, obstacle)) == WEFT_OK)
-        return WEFT_OK;
+    g_autoptr(GPtrArray) names = free_dimensions(model);
+    g_autofree WeftDimension *fixed = g_new(WeftDimension, names->len);
+    size_t n_fixed = 0;
+    for (guint i = 0; i < names->len; i++)
+        if (size_given(dims, names->pdata[i]) >= 0)
+            fixed[n_fixed++] = (WeftDimension){names->pdata[i], size_given(dims, names->pdata[i])};
     const WeftGraph *graph;
-    WeftStatus status = weft_model_graph(model, &graph, error);
+    WeftStatus status = weft_model_shaped_graph(model, fixed, n_fixed, &graph, obstacle, error);
     if (status == WEFT_OK)
-        g_ptr_array_add(stages, (gpointer)graph);
+        stages_add(stages, graph);
+    weft_graph_free(graph);
     return status;
-}
-
-static WeftStatus keep_if_changed(void *stages, const WeftGraph *graph, WeftError *error) {
-    if (graph->n_passes || g_str_equal(graph->stage, "bound"))
-        g_ptr_array_add(stages, (gpointer)weft_graph_retain(graph));
-    return WEFT_OK;
-}
-
-WeftStatus stages_compile(const WeftModel *model, GStrv dims, GPtrArray *stages, WeftError *error) {
-    return compile_to(model, dims, "planned", keep_if_changed, stages, error);
 }

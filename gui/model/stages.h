@@ -5,8 +5,11 @@
 #include <glib.h>
 #include <weft/graph.h>
 
-/* Adds the imported graph to `stages`. If the model cannot run, that has only the shapes which the file
- * declares, and `*obstacle` says why. */
+/* Adds a stage with its bodies opened. */
+void stages_add(GPtrArray *stages, const WeftGraph *graph);
+
+/* Adds the imported graph to `stages`, whose free axes keep their names. If the model cannot run, some shapes
+ * are missing, and `*obstacle` says why. */
 WeftStatus stages_import(const WeftModel *model, GStrv dims, GPtrArray *stages, WeftError *obstacle,
                          WeftError *error);
 

@@ -14,7 +14,7 @@ static const struct {
 } edits[] = {
     {original, 0, 0, 0, "Exp"},
     {"input x f32[2]; a = LeakyRelu(x) alpha=0.25 name=\"act\"; b = Exp(a) name=\"grow\"; y = Neg(b) name=\"flip\"; output y",
-     0, 0, 1, "alpha changed"},
+     0, 0, 1, "alpha 0.5 → 0.25"},
     {"input x f32[2]; a = LeakyRelu(x) alpha=0.5 name=\"act\"; b = Log(a) name=\"grow\"; y = Neg(b) name=\"flip\"; output y",
      0, 0, 1, "was Exp"},
     {"input x f32[2]; a = LeakyRelu(x) alpha=0.5 name=\"act\"; y = Neg(a) name=\"flip\"; output y", 0, 1, 0,
@@ -22,7 +22,7 @@ static const struct {
     {"input x f32[2]; s = Sin(x); a = LeakyRelu(s) alpha=0.5 name=\"act\"; b = Exp(a) name=\"grow\"; y = Neg(b) name=\"flip\"; output y",
      1, 0, 0, "added"},
     {"input x f32[3]; a = LeakyRelu(x) alpha=0.5 name=\"act\"; b = Exp(a) name=\"grow\"; y = Neg(b) name=\"flip\"; output y",
-     0, 0, 1, "inputs changed"},
+     0, 0, 1, "X f32[2] → f32[3]"},
     {"input x f32[2]; p = LeakyRelu(x) alpha=0.5; q = Exp(p); y = Neg(q); output y", 0, 0, 0, "Exp"},
 };
 

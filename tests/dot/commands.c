@@ -94,7 +94,7 @@ TEST(a_step_with_spilled_variables_is_recorded) {
 
 TEST(a_model_that_cannot_run_is_still_drawn) {
     write_model("m.onnx", "input x f32[n]; y = Mystery(x); output y");
-    exits_with(0, "weft dot m.onnx -o g.svg && grep -q Mystery g.svg", "only declared shapes");
+    exits_with(0, "weft dot m.onnx -o g.svg && grep -q Mystery g.svg", "some shapes are missing");
     exits_with(2, "weft dot m.onnx -o g.svg --stage final", "Mystery");
 }
 

@@ -21,6 +21,7 @@ TEST(a_model_opens_with_its_stages_and_shapes) {
     ck_assert_str_eq(document->graph->stage, "imported");
     assert_fact(document, "Free dimensions", "batch", "taken to be 1");
     assert_fact(document, "Operators", "MatMul", "2");
+    assert_fact(document, "Outputs", "y", "f32[batch,8]");
     weft_document_show_stage(document, "bound");
     weft_document_mark_changes(document, true);
     ck_assert_str_eq(document->before->stage, "imported");
@@ -48,21 +49,29 @@ TEST(a_model_that_cannot_run_opens_and_says_why) {
     assert_fact(document, "Node", "Support", "no such operator");
 }
 
-TEST(a_body_is_entered_and_left_and_has_no_kin_outside) {
+TEST(a_body_is_part_of_the_graph) {
     write_model(
         "if.onnx",
         "input x f32[2]; input flag bool[]; e = Exp(x); r = If(flag) name=\"choice\" "
         "then_branch={ t = Neg(e) name=\"inner\"; output t } else_branch={ u = Abs(e); output u }; output r");
     g_autoptr(WeftDocument) document = open_document("if.onnx");
-    const WeftGraph *outer = document->graph;
-    weft_document_select_named(document, "choice");
-    assert_fact(document, "Attributes", "then_branch", "1 node");
-    weft_document_enter_body(document, outer->nodes[document->selection.node].attributes[0].body);
     ck_assert(weft_document_select_named(document, "inner"));
-    g_autoptr(Kinship) kinship = kinship_new(document->graph, outer);
-    ck_assert_int_eq(*kinship_of(kinship, 0), -1);
-    weft_document_enter_body(document, NULL);
-    ck_assert_ptr_eq(document->graph, outer);
+    assert_fact(document, "Inputs", "e", "f32[2]");
+    g_autoptr(GListStore) rows = rows_matching(document->graph, "choice.then_branch");
+    ck_assert_uint_eq(g_list_model_get_n_items(G_LIST_MODEL(rows)), 1);
+}
+
+TEST(a_fused_node_does_not_claim_the_work_of_its_host) {
+    g_autoptr(WeftDocument) document = open_chain(1);
+    run_to_end(document);
+    weft_document_select_named(document, "block0/product");
+    assert_fact(document, "Placement", "Work", "128 FLOP");
+    weft_document_select_named(document, "block0/relu");
+    assert_fact(document, "Time", "Fused into", "block0/product");
+    g_autoptr(Facts) facts = facts_new(document);
+    for (guint i = 0; i < facts->list->len; i++)
+        ck_assert_str_ne(g_array_index(facts->list, Fact, i).key, "Work");
+    AWAIT(!document->pending);
 }
 
 TEST(what_is_no_model_is_refused) {

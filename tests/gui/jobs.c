@@ -45,6 +45,50 @@ TEST(a_breakpoint_pauses_once_and_shows_the_tensor) {
     ck_assert_int_eq(document->state, JOB_DONE);
 }
 
+static WeftDocument *open_loop(void) {
+    write_model("loop.onnx",
+                "input x f32[4]; weight trips i64[] = 5; s = Abs(x) name=\"before\";"
+                "r = Loop(trips, , s) name=\"repeat\" body={ input i i64[]; input go bool[]; input v f32[4];"
+                " n = Exp(v) name=\"grow\"; m = Sub(n, n) name=\"cancel\"; u = Add(m, n); output go u };"
+                "y = Neg(r) name=\"after\"; output y");
+    WeftDocument *document = open_document("loop.onnx");
+    recipe_set(&document->recipe, SETTING_SECONDS, "0");
+    return document;
+}
+
+TEST(a_run_of_several_plans_is_shown_whole) {
+    g_autoptr(WeftDocument) document = open_loop();
+    ck_assert(document->plan->is_partial);
+    run_to_end(document);
+    const char *const names[] = {"before", "grow", "after"};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        ck_assert_double_gt(document->profile->node_ns[weft_graph_find_node(document->plan, names[i])], 0);
+    weft_document_show_stage(document, "planned");
+    ck_assert(!document->graph->is_partial && weft_graph_find_node(document->graph, "after") >= 0);
+}
+
+TEST(it_stops_at_a_nan_in_a_body) {
+    g_autoptr(WeftDocument) document = open_loop();
+    weft_document_stop_on_nan(document, true);
+    weft_document_start(document, false);
+    AWAIT(document->state == JOB_PAUSED && !document->contents.is_awaited);
+    assert_status(document, "First NaN in cancel");
+    ck_assert(document->selection.in_graph[weft_graph_find_node(document->graph, "cancel")]);
+    ck_assert_uint_gt(document->contents.summary.nans, 0);
+    weft_document_close(document);
+}
+
+TEST(a_pause_between_runs_shows_the_last_one) {
+    g_autoptr(WeftDocument) document = open_chain(1);
+    recipe_set(&document->recipe, SETTING_SECONDS, "200");
+    weft_document_start(document, false);
+    AWAIT(document->run && document->run->is_finished);
+    weft_document_command(document, WEFT_COMMAND_PAUSE);
+    AWAIT(document->state == JOB_PAUSED);
+    ck_assert_uint_gt(document->run->n_spans, 0);
+    weft_document_close(document);
+}
+
 TEST(it_stops_at_the_first_nan) {
     write_model("nan.onnx", "input x f32[4]; n = Neg(x); r = Sqrt(n) name=\"root\"; y = Relu(r); output y");
     g_autoptr(WeftDocument) document = open_document("nan.onnx");
@@ -53,6 +97,7 @@ TEST(it_stops_at_the_first_nan) {
     AWAIT(document->state == JOB_PAUSED && !document->contents.is_awaited);
     assert_status(document, "First NaN in root");
     ck_assert_uint_eq(document->contents.summary.nans, 4);
+    ck_assert_double_nan(document->contents.summary.mean);
     weft_document_command(document, WEFT_COMMAND_STOP);
     AWAIT(!document->feed);
     ck_assert_int_eq(document->state, JOB_STOPPED);

@@ -4,6 +4,7 @@
 #include "inspect/socket.h"
 #include "inspect/stream.h"
 #include <math.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -44,6 +45,25 @@ static void finish(Job *job, WeftReader *reader, WeftStatus wanted) {
     ck_assert_int_eq(job_wait(job), wanted);
     ck_assert_int_ne(access(SOCKET, F_OK), 0);
     weft_reader_free(reader);
+}
+
+/* Its stages are more than a socket holds, so the job ends with most of them still unsent. */
+TEST(a_busy_controller_gets_the_run_that_it_asked_for) {
+    enum { NODES = 1500, LINE = 256 };
+    static char text[NODES * LINE] = "input x f32[4]; t0 = Abs(x);";
+    char *end = text + strlen(text);
+    for (int i = 1; i < NODES - 1; i++)
+        end += snprintf(end, LINE, "t%d = Sin(t%d) name=\"%0200d\";", i, i - 1, i);
+    snprintf(end, LINE, "output t%d", NODES - 2);
+    Job job;
+    job_open(&job, text, "f32[4]", true, (WeftRecorderOptions){.socket = SOCKET, .waits = true});
+    job_start(&job, 1);
+    WeftReader *reader = attach();
+    next_event(reader, WEFT_EVENT_JOB);
+    command(reader, WEFT_COMMAND_CONTINUE, NULL);
+    sleep(2);
+    ck_assert_uint_eq(next_event(reader, WEFT_EVENT_RUN_END)->run.dropped_spans, 0);
+    finish(&job, reader, WEFT_OK);
 }
 
 TEST(stepping_shows_each_tensor_as_it_is_computed) {

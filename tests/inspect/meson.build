@@ -6,6 +6,7 @@ test(
     'jobs.c',
     'numbers.c',
     'recordings.c',
+    'shapes.c',
     'snapshots.c',
     c_args: '-DFIRST_FORMAT="@0@"'.format(meson.current_source_dir() / 'format-1.weft'),
     dependencies: [engine_test, test_shell],

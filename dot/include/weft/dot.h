@@ -19,9 +19,14 @@ typedef struct {
     const WeftGraph *before; /* an earlier stage or another model, to mark what differs from it */
     WeftGrouping grouping;   /* the outermost groups; scopes lie within */
     bool shows_constants;    /* also draws the nodes that only compute constants and shapes */
+    /* The models that the two graphs are of. With both, weights are read and compared too. Borrowed for the
+     * call. */
+    const WeftModel *model, *model_before;
 } WeftViewOptions;
 
-/* Retains the graphs, and starts folded to about a page. `options` may be NULL. The caller owns `*out`. */
+/* Retains the graphs, and starts folded to about a page. However it is folded, it adds no cycle to the graph.
+ * To show bodies, give it what weft_graph_open_bodies() makes. `options` may be NULL. The caller owns `*out`.
+ */
 WEFT_API WEFT_NODISCARD WeftStatus weft_view_new(const WeftGraph *graph, const WeftViewOptions *options,
                                                  WeftView **out, WeftError *error);
 WEFT_API void weft_view_free(WeftView *view);
@@ -49,7 +54,8 @@ WEFT_API void weft_view_fold(WeftView *view, int group, WeftFolding folding);
 /* Opens `depth` levels of groups and folds the rest; repeated blocks open once. With -1, opens everything. */
 WEFT_API void weft_view_fold_to_depth(WeftView *view, int depth);
 
-/* Opens each group whose path includes `path`, and all within and around it. False if there is none. */
+/* Opens each group that has that name, or whose path includes it, and all within and around it. Dots and
+ * slashes are alike. False if there is none. */
 WEFT_API bool weft_view_expand(WeftView *view, const char *path);
 
 /* Opens what hides a node of the graph. */
@@ -68,6 +74,18 @@ typedef enum { WEFT_UNCHANGED, WEFT_ADDED, WEFT_REMOVED, WEFT_CHANGED, WEFT_CHAN
 
 /* How many nodes differ from `before` in that way. */
 WEFT_API int weft_view_count_changes(const WeftView *view, WeftChange change);
+
+typedef struct {
+    WeftChange change;
+    const WeftGraphNode *node; /* of `before` if it was removed */
+    const char *note;          /* "alpha 0.1 → 0.2" */
+} WeftNodeChange;
+
+/* Those nodes, in the graph's order. NULL past the last. */
+WEFT_API const WeftNodeChange *weft_view_change(const WeftView *view, int index);
+
+/* How many pairs of weights could not be compared, for want of the models or of their files. */
+WEFT_API int weft_view_count_uncompared(const WeftView *view);
 
 /* ---- Pictures ---- */
 
@@ -99,7 +117,7 @@ typedef struct {
 /* The first three are equally wide. */
 #define WEFT_PICTURE_FONT "Liberation Sans,Arial,Helvetica,sans-serif"
 
-enum { WEFT_LINE_BYTES = 200, WEFT_BOX_LINES = 12, WEFT_LEGEND_KEYS = 10, WEFT_CORNER_RADIUS = 10 };
+enum { WEFT_LINE_BYTES = 200, WEFT_BOX_LINES = 14, WEFT_LEGEND_KEYS = 10, WEFT_CORNER_RADIUS = 10 };
 
 /* Plain text, cut to a readable length. */
 typedef struct {
@@ -117,8 +135,8 @@ typedef enum {
     WEFT_BOX_NODE,    /* `index` is a node of the graph */
     WEFT_BOX_REMOVED, /* a node of `before` */
     WEFT_BOX_GROUP,   /* a folded group of the view */
-    WEFT_BOX_INPUT,   /* a value */
-    WEFT_BOX_OUTPUT,  /* one of the graph's outputs */
+    WEFT_BOX_INPUT,  /* a value. This and the next may stand for more like it, which fold with their layers */
+    WEFT_BOX_OUTPUT, /* one of the graph's outputs */
 } WeftBoxKind;
 
 typedef struct {

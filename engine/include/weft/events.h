@@ -57,10 +57,12 @@ typedef struct {
     uint64_t started; /* seconds since 1970 */
 } WeftJobEvent;
 
-/* One run of one plan. Not every run is in the stream: quick ones, late ones in a long recording and those
- * that a slow reader has no room for are left out. */
+/* One run of one plan. Where shapes depend on values, or there are bodies, a whole run takes several plans in
+ * a row, which share an `index`: see weft_graph_join(). The trips of a loop may share one begin and end.
+ * Not every run is in the stream: quick ones, late ones in a long recording and those that a slow reader has
+ * no room for are left out. */
 typedef struct {
-    uint64_t index; /* counts all runs; where shapes depend on values, several plans in a row share one */
+    uint64_t index; /* counts whole runs */
     uint64_t step;
     unsigned threads; /* WeftSpan.worker is below threads + 2 */
     bool is_debug;    /* the model's nodes, unfused */
@@ -69,6 +71,7 @@ typedef struct {
     uint64_t end_ns;
     uint64_t dropped_spans;
     uint64_t peak_resident_bytes;
+    bool continues; /* with another plan */
 } WeftRunEvent;
 
 /* Stands for `n_steps` updates, up to `step`. */

@@ -44,11 +44,12 @@ typedef struct {
     const char *name;
     const char *text;      /* "3", "[1, 1]", "edge"; long lists end with an ellipsis */
     const WeftGraph *body; /* of If, Loop or Scan, as imported; else NULL */
+    uint64_t digest;       /* of numbers and texts in full, to compare those that `text` cuts short; else 0 */
 } WeftGraphAttribute;
 
 /* A node of the model. */
 typedef struct {
-    int id; /* its `id` in the imported graph */
+    int id; /* its `id` in the imported graph, or in one of its bodies */
     const char *name, *type;
 } WeftGraphOrigin;
 
@@ -68,6 +69,8 @@ typedef struct {
     WeftRole role;
     int virtual_graph, execution_phase; /* -1: no wish */
     bool is_unknown;                    /* weft has no such operator */
+    int version;                        /* the opset of an imported node; else 0 */
+    const char *fault;                  /* why its shapes do not fit; else empty */
 } WeftGraphNode;
 
 typedef struct {
@@ -108,6 +111,12 @@ struct WeftGraph {
     const WeftGraphBuffer *buffers;
     int n_tasks, n_buffers;
     uint64_t arena_bytes;
+    uint64_t lower_bound_bytes; /* no schedule has fewer bytes alive at its peak; 0 if unknown */
+    uint64_t memory_limit;      /* of the whole process; 0: none */
+
+    bool is_partial;   /* shapes depend on computed values, so other plans do the rest of the model */
+    const char *sizes; /* what shapes and bytes take the free dimensions to be: "batch = 1"; may be empty */
+    bool names_free_axes; /* each `type_text` still has their names */
 };
 
 /* ---- Stages ---- */
@@ -124,6 +133,18 @@ WEFT_API int weft_stage_index(const char *name);
 WEFT_API WEFT_NODISCARD WeftStatus weft_model_graph(const WeftModel *model, const WeftGraph **out,
                                                     WeftError *error);
 
+typedef struct {
+    const char *name;
+    int64_t size;
+} WeftDimension;
+
+/* The same with the shapes that follow from its inputs, without reading a weight. Free dimensions that
+ * `fixed` does not list keep their names: "f32[batch,tokens/2]". Where that fails, `obstacle` says why,
+ * shapes reach up to the node with a `fault`, and the result is still WEFT_OK. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_model_shaped_graph(const WeftModel *model, const WeftDimension *fixed,
+                                                           size_t n_fixed, const WeftGraph **out,
+                                                           WeftError *obstacle, WeftError *error);
+
 /* A stage for the request's current inputs, whose data may be NULL. Here "imported" has every shape that
  * binding finds. Where shapes depend on computed values, later stages reach up to the first of them. */
 WEFT_API WEFT_NODISCARD WeftStatus weft_request_graph(WeftRequest *request, const char *stage,
@@ -135,6 +156,16 @@ typedef WeftStatus WeftStageObserver(void *context, const WeftGraph *graph, Weft
 /* Shows `observer` the stages "imported" to "final" of the first plan that the program makes. */
 WEFT_API void weft_options_add_stage_observer(WeftOptions *options, WeftStageObserver *observer,
                                               void *context);
+
+/* The graph with the nodes of all bodies among its own, in a scope named after the node that owns them. If a
+ * body takes inputs, that node gives them, and a further one with an `id` of -1 gathers the results. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_graph_open_bodies(const WeftGraph *graph, const WeftGraph **out,
+                                                          WeftError *error);
+
+/* The plans of one run as one plan. The nodes, values, tasks, steps and buffers of each follow those of the
+ * ones before it, and the arena is the largest. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_graph_join(const WeftGraph *const plans[], size_t count,
+                                                   const WeftGraph **out, WeftError *error);
 
 WEFT_API const WeftGraph *weft_graph_retain(const WeftGraph *graph);
 WEFT_API void weft_graph_free(const WeftGraph *graph);
@@ -159,6 +190,16 @@ WEFT_API int weft_graph_match(const WeftGraph *graph, const char *pattern, int a
 
 WEFT_API const char *weft_role_name(WeftRole role);
 
+/* What ONNX calls an input or an output of an imported node: "W", "inputs[2]". Empty if it is not known. */
+typedef struct {
+    char text[48];
+} WeftOperandName;
+
+WEFT_API WeftOperandName weft_operand_name(const WeftGraphNode *node, bool is_output, int index);
+
+/* Whether ONNX's specification has the node's operator. */
+WEFT_API bool weft_is_standard_operator(const WeftGraphNode *node);
+
 /* Adds the amount of each node of `from`, such as its time, to the node of `to` that best stands for the same
  * node of the model. Both are stages of one model. */
 WEFT_API WEFT_NODISCARD WeftStatus weft_graph_carry(const WeftGraph *from, const double *amounts,
@@ -172,7 +213,7 @@ typedef struct {
     WeftType type;
     WeftShape shape;
     uint64_t elements, nans, infinities, zeros;
-    double least, most, mean, deviation;   /* of the finite elements */
+    double least, most, mean, deviation;   /* of the finite elements; NaN if there are none */
     uint64_t histogram[WEFT_SUMMARY_BINS]; /* equal bins from `least` to `most` */
     uint64_t first;                        /* the element at which `values` starts */
     int n_values;
@@ -182,5 +223,12 @@ typedef struct {
 /* Summarises an initializer or the output of a Constant, reading it piece by piece. Safe in any thread. */
 WEFT_API WEFT_NODISCARD WeftStatus weft_model_summarize(const WeftModel *model, const char *name,
                                                         uint64_t first, WeftSummary *out, WeftError *error);
+
+/* How far a weight of `after` lies from one of `before`: the norm of their difference over the norm of the
+ * first. It is 0 only if all elements are equal, and infinite if the shapes differ or the first is all zero.
+ */
+WEFT_API WEFT_NODISCARD WeftStatus weft_model_compare_weights(const WeftModel *before, const char *old_name,
+                                                              const WeftModel *after, const char *new_name,
+                                                              double *difference, WeftError *error);
 
 #endif

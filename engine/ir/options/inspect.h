@@ -2,10 +2,13 @@
 #pragma once
 
 #include "base/array.h"
-#include <weft/events.h>
+#include <weft/program.h>
+
+/* Every file of the engine sees the options, and few of them need <weft/events.h>. */
+struct WeftGraph;
 
 typedef struct {
-    WeftStageObserver *see;
+    WeftStatus (*see)(void *context, const struct WeftGraph *graph, WeftError *error);
     void *context;
 } StageSubscriber;
 
@@ -13,7 +16,7 @@ typedef struct {
     bool keeps_inputs; /* no task takes over the bytes of an input, so both can be read after it has run */
     struct StageObserver *observer; /* sees every graph that the program compiles */
     struct Watcher *watcher;        /* of every new request */
-    WeftRecorder *recorder;
+    struct WeftRecorder *recorder;
     ARRAY(StageSubscriber) subscribers;
 
     /* Set with the first subscriber: they give each program an `observer` of its own, and free it. */

@@ -1,0 +1,62 @@
+/* The shapes of a model that has no data. */
+#include "support/text_model.h"
+
+static const struct {
+    const char *model, *type; /* of the tensor t */
+} formulas[] = {
+    {"input x f32[batch,tokens,8]; t = Transpose(x) perm=[1,0,2]", "f32[tokens,batch,8]"},
+    {"input x f32[batch,tokens,8]; t = Flatten(x) axis=2", "f32[batch·tokens,8]"},
+    {"input x f32[batch,tokens,8]; t = Flatten(x) axis=1", "f32[batch,8·tokens]"},
+    {"input x f32[past,8]; input z f32[new,8]; t = Concat(x, z) axis=0", "f32[past+new,8]"},
+    {"input x f32[1,1,height,width]; weight w f32[2,1,3,3]; t = Conv(x, w) strides=[2,1] pads=[1,0,1,0]",
+     "f32[1,2,height/2,width-2]"},
+    {"input x f32[past]; input z f32[new]; input mask f32[total]; c = Concat(x, z) axis=0; t = Add(c, mask)",
+     "f32[total]"},
+    {"input x f32[rows,8]; input z f32[others,8]; t = Concat(x, z) axis=1", "f32[rows,16]"},
+    {"input x f32[fixed,free]; t = Transpose(x)", "f32[free,7]"},
+    {"input x f32[batch,8]; weight w f32[5]; t = Abs(x); bad = Add(t, w); output bad", "f32[batch,8]"},
+};
+
+TEST_EACH(free_axes_keep_their_names, formulas) {
+    WeftModel *model = text_model("%s; y = Neg(t); output y", formulas[row].model);
+    const WeftGraph *graph;
+    WeftError obstacle;
+    MUST(weft_model_shaped_graph(model, &(WeftDimension){"fixed", 7}, 1, &graph, &obstacle, &test_error));
+    ck_assert_str_eq(graph->values[weft_graph_find_value(graph, "t")].type_text, formulas[row].type);
+    int faulty = weft_graph_find_node(graph, "bad");
+    ck_assert_int_eq(obstacle.status, faulty < 0 ? WEFT_OK : WEFT_INVALID);
+    for (int n = 0; n < graph->n_nodes; n++)
+        ck_assert_int_eq(*graph->nodes[n].fault != '\0', n == faulty);
+    weft_graph_free(graph);
+    weft_model_free(model);
+}
+
+TEST(a_computed_shape_names_its_free_dimensions) {
+    WeftModel *model = text_model("input x f32[n,8]; s = Shape(x); y = Expand(x, s); output y");
+    const WeftGraph *graph;
+    MUST(weft_model_shaped_graph(model, NULL, 0, &graph, NULL, &test_error));
+    ck_assert_str_eq(graph->values[weft_graph_find_value(graph, "s")].literal, "[n, 8]");
+    weft_graph_free(graph);
+    weft_model_free(model);
+}
+
+static const struct {
+    const char *type;
+    int version, index;
+    const char *name;
+} operands[] = {
+    {"Conv", 17, 1, "W"},
+    {"Conv", 17, 3, ""},
+    {"Resize", 10, 1, "scales"},
+    {"Resize", 13, 1, "roi"},
+    {"Concat", 13, 2, "inputs[2]"},
+    {"Loop", 16, 3, "v_initial[1]"},
+    {"Conv", 0, 1, ""},
+    {"Odd", 1, 0, ""},
+};
+
+TEST_EACH(operands_have_the_names_of_their_opset, operands) {
+    WeftGraphNode node = {.type = operands[row].type, .domain = "", .version = operands[row].version};
+    WeftOperandName name = weft_operand_name(&node, false, operands[row].index);
+    ck_assert_str_eq(name.text, operands[row].name);
+}
