@@ -2,6 +2,7 @@
 #include "train/training.h"
 
 static const char *const roles[] = {
+    [WEFT_WEIGHT_CONSTANT] = "constant", [WEFT_WEIGHT_TIED] = "tied", [WEFT_WEIGHT_QUANTIZED] = "quantized",
     [WEFT_WEIGHT_TRAINED] = "trained",
     [WEFT_WEIGHT_FROZEN] = "frozen",
     [WEFT_WEIGHT_STATISTIC] = "running statistic",

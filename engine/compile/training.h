@@ -17,8 +17,6 @@ typedef enum { LOSS_OF_MODEL, LOSS_CROSS_ENTROPY, LOSS_MSE, LOSS_L1 } LossKind;
 
 typedef struct {
     WeftWeight about;
-    const Value *value; /* in the model's graph: an initializer, or the output of an Identity */
-    const Stored *stored;
     Variable *variable; /* if it is trained, or a statistic */
 } Weight;
 
@@ -28,6 +26,7 @@ typedef struct TrainState {
     const char *prediction, *target; /* of a built-in loss */
     const Node *softmax;             /* of the model: what cross-entropy looks behind */
     int64_t ignore_index;
+    struct Analysis *analysis; /* of the parameters; NULL in a program that only scores */
     ARRAY(Weight) weights;
     Map weight_by_name;
     ARRAY(const char *) watched; /* tensors whose gradients are anchored */
@@ -72,12 +71,6 @@ WeftStatus declare_stored(WeftProgram *program, const char *name, const Stored *
 
 /* Makes a variable of the tensor, if it is an initializer. */
 WeftStatus keep_unfolded(WeftProgram *program, const char *name, WeftError *error);
-
-/* Sets `*role` if the weight looks like a normaliser, a mask or a position table. */
-WeftStatus recognise_constant(const Weight *weight, WeftWeightRole *role, WeftError *error);
-
-/* Whether the node of a model only passes on some of its first input's elements. */
-bool only_moves_data(const Node *node);
 
 /* Fills out[i] with the gradient of the sum of `y` by xs.items[i], at the end of the graph. */
 void build_gradients(Builder *b, Value *y, Values xs, Value *out[]);

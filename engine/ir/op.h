@@ -20,6 +20,16 @@ enum { MANY = 1 << 30 };
 
 #define INPUT_BIT(index) (1u << (index))
 
+/* What a layer does with an input. It says which stored tensors are parameters where an exporter has not. */
+typedef enum {
+    OPERAND_ANY,       /* data, or else the operator is no layer */
+    OPERAND_WEIGHT,    /* a matrix, a filter, a table or a normalization's scale */
+    OPERAND_BIAS,      /* the layer works without it as it does with zeros */
+    OPERAND_STATISTIC, /* a running mean or variance */
+    OPERAND_STATE,     /* where a recurrence starts: seldom learned */
+    OPERAND_SETTING,   /* a mask, a table of angles, weights of classes: never learned */
+} OperandRole;
+
 typedef struct OpDef {
     const char *type;
     const char *domain; /* NULL for ONNX */
@@ -86,6 +96,8 @@ typedef struct OpDef {
      * in which those are cut down to some rows, from `first_row` on. */
     uint32_t (*sliced_inputs)(const Node *node);
     void (*build_slice)(Builder *b, const Node *node, int64_t first_row, Values inputs, Value *out[]);
+
+    uint8_t operands[8]; /* an OperandRole for each of the first inputs */
 
     const void *data; /* for functions that several entries share */
 

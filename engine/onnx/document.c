@@ -122,3 +122,12 @@ void document_close(Document *document) {
         close(*file);
     weft_model_free(document->original);
 }
+
+bool list_graphs(Arena *arena, Onnx__Graph *graph, GraphList *list) {
+    bool has_room = ARRAY_PUSH(arena, list, graph);
+    for (size_t i = 0; i < graph->n_node; i++)
+        for (size_t k = 0; has_room && k < graph->node[i]->n_attribute; k++)
+            if (graph->node[i]->attribute[k]->g)
+                has_room = list_graphs(arena, graph->node[i]->attribute[k]->g, list);
+    return has_room;
+}

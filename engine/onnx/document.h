@@ -17,6 +17,7 @@ typedef struct Document {
     ARRAY(int) files;    /* open until document_close() */
     Map capacities;      /* of the lists that document_append() has made */
     WeftModel *original; /* retained by a copy, which borrows its blobs */
+    bool is_for_training; /* a copy in which each of the original's parameters is one initializer */
 } Document;
 
 /* ---- Reading (wire.c) ---- */
@@ -57,7 +58,15 @@ bool document_add_blob(Document *document, Onnx__Tensor *tensor, Stored place, s
 typedef ARRAY(Onnx__Tensor *) TensorList;
 bool list_tensors(Arena *arena, ProtobufCMessage *message, TensorList *list);
 
+/* Lists a graph, and after it the bodies within it, in the order of their nodes. */
+typedef ARRAY(Onnx__Graph *) GraphList;
+bool list_graphs(Arena *arena, Onnx__Graph *graph, GraphList *list);
+
 /* ---- Plumbing ---- */
+
+static inline Hash hash_pointer(const void *pointer) {
+    return hash_word((Hash){0}, (uintptr_t)pointer);
+}
 
 WeftStatus document_unpack(Document *document, const ProtobufCMessageDescriptor *type, const void *bytes,
                            size_t size, void *out, WeftError *error);

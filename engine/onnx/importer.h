@@ -66,10 +66,6 @@ typedef struct {
     bool awaits_node; /* a function's output, which the caller has already made */
 } Binding;
 
-static inline Hash hash_pointer(const void *pointer) {
-    return hash_word((Hash){0}, (uintptr_t)pointer);
-}
-
 /* "" for ONNX's own, which has two names. */
 static inline const char *plain_domain(const char *domain) {
     return same_text(domain, "ai.onnx") ? "" : domain;

@@ -1,4 +1,5 @@
-/* What PyTorch's exporter says about a node's place among the modules. */
+#include "onnx/pytorch.h"
+
 #include "onnx/importer.h"
 
 typedef struct {
@@ -15,6 +16,15 @@ static Span next_quoted(const char **at) {
     return (Span){open + 1, (size_t)(close - open - 1)};
 }
 
+static const char *entry_value(Onnx__Entry *const *entries, size_t count, const char *key) {
+    for (size_t i = 0; i < count; i++)
+        if (same_text(entries[i]->key, key))
+            return entries[i]->value;
+    return NULL;
+}
+
+/* ---- A node's place among the modules ---- */
+
 /* "['', 'net', 'net.layer.2', 'add_5']" becomes "net/layer.2": the last entry is the node itself. */
 static void write_path(const char *list, char *path) {
     char *end = path;
@@ -30,15 +40,93 @@ static void write_path(const char *list, char *path) {
 }
 
 bool read_module_path(Importer *im, const Onnx__Node *proto, Node *node) {
-    for (size_t i = 0; i < proto->n_metadata_props; i++) {
-        const Onnx__Entry *entry = proto->metadata_props[i];
-        if (!same_text(entry->key, "pkg.torch.onnx.name_scopes"))
-            continue;
-        char *path = arena_alloc(im->arena, strlen(entry->value) + 1, 1);
-        if (!path)
-            return false;
-        write_path(entry->value, path);
-        node->scope = *path ? path : NULL;
-    }
+    const char *list = entry_value(proto->metadata_props, proto->n_metadata_props, "pkg.torch.onnx.name_scopes");
+    if (!list)
+        return true;
+    char *path = arena_alloc(im->arena, strlen(list) + 1, 1);
+    if (!path)
+        return false;
+    write_path(list, path);
+    node->scope = *path ? path : NULL;
     return true;
+}
+
+/* ---- The record ---- */
+
+static char *span_text(Arena *arena, Span span) {
+    return arena_printf(arena, "%.*s", (int)span.length, span.start);
+}
+
+/* A line reads "p_head_weight: PARAMETER target='head.weight'". Inputs and outputs have no such target. */
+static bool read_member(Arena *arena, const char *line, ExportRecord *record) {
+    const char *kind = strstr(line, ": "), *rest = kind ? strstr(kind, " target=") : NULL;
+    Span target = rest ? next_quoted(&rest) : (Span){0};
+    if (!target.start || strstr(line, "_MUTATION"))
+        return true;
+    Member member = {.argument = span_text(arena, (Span){line, (size_t)(kind - line)}),
+                     .target = span_text(arena, target),
+                     .is_parameter = starts_with(kind, ": PARAMETER")};
+    return member.argument && member.target && ARRAY_PUSH(arena, &record->members, member);
+}
+
+bool read_export_record(Arena *arena, const Onnx__Graph *graph, ExportRecord *out) {
+    *out = (ExportRecord){0};
+    const char *signature = entry_value(graph->metadata_props, graph->n_metadata_props,
+                                        "pkg.torch.export.ExportedProgram.graph_signature");
+    char *lines = arena_text(arena, signature ? signature : ""), *rest;
+    if (!lines)
+        return false;
+    for (char *line = strtok_r(lines, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
+        if (!read_member(arena, line, out))
+            return false;
+    EACH (member, out->members)
+        if (!map_put(arena, &out->by_argument, member->argument, member) ||
+            !map_put(arena, &out->by_target, member->target, member))
+            return false;
+    for (size_t i = 0; signature && i < graph->n_value_info; i++)
+        if (!map_put(arena, &out->declarations, graph->value_info[i]->name, graph->value_info[i]))
+            return false;
+    return true;
+}
+
+static bool add_name(Arena *arena, Names *names, Span span) {
+    const char *name = span_text(arena, span);
+    return name && ARRAY_PUSH(arena, names, name);
+}
+
+/* "%linear : [num_users=1] = call_function[target=torch.ops.aten.linear.default](args = (%x, %p_weight), ..." */
+bool read_torch_call(Arena *arena, const Onnx__Node *node, TorchCall *out) {
+    const char *text = entry_value(node->metadata_props, node->n_metadata_props, "pkg.torch.onnx.fx_node");
+    const char *at = text ? strstr(text, "[target=") : NULL;
+    *out = (TorchCall){0};
+    if (!at)
+        return true;
+    out->text = text;
+    out->function = span_text(arena, (Span){at, strcspn(at, "]")});
+    for (; (at = strchr(at, '%')); at++)
+        if (!add_name(arena, &out->arguments, (Span){at + 1, strcspn(at + 1, ",)]}")}))
+            return false;
+    return out->function;
+}
+
+bool read_folded_from(Arena *arena, const ExportRecord *record, const char *name, Names *out) {
+    const Onnx__ValueInfo *info = map_get(&record->declarations, name);
+    const char *list = info ? entry_value(info->metadata_props, info->n_metadata_props, FOLDED_FROM_KEY) : NULL;
+    *out = (Names){0};
+    for (Span next; list && (next = next_quoted(&list)).start;)
+        if (!add_name(arena, out, next))
+            return false;
+    return true;
+}
+
+bool is_from_class(const Onnx__Node *node, const char *word) {
+    const char *list =
+        entry_value(node->metadata_props, node->n_metadata_props, "pkg.torch.onnx.class_hierarchy");
+    return list && strstr(list, word);
+}
+
+bool is_without_bias(const Onnx__Node *node) {
+    const char *rules =
+        entry_value(node->metadata_props, node->n_metadata_props, "pkg.onnxscript.rewriter.rule_name");
+    return rules && strstr(rules, "RemoveOptionalBias");
 }

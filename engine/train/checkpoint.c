@@ -1,6 +1,7 @@
 /* A checkpoint is a header, a manifest, the tensors that the manifest lists, and a checksum of all that.
  * The manifest is text, and a job resumes only if it would write the same. Numbers are little-endian. */
 #include "ir/variables/storage.h"
+#include "compile/parameters/parameters.h"
 #include "train/trainer.h"
 #include <inttypes.h>
 #include <weft/file.h>
@@ -81,7 +82,7 @@ static WeftStatus make_manifest(WeftTrainer *trainer, const char *job, Arena *ar
     if (!(manifest->chunk = arena_alloc(arena, CHUNK, 1)))
         return arena_error(arena, error);
     if (hash_equal(*model, (Hash){0}))
-        TRY(fingerprint_model(program->model->graph, CHUNK, manifest->chunk, model, error));
+        TRY(fingerprint_model(model_as_given(program->model)->graph, CHUNK, manifest->chunk, model, error));
     bool is_made =
         add_line(arena, manifest, arena_printf(arena, "model %016" PRIx64, model->low)) &&
         add_line(arena, manifest,

@@ -2,7 +2,7 @@
 #include "compile/autodiff/optimizer/hyper.h"
 #include "compile/autodiff/optimizer/replicas.h"
 #include "ir/variables/storage.h"
-#include "onnx/save.h"
+#include "compile/parameters/parameters.h"
 #include <stdlib.h>
 
 static WeftStatus start_runner(Runner *runner, const WeftModel *model, const WeftOptions *options,
@@ -179,7 +179,7 @@ WeftStatus weft_trainer_write(WeftTrainer *trainer, const char *name, const void
 WeftStatus weft_trainer_save_model(WeftTrainer *trainer, const char *path, WeftError *error) {
     SCOPED_ARENA(scratch);
     const WeftProgram *program = weft_trainer_program(trainer);
-    ARRAY(NewWeight) weights = {0};
+    NewWeights weights = {0};
     EACH (variable, program->variables->all) {
         if (!(*variable)->initial)
             continue;
@@ -191,5 +191,12 @@ WeftStatus weft_trainer_save_model(WeftTrainer *trainer, const char *path, WeftE
     }
     if (first_replica(program) > 0)
         return WEFT_OK;
-    return model_save(program->model, &(ModelChanges){weights.items, weights.count}, path, error);
+    WeftModel *model;
+    if (program->train && program->train->analysis)
+        TRY(model_for_saving(program->train->analysis, &scratch, &weights, &model, error));
+    else
+        model = model_retain(program->model);
+    WeftStatus status = model_save(model, &(ModelChanges){weights.items, weights.count}, path, error);
+    weft_model_free(model);
+    return status;
 }

@@ -23,6 +23,18 @@ void weft_options_train_only(WeftOptions *options, const char *glob) {
     OPTIONS_PUSH(options, &options->train.chosen, options_text(options, glob));
 }
 
+void weft_options_also_train(WeftOptions *options, const char *glob) {
+    OPTIONS_PUSH(options, &options->train.added, options_text(options, glob));
+}
+
+void weft_options_tie(WeftOptions *options, const char *weight, const char *to) {
+    OPTIONS_PUSH(options, &options->train.ties, (Tie){options_text(options, weight), options_text(options, to)});
+}
+
+void weft_options_untie(WeftOptions *options, const char *glob) {
+    OPTIONS_PUSH(options, &options->train.untied, options_text(options, glob));
+}
+
 void weft_options_keep_modes(WeftOptions *options, bool keep) {
     options->train.keeps_modes = keep;
 }

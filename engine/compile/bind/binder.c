@@ -111,11 +111,6 @@ static bool runs_only_on_host(const OpDef *op) {
 
 static NodeState bind_node(SegmentBinder *s, const Node *node) {
     Binder *binder = &s->binder;
-    Variable *untied = node->n_out == 1 && node->out[0] ? variable_named_as(binder, node->out[0]) : NULL;
-    if (untied) { /* a weight that an exporter merged with another, and that training has set free */
-        set_bound(binder, node->out[0], variable_value(binder->b, untied));
-        return NODE_BOUND;
-    }
     Value **in = scratch_values(binder, node->n_in + node->n_out);
     if (!in) /* the builder has failed for want of memory */
         return NODE_WAITING;

@@ -1,1 +1,16 @@
-engine_sources += files('constants.c', 'weights.c')
+engine_sources += files(
+  'analysis.c',
+  'choices.c',
+  'folds.c',
+  'names.c',
+  'notes.c',
+  'numbers.c',
+  'recorded.c',
+  'rewrite.c',
+  'roles.c',
+  'sharing.c',
+  'survey.c',
+  'tables.c',
+  'ties.c',
+  'weights.c',
+)

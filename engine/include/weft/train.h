@@ -32,10 +32,20 @@ WEFT_API const char *weft_program_hidden_logits(const WeftProgram *program);
 
 /* ---- What trains ---- */
 
-/* A glob matches a weight's name, or the name or any scope of a node that reads it. One that matches nothing
- * is an error. Freezing wins over choosing. */
+/* A glob matches a weight's name or label, or the name or any scope of a node that reads it. One that matches
+ * nothing is an error. Freezing wins over choosing. A running statistic is frozen, and what was taken for a
+ * constant is chosen, only by its exact name or label. */
 WEFT_API void weft_options_freeze(WeftOptions *options, const char *glob);
 WEFT_API void weft_options_train_only(WeftOptions *options, const char *glob);
+
+/* Trains what was taken for a constant, beside the rest. */
+WEFT_API void weft_options_also_train(WeftOptions *options, const char *glob);
+
+/* Makes `weight` the same parameter as `to`, whose shape it has or has transposed. Each is a name or label. */
+WEFT_API void weft_options_tie(WeftOptions *options, const char *weight, const char *to);
+
+/* Gives each node that reads the weight, or a copy of it, a parameter of its own. */
+WEFT_API void weft_options_untie(WeftOptions *options, const char *glob);
 
 /* With an optimizer, dropout and batch normalisation run in training mode, even in a model that was exported
  * for inference. With true, they do as the model says. */
@@ -49,23 +59,38 @@ typedef enum {
     WEFT_WEIGHT_TRAINED,
     WEFT_WEIGHT_FROZEN,
     WEFT_WEIGHT_STATISTIC,  /* a running mean or variance */
-    WEFT_WEIGHT_NORMALISER, /* these three look like constants, and train only if chosen by exact name */
+    WEFT_WEIGHT_NORMALISER, /* these three are kinds of constant */
     WEFT_WEIGHT_MASK,
     WEFT_WEIGHT_POSITION_TABLE,
     WEFT_WEIGHT_UNREACHED, /* no gradient gets to it */
+    WEFT_WEIGHT_CONSTANT,  /* any other buffer or constant */
+    WEFT_WEIGHT_TIED,      /* it follows `tied_to`: as a copy, perhaps transposed or repeated, or a function */
+    WEFT_WEIGHT_QUANTIZED, /* a layer's weight, in integers */
 } WeftWeightRole;
 
 typedef struct {
-    const char *name;
+    const char *name;        /* of its tensor, as anchors, hyper-parameters and trainers take it */
     const char *consumer;    /* the first node that computes with it, or NULL */
     const char *untied_from; /* the initializer that an exporter merged it with, or NULL */
     WeftType type;
     WeftShape shape;
     WeftWeightRole role;
+    const char *label;   /* what its module calls it, or else `name` */
+    const char *tied_to; /* the name of another weight, or NULL */
+    const char *reason;  /* for the role */
+    bool is_guess;       /* the file leaves the role or the tie open, so the user should hear of it */
 } WeftWeight;
 
-/* The float initializers of rank 1 or more of a program that has a loss. NULL past the last. */
+/* The stored floating-point and quantized tensors of a program that has a loss: initializers and Constant
+ * nodes, in bodies too. One that stands for several things comes once for each. NULL past the last. */
 WEFT_API const WeftWeight *weft_program_weight(const WeftProgram *program, size_t index);
+
+/* What the exporter left out or folded, so that training differs from the module's, and the call that keeps
+ * it. NULL past the last. */
+WEFT_API const char *weft_program_export_note(const WeftProgram *program, size_t index);
+
+/* Whether training would move the model's matrices. If not, it fails and says why. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_program_check_weights(const WeftProgram *program, WeftError *error);
 
 /* ---- Optimizers ---- */
 

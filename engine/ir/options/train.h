@@ -19,6 +19,10 @@ typedef struct {
 } ClipGroup;
 
 typedef struct {
+    const char *weight, *to;
+} Tie;
+
+typedef struct {
     bool is_chosen;   /* by the user, so other simplifications stand back until STAGE_EXPANDED */
     uint64_t enabled; /* if chosen: a bit for each row of the table of patterns */
 } PatternSet;
@@ -32,13 +36,15 @@ typedef struct {
     WeftOptimizer optimizer;
     ARRAY(HyperSetting) hypers;
     ARRAY(ClipGroup) clipping;
-    ARRAY(const char *) frozen, chosen; /* globs */
+    ARRAY(const char *) frozen, chosen, added, untied; /* globs */
+    ARRAY(Tie) ties;
     bool keeps_modes;
     bool frees_batch;
     PatternSet patterns;
 
     /* Set by a trainer for its own programs. */
     bool is_in_trainer;
+    ARRAY(const char *) listed; /* by a checkpoint: these stored tensors are the parameters, each as it stands */
     bool is_scoring;      /* the forward pass alone, in inference mode */
     Variables *variables; /* of the program that came first */
 } TrainOptions;

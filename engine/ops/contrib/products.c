@@ -85,15 +85,15 @@ static void activated_expand(Builder *b, const Node *node, Value *out[]) {
 const OpDef fused_product_ops[] = {
     {"GroupedMatMul", .since = 29, .inputs = {3, 4}, FLOAT_LAYER, .attributes = "transB:i",
      .expand = grouped_expand},
-    {"FusedMatMul", FUSED_MATMUL},
+    {"FusedMatMul", FUSED_MATMUL, .operands = {OPERAND_WEIGHT, OPERAND_WEIGHT}},
     {"TransposeMatMul", FUSED_MATMUL},
     {"FusedGemm", DOMAIN_MICROSOFT, 1, .inputs = {2, 3}, FLOAT_LAYER,
      .attributes = "alpha:f beta:f transA:i transB:i activation:s activation_alpha:f activation_beta:f "
                    "activation_gamma:f",
-     .expand = activated_expand, .data = "Gemm"},
+     .expand = activated_expand, .data = "Gemm", .operands = {OPERAND_WEIGHT, OPERAND_WEIGHT, OPERAND_BIAS}},
     {"FusedConv", DOMAIN_MICROSOFT, 1, .inputs = {2, 4}, FLOAT_LAYER,
      .attributes = "auto_pad:s dilations:ints group:i kernel_shape:ints pads:ints strides:ints activation:s "
                    "activation_params:floats",
-     .expand = activated_expand, .data = "Conv"},
+     .expand = activated_expand, .data = "Conv", .operands = {[1] = OPERAND_WEIGHT, OPERAND_BIAS}},
     {0},
 };

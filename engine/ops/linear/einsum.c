@@ -237,6 +237,6 @@ static void einsum_expand(Builder *b, const Node *node, Value *out[]) {
 
 const OpDef einsum_ops[] = {
     {"Einsum", .since = 12, .inputs = {1, MANY}, .types = TYPES_NUMBER, .attributes = "equation:s",
-     .expand = einsum_expand, .widens = true},
+     .expand = einsum_expand, .widens = true, .operands = {OPERAND_WEIGHT, OPERAND_WEIGHT}},
     {0},
 };

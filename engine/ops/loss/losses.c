@@ -147,10 +147,10 @@ static Value *l1_grad(Builder *b, const Node *node, Value *const dy[], int input
 const OpDef loss_ops[] = {
     {"SoftmaxCrossEntropyLoss", .since = 12, .inputs = {2, 3}, .outputs = 2, .types = TYPES_FLOAT,
      .attributes = "reduction:s ignore_index:i", .expand = softmax_loss_expand,
-     .no_grad = INPUT_BIT(1) | INPUT_BIT(2)},
+     .no_grad = INPUT_BIT(1) | INPUT_BIT(2), .operands = {[2] = OPERAND_SETTING}},
     {"NegativeLogLikelihoodLoss", .since = 12, .inputs = {2, 3}, .types = TYPES_FLOAT,
      .attributes = "reduction:s ignore_index:i", .expand = likelihood_loss_expand,
-     .no_grad = INPUT_BIT(1) | INPUT_BIT(2)},
+     .no_grad = INPUT_BIT(1) | INPUT_BIT(2), .operands = {[2] = OPERAND_SETTING}},
     {"IdentityLoss", DOMAIN_GRAPHCORE, .since = 1, .inputs = {1}, .types = TYPES_FLOAT,
      .attributes = "reduction:s", .expand = identity_loss_expand},
     {"L1", DOMAIN_GRAPHCORE, .since = 1, .inputs = {1}, .types = TYPES_FLOAT,

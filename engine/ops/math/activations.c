@@ -185,7 +185,7 @@ const OpDef activation_ops[] = {
     {"LeakyRelu", .since = 1, ONE_FLOAT, .attributes = "alpha:f " OLD_HINT,
      ELEMENTWISE(FN_LEAKY_RELU, {"alpha", 0.01}), .grad = leaky_relu_grad},
     {"PRelu", .since = 1, .inputs = {2}, .types = TYPES_NUMBER, .attributes = OLD_HINT, ELEMENTWISE(FN_PRELU),
-     .expand = prelu_expand, .grad = prelu_grad},
+     .expand = prelu_expand, .grad = prelu_grad, .operands = {[1] = OPERAND_WEIGHT}},
     {"Elu", .since = 1, ONE_FLOAT, .attributes = "alpha:f " OLD_HINT, ELEMENTWISE(FN_ELU, {"alpha", 1}),
      .grad = elu_grad},
     {"Selu", .since = 1, ONE_FLOAT, .attributes = "alpha:f gamma:f " OLD_HINT, .expand = selu_expand,

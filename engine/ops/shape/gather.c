@@ -87,7 +87,7 @@ static bool picks_the_only_slice(const Node *node) {
 const OpDef gather_ops[] = {
     {"Gather", .since = 1, .inputs = {2}, .types = TYPES_TENSOR, .attributes = "axis:i",
      .infer = gather_infer, .lower = gather_lower, .grad = gather_grad, .data = &(const IndexKind){BY_AXIS},
-     .only_moves = true, .keeps_order = picks_the_only_slice},
+     .only_moves = true, .keeps_order = picks_the_only_slice, .operands = {OPERAND_WEIGHT}},
     {"GatherElements", .since = 11, .inputs = {2}, .types = TYPES_TENSOR, .attributes = "axis:i",
      .infer = gather_infer, .lower = gather_lower, .grad = gather_grad,
      .data = &(const IndexKind){BY_ELEMENT}},

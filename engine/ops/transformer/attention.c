@@ -116,7 +116,7 @@ const OpDef onnx_attention_ops[] = {
     {"Attention", .since = 23, .inputs = {3, ATTENTION_INPUTS}, .outputs = 4, .types = TYPES_FLOAT,
      .attributes = "is_causal:i kv_num_heads:i q_num_heads:i qk_matmul_output_mode:i scale:f softcap:f "
                    "softmax_precision:i left_window_size:i right_window_size:i",
-     .expand = attention_expand},
+     .expand = attention_expand, .operands = {[3] = OPERAND_SETTING}},
     {"FlexAttention", "ai.onnx.preview", 1, .inputs = {3}, .types = TYPES_FLOAT,
      .attributes = "scale:f score_mod:g prob_mod:g softmax_precision:i", .expand = flex_expand},
     {0},

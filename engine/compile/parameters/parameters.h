@@ -1,0 +1,39 @@
+/* Which of a model's stored tensors are parameters. A file does not say so plainly: exporters merge equal
+ * tensors, copy shared ones, fold operators into them, and store constants in the same way. The analysis judges
+ * each read of each tensor, and then makes a model in which every parameter is one initializer. */
+#pragma once
+
+#include "ir/options/train.h"
+#include "onnx/save.h"
+
+typedef struct Analysis Analysis;
+
+/* Where gradients start. */
+typedef struct {
+    const char *tensor; /* NULL: at every output */
+    bool is_loss;       /* or else it is a prediction */
+} Objective;
+
+/* `*out` lives in `arena`, and borrows from `model` and `options`. */
+WeftStatus analyse_parameters(Arena *arena, const WeftModel *model, const TrainOptions *options,
+                              Objective objective, Analysis **out, WeftError *error);
+
+/* Both give NULL past the last. */
+const WeftWeight *analysis_weight(const Analysis *analysis, size_t index);
+const char *analysis_note(const Analysis *analysis, size_t index);
+
+/* The label of a stored tensor in any of the model's graphs; NULL for any other value. */
+const char *analysis_label(const Analysis *analysis, const Value *value);
+
+/* The model with one initializer of the main graph for each weight that changes, and with nodes for what is tied
+ * to those. It is the original, retained, if that is so already. */
+WeftStatus model_for_training(const Analysis *analysis, WeftModel **out, WeftError *error);
+
+/* The model as the user gave it. */
+const WeftModel *model_as_given(const WeftModel *model);
+
+/* A model that keeps the original's initializers, tied ones too, and the contents to save it with. `weights`
+ * comes with those of the variables. All that is added lives in `arena`. */
+typedef ARRAY(NewWeight) NewWeights;
+WeftStatus model_for_saving(const Analysis *analysis, Arena *arena, NewWeights *weights, WeftModel **out,
+                            WeftError *error);
