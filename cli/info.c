@@ -120,6 +120,11 @@ static WeftStatus try_planning(Session *session, WeftError *error) {
     return weft_request_plan(session->request, error);
 }
 
+/* Shapes that were only guessed may be what is wrong. */
+static bool is_certain(const Session *session, WeftStatus failure) {
+    return !session->guessed || failure == WEFT_UNSUPPORTED;
+}
+
 static WeftStatus describe(Session *session, const char *path, WeftError *error) {
     TRY(session_load(session, path, error));
     if (wants_json)
@@ -129,15 +134,16 @@ static WeftStatus describe(Session *session, const char *path, WeftError *error)
 
     WeftStatus status = try_planning(session, error);
     if (status != WEFT_OK) {
-        /* Shapes that were only guessed may be what is wrong. */
-        bool is_certain = !session->guessed || status == WEFT_UNSUPPORTED;
-        give_verdict(session, "run", is_certain ? json_false() : json_null(), error->message);
-        give_verdict(session, "train", is_certain ? json_false() : json_null(), "");
-        return is_certain ? error_context(error, status, "%s cannot run", path) : WEFT_OK;
+        bool is_known = is_certain(session, status);
+        give_verdict(session, "run", is_known ? json_false() : json_null(), error->message);
+        give_verdict(session, "train", is_known ? json_false() : json_null(), "");
+        return is_known ? error_context(error, status, "%s cannot run", path) : WEFT_OK;
     }
     give_verdict(session, "run", json_true(), "");
-    bool trains = check_trainable(session, error) == WEFT_OK;
-    give_verdict(session, "train", json_boolean(trains), trains ? "" : error->message);
+    status = check_trainable(session, error);
+    bool is_known = status == WEFT_OK || is_certain(session, status) ;
+    give_verdict(session, "train", is_known ? json_boolean(status == WEFT_OK) : json_null(),
+                 status == WEFT_OK ? "" : error->message);
     return WEFT_OK;
 }
 

@@ -4,10 +4,29 @@
 
 static const char *loss, *prediction, *target;
 static int64_t ignore_index;
-static Texts frozen, chosen;
+static Texts frozen, chosen, added, tied, untied;
 
 const char *chosen_loss(void) {
     return loss;
+}
+
+static WeftStatus choose_weights(WeftOptions *options, WeftError *error) {
+    for (size_t i = 0; i < frozen.count; i++)
+        weft_options_freeze(options, frozen.items[i]);
+    for (size_t i = 0; i < chosen.count; i++)
+        weft_options_train_only(options, chosen.items[i]);
+    for (size_t i = 0; i < added.count; i++)
+        weft_options_also_train(options, added.items[i]);
+    for (size_t i = 0; i < untied.count; i++)
+        weft_options_untie(options, untied.items[i]);
+    for (size_t i = 0; i < tied.count; i++) {
+        const char *pair = tied.items[i], *sign = strchr(pair, '=');
+        if (!sign)
+            return error_set(error, WEFT_INVALID, "--tie takes two weights, as A=B, not '%s'", pair);
+        AUTO_FREE char *first = format_text("%.*s", (int)(sign - pair), pair);
+        weft_options_tie(options, first, sign + 1);
+    }
+    return WEFT_OK;
 }
 
 static WeftStatus configure(Session *session, WeftError *error) {
@@ -16,10 +35,7 @@ static WeftStatus configure(Session *session, WeftError *error) {
     weft_options_set_loss(session->options, loss, prediction);
     if (flag_was_given("ignore-index"))
         weft_options_set_ignore_index(session->options, ignore_index);
-    for (size_t i = 0; i < frozen.count; i++)
-        weft_options_freeze(session->options, frozen.items[i]);
-    for (size_t i = 0; i < chosen.count; i++)
-        weft_options_train_only(session->options, chosen.items[i]);
+    TRY(choose_weights(session->options, error));
     if (target)
         texts_add(&session->inputs, "%s=%s", weft_model_target_name(session->model), target);
     return WEFT_OK;
@@ -48,6 +64,9 @@ const FlagGroup loss_flags = {
         {"freeze", FLAG_LIST, &frozen, "GLOB",
          "weights not to train: their name, or their node's name or scope"},
         {"train-only", FLAG_LIST, &chosen, "GLOB", "the only weights to train"},
+        {"also-train", FLAG_LIST, &added, "GLOB", "tensors to train though they were taken for constants"},
+        {"tie", FLAG_LIST, &tied, "A=B", "make the weight A the same parameter as B"},
+        {"untie", FLAG_LIST, &untied, "GLOB", "give each node that reads a weight a parameter of its own"},
         {0},
     },
     .configure = configure,
@@ -97,19 +116,9 @@ WeftStatus check_trainable(Session *session, WeftError *error) {
     if (status == WEFT_OK)
         status = plan_backward_pass(session, program, request, error);
     if (status == WEFT_OK)
-        status = require_trained_weights(program, error);
+        status = weft_program_check_weights(program, error);
     weft_request_free(request);
     weft_program_free(program);
     weft_options_free(options);
     return status;
-}
-
-WeftStatus require_trained_weights(const WeftProgram *program, WeftError *error) {
-    const WeftWeight *weight;
-    for (size_t i = 0; (weight = weft_program_weight(program, i)); i++)
-        if (weight->role == WEFT_WEIGHT_TRAINED)
-            return WEFT_OK;
-    return error_set(
-        error, WEFT_INVALID,
-        "there is nothing to train: no floating-point initializer that the loss depends on is left");
 }

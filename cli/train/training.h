@@ -13,8 +13,6 @@ const char *chosen_loss(void);
 /* Says so, if cross-entropy has looked behind a softmax. */
 void announce_logits(const WeftProgram *program);
 
-WeftStatus require_trained_weights(const WeftProgram *program, WeftError *error);
-
 /* ---- optimizer_flags.c ---- */
 
 /* What the flags describe. */

@@ -50,3 +50,22 @@ TEST(names_stay_text) {
     ck_assert_str_eq(name, "a\uFFFD\x1b\\é");
     ck_assert_ptr_null(strchr(succeeds("weft info m.onnx"), '\x1b'));
 }
+
+static const struct {
+    const char *model, *verdict;
+} trainable[] = {
+    {"input x f32[n,2]; weight w f32[2,2]; y = MatMul(x, w); output y", "Can train: yes"},
+    {"input x f32[n,2]; weight q i8[2,2]; weight s f32[] = 0.1; weight b f32[2]; w = DequantizeLinear(q, s);"
+     "y = Gemm(x, w, b); output y",
+     "Can train: no\n  its quantized matrices would not move, such as 'q'"},
+    {"input x f32[n,2]; weight w f32[2,2]; weight b f32[2]; h = MatMul(x, w); s = Sign(h); y = Add(s, b); output y",
+     "Can train: no\n  its matrices would not move, such as 'w'"},
+    {"input x f32[1,1,n]; input c bool[]; weight w f32[1,1,3];"
+     "y = If(c) then_branch={ p = Conv(x, w); output p } else_branch={ q = Conv(x, w); output q }; output y",
+     "Can train: unknown"},
+};
+
+TEST_EACH(a_model_can_train_only_if_its_matrices_move, trainable) {
+    write_model("m.onnx", trainable[row].model);
+    ASSERT_CONTAINS(succeeds("weft info m.onnx"), trainable[row].verdict);
+}

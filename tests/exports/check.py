@@ -23,6 +23,8 @@ LACKS: dict[tuple[str, str], str] = {
     ("residual_cnn", "default"): "folded BatchNorm",
     ("residual_cnn", "torchscript"): "folded BatchNorm",
     ("weight_normalised", "default"): "computed from '0.parametrizations.weight.original0'",
+    ("mixture_of_experts", "torchscript"): "'temperature' are trained, unless --freeze",
+    ("mixture_of_experts", "unfolded"): "'temperature' are trained, unless --freeze",
 }
 
 

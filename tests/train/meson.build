@@ -3,6 +3,7 @@ test(
   executable(
     'test-train',
     'checkpoints.c',
+    'exports.c',
     'fixtures.c',
     'gradient_rows.c',
     'gradients.c',

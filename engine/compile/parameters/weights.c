@@ -78,5 +78,5 @@ WeftStatus weft_program_check_weights(const WeftProgram *program, WeftError *err
         return error_set(error, WEFT_UNSUPPORTED, "its %smatrices would not move, such as '%s': %s",
                          fixed->role == WEFT_WEIGHT_QUANTIZED ? "quantized " : "", fixed->label, fixed->reason);
     return any_trains ? WEFT_OK
-                      : error_set(error, WEFT_INVALID, "there is nothing to train: the loss depends on no parameter");
+                      : error_set(error, WEFT_UNSUPPORTED, "there is nothing to train: the loss depends on no parameter");
 }
