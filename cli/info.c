@@ -141,7 +141,7 @@ static WeftStatus describe(Session *session, const char *path, WeftError *error)
     }
     give_verdict(session, "run", json_true(), "");
     status = check_trainable(session, error);
-    bool is_known = status == WEFT_OK || is_certain(session, status) ;
+    bool is_known = status == WEFT_OK || is_certain(session, status);
     give_verdict(session, "train", is_known ? json_boolean(status == WEFT_OK) : json_null(),
                  status == WEFT_OK ? "" : error->message);
     return WEFT_OK;

@@ -110,8 +110,8 @@ static json_t *weight_json(const WeftWeight *weight) {
     return json_pack("{so so so so so so ss so sb}", "name", json_text(weight->name), "label",
                      json_text(weight->label), "consumer", text_or_null(weight->consumer), "untied_from",
                      text_or_null(weight->untied_from), "tied_to", text_or_null(weight->tied_to), "shape",
-                     json_shape(&weight->shape), "state", roles[weight->role], "reason", json_text(weight->reason),
-                     "guessed", weight->is_guess);
+                     json_shape(&weight->shape), "state", roles[weight->role], "reason",
+                     json_text(weight->reason), "guessed", weight->is_guess);
 }
 
 static void print_weight(const WeftWeight *weight, int width) {

@@ -11,12 +11,12 @@ enum { IR_WITH_FREE_INITIALIZERS = 4 }; /* before it, each had to be an input to
 
 typedef struct Document {
     Arena *arena;
-    const char *path;    /* NULL unless it was read from a file */
-    Onnx__Model *model;  /* NULL for a .pb value */
-    ARRAY(Stored) blobs; /* lists of bytes, in memory or in a file */
-    ARRAY(int) files;    /* open until document_close() */
-    Map capacities;      /* of the lists that document_append() has made */
-    WeftModel *original; /* retained by a copy, which borrows its blobs */
+    const char *path;     /* NULL unless it was read from a file */
+    Onnx__Model *model;   /* NULL for a .pb value */
+    ARRAY(Stored) blobs;  /* lists of bytes, in memory or in a file */
+    ARRAY(int) files;     /* open until document_close() */
+    Map capacities;       /* of the lists that document_append() has made */
+    WeftModel *original;  /* retained by a copy, which borrows its blobs */
     bool is_for_training; /* a copy in which each of the original's parameters is one initializer */
 } Document;
 

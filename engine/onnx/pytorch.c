@@ -40,7 +40,8 @@ static void write_path(const char *list, char *path) {
 }
 
 bool read_module_path(Importer *im, const Onnx__Node *proto, Node *node) {
-    const char *list = entry_value(proto->metadata_props, proto->n_metadata_props, "pkg.torch.onnx.name_scopes");
+    const char *list =
+        entry_value(proto->metadata_props, proto->n_metadata_props, "pkg.torch.onnx.name_scopes");
     if (!list)
         return true;
     char *path = arena_alloc(im->arena, strlen(list) + 1, 1);
@@ -94,7 +95,8 @@ static bool add_name(Arena *arena, Names *names, Span span) {
     return name && ARRAY_PUSH(arena, names, name);
 }
 
-/* "%linear : [num_users=1] = call_function[target=torch.ops.aten.linear.default](args = (%x, %p_weight), ..." */
+/* "%linear : [num_users=1] = call_function[target=torch.ops.aten.linear.default](args = (%x, %p_weight), ..."
+ */
 bool read_torch_call(Arena *arena, const Onnx__Node *node, TorchCall *out) {
     const char *text = entry_value(node->metadata_props, node->n_metadata_props, "pkg.torch.onnx.fx_node");
     const char *at = text ? strstr(text, "[target=") : NULL;
@@ -111,7 +113,8 @@ bool read_torch_call(Arena *arena, const Onnx__Node *node, TorchCall *out) {
 
 bool read_folded_from(Arena *arena, const ExportRecord *record, const char *name, Names *out) {
     const Onnx__ValueInfo *info = map_get(&record->declarations, name);
-    const char *list = info ? entry_value(info->metadata_props, info->n_metadata_props, FOLDED_FROM_KEY) : NULL;
+    const char *list =
+        info ? entry_value(info->metadata_props, info->n_metadata_props, FOLDED_FROM_KEY) : NULL;
     *out = (Names){0};
     for (Span next; list && (next = next_quoted(&list)).start;)
         if (!add_name(arena, out, next))

@@ -1,4 +1,5 @@
-/* What PyTorch's default exporter records about the module, in the metadata of a graph, its values and nodes. */
+/* What PyTorch's default exporter records about the module, in the metadata of a graph, its values and nodes.
+ */
 #pragma once
 
 #include "onnx/document.h"

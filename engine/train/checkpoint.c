@@ -1,7 +1,7 @@
 /* A checkpoint is a header, a manifest, the tensors that the manifest lists, and a checksum of all that.
  * The manifest is text, and a job resumes only if it would write the same. Numbers are little-endian. */
-#include "ir/variables/storage.h"
 #include "compile/parameters/parameters.h"
+#include "ir/variables/storage.h"
 #include "train/trainer.h"
 #include <inttypes.h>
 #include <weft/file.h>

@@ -1,8 +1,8 @@
 #include "train/trainer.h"
 #include "compile/autodiff/optimizer/hyper.h"
 #include "compile/autodiff/optimizer/replicas.h"
-#include "ir/variables/storage.h"
 #include "compile/parameters/parameters.h"
+#include "ir/variables/storage.h"
 #include <stdlib.h>
 
 static WeftStatus start_runner(Runner *runner, const WeftModel *model, const WeftOptions *options,

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* A model as text, with what the builder cannot write. In one that has `members`, a node's name is the record of
- * its call: "module|function|arguments". */
+/* A model as text, with what the builder cannot write. In one that has `members`, a node's name is the record
+ * of its call: "module|function|arguments". */
 typedef struct {
     const char *producer, *model;
     const char *members;  /* "a.weight a.bias +a.running_mean", where + marks a buffer */
@@ -30,8 +30,10 @@ static void record_call(Document *d, Onnx__Node *node) {
         return;
     const char *entries[][2] = {
         {"pkg.torch.onnx.name_scopes", arena_printf(d->arena, "['', '%s', 'call']", module)},
-        {"pkg.torch.onnx.fx_node", arena_printf(d->arena, "%%call = call_function[target=%s](args = (%s))", function, rest)},
-        {"pkg.onnxscript.rewriter.rule_name", same_text(node->op_type, "Gemm") ? "RemoveOptionalBiasFromGemm" : ""},
+        {"pkg.torch.onnx.fx_node",
+         arena_printf(d->arena, "%%call = call_function[target=%s](args = (%s))", function, rest)},
+        {"pkg.onnxscript.rewriter.rule_name",
+         same_text(node->op_type, "Gemm") ? "RemoveOptionalBiasFromGemm" : ""},
     };
     for (size_t i = 0; i < COUNT(entries); i++)
         document_set_entry(d, &node->metadata_props, &node->n_metadata_props, entries[i][0], entries[i][1]);
@@ -100,39 +102,53 @@ static void assert_verdicts(const WeftTrainer *trainer, const char *what, const 
       "h = MatMul(x, onnx::MatMul_1) name=\"/" first "/MatMul\";"                                            \
       "y = MatMul(h, onnx::MatMul_2) name=\"/" second "/MatMul\"; output y"
 
-#define TIED_HEAD                                                                                            \
-    X "weight words.weight " RANDOM "weight onnx::MatMul_9 " TRANSPOSED                                      \
+#define TIED_HEAD                                                                                                \
+    X "weight words.weight " RANDOM "weight onnx::MatMul_9 " TRANSPOSED                                          \
       "h = MatMul(x, words.weight) name=\"/words/MatMul\"; y = MatMul(h, onnx::MatMul_9) name=\"/head/MatMul\";" \
       "output y; loss = ReduceSum(y)"
 
-#define TWO_SCALES                                                                                           \
-    {"pytorch",                                                                                              \
-     "input x f32[n,1]; weight a.weight f32[1] = 1; h = Mul(x, a.weight) name=\"a|mul|%x, %p_a.weight\";"    \
-     "g = Add(h, a.weight) name=\"|add|%h, 1.0\"; y = Mul(g, a.weight) name=\"b|mul|%g, %p_b.weight\";"      \
-     "output y; loss = ReduceSum(y)",                                                                        \
-     "a.weight b.weight"}
+#define TWO_SCALES                                                                                               \
+    {                                                                                                            \
+        "pytorch",                                                                                               \
+            "input x f32[n,1]; weight a.weight f32[1] = 1; h = Mul(x, a.weight) name=\"a|mul|%x, %p_a.weight\";" \
+            "g = Add(h, a.weight) name=\"|add|%h, 1.0\"; y = Mul(g, a.weight) name=\"b|mul|%g, %p_b.weight\";"   \
+            "output y; loss = ReduceSum(y)",                                                                     \
+            "a.weight b.weight"                                                                                  \
+    }
 
-#define TEMPERATURE                                                                                          \
-    {"pytorch",                                                                                              \
-     "input x f32[n,1]; weight exp f32[] = 2; y = Mul(x, exp) name=\"|mul|%x, %exp\"; output y; loss = ReduceSum(y)", \
-     "scale", {"exp 'scale'"}}
+#define TEMPERATURE                                                                                                          \
+    {                                                                                                                        \
+        "pytorch",                                                                                                           \
+            "input x f32[n,1]; weight exp f32[] = 2; y = Mul(x, exp) name=\"|mul|%x, %exp\"; output y; loss = ReduceSum(y)", \
+            "scale", {                                                                                                       \
+            "exp 'scale'"                                                                                                    \
+        }                                                                                                                    \
+    }
 
 #define CLASS_TOKEN(numbers)                                                                                 \
-    {"pytorch",                                                                                              \
-     "input x f32[2,2]; weight expand f32[2,2] = " numbers "; y = Mul(x, expand) name=\"|mul|%x, %expand\";" \
-     "output y; loss = ReduceSum(y)",                                                                        \
-     "token", {"expand 'token'"}}
+    {                                                                                                        \
+        "pytorch",                                                                                           \
+            "input x f32[2,2]; weight expand f32[2,2] = " numbers                                            \
+            "; y = Mul(x, expand) name=\"|mul|%x, %expand\";"                                                \
+            "output y; loss = ReduceSum(y)",                                                                 \
+            "token", {                                                                                       \
+            "expand 'token'"                                                                                 \
+        }                                                                                                    \
+    }
 
 #define DROPPED_BIAS                                                                                         \
-    {"pytorch",                                                                                              \
-     X "weight fc.weight " RANDOM "y = Gemm(x, fc.weight) name=\"fc|linear|%x, %p_fc.weight, %p_fc.bias\";"  \
-       "output y; loss = ReduceSum(y)",                                                                      \
-     "fc.weight fc.bias"}
+    {                                                                                                        \
+        "pytorch",                                                                                           \
+            X "weight fc.weight " RANDOM                                                                     \
+              "y = Gemm(x, fc.weight) name=\"fc|linear|%x, %p_fc.weight, %p_fc.bias\";"                      \
+              "output y; loss = ReduceSum(y)",                                                               \
+            "fc.weight fc.bias"                                                                              \
+    }
 
 #define BRANCH(op) "{ weight w f32[1] = 2; z = " op "(x, w); output z }"
 #define BRANCHES                                                                                             \
-    "input x f32[n,1]; weight c bool[] = 1; y = If(c) then_branch=" BRANCH("Mul") " else_branch=" BRANCH("Add") \
-    "; output y; loss = ReduceSum(y)"
+    "input x f32[n,1]; weight c bool[] = 1; y = If(c) then_branch=" BRANCH("Mul") " else_branch=" BRANCH(    \
+        "Add") "; output y; loss = ReduceSum(y)"
 
 static const struct {
     const char *name;
@@ -143,54 +159,75 @@ static const struct {
      "a.weight:trained a.weight_1:constant b.weight:trained"},
     {"a scale that is also a variance",
      {"pytorch",
-      X "weight n.weight f32[2] = 1; weight n.bias f32[2] = 0; y = BatchNormalization(x, n.weight, n.bias, n.bias, "
-        "n.weight) name=\"n|batch_norm|%x, %p_n.weight, %p_n.bias, %p_n.mean, %p_n.var\"; output y",
+      X
+      "weight n.weight f32[2] = 1; weight n.bias f32[2] = 0; y = BatchNormalization(x, n.weight, n.bias, n.bias, "
+      "n.weight) name=\"n|batch_norm|%x, %p_n.weight, %p_n.bias, %p_n.mean, %p_n.var\"; output y",
       "n.weight n.bias +n.mean +n.var"},
      "n.weight:trained n.var:statistic n.bias:trained n.mean:statistic"},
     {"layers that began as deep copies",
      {"pytorch",
       X "weight val_1 " RANDOM "h = MatMul(x, val_1) name=\"a|linear|%x, %p_a.weight\";"
         "y = MatMul(h, val_1) name=\"b|linear|%h, %p_b.weight\"; output y",
-      "a.weight b.weight", {"val_1 'a.weight'"}},
+      "a.weight b.weight",
+      {"val_1 'a.weight'"}},
      "a.weight:trained b.weight:trained"},
     {"a buffer that looks like a weight",
-     {"pytorch", X "weight links " RANDOM "y = MatMul(x, links) name=\"|matmul|%x, %p_links\"; output y", "+links"},
+     {"pytorch", X "weight links " RANDOM "y = MatMul(x, links) name=\"|matmul|%x, %p_links\"; output y",
+      "+links"},
      "links:constant"},
     {"a recorded tie",
      {"pytorch",
       X "weight w " RANDOM "weight val_1 " TRANSPOSED "h = MatMul(x, w) name=\"|matmul|%x, %p_w\";"
         "y = MatMul(h, val_1) name=\"head|linear|%h, %p_w\"; output y",
-      "w", {"val_1 'w'"}},
+      "w",
+      {"val_1 'w'"}},
      "w:trained w:tied"},
     {"a temperature", TEMPERATURE, "scale:tied scale:trained"},
     {"a class token of zeros", CLASS_TOKEN("0"), "token:tied token:trained"},
     {"a dropped bias", DROPPED_BIAS, "fc.weight:trained fc.bias:trained"},
     {"a fold that cannot be undone",
-     {"pytorch", X "weight div " RANDOM "y = MatMul(x, div) name=\"|matmul|%x, %div\"; output y", "g v",
+     {"pytorch",
+      X "weight div " RANDOM "y = MatMul(x, div) name=\"|matmul|%x, %div\"; output y",
+      "g v",
       {"div 'g', 'v'"}},
-     "g:trained", "computed from 'g' and 'v'"},
+     "g:trained",
+     "computed from 'g' and 'v'"},
     {"a factor of 1 that is gone",
      {"pytorch", X "weight w " RANDOM "y = MatMul(x, w) name=\"|matmul|%x, %p_w\"; output y", "w gain"},
-     "w:trained", "left out 'gain'"},
+     "w:trained",
+     "left out 'gain'"},
     {"a folded BatchNorm",
-     {"pytorch", X "weight fc.weight " RANDOM "y = Gemm(x, fc.weight) name=\"n|batch_norm|%linear, %p_n.weight\"; output y",
+     {"pytorch",
+      X "weight fc.weight " RANDOM
+        "y = Gemm(x, fc.weight) name=\"n|batch_norm|%linear, %p_n.weight\"; output y",
       "fc.weight n.weight"},
-     "fc.weight:trained", "folded BatchNorm into the layer before it, at 'n'"},
+     "fc.weight:trained",
+     "folded BatchNorm into the layer before it, at 'n'"},
     {"a dropped Dropout",
      {"pytorch", X "weight w " RANDOM "y = MatMul(x, w) name=\"|matmul|%clone, %p_w\"; output y", "w"},
-     "w:trained", "Dropout, the exporter dropped it, and training goes without; torch.onnx.export(module.train()"},
+     "w:trained",
+     "Dropout, the exporter dropped it, and training goes without; torch.onnx.export(module.train()"},
 
-    {"a module that is called twice", {"pytorch", TWINS(RANDOM, "fc", "fc_1")}, "fc.weight:trained fc.weight:tied"},
-    {"fresh adapters", {"pytorch", TWINS("f32[2,2] = 0;", "up", "down")}, "up.weight:trained down.weight:trained"},
-    {"numbered layers that are equal", {"pytorch", TWINS(RANDOM, "layers.0", "layers.1")},
+    {"a module that is called twice",
+     {"pytorch", TWINS(RANDOM, "fc", "fc_1")},
+     "fc.weight:trained fc.weight:tied"},
+    {"fresh adapters",
+     {"pytorch", TWINS("f32[2,2] = 0;", "up", "down")},
+     "up.weight:trained down.weight:trained"},
+    {"numbered layers that are equal",
+     {"pytorch", TWINS(RANDOM, "layers.0", "layers.1")},
      "layers.0.weight:trained layers.1.weight:trained?"},
-    {"an output layer that is the embedding", {"pytorch", TIED_HEAD}, "words.weight:trained head.weight:tied?"},
+    {"an output layer that is the embedding",
+     {"pytorch", TIED_HEAD},
+     "words.weight:trained head.weight:tied?"},
     {"a scalar of the module, and a constant",
-     {"pytorch", X "weight t f32[] = 2; k = Constant() value=<f32[2] = 1 2>; e = Exp(t); h = Mul(x, e); y = Mul(h, k); output y"},
+     {"pytorch", X
+      "weight t f32[] = 2; k = Constant() value=<f32[2] = 1 2>; e = Exp(t); h = Mul(x, e); y = Mul(h, k); output y"},
      "t:trained? k:constant"},
     {"weights of a loss's terms",
-     {"pytorch", X "weight fc.weight " RANDOM "weight pos_weight f32[2]; h = MatMul(x, fc.weight); d = Mul(h, x);"
-                   "t = Mul(d, pos_weight); own = ReduceMean(t); output own"},
+     {"pytorch",
+      X "weight fc.weight " RANDOM "weight pos_weight f32[2]; h = MatMul(x, fc.weight); d = Mul(h, x);"
+        "t = Mul(d, pos_weight); own = ReduceMean(t); output own"},
      "fc.weight:trained pos_weight:constant?"},
 
     {"fresh scales that a simplifier merged",
@@ -202,12 +239,15 @@ static const struct {
                "y = RNN(x, w, r, , , h) hidden_size=1; output y"},
      "w:trained r:trained h:constant"},
     {"weights in Constant nodes",
-     {"other", X "w = Constant() value=<f32[2,2]>; b = Constant() value_floats=[0.5,0.1]; k = Constant() value_float=2.0;"
-                 "h = MatMul(x, w); s = Add(h, b); y = Mul(s, k); output y"},
+     {"other", X
+      "w = Constant() value=<f32[2,2]>; b = Constant() value_floats=[0.5,0.1]; k = Constant() value_float=2.0;"
+      "h = MatMul(x, w); s = Add(h, b); y = Mul(s, k); output y"},
      "w:trained b:trained k:constant"},
     {"a quantized matrix",
-     {"other", X "weight q i8[2,2]; weight s f32[2] = 0.1 0.2; w = DequantizeLinear(q, s); y = MatMul(x, w); output y"},
-     "q:quantized s:constant", "quantized weights stay as they are: 'q'"},
+     {"other", X
+      "weight q i8[2,2]; weight s f32[2] = 0.1 0.2; w = DequantizeLinear(q, s); y = MatMul(x, w); output y"},
+     "q:quantized s:constant",
+     "quantized weights stay as they are: 'q'"},
 };
 
 TEST_EACH(each_read_is_known_for_what_it_is, cases) {
@@ -246,14 +286,18 @@ static const struct {
     const char *x, *saved[3][2];
 } steps[] = {
     /* (x a + 1) b */
-    {TWO_SCALES, "f32[1,1] = 3", {{"a.weight", "f32[1] = -2"}, {"b.weight", "f32[1] = -3"}, {"a.weight_1", "f32[1] = 1"}}},
+    {TWO_SCALES,
+     "f32[1,1] = 3",
+     {{"a.weight", "f32[1] = -2"}, {"b.weight", "f32[1] = -3"}, {"a.weight_1", "f32[1] = 1"}}},
     /* x exp(s): s falls by 2 x */
     {TEMPERATURE, "f32[1,1] = 0.5", {{"exp", "f32[] = 0.7357589"}}},
     {CLASS_TOKEN("0.3 0.7 0.3 0.7"), "f32[2,2] = 1 2 3 4", {{"expand", "f32[2,2] = -3.7 -5.3 -3.7 -5.3"}}},
     {DROPPED_BIAS, "f32[1,2] = 0", {{"fc.bias", "f32[2] = -1"}}},
     /* The sum of x W W': the gradient is x' s + 1 x W, where s has the sums of W's columns. */
-    {{"pytorch", TIED_HEAD}, "f32[1,2] = 1 0",
-     {{"words.weight", "f32[2,2] = -0.2 -1.6 -0.4 0.2"}, {"onnx::MatMul_9", "f32[2,2] = -0.2 -0.4 -1.6 0.2"}}},
+    {{"pytorch", TIED_HEAD},
+     "f32[1,2] = 1 0",
+     {{"words.weight", "f32[2,2] = -0.2 -1.6 -0.4 0.2"},
+      {"onnx::MatMul_9", "f32[2,2] = -0.2 -0.4 -1.6 0.2"}}},
     {{"other", BRANCHES}, "f32[1,1] = 3", {{"w", "f32[1] = -1"}}},
 };
 
@@ -277,10 +321,14 @@ static const struct {
     const char *glob, *verdicts;
 } choices[] = {
     {TWO_SCALES, weft_options_freeze, "b", "a.weight:trained a.weight_1:constant b.weight:frozen"},
-    {TWO_SCALES, weft_options_also_train, "a.weight_1", "a.weight:trained a.weight_1:trained b.weight:trained"},
+    {TWO_SCALES, weft_options_also_train, "a.weight_1",
+     "a.weight:trained a.weight_1:trained b.weight:trained"},
     {{"pytorch", TIED_HEAD}, weft_options_freeze, "head", "words.weight:frozen head.weight:tied"},
     {{"pytorch", TIED_HEAD}, weft_options_untie, "head", "words.weight:trained head.weight:trained"},
-    {{"pytorch", TWINS(RANDOM, "fc", "fc_1")}, weft_options_untie, "fc.weight", "fc.weight:trained fc.weight:trained"},
+    {{"pytorch", TWINS(RANDOM, "fc", "fc_1")},
+     weft_options_untie,
+     "fc.weight",
+     "fc.weight:trained fc.weight:trained"},
     {CLASS_TOKEN("0"), weft_options_untie, "token", "token:trained"},
 };
 
@@ -292,7 +340,7 @@ TEST_EACH(the_user_overrules, choices) {
     weft_trainer_free(trainer);
 }
 
-#define TWO_FACTORS                                                                                          \
+#define TWO_FACTORS                                                                                              \
     "input x f32[n,1]; weight a f32[1] = 2; weight b f32[1] = 5; weight c f32[2]; h = Mul(x, a); y = Mul(h, b);" \
     "loss = ReduceSum(y); z = Add(x, c); output loss z"
 
@@ -312,9 +360,11 @@ TEST(a_wish_that_cannot_be_met_is_refused) {
     WeftTrainer *trainer;
     WeftOptions *options = plain_sgd("loss");
     weft_options_tie(options, "c", "a");
-    MUST_FAIL(try_trainer(TWO_FACTORS, options, &trainer), WEFT_INVALID, "'c' (float32[2]) cannot be tied to 'a'");
+    MUST_FAIL(try_trainer(TWO_FACTORS, options, &trainer), WEFT_INVALID,
+              "'c' (float32[2]) cannot be tied to 'a'");
     weft_options_also_train(options = plain_sgd("loss"), "c");
-    MUST_FAIL(try_trainer(TWO_FACTORS, options, &trainer), WEFT_INVALID, "'c' cannot be trained: the loss has no");
+    MUST_FAIL(try_trainer(TWO_FACTORS, options, &trainer), WEFT_INVALID,
+              "'c' cannot be trained: the loss has no");
     weft_options_untie(options = plain_sgd("loss"), "d");
     MUST_FAIL(try_trainer(TWO_FACTORS, options, &trainer), WEFT_INVALID, "'d' matches no weight");
 }

@@ -28,7 +28,8 @@ void weft_options_also_train(WeftOptions *options, const char *glob) {
 }
 
 void weft_options_tie(WeftOptions *options, const char *weight, const char *to) {
-    OPTIONS_PUSH(options, &options->train.ties, (Tie){options_text(options, weight), options_text(options, to)});
+    OPTIONS_PUSH(options, &options->train.ties,
+                 (WeightTie){options_text(options, weight), options_text(options, to)});
 }
 
 void weft_options_untie(WeftOptions *options, const char *glob) {

@@ -104,10 +104,12 @@ static WeftStatus refuse_without_optimizer(const TrainOptions *options, WeftErro
 }
 
 static WeftStatus refuse_without_loss(const TrainOptions *options, WeftError *error) {
-    const char *what = options->optimizer.kind                          ? "an optimizer"
-                       : options->frozen.count || options->chosen.count || options->added.count || options->untied.count || options->ties.count ? "choosing weights"
-                       : options->anchors_gradients                     ? "anchoring gradients"
-                                                                        : NULL;
+    const char *what = options->optimizer.kind ? "an optimizer"
+                       : options->frozen.count || options->chosen.count || options->added.count ||
+                               options->untied.count || options->ties.count
+                           ? "choosing weights"
+                       : options->anchors_gradients ? "anchoring gradients"
+                                                    : NULL;
     return what ? error_set(error, WEFT_INVALID, "%s needs a loss", what) : WEFT_OK;
 }
 

@@ -44,10 +44,14 @@ StoredTensor *restore_tensor(Analysis *a, const char *label, Stored stored) {
 }
 
 Parameter *add_parameter(Analysis *a, StoredTensor *tensor) {
-    WeftWeight about = {
-        .name = tensor->name, .label = tensor->name, .type = tensor->stored->type, .shape = tensor->stored->shape};
-    Parameter *parameter = analysis_copy(a, &(Parameter){.about = about, .tensor = tensor}, sizeof *parameter);
-    bool is_added = parameter && KEEP(a, &tensor->parameters, parameter) && KEEP(a, &a->parameters, parameter);
+    WeftWeight about = {.name = tensor->name,
+                        .label = tensor->name,
+                        .type = tensor->stored->type,
+                        .shape = tensor->stored->shape};
+    Parameter *parameter =
+        analysis_copy(a, &(Parameter){.about = about, .tensor = tensor}, sizeof *parameter);
+    bool is_added =
+        parameter && KEEP(a, &tensor->parameters, parameter) && KEEP(a, &a->parameters, parameter);
     return is_added ? parameter : NULL;
 }
 
@@ -55,7 +59,8 @@ Parameter *add_parameter(Analysis *a, StoredTensor *tensor) {
 static void mark_unreached(Analysis *a) {
     EACH (parameter, a->parameters)
         EACH (read, (*parameter)->reads)
-            root_of(*parameter)->is_reached |= (*read)->is_reached && shape_elements(&(*parameter)->about.shape);
+            root_of(*parameter)->is_reached |=
+                (*read)->is_reached && shape_elements(&(*parameter)->about.shape);
     EACH (parameter, a->parameters)
         if ((*parameter)->about.role == WEFT_WEIGHT_TRAINED && !(*parameter)->is_reached)
             give_role(*parameter, WEFT_WEIGHT_UNREACHED, "the loss has no gradient by it");
@@ -76,8 +81,11 @@ WeftStatus analyse_parameters(Arena *arena, const WeftModel *model, const TrainO
     Analysis *a = *out = ARENA_NEW(arena, Analysis, 1);
     if (!a)
         return arena_error(arena, error);
-    *a = (Analysis){
-        .arena = arena, .model = model, .options = options, .objective = objective, .writer = writer_of(model)};
+    *a = (Analysis){.arena = arena,
+                    .model = model,
+                    .options = options,
+                    .objective = objective,
+                    .writer = writer_of(model)};
     has_room(a, read_export_record(arena, model->document->model->graph, &a->record));
     for (size_t i = 0; i < COUNT(steps) && !has_failed(a); i++)
         steps[i](a);

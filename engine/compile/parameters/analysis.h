@@ -13,12 +13,12 @@ typedef struct {
     StoredTensor *tensor;
     const Node *node;
     int index;
-    Onnx__Node *proto;     /* NULL in a local function, which cannot be changed */
+    Onnx__Node *proto;      /* NULL in a local function, which cannot be changed */
     size_t graph, position; /* of `proto`, as list_graphs() counts */
-    const Use *use;        /* where it is computed with, behind nodes that only move it; may be NULL */
-    const char *module;    /* "encoder.layer.0"; "" for the outermost, and NULL if unknown */
-    bool is_reached;       /* by the gradient */
-    bool weighs_loss;      /* it scales the terms of the model's own loss */
+    const Use *use;         /* where it is computed with, behind nodes that only move it; may be NULL */
+    const char *module;     /* "encoder.layer.0"; "" for the outermost, and NULL if unknown */
+    bool is_reached;        /* by the gradient */
+    bool weighs_loss;       /* it scales the terms of the model's own loss */
 
     /* What the exporter's record says that it is. With no `reason`, it says nothing. */
     struct Claim {
@@ -64,7 +64,8 @@ typedef struct {
     double (*apply)(double), (*undo)(double);
 } Function;
 
-/* How a tensor follows from another: by a function, or repeated to its own shape, or transposed, or as a copy. */
+/* How a tensor follows from another: by a function, or repeated to its own shape, or transposed, or as a
+ * copy. */
 typedef struct {
     const Function *functions[2]; /* in order; NULL if there are fewer */
     bool is_repeated, is_transposed;
@@ -75,12 +76,12 @@ struct Parameter {
     WeftWeight about;
     StoredTensor *tensor;
     Reads reads;
-    Names targets;      /* from the exporter's record */
-    const char *module; /* of its first read */
-    bool is_recorded;   /* its role is the record's */
+    Names targets;             /* from the exporter's record */
+    const char *module;        /* of its first read */
+    bool is_recorded;          /* its role is the record's */
     bool is_untied, is_chosen; /* by the user */
-    bool has_user_tie; /* which holds even if it does not train */
-    bool is_stand_in;   /* it trains in place of the parameters that the exporter computed it from */
+    bool has_user_tie;         /* which holds even if it does not train */
+    bool is_stand_in;          /* it trains in place of the parameters that the exporter computed it from */
     bool is_reached;
     Parameter *leader; /* that it is tied to */
     View view;         /* of the leader */
@@ -236,7 +237,8 @@ void read_numbers(Analysis *a, const Stored *stored, size_t first, size_t count,
 bool has_repeats(Analysis *a, const Stored *stored);
 
 /* The contents of a tensor of `shape` that is that view of `from`. */
-WeftStatus apply_view(Arena *arena, View view, const Stored *from, Shape shape, Stored *out, WeftError *error);
+WeftStatus apply_view(Arena *arena, View view, const Stored *from, Shape shape, Stored *out,
+                      WeftError *error);
 
 /* ---- roles.c ---- */
 

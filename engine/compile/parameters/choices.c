@@ -8,7 +8,8 @@ typedef struct {
     char text[1024];
 } Path;
 
-/* Exporters write one scope in two ways: "encoder.layer.0" in a weight's name, "/encoder/layer.0" in a node's. */
+/* Exporters write one scope in two ways: "encoder.layer.0" in a weight's name, "/encoder/layer.0" in a
+ * node's. */
 static Path as_path(const char *name) {
     Path path = {""};
     name += name[0] == '/';
@@ -22,7 +23,6 @@ static bool name_matches(const char *glob, const char *name) {
     return name && *name &&
            (same_text(glob, name) || !fnmatch(as_path(glob).text, as_path(name).text, FNM_LEADING_DIR));
 }
-
 
 static bool reader_matches(const char *glob, const Read *read) {
     return name_matches(glob, read->module) || name_matches(glob, node_label(read->use->node)) ||
@@ -54,15 +54,16 @@ static void refuse_unmatched(Analysis *a, const char *glob) {
         error_set(&a->failure, WEFT_INVALID, "'%s' matches no weight", glob);
     else
         error_set(&a->failure, WEFT_INVALID,
-                  "'%s' matches no weight, and no node or scope that reads one; the first is '%s', of '%s'", glob,
-                  first->label, first->consumer);
+                  "'%s' matches no weight, and no node or scope that reads one; the first is '%s', of '%s'",
+                  glob, first->label, first->consumer);
 }
 
 /* ---- Ties ---- */
 
 bool user_unties(Analysis *a, const Read *read, const char *label) {
     EACH (glob, a->options->untied)
-        if (name_matches(*glob, label) || name_matches(*glob, read->tensor->name) || reader_matches(*glob, read))
+        if (name_matches(*glob, label) || name_matches(*glob, read->tensor->name) ||
+            reader_matches(*glob, read))
             return true;
     return false;
 }
@@ -78,7 +79,7 @@ static Parameter *find_called(Analysis *a, const char *name) {
     return found;
 }
 
-static void tie_pair(Analysis *a, const Tie *wish) {
+static void tie_pair(Analysis *a, const WeightTie *wish) {
     Parameter *follower = find_called(a, wish->weight), *leader = find_called(a, wish->to);
     if (!follower || !leader)
         return;
@@ -94,8 +95,8 @@ static void tie_pair(Analysis *a, const Tie *wish) {
     if (ours->type != theirs->type || !type_in(ours->type, TYPES_FLOAT) ||
         !fits_view(&ours->shape, &theirs->shape, is_transposed))
         error_set(&a->failure, WEFT_INVALID, "'%s' (%s%s) cannot be tied to '%s' (%s%s)", wish->weight,
-                  weft_type_name(ours->type), shape_text(&ours->shape).text, wish->to, weft_type_name(theirs->type),
-                  shape_text(&theirs->shape).text);
+                  weft_type_name(ours->type), shape_text(&ours->shape).text, wish->to,
+                  weft_type_name(theirs->type), shape_text(&theirs->shape).text);
     else if (follower->about.role == WEFT_WEIGHT_STATISTIC || leader->about.role == WEFT_WEIGHT_STATISTIC ||
              follower->tensor->is_in_function || leader->tensor->is_in_function)
         error_set(&a->failure, WEFT_INVALID,
@@ -137,8 +138,9 @@ static void hear_added(Analysis *a, Parameter *parameter, bool is_exact) {
         give_role(parameter, WEFT_WEIGHT_TRAINED, "it was chosen");
     else if (is_exact && !has_failed(a))
         error_set(&a->failure, WEFT_INVALID, "'%s' cannot be trained: %s", parameter->about.label,
-                  is_constant_role(parameter->about.role) && !parameter->is_reached ? "the loss has no gradient by it"
-                                                                                     : parameter->about.reason);
+                  is_constant_role(parameter->about.role) && !parameter->is_reached
+                      ? "the loss has no gradient by it"
+                      : parameter->about.reason);
     parameter->is_chosen = true;
 }
 
@@ -162,7 +164,8 @@ void apply_choices(Analysis *a) {
     EACH (glob, options->untied) {
         bool is_matched = false;
         EACH (parameter, a->parameters)
-            is_matched |= (*parameter)->is_untied && (matches(*glob, *parameter) || name_matches(*glob, (*parameter)->tensor->name));
+            is_matched |= (*parameter)->is_untied &&
+                          (matches(*glob, *parameter) || name_matches(*glob, (*parameter)->tensor->name));
         if (!is_matched)
             refuse_unmatched(a, *glob);
     }
@@ -171,7 +174,8 @@ void apply_choices(Analysis *a) {
     EACH (glob, options->chosen)
         for_matches(a, *glob, hear_chosen);
     EACH (parameter, a->parameters)
-        if (options->chosen.count && !(*parameter)->is_chosen && (*parameter)->about.role == WEFT_WEIGHT_TRAINED)
+        if (options->chosen.count && !(*parameter)->is_chosen &&
+            (*parameter)->about.role == WEFT_WEIGHT_TRAINED)
             give_role(*parameter, WEFT_WEIGHT_FROZEN, "only others were chosen");
     EACH (glob, options->frozen)
         for_matches(a, *glob, hear_frozen);

@@ -1,6 +1,6 @@
-/* An exporter computes ahead whatever depends on parameters alone, and stores the result in their place. Training
- * that is another thing: each sample of a fixed batch would get a class token of its own, and a temperature
- * would take steps that were meant for its logarithm. Where the fold can be undone, it is. */
+/* An exporter computes ahead whatever depends on parameters alone, and stores the result in their place.
+ * Training that is another thing: each sample of a fixed batch would get a class token of its own, and a
+ * temperature would take steps that were meant for its logarithm. Where the fold can be undone, it is. */
 #include "compile/parameters/analysis.h"
 
 #include "ir/numbers.h"
@@ -48,10 +48,21 @@ static const Function functions[] = {
 
 /* Steps after which a result takes the same gradient as the parameter, and those that only make indices. */
 static const char *const harmless[] = {
-    "val",    "t",      "transpose", "permute",   "view",  "_unsafe_view", "reshape", "flatten",  "squeeze",
-    "unsqueeze", "slice", "select",  "split",     "split_with_sizes", "chunk", "getitem", "cat", "stack",
-    "clone",  "alias",  "_to_copy",  "to",        "type_as", "convert_element_type_default", "add", "arange",
-    "zeros",  "scalar_tensor_default", "sym_size_int",
+    "val",          "t",
+    "transpose",    "permute",
+    "view",         "_unsafe_view",
+    "reshape",      "flatten",
+    "squeeze",      "unsqueeze",
+    "slice",        "select",
+    "split",        "split_with_sizes",
+    "chunk",        "getitem",
+    "cat",          "stack",
+    "clone",        "alias",
+    "_to_copy",     "to",
+    "type_as",      "convert_element_type_default",
+    "add",          "arange",
+    "zeros",        "scalar_tensor_default",
+    "sym_size_int",
 };
 
 /* These may give one element several times. */
@@ -99,16 +110,19 @@ static Fold fold_of(Analysis *a, const Parameter *parameter) {
 /* ---- Repeats ---- */
 
 static bool repeats_along(const Stored *stored, int axis) {
-    size_t slice = (size_t)shape_product(&stored->shape, axis + 1, stored->shape.rank) * weft_type_size(stored->type);
+    size_t slice =
+        (size_t)shape_product(&stored->shape, axis + 1, stored->shape.rank) * weft_type_size(stored->type);
     size_t length = (size_t)stored->shape.dims[axis];
-    for (const char *at = stored->data; at < (const char *)stored->data + stored_bytes(stored); at += length * slice)
+    for (const char *at = stored->data; at < (const char *)stored->data + stored_bytes(stored);
+         at += length * slice)
         if (memcmp(at, at + slice, (length - 1) * slice) != 0)
             return false;
     return length > 1;
 }
 
 static bool keep_first_along(Analysis *a, Stored *stored, int axis) {
-    size_t slice = (size_t)shape_product(&stored->shape, axis + 1, stored->shape.rank) * weft_type_size(stored->type);
+    size_t slice =
+        (size_t)shape_product(&stored->shape, axis + 1, stored->shape.rank) * weft_type_size(stored->type);
     size_t length = (size_t)stored->shape.dims[axis], count = (size_t)shape_product(&stored->shape, 0, axis);
     char *data = arena_alloc(a->arena, count, slice);
     if (!has_room(a, data))
@@ -131,7 +145,8 @@ static bool is_fixed_batch(const WeftModel *model, int64_t length) {
 static bool remove_repeats(Analysis *a, Stored *stored, bool only_batch) {
     bool is_removed = false;
     for (int axis = 0; axis < stored->shape.rank && !(only_batch && is_removed); axis++)
-        if ((!only_batch || is_fixed_batch(a->model, stored->shape.dims[axis])) && repeats_along(stored, axis))
+        if ((!only_batch || is_fixed_batch(a->model, stored->shape.dims[axis])) &&
+            repeats_along(stored, axis))
             is_removed |= keep_first_along(a, stored, axis);
     return is_removed;
 }
@@ -173,14 +188,16 @@ static void restore(Analysis *a, Parameter *folded, Stored stored, View view) {
     parameter->about.consumer = folded->about.consumer;
     parameter->targets = folded->targets;
     parameter->has_user_tie = folded->has_user_tie;
-    give_role(parameter, WEFT_WEIGHT_TRAINED,
-              analysis_text(a, "the exporter stored '%s' in its place, and it is put back", folded->tensor->name));
+    give_role(
+        parameter, WEFT_WEIGHT_TRAINED,
+        analysis_text(a, "the exporter stored '%s' in its place, and it is put back", folded->tensor->name));
     tie(a, folded, parameter, view, view.functions[0] ? "it is a function of" : "it repeats");
 }
 
 static void undo_fold(Analysis *a, Parameter *parameter) {
     Fold fold = fold_of(a, parameter);
-    bool is_unrecorded = may_span_batch(a, parameter), is_uniform = parameter->tensor->pattern == PATTERN_UNIFORM;
+    bool is_unrecorded = may_span_batch(a, parameter),
+         is_uniform = parameter->tensor->pattern == PATTERN_UNIFORM;
     Stored stored = *parameter->tensor->stored;
     parameter->is_stand_in = fold.is_opaque;
     if (!(fold.may_repeat || fold.view.functions[0] || is_unrecorded) || !stored_bytes(&stored) ||
@@ -202,7 +219,8 @@ static void undo_fold(Analysis *a, Parameter *parameter) {
 }
 
 void undo_folds(Analysis *a) {
-    for (size_t i = 0, count = a->options->listed.count ? 0 : a->parameters.count; i < count && !has_failed(a); i++) {
+    for (size_t i = 0, count = a->options->listed.count ? 0 : a->parameters.count;
+         i < count && !has_failed(a); i++) {
         Parameter *parameter = a->parameters.items[i];
         if (parameter->about.role == WEFT_WEIGHT_TRAINED && !parameter->is_untied)
             undo_fold(a, parameter);

@@ -6,8 +6,13 @@ static const char *list_text(Analysis *a, Names names) {
     enum { MOST_NAMED = 3 };
     const char *text = "";
     for (size_t i = 0; i < MIN(names.count, MOST_NAMED); i++)
-        text = analysis_text(a, "%s%s'%s'", text, i == 0 ? "" : i + 1 == names.count ? " and " : ", ", names.items[i]);
-    return names.count > MOST_NAMED ? analysis_text(a, "%s and %zu more", text, names.count - MOST_NAMED) : text;
+        text = analysis_text(a, "%s%s'%s'", text,
+                             i == 0                 ? ""
+                             : i + 1 == names.count ? " and "
+                                                    : ", ",
+                             names.items[i]);
+    return names.count > MOST_NAMED ? analysis_text(a, "%s and %zu more", text, names.count - MOST_NAMED)
+                                    : text;
 }
 
 static void add_once(Analysis *a, Names *names, const char *name) {
@@ -51,8 +56,11 @@ static void note_normalizations(Analysis *a, Map *explained) {
             has_room(a, map_put(a->arena, explained, *argument, *argument));
     }
     if (modules.count)
-        note(a, analysis_text(a, "the exporter folded BatchNorm into the layer before it, at %s, so training does not "
-                              "normalize there", list_text(a, modules)));
+        note(a, analysis_text(
+                    a,
+                    "the exporter folded BatchNorm into the layer before it, at %s, so training does not "
+                    "normalize there",
+                    list_text(a, modules)));
 }
 
 /* ---- Dropout ---- */
@@ -86,8 +94,11 @@ static void note_stand_ins(Analysis *a) {
             if ((*parameter)->is_stand_in && trains(*parameter))
                 add_once(a, &sources, *target);
     if (sources.count)
-        note(a, analysis_text(a, "the exporter stored only what it computed from %s, which trains in place of the "
-                              "parameter itself", list_text(a, sources)));
+        note(a,
+             analysis_text(a,
+                           "the exporter stored only what it computed from %s, which trains in place of the "
+                           "parameter itself",
+                           list_text(a, sources)));
 }
 
 /* Those of modules that do not run, or that were cut off, are no loss. */
@@ -108,13 +119,16 @@ static void note_missing(Analysis *a, Map *explained) {
             has_room(a, map_put(a->arena, explained, *target, *target));
     EACH (member, a->record.members) {
         const char *module = module_of(a, member->target);
-        if (member->is_parameter && !map_get(explained, member->target) && !map_get(explained, member->argument) &&
-            (!*module || map_get(&modules, module)))
+        if (member->is_parameter && !map_get(explained, member->target) &&
+            !map_get(explained, member->argument) && (!*module || map_get(&modules, module)))
             KEEP(a, &missing, member->target);
     }
     if (missing.count)
-        note(a, analysis_text(a, "the exporter left out %s, as it does any parameter that changes nothing yet, such as "
-                              "a bias of 0 or a factor of 1", list_text(a, missing)));
+        note(a, analysis_text(
+                    a,
+                    "the exporter left out %s, as it does any parameter that changes nothing yet, such as "
+                    "a bias of 0 or a factor of 1",
+                    list_text(a, missing)));
 }
 
 static void note_quantized(Analysis *a) {
@@ -124,7 +138,8 @@ static void note_quantized(Analysis *a) {
             KEEP(a, &names, (*parameter)->about.label);
     if (names.count)
         KEEP(a, &a->notes,
-             analysis_text(a, "quantized weights stay as they are: %s; train the model before it is quantized",
+             analysis_text(a,
+                           "quantized weights stay as they are: %s; train the model before it is quantized",
                            list_text(a, names)));
 }
 

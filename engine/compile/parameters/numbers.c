@@ -85,8 +85,8 @@ static bool is_same(Analysis *a, const Stored *one, const Stored *other, char *p
     size_t total = one == other ? 0 : stored_bytes(one);
     for (size_t first = 0; first < total; first += PIECE) {
         size_t bytes = MIN(total - first, PIECE);
-        if (!read_bytes(a, one, first, bytes, pieces) || !read_bytes(a, other, first, bytes, pieces + PIECE) ||
-            memcmp(pieces, pieces + PIECE, bytes) != 0)
+        if (!read_bytes(a, one, first, bytes, pieces) ||
+            !read_bytes(a, other, first, bytes, pieces + PIECE) || memcmp(pieces, pieces + PIECE, bytes) != 0)
             return false;
     }
     return true;
@@ -134,7 +134,8 @@ bool is_copy(Analysis *a, const Stored *copy, const Stored *stored, bool is_tran
 
 /* ---- Views ---- */
 
-WeftStatus apply_view(Arena *arena, View view, const Stored *from, Shape shape, Stored *out, WeftError *error) {
+WeftStatus apply_view(Arena *arena, View view, const Stored *from, Shape shape, Stored *out,
+                      WeftError *error) {
     *out = *from;
     if (!view.functions[0] && !view.is_repeated && !view.is_transposed)
         return WEFT_OK;

@@ -1,6 +1,6 @@
 /* Which of a model's stored tensors are parameters. A file does not say so plainly: exporters merge equal
- * tensors, copy shared ones, fold operators into them, and store constants in the same way. The analysis judges
- * each read of each tensor, and then makes a model in which every parameter is one initializer. */
+ * tensors, copy shared ones, fold operators into them, and store constants in the same way. The analysis
+ * judges each read of each tensor, and then makes a model in which every parameter is one initializer. */
 #pragma once
 
 #include "ir/options/train.h"
@@ -25,8 +25,8 @@ const char *analysis_note(const Analysis *analysis, size_t index);
 /* The label of a stored tensor in any of the model's graphs; NULL for any other value. */
 const char *analysis_label(const Analysis *analysis, const Value *value);
 
-/* The model with one initializer of the main graph for each weight that changes, and with nodes for what is tied
- * to those. It is the original, retained, if that is so already. */
+/* The model with one initializer of the main graph for each weight that changes, and with nodes for what is
+ * tied to those. It is the original, retained, if that is so already. */
 WeftStatus model_for_training(const Analysis *analysis, WeftModel **out, WeftError *error);
 
 /* The model as the user gave it. */

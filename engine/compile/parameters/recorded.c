@@ -1,6 +1,6 @@
-/* What PyTorch's default exporter says of each read. It lists the module's parameters and buffers, the arguments
- * of the call behind each node, and what each folded initializer came from. But it also keeps just one of equal
- * initializers, so a read's tensor may bear the name of another member, or of a constant. */
+/* What PyTorch's default exporter says of each read. It lists the module's parameters and buffers, the
+ * arguments of the call behind each node, and what each folded initializer came from. But it also keeps just
+ * one of equal initializers, so a read's tensor may bear the name of another member, or of a constant. */
 #include "compile/parameters/analysis.h"
 
 typedef ARRAY(const Member *) Members;
@@ -145,9 +145,11 @@ static bool is_folded_argument(Claimer *c, const Read *read) {
     return found;
 }
 
-/* A parameter of the reader's own module that the file lacks, if the tensor is one of the same name elsewhere. */
+/* A parameter of the reader's own module that the file lacks, if the tensor is one of the same name
+ * elsewhere. */
 static const Member *like_in_module(Claimer *c, const Read *read, const Member *source) {
-    const char *target = analysis_text(c->a, "%s%s%s", read->module, *read->module ? "." : "", leaf_of(source->target));
+    const char *target =
+        analysis_text(c->a, "%s%s%s", read->module, *read->module ? "." : "", leaf_of(source->target));
     const Member *like = map_get(&c->a->record.by_target, target);
     return like && (like == source || !map_get(&c->present, target)) ? like : NULL;
 }

@@ -10,7 +10,7 @@ typedef struct {
     Document *document;
     GraphList graphs;
     bool is_for_saving;
-    Map leaving;        /* by graph and name: the initializers and nodes that go */
+    Map leaving; /* by graph and name: the initializers and nodes that go */
     size_t n_made;
     WeftError *error;
 } Rewriter;
@@ -33,15 +33,18 @@ static bool keeps_name(const Parameter *parameter) {
     return parameter->about.name == parameter->tensor->name;
 }
 
-/* A twin that is tied to its original is right as it is. Any other must not follow an original that changes. */
+/* A twin that is tied to its original is right as it is. Any other must not follow an original that changes.
+ */
 static bool must_rewrite(const StoredTensor *tensor) {
     const Parameter *first = tensor->parameters.items[0];
     bool is_single = tensor->parameters.count == 1;
     if (tensor->holder == HELD_AS_TWIN) {
-        bool is_plain_copy = first->leader == tensor->original->parameters.items[0] && !first->view.is_transposed;
+        bool is_plain_copy =
+            first->leader == tensor->original->parameters.items[0] && !first->view.is_transposed;
         return !(is_single && is_plain_copy) && (any_changes(tensor) || any_changes(tensor->original));
     }
-    bool is_plain = tensor->holder == HELD_AS_INITIALIZER && tensor->graph == 0 && is_single && !first->leader;
+    bool is_plain =
+        tensor->holder == HELD_AS_INITIALIZER && tensor->graph == 0 && is_single && !first->leader;
     return !is_plain && any_changes(tensor);
 }
 
@@ -82,7 +85,8 @@ static bool add_node(Rewriter *r, const char *type, const char *first, const cha
 /* What stands for the parameter in the model for training. An input of the graph cannot be computed. */
 static const char *name_in_training(Rewriter *r, const Parameter *parameter) {
     bool is_taken = parameter->leader && keeps_name(parameter) && parameter->tensor->is_input;
-    return is_taken ? arena_printf(r->document->arena, "%s___tied", parameter->about.name) : parameter->about.name;
+    return is_taken ? arena_printf(r->document->arena, "%s___tied", parameter->about.name)
+                    : parameter->about.name;
 }
 
 static WeftStatus add_view(Rewriter *r, const Parameter *parameter, const char *name) {
@@ -105,7 +109,8 @@ static WeftStatus add_view(Rewriter *r, const Parameter *parameter, const char *
     return add_node(r, type, from, shape, name) ? WEFT_OK : out_of_room(r);
 }
 
-/* The saved file must read as the original did: a new part of a folded tensor says what it was folded from. */
+/* The saved file must read as the original did: a new part of a folded tensor says what it was folded from.
+ */
 static bool record_part(Rewriter *r, const Parameter *parameter) {
     Document *document = r->document;
     Onnx__Graph *graph = document->model->graph;
@@ -122,7 +127,8 @@ static bool record_part(Rewriter *r, const Parameter *parameter) {
         return false;
     info->name = (char *)parameter->about.name;
     info->type = original->type;
-    return document_set_entry(document, &info->metadata_props, &info->n_metadata_props, FOLDED_FROM_KEY, list);
+    return document_set_entry(document, &info->metadata_props, &info->n_metadata_props, FOLDED_FROM_KEY,
+                              list);
 }
 
 static bool rewire(Rewriter *r, const Parameter *parameter, const char *name) {
@@ -192,11 +198,14 @@ static WeftStatus define(Rewriter *r, const Parameter *parameter) {
         return out_of_room(r);
     if (parameter->leader && !r->is_for_saving)
         return add_view(r, parameter, name);
-    if ((r->is_for_saving && is_behind_fold(parameter)) || (keeps_name(parameter) && tensor->holder != HELD_NOWHERE && !leaves(r, tensor)))
+    if ((r->is_for_saving && is_behind_fold(parameter)) ||
+        (keeps_name(parameter) && tensor->holder != HELD_NOWHERE && !leaves(r, tensor)))
         return WEFT_OK;
     /* The analysis may have made the contents, and the model may outlive it. */
-    bool is_made = tensor->holder == HELD_NOWHERE || (tensor->holder == HELD_IN_CONSTANT && stored.shape.rank < 2);
-    if (is_made && stored.data && !(stored.data = arena_copy(r->document->arena, stored.data, stored_bytes(&stored))))
+    bool is_made =
+        tensor->holder == HELD_NOWHERE || (tensor->holder == HELD_IN_CONSTANT && stored.shape.rank < 2);
+    if (is_made && stored.data &&
+        !(stored.data = arena_copy(r->document->arena, stored.data, stored_bytes(&stored))))
         return out_of_room(r);
     return add_initializer(r, name, stored);
 }
@@ -211,7 +220,8 @@ static WeftStatus rewrite(Rewriter *r) {
             continue;
         const char *name = name_of(r, *item);
         if (!name || !rewire(r, *item, name) ||
-            (leaves(r, tensor) && !map_store(r->scratch, &r->leaving, place_key(tensor->graph, tensor->name), tensor)))
+            (leaves(r, tensor) &&
+             !map_store(r->scratch, &r->leaving, place_key(tensor->graph, tensor->name), tensor)))
             return out_of_room(r);
     }
     for (size_t i = 0; i < r->graphs.count; i++)
@@ -232,8 +242,11 @@ static WeftStatus rewritten(const Analysis *a, bool is_for_saving, WeftModel **o
     }
     SCOPED_ARENA(scratch);
     TRY(model_copy(a->model, out, error));
-    Rewriter r = {
-        .a = a, .scratch = &scratch, .document = (*out)->document, .is_for_saving = is_for_saving, .error = error};
+    Rewriter r = {.a = a,
+                  .scratch = &scratch,
+                  .document = (*out)->document,
+                  .is_for_saving = is_for_saving,
+                  .error = error};
     r.document->is_for_training = !is_for_saving;
     TRY(keep_model_if(rewrite(&r), out));
     TRY(keep_model_if(import_model(*out, error), out));

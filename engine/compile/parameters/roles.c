@@ -27,7 +27,8 @@ bool is_affine_part(const Analysis *a, const Read *read) {
         return false;
     int found = 0;
     for (int i = 0; i < 4; i++) {
-        const StoredTensor *tensor = map_find(&a->tensor_by_value, hash_pointer((i < 2 ? product : sum)->in[i % 2]));
+        const StoredTensor *tensor =
+            map_find(&a->tensor_by_value, hash_pointer((i < 2 ? product : sum)->in[i % 2]));
         found += tensor && tensor->holder != HELD_IN_CONSTANT;
     }
     return found == 2;
@@ -71,7 +72,8 @@ static void judge_member(Analysis *a, Parameter *parameter) {
     else if (starts_with(tensor->name, "val_"))
         guess_role(parameter, WEFT_WEIGHT_CONSTANT, "the exporter made it, and its record is missing");
     else if (tensor->pattern == PATTERN_REGULAR)
-        guess_role(parameter, WEFT_WEIGHT_CONSTANT, "it may be a parameter, but its numbers look like a buffer's");
+        guess_role(parameter, WEFT_WEIGHT_CONSTANT,
+                   "it may be a parameter, but its numbers look like a buffer's");
     else if (is_made_up)
         guess_role(parameter, WEFT_WEIGHT_TRAINED, "the exporter computed it from parameters or buffers");
     else
@@ -86,13 +88,15 @@ static void judge_initializer(Parameter *parameter) {
     else if (is_of_layer(parameter))
         give_role(parameter, WEFT_WEIGHT_TRAINED, "a layer takes it as its weight or bias");
     else
-        give_role(parameter, WEFT_WEIGHT_TRAINED, "it is stored as weights are, and nothing speaks against it");
+        give_role(parameter, WEFT_WEIGHT_TRAINED,
+                  "it is stored as weights are, and nothing speaks against it");
 }
 
 static void judge_constant_node(const Analysis *a, Parameter *parameter) {
     const char *reason = "it is in a Constant node, and the file keeps its weights in initializers";
     bool looks_learned = is_of_layer(parameter) && parameter->tensor->pattern == PATTERN_IRREGULAR;
-    (looks_learned && a->writer == WRITTEN_BY_ANY ? guess_role : give_role)(parameter, WEFT_WEIGHT_CONSTANT, reason);
+    (looks_learned && a->writer == WRITTEN_BY_ANY ? guess_role : give_role)(parameter, WEFT_WEIGHT_CONSTANT,
+                                                                            reason);
 }
 
 static void judge_as_listed(const Analysis *a, Parameter *parameter) {

@@ -25,7 +25,8 @@ static const char *key_of(Analysis *a, const Read *read, const char *label) {
     if (claim->targets.count)
         return claim->targets.items[0];
     if (operand_of(read) == OPERAND_STATISTIC)
-        return read->module ? analysis_text(a, "statistic %d in %s", read->use->index, read->module) : key_of_node(a, read);
+        return read->module ? analysis_text(a, "statistic %d in %s", read->use->index, read->module)
+                            : key_of_node(a, read);
     if (claim->reason)
         return "a constant";
     return is_merged_by_value(a, read) ? analysis_text(a, "in %s", read->module) : "";
@@ -68,8 +69,8 @@ static void start_parameter(Analysis *a, Parameter *parameter, const Read *read,
     about->untied_from = tensor->original ? tensor->original->name : NULL;
 
     /* A name that leaves a body must be the only one in the file, and nothing there may go on needing it. */
-    bool must_move = tensor->graph > 0 &&
-                     (tensor->is_pinned || tensor->is_input || (uintptr_t)map_get(&a->definitions, tensor->name) > 1);
+    bool must_move = tensor->graph > 0 && (tensor->is_pinned || tensor->is_input ||
+                                           (uintptr_t)map_get(&a->definitions, tensor->name) > 1);
     bool is_first = tensor->parameters.count == 1;
     /* A folded tensor is not the parameter itself, so it must not take its name. */
     bool is_plain = !is_generated(tensor->name) && !folded_from(a, tensor).count;
@@ -77,7 +78,8 @@ static void start_parameter(Analysis *a, Parameter *parameter, const Read *read,
         about->name = unused_name(a, is_plain ? label : tensor->name);
     if (!is_first)
         about->untied_from = tensor->name;
-    about->label = same_text(label, tensor->name) && !read->claim.targets.count && !is_first ? about->name : label;
+    about->label =
+        same_text(label, tensor->name) && !read->claim.targets.count && !is_first ? about->name : label;
 }
 
 static void add_read(Analysis *a, Map *by_key, Read *read, bool is_whole) {

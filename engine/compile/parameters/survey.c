@@ -43,8 +43,8 @@ static bool asks_only_shape(const Node *node, int index) {
 
 /* A model's graph has no types to go by. */
 static bool gives_no_floats(const Node *node) {
-    static const char *const types[] = {"Equal",  "Less",    "LessOrEqual", "Greater", "GreaterOrEqual",
-                                        "ArgMax", "ArgMin", "NonZero"};
+    static const char *const types[] = {"Equal",          "Less",   "LessOrEqual", "Greater",
+                                        "GreaterOrEqual", "ArgMax", "ArgMin",      "NonZero"};
     for (size_t i = 0; i < COUNT(types); i++)
         if (node_is(node, types[i]))
             return true;
@@ -108,7 +108,8 @@ static const Use *computing_use(const Place *place, const Use *use, int *budget)
         return use;
     const Use *found = NULL;
     EACH_USE (next, use->node->out[0]) {
-        const Use *behind = asks_only_shape(next->node, next->index) ? NULL : computing_use(place, next, budget);
+        const Use *behind =
+            asks_only_shape(next->node, next->index) ? NULL : computing_use(place, next, budget);
         if (behind && (!found || operand_at(behind->node, behind->index)))
             found = behind;
     }
@@ -152,7 +153,7 @@ static Onnx__Node *proto_of(const Place *place, const Node *node, size_t *positi
     uintptr_t found = node_output(node, 0) ? (uintptr_t)map_get(&place->positions, node->out[0]->name) : 0;
     if (!found)
         return NULL;
-    Onnx__Node *proto = place->proto->node[*position = found - 1];
+    Onnx__Node *proto = place->proto->node[ *position = found - 1];
     return proto->op_type == node->type ? proto : NULL; /* the importer borrows that text */
 }
 
@@ -197,9 +198,11 @@ static void add_tensors(Analysis *a, const Place *place) {
         const Value *in = node_input(node, 0), *out = node_output(node, 0);
         StoredTensor *original = in && in->stored && in->n_uses > 1 ? place->flows[in->id].tensor : NULL;
         bool is_in_file = proto_of(place, node, &position);
-        if (node_is(node, "Identity") && original && is_in_file && place->graph == a->model->graph && out->n_uses)
-            add_tensor(a, place, out,
-                       (StoredTensor){.stored = original->stored, .holder = HELD_AS_TWIN, .original = original});
+        if (node_is(node, "Identity") && original && is_in_file && place->graph == a->model->graph &&
+            out->n_uses)
+            add_tensor(
+                a, place, out,
+                (StoredTensor){.stored = original->stored, .holder = HELD_AS_TWIN, .original = original});
         else if (node_is(node, "Constant"))
             add_tensor(a, place, out,
                        (StoredTensor){.stored = contents_of_constant(a, node),
@@ -269,7 +272,8 @@ static void survey_body(Analysis *a, const Place *outer, const Node *node, const
     /* What a loop carries may get to any of its outputs. */
     for (int i = 0; i < node->n_out; i++)
         EACH (result, place.graph->results)
-            place.flows[result->value->id].is_reached |= node->out[i] && outer->flows[node->out[i]->id].is_reached;
+            place.flows[result->value->id].is_reached |=
+                node->out[i] && outer->flows[node->out[i]->id].is_reached;
     survey_graph(a, &place, graphs);
 }
 

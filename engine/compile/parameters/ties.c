@@ -1,5 +1,5 @@
-/* Finds the tensors that are copies of one parameter. An exporter makes one whenever it folds the transpose of a
- * weight that is read elsewhere too: by a second call of its module, or as a table of embeddings. */
+/* Finds the tensors that are copies of one parameter. An exporter makes one whenever it folds the transpose
+ * of a weight that is read elsewhere too: by a second call of its module, or as a table of embeddings. */
 #include "compile/parameters/analysis.h"
 
 typedef ARRAY(Parameter *) Parameters;
@@ -51,23 +51,27 @@ static Kinship kinship_of(Analysis *a, const Parameter *one, const Parameter *ot
                        same_text(one->targets.items[0], other->targets.items[0]);
         return is_same ? KIN_CERTAIN : KIN_NONE;
     }
-    if (one->tensor == other->tensor || (is_named(a, one) && is_named(a, other) && a->writer == WRITTEN_BY_PYTORCH))
+    if (one->tensor == other->tensor ||
+        (is_named(a, one) && is_named(a, other) && a->writer == WRITTEN_BY_PYTORCH))
         return KIN_NONE;
     bool has_modules = one->module && other->module && *one->module && *other->module;
     bool is_irregular = one->tensor->pattern == PATTERN_IRREGULAR;
     if (has_modules && same_text(one->module, other->module)) {
-        /* One call of a module may read several fresh tensors, such as the biases of a recurrence's layers. */
+        /* One call of a module may read several fresh tensors, such as the biases of a recurrence's layers.
+         */
         bool is_other_call = !same_text(scope_text(a, one), scope_text(a, other));
         bool is_same_operand = one->reads.items[0]->index == other->reads.items[0]->index;
         return is_irregular || (is_other_call && is_same_operand) ? KIN_CERTAIN : KIN_NONE;
     }
-    if (!is_irregular || (has_modules && (has_copied_part(a, one->module) || has_copied_part(a, other->module))))
+    if (!is_irregular ||
+        (has_modules && (has_copied_part(a, one->module) || has_copied_part(a, other->module))))
         return KIN_NONE;
     bool are_alike = has_modules && differ_only_in_numbers(one->module, other->module);
     return are_alike && a->writer == WRITTEN_BY_PYTORCH ? KIN_GUESSED_APART : KIN_GUESSED;
 }
 
-/* A square tensor of one number is both; then the copy that the exporter made of a named one is transposed. */
+/* A square tensor of one number is both; then the copy that the exporter made of a named one is transposed.
+ */
 static bool find_view(Analysis *a, const Parameter *copy, const Parameter *of, View *view) {
     bool first = is_named(a, of) && !is_named(a, copy) && copy->tensor->holder != HELD_AS_TWIN;
     for (int i = 0; i < 2; i++) {
@@ -85,10 +89,12 @@ static bool tie_to_any(Analysis *a, Parameter *parameter, Parameters earlier, Ki
             ((*other)->leader && wanted != KIN_CERTAIN))
             continue;
         if (wanted == KIN_GUESSED_APART) {
-            guess_role(parameter, WEFT_WEIGHT_TRAINED, "it equals the weight of a like module, which it may share");
+            guess_role(parameter, WEFT_WEIGHT_TRAINED,
+                       "it equals the weight of a like module, which it may share");
             return true;
         }
-        tie(a, parameter, *other, view, view.is_transposed ? "it is a transposed copy of" : "it is a copy of");
+        tie(a, parameter, *other, view,
+            view.is_transposed ? "it is a transposed copy of" : "it is a copy of");
         parameter->about.is_guess = wanted == KIN_GUESSED;
         return true;
     }
@@ -97,7 +103,8 @@ static bool tie_to_any(Analysis *a, Parameter *parameter, Parameters earlier, Ki
 
 static void tie_parameter(Analysis *a, Map *by_likeness, Parameter *parameter) {
     Hash likeness = likeness_of(a, parameter->tensor->stored);
-    if (parameter->targets.count) /* which keeps the many fresh tensors of a large model from being compared */
+    if (parameter->targets
+            .count) /* which keeps the many fresh tensors of a large model from being compared */
         likeness = hash_text(likeness, parameter->targets.items[0]);
     Parameters *earlier = map_find(by_likeness, likeness);
     if (!earlier && (!(earlier = analysis_copy(a, &(Parameters){0}, sizeof *earlier)) ||

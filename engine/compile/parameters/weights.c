@@ -7,8 +7,10 @@
 static WeftStatus analyse(WeftProgram *program, WeftError *error) {
     TrainState *train = program->train;
     const WeftModel *given = model_as_given(program->model);
-    Objective objective = {train->prediction ? train->prediction : train->loss, .is_loss = !train->prediction};
-    TRY(analyse_parameters(&program->arena, given, &program->options.train, objective, &train->analysis, error));
+    Objective objective = {train->prediction ? train->prediction : train->loss,
+                           .is_loss = !train->prediction};
+    TRY(analyse_parameters(&program->arena, given, &program->options.train, objective, &train->analysis,
+                           error));
     if (given != program->model)
         return WEFT_OK;
     WeftModel *model;
@@ -69,14 +71,17 @@ WeftStatus weft_program_check_weights(const WeftProgram *program, WeftError *err
         any_trains |= weight->role == WEFT_WEIGHT_TRAINED;
         moving += weight->role == WEFT_WEIGHT_TRAINED ? elements : 0;
         quantized += weight->role == WEFT_WEIGHT_QUANTIZED ? elements : 0;
-        if ((weight->role == WEFT_WEIGHT_QUANTIZED || weight->role == WEFT_WEIGHT_UNREACHED) && elements > most_fixed) {
+        if ((weight->role == WEFT_WEIGHT_QUANTIZED || weight->role == WEFT_WEIGHT_UNREACHED) &&
+            elements > most_fixed) {
             most_fixed = elements;
             fixed = weight;
         }
     }
     if (fixed && (!moving || quantized > moving))
         return error_set(error, WEFT_UNSUPPORTED, "its %smatrices would not move, such as '%s': %s",
-                         fixed->role == WEFT_WEIGHT_QUANTIZED ? "quantized " : "", fixed->label, fixed->reason);
+                         fixed->role == WEFT_WEIGHT_QUANTIZED ? "quantized " : "", fixed->label,
+                         fixed->reason);
     return any_trains ? WEFT_OK
-                      : error_set(error, WEFT_UNSUPPORTED, "there is nothing to train: the loss depends on no parameter");
+                      : error_set(error, WEFT_UNSUPPORTED,
+                                  "there is nothing to train: the loss depends on no parameter");
 }

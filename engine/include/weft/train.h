@@ -41,7 +41,8 @@ WEFT_API void weft_options_train_only(WeftOptions *options, const char *glob);
 /* Trains what was taken for a constant, beside the rest. */
 WEFT_API void weft_options_also_train(WeftOptions *options, const char *glob);
 
-/* Makes `weight` the same parameter as `to`, whose shape it has or has transposed. Each is a name or label. */
+/* Makes `weight` the same parameter as `to`, whose shape it has or has transposed. Each is a name or label.
+ */
 WEFT_API void weft_options_tie(WeftOptions *options, const char *weight, const char *to);
 
 /* Gives each node that reads the weight, or a copy of it, a parameter of its own. */
@@ -64,7 +65,7 @@ typedef enum {
     WEFT_WEIGHT_POSITION_TABLE,
     WEFT_WEIGHT_UNREACHED, /* no gradient gets to it */
     WEFT_WEIGHT_CONSTANT,  /* any other buffer or constant */
-    WEFT_WEIGHT_TIED,      /* it follows `tied_to`: as a copy, perhaps transposed or repeated, or a function */
+    WEFT_WEIGHT_TIED, /* it follows `tied_to`: as a copy, perhaps transposed or repeated, or a function */
     WEFT_WEIGHT_QUANTIZED, /* a layer's weight, in integers */
 } WeftWeightRole;
 

@@ -20,7 +20,7 @@ typedef struct {
 
 typedef struct {
     const char *weight, *to;
-} Tie;
+} WeightTie;
 
 typedef struct {
     bool is_chosen;   /* by the user, so other simplifications stand back until STAGE_EXPANDED */
@@ -37,14 +37,15 @@ typedef struct {
     ARRAY(HyperSetting) hypers;
     ARRAY(ClipGroup) clipping;
     ARRAY(const char *) frozen, chosen, added, untied; /* globs */
-    ARRAY(Tie) ties;
+    ARRAY(WeightTie) ties;
     bool keeps_modes;
     bool frees_batch;
     PatternSet patterns;
 
     /* Set by a trainer for its own programs. */
     bool is_in_trainer;
-    ARRAY(const char *) listed; /* by a checkpoint: these stored tensors are the parameters, each as it stands */
+    ARRAY(const char *)
+    listed;               /* by a checkpoint: these stored tensors are the parameters, each as it stands */
     bool is_scoring;      /* the forward pass alone, in inference mode */
     Variables *variables; /* of the program that came first */
 } TrainOptions;

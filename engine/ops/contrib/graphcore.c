@@ -127,10 +127,12 @@ static void multi_conv_expand(Builder *b, const Node *node, Value *out[]) {
 
 const OpDef graphcore_layer_ops[] = {
     {"GroupNormalization", DOMAIN_GRAPHCORE, 1, .inputs = {3}, .outputs = 3, FLOAT_LAYER,
-     .attributes = "epsilon:f num_groups:i", .expand = group_norm_expand, .operands = {[1] = OPERAND_WEIGHT, OPERAND_BIAS}},
+     .attributes = "epsilon:f num_groups:i", .expand = group_norm_expand,
+     .operands = {[1] = OPERAND_WEIGHT, OPERAND_BIAS}},
     {"BatchNormalization", DOMAIN_GRAPHCORE, 1, .inputs = {5}, .outputs = 5, FLOAT_LAYER,
      .attributes = "epsilon:f momentum:f spatial:i unbiased_variance:i", .expand = batch_norm_expand,
-     .no_grad = INPUT_BIT(3) | INPUT_BIT(4), .operands = {[1] = OPERAND_WEIGHT, OPERAND_BIAS, OPERAND_STATISTIC, OPERAND_STATISTIC}},
+     .no_grad = INPUT_BIT(3) | INPUT_BIT(4),
+     .operands = {[1] = OPERAND_WEIGHT, OPERAND_BIAS, OPERAND_STATISTIC, OPERAND_STATISTIC}},
     {"LSTM", DOMAIN_GRAPHCORE, 1, .inputs = {2, 5}, .outputs = 2, FLOAT_LAYER,
      .attributes = "output_full_sequence:i", .expand = lstm_expand},
     /* The last three attributes steer an IPU's planner. */

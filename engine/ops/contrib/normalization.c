@@ -90,10 +90,14 @@ const OpDef fused_norm_ops[] = {
      .expand = mean_variance_expand},
     /* ONNX Runtime's tools write this one into ONNX's domain. */
     {"SimplifiedLayerNormalization", .since = 1, .inputs = {2}, .types = TYPES_FLOAT,
-     .attributes = "axis:i epsilon:f stash_type:i", .expand = simplified_expand, .operands = {[1] = OPERAND_WEIGHT}},
-    {"SkipLayerNormalization", DOMAIN_MICROSOFT, 1, .inputs = {3, 5}, SKIP, .operands = {[2] = OPERAND_WEIGHT, OPERAND_BIAS, OPERAND_BIAS}},
-    {"SkipSimplifiedLayerNormalization", DOMAIN_MICROSOFT, 1, .inputs = {3, 4}, SKIP, .operands = {[2] = OPERAND_WEIGHT, OPERAND_BIAS}},
+     .attributes = "axis:i epsilon:f stash_type:i", .expand = simplified_expand,
+     .operands = {[1] = OPERAND_WEIGHT}},
+    {"SkipLayerNormalization", DOMAIN_MICROSOFT, 1, .inputs = {3, 5}, SKIP,
+     .operands = {[2] = OPERAND_WEIGHT, OPERAND_BIAS, OPERAND_BIAS}},
+    {"SkipSimplifiedLayerNormalization", DOMAIN_MICROSOFT, 1, .inputs = {3, 4}, SKIP,
+     .operands = {[2] = OPERAND_WEIGHT, OPERAND_BIAS}},
     {"EmbedLayerNormalization", DOMAIN_MICROSOFT, 1, .inputs = {1, 9}, .outputs = 3, .types = TYPES_INDEX,
-     .attributes = "epsilon:f mask_index_type:i", .expand = embed_expand, .widens = true, .operands = {[2] = OPERAND_WEIGHT, OPERAND_WEIGHT, OPERAND_WEIGHT, OPERAND_WEIGHT, OPERAND_BIAS}},
+     .attributes = "epsilon:f mask_index_type:i", .expand = embed_expand, .widens = true,
+     .operands = {[2] = OPERAND_WEIGHT, OPERAND_WEIGHT, OPERAND_WEIGHT, OPERAND_WEIGHT, OPERAND_BIAS}},
     {0},
 };

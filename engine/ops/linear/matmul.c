@@ -175,9 +175,11 @@ static WeftStatus fused_lower(Lowering *l, const Node *node) {
 
 const OpDef matmul_ops[] = {
     {"MatMul", .since = 1, .inputs = {2}, .types = TYPES_NUMBER, .infer = matmul_infer, .lower = matmul_lower,
-     .grad = matmul_grad, .widens = true, .packs = INPUT_BIT(0) | INPUT_BIT(1), .operands = {OPERAND_WEIGHT, OPERAND_WEIGHT}},
+     .grad = matmul_grad, .widens = true, .packs = INPUT_BIT(0) | INPUT_BIT(1),
+     .operands = {OPERAND_WEIGHT, OPERAND_WEIGHT}},
     {"Gemm", .since = 1, .inputs = {2, 3}, .types = TYPES_NUMBER,
-     .attributes = "alpha:f beta:f broadcast:i transA:i transB:i", .expand = gemm_expand, .widens = true, .operands = {OPERAND_WEIGHT, OPERAND_WEIGHT, OPERAND_BIAS}},
+     .attributes = "alpha:f beta:f broadcast:i transA:i transB:i", .expand = gemm_expand, .widens = true,
+     .operands = {OPERAND_WEIGHT, OPERAND_WEIGHT, OPERAND_BIAS}},
     {"FusedMatMul", DOMAIN_WEFT, .inputs = {2, PRODUCT_INPUTS}, .infer = infer_stated_shape,
      .lower = fused_lower, .packs = INPUT_BIT(0) | INPUT_BIT(1)},
     {0},

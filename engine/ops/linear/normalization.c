@@ -165,7 +165,8 @@ static Value *norm_grad(Builder *b, const Node *node, Value *const dy[], int inp
 
 const OpDef normalization_ops[] = {
     /* ONNX Runtime's tools write LayerNormalization into models of older opsets than its own, 17. */
-    {"LayerNormalization", .since = 1, .inputs = {2, 3}, .outputs = 3, NORMALIZATION, .operands = {[1] = OPERAND_WEIGHT, OPERAND_BIAS}},
+    {"LayerNormalization", .since = 1, .inputs = {2, 3}, .outputs = 3, NORMALIZATION,
+     .operands = {[1] = OPERAND_WEIGHT, OPERAND_BIAS}},
     {"RMSNormalization", .since = 23, .inputs = {2}, NORMALIZATION, .operands = {[1] = OPERAND_WEIGHT}},
     {"LayerNormalizationBackward", BACKWARD},
     {"RMSNormalizationBackward", BACKWARD},

@@ -117,9 +117,17 @@ static void recurrent_expand(Builder *b, const Node *node, Value *out[]) {
     "activations:texts activation_alpha:floats activation_beta:floats clip:f direction:s hidden_size:i layout:i"
 
 const OpDef recurrent_ops[] = {
-    {"RNN", RECURRENT, .inputs = {3, 6}, .outputs = 2, .attributes = SHARED_ATTRIBUTES, .operands = {[1] = OPERAND_WEIGHT, OPERAND_WEIGHT, OPERAND_BIAS, [5] = OPERAND_STATE}},
+    {"RNN", RECURRENT, .inputs = {3, 6}, .outputs = 2, .attributes = SHARED_ATTRIBUTES,
+     .operands = {[1] = OPERAND_WEIGHT, OPERAND_WEIGHT, OPERAND_BIAS, [5] = OPERAND_STATE}},
     {"GRU", RECURRENT, .inputs = {3, 6}, .outputs = 2,
-     .attributes = SHARED_ATTRIBUTES " linear_before_reset:i", .operands = {[1] = OPERAND_WEIGHT, OPERAND_WEIGHT, OPERAND_BIAS, [5] = OPERAND_STATE}},
-    {"LSTM", RECURRENT, .inputs = {3, 8}, .outputs = 3, .attributes = SHARED_ATTRIBUTES " input_forget:i", .operands = {[1] = OPERAND_WEIGHT, OPERAND_WEIGHT, OPERAND_BIAS, [5] = OPERAND_STATE, OPERAND_STATE, OPERAND_WEIGHT}},
+     .attributes = SHARED_ATTRIBUTES " linear_before_reset:i",
+     .operands = {[1] = OPERAND_WEIGHT, OPERAND_WEIGHT, OPERAND_BIAS, [5] = OPERAND_STATE}},
+    {"LSTM", RECURRENT, .inputs = {3, 8}, .outputs = 3, .attributes = SHARED_ATTRIBUTES " input_forget:i",
+     .operands = {[1] = OPERAND_WEIGHT,
+                  OPERAND_WEIGHT,
+                  OPERAND_BIAS,
+                  [5] = OPERAND_STATE,
+                  OPERAND_STATE,
+                  OPERAND_WEIGHT}},
     {0},
 };

@@ -130,8 +130,10 @@ static void q_linear_expand(Builder *b, const Node *node, Value *out[]) {
 
 const OpDef quantize_ops[] = {
     {"QuantizeLinear", .since = 10, QUANTIZE,
-     .attributes = "axis:i block_size:i output_dtype:i precision:i saturate:i", .operands = {[1] = OPERAND_SETTING}},
-    {"DequantizeLinear", .since = 10, DEQUANTIZE, .attributes = "axis:i block_size:i output_dtype:i", .operands = {[1] = OPERAND_SETTING}},
+     .attributes = "axis:i block_size:i output_dtype:i precision:i saturate:i",
+     .operands = {[1] = OPERAND_SETTING}},
+    {"DequantizeLinear", .since = 10, DEQUANTIZE, .attributes = "axis:i block_size:i output_dtype:i",
+     .operands = {[1] = OPERAND_SETTING}},
     {"DynamicQuantizeLinear", .since = 11, .inputs = {1}, .outputs = 3, .types = TYPE_BIT(WEFT_FLOAT32),
      .expand = dynamic_quantize_expand},
     {"QuantizeLinear", DOMAIN_MICROSOFT, 1, QUANTIZE, .attributes = "axis:i"},

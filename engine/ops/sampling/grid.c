@@ -215,6 +215,7 @@ const OpDef grid_ops[] = {
      .expand = affine_grid_expand, .widens = true},
     {"DeformConv", .since = 19, .inputs = {3, 5}, .types = TYPES_FLOAT, .expand = deform_conv_expand,
      .widens = true,
-     .attributes = "dilations:ints group:i kernel_shape:ints offset_group:i pads:ints strides:ints", .operands = {[1] = OPERAND_WEIGHT, [3] = OPERAND_BIAS}},
+     .attributes = "dilations:ints group:i kernel_shape:ints offset_group:i pads:ints strides:ints",
+     .operands = {[1] = OPERAND_WEIGHT, [3] = OPERAND_BIAS}},
     {0},
 };

@@ -132,7 +132,8 @@ static void multi_head_expand(Builder *b, const Node *node, Value *out[]) {
 
 const OpDef multi_head_ops[] = {
     {"Attention", DOMAIN_MICROSOFT, 1, .inputs = {2, 7}, .outputs = 2, FLOAT_LAYER,
-     .attributes = PROJECTING " qkv_hidden_sizes:ints rotary_embedding_dim:i", .expand = attention_expand, .operands = {[1] = OPERAND_WEIGHT, OPERAND_BIAS}},
+     .attributes = PROJECTING " qkv_hidden_sizes:ints rotary_embedding_dim:i", .expand = attention_expand,
+     .operands = {[1] = OPERAND_WEIGHT, OPERAND_BIAS}},
     {"QAttention", DOMAIN_MICROSOFT, 1, .inputs = {5, 9}, .outputs = 2, .attributes = PROJECTING,
      .expand = quantized_expand, .widens = true},
     {"MultiHeadAttention", DOMAIN_MICROSOFT, 1, .inputs = {1, 10}, .outputs = 3, FLOAT_LAYER,

@@ -69,6 +69,7 @@ const OpDef rotary_ops[] = {
     {"RotaryEmbedding", .since = 23, .inputs = {3, 4}, FLOAT_LAYER, .attributes = ROTARY,
      .expand = rotary_expand, .operands = {[1] = OPERAND_SETTING, OPERAND_SETTING}},
     {"RotaryEmbedding", DOMAIN_MICROSOFT, 1, .inputs = {4}, FLOAT_LAYER,
-     .attributes = ROTARY " is_packed_batching:i scale:f", .expand = microsoft_expand, .operands = {[2] = OPERAND_SETTING, OPERAND_SETTING}},
+     .attributes = ROTARY " is_packed_batching:i scale:f", .expand = microsoft_expand,
+     .operands = {[2] = OPERAND_SETTING, OPERAND_SETTING}},
     {0},
 };

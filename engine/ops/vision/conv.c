@@ -188,7 +188,8 @@ const OpDef conv_ops[] = {
      CHANNELS_LAST(convolution_last), .operands = {[1] = OPERAND_WEIGHT, OPERAND_BIAS}},
     {"ConvTranspose", .since = 1, .inputs = {2, 3}, .types = TYPES_FLOAT,
      .attributes = CONV_ATTRIBUTES " output_padding:ints output_shape:ints", .infer = conv_infer,
-     .lower = conv_lower, .grad = conv_grad, .widens = true, CHANNELS_LAST(convolution_last), .operands = {[1] = OPERAND_WEIGHT, OPERAND_BIAS}},
+     .lower = conv_lower, .grad = conv_grad, .widens = true, CHANNELS_LAST(convolution_last),
+     .operands = {[1] = OPERAND_WEIGHT, OPERAND_BIAS}},
 
     /* Either of those, with a Convolution for its attributes. */
     {"Convolve", DOMAIN_WEFT, .inputs = {2, 3}, .infer = conv_infer, .lower = conv_lower,

@@ -1,4 +1,4 @@
-"""Trains PyTorch's exports with no special flag: check.py [NAME...]
+"""Trains PyTorch's exports with no special flag: train_exports.py [NAME...]
 
 Each must compute what its module does after the same steps, or else weft must have said why it cannot.
 The exports are made once, and kept in build/exports.
