@@ -20,6 +20,7 @@ void build_optimizer(Compilation *c);
 void differentiate(Compilation *c);
 void expand_gradients(Compilation *c);
 void pass_gradients_straight_through(Compilation *c);
+void set_quotients_apart(Compilation *c);
 void tap_watched_tensors(Compilation *c);
 
 /* distribute/ */

@@ -7,6 +7,8 @@
 const Pass passes[] = {
     {STAGE_BOUND, "attach-loss", attach_loss, PASS_REQUIRED,
      "Builds a built-in loss, while every tensor of the model is still there to choose from"},
+    {STAGE_BOUND, "quotients", set_quotients_apart, PASS_REQUIRED,
+     "In a part of a batch, the loss divides by the labels of the whole, so that parts add up"},
     {STAGE_BOUND, "tap-watched-tensors", tap_watched_tensors, PASS_REQUIRED,
      "Keeps rewrites away from a tensor whose gradient is anchored"},
     {STAGE_BOUND, "straight-through", pass_gradients_straight_through, PASS_REQUIRED,

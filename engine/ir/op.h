@@ -10,6 +10,7 @@
 typedef struct Builder Builder;
 typedef struct Lowering Lowering;
 typedef struct HostCall HostCall;
+struct AxisQuestion;
 
 #define DOMAIN_GRAPHCORE "ai.graphcore"
 #define DOMAIN_MICROSOFT "com.microsoft"
@@ -70,10 +71,8 @@ typedef struct OpDef {
 
     /* ---- Traits. Passes ask these, never an operator's name. Each may be left out, which is safe. ---- */
 
-    /* Which axes it mixes: the axis of an output along which each slice comes from the same slice of an
-     * input's `axis`, and all in the same way; or else one of ir/axes.h's other fates. Without it, every axis
-     * is mixed, unless the operator is element-wise or a view. */
-    int (*carry_axis)(const Node *node, int input, int axis, int output);
+    /* Which axes it mixes (ir/axes.h). Without it, all of them, unless it is element-wise or a view. */
+    int (*carry_axis)(const Node *node, const struct AxisQuestion *q);
 
     /* Builds the node anew on operands that have their channels last (ir/layout.h). As a rule does, it gives
      * what replaces the first output, or NULL. It is tried where an input already has them last, and
@@ -87,6 +86,7 @@ typedef struct OpDef {
 
     bool is_elementwise; /* a Step (ops/math/elementwise.h) of inputs that broadcast */
     bool only_moves;     /* each element that it gives is a copy of one that it takes, or padding */
+    bool repeats;        /* along an axis that it makes or lengthens, all that it gives is alike */
     bool reduces;        /* it combines the elements along some axes, and one element alone gives itself */
     uint32_t packs;      /* INPUT_BIT of each operand that its kernel rearranges into a layout of its own */
 

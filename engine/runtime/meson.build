@@ -9,4 +9,5 @@ engine_sources += files(
   'program.c',
   'request.c',
   'store.c',
+  'trial.c',
 )

@@ -85,11 +85,11 @@ static void return_anchor(const Flow *f, size_t index, size_t batch, size_t micr
 }
 
 /* Everything is checked before the first update. */
-static WeftStatus prepare_flow(Flow *f, const double *shares, Arena *scratch, WeftError *error) {
+static WeftStatus prepare_flow(Flow *f, double *shares, Arena *scratch, WeftError *error) {
     for (size_t i = 0; i < f->flow->n_inputs; i++)
         TRY(prepare_input(f, i, scratch, error));
     TRY(feed_inputs(f, 0, error));
-    TRY(feed_shares(f->runner, shares, error));
+    TRY(feed_part_weights(f->runner, &(PartWeights){shares}, error));
     TRY(weft_request_plan(f->runner->request, error));
     for (size_t i = 0; i < f->flow->n_anchors; i++)
         TRY(prepare_anchor(f, i, scratch, error));
@@ -116,7 +116,7 @@ WeftStatus weft_trainer_run(WeftTrainer *trainer, const WeftDataFlow *flow, Weft
     for (size_t batch = 0; batch < flow->batches; batch++)
         for (size_t micro_batch = 0; micro_batch < f.per_batch; micro_batch++) {
             TRY(feed_inputs(&f, batch * f.per_batch + micro_batch, error));
-            TRY(run_micro_batch(trainer, runner, shares, micro_batch, f.per_batch, error));
+            TRY(run_micro_batch(trainer, runner, &(PartWeights){shares}, micro_batch, f.per_batch, error));
             for (size_t i = 0; i < flow->n_anchors; i++)
                 return_anchor(&f, i, batch, micro_batch);
         }

@@ -1,1 +1,10 @@
-engine_sources += files('batch.c', 'checkpoint.c', 'data_flow.c', 'trainer.c')
+engine_sources += files(
+  'checkpoint.c',
+  'data_flow.c',
+  'parts.c',
+  'sample_axes.c',
+  'score.c',
+  'step.c',
+  'survey.c',
+  'trainer.c',
+)

@@ -61,12 +61,18 @@ WeftStatus trainer_runner(WeftTrainer *trainer, RunnerKind kind, const Runner **
     options.pool = first->pool;
     if (has_optimizer(&options))
         options.train.variables = first->variables;
-    if (kind == RUNNER_SCORING) {
-        options.train.is_scoring = true;
-        options.inspect = (InspectOptions){0};
-    } else {
+    if (kind == RUNNER_ACCUMULATING) {
         options.train.optimizer.accumulation = 2;
+    } else {
+        options.train.is_scoring = true;
+        options.train.only_counts = kind == RUNNER_COUNTING;
+        options.train.scores_terms =
+            kind == RUNNER_SCORING && trainer->survey.n_divisors && !*trainer->survey.report.mixing;
+        options.inspect = (InspectOptions){0};
     }
+    if (kind == RUNNER_COUNTING) /* it reads no weight, and so has nothing to spill */
+        options.memory_use = (MemoryOptions){.phases = options.memory_use.phases,
+                                             .virtual_graphs = options.memory_use.virtual_graphs};
     return start_runner(&trainer->runners[kind], first->model, &options, error);
 }
 
@@ -127,15 +133,16 @@ WeftStatus feed_replicas(const Runner *runner, const char *name, WeftType type, 
     return weft_request_set_input(runner->request, name, &tensor, error);
 }
 
-WeftStatus feed_shares(const Runner *runner, const double *shares, WeftError *error) {
-    EACH (port, runner->program->inputs)
-        if (same_text(port->name, WEFT_SHARE_INPUT))
-            return feed_replicas(runner, WEFT_SHARE_INPUT, WEFT_FLOAT64, SCALAR_SHAPE, shares, error);
-    return WEFT_OK;
+WeftStatus feed_part_weights(const Runner *runner, const PartWeights *weights, WeftError *error) {
+    if (!map_get(&runner->program->input_by_name, WEFT_SHARE_INPUT))
+        return WEFT_OK;
+    TRY(feed_replicas(runner, WEFT_SHARE_INPUT, WEFT_FLOAT64, SCALAR_SHAPE, weights->shares, error));
+    return feed_replicas(runner, WEFT_DIVISORS_INPUT, WEFT_FLOAT64, SHAPE(weights->n_divisors),
+                         weights->divisors, error);
 }
 
-WeftStatus run_micro_batch(WeftTrainer *trainer, const Runner *runner, const double *shares, size_t index,
-                           size_t count, WeftError *error) {
+WeftStatus run_micro_batch(WeftTrainer *trainer, const Runner *runner, const PartWeights *weights,
+                           size_t index, size_t count, WeftError *error) {
     const WeftProgram *program = runner->program;
     *request_position(runner->request) = (RunPosition){
         .step = trainer->steps,
@@ -143,7 +150,7 @@ WeftStatus run_micro_batch(WeftTrainer *trainer, const Runner *runner, const dou
         .part_stride = 1,
         .skips_update = index + 1 < count,
     };
-    TRY(feed_shares(runner, shares, error));
+    TRY(feed_part_weights(runner, weights, error));
     TRY(weft_request_run(runner->request, error));
     trainer->steps += index + 1 == count;
     return WEFT_OK;

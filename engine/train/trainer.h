@@ -1,14 +1,16 @@
-/* A trainer is up to three programs over one set of variables. */
+/* A trainer is up to four programs over one set of variables. */
 #pragma once
 
 #include "compile/training.h"
 #include "runtime/request.h"
+#include "train/survey.h"
 #include <stdio.h>
 
 typedef enum {
     RUNNER_MAIN,
     RUNNER_ACCUMULATING, /* for a batch that the replicas cannot share out in one run, if the main one must */
     RUNNER_SCORING,
+    RUNNER_COUNTING, /* what the loss divides by, before a batch is cut */
     N_RUNNERS,
 } RunnerKind;
 
@@ -21,6 +23,8 @@ struct WeftTrainer {
     Runner runners[N_RUNNERS]; /* all but the first are compiled when they are first needed */
     WeftOptions options;       /* as they were given */
     uint64_t steps;
+    Survey survey;          /* see trainer_survey() */
+    bool is_surveyed;
     Hash model_fingerprint; /* zero until a checkpoint needs it */
 };
 
@@ -33,12 +37,18 @@ WeftStatus trainer_set_micro_batches(WeftTrainer *trainer, unsigned count, WeftE
 WeftStatus feed_replicas(const Runner *runner, const char *name, WeftType type, Shape shape, const void *data,
                          WeftError *error);
 
-/* Runs micro batch `index` of `count`, weighed by a share for each replica; the last one makes the update. */
-WeftStatus run_micro_batch(WeftTrainer *trainer, const Runner *runner, const double *shares, size_t index,
-                           size_t count, WeftError *error);
+/* How the parts of one micro batch count. Each list is by replica. */
+typedef struct {
+    double *shares, *divisors;
+    size_t n_divisors; /* for each; with 0, the loss divides by the part's own counts */
+} PartWeights;
+
+/* Runs micro batch `index` of `count`; the last one makes the update. */
+WeftStatus run_micro_batch(WeftTrainer *trainer, const Runner *runner, const PartWeights *weights,
+                           size_t index, size_t count, WeftError *error);
 
 /* Does nothing for a program that weighs no parts. */
-WeftStatus feed_shares(const Runner *runner, const double *shares, WeftError *error);
+WeftStatus feed_part_weights(const Runner *runner, const PartWeights *weights, WeftError *error);
 
 /* weft_trainer_load_checkpoint() on a stream that can seek. */
 WeftStatus checkpoint_read(WeftTrainer *trainer, FILE *stream, const char *job, WeftError *error);

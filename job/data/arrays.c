@@ -61,7 +61,8 @@ static WeftStatus add_columns(Arrays *arrays, const WeftProgram *program, WeftEr
             TRY(add_column(arrays, source, error));
         else if (target && same_text(name, target))
             return error_set(error, WEFT_INVALID, "the loss needs a target: give a FILE, or FILE.npz:KEY");
-        else if (!source->port->has_default && !same_text(name, WEFT_SHARE_INPUT))
+        else if (!source->port->has_default && !same_text(name, WEFT_SHARE_INPUT) &&
+                 !same_text(name, WEFT_DIVISORS_INPUT))
             return error_set(error, WEFT_INVALID, "no data is given for the input '%s', which is %s",
                              name_label(name).text, port_label(source->port).text);
     }

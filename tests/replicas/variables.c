@@ -53,7 +53,9 @@ TEST_EACH(each_group_trains_its_own_value, eights) {
         weft_options_set_sharding(options, &(WeftSharding){shards, shards, 2});
         Trainers trainers = trainers_new(
             eights[row],
-            "input x f32[n,1]; weight w f32[2,3] = 1 2 3 4 5 6; y = Mul(x, w); loss = ReduceSum(y)", options);
+            "input x f32[n,1]; weight w f32[2,3] = 1 2 3 4 5 6; y = Mul(x, w); weight across i64[1] = 1;"
+            "each = ReduceSum(y, across); loss = ReduceMean(each)",
+            options);
         trainers_step(&trainers, text_tensor("f32[8,1] = 1 10 1 10 1 10 1 10"));
         trainers_step(&trainers, text_tensor("f32[8,1] = 0"));
         WeftTensor got = trainers_read(&trainers, "w", SHAPE(2, 3));

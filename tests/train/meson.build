@@ -11,6 +11,7 @@ test(
     'losses.c',
     'optimizers.c',
     'patterns.c',
+    'samples.c',
     'special_gradients.c',
     'trainer.c',
     'updates.c',

@@ -13,5 +13,6 @@ engine_sources += files(
   'options.c',
   'prediction.c',
   'prepare.c',
+  'quotients.c',
   'straight_through.c',
 )

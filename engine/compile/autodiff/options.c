@@ -76,3 +76,13 @@ void weft_options_add_clipping(WeftOptions *options, const char *const *weights,
             group.weights[group.count] = options_text(options, weights[group.count]);
     OPTIONS_PUSH(options, &options->train.clipping, group);
 }
+
+void weft_options_set_sample_axis(WeftOptions *options, const char *input, int axis) {
+    if (axis < WEFT_NO_SAMPLE_AXIS || axis >= MAX_RANK) {
+        options_fail(options, WEFT_INVALID, "samples cannot lie along axis %d", axis);
+        return;
+    }
+    const char *copy = options_text(options, input);
+    if (copy)
+        OPTIONS_PUSH(options, &options->train.sample_axes, (SampleAxis){copy, axis});
+}

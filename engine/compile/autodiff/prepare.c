@@ -1,4 +1,5 @@
 /* Shapes a program for training: its mode, inputs, results and variables. */
+#include "compile/autodiff/quotients.h"
 #include "compile/training.h"
 
 WeftStatus declare_stored(WeftProgram *program, const char *name, const Stored *stored, Variable **out,
@@ -16,8 +17,8 @@ WeftStatus keep_unfolded(WeftProgram *program, const char *name, WeftError *erro
 
 static void free_declared_batch(WeftProgram *program) {
     EACH (port, program->inputs)
-        if (!port->has_default && port->shape.rank > 0 && port->shape.dims[0] > 0)
-            port->shape.dims[0] = -1;
+        if (declared_samples(&program->options.train, port))
+            port->shape.dims[sample_axis_of(&program->options.train, port->name)] = -1;
 }
 
 /* An initializer that the model itself overwrites keeps its new contents, with or without a loss. */
@@ -72,6 +73,12 @@ static WeftStatus choose_results(WeftProgram *program, WeftError *error) {
     const TrainOptions *options = &program->options.train;
     if (options->is_scoring || has_optimizer(&program->options))
         program->results.count = 0;
+    if (options->scores_terms || options->only_counts)
+        TRY(program_add_result(program, QUOTIENT_COUNTS, error));
+    if (options->only_counts)
+        return WEFT_OK;
+    if (options->scores_terms)
+        TRY(program_add_result(program, QUOTIENT_TERMS, error));
     TRY(program_add_result(program, program->train->loss, error));
     if (options->is_scoring) {
         TRY(program_add_result(program, SCORED_LABELS, error));
@@ -88,11 +95,14 @@ static WeftStatus choose_results(WeftProgram *program, WeftError *error) {
     return WEFT_OK;
 }
 
-static bool add_share_input(WeftProgram *program) {
+static bool add_part_inputs(WeftProgram *program) {
     const WeftOptions *options = &program->options;
     bool is_cut = micro_batches(options) > 1 || program->global_replicas > 1;
-    return !(options->train.is_in_trainer && has_optimizer(options) && is_cut) ||
-           ARRAY_PUSH(&program->arena, &program->inputs, (WeftPort){WEFT_SHARE_INPUT, WEFT_FLOAT64});
+    if (!options->train.is_in_trainer || !has_optimizer(options) || !is_cut)
+        return true;
+    return ARRAY_PUSH(&program->arena, &program->inputs, (WeftPort){WEFT_SHARE_INPUT, WEFT_FLOAT64}) &&
+           ARRAY_PUSH(&program->arena, &program->inputs,
+                      (WeftPort){WEFT_DIVISORS_INPUT, WEFT_FLOAT64, {1, {-1}}});
 }
 
 static WeftStatus refuse_without_optimizer(const TrainOptions *options, WeftError *error) {
@@ -144,5 +154,5 @@ WeftStatus train_prepare(WeftProgram *program, WeftError *error) {
     if (has_optimizer(&program->options))
         TRY(prepare_optimizer(program, error));
     TRY(choose_results(program, error));
-    return add_share_input(program) ? WEFT_OK : arena_error(&program->arena, error);
+    return add_part_inputs(program) ? WEFT_OK : arena_error(&program->arena, error);
 }

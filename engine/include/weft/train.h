@@ -52,10 +52,6 @@ WEFT_API void weft_options_untie(WeftOptions *options, const char *glob);
  * for inference. With true, they do as the model says. */
 WEFT_API void weft_options_keep_modes(WeftOptions *options, bool keep);
 
-/* Lets the first axis of every input have any length, whatever the model declares. That is right only for a
- * graph that does not rely on the declared length. */
-WEFT_API void weft_options_free_batch(WeftOptions *options, bool free_batch);
-
 typedef enum {
     WEFT_WEIGHT_TRAINED,
     WEFT_WEIGHT_FROZEN,
@@ -92,6 +88,43 @@ WEFT_API const char *weft_program_export_note(const WeftProgram *program, size_t
 
 /* Whether training would move the model's matrices. If not, it fails and says why. */
 WEFT_API WEFT_NODISCARD WeftStatus weft_program_check_weights(const WeftProgram *program, WeftError *error);
+
+/* ---- Samples ---- */
+
+typedef struct {
+    const char *name;
+    WeftTensor tensor;
+} WeftFeed;
+
+enum { WEFT_NO_SAMPLE_AXIS = -1 }; /* one value serves all samples, as a rate or a flag does */
+
+/* Which axis of an input counts samples. By default it is the first. */
+WEFT_API void weft_options_set_sample_axis(WeftOptions *options, const char *input, int axis);
+
+/* Lets those axes have any length, whatever the model declares. That is right only for a graph that does not
+ * rely on the declared length: see `takes_any_batch`. */
+WEFT_API void weft_options_free_batch(WeftOptions *options, bool free_batch);
+
+/* What a program does with its samples: in its loss if it has one, and otherwise in its outputs. */
+typedef struct {
+    size_t count;          /* of the data */
+    size_t declared_batch; /* 0 if the model leaves it free */
+    bool takes_any_batch;  /* it is free, or weft_options_free_batch() changes no sample's result */
+
+    /* Both are empty unless cutting a batch would change the result. */
+    char mixing[300];      /* a clause that names the node, such as "node 's' (Softmax) mixes the samples" */
+    char normalizing[300]; /* the same for a batch normalisation in training mode */
+} WeftSampleReport;
+
+/* Finds where the samples lie in whole arrays for the program's inputs, by following each axis that could be
+ * theirs through the graph. `data` needs shapes, and contents only where those decide shapes or branches.
+ * Data whose rows cannot be taken apart, such as a graph's nodes with its edges, is one sample.
+ * `input_axes` gets an axis for each of `data`, and `output_axes`, if given, one for each output: there,
+ * WEFT_NO_SAMPLE_AXIS also stands for an output whose samples cannot be told apart. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_program_find_samples(const WeftProgram *program,
+                                                             const WeftFeed data[], size_t n_data,
+                                                             int input_axes[], int output_axes[],
+                                                             WeftSampleReport *report, WeftError *error);
 
 /* ---- Optimizers ---- */
 
@@ -178,8 +211,10 @@ WEFT_API WEFT_NODISCARD WeftStatus weft_trainer_new(const WeftModel *model, cons
                                                     WeftTrainer **out, WeftError *error);
 WEFT_API void weft_trainer_free(WeftTrainer *trainer);
 
-/* An input of a trainer's program, which the trainer feeds: how much a part of the batch counts. */
+/* Inputs of a trainer's program, which the trainer feeds: how much a part of the batch counts, and what the
+ * loss divides by where that is counted over the whole batch. */
 #define WEFT_SHARE_INPUT "Loss___share"
+#define WEFT_DIVISORS_INPUT "Loss___divisors"
 
 /* Both belong to the trainer. The request holds the plan and the anchors of the last micro batch. */
 WEFT_API WeftProgram *weft_trainer_program(const WeftTrainer *trainer);
@@ -195,12 +230,7 @@ WEFT_API size_t weft_trainer_state_bytes(const WeftTrainer *trainer);
 WEFT_API WEFT_NODISCARD WeftStatus weft_trainer_set_hyper(WeftTrainer *trainer, const char *weight,
                                                           WeftHyper hyper, double value, WeftError *error);
 
-typedef struct {
-    const char *name;
-    WeftTensor tensor;
-} WeftFeed;
-
-/* Inputs whose first axis counts samples. They hold this process's share of the batch. */
+/* Along their sample axes, the inputs hold this process's share of the batch. */
 typedef struct {
     const WeftFeed *feeds;
     size_t n_feeds;
@@ -222,12 +252,13 @@ WEFT_API WEFT_NODISCARD WeftStatus weft_trainer_plan(WeftTrainer *trainer, const
 WEFT_API unsigned weft_trainer_micro_batches(const WeftTrainer *trainer);
 
 /* One update. The batch is cut over processes, replicas and micro batches, which are weighed so that the
- * gradient and `*loss` (from before the update) are means over the whole batch, however it falls.
+ * gradient and `*loss` (from before the update) are those of the whole batch, however it falls. A cut that
+ * would change them is refused, unless that is only through batch normalisation.
  * It needs WEFT_SUM. A failure in mid-run may leave some weights updated. */
 WEFT_API WEFT_NODISCARD WeftStatus weft_trainer_step(WeftTrainer *trainer, const WeftBatch *batch,
                                                      double *loss, WeftError *error);
 
-/* Sums over batches. Start from zeros; the mean loss is loss / weight. */
+/* Sums over batches. Start from zeros; the loss of all their samples together is loss / weight. */
 typedef struct {
     double loss, weight;
     uint64_t labelled, correct; /* both 0 unless the loss is a cross-entropy, built in or the model's own */
@@ -235,6 +266,8 @@ typedef struct {
     /* If set, it hears of each label in this process. */
     void (*observe)(void *context, int64_t label, int64_t predicted);
     void *context;
+
+    double running_sums[18]; /* the trainer's own */
 } WeftScore;
 
 /* Adds a batch to `score`, with the shares of all processes. Dropout and batch normalisation run in inference

@@ -28,6 +28,11 @@ typedef struct {
 } PatternSet;
 
 typedef struct {
+    const char *input;
+    int axis;
+} SampleAxis;
+
+typedef struct {
     const char *loss, *prediction;
     int64_t ignore_index;
     bool has_ignore_index;
@@ -40,6 +45,7 @@ typedef struct {
     ARRAY(WeightTie) ties;
     bool keeps_modes;
     bool frees_batch;
+    ARRAY(SampleAxis) sample_axes;
     PatternSet patterns;
 
     /* Set by a trainer for its own programs. */
@@ -47,5 +53,21 @@ typedef struct {
     ARRAY(const char *)
     listed;               /* by a checkpoint: these stored tensors are the parameters, each as it stands */
     bool is_scoring;      /* the forward pass alone, in inference mode */
+    bool scores_terms;    /* with the loss's quotients apart, so that batches add up */
+    bool only_counts;     /* of that, only what the quotients divide by */
     Variables *variables; /* of the program that came first */
 } TrainOptions;
+
+/* The axis of an input that counts samples, or WEFT_NO_SAMPLE_AXIS. */
+static inline int sample_axis_of(const TrainOptions *options, const char *input) {
+    for (size_t i = options->sample_axes.count; i-- > 0;)
+        if (same_text(options->sample_axes.items[i].input, input))
+            return options->sample_axes.items[i].axis;
+    return 0;
+}
+
+/* How many samples the model declares an input to have; 0 if any number will do, or it has none. */
+static inline int64_t declared_samples(const TrainOptions *options, const WeftPort *port) {
+    int axis = port->has_default ? WEFT_NO_SAMPLE_AXIS : sample_axis_of(options, port->name);
+    return axis >= 0 && axis < port->shape.rank ? MAX(port->shape.dims[axis], 0) : 0;
+}

@@ -1,5 +1,6 @@
 /* NarrowProduct(x, words, scales, zeros?). Decoding a token reads every weight once, so its time goes with
  * the bytes of the weights, and 4-bit ones are best left as they are. */
+#include "ir/axes.h"
 #include "ir/lowering/lower.h"
 #include "kernels/linear/narrow.h"
 #include "ops/contrib/blockwise.h"
@@ -85,6 +86,7 @@ static WeftStatus narrow_lower(Lowering *l, const Node *node) {
 
 const OpDef narrow_product_ops[] = {
     {"NarrowProduct", DOMAIN_WEFT, 1, .inputs = {3, 4}, .types = TYPE_BIT(WEFT_FLOAT32),
-     .attributes = "columns:i bits:i", .infer = narrow_infer, .lower = narrow_lower},
+     .attributes = "columns:i bits:i", .infer = narrow_infer, .lower = narrow_lower,
+     .carry_axis = carry_leading_axes},
     {0},
 };

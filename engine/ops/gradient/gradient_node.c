@@ -1,4 +1,5 @@
 #include "ops/gradient/gradient_node.h"
+#include "ir/axes.h"
 #include "ir/formulas.h"
 #include "ir/lowering/lower.h"
 
@@ -90,7 +91,7 @@ const OpDef gradient_ops[] = {
 
     /* Keeps a tensor whose gradient is wanted out of reach of rewrites, until it has been differentiated. */
     {"GradientTap", DOMAIN_WEFT, .inputs = {1}, .attributes = "tensor:s", .infer = infer_like_input,
-     .lower = lower_as_view, .grad = passed_on_grad, .varies = true},
+     .lower = lower_as_view, .grad = passed_on_grad, .varies = true, .carry_axis = carry_any_axis},
 
     /* (value, carrier): the first, with the gradient of the second. It goes once gradients are expanded. */
     {"StraightThrough", DOMAIN_WEFT, .inputs = {2}, .infer = infer_like_input, .lower = lower_as_view,

@@ -1,4 +1,5 @@
 /* MatMul, Gemm, and the FusedMatMul that passes make of them. */
+#include "ir/axes.h"
 #include "ir/formulas.h"
 #include "ir/numbers.h"
 #include "ops/linear/linear.h"
@@ -173,10 +174,19 @@ static WeftStatus fused_lower(Lowering *l, const Node *node) {
     return emit_product(l, attr_bytes(node, "product"));
 }
 
+static int matmul_axis(const Node *node, const AxisQuestion *q) {
+    int rank = node->in[q->input]->shape.rank, summed = rank - 1 - (q->input == 1 && rank > 1);
+    if (q->axis == summed)
+        return AXIS_MIXED;
+    if (node->in[!q->input]->shape.rank == 1) /* the output lacks the summed axis */
+        return q->axis - (q->axis > summed);
+    return carry_broadcast(node, q);
+}
+
 const OpDef matmul_ops[] = {
     {"MatMul", .since = 1, .inputs = {2}, .types = TYPES_NUMBER, .infer = matmul_infer, .lower = matmul_lower,
      .grad = matmul_grad, .widens = true, .packs = INPUT_BIT(0) | INPUT_BIT(1),
-     .operands = {OPERAND_WEIGHT, OPERAND_WEIGHT}},
+     .operands = {OPERAND_WEIGHT, OPERAND_WEIGHT}, .carry_axis = matmul_axis},
     {"Gemm", .since = 1, .inputs = {2, 3}, .types = TYPES_NUMBER,
      .attributes = "alpha:f beta:f broadcast:i transA:i transB:i", .expand = gemm_expand, .widens = true,
      .operands = {OPERAND_WEIGHT, OPERAND_WEIGHT, OPERAND_BIAS}},

@@ -1,5 +1,6 @@
 /* LayerNormalization and RMSNormalization. As primitives they have one output, and a scale and a bias with
  * one element for each normalized position; anything else is expanded to that. */
+#include "ir/axes.h"
 #include "ir/lowering/lower.h"
 #include "ir/widening.h"
 #include "kernels/linear/rows.h"
@@ -156,6 +157,11 @@ static Value *norm_grad(Builder *b, const Node *node, Value *const dy[], int inp
     return op_reshape(b, op_reduce(b, "ReduceSum", out[input], INTS(0), false), node->in[input]->shape);
 }
 
+static int normalization_axis(const Node *node, const AxisQuestion *q) {
+    int axis = q->axis + node->in[0]->shape.rank - node->in[q->input]->shape.rank;
+    return axis < normalized_axis(node) ? axis : AXIS_MIXED;
+}
+
 #define NORMALIZATION                                                                                        \
     .types = TYPES_FLOAT, .attributes = "axis:i epsilon:f stash_type:i", .expand = norm_expand,              \
     .infer = infer_like_input, .lower = norm_lower, .grad = norm_grad
@@ -166,8 +172,8 @@ static Value *norm_grad(Builder *b, const Node *node, Value *const dy[], int inp
 const OpDef normalization_ops[] = {
     /* ONNX Runtime's tools write LayerNormalization into models of older opsets than its own, 17. */
     {"LayerNormalization", .since = 1, .inputs = {2, 3}, .outputs = 3, NORMALIZATION,
-     .operands = {[1] = OPERAND_WEIGHT, OPERAND_BIAS}},
-    {"RMSNormalization", .since = 23, .inputs = {2}, NORMALIZATION, .operands = {[1] = OPERAND_WEIGHT}},
+     .operands = {[1] = OPERAND_WEIGHT, OPERAND_BIAS}, .carry_axis = normalization_axis},
+    {"RMSNormalization", .since = 23, .inputs = {2}, NORMALIZATION, .operands = {[1] = OPERAND_WEIGHT}, .carry_axis = normalization_axis},
     {"LayerNormalizationBackward", BACKWARD},
     {"RMSNormalizationBackward", BACKWARD},
     {0},

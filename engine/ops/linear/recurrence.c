@@ -2,6 +2,7 @@
  * directions run side by side. A single large recurrence is instead a task for each step, cut by hidden
  * units. */
 #include "ops/linear/recurrence.h"
+#include "ir/axes.h"
 #include "ir/formulas.h"
 #include "ir/lowering/operands.h"
 #include "ops/linear/linear.h"
@@ -384,10 +385,18 @@ static Value *recurrence_grad(Builder *b, const Node *node, Value *const dy[], i
     }
 }
 
+/* Sequences are on axis 1 of all that has them, but for their lengths. */
+static int recurrence_axis(const Node *node, const AxisQuestion *q) {
+    bool has_sequences = q->input == RECURRENCE_INPUT || node->in[q->input]->shape.rank == 3;
+    if (q->input == RECURRENCE_LENGTHS)
+        return 1;
+    return q->input != RECURRENCE_R && has_sequences && q->axis == 1 ? 1 : AXIS_MIXED;
+}
+
 const OpDef recurrence_ops[] = {
     {"Recurrence", DOMAIN_WEFT, .inputs = {3, RECURRENCE_INPUTS}, .outputs = RECURRENCE_OUTPUTS,
      .infer = forward_infer, .lower = forward_lower, .grad = recurrence_grad,
-     .packs = INPUT_BIT(RECURRENCE_R)},
+     .packs = INPUT_BIT(RECURRENCE_R), .carry_axis = recurrence_axis},
     {"RecurrenceBackward", DOMAIN_WEFT, .inputs = {5, BACK_INPUTS}, .outputs = BACK_OUTPUTS,
      .infer = backward_infer, .lower = backward_lower},
     {0},

@@ -1,5 +1,6 @@
 /* Softmax and LogSoftmax. */
 #include "ops/linear/softmax.h"
+#include "ir/axes.h"
 #include "ir/formulas.h"
 #include "ir/lowering/lower.h"
 #include "ir/numbers.h"
@@ -137,6 +138,10 @@ static Value *softmax_grad(Builder *b, const Node *node, Value *const dy[], int 
     return op_mul(b, y, op_sub(b, dy[0], op_reduce(b, "ReduceSum", op_mul(b, y, dy[0]), INTS(axis), true)));
 }
 
+static int softmax_carry(const Node *node, const AxisQuestion *q) {
+    return carry_all_but(q, softmax_axis(node));
+}
+
 #define SOFTMAX                                                                                              \
     .since = 1, .inputs = {1}, .types = TYPES_FLOAT, .attributes = "axis:i", .expand = softmax_expand,       \
     .infer = softmax_infer, .lower = softmax_lower, .grad = softmax_grad, .widens = true
@@ -144,8 +149,8 @@ static Value *softmax_grad(Builder *b, const Node *node, Value *const dy[], int 
     DOMAIN_WEFT, .inputs = {2}, .infer = infer_like_input, .lower = backward_lower, .widens = true
 
 const OpDef softmax_ops[] = {
-    {"Softmax", SOFTMAX},
-    {"LogSoftmax", SOFTMAX},
+    {"Softmax", SOFTMAX, .carry_axis = softmax_carry},
+    {"LogSoftmax", SOFTMAX, .carry_axis = softmax_carry},
     {"SoftmaxBackward", BACKWARD},
     {"LogSoftmaxBackward", BACKWARD},
     {0},

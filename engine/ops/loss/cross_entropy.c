@@ -1,6 +1,7 @@
 /* Softmax and negative log-likelihood as one operator. It keeps one number for each row, the logarithm of the
  * softmax's denominator, and its gradient takes the logits' own bytes:
  * a large vocabulary is held only once. */
+#include "ir/axes.h"
 #include "ir/numbers.h"
 #include "kernels/training.h"
 #include "ops/loss/losses.h"
@@ -101,10 +102,14 @@ static Value *cross_entropy_grad(Builder *b, const Node *node, Value *const dy[]
                  node->attrs);
 }
 
+static int cross_entropy_axis(const Node *node, const AxisQuestion *q) {
+    return q->input == 1 ? q->axis : carry_leading_axes(node, q);
+}
+
 const OpDef cross_entropy_ops[] = {
     {"CrossEntropy", DOMAIN_WEFT, .inputs = {2}, .outputs = 2, .types = TYPES_FLOAT,
      .attributes = "ignoreIndex:i", .infer = cross_entropy_infer, .lower = cross_entropy_lower,
-     .grad = cross_entropy_grad, .widens = true},
+     .grad = cross_entropy_grad, .widens = true, .carry_axis = cross_entropy_axis},
     {"CrossEntropyBackward", DOMAIN_WEFT, .inputs = {4}, .attributes = "ignoreIndex:i",
      .infer = infer_like_input, .lower = cross_entropy_lower},
     {0},

@@ -1,5 +1,6 @@
 /* Connectionist temporal classification: -log of the probability, summed over every alignment, that T frames
  * spell the target. One tile runs the forward and backward recursions of one sample, in logarithms. */
+#include "ir/axes.h"
 #include "ir/numbers.h"
 #include "ops/loss/losses.h"
 #include <inttypes.h>
@@ -162,12 +163,18 @@ static void ctc_expand(Builder *b, const Node *node, Value *out[]) {
         out[i] = type ? build(b, "Cast", INPUTS(each[i]), ATTRS(int_attr("to", type))) : each[i];
 }
 
+/* Sequences are on axis 1 of the scores and of their gradient, and elsewhere on axis 0. */
+static int alignments_axis(const Node *node, const AxisQuestion *q) {
+    return q->axis == (q->input == 0) ? q->output : AXIS_MIXED;
+}
+
 const OpDef ctc_ops[] = {
     /* enableReducedClassesInLabel only picks an algorithm. */
     {"Ctc", DOMAIN_GRAPHCORE, .since = 1, .inputs = {4}, .outputs = 2, .types = TYPES_FLOAT,
      .attributes = "reduction:s blank:i outDataType:i zeroInfinity:i enableReducedClassesInLabel:i",
      .expand = ctc_expand},
     {"CtcAlignments", DOMAIN_WEFT, .inputs = {4}, .outputs = 2, .attributes = "blank:i zeroInfinity:i",
-     .infer = alignments_infer, .lower = alignments_lower, .grad = alignments_grad},
+     .infer = alignments_infer, .lower = alignments_lower, .grad = alignments_grad,
+     .carry_axis = alignments_axis},
     {0},
 };

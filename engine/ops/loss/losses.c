@@ -1,5 +1,6 @@
 /* The losses that are written in terms of others. */
 #include "ops/loss/losses.h"
+#include "ir/axes.h"
 #include "ir/numbers.h"
 #include "ir/widening.h"
 #include <inttypes.h>
@@ -144,6 +145,11 @@ static Value *l1_grad(Builder *b, const Node *node, Value *const dy[], int input
     return op_mul(b, op_unary(b, "Sign", x), op_cast(b, slope, x->type));
 }
 
+static int l1_axis(const Node *node, const AxisQuestion *q) {
+    LossReduction reduction = loss_reduction(&(Builder){0}, node); /* `infer` has checked it */
+    return reduction == REDUCTION_NONE ? q->axis : reduction == REDUCTION_SUM ? AXIS_SUMMED : AXIS_AVERAGED;
+}
+
 const OpDef loss_ops[] = {
     {"SoftmaxCrossEntropyLoss", .since = 12, .inputs = {2, 3}, .outputs = 2, .types = TYPES_FLOAT,
      .attributes = "reduction:s ignore_index:i", .expand = softmax_loss_expand,
@@ -155,6 +161,6 @@ const OpDef loss_ops[] = {
      .attributes = "reduction:s", .expand = identity_loss_expand},
     {"L1", DOMAIN_GRAPHCORE, .since = 1, .inputs = {1}, .types = TYPES_FLOAT,
      .attributes = "lambda:f reduction:s", .infer = l1_infer, .grad = l1_grad, .expand = l1_expand,
-     .spell_out = spell_out_reduction},
+     .spell_out = spell_out_reduction, .carry_axis = l1_axis},
     {0},
 };

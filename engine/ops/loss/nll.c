@@ -1,4 +1,5 @@
 /* Nll: the negative log-likelihood of labels, given probabilities or their logarithms. */
+#include "ir/axes.h"
 #include "ir/numbers.h"
 #include "ops/loss/losses.h"
 #include <math.h>
@@ -80,11 +81,21 @@ static Value *nll_grad(Builder *b, const Node *node, Value *const dy[], int inpu
     return build(b, "NllBackward", INPUTS(node->in[0], node->in[1], dy[0]), node->attrs);
 }
 
+static int nll_axis(const Node *node, const AxisQuestion *q) {
+    const Nll *nll = node->params;
+    int axis = q->input == 1 ? q->axis : carry_leading_axes(node, q);
+    if (axis == AXIS_MIXED || nll->reduction == REDUCTION_NONE)
+        return axis;
+    if (nll->reduction == REDUCTION_SUM)
+        return AXIS_SUMMED;
+    return has_attr(node, "ignoreIndex") ? AXIS_MIXED : AXIS_AVERAGED; /* it would count its labels itself */
+}
+
 #define NLL_ATTRIBUTES "reduction:s ignoreIndex:i inputIsLogProbability:i"
 
 const OpDef nll_ops[] = {
     {"Nll", DOMAIN_GRAPHCORE, .since = 1, .inputs = {2}, .types = TYPES_FLOAT, .attributes = NLL_ATTRIBUTES,
-     .infer = nll_infer, .lower = nll_lower, .grad = nll_grad},
+     .infer = nll_infer, .lower = nll_lower, .grad = nll_grad, .carry_axis = nll_axis},
     {"NllBackward", DOMAIN_WEFT, .inputs = {3}, .attributes = NLL_ATTRIBUTES, .infer = nll_infer,
      .lower = nll_lower},
     {0},

@@ -1,4 +1,5 @@
 /* Changes of type. */
+#include "ir/axes.h"
 #include "ir/lowering/host.h"
 #include "ops/math/elementwise.h"
 #include <inttypes.h>
@@ -152,6 +153,7 @@ const OpDef cast_ops[] = {
     {"CastLike", .since = 15, .inputs = {2}, .types = TYPES_CASTABLE, .attributes = "saturate:i round_mode:s",
      .expand = cast_like_expand, .host = cast_strings, .no_grad = INPUT_BIT(1)},
     {"BitCast", .since = 26, .inputs = {1}, .types = TYPES_PLAIN, .attributes = "to:i",
-     .expand = bit_cast_expand, .infer = bit_cast_infer, .lower = lower_as_view, .no_grad = INPUT_BIT(0)},
+     .expand = bit_cast_expand, .infer = bit_cast_infer, .lower = lower_as_view, .no_grad = INPUT_BIT(0),
+     .carry_axis = carry_any_axis},
     {0},
 };

@@ -1,4 +1,5 @@
 /* Det, and the matrix of cofactors that is its gradient. */
+#include "ir/axes.h"
 #include "ops/math/elementwise.h"
 #include <math.h>
 
@@ -81,8 +82,13 @@ static Value *det_grad(Builder *b, const Node *node, Value *const dy[], int inpu
     return op_mul(b, aligned_at(b, dy[0], 0, node->in[0]->shape.rank), op_unary(b, "Cofactors", node->in[0]));
 }
 
+static int det_axis(const Node *node, const AxisQuestion *q) {
+    return q->axis < node->out[0]->shape.rank ? q->axis : AXIS_MIXED;
+}
+
 const OpDef determinant_ops[] = {
-    {"Det", .since = 11, ONE_FLOAT, .infer = det_infer, .lower = determinant_lower, .grad = det_grad},
+    {"Det", .since = 11, ONE_FLOAT, .infer = det_infer, .lower = determinant_lower, .grad = det_grad,
+     .carry_axis = det_axis},
     {"Cofactors", DOMAIN_WEFT, 1, ONE_FLOAT, .infer = infer_like_input, .lower = determinant_lower},
     {0},
 };

@@ -55,6 +55,11 @@ void infer_step(Builder *b, Node *node, Step step);
  * Returns the new count. */
 int append_steps(const Node *node, const int operands[], Step steps[], int count);
 
+/* FN_COUNT for any other node, or none. */
+static inline Function function_of(const Node *node) {
+    return node && node->op->is_elementwise ? ((const Step *)node->params)->function : FN_COUNT;
+}
+
 static inline int count_steps(const Node *node) {
     return function_arity(((const Step *)node->params)->function) == 2 ? node->n_in - 1 : 1;
 }

@@ -1,6 +1,7 @@
 /* Dropout and the random operators. All are made of two primitives, Dropout and UniformNoise, which carry the
  * key of their stream as the attribute "stream". */
 #include "kernels/math/random.h"
+#include "ir/axes.h"
 #include "ops/math/elementwise.h"
 #include <math.h>
 
@@ -189,11 +190,12 @@ static void multinomial_expand(Builder *b, const Node *node, Value *out[]) {
 const OpDef random_ops[] = {
     {"Dropout", .since = 1, .inputs = {1, 3}, .outputs = 2, .types = TYPES_FLOAT | TYPES_FLOAT8,
      .attributes = "ratio:f seed:i is_test:i " OLD_HINT, .expand = dropout_expand, .infer = infer_like_input,
-     .lower = dropout_lower, .grad = dropout_grad, .no_grad = INPUT_BIT(1), .varies = true},
+     .lower = dropout_lower, .grad = dropout_grad, .no_grad = INPUT_BIT(1), .varies = true,
+     .carry_axis = carry_any_axis},
     {"ShapedDropout", DOMAIN_GRAPHCORE, 1, ONE_FLOAT, .attributes = "shape:ints ratio:f",
      .expand = shaped_dropout_expand, .widens = true},
     {"UniformNoise", DOMAIN_WEFT, 1, .attributes = "shape:ints stream:i", .infer = noise_infer,
-     .lower = noise_lower, .varies = true},
+     .lower = noise_lower, .varies = true, .repeats = true},
     {"RandomUniform", .since = 1, .attributes = "shape:ints dtype:i seed:f low:f high:f",
      .expand = uniform_expand},
     {"RandomUniformLike", .since = 1, TAKES_ONLY_SHAPE, .attributes = "dtype:i seed:f low:f high:f",

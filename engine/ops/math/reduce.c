@@ -1,5 +1,6 @@
 /* The Reduce operators. */
 #include "ops/math/reduce.h"
+#include "ir/axes.h"
 #include "ir/layout.h"
 #include "ops/math/elementwise.h"
 #include <math.h>
@@ -128,12 +129,20 @@ static Value *reduction_last(Builder *b, const Node *node) {
     return node->out[0]->shape.rank == rank ? y : op_reshape(b, y, node->out[0]->shape);
 }
 
+static int reduction_axis(const Node *node, const AxisQuestion *q) {
+    const Reduction *reduction = node->params;
+    if (reduction->axes >> q->axis & 1)
+        return reduction->function != FN_ADD ? AXIS_MIXED : reduction->is_mean ? AXIS_AVERAGED : AXIS_SUMMED;
+    bool keeps_axes = node->out[0]->shape.rank == node->in[0]->shape.rank;
+    return q->axis - (keeps_axes ? 0 : __builtin_popcount(reduction->axes & ((1u << q->axis) - 1)));
+}
+
 #define REDUCES(allowed)                                                                                     \
     .since = 1, .inputs = {1, 2}, .types = (allowed),                                                        \
     .attributes = "axes:ints keepdims:i noop_with_empty_axes:i", .widens = true
 #define REDUCTION(...)                                                                                       \
     .infer = reduction_infer, .lower = reduction_lower, .channels_last = reduction_last, .reduces = true,    \
-    .data = (&(const Reduction){__VA_ARGS__})
+    .carry_axis = reduction_axis, .data = (&(const Reduction){__VA_ARGS__})
 
 const OpDef reduce_ops[] = {
     {"ReduceSum", REDUCES(TYPES_NUMBER), REDUCTION(FN_ADD), .grad = sum_grad},

@@ -1,4 +1,5 @@
 /* Operators that walk along one axis: running sums and products, and the places of extremes. */
+#include "ir/axes.h"
 #include "ops/math/elementwise.h"
 #include "ops/math/reduce.h"
 #include <math.h>
@@ -192,6 +193,11 @@ static WeftStatus arg_lower(Lowering *l, const Node *node) {
                      s->step.type == WEFT_FLOAT32 && s->lines.inner == 1 ? arg_of_runs_tile : arg_tile);
 }
 
+static int scan_axis(const Node *node, const AxisQuestion *q) {
+    int along = ((const Scan *)node->params)->axis, axis = carry_all_but(q, along);
+    return axis > along && node->out[0]->shape.rank < node->in[0]->shape.rank ? axis - 1 : axis;
+}
+
 #define RUNNING(function)                                                                                    \
     .infer = running_infer, .lower = running_lower, .data = (&(const Function){function})
 #define PLACE_OF(function)                                                                                   \
@@ -200,12 +206,12 @@ static WeftStatus arg_lower(Lowering *l, const Node *node) {
 
 const OpDef scan_ops[] = {
     {"CumSum", .since = 11, .inputs = {2}, .types = TYPES_NUMBER, .attributes = "exclusive:i reverse:i",
-     RUNNING(FN_ADD), .grad = cum_sum_grad},
+     RUNNING(FN_ADD), .grad = cum_sum_grad, .carry_axis = scan_axis},
     {"CumProd", .since = 26, .inputs = {2}, .types = TYPES_NUMBER, .attributes = "exclusive:i reverse:i",
-     RUNNING(FN_MUL), .grad = cum_prod_grad},
+     RUNNING(FN_MUL), .grad = cum_prod_grad, .carry_axis = scan_axis},
     {"LogCumSumExp", .since = 29, ONE_FLOAT, .attributes = "axis:i", RUNNING(FN_LOG_ADD_EXP),
-     .grad = log_cum_sum_exp_grad},
-    {"ArgMax", PLACE_OF(FN_MAX)},
-    {"ArgMin", PLACE_OF(FN_MIN)},
+     .grad = log_cum_sum_exp_grad, .carry_axis = scan_axis},
+    {"ArgMax", PLACE_OF(FN_MAX), .carry_axis = scan_axis},
+    {"ArgMin", PLACE_OF(FN_MIN), .carry_axis = scan_axis},
     {0},
 };

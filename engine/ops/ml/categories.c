@@ -1,4 +1,5 @@
 /* The operators of ai.onnx.ml that look up categories. */
+#include "ir/axes.h"
 #include "ir/lowering/lower.h"
 #include "ir/numbers.h"
 #include "ops/ml/ml.h"
@@ -102,6 +103,6 @@ const OpDef category_ops[] = {
     {"OneHotEncoder", DOMAIN_ML, 1, .inputs = {1}, .types = TYPES_LABEL,
      .attributes = "cats_int64s:ints cats_strings:texts zeros:i", .expand = one_hot_encoder_expand},
     {"FindKey", DOMAIN_WEFT, 1, .inputs = {2}, .types = TYPES_LABEL, .infer = find_key_infer,
-     .lower = find_key_lower},
+     .lower = find_key_lower, .carry_axis = carry_any_axis},
     {0},
 };

@@ -1,4 +1,5 @@
 /* TreeEnsembleRegressor and TreeEnsembleClassifier, which name each node by a tree's id and its own. */
+#include "ir/axes.h"
 #include "ops/ml/forest.h"
 #include <stdlib.h>
 
@@ -197,6 +198,6 @@ const OpDef numbered_tree_ops[] = {
                          "class_nodeids:ints class_ids:ints class_weights:floats class_weights_as_tensor:t",
      .expand = tree_classifier_expand},
     {"NumberedForest", DOMAIN_WEFT, 1, ONE_FLOAT, .infer = numbered_forest_infer, .lower = forest_lower,
-     .no_grad = INPUT_BIT(0)},
+     .no_grad = INPUT_BIT(0), .carry_axis = carry_first_axis},
     {0},
 };

@@ -1,5 +1,6 @@
 /* Support vector machines, as libsvm defines them. Kernels are computed in float64, since distances come from
  * the difference of large products. */
+#include "ir/axes.h"
 #include "ir/lowering/lower.h"
 #include "ops/ml/ml.h"
 #include <math.h>
@@ -198,6 +199,6 @@ const OpDef svm_ops[] = {
                            "classlabels_strings:texts",
      .expand = svm_classifier_expand},
     {"CouplePairs", DOMAIN_WEFT, 1, .inputs = {1}, .types = TYPE_BIT(WEFT_FLOAT64), .attributes = "classes:i",
-     .infer = couple_infer, .lower = couple_lower},
+     .infer = couple_infer, .lower = couple_lower, .carry_axis = carry_first_axis},
     {0},
 };

@@ -1,4 +1,5 @@
 /* TreeEnsemble, whose forks and leaves are in separate lists and refer to each other by position. */
+#include "ir/axes.h"
 #include "ops/ml/forest.h"
 #include <math.h>
 
@@ -102,6 +103,6 @@ const OpDef tree_ops[] = {
                    "nodes_truenodeids:ints nodes_falseleafs:ints nodes_falsenodeids:ints",
      .expand = tree_ensemble_expand},
     {"IndexedForest", DOMAIN_WEFT, 1, ONE_FLOAT, .infer = indexed_forest_infer, .lower = forest_lower,
-     .no_grad = INPUT_BIT(0)},
+     .no_grad = INPUT_BIT(0), .carry_axis = carry_first_axis},
     {0},
 };

@@ -1,5 +1,6 @@
 /* MatMulInteger and QLinearMatMul. B is packed by a node of its own, which for a weight runs once. */
 #include "ops/linear/product.h"
+#include "ir/axes.h"
 #include "ir/formulas.h"
 #include "ir/lowering/operands.h"
 #include "ir/numbers.h"
@@ -206,12 +207,16 @@ static void qlinear_expand(Builder *b, const Node *node, Value *out[]) {
     out[0] = op_nearest_level(b, y, as_real(b, in[Q_Y_ZERO]), type, true);
 }
 
+static int multiply_axis(const Node *node, const AxisQuestion *q) {
+    return carry_leading_axes(node, q) == AXIS_MIXED ? AXIS_MIXED : carry_broadcast(node, q);
+}
+
 const OpDef quantized_product_ops[] = {
     {"MatMulInteger", .since = 10, .inputs = {2, 4}, .types = TYPES_BYTE, .expand = integer_expand},
     {"QLinearMatMul", .since = 10, .inputs = {Q_INPUTS}, .expand = qlinear_expand},
     {"PackBytes", DOMAIN_WEFT, .inputs = {1}, .infer = pack_infer, .lower = pack_lower,
      .packs = INPUT_BIT(0)},
     {"ByteMatMul", DOMAIN_WEFT, .inputs = {2, 4}, .infer = multiply_infer, .lower = multiply_lower,
-     .packs = INPUT_BIT(0) | INPUT_BIT(1)},
+     .packs = INPUT_BIT(0) | INPUT_BIT(1), .carry_axis = multiply_axis},
     {0},
 };

@@ -1,6 +1,7 @@
 /* Resample: a sparse matrix applied along one axis. Every mode of Resize is one, and so is its gradient. */
 #include "ops/sampling/sampling.h"
 
+#include "ir/axes.h"
 #include "ir/layout.h"
 #include "ir/lowering/lower.h"
 #include "ir/numbers.h"
@@ -111,9 +112,13 @@ static Value *resample_last(Builder *b, const Node *node) {
                                       ATTRS(int_attr("axis", axis))));
 }
 
+static int resample_axis(const Node *node, const AxisQuestion *q) {
+    return carry_all_but(q, (int)attr_int(node, "axis", 0));
+}
+
 const OpDef resample_ops[] = {
     {"Resample", DOMAIN_WEFT, .inputs = {3}, .types = TYPES_FLOAT, .attributes = "axis:i",
      .infer = resample_infer, .lower = resample_lower, .grad = resample_grad, .no_grad = INPUT_BIT(2),
-     .channels_last = resample_last},
+     .channels_last = resample_last, .carry_axis = resample_axis},
     {0},
 };

@@ -1,4 +1,5 @@
 /* Operators that stop a run: Abort, and the range check that expansions put on their integer inputs. */
+#include "ir/axes.h"
 #include "ir/numbers.h"
 #include "ops/shape/shape.h"
 #include <inttypes.h>
@@ -59,7 +60,7 @@ static WeftStatus abort_lower(Lowering *l, const Node *node) {
 
 const OpDef check_ops[] = {
     {"Within", DOMAIN_WEFT, .since = 1, .inputs = {1}, .attributes = "low:i high:i what:s",
-     .infer = infer_like_input, .lower = within_lower},
+     .infer = infer_like_input, .lower = within_lower, .carry_axis = carry_any_axis},
     {"Abort", DOMAIN_GRAPHCORE, .since = 1, .inputs = {0, 1}, .infer = abort_infer, .lower = abort_lower,
      .varies = true, .has_effect = true},
     {0},

@@ -1,4 +1,5 @@
 /* Concat and Split, each of which is the other's gradient. */
+#include "ir/axes.h"
 #include "ir/layout.h"
 #include "ops/shape/copy.h"
 #include "ops/shape/shape.h"
@@ -166,12 +167,27 @@ static Value *split_last(Builder *b, const Node *node) {
     return op_channels_first(b, parts[0]);
 }
 
+static int concat_axis(const Node *node, const AxisQuestion *q) {
+    for (int i = 0; q->axis == axis_of(node) && i < node->n_in; i++)
+        if (value_elements(node->in[i]) && value_dim(node->in[i], q->axis) % q->period)
+            return AXIS_MIXED;
+    return q->axis;
+}
+
+static int split_axis(const Node *node, const AxisQuestion *q) {
+    for (int i = 0; i <= q->output; i++)
+        if (value_dim(node->out[i], q->axis) % q->period)
+            return AXIS_MIXED;
+    return q->axis;
+}
+
 const OpDef concat_ops[] = {
     {"Concat", .since = 1, .inputs = {1, MANY}, .types = TYPES_TENSOR, .attributes = "axis:i",
      .infer = concat_infer, .lower = concat_lower, .grad = concat_grad, .channels_last = concat_last,
-     .only_moves = true},
+     .only_moves = true, .carry_axis = concat_axis},
     {"Split", .since = 1, .inputs = {1, 2}, .outputs = MANY, .types = TYPES_TENSOR,
      .attributes = "axis:i split:ints num_outputs:i", .infer = split_infer, .lower = split_lower,
-     .grad = split_grad, .no_grad = INPUT_BIT(1), .channels_last = split_last, .only_moves = true},
+     .grad = split_grad, .no_grad = INPUT_BIT(1), .channels_last = split_last, .only_moves = true,
+     .carry_axis = split_axis},
     {0},
 };

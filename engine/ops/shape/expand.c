@@ -1,4 +1,5 @@
 /* Expand and Tile: copies that read their input more than once. */
+#include "ir/axes.h"
 #include "ir/layout.h"
 #include "ops/shape/copy.h"
 #include "ops/shape/shape.h"
@@ -87,8 +88,10 @@ static Value *expand_last(Builder *b, const Node *node) {
 
 const OpDef expand_ops[] = {
     {"Expand", .since = 8, .inputs = {2}, .types = TYPES_TENSOR, .infer = expand_infer, .lower = expand_lower,
-     .grad = expand_grad, .channels_last = expand_last, .only_moves = true},
+     .grad = expand_grad, .channels_last = expand_last, .only_moves = true, .carry_axis = carry_broadcast,
+     .repeats = true},
     {"Tile", .since = 1, .inputs = {2, 3}, .types = TYPES_TENSOR, .expand = tile_expand, .infer = tile_infer,
-     .lower = tile_lower, .grad = tile_grad, .only_moves = true},
+     .lower = tile_lower, .grad = tile_grad, .only_moves = true, .carry_axis = carry_broadcast,
+     .repeats = true},
     {0},
 };

@@ -1,4 +1,5 @@
 /* Gather, GatherElements and GatherND. */
+#include "ir/axes.h"
 #include "ir/numbers.h"
 #include "ops/shape/copy.h"
 #include "ops/shape/indexing.h"
@@ -84,14 +85,28 @@ static bool picks_the_only_slice(const Node *node) {
            (index == 0 || index == -1);
 }
 
+static int gather_axis(const Node *node, const AxisQuestion *q) {
+    IndexKind kind = kind_of(node);
+    int first = axis_of(node), index_rank = node->in[1]->shape.rank;
+    if (q->input == 1)
+        return kind == BY_AXIS                                 ? first + q->axis
+               : kind == BY_TUPLE && q->axis == index_rank - 1 ? AXIS_MIXED
+                                                               : q->axis;
+    int64_t n_indexed = kind == BY_TUPLE ? value_dim(node->in[1], -1) : 1;
+    if (q->axis < first)
+        return q->axis;
+    return q->axis < first + n_indexed ? AXIS_INDEXED : carry_broadcast(node, q);
+}
+
 const OpDef gather_ops[] = {
     {"Gather", .since = 1, .inputs = {2}, .types = TYPES_TENSOR, .attributes = "axis:i",
      .infer = gather_infer, .lower = gather_lower, .grad = gather_grad, .data = &(const IndexKind){BY_AXIS},
-     .only_moves = true, .keeps_order = picks_the_only_slice, .operands = {OPERAND_WEIGHT}},
+     .only_moves = true, .keeps_order = picks_the_only_slice, .operands = {OPERAND_WEIGHT}, .carry_axis = gather_axis},
     {"GatherElements", .since = 11, .inputs = {2}, .types = TYPES_TENSOR, .attributes = "axis:i",
      .infer = gather_infer, .lower = gather_lower, .grad = gather_grad,
-     .data = &(const IndexKind){BY_ELEMENT}},
+     .data = &(const IndexKind){BY_ELEMENT}, .carry_axis = gather_axis},
     {"GatherND", .since = 11, .inputs = {2}, .types = TYPES_TENSOR, .attributes = "batch_dims:i",
-     .infer = gather_infer, .lower = gather_lower, .grad = gather_grad, .data = &(const IndexKind){BY_TUPLE}},
+     .infer = gather_infer, .lower = gather_lower, .grad = gather_grad, .data = &(const IndexKind){BY_TUPLE},
+     .carry_axis = gather_axis},
     {0},
 };

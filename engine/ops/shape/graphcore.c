@@ -71,7 +71,7 @@ static void code_load_expand(Builder *b, const Node *node, Value *out[]) {
 const OpDef graphcore_ops[] = {
     {"Init", DOMAIN_GRAPHCORE, .since = 1,
      .attributes = "shape:ints data_type:i tensor_type:i init_type:i batch_axis:i", .infer = init_infer,
-     .lower = init_lower, .varies = true},
+     .lower = init_lower, .varies = true, .repeats = true},
     {"Zeros", DOMAIN_GRAPHCORE, .since = 1, .attributes = "shape:ints dtype:i", .expand = zeros_expand},
     {"ZerosLike", DOMAIN_GRAPHCORE, .since = 1, .inputs = {1}, .types = TYPES_TENSOR,
      .expand = zeros_like_expand, .no_grad = INPUT_BIT(0)},

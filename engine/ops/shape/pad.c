@@ -1,5 +1,6 @@
 /* Pad in all its modes, and CenterCropPad. What is cropped is gone before anything is
  * mirrored or repeated. */
+#include "ir/axes.h"
 #include "ir/layout.h"
 #include "ops/shape/copy.h"
 #include "ops/shape/indexing.h"
@@ -243,11 +244,16 @@ static bool pad_keeps_order(const Node *node) {
     return all_equal(pad_params(node)->before, rank, 0) && all_equal(pad_params(node)->after, rank, 0);
 }
 
+static int pad_carry(const Node *node, const AxisQuestion *q) {
+    return pad_params(node)->before[q->axis] || pad_params(node)->after[q->axis] ? AXIS_MIXED
+                                                                                 : carry_any_axis(node, q);
+}
+
 const OpDef pad_ops[] = {
     {"Pad", .since = 1, .inputs = {1, 4}, .types = TYPES_TENSOR,
      .attributes = "mode:s pads:ints paddings:ints value:f", .expand = pad_expand, .infer = pad_infer,
      .lower = pad_lower, .grad = pad_grad, .channels_last = pad_last, .only_moves = true,
-     .keeps_order = pad_keeps_order},
+     .keeps_order = pad_keeps_order, .carry_axis = pad_carry},
     {"CenterCropPad", .since = 18, .inputs = {2}, .types = TYPES_TENSOR, .attributes = "axes:ints",
      .expand = center_crop_pad_expand},
     {0},

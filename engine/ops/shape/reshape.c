@@ -34,15 +34,16 @@ static void stretch_to_batch(const Builder *b, const Node *reshape, Shape *shape
         value_is_constant(x) || x->kind == VALUE_VARIABLE)
         return;
     EACH (port, b->binding->model->inputs) {
-        const Value *input = port->has_default ? NULL : graph_find(b->graph, port->name);
-        int64_t declared = input && port->shape.rank > 0 ? port->shape.dims[0] : 0;
+        const Value *input = graph_find(b->graph, port->name);
+        int64_t declared = input ? declared_samples(&b->options->train, port) : 0;
         if (declared < 1 || shape->dims[0] % declared)
             continue;
-        bool is_stale = shape_is_valid(shape) ? shape_elements(shape) != value_elements(x)
-                                              : shape->dims[0] == declared && x->shape.rank > 0 &&
-                                                    value_dim(x, 0) == value_dim(input, 0);
+        int64_t samples = value_dim(input, sample_axis_of(&b->options->train, port->name));
+        bool is_stale = shape_is_valid(shape)
+                            ? shape_elements(shape) != value_elements(x)
+                            : shape->dims[0] == declared && x->shape.rank > 0 && value_dim(x, 0) == samples;
         if (is_stale)
-            shape->dims[0] = size_product(shape->dims[0] / declared, value_dim(input, 0));
+            shape->dims[0] = size_product(shape->dims[0] / declared, samples);
         return;
     }
 }

@@ -1,6 +1,7 @@
 /* ScatterElements, ScatterND, and ScatterSum, the gradient of every gather. A tile owns a range of the
  * output, and goes through all updates in order for those that land in it. So the result never depends on
  * timing. */
+#include "ir/axes.h"
 #include "ir/numbers.h"
 #include "kernels/move.h"
 #include "ops/shape/indexing.h"
@@ -241,13 +242,29 @@ static Value *scatter_grad(Builder *b, const Node *node, Value *const dy[], int 
     }
 }
 
+static int scatter_elements_axis(const Node *node, const AxisQuestion *q) {
+    if (q->axis != ((const ScatterParams *)node->params)->axis)
+        return q->axis;
+    return q->input == 0 ? AXIS_INDEXED : AXIS_INDEXING;
+}
+
+static int scatter_tuples_axis(const Node *node, const AxisQuestion *q) {
+    if (q->input == 0)
+        return q->axis < value_dim(node->in[1], -1) ? AXIS_INDEXED : q->axis;
+    if (q->axis + 1 < node->in[1]->shape.rank)
+        return AXIS_INDEXING;
+    return q->input == 2 ? carry_broadcast(node, q) : AXIS_MIXED;
+}
+
 const OpDef scatter_ops[] = {
     {"Scatter", .since = 9, .inputs = {3}, .types = TYPES_TENSOR, .attributes = "axis:i",
      .expand = old_scatter_expand},
     {"ScatterElements", .since = 11, .inputs = {3}, .types = TYPES_TENSOR, .attributes = "axis:i reduction:s",
-     .expand = mean_expand, .infer = scatter_infer, .lower = scatter_lower, .grad = scatter_grad},
+     .expand = mean_expand, .infer = scatter_infer, .lower = scatter_lower, .grad = scatter_grad,
+     .carry_axis = scatter_elements_axis},
     {"ScatterND", .since = 11, .inputs = {3}, .types = TYPES_TENSOR, .attributes = "reduction:s",
-     .expand = mean_expand, .infer = scatter_infer, .lower = scatter_lower, .grad = scatter_grad},
+     .expand = mean_expand, .infer = scatter_infer, .lower = scatter_lower, .grad = scatter_grad,
+     .carry_axis = scatter_tuples_axis},
     {"ScatterSum", DOMAIN_WEFT, .since = 1, .inputs = {2}, .attributes = "kind:i axis:i shape:ints",
      .infer = scatter_sum_infer, .lower = scatter_lower, .grad = scatter_sum_grad, .widens = true},
     {0},

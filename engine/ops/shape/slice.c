@@ -1,4 +1,5 @@
 /* Slice, and the ai.graphcore operators that are one. */
+#include "ir/axes.h"
 #include "ir/layout.h"
 #include "ops/shape/copy.h"
 #include "ops/shape/indexing.h"
@@ -141,10 +142,18 @@ static bool slice_keeps_order(const Node *node) {
     return all_equal(slice_params(node)->steps, node->in[0]->shape.rank, 1);
 }
 
+static int slice_carry(const Node *node, const AxisQuestion *q) {
+    const SliceParams *params = slice_params(node);
+    bool takes_periods =
+        params->starts[q->axis] % q->period == 0 && value_dim(node->out[0], q->axis) % q->period == 0;
+    return params->steps[q->axis] == 1 && takes_periods ? q->axis : AXIS_MIXED;
+}
+
 const OpDef slice_ops[] = {
     {"Slice", .since = 1, .inputs = {1, 5}, .types = TYPES_TENSOR,
      .attributes = "starts:ints ends:ints axes:ints", .infer = slice_infer, .lower = slice_lower,
-     .grad = slice_grad, .channels_last = slice_last, .only_moves = true, .keeps_order = slice_keeps_order},
+     .grad = slice_grad, .channels_last = slice_last, .only_moves = true, .keeps_order = slice_keeps_order,
+     .carry_axis = slice_carry},
     {"Slice", DOMAIN_GRAPHCORE, .since = 1, .inputs = {1}, .types = TYPES_TENSOR,
      .attributes = "starts:ints ends:ints axes:ints steps:ints", .expand = graphcore_slice_expand},
     {"Reverse", DOMAIN_GRAPHCORE, .since = 1, .inputs = {1}, .types = TYPES_TENSOR,

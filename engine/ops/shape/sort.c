@@ -1,4 +1,5 @@
 /* TopK and Bucketize, and the operators that are made of them. */
+#include "ir/axes.h"
 #include "ops/shape/indexing.h"
 #include "ops/shape/order.h"
 #include "ops/shape/shape.h"
@@ -202,16 +203,21 @@ static void histogram_expand(Builder *b, const Node *node, Value *out[]) {
     out[0] = op_ungather(b, op_full(b, WEFT_UINT32, x->shape, 1), bins, 0, levels->count + 1);
 }
 
+static int top_k_axis(const Node *node, const AxisQuestion *q) {
+    return carry_all_but(q, axis_of(node));
+}
+
 const OpDef sort_ops[] = {
     {"TopK", .since = 1, .inputs = {1, 2}, .outputs = 2, .types = TYPES_NUMBER,
      .attributes = "axis:i k:i largest:i sorted:i", .infer = top_k_infer, .lower = top_k_lower,
-     .grad = top_k_grad},
+     .grad = top_k_grad, .carry_axis = top_k_axis},
     {"Sort", DOMAIN_GRAPHCORE, .since = 1, .inputs = {1}, .outputs = 2, .types = TYPES_NUMBER,
      .attributes = "axis:i descending:i stable:i", .expand = sort_expand},
     {"ReduceMedian", DOMAIN_GRAPHCORE, .since = 1, .inputs = {1}, .outputs = 2, .types = TYPES_NUMBER,
      .attributes = "axes:ints keepdims:i", .expand = reduce_median_expand},
     {"Bucketize", DOMAIN_GRAPHCORE, .since = 1, .inputs = {2}, .types = TYPES_NUMBER, .attributes = "right:i",
-     .infer = bucketize_infer, .lower = bucketize_lower, .no_grad = INPUT_BIT(0) | INPUT_BIT(1)},
+     .infer = bucketize_infer, .lower = bucketize_lower, .no_grad = INPUT_BIT(0) | INPUT_BIT(1),
+     .carry_axis = carry_any_axis},
     {"Histogram", DOMAIN_GRAPHCORE, .since = 1, .inputs = {1}, .types = TYPES_NUMBER,
      .attributes = "levels:floats absoluteOfInput:i", .expand = histogram_expand, .no_grad = INPUT_BIT(0)},
     {0},

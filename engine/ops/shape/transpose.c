@@ -1,4 +1,5 @@
 /* Transpose, and the operators that are a Transpose between two Reshapes. */
+#include "ir/axes.h"
 #include "ir/layout.h"
 #include "ops/shape/copy.h"
 #include "ops/shape/shape.h"
@@ -112,10 +113,18 @@ static Value *transpose_last(Builder *b, const Node *node) {
     return NULL;
 }
 
+static int transpose_axis(const Node *node, const AxisQuestion *q) {
+    int axis = 0;
+    while (permutation_of(node).items[axis] != q->axis)
+        axis++;
+    return axis;
+}
+
 const OpDef transpose_ops[] = {
     {"Transpose", .since = 1, .inputs = {1}, .types = TYPES_TENSOR, .attributes = "perm:ints",
      .infer = transpose_infer, .lower = transpose_lower, .grad = transpose_grad,
-     .channels_last = transpose_last, .only_moves = true, .keeps_order = transpose_is_view},
+     .channels_last = transpose_last, .only_moves = true, .keeps_order = transpose_is_view,
+     .carry_axis = transpose_axis},
     {"DepthToSpace", .since = 1, .inputs = {1}, .types = TYPES_TENSOR, .attributes = "blocksize:i mode:s",
      .expand = depth_to_space_expand},
     {"DepthToSpace", DOMAIN_GRAPHCORE, .since = 1, .inputs = {1}, .types = TYPES_TENSOR,

@@ -1,4 +1,5 @@
 /* DFT and STFT, over one primitive that is its own gradient. */
+#include "ir/axes.h"
 #include "ops/math/elementwise.h"
 #include "ops/math/reduce.h"
 #include "ops/signal/fft.h"
@@ -159,9 +160,14 @@ static void stft_expand(Builder *b, const Node *node, Value *out[]) {
         b, frames, (Transform){2, length, false, attr_int(node, "onesided", 1) ? length / 2 + 1 : length, 2});
 }
 
+static int fourier_axis(const Node *node, const AxisQuestion *q) {
+    const Transform *t = attr_bytes(node, "transform");
+    return q->axis == t->axis ? AXIS_MIXED : carry_leading_axes(node, q);
+}
+
 const OpDef fourier_ops[] = {
     {"Fourier", DOMAIN_WEFT, 1, ONE_FLOAT, .infer = fourier_infer, .lower = fourier_lower,
-     .grad = fourier_grad, .widens = true},
+     .grad = fourier_grad, .widens = true, .carry_axis = fourier_axis},
     {"DFT", .since = 17, .inputs = {1, 3}, .types = TYPES_FLOAT, .attributes = "axis:i inverse:i onesided:i",
      .expand = dft_expand, .widens = true},
     {"STFT", .since = 17, .inputs = {2, 4}, .types = TYPES_FLOAT, .attributes = "onesided:i",

@@ -1,5 +1,6 @@
 /* TfIdfVectorizer: counts the n-grams of each row that are in a pool.
  * An n-gram is known by its fingerprint. */
+#include "ir/axes.h"
 #include "ir/numbers.h"
 #include "ops/shape/shape.h"
 
@@ -108,6 +109,6 @@ const OpDef ngram_ops[] = {
     {"TfIdfVectorizer", .since = 9, .inputs = {1}, .types = TYPES_INDEX | TYPE_BIT(WEFT_STRING),
      .attributes = "mode:s min_gram_length:i max_gram_length:i max_skip_count:i ngram_counts:ints "
                    "ngram_indexes:ints pool_int64s:ints pool_strings:texts weights:floats",
-     .infer = vectorizer_infer, .lower = vectorizer_lower},
+     .infer = vectorizer_infer, .lower = vectorizer_lower, .carry_axis = carry_first_axis},
     {0},
 };

@@ -1,4 +1,5 @@
 #include "ops/vision/channel.h"
+#include "ir/axes.h"
 #include "ir/formulas.h"
 #include "ir/layout.h"
 #include "ir/lowering/operands.h"
@@ -238,11 +239,22 @@ static Value *channel_op_last(Builder *b, const Node *node) {
     return out[0];
 }
 
+static int affine_axis(const Node *node, const AxisQuestion *q) {
+    bool is_image = q->input == AFFINE_X || q->input == AFFINE_Z;
+    return is_image || channel_form(node).per_sample ? q->axis : AXIS_MIXED;
+}
+
+static int moments_axis(const Node *node, const AxisQuestion *q) {
+    if (!channel_form(node).per_sample)
+        return q->axis == 1 ? 0 : AXIS_NORMALIZED;
+    return q->axis < 2 ? q->axis : AXIS_MIXED;
+}
+
 const OpDef channel_ops[] = {
     {"ChannelAffine", DOMAIN_WEFT, .inputs = {2, AFFINE_INPUTS}, .infer = infer_like_input,
-     .lower = affine_lower, .grad = affine_grad, .channels_last = channel_op_last},
+     .lower = affine_lower, .grad = affine_grad, .channels_last = channel_op_last, .carry_axis = affine_axis},
     {"ChannelMoments", DOMAIN_WEFT, .inputs = {1}, .outputs = 2, .infer = sums_infer, .lower = sums_lower,
-     .grad = moments_grad, .channels_last = channel_op_last},
+     .grad = moments_grad, .channels_last = channel_op_last, .carry_axis = moments_axis},
     {"ChannelSums", DOMAIN_WEFT, .inputs = {2}, .outputs = 2, .infer = sums_infer, .lower = sums_lower,
      .channels_last = channel_op_last},
     {0},

@@ -1,6 +1,7 @@
 /* Conv, ConvTranspose and their gradients. The kernels here are the generic ones: a pass hands every float32
  * convolution to those of packed_conv.h. */
 #include "ops/vision/conv.h"
+#include "ir/axes.h"
 #include "ir/formulas.h"
 #include "ir/lowering/operands.h"
 #include "ir/numbers.h"
@@ -185,15 +186,15 @@ const Convolution *convolution_of(const Node *node) {
 const OpDef conv_ops[] = {
     {"Conv", .since = 1, .inputs = {2, 3}, .types = TYPES_FLOAT, .attributes = CONV_ATTRIBUTES,
      .infer = conv_infer, .lower = conv_lower, .grad = conv_grad, .widens = true,
-     CHANNELS_LAST(convolution_last), .operands = {[1] = OPERAND_WEIGHT, OPERAND_BIAS}},
+     CHANNELS_LAST(convolution_last), .operands = {[1] = OPERAND_WEIGHT, OPERAND_BIAS}, .carry_axis = carry_first_axis},
     {"ConvTranspose", .since = 1, .inputs = {2, 3}, .types = TYPES_FLOAT,
      .attributes = CONV_ATTRIBUTES " output_padding:ints output_shape:ints", .infer = conv_infer,
      .lower = conv_lower, .grad = conv_grad, .widens = true, CHANNELS_LAST(convolution_last),
-     .operands = {[1] = OPERAND_WEIGHT, OPERAND_BIAS}},
+     .operands = {[1] = OPERAND_WEIGHT, OPERAND_BIAS}, .carry_axis = carry_first_axis},
 
     /* Either of those, with a Convolution for its attributes. */
     {"Convolve", DOMAIN_WEFT, .inputs = {2, 3}, .infer = conv_infer, .lower = conv_lower,
-     CHANNELS_LAST(convolution_last)},
+     CHANNELS_LAST(convolution_last), .carry_axis = carry_first_axis},
 
     /* From the input and the output's gradient. Its window is never a transposed one. */
     {"ConvWeightGradient", DOMAIN_WEFT, .inputs = {2}, .infer = weight_gradient_infer,

@@ -1,5 +1,6 @@
 /* The pooling operators, their gradients and their generic kernel. */
 #include "ops/vision/pool.h"
+#include "ir/axes.h"
 #include "ir/formulas.h"
 #include "ir/numbers.h"
 #include "ops/vision/layout.h"
@@ -188,10 +189,10 @@ static void global_lp_pool_expand(Builder *b, const Node *node, Value *y[]) {
 const OpDef pool_ops[] = {
     {"MaxPool", .since = 1, .inputs = {1}, .outputs = 2, .types = TYPES_FLOAT | TYPES_BYTE,
      .attributes = POOL_ATTRIBUTES " storage_order:i", .infer = pool_infer, .lower = pool_lower,
-     .grad = pool_grad, .widens = true, CHANNELS_LAST(pool_last)},
+     .grad = pool_grad, .widens = true, CHANNELS_LAST(pool_last), .carry_axis = carry_first_axis},
     {"AveragePool", .since = 1, .inputs = {1}, .types = TYPES_FLOAT,
      .attributes = POOL_ATTRIBUTES " count_include_pad:i", .infer = pool_infer, .lower = pool_lower,
-     .grad = pool_grad, .widens = true, CHANNELS_LAST(pool_last)},
+     .grad = pool_grad, .widens = true, CHANNELS_LAST(pool_last), .carry_axis = carry_first_axis},
     {"LpPool", .since = 2, .inputs = {1}, .types = TYPES_FLOAT, .attributes = POOL_ATTRIBUTES " p:i",
      .expand = lp_pool_expand, .widens = true},
     {"GlobalAveragePool", .since = 1, .inputs = {1}, .types = TYPES_FLOAT, .expand = global_pool_expand,
@@ -202,10 +203,10 @@ const OpDef pool_ops[] = {
      .expand = global_lp_pool_expand, .widens = true},
 
     {"SumPool", DOMAIN_WEFT, .inputs = {1}, .infer = pool_infer, .lower = pool_lower, .grad = pool_grad,
-     CHANNELS_LAST(pool_last)},
+     CHANNELS_LAST(pool_last), .carry_axis = carry_first_axis},
 
     /* Any pool, with a Pooling for its attributes. */
     {"Pool", DOMAIN_WEFT, .inputs = {1, 2}, .outputs = 2, .infer = pool_infer, .lower = pool_lower,
-     CHANNELS_LAST(pool_last)},
+     CHANNELS_LAST(pool_last), .carry_axis = carry_first_axis},
     {0},
 };

@@ -1,0 +1,89 @@
+/* Scoring batches, so that the loss is that of all their samples together, however they were batched. */
+#include "compile/autodiff/optimizer/replicas.h"
+#include "train/parts.h"
+
+/* What WeftScore.running_sums holds, and after it what ranks add up as well. */
+enum {
+    SUM_SAMPLES,
+    SUM_REST,
+    SUM_COUNTS,
+    SUM_TERMS = SUM_COUNTS + MOST_QUOTIENTS,
+    N_RUNNING = SUM_TERMS + MOST_QUOTIENTS,
+    SUM_LABELLED = N_RUNNING,
+    SUM_CORRECT,
+    N_SUMS
+};
+
+static_assert(sizeof((WeftScore *)0)->running_sums == N_RUNNING * sizeof(double), "they are public");
+
+static void count_labels(const Runner *runner, size_t takers, const WeftScore *score, double sums[]) {
+    const WeftTensor *labels = weft_request_output(runner->request, SCORED_LABELS);
+    const int64_t *wanted = labels->data,
+                  *chosen = weft_request_output(runner->request, SCORED_PREDICTIONS)->data;
+    for (size_t i = 0; i < weft_tensor_elements(labels) / (size_t)runner->program->replicas * takers; i++) {
+        if (wanted[i] < 0)
+            continue;
+        sums[SUM_LABELLED]++;
+        sums[SUM_CORRECT] += wanted[i] == chosen[i];
+        if (score->observe)
+            score->observe(score->context, wanted[i], chosen[i]);
+    }
+}
+
+static size_t count_terms(const Runner *runner, const Survey *survey) {
+    return runner->program->options.train.scores_terms ? (size_t)survey->n_divisors : 0;
+}
+
+static void add_part(const Runner *runner, const Survey *survey, size_t replica, double samples,
+                     double sums[]) {
+    sums[SUM_SAMPLES] += samples;
+    sums[SUM_REST] +=
+        number_on(runner, runner->program->train->loss, replica, 0, 1) * (survey->loss_is_sum ? 1 : samples);
+    for (size_t i = 0, n = count_terms(runner, survey); i < n; i++) {
+        double weight = survey->divisors[i].is_mean ? samples : 1;
+        sums[SUM_COUNTS + i] += weight * number_on(runner, QUOTIENT_COUNTS, replica, i, n);
+        sums[SUM_TERMS + i] += weight * number_on(runner, QUOTIENT_TERMS, replica, i, n);
+    }
+}
+
+static void conclude(const Survey *survey, size_t n_terms, WeftScore *score) {
+    const double *sums = score->running_sums;
+    double samples = sums[SUM_SAMPLES], loss = sums[SUM_REST] / (survey->loss_is_sum ? 1 : samples);
+    for (size_t i = 0; i < n_terms; i++) {
+        double scale = survey->divisors[i].is_mean ? 1 / samples : 1;
+        loss += scale * sums[SUM_TERMS + i] / divisor_of(&survey->divisors[i], scale * sums[SUM_COUNTS + i]);
+    }
+    score->weight = n_terms == 1 && !survey->divisors[0].is_mean ? sums[SUM_COUNTS] : samples;
+    score->loss = score->weight == 0 ? 0 : loss * score->weight;
+}
+
+WeftStatus weft_trainer_evaluate(WeftTrainer *trainer, const WeftBatch *batch, WeftScore *score,
+                                 WeftError *error) {
+    const Runner *runner;
+    const Survey *survey;
+    TRY(check_batch(trainer, batch, error));
+    TRY(trainer_survey(trainer, batch, &survey, error));
+    TRY(trainer_runner(trainer, RUNNER_SCORING, &runner, error));
+    double sums[N_SUMS] = {0};
+    Cutter cutter = cutter_for(trainer, batch->samples);
+    size_t first = 0;
+    for (Round round; next_round(&cutter, &round);) {
+        SCOPED_ARENA(copies);
+        size_t takers = takers_here(runner->program, round);
+        TRY(feed_round(runner, batch, first, round, &copies, error));
+        TRY(weft_request_run(runner->request, error));
+        count_labels(runner, takers, score, sums);
+        for (size_t replica = 0; replica < takers; replica++, first += round.size)
+            add_part(runner, survey, replica, (double)round.size, sums);
+    }
+    /* A model of one size has a loss for that size alone, so the mean of those is all that can be said. */
+    if (!weft_trainer_fixed_batch(trainer))
+        TRY(require_sound_cut(survey, batch->samples, count_parts(trainer, batch->samples), error));
+    TRY(sum_over_processes(runner->program, sums, N_SUMS, error));
+    for (size_t i = 0; i < N_RUNNING; i++)
+        score->running_sums[i] += sums[i];
+    score->labelled += (uint64_t)sums[SUM_LABELLED];
+    score->correct += (uint64_t)sums[SUM_CORRECT];
+    conclude(survey, count_terms(runner, survey), score);
+    return WEFT_OK;
+}
