@@ -5,7 +5,7 @@
 #include "memory/flags.h"
 #include "replicas/ranks.h"
 
-extern const Command info_command, edit_command, run_command, test_command, bench_command;
+extern const Command info_command, edit_command, run_command, test_command, bench_command, tokenize_command;
 
 /* train/ */
 

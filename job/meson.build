@@ -24,6 +24,7 @@ job_dependencies = [threads, libm]
 
 # Each kind of data in a folder of its own adds to the four lists above.
 subdir('images')
+subdir('text')
 
 foreach name : job_packages
   job_dependencies += dependency(name)
