@@ -109,6 +109,8 @@ static WeftStatus ask(const WeftPicture *picture, const char *format, FILE *answ
 WeftStatus weft_picture_lay_out(WeftPicture *picture, WeftError *error) {
     AUTO_CLOSE FILE *answer = memory_file();
     WeftPicture placed;
+    if (picture->page.x > 0) /* fitting has laid it out */
+        return WEFT_OK;
     TRY(ask(picture, "geometry", answer, error));
     if (!picture_read(&placed, &((Picture *)picture)->arena, answer))
         return error_set(error, WEFT_IO, "cannot read Graphviz's layout");

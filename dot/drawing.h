@@ -54,6 +54,7 @@ bool label_boxes(Drawing *d);
 bool label_operands(Drawing *d);
 bool label_stubs(Drawing *d);
 void paint_picture(Drawing *d);
+void add_tooltips(Drawing *d);
 
 WeftRole main_role(const Tally *tally);
 

@@ -169,6 +169,9 @@ void paint_picture(Drawing *d) {
     EACH (edge, d->edges)
         edge->colour = edge->is_dashed ? change_hue(WEFT_REMOVED) : theme->edge;
     d->picture->shown.background = theme->background;
-    make_title(d);
-    make_legend(d);
+    d->picture->shown.is_sideways = d->style.is_sideways;
+    if (!d->style.hides_title)
+        make_title(d);
+    if (!d->style.hides_legend)
+        make_legend(d);
 }

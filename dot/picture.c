@@ -176,6 +176,7 @@ static bool draw(Drawing *d) {
         !label_stubs(d))
         return false;
     paint_picture(d);
+    add_tooltips(d);
     WeftPicture *shown = &d->picture->shown;
     Arena *arena = &d->picture->arena;
     shown->n_boxes = (int)d->boxes.count, shown->n_clusters = (int)d->clusters.count;

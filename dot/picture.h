@@ -10,6 +10,8 @@
  * out one by one. */
 enum { MOST_BOXES_IN_ONE_PIECE = 1500, BOXES_IN_A_COLUMN = 200 };
 
+enum { PAGE_PADDING = 4 }; /* around a fitted picture */
+
 typedef struct {
     WeftPicture shown;
     Arena arena;

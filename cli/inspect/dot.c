@@ -3,10 +3,15 @@
 #include "inspect/pictures.h"
 #include "inspect/subject.h"
 
-static const char *output, *stage, *earlier_stage, *around, *colour = "role", *cluster = "scope";
+#include <math.h>
+#include <stdlib.h>
+#include <strings.h>
+
+static const char *output, *stage, *earlier_stage, *around, *colour = "role", *cluster = "scope", *title, *page;
 static Texts expanded;
 static int64_t depth, radius = 3;
-static bool shows_constants, is_dark;
+static bool shows_constants;
+static WeftPictureStyle style;
 
 static const double MEASURING_SECONDS = 0.3;
 
@@ -151,6 +156,45 @@ static WeftStatus check_placements(const WeftGraph *graph, WeftGrouping grouping
                                  cluster, graph->stage);
 }
 
+/* In points. A named sheet loses its margins. */
+static WeftStatus read_page(WeftPoint *size, WeftError *error) {
+    static const struct {
+        const char *name;
+        WeftPoint size;
+    } sheets[] = {{"a3", {842, 1191}}, {"a4", {595, 842}}, {"a5", {420, 595}}, {"letter", {612, 792}}};
+    static const struct {
+        const char *name;
+        float points;
+    } units[] = {{"mm", 72 / 25.4f}, {"cm", 72 / 2.54f}, {"in", 72}, {"pt", 1}};
+    const float margins = 72;
+    size_t length = strcspn(page, "-");
+    for (size_t i = 0; i < COUNT(sheets); i++) {
+        WeftPoint inner = {sheets[i].size.x - margins, sheets[i].size.y - margins};
+        *size = page[length] ? (WeftPoint){inner.y, inner.x} : inner;
+        if (length == strlen(sheets[i].name) && !strncasecmp(page, sheets[i].name, length) &&
+            (!page[length] || same_text(page + length, "-landscape")))
+            return WEFT_OK;
+    }
+    char *end;
+    float width = strtof(page, &end), height = *end == 'x' ? strtof(end + 1, &end) : 0;
+    for (size_t i = 0; i < COUNT(units); i++) {
+        *size = (WeftPoint){width * units[i].points, height * units[i].points};
+        if (same_text(end, units[i].name) && width > 0 && height > 0 && isfinite(size->x + size->y))
+            return WEFT_OK;
+    }
+    return error_set(error, WEFT_INVALID,
+                     "--page takes a3, a4, a5 or letter, perhaps with -landscape, or a size such as 170x110mm or 3.5x6in; not '%s'", page);
+}
+
+static WeftStatus fit(WeftPicture *picture, WeftPoint size, WeftError *error) {
+    const double small_text = 10, legible_text = 5.5;
+    double scale;
+    TRY(weft_picture_fit(picture, size, &scale, error));
+    if (scale * small_text < legible_text)
+        say("note: on this page the text is only %.1f points high; fold more with --depth, or take a larger page", scale * small_text);
+    return WEFT_OK;
+}
+
 static WeftStatus draw(Subject *s, const Texts *paths, WeftError *error) {
     int colouring, grouping;
     if (!output)
@@ -159,6 +203,11 @@ static WeftStatus draw(Subject *s, const Texts *paths, WeftError *error) {
                &colouring, error));
     TRY(choose("cluster", cluster, (const char *[]){"scope", "phase", "virtual-graph", NULL}, &grouping,
                error));
+    WeftPoint page_size = {0};
+    if (page)
+        TRY(read_page(&page_size, error));
+    if (title && style.hides_title)
+        return error_set(error, WEFT_INVALID, "--title and --no-title contradict each other");
     TRY(check_model_flags(paths, error));
     TRY(check_stage("stage", stage, error));
     TRY(check_stage("diff", earlier_stage, error));
@@ -171,8 +220,11 @@ static WeftStatus draw(Subject *s, const Texts *paths, WeftError *error) {
     TRY(view_add_history(s->view, &s->history, error));
     TRY(fold(s, error));
     AUTO_FREE char *old = title_of(paths->items[0]), *new = title_of(paths->items[paths->count - 1]);
-    AUTO_FREE char *title = format_text(paths->count > 1 ? "%s → %s" : "%s", old, new);
-    TRY(weft_picture_new(s->view, &(WeftPictureStyle){colouring, is_dark, title}, &s->picture, error));
+    AUTO_FREE char *heading = title ? valid_utf8(title) : format_text(paths->count > 1 ? "%s → %s" : "%s", old, new);
+    style.colouring = colouring, style.title = heading;
+    TRY(weft_picture_new(s->view, &style, &s->picture, error));
+    if (page)
+        TRY(fit(s->picture, page_size, error));
     TRY(weft_picture_save(s->picture, output, error));
     if (s->graph->is_partial)
         say("note: shapes depend on computed values, so the stage %s has only a part of the model",
@@ -205,6 +257,7 @@ const Command dot_command = {
     "Draw a model or a recording, or what differs between two",
     "  weft dot model.onnx -o model.svg\n"
     "  weft dot bert.onnx -o layer.pdf --expand attention --colour time\n"
+    "  weft dot model.onnx -o figure.pdf --page a4 --no-title\n"
     "  weft dot model.onnx -o training.svg --loss cross-entropy\n"
     "  weft dot model.onnx -o passes.png --diff bound --stage fused\n"
     "  weft dot old.onnx new.onnx -o changes.svg\n",
@@ -222,7 +275,12 @@ const Command dot_command = {
         {"cluster", FLAG_TEXT, &cluster, "BY", "scope, phase or virtual-graph"},
         {"constants", FLAG_SWITCH, &shows_constants, NULL,
          "also draw the nodes that compute constants and shapes"},
-        {"dark", FLAG_SWITCH, &is_dark, NULL, "for a dark background"},
+        {"dark", FLAG_SWITCH, &style.is_dark, NULL, "for a dark background"},
+        {"page", FLAG_TEXT, &page, "SIZE", "wrap and shrink it to fit: a4, letter, a4-landscape, 170x110mm"},
+        {"sideways", FLAG_SWITCH, &style.is_sideways, NULL, "from left to right"},
+        {"title", FLAG_TEXT, &title, "TEXT", "in place of the file's name"},
+        {"no-title", FLAG_SWITCH, &style.hides_title, NULL, "leave out the title"},
+        {"no-legend", FLAG_SWITCH, &style.hides_legend, NULL, "leave out the legend"},
         {0},
     },
     {&input_flags, &compile_flags, &schedule_flags, &memory_flags, &replica_flags, &loss_flags},

@@ -71,17 +71,9 @@ static bool label_with_lines(void *object, const WeftLine *lines, int count) {
     return finish_label(&markup, object);
 }
 
-static bool add_heading(const WeftPicture *picture, Agraph_t *graph) {
-    Markup markup;
-    if (!start_table(&markup))
-        return false;
-    FILE *stream = markup.stream;
-    fputs("<tr>", stream);
-    write_cell(stream, &picture->title, 1);
-    fputs("</tr><tr>", stream);
-    write_cell(stream, &picture->subtitle, 1);
+static void write_legend(FILE *stream, const WeftPicture *picture) {
     fputs(
-        "</tr><tr><td align=\"left\"><table border=\"0\" cellspacing=\"0\" cellpadding=\"0\"><tr><td height=\"6\"></td></tr><tr>",
+        "<tr><td align=\"left\"><table border=\"0\" cellspacing=\"0\" cellpadding=\"0\"><tr><td height=\"6\"></td></tr><tr>",
         stream);
     for (const WeftLegendKey *key = picture->legend; key < picture->legend + picture->n_legend_keys; key++) {
         fprintf(
@@ -91,7 +83,23 @@ static bool add_heading(const WeftPicture *picture, Agraph_t *graph) {
         write_cell(stream, &key->label, 1);
         fputs("<td width=\"12\"></td>", stream);
     }
-    fputs("</tr></table></td></tr><tr><td height=\"12\"></td></tr>", stream);
+    fputs("</tr></table></td></tr>", stream);
+}
+
+static bool add_heading(const WeftPicture *picture, Agraph_t *graph) {
+    Markup markup;
+    if (!*picture->title.text && !picture->n_legend_keys)
+        return true;
+    if (!start_table(&markup))
+        return false;
+    for (int row = 0; *picture->title.text && row < 2; row++) {
+        fputs("<tr>", markup.stream);
+        write_cell(markup.stream, row ? &picture->subtitle : &picture->title, 1);
+        fputs("</tr>", markup.stream);
+    }
+    if (picture->n_legend_keys)
+        write_legend(markup.stream, picture);
+    fputs("<tr><td height=\"12\"></td></tr>", markup.stream);
     return finish_label(&markup, graph);
 }
 
@@ -119,6 +127,12 @@ static void set_defaults(const WeftPicture *picture, Agraph_t *graph) {
     snprintf(margin, sizeof margin, "%.3f,%.3f", BOX_PADDING_X / 72.0, BOX_PADDING_Y / 72.0);
     agattr(graph, AGNODE, "margin", margin);
     set_attribute(graph, "bgcolor", "#%06x", picture->background);
+    if (picture->is_sideways && picture->page.x == 0) {
+        set_attribute(graph, "rankdir", "LR");
+        set_attribute(graph, "ranksep", "0.28");
+    }
+    if (picture->page.x > 0)
+        return;
     if (picture->n_boxes > MOST_BOXES_IN_ONE_PIECE) {
         /* Side by side, in order, with their tops in line. */
         set_attribute(graph, "packmode", "array_it%d", picture->n_boxes);
@@ -209,25 +223,52 @@ bool build_graph(const WeftPicture *picture, bool has_heading, Arena *arena, Bui
         fits = add_box(&picture->boxes[i], i, out);
     for (int i = 0; fits && i < picture->n_edges; i++)
         out->edges[i] = picture->edges[i].is_stub ? NULL : add_edge(&picture->edges[i], out);
-    if (fits && picture->n_boxes > MOST_BOXES_IN_ONE_PIECE)
+    if (fits && picture->n_boxes > MOST_BOXES_IN_ONE_PIECE && picture->page.x == 0)
         fits = stack_pieces(picture, arena, out);
     return fits && (!has_heading || add_heading(picture, out->graph));
 }
 
+/* Graphviz passes on whatever looks like an entity, so a word joiner follows each ampersand. */
+static bool set_tooltip(void *object, const char *text) {
+    Markup markup;
+    if (!(markup.stream = open_memstream(&markup.text, &markup.size)))
+        return false;
+    for (const char *c = text; *c; c++)
+        fprintf(markup.stream, *c == '\\' ? "\\\\\\%c" : *c == '&' ? "%c\u2060" : "%c", *c);
+    if (fclose(markup.stream) != 0)
+        return false;
+    agsafeset(object, "tooltip", markup.text, "");
+    free(markup.text);
+    return true;
+}
+
+bool add_tooltips(const WeftPicture *picture, const Built *built) {
+    bool fits = true;
+    for (int i = 0; fits && i < picture->n_boxes; i++)
+        fits = set_tooltip(built->nodes[i], picture->boxes[i].tooltip);
+    for (int i = 0; fits && i < picture->n_edges; i++)
+        fits = !built->edges[i] || set_tooltip(built->edges[i], picture->edges[i].tooltip);
+    return fits;
+}
+
+Agnode_t *raise_label(const WeftPicture *picture, const Built *built, int cluster) {
+    Agnode_t *node = agnode(built->graph, identifier((char[32]){0}, "label", cluster), true);
+    set_attribute(built->graph, "outputorder", "edgesfirst");
+    set_attribute(node, "shape", "plain");
+    set_attribute(node, "style", "filled");
+    set_attribute(node, "fillcolor", "#%06x", picture->clusters[cluster].fill);
+    set_attribute(built->clusters[cluster], "label", "%s", "");
+    return label_with_lines(node, &picture->clusters[cluster].label, 1) ? node : NULL;
+}
+
 bool raise_labels(GVC_t *context, const WeftPicture *picture, const Built *built) {
     attach_attrs(built->graph);
-    Agraph_t *graph = built->graph;
-    gvFreeLayout(context, graph);
-    set_attribute(graph, "outputorder", "edgesfirst");
+    gvFreeLayout(context, built->graph);
     for (int i = 0; i < picture->n_clusters; i++) {
-        Agnode_t *node = agnode(graph, identifier((char[32]){0}, "label", i), true);
-        set_attribute(node, "pos", "%s", agget(built->clusters[i], "lp"));
-        set_attribute(node, "shape", "plain");
-        set_attribute(node, "style", "filled");
-        set_attribute(node, "fillcolor", "#%06x", picture->clusters[i].fill);
-        set_attribute(built->clusters[i], "label", "%s", "");
-        if (!label_with_lines(node, &picture->clusters[i].label, 1))
+        Agnode_t *node = raise_label(picture, built, i);
+        if (!node)
             return false;
+        set_attribute(node, "pos", "%s", agget(built->clusters[i], "lp"));
     }
-    return gvLayout(context, graph, "nop2") == 0;
+    return gvLayout(context, built->graph, "nop2") == 0;
 }

@@ -24,4 +24,12 @@ bool read_geometry(const Built *built, Arena *arena, WeftPicture *picture);
 /* Fixes a laid-out graph in place, and lays the clusters' labels over the edges that cross them. */
 bool raise_labels(GVC_t *context, const WeftPicture *picture, const Built *built);
 
+/* Gives a graph that has just been built the geometry of its fitted picture, and that page's size. */
+bool place_graph(const WeftPicture *picture, const Built *built);
+
+bool add_tooltips(const WeftPicture *picture, const Built *built);
+
+/* A cluster's label as a node, which is drawn over the edges. It has no place yet. NULL if memory ran out. */
+Agnode_t *raise_label(const WeftPicture *picture, const Built *built, int cluster);
+
 void set_attribute(void *object, const char *name, const char *format, ...) PRINTF_LIKE(3, 4);

@@ -28,6 +28,7 @@ static void place_cluster(const Built *built, Agraph_t *graph, WeftCluster *clus
     WeftPoint bottom_left = point_of(built, GD_bb(graph).LL), top_right = point_of(built, GD_bb(graph).UR);
     cluster->rect =
         (WeftRect){bottom_left.x, top_right.y, top_right.x - bottom_left.x, bottom_left.y - top_right.y};
+    cluster->label_width = GD_label(graph) ? (float)GD_label(graph)->dimen.x : 0;
     cluster->label.at = (WeftPoint){bottom_left.x + BOX_PADDING_X,
                                     top_right.y + BOX_PADDING_Y + row_height(&cluster->label) / 2};
 }

@@ -19,13 +19,16 @@ static bool answer(WeftPicture *picture, const char *format, Arena *arena) {
     GVC_t *context = gvContext();
     if (!build_graph(picture, !wants_geometry, arena, &built))
         return false;
+    bool is_fitted = picture->page.x > 0;
+    if ((is_fitted && !place_graph(picture, &built)) || (same_text(format, "svg") && !add_tooltips(picture, &built)))
+        return false;
     if (same_text(format, "dot"))
         return agwrite(built.graph, stdout) == 0;
-    if (gvLayout(context, built.graph, "dot") != 0)
+    if (gvLayout(context, built.graph, is_fitted ? "nop2" : "dot") != 0)
         return false;
     if (wants_geometry)
         return read_geometry(&built, arena, picture) && picture_write(picture, stdout);
-    if (picture->n_clusters && !raise_labels(context, picture, &built))
+    if (picture->n_clusters && !is_fitted && !raise_labels(context, picture, &built))
         return false;
     if (same_text(format, "png"))
         GD_drawing(built.graph)->dpi = png_resolution(built.graph);

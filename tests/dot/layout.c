@@ -41,6 +41,39 @@ TEST_EACH(geometry_is_consistent, layers) {
     weft_picture_free(picture);
 }
 
+static bool overlap(WeftRect a, WeftRect b) {
+    return a.x < b.x + b.width && b.x < a.x + a.width && a.y < b.y + b.height && b.y < a.y + a.height;
+}
+
+/* Forty boxes in a chain are over 1,500 points long. */
+TEST_ROWS(a_long_picture_wraps_to_its_page, 2) {
+    WeftView *view = view_of(graph_of(layered_model(5, true)), NULL);
+    WeftPicture *picture;
+    weft_view_fold_to_depth(view, -1);
+    MUST(weft_picture_new(view, &(WeftPictureStyle){.is_sideways = row}, &picture, &test_error));
+    double scale;
+    MUST(weft_picture_fit(picture, (WeftPoint){523, 770}, &scale, &test_error));
+    ck_assert_double_gt(scale, 0.5);
+    for (const WeftBox *box = picture->boxes; box < picture->boxes + picture->n_boxes; box++) {
+        WeftRect around = box->cluster < 0 ? (WeftRect){0, 0, picture->width, picture->height} : picture->clusters[box->cluster].rect;
+        ck_assert(is_near(box->lines[0].at, box->rect, 0) && is_near(box->lines[0].at, around, 0));
+        for (const WeftBox *other = picture->boxes; other < box; other++)
+            ck_assert(!overlap(box->rect, other->rect));
+    }
+    for (const WeftEdge *edge = picture->edges; edge < picture->edges + picture->n_edges; edge++)
+        ck_assert(edge->n_points % 3 == 1 && is_near(picture->points[edge->first_point], picture->boxes[edge->from].rect, 2) &&
+                  is_near(edge->tip, picture->boxes[edge->to].rect, 2));
+    char *svg, *end;
+    MUST(weft_picture_render(picture, "svg", &svg, &(size_t){0}, &test_error));
+    long width = strtol(strstr(svg, "<svg width=\"") + strlen("<svg width=\""), &end, 10);
+    long height = strtol(end + strlen("pt\" height=\""), NULL, 10);
+    ck_assert_msg(width <= 523 && height <= 770 && (width > 500 || height > 740), "%ld by %ld", width, height);
+    ASSERT_CONTAINS(svg, "xlink:title=\"/net/layer.4/out/Relu");
+    free(svg);
+    weft_picture_free(picture);
+    weft_view_free(view);
+}
+
 static const struct {
     const char *format, *start;
 } formats[] = {{"dot", "digraph"}, {"svg", "<?xml"}, {"PNG", "\x89PNG"}, {"pdf", "%PDF"}};

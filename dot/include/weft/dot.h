@@ -101,6 +101,8 @@ typedef struct {
     WeftColouring colouring;
     bool is_dark;
     const char *title; /* UTF-8; NULL: the graph's name */
+    bool is_sideways;  /* from left to right */
+    bool hides_title, hides_legend;
 } WeftPictureStyle;
 
 typedef uint32_t WeftColour; /* 0xRRGGBB */
@@ -117,7 +119,7 @@ typedef struct {
 /* The first three are equally wide. */
 #define WEFT_PICTURE_FONT "Liberation Sans,Arial,Helvetica,sans-serif"
 
-enum { WEFT_LINE_BYTES = 200, WEFT_BOX_LINES = 14, WEFT_LEGEND_KEYS = 10, WEFT_CORNER_RADIUS = 10 };
+enum { WEFT_LINE_BYTES = 200, WEFT_BOX_LINES = 14, WEFT_LEGEND_KEYS = 10, WEFT_CORNER_RADIUS = 10, WEFT_TOOLTIP_BYTES = 800 };
 
 /* Plain text, cut to a readable length. */
 typedef struct {
@@ -149,6 +151,7 @@ typedef struct {
     bool is_dashed;
     int n_lines;
     WeftLine lines[WEFT_BOX_LINES];
+    char tooltip[WEFT_TOOLTIP_BYTES]; /* lines of plain text */
 } WeftBox;
 
 /* An open group. Outer clusters come before inner ones. */
@@ -158,6 +161,7 @@ typedef struct {
     WeftRect rect;
     WeftColour fill, stroke;
     WeftLine label;
+    float label_width;
 } WeftCluster;
 
 typedef struct {
@@ -169,6 +173,7 @@ typedef struct {
     bool is_upward; /* the backward pass climbs back beside the forward pass */
     int first_point, n_points; /* a start near `from`, then three for each cubic Bézier piece */
     WeftPoint tip;             /* the arrowhead goes from the last point to here */
+    char tooltip[WEFT_LINE_BYTES];
 } WeftEdge;
 
 typedef struct {
@@ -188,6 +193,8 @@ typedef struct {
     WeftLine title, subtitle;
     WeftLegendKey legend[WEFT_LEGEND_KEYS];
     int n_legend_keys;
+    bool is_sideways;
+    WeftPoint page; /* the size that it has been fitted to; else zero */
 } WeftPicture;
 
 /* Quick, and independent of the view afterwards. `style` may be NULL. The caller owns `*out`. */
@@ -198,8 +205,12 @@ WEFT_API void weft_picture_free(WeftPicture *picture);
 /* The box that shows, folds or stands for a node of the graph; -1 if it is out of focus. */
 WEFT_API int weft_picture_box_of(const WeftPicture *picture, int node);
 
-/* The next three wait for Graphviz, in any thread. Without it they are WEFT_UNSUPPORTED. */
+/* The next four wait for Graphviz, in any thread. Without it they are WEFT_UNSUPPORTED. */
 WEFT_API WEFT_NODISCARD WeftStatus weft_picture_lay_out(WeftPicture *picture, WeftError *error);
+
+/* Lays it out, once, wrapped into the columns or rows that fill a page of that size best. It is then rendered so, and
+ * shrunk by about `*scale` (at most 1) to stay within the page. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_picture_fit(WeftPicture *picture, WeftPoint page, double *scale, WeftError *error);
 
 /* `format` is "dot", "svg", "png" or "pdf". The caller frees `*bytes`, which a zero follows, with free(). */
 WEFT_API WEFT_NODISCARD WeftStatus weft_picture_render(const WeftPicture *picture, const char *format,
@@ -209,7 +220,7 @@ WEFT_API WEFT_NODISCARD WeftStatus weft_picture_render(const WeftPicture *pictur
 WEFT_API WEFT_NODISCARD WeftStatus weft_picture_save(const WeftPicture *picture, const char *path,
                                                      WeftError *error);
 
-/* Makes those three return WEFT_CANCELLED, now and from now on. Safe in any thread. */
+/* Makes those four return WEFT_CANCELLED, now and from now on. Safe in any thread. */
 WEFT_API void weft_picture_cancel(WeftPicture *picture);
 
 /* ---- The palette, for charts that go with a picture ---- */
