@@ -5,7 +5,7 @@
 #include <math.h>
 
 enum {
-    BELOW = 3,          /* a cut lies this far below a box or a cluster, which leaves an arrow room for its head */
+    BELOW = 3,          /* a cut lies this far below a box or a cluster */
     PRICE_OF_EDGE = 30, /* what a cut gives in uneven length to spare one of these */
     PRICE_OF_CLUSTER = 20,
 };
@@ -19,7 +19,7 @@ typedef ARRAY(Cut) Cuts;
 
 static bool crosses(const WeftPicture *p, const WeftEdge *edge, float y) {
     const WeftPoint *points = p->points + edge->first_point;
-    return edge->n_points && (points[0].y < y) != (points[edge->n_points - 1].y < y);
+    return edge->n_points && (points[0].y < y) != (edge->tip.y < y);
 }
 
 static bool lies_in(const WeftPicture *p, const WeftBox *box, int cluster) {
@@ -69,7 +69,8 @@ static const Cut *best_cut(Cuts cuts, float after, float wanted) {
     const Cut *best = NULL;
     float least = INFINITY;
     EACH (cut, cuts) {
-        float price = fabsf(cut->y - wanted) + (float)(PRICE_OF_EDGE * cut->n_edges + PRICE_OF_CLUSTER * cut->n_clusters);
+        float price = fabsf(cut->y - wanted) +
+                      (float)(PRICE_OF_EDGE * cut->n_edges + PRICE_OF_CLUSTER * cut->n_clusters);
         if (cut->y > after + LABEL_ROW && price < least)
             best = cut, least = price;
     }
@@ -116,11 +117,13 @@ static Strips cut_evenly(const WeftPicture *p, Cuts cuts, int count) {
     Strips s = {{{0, p->height}}, 1};
     for (; s.count < count; s.count++) {
         Strip *last = &s.strips[s.count - 1];
-        const Cut *cut = best_cut(cuts, last->top, last->top + (p->height - last->top) / (float)(count - s.count + 1));
+        const Cut *cut =
+            best_cut(cuts, last->top, last->top + (p->height - last->top) / (float)(count - s.count + 1));
         if (!cut)
             break;
         last->bottom = cut->y, last->n_lanes = cut->n_edges;
-        last[1] = (Strip){cut->y, p->height, .headroom = p->is_sideways ? 0 : (float)(LABEL_ROW * cut->n_clusters)};
+        last[1] =
+            (Strip){cut->y, p->height, .headroom = p->is_sideways ? 0 : (float)(LABEL_ROW * cut->n_clusters)};
     }
     arrange(p, &s);
     return s;

@@ -1,5 +1,5 @@
-/* A laid-out picture, cut across its flow into strips that stand side by side. Here the flow is always downwards: a
- * sideways picture is mirrored first. */
+/* A laid-out picture, cut across its flow into strips that stand side by side. Here the flow is always
+ * downwards: a sideways picture is mirrored first. */
 #pragma once
 
 #include "picture.h"

@@ -14,13 +14,17 @@ static void add_text(const Drawing *d, WeftBox *box, const char *text) {
         size_t length = strnlen(text, LONGEST_NAME);
         while (length > 1 && (text[length] & 0xc0) == 0x80)
             length--;
-        add_line(box, make_line(d, TEXT_PLAIN, "%s", shorten(make_line(d, TEXT_PLAIN, "%.*s", (int)length, text).text, LONGEST_NAME).text));
+        add_line(
+            box,
+            make_line(d, TEXT_PLAIN, "%s",
+                      shorten(make_line(d, TEXT_PLAIN, "%.*s", (int)length, text).text, LONGEST_NAME).text));
         text += length;
     }
 }
 
 static WeftLine value_line(const Drawing *d, const char *role, const WeftGraphValue *value) {
-    return make_line(d, TEXT_PLAIN, "%s%s%s %s", role, *role ? ": " : "", shorten(value->name, LONGEST_NAME).text,
+    return make_line(d, TEXT_PLAIN, "%s%s%s %s", role, *role ? ": " : "",
+                     shorten(value->name, LONGEST_NAME).text,
                      shorten(*value->literal ? value->literal : value->type_text, LONGEST_NAME).text);
 }
 
@@ -29,14 +33,20 @@ static void describe_node(const Drawing *d, WeftBox *box, const Entry *entry) {
     add_text(d, box, *node->name ? node->name : node->type);
     add_text(d, box, *node->fault ? node->fault : entry->change_note ? entry->change_note : "");
     for (int i = 0; i < node->n_attributes; i++)
-        add_line(box, make_line(d, TEXT_PLAIN, "%s = %s", shorten(node->attributes[i].name, LONGEST_WORD).text,
-                                shorten(node->attributes[i].text, LONGEST_NAME).text));
+        add_line(box,
+                 make_line(d, TEXT_PLAIN, "%s = %s", shorten(node->attributes[i].name, LONGEST_WORD).text,
+                           shorten(node->attributes[i].text, LONGEST_NAME).text));
     for (int i = 0; i < node->n_inputs + node->n_outputs; i++) {
         bool is_output = i >= node->n_inputs;
-        int index = is_output ? i - node->n_inputs : i, value = (is_output ? node->outputs : node->inputs)[index];
+        int index = is_output ? i - node->n_inputs : i,
+            value = (is_output ? node->outputs : node->inputs)[index];
         WeftOperandName role = weft_operand_name(node, is_output, index);
         if (value >= 0)
-            add_line(box, value_line(d, *role.text ? role.text : is_output ? "out" : "in", &entry->graph->values[value]));
+            add_line(box, value_line(d,
+                                     *role.text  ? role.text
+                                     : is_output ? "out"
+                                                 : "in",
+                                     &entry->graph->values[value]));
     }
 }
 
@@ -46,11 +56,14 @@ void add_tooltips(Drawing *d) {
         WeftBox *box = &d->boxes.items[i];
         const Tally *tally = &d->tallies.items[i];
         if (box->kind == WEFT_BOX_GROUP)
-            add_text(d, box, tally->part->kind <= PART_ORIGIN ? tally->part->group.path : tally->part->group.name);
+            add_text(d, box,
+                     tally->part->kind <= PART_ORIGIN ? tally->part->group.path : tally->part->group.name);
         else if (tally->part)
             describe_node(d, box, tally->entry);
         else
-            add_text(d, box, box->kind == WEFT_BOX_INPUT ? graph->values[box->index].name : graph->outputs[box->index].name);
+            add_text(d, box,
+                     box->kind == WEFT_BOX_INPUT ? graph->values[box->index].name
+                                                 : graph->outputs[box->index].name);
     }
     EACH (edge, d->edges)
         if (edge->value >= 0)

@@ -1,10 +1,19 @@
-/* Fits a picture to a page: its strips move side by side, and the edges between them run through the gutters. */
+/* Fits a picture to a page: its strips move side by side, and the edges between them run through the gutters.
+ */
 #include "strips.h"
 
 #include "base/array.h"
 #include <math.h>
 
-enum { TITLE_HEIGHT = 34, LEGEND_HEIGHT = 20, HEADING_GAP = 18, CORNER = 6, LABEL_INSET = 10, BELOW_CUT = 5 };
+enum {
+    TITLE_HEIGHT = 34,
+    LEGEND_HEIGHT = 20,
+    HEADING_GAP = 18,
+    CORNER = 6,
+    LABEL_INSET = 10,
+    BELOW_CUT = 5,
+    ARROWHEAD = 6
+};
 
 /* After memory has run out, `arena->refused` tells at the end. */
 typedef struct {
@@ -39,7 +48,8 @@ typedef struct {
 
 /* De Casteljau's construction. Returns the part before `t`, and leaves the rest. */
 static Curve split_at(Curve *c, float t) {
-    WeftPoint a = between(c->p[0], c->p[1], t), b = between(c->p[1], c->p[2], t), d = between(c->p[2], c->p[3], t);
+    WeftPoint a = between(c->p[0], c->p[1], t), b = between(c->p[1], c->p[2], t),
+              d = between(c->p[2], c->p[3], t);
     WeftPoint ab = between(a, b, t), bd = between(b, d, t), on = between(ab, bd, t);
     Curve first = {{c->p[0], a, ab, on}};
     *c = (Curve){{on, bd, d, c->p[3]}};
@@ -100,8 +110,11 @@ static void follow_edge(Wrapper *w, WeftEdge *edge, bool is_final) {
     const WeftPoint *old = w->picture->points + edge->first_point;
     int strip = strip_at(w, old->y), first = (int)w->points.count;
     add_point(w, moved(*old, w->s.strips[strip].shift));
-    for (int k = 0; k + 3 < edge->n_points; k += 3) {
-        Curve rest = {{old[k], old[k + 1], old[k + 2], old[k + 3]}};
+    WeftPoint end = old[edge->n_points - 1];
+    bool is_head_cut = strip_at(w, end.y) != strip_at(w, edge->tip.y);
+    for (int k = 0; k + 3 < edge->n_points + 3 * is_head_cut; k += 3) {
+        Curve rest = k + 3 < edge->n_points ? (Curve){{old[k], old[k + 1], old[k + 2], old[k + 3]}}
+                                            : (Curve){{end, end, edge->tip, edge->tip}};
         for (int last = strip_at(w, rest.p[3].y); strip != last; strip += last > strip ? 1 : -1) {
             int upper = last > strip ? strip : strip - 1;
             add_curve(w, split_at_height(&rest, w->s.strips[upper].bottom), w->s.strips[strip].shift);
@@ -112,10 +125,16 @@ static void follow_edge(Wrapper *w, WeftEdge *edge, bool is_final) {
         }
         add_curve(w, rest, w->s.strips[strip].shift);
     }
-    if (is_final) {
-        edge->first_point = first, edge->n_points = (int)w->points.count - first;
-        edge->tip = moved(edge->tip, w->s.strips[strip].shift);
+    if (!is_final || w->arena->refused)
+        return;
+    float head = edge->tip.y > end.y ? ARROWHEAD : -ARROWHEAD;
+    edge->tip = moved(edge->tip, w->s.strips[strip].shift);
+    if (is_head_cut) { /* the way through the gutter then ends in it */
+        WeftPoint *last = &w->points.items[(w->points.count -= 3) - 1];
+        last[0].y = last[-1].y = edge->tip.y - head;
+        edge->tip.x = last->x;
     }
+    edge->first_point = first, edge->n_points = (int)w->points.count - first;
 }
 
 static void move_edges(Wrapper *w) {
@@ -147,7 +166,8 @@ static void add_cluster_pieces(Wrapper *w, const Strip *strip, int *pieces) {
             top = strip->top - (p->is_sideways ? BELOW_CUT - inset : strip->headroom - LABEL_ROW * inset);
         if (bottom > strip->bottom)
             bottom = strip->bottom + BELOW_CUT - inset;
-        piece.rect = (WeftRect){piece.rect.x + strip->shift.x, top + strip->shift.y, piece.rect.width, bottom - top};
+        piece.rect =
+            (WeftRect){piece.rect.x + strip->shift.x, top + strip->shift.y, piece.rect.width, bottom - top};
         piece.parent = piece.parent < 0 ? -1 : pieces[piece.parent];
         pieces[i] = (int)w->clusters.count;
         (void)ARRAY_PUSH(w->arena, &w->clusters, piece);
@@ -198,10 +218,14 @@ static void mirror_if_sideways(WeftPicture *p) {
 }
 
 WeftStatus weft_picture_fit(WeftPicture *picture, WeftPoint page, double *scale, WeftError *error) {
-    float heading = (float)((*picture->title.text ? TITLE_HEIGHT : 0) + (picture->n_legend_keys ? LEGEND_HEIGHT : 0));
-    WeftPoint room = {page.x - 2 * PAGE_PADDING, page.y - 2 * PAGE_PADDING - (heading > 0 ? heading + HEADING_GAP : 0)};
+    float heading =
+        (float)((*picture->title.text ? TITLE_HEIGHT : 0) + (picture->n_legend_keys ? LEGEND_HEIGHT : 0));
+    WeftPoint room = {page.x - 2 * PAGE_PADDING,
+                      page.y - 2 * PAGE_PADDING - (heading > 0 ? heading + HEADING_GAP : 0)};
     if (!(room.x > 0 && room.y > 0) || picture->page.x > 0)
-        return error_set(error, WEFT_INVALID, picture->page.x > 0 ? "the picture has been fitted already" : "the page is too small");
+        return error_set(error, WEFT_INVALID,
+                         picture->page.x > 0 ? "the picture has been fitted already"
+                                             : "the page is too small");
     TRY(weft_picture_lay_out(picture, error));
     Wrapper w = {picture, &((Picture *)picture)->arena};
     mirror_if_sideways(picture);
@@ -215,7 +239,8 @@ WeftStatus weft_picture_fit(WeftPicture *picture, WeftPoint page, double *scale,
         return arena_error(w.arena, error);
     picture->width = w.s.size.x, picture->height = w.s.size.y, picture->page = page;
     mirror_if_sideways(picture);
-    for (WeftCluster *cluster = picture->clusters; cluster && cluster < picture->clusters + picture->n_clusters; cluster++)
+    for (WeftCluster *cluster = picture->clusters;
+         cluster && cluster < picture->clusters + picture->n_clusters; cluster++)
         cluster->label.at = (WeftPoint){cluster->rect.x + LABEL_INSET, cluster->rect.y + LABEL_INSET};
     *scale = scale_in(w.s.size, room);
     return WEFT_OK;

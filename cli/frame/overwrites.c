@@ -77,7 +77,8 @@ static void outputs_free(Outputs *outputs) {
 static bool is_input(const Flag *flag) {
     return has_ending(flag->name, "input") || has_ending(flag->name, "target") ||
            same_text(flag->name, "labels") || same_text(flag->name, "results") ||
-           same_text(flag->name, "tokenizer");
+           same_text(flag->name, "tokenizer") || same_text(flag->name, "baseline") ||
+           same_text(flag->name, "against");
 }
 
 static bool is_sample(const char *name) {

@@ -7,7 +7,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
-static const char *output, *stage, *earlier_stage, *around, *colour = "role", *cluster = "scope", *title, *page;
+static const char *output, *stage, *earlier_stage, *around, *colour = "role", *cluster = "scope", *title,
+                                                            *page;
 static Texts expanded;
 static int64_t depth, radius = 3;
 static bool shows_constants;
@@ -182,8 +183,10 @@ static WeftStatus read_page(WeftPoint *size, WeftError *error) {
         if (same_text(end, units[i].name) && width > 0 && height > 0 && isfinite(size->x + size->y))
             return WEFT_OK;
     }
-    return error_set(error, WEFT_INVALID,
-                     "--page takes a3, a4, a5 or letter, perhaps with -landscape, or a size such as 170x110mm or 3.5x6in; not '%s'", page);
+    return error_set(
+        error, WEFT_INVALID,
+        "--page takes a3, a4, a5 or letter, perhaps with -landscape, or a size such as 170x110mm or 3.5x6in; not '%s'",
+        page);
 }
 
 static WeftStatus fit(WeftPicture *picture, WeftPoint size, WeftError *error) {
@@ -191,7 +194,8 @@ static WeftStatus fit(WeftPicture *picture, WeftPoint size, WeftError *error) {
     double scale;
     TRY(weft_picture_fit(picture, size, &scale, error));
     if (scale * small_text < legible_text)
-        say("note: on this page the text is only %.1f points high; fold more with --depth, or take a larger page", scale * small_text);
+        say("note: on this page the text is only %.1f points high; fold more with --depth, or take a larger page",
+            scale * small_text);
     return WEFT_OK;
 }
 
@@ -220,7 +224,8 @@ static WeftStatus draw(Subject *s, const Texts *paths, WeftError *error) {
     TRY(view_add_history(s->view, &s->history, error));
     TRY(fold(s, error));
     AUTO_FREE char *old = title_of(paths->items[0]), *new = title_of(paths->items[paths->count - 1]);
-    AUTO_FREE char *heading = title ? valid_utf8(title) : format_text(paths->count > 1 ? "%s → %s" : "%s", old, new);
+    AUTO_FREE char *heading =
+        title ? valid_utf8(title) : format_text(paths->count > 1 ? "%s → %s" : "%s", old, new);
     style.colouring = colouring, style.title = heading;
     TRY(weft_picture_new(s->view, &style, &s->picture, error));
     if (page)

@@ -1,4 +1,5 @@
 cli_sources += files(
+  'baseline.c',
   'charts.c',
   'check_passes.c',
   'dot.c',
@@ -9,6 +10,7 @@ cli_sources += files(
   'profile.c',
   'report.c',
   'subject.c',
+  'summary.c',
   'trace.c',
   'watch_flags.c',
 )

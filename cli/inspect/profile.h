@@ -11,6 +11,7 @@ typedef struct {
     const char *kernel;      /* the planned operator that took longest */
     const char *output;      /* its type and shape */
     WeftRole role;
+    const char *scope;
     double ns, flops, kernel_ns;
     double count; /* of planned nodes that ran, in the mean run; those in a loop count for each trip */
 } ProfileRow;

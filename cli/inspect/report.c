@@ -1,5 +1,6 @@
 /* weft report: one page that needs no other file and no script. */
 #include "commands.h"
+#include "inspect/baseline.h"
 #include "inspect/html.h"
 #include "inspect/pictures.h"
 #include "inspect/profile.h"
@@ -10,7 +11,8 @@
 
 enum { SLOWEST_NODES = 15, SLOWEST_TYPES = 8, LARGEST_TENSORS = 5 };
 
-static const char *output;
+static const char *output, *summary_path, *baseline_path;
+static Limits limits = {-1, -1, -1};
 static Texts result_paths;
 static double seconds = 1;
 
@@ -167,34 +169,41 @@ static void write_run(FILE *page, const History *history, const RecordedRun *run
     write_memory(page, run->plan);
 }
 
+static WeftStatus render_view(const WeftView *view, WeftPictureStyle look, char **svg, WeftError *error) {
+    WeftPicture *picture;
+    TRY(weft_picture_new(view, &look, &picture, error));
+    WeftStatus status = weft_picture_render(picture, "svg", svg, &(size_t){0}, error);
+    weft_picture_free(picture);
+    return status;
+}
+
 static WeftStatus render_graph(const History *history, const char *title, char **svg, WeftError *error) {
     const WeftGraph *graph = history_main_graph(history);
     if (!graph)
         return error_set(error, WEFT_INVALID, "the job ended before it had a graph");
     WeftView *view;
-    WeftPicture *picture = NULL;
     WeftPictureStyle look = {history->n_recorded ? WEFT_COLOUR_BY_TIME : WEFT_COLOUR_BY_ROLE, .title = title};
     TRY(weft_view_new(graph, NULL, &view, error));
     WeftStatus status = view_add_history(view, history, error);
     if (status == WEFT_OK)
-        status = weft_picture_new(view, &look, &picture, error);
-    if (status == WEFT_OK)
-        status = weft_picture_render(picture, "svg", svg, &(size_t){0}, error);
-    weft_picture_free(picture);
+        status = render_view(view, look, svg, error);
     weft_view_free(view);
     return status;
 }
 
-/* The rest of the page is still worth having without it. */
-static void write_graph(FILE *page, const History *history, const char *title) {
+/* That of `diff`, unless it is NULL. The rest of the page is still worth having without it. */
+static void write_graph(FILE *page, const History *history, const WeftView *diff, const char *title) {
     AUTO_FREE char *svg = NULL;
     WeftError error = {0};
     static const char opening[] = "<svg width=\"";
-    const char *start = render_graph(history, title, &svg, &error) == WEFT_OK ? strstr(svg, opening) : NULL;
+    WeftStatus status = diff ? render_view(diff, (WeftPictureStyle){.title = title}, &svg, &error)
+                             : render_graph(history, title, &svg, &error);
+    const char *start = status == WEFT_OK ? strstr(svg, opening) : NULL;
     /* One that would shrink too much beside the charts goes below them. */
     fprintf(page, "<div class=\"graph\" style=\"flex:1 1 %.0fpx\">\n",
             start ? strtod(start + strlen(opening), NULL) : 0);
-    html_open_section(page, "Graph", "A box with a heavy outline folds many nodes.");
+    html_open_section(page, diff ? "Graph, against the baseline" : "Graph",
+                      "A box with a heavy outline folds many nodes.");
     if (start) {
         fputs(start, page);
     } else {
@@ -206,13 +215,15 @@ static void write_graph(FILE *page, const History *history, const char *title) {
 }
 
 /* `results` has an object for each of `result_paths`. */
-static void write_page(FILE *page, const History *history, json_t *results) {
+static void write_page(FILE *page, const History *history, const Comparison *comparison, json_t *results) {
     AUTO_FREE char *title = title_of(history->model);
     const RecordedRun *run = history_typical_run(history);
     write_head(page, history, title);
     if (run)
         write_figures(page, history, run);
     fputs("<main>\n<div>\n", page);
+    if (baseline_path)
+        html_comparison(page, comparison);
     if (history->n_losses) {
         html_open_section(page, "Loss", "By update.");
         html_loss_curve(page, history);
@@ -226,33 +237,76 @@ static void write_page(FILE *page, const History *history, json_t *results) {
     if (run)
         write_run(page, history, run);
     fputs("</div>\n", page);
-    write_graph(page, history, title);
+    if (comparison->diff && weft_view_change(comparison->diff, 0))
+        write_graph(page, history, comparison->diff, title);
+    write_graph(page, history, NULL, title);
     fputs("</main>\n</body>\n</html>\n", page);
 }
 
-static WeftStatus make_report(const char *path, History *history, json_t *results, WeftError *error) {
-    if (!output)
-        return error_set(error, WEFT_INVALID, "name the page with -o FILE.html");
-    for (size_t i = 0; i < result_paths.count; i++) {
-        json_error_t problem;
-        if (json_array_append_new(results, json_load_file(result_paths.items[i], 0, &problem)) != 0)
-            return error_set(error, WEFT_INVALID, "--results %s: %s", result_paths.items[i], problem.text);
-    }
-    TRY(history_of(path, seconds, history, error));
+typedef struct {
+    History job, baseline;
+    Comparison comparison;
+    json_t *results;
+} Report;
+
+static WeftStatus check_flags(const char *path, WeftError *error) {
+    if (!output && !summary_path)
+        return error_set(error, WEFT_INVALID,
+                         "name the page with -o FILE.html, or a summary with --summary FILE.md");
+    if (output && has_ending(output, ".md"))
+        return error_set(error, WEFT_INVALID, "-o writes a web page; for Markdown, use --summary %s", output);
+    if (result_paths.count && !output)
+        return error_set(error, WEFT_INVALID, "--results go on the page, which needs -o");
+    if (!baseline_path && (limits.slowdown >= 0 || limits.memory_growth >= 0 || limits.changes >= 0))
+        return error_set(error, WEFT_INVALID, "a limit needs a --baseline to hold the job against");
+    /* A model would run in this process, whose peak memory is then not its own. */
+    if (baseline_path && !(weft_is_event_stream(baseline_path) && weft_is_event_stream(path)))
+        return error_set(
+            error, WEFT_INVALID,
+            "--baseline compares two recordings, and %s is none: make one with weft bench --record",
+            weft_is_event_stream(path) ? baseline_path : path);
+    return WEFT_OK;
+}
+
+static WeftStatus write_files(const Report *r, WeftError *error) {
     WeftFile *file;
-    TRY(weft_file_create(output, &file, error));
-    write_page(weft_file_stream(file), history, results);
+    if (output) {
+        TRY(weft_file_create(output, &file, error));
+        write_page(weft_file_stream(file), &r->job, &r->comparison, r->results);
+        TRY(weft_file_close(file, WEFT_OK, error));
+    }
+    if (!summary_path)
+        return WEFT_OK;
+    AUTO_FREE char *title = title_of(r->job.model);
+    TRY(weft_file_create(summary_path, &file, error));
+    write_markdown(weft_file_stream(file), title, &r->comparison);
     return weft_file_close(file, WEFT_OK, error);
 }
 
+static WeftStatus make_report(Report *r, const Texts *operands, WeftError *error) {
+    TRY(check_flags(operands->items[0], error));
+    TRY(check_model_flags(operands, error));
+    for (size_t i = 0; i < result_paths.count; i++) {
+        json_error_t problem;
+        if (json_array_append_new(r->results, json_load_file(result_paths.items[i], 0, &problem)) != 0)
+            return error_set(error, WEFT_INVALID, "--results %s: %s", result_paths.items[i], problem.text);
+    }
+    if (baseline_path)
+        TRY(history_read(baseline_path, &r->baseline, error));
+    TRY(history_of(operands->items[0], seconds, &r->job, error));
+    TRY(compare_jobs(&r->job, baseline_path ? &r->baseline : NULL, limits, &r->comparison, error));
+    TRY(write_files(r, error));
+    AUTO_FREE char *failures = texts_join(&r->comparison.failures, "; ");
+    return r->comparison.failures.count ? error_set(error, WEFT_CHECK_FAILED, "%s", failures) : WEFT_OK;
+}
+
 static WeftStatus report(const Texts *operands, WeftError *error) {
-    History history = {0};
-    json_t *results = json_array();
-    WeftStatus status = check_model_flags(operands, error);
-    if (status == WEFT_OK)
-        status = make_report(operands->items[0], &history, results, error);
-    json_decref(results);
-    history_free(&history);
+    Report r = {.results = json_array()};
+    WeftStatus status = make_report(&r, operands, error);
+    json_decref(r.results);
+    comparison_free(&r.comparison);
+    history_free(&r.baseline);
+    history_free(&r.job);
     return status;
 }
 
@@ -262,9 +316,18 @@ const Command report_command = {
     "Write a page on a recording, or on a model, which it runs",
     "  weft report run.weft -o report.html\n"
     "  weft report model.onnx -o report.html --dim batch=8\n"
-    "  weft report run.weft -o report.html --results bench.json\n",
+    "  weft report run.weft -o report.html --results bench.json\n"
+    "  weft report run.weft --baseline main.weft --summary summary.md --max-memory-growth 5\n",
     (const Flag[]){
         {"output", FLAG_OUTPUT, &output, "FILE.html", "the page", 'o'},
+        {"summary", FLAG_OUTPUT, &summary_path, "FILE.md", "time, memory and changes as Markdown"},
+        {"baseline", FLAG_TEXT, &baseline_path, "FILE", "an earlier recording to compare with"},
+        {"max-slowdown", FLAG_NUMBER, &limits.slowdown, "PERCENT",
+         "exit 1 if the median run has grown by more"},
+        {"max-memory-growth", FLAG_NUMBER, &limits.memory_growth, "PERCENT",
+         "the same for the arena, the weights and the peak"},
+        {"max-changes", FLAG_NATURAL, &limits.changes, "N",
+         "exit 1 if more nodes are added, removed or changed"},
         {"results", FLAG_LIST, &result_paths, "FILE.json",
          "also show what a command printed with --json; repeatable"},
         {"seconds", FLAG_NUMBER, &seconds, "S", "how long to run a model (default: 1)"},

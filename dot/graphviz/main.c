@@ -20,7 +20,8 @@ static bool answer(WeftPicture *picture, const char *format, Arena *arena) {
     if (!build_graph(picture, !wants_geometry, arena, &built))
         return false;
     bool is_fitted = picture->page.x > 0;
-    if ((is_fitted && !place_graph(picture, &built)) || (same_text(format, "svg") && !add_tooltips(picture, &built)))
+    if ((is_fitted && !place_graph(picture, &built)) ||
+        (same_text(format, "svg") && !add_tooltips(picture, &built)))
         return false;
     if (same_text(format, "dot"))
         return agwrite(built.graph, stdout) == 0;

@@ -1,4 +1,5 @@
-/* A fitted picture's geometry as Graphviz's attributes, so that Graphviz only has to render it. Its y grows upwards. */
+/* A fitted picture's geometry as Graphviz's attributes, so that Graphviz only has to render it. Its y grows
+ * upwards. */
 #include "graphviz/build.h"
 
 #include <stdlib.h>
@@ -25,14 +26,15 @@ static bool place_edge(const WeftPicture *picture, const WeftEdge *edge, Agedge_
 static bool place_cluster(const WeftPicture *picture, const Built *built, int index) {
     const WeftCluster *cluster = &picture->clusters[index];
     WeftRect rect = cluster->rect;
-    set_attribute(built->clusters[index], "bb", "%.2f,%.2f,%.2f,%.2f", rect.x, picture->height - rect.y - rect.height,
-                  rect.x + rect.width, picture->height - rect.y);
+    set_attribute(built->clusters[index], "bb", "%.2f,%.2f,%.2f,%.2f", rect.x,
+                  picture->height - rect.y - rect.height, rect.x + rect.width, picture->height - rect.y);
     set_attribute(built->clusters[index], "label", "%s", "");
     if (cluster->label_width > rect.width)
         return true;
     Agnode_t *label = raise_label(picture, built, index);
     if (label)
-        set_attribute(label, "pos", "%.2f,%.2f", MIN(cluster->label.at.x + cluster->label_width / 2, rect.x + rect.width / 2),
+        set_attribute(label, "pos", "%.2f,%.2f",
+                      MIN(cluster->label.at.x + cluster->label_width / 2, rect.x + rect.width / 2),
                       picture->height - cluster->label.at.y);
     return label;
 }
@@ -43,7 +45,8 @@ bool place_graph(const WeftPicture *picture, const Built *built) {
     set_attribute(built->graph, "margin", "0");
     for (int i = 0; i < picture->n_boxes; i++) {
         WeftRect rect = picture->boxes[i].rect;
-        set_attribute(built->nodes[i], "pos", "%.2f,%.2f", rect.x + rect.width / 2, picture->height - rect.y - rect.height / 2);
+        set_attribute(built->nodes[i], "pos", "%.2f,%.2f", rect.x + rect.width / 2,
+                      picture->height - rect.y - rect.height / 2);
     }
     bool fits = true;
     for (int i = 0; fits && i < picture->n_clusters; i++)

@@ -55,19 +55,22 @@ TEST_ROWS(a_long_picture_wraps_to_its_page, 2) {
     MUST(weft_picture_fit(picture, (WeftPoint){523, 770}, &scale, &test_error));
     ck_assert_double_gt(scale, 0.5);
     for (const WeftBox *box = picture->boxes; box < picture->boxes + picture->n_boxes; box++) {
-        WeftRect around = box->cluster < 0 ? (WeftRect){0, 0, picture->width, picture->height} : picture->clusters[box->cluster].rect;
+        WeftRect around = box->cluster < 0 ? (WeftRect){0, 0, picture->width, picture->height}
+                                           : picture->clusters[box->cluster].rect;
         ck_assert(is_near(box->lines[0].at, box->rect, 0) && is_near(box->lines[0].at, around, 0));
         for (const WeftBox *other = picture->boxes; other < box; other++)
             ck_assert(!overlap(box->rect, other->rect));
     }
     for (const WeftEdge *edge = picture->edges; edge < picture->edges + picture->n_edges; edge++)
-        ck_assert(edge->n_points % 3 == 1 && is_near(picture->points[edge->first_point], picture->boxes[edge->from].rect, 2) &&
+        ck_assert(edge->n_points % 3 == 1 &&
+                  is_near(picture->points[edge->first_point], picture->boxes[edge->from].rect, 2) &&
                   is_near(edge->tip, picture->boxes[edge->to].rect, 2));
     char *svg, *end;
     MUST(weft_picture_render(picture, "svg", &svg, &(size_t){0}, &test_error));
     long width = strtol(strstr(svg, "<svg width=\"") + strlen("<svg width=\""), &end, 10);
     long height = strtol(end + strlen("pt\" height=\""), NULL, 10);
-    ck_assert_msg(width <= 523 && height <= 770 && (width > 500 || height > 740), "%ld by %ld", width, height);
+    ck_assert_msg(width <= 523 && height <= 770 && (width > 500 || height > 740), "%ld by %ld", width,
+                  height);
     ASSERT_CONTAINS(svg, "xlink:title=\"/net/layer.4/out/Relu");
     free(svg);
     weft_picture_free(picture);

@@ -80,7 +80,9 @@ TEST_EACH(svg_and_the_other_pictures, names) {
     const char *shown = write_named_model("m.onnx", row);
     ck_assert_int_eq(
         count_in_xml(succeeds("weft dot m.onnx -o g.png && weft dot m.onnx -o g.svg && cat g.svg"), shown),
-        3);
+        3 + (strchr(shown, '&')             ? 0
+             : names[row].name == long_name ? 2
+                                            : 6)); /* the boxes, and what tooltips leave as it is */
 }
 
 TEST_EACH(dot, names) {
@@ -133,5 +135,5 @@ TEST(bytes_that_are_no_text_are_mended) {
     write_model(
         "bad\xff.onnx",
         "input x f32[2]; y = Softmax(x) name=\"a\xff\xc0\x80\xed\xa0\x80\x01\xef\xbf\xbfz\"; output y");
-    ck_assert_int_eq(count_in_xml(succeeds("weft dot bad*.onnx -o g.svg && cat g.svg"), "a??????\\x01?z"), 1);
+    ck_assert_int_eq(count_in_xml(succeeds("weft dot bad*.onnx -o g.svg && cat g.svg"), "a??????\\x01?z"), 2);
 }

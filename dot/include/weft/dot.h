@@ -119,7 +119,13 @@ typedef struct {
 /* The first three are equally wide. */
 #define WEFT_PICTURE_FONT "Liberation Sans,Arial,Helvetica,sans-serif"
 
-enum { WEFT_LINE_BYTES = 200, WEFT_BOX_LINES = 14, WEFT_LEGEND_KEYS = 10, WEFT_CORNER_RADIUS = 10, WEFT_TOOLTIP_BYTES = 800 };
+enum {
+    WEFT_LINE_BYTES = 200,
+    WEFT_BOX_LINES = 14,
+    WEFT_LEGEND_KEYS = 10,
+    WEFT_CORNER_RADIUS = 10,
+    WEFT_TOOLTIP_BYTES = 800
+};
 
 /* Plain text, cut to a readable length. */
 typedef struct {
@@ -208,9 +214,10 @@ WEFT_API int weft_picture_box_of(const WeftPicture *picture, int node);
 /* The next four wait for Graphviz, in any thread. Without it they are WEFT_UNSUPPORTED. */
 WEFT_API WEFT_NODISCARD WeftStatus weft_picture_lay_out(WeftPicture *picture, WeftError *error);
 
-/* Lays it out, once, wrapped into the columns or rows that fill a page of that size best. It is then rendered so, and
- * shrunk by about `*scale` (at most 1) to stay within the page. */
-WEFT_API WEFT_NODISCARD WeftStatus weft_picture_fit(WeftPicture *picture, WeftPoint page, double *scale, WeftError *error);
+/* Lays it out, once, wrapped into the columns or rows that fill a page of that size best. It is then rendered
+ * so, and shrunk by about `*scale` (at most 1) to stay within the page. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_picture_fit(WeftPicture *picture, WeftPoint page, double *scale,
+                                                    WeftError *error);
 
 /* `format` is "dot", "svg", "png" or "pdf". The caller frees `*bytes`, which a zero follows, with free(). */
 WEFT_API WEFT_NODISCARD WeftStatus weft_picture_render(const WeftPicture *picture, const char *format,
