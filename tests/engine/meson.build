@@ -12,11 +12,10 @@ test(
 
 benchmark('shapes', executable('bench-shapes', 'bench_shapes.c', dependencies: [weft_dep, base_dep]))
 
-test(
-  'operators-page',
-  executable('operators-page', 'operators_page.c', dependencies: engine_internal),
-  args: meson.project_source_root() / 'docs' / 'operators.md',
-)
+generated_pages = executable('generated-pages', 'generated_pages.c', dependencies: engine_internal)
+foreach page : ['operators', 'passes']
+  test(page + '-page', generated_pages, args: [page, meson.project_source_root() / 'docs' / page + '.md'])
+endforeach
 
 if get_option('fuzz')
   executable('fuzz-operators', 'fuzz_operators.c', dependencies: [weft_dep, base_dep], link_args: '-fsanitize=fuzzer')
