@@ -52,6 +52,11 @@ static inline bool is_watched(const TrainState *train, const char *name) {
 /* `value`, or if the gradient of `name` is anchored, a tap that keeps folding and rewrites away from it. */
 Value *tap_if_watched(Builder *b, const WeftProgram *program, Value *value, const char *name);
 
+/* `x` in the type that the model gives `weight`, for an anchor: master copies are the optimizer's affair. */
+static inline Value *as_model_has_it(Builder *b, Value *x, const Value *weight) {
+    return weight->variable ? op_cast(b, x, variable_model_type(weight->variable)) : x;
+}
+
 /* `name` is NULL if there was no memory for it. */
 static inline void name_value(Builder *b, Value *value, const char *name) {
     if (!build_failed(b))

@@ -21,6 +21,7 @@ engine_sources += files(
   'heads.c',
   'import.c',
   'model.c',
+  'modes.c',
   'nodes.c',
   'popart.c',
   'ports.c',

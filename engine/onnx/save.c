@@ -1,4 +1,5 @@
 #include "onnx/save.h"
+#include "onnx/modes.h"
 
 #include "onnx/tensors.h"
 
@@ -68,6 +69,8 @@ static WeftStatus change_and_save(Document *document, const ModelChanges *change
     Onnx__Model *model = document->model;
     if (changes->n_weights)
         TRY(replace_weights(document, changes, error));
+    if (changes->is_for_inference && !leave_training_mode(document))
+        return arena_error(document->arena, error);
     for (size_t i = 0; i < changes->n_metadata; i++)
         if (!document_set_entry(document, &model->metadata_props, &model->n_metadata_props,
                                 changes->metadata[i].key, changes->metadata[i].value))

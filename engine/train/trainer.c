@@ -158,14 +158,18 @@ WeftStatus run_micro_batch(WeftTrainer *trainer, const Runner *runner, const Par
 
 /* ---- Weights ---- */
 
+static size_t whole_elements(const Variable *variable) {
+    return variable_whole_bytes(variable) / weft_type_size(variable->type);
+}
+
 static WeftStatus find_variable(const WeftTrainer *trainer, const char *name, size_t bytes, Variable **out,
                                 WeftError *error) {
     if (!(*out = variables_find(weft_trainer_program(trainer)->variables, name)))
         return error_set(error, WEFT_INVALID, "'%s' is no trained weight, statistic or optimizer state",
                          name);
-    if (bytes != variable_whole_bytes(*out))
-        return error_set(error, WEFT_INVALID, "'%s' has %zu bytes, not %zu", name, variable_whole_bytes(*out),
-                         bytes);
+    size_t wanted = whole_elements(*out) * weft_type_size(variable_model_type(*out));
+    if (bytes != wanted)
+        return error_set(error, WEFT_INVALID, "'%s' has %zu bytes, not %zu", name, wanted, bytes);
     return WEFT_OK;
 }
 
@@ -173,14 +177,14 @@ WeftStatus weft_trainer_read(WeftTrainer *trainer, const char *name, void *to, s
                              WeftError *error) {
     Variable *variable;
     TRY(find_variable(trainer, name, bytes, &variable, error));
-    return variable_read(variable, 0, bytes, to, error);
+    return variable_read_narrow(variable, 0, whole_elements(variable), to, error);
 }
 
 WeftStatus weft_trainer_write(WeftTrainer *trainer, const char *name, const void *from, size_t bytes,
                               WeftError *error) {
     Variable *variable;
     TRY(find_variable(trainer, name, bytes, &variable, error));
-    return variable_write(variable, 0, bytes, from, error);
+    return variable_write_narrow(variable, 0, whole_elements(variable), from, error);
 }
 
 WeftStatus weft_trainer_save_model(WeftTrainer *trainer, const char *path, WeftError *error) {
@@ -203,7 +207,8 @@ WeftStatus weft_trainer_save_model(WeftTrainer *trainer, const char *path, WeftE
         TRY(model_for_saving(program->train->analysis, &scratch, &weights, &model, error));
     else
         model = model_retain(program->model);
-    WeftStatus status = model_save(model, &(ModelChanges){weights.items, weights.count}, path, error);
+    ModelChanges changes = {weights.items, weights.count, .is_for_inference = true};
+    WeftStatus status = model_save(model, &changes, path, error);
     weft_model_free(model);
     return status;
 }

@@ -1,11 +1,14 @@
-/* Rewrites never change results: random graphs give the same with every pass as with none. */
+/* Rewrites never change results: random graphs give the same with every pass as with none, and so do
+ * their gradients, whichever weights are frozen. */
 #include "base/array.h"
+#include <math.h>
 #include "ir/types.h"
 #include "support/text_model.h"
 #include <stdio.h>
 #include <stdlib.h>
+#include <weft/train.h>
 
-enum { N_GRAPHS = 150, MOST_VALUES = 64 };
+enum { N_GRAPHS = 150, MOST_VALUES = 96 };
 
 /* Writes a model as text, and follows its shapes by rules of its own. Values stay tame: every operator here
  * is continuous, and what could grow is squashed. */
@@ -155,12 +158,45 @@ static void add_convolution(Author *a, int x) {
          shape_text(&SHAPE(pad, pad, pad, pad)).text);
 }
 
+static void add_normalization(Author *a, int x) {
+    Shape shape = a->shapes[x], last = SHAPE(shape.dims[shape.rank - 1]), channels = SHAPE(shape.dims[1]);
+    if (!shape_elements(&shape))
+        return;
+    bool is_batch = shape.rank > 1 && below(a, 2);
+    int scale = operand(a, is_batch ? channels : last), bias = operand(a, is_batch ? channels : last);
+    if (!is_batch) {
+        node(a, shape, "LayerNormalization(v%d, v%d, v%d) epsilon=0.5", x, scale, bias);
+        return;
+    }
+    fprintf(a->text, "weight s%d f32%s = 0.5\n", x + MOST_VALUES * scale, shape_text(&channels).text);
+    node(a, shape, "BatchNormalization(v%d, v%d, v%d, s%d, s%d)", x, scale, bias, x + MOST_VALUES * scale,
+         x + MOST_VALUES * scale);
+}
+
+/* As PyTorch exports it. The mask hides all keys from the first query. */
+static void add_attention(Author *a, int x) {
+    Shape shape = a->shapes[x], scores = shape, keys = shape;
+    if (shape.rank < 2 || !shape_elements(&shape) || shape.dims[shape.rank - 2] > 33)
+        return;
+    int64_t length = scores.dims[shape.rank - 1] = shape.dims[shape.rank - 2];
+    SWAP(keys.dims[shape.rank - 1], keys.dims[shape.rank - 2]);
+    int q = node(a, shape, "Tanh(v%d)", x), k = operand(a, keys), v = operand(a, shape);
+    fprintf(a->text, "weight zero%d f32[] = 0\nweight mask%d f32[%d,%d] =", q, q, (int)length, (int)length);
+    for (int64_t i = 0; i < length * length; i++)
+        fputs(i % length < i / length ? " 0" : " -inf", a->text);
+    fprintf(a->text,
+            "\nscores%d = MatMul(v%d, v%d); masked%d = Add(scores%d, mask%d); p%d = Softmax(masked%d);"
+            "bad%d = IsNaN(p%d); safe%d = Where(bad%d, zero%d, p%d)\n",
+            q, q, k, q, q, q, q, q, q, q, q, q, q, q);
+    node(a, shape, "MatMul(safe%d, v%d)", q, v);
+}
+
 static void add_step(Author *a) {
     static void (*const steps[])(Author *, int) = {
         add_unary,       add_unary,     add_binary, add_binary, add_binary,  add_reshape, /* these take
                                                                                              scalars too */
         add_transpose,   add_reduction, add_slice,  add_concat, add_softmax, add_product, add_convolution,
-        add_convolution,
+        add_convolution, add_normalization, add_attention,
     };
     int x = below(a, 3) ? a->n_values - 1 : below(a, a->n_values);
     if (shape_elements(&a->shapes[x]) > 20000)
@@ -169,7 +205,9 @@ static void add_step(Author *a) {
         steps[below(a, a->shapes[x].rank ? COUNT(steps) : 6)](a, x);
 }
 
-static char *write_model(uint64_t seed) {
+static char *write_model(int row) {
+    const char *first = getenv("WEFT_TEST_SEED"); /* for a longer hunt */
+    uint64_t seed = (first ? strtoull(first, NULL, 10) * N_GRAPHS : 0) + (uint64_t)row;
     char *text;
     size_t size;
     Author author = {seed, open_memstream(&text, &size)}, *a = &author;
@@ -188,8 +226,54 @@ static char *write_model(uint64_t seed) {
 }
 
 TEST_ROWS(passes_keep_the_results_of_random_graphs, N_GRAPHS) {
-    const char *first = getenv("WEFT_TEST_SEED"); /* for a longer hunt */
-    char *model = write_model((first ? strtoull(first, NULL, 10) * N_GRAPHS : 0) + (uint64_t)row);
+    char *model = write_model(row);
     check_variants_agree(model, 1e-3);
+    free(model);
+}
+
+/* ---- Gradients ---- */
+
+/* Without `plain`, every weight trains and no pass optimizes. With it, the bits of `frozen` choose among its
+ * weights. */
+static TestRun run_backward(const char *model, const TestRun *plain, int frozen) {
+    WeftOptions *options;
+    MUST(weft_options_new(&options, &test_error));
+    weft_options_set_threads(options, 1);
+    weft_options_set_optimize(options, plain);
+    weft_options_set_loss(options, "loss", NULL);
+    weft_options_anchor_gradients(options, true);
+    const WeftWeight *weight;
+    for (size_t i = 0; plain && (weight = weft_program_weight(plain->program, i)); i++)
+        if (weight->role == WEFT_WEIGHT_TRAINED && frozen >> i % 30 & 1)
+            weft_options_freeze(options, weight->name);
+    if (frozen % 2 == 0)
+        weft_options_add_anchor(options, "Gradient___v0");
+    int last = (int)strtol(strstr(model, "output v") + strlen("output v"), NULL, 10);
+    TestRun run;
+    WeftModel *with_loss = text_model("%s\nbent = Sin(v%d); loss = ReduceSum(bent)", model, last);
+    ck_assert_msg(test_run(&run, with_loss, options, NULL) == WEFT_OK, "%s\n%s", test_error.message, model);
+    weft_options_free(options);
+    return run;
+}
+
+TEST_ROWS(gradients_do_not_depend_on_passes_or_on_what_is_frozen, N_GRAPHS) {
+    char *model = write_model(row);
+    uint64_t seed = (uint64_t)row;
+    TestRun plain = run_backward(model, NULL, 0);
+    for (int round = 0; round < 3; round++) {
+        TestRun run = run_backward(model, &plain, round ? test_random_below(&seed, 1 << 30) : 0);
+        const char *name;
+        for (size_t i = 0; (name = weft_program_output_name(run.program, i)); i++) {
+            char what[3000];
+            snprintf(what, sizeof what, "%s in round %d of\n%s", name, round, model);
+            const WeftTensor *want = weft_request_output(plain.request, name);
+            for (size_t k = 0; k < weft_tensor_elements(want); k++)
+                if (!isfinite(((const float *)want->data)[k]))
+                    ck_abort_msg("not finite: %s", what);
+            assert_close(what, test_output(&run, i), want, 2e-3);
+        }
+        test_run_free(&run);
+    }
+    test_run_free(&plain);
     free(model);
 }

@@ -51,7 +51,7 @@ double step_on(WeftTrainer *trainer, const WeftBatch *batch) {
 WeftTensor variable_of(WeftTrainer *trainer, const char *name) {
     const Variable *variable = variables_find(weft_trainer_program(trainer)->variables, name);
     ck_assert_msg(variable, "there is no variable '%s'", name);
-    WeftTensor tensor = random_tensor(variable->type, variable->shape, &(uint64_t){1});
+    WeftTensor tensor = random_tensor(variable_model_type(variable), variable->shape, &(uint64_t){1});
     MUST(weft_trainer_read(trainer, name, tensor.data, weft_tensor_bytes(&tensor), &test_error));
     return tensor;
 }

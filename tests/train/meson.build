@@ -12,6 +12,7 @@ test(
     'optimizers.c',
     'patterns.c',
     'samples.c',
+    'saved.c',
     'special_gradients.c',
     'trainer.c',
     'updates.c',

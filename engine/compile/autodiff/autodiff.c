@@ -108,7 +108,7 @@ static void join_partials(Backward *back, Value *value) {
     const Node *tap = producer_if(value, "GradientTap");
     const char *name = tap ? attr_text(tap, "tensor", NULL) : value->name;
     if (name)
-        name_gradient(b, flow->total, name);
+        name_gradient(b, as_model_has_it(b, flow->total, value), name);
     if (value->variable && is_trained(find_weight(back->train, value->variable->name))) {
         Placement placement = b->placement;
         b->placement.role = ROLE_OPTIMIZER;
@@ -212,7 +212,7 @@ static void give_zero_gradient(Backward *back, const char *name, bool updates) {
     if (updates)
         join_partials(back, value);
     else
-        name_gradient(b, back->flows[value->id].total, name);
+        name_gradient(b, as_model_has_it(b, back->flows[value->id].total, value), name);
 }
 
 void differentiate(Compilation *c) {

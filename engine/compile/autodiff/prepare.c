@@ -2,9 +2,17 @@
 #include "compile/autodiff/quotients.h"
 #include "compile/training.h"
 
+/* An update below half of a 16-bit weight's last place would be lost, as most are in fine-tuning. */
+static bool keeps_master_copy(const WeftProgram *program, const char *name, WeftType type) {
+    return type_in(type, TYPES_HALF) && has_optimizer(&program->options) && program->train &&
+           program->options.train.optimizer.state_type == WEFT_FLOAT32 &&
+           is_trained(find_weight(program->train, name));
+}
+
 WeftStatus declare_stored(WeftProgram *program, const char *name, const Stored *stored, Variable **out,
                           WeftError *error) {
-    Variable like = {.name = name, .type = stored->type, .shape = stored->shape, .initial = stored};
+    WeftType type = keeps_master_copy(program, name, stored->type) ? WEFT_FLOAT32 : stored->type;
+    Variable like = {.name = name, .type = type, .shape = stored->shape, .initial = stored};
     return variables_declare(program->variables, &like, out, error);
 }
 

@@ -1,4 +1,5 @@
 #include "compile/bind/binder_state.h"
+#include "ir/widening.h"
 
 #include "compile/training.h"
 #include "ir/fold.h"
@@ -29,16 +30,24 @@ static Value *copy_literal(Builder *b, const Value *literal) {
     return constant(b, literal->type, literal->shape, literal->data);
 }
 
+static Variable *variable_named_as(const Binder *binder, const Value *model_value) {
+    return binder->frame->is_body ? NULL : variables_find(binder->program->variables, model_value->name);
+}
+
+/* A step computes on a master copy as it is. Scoring rounds it, and so scores the model that is saved. */
+static Value *bind_variable(Builder *b, Variable *variable) {
+    Value *value = variable_value(b, variable);
+    WeftType type = variable_model_type(variable);
+    return b->options->train.is_scoring ? op_round_to(b, value, type) : op_cast(b, value, type);
+}
+
 static void set_bound(Binder *binder, const Value *model_value, Value *value) {
     if (model_value->producer && !binder->frame->is_body)
         value = tap_if_watched(binder->b, binder->program, value, model_value->name);
     binder->bound[model_value->id] = value;
-    if (model_value->name && !build_failed(binder->b))
+    /* A variable has its name already, which the cast of a master copy must not take. */
+    if (model_value->name && !variable_named_as(binder, model_value) && !build_failed(binder->b))
         build_check_memory(binder->b, graph_name(binder->b->graph, value, model_value->name));
-}
-
-static Variable *variable_named_as(const Binder *binder, const Value *model_value) {
-    return binder->frame->is_body ? NULL : variables_find(binder->program->variables, model_value->name);
 }
 
 static Value *bind_outside_value(SegmentBinder *s, const Value *model_value) {
@@ -48,7 +57,7 @@ static Value *bind_outside_value(SegmentBinder *s, const Value *model_value) {
         return copy_literal(binder->b, literal);
     Variable *variable = variable_named_as(binder, model_value);
     if (variable)
-        return variable_value(binder->b, variable);
+        return bind_variable(binder->b, variable);
     return bind_cell(binder, model_value->id);
 }
 

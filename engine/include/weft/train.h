@@ -155,7 +155,9 @@ typedef struct {
     bool clips_gradients;        /* clipping acts on the unscaled gradient before all else, as in PyTorch */
     unsigned accumulation;       /* micro batches for each update */
     WeftReduction reduction;
-    WeftType state_type; /* of state and accumulators: WEFT_FLOAT32, WEFT_FLOAT16, or else the weight's */
+    /* Of state and accumulators: WEFT_FLOAT32, WEFT_FLOAT16, or else the weight's. With WEFT_FLOAT32, updates
+     * go to float32 master copies of 16-bit weights, which are rounded when they are read, scored or saved. */
+    WeftType state_type;
 } WeftOptimizer;
 
 typedef enum {

@@ -32,8 +32,7 @@ static WeftStatus read_initial_run(const Variable *whole, size_t group, size_t f
     size_t value_bytes = variable_bytes(whole), real = MIN(bytes, value_bytes - MIN(first, value_bytes));
     memset(to + real, 0, bytes - real);
     if (whole->initial && real)
-        return stored_read(whole->initial, (group * value_bytes + first) % stored_bytes(whole->initial), real,
-                           to, error);
+        return variable_read_stored(whole, group * value_bytes + first, real, to, error);
     for (size_t i = 0; i < real / weft_type_size(whole->type); i++)
         store_double(whole->type, to, i, whole->fill);
     return WEFT_OK;

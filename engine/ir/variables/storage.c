@@ -29,18 +29,53 @@ WeftStatus variable_write(Variable *variable, size_t first, size_t bytes, const 
     return WEFT_OK;
 }
 
+enum { PIECE = 1 << 14 }; /* elements that are converted at a time */
+
+WeftStatus variable_read_narrow(Variable *variable, size_t first, size_t count, void *to, WeftError *error) {
+    WeftType type = variable_model_type(variable);
+    size_t size = weft_type_size(type);
+    if (type == variable->type)
+        return variable_read(variable, first * size, count * size, to, error);
+    float wide[PIECE] = {0};
+    for (size_t done = 0; done < count; done += PIECE) {
+        Shape piece = SHAPE((int64_t)MIN(count - done, PIECE));
+        TRY(variable_read(variable, (first + done) * sizeof *wide, (size_t)piece.dims[0] * sizeof *wide, wide, error));
+        TRY(weft_tensor_convert(&(Tensor){WEFT_FLOAT32, piece, wide}, &(Tensor){type, piece, (char *)to + done * size},
+                                error));
+    }
+    return WEFT_OK;
+}
+
+WeftStatus variable_write_narrow(Variable *variable, size_t first, size_t count, const void *from,
+                                 WeftError *error) {
+    WeftType type = variable_model_type(variable);
+    size_t size = weft_type_size(type);
+    if (type == variable->type)
+        return variable_write(variable, first * size, count * size, from, error);
+    float wide[PIECE];
+    for (size_t done = 0; done < count; done += PIECE) {
+        Shape piece = SHAPE((int64_t)MIN(count - done, PIECE));
+        TRY(weft_tensor_convert(&(Tensor){type, piece, (char *)from + done * size}, &(Tensor){WEFT_FLOAT32, piece, wide},
+                                error));
+        TRY(variable_write(variable, (first + done) * sizeof *wide, (size_t)piece.dims[0] * sizeof *wide, wide, error));
+    }
+    return WEFT_OK;
+}
+
 static WeftStatus gather_contents(Variable *variable, Arena *scratch, Stored *contents, WeftError *error) {
     SCOPED_ARENA(passing);
-    Arena *arena = variable->spread->site.rank == 0 ? scratch : &passing;
-    void *data = arena_alloc(arena, variable_whole_bytes(variable), 1);
+    Arena *arena = !variable->spread || variable->spread->site.rank == 0 ? scratch : &passing;
+    WeftType type = variable_model_type(variable);
+    Shape shape = variable_whole_shape(variable);
+    void *data = arena_alloc(arena, (size_t)shape_elements(&shape), weft_type_size(type));
     if (!data)
         return arena_error(arena, error);
-    *contents = (Stored){variable->type, variable_whole_shape(variable), arena == scratch ? data : NULL};
-    return variable_read(variable, 0, variable_whole_bytes(variable), data, error);
+    *contents = (Stored){type, shape, arena == scratch ? data : NULL};
+    return variable_read_narrow(variable, 0, (size_t)shape_elements(&shape), data, error);
 }
 
 WeftStatus variable_contents(Variable *variable, Arena *scratch, Stored *contents, WeftError *error) {
-    if (variable->spread)
+    if (variable->spread || variable_model_type(variable) != variable->type)
         return gather_contents(variable, scratch, contents, error);
     TRY(variable_load(variable, error));
     *contents = (Stored){variable->type, variable->shape, variable->data};
@@ -51,13 +86,17 @@ WeftStatus variable_contents(Variable *variable, Arena *scratch, Stored *content
     return WEFT_OK;
 }
 
-static WeftStatus count_not_finite(Variable *holder, double *found, WeftError *error) {
+static WeftStatus count_not_finite(Variable *holder, WeftType type, double *found, WeftError *error) {
     size_t size = weft_type_size(holder->type), total = variable_local_bytes(holder) / size;
     double raw[2048], numbers[COUNT(raw)];
     for (size_t first = 0; first < total && type_is_float(holder->type); first += COUNT(raw)) {
         size_t count = MIN(COUNT(raw), total - first), here = 0;
         TRY(variable_read_local(holder, first * size, count * size, raw, error));
         load_doubles(holder->type, raw, 0, count, numbers);
+        if (type != holder->type) { /* what a master copy holds may be too large for the model */
+            store_doubles(type, raw, 0, count, numbers);
+            load_doubles(type, raw, 0, count, numbers);
+        }
         for (size_t i = 0; i < count; i++)
             here += !isfinite(numbers[i]);
         *found += (double)here;
@@ -67,7 +106,7 @@ static WeftStatus count_not_finite(Variable *holder, double *found, WeftError *e
 
 WeftStatus variable_require_finite(Variable *variable, WeftError *error) {
     double found = 0;
-    TRY(count_not_finite(variable_holder(variable), &found, error));
+    TRY(count_not_finite(variable_holder(variable), variable_model_type(variable), &found, error));
     if (variable->spread)
         TRY(weft_transport_sum(variable->spread->site.transport, &found, 1, error));
     return found == 0 ? WEFT_OK

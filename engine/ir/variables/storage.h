@@ -13,8 +13,13 @@ WeftStatus variable_read(Variable *variable, size_t first, size_t bytes, void *t
 /* Writes to every copy. */
 WeftStatus variable_write(Variable *variable, size_t first, size_t bytes, const void *from, WeftError *error);
 
-/* The same bytes, for rank 0 to save a model. They hold until the next run, or until `scratch` is freed. */
+/* Elements in the model's type, which for a master copy is not the variable's own. */
+WeftStatus variable_read_narrow(Variable *variable, size_t first, size_t count, void *to, WeftError *error);
+WeftStatus variable_write_narrow(Variable *variable, size_t first, size_t count, const void *from,
+                                 WeftError *error);
+
+/* All of those, for rank 0 to save a model. They hold until the next run, or until `scratch` is freed. */
 WeftStatus variable_contents(Variable *variable, Arena *scratch, Stored *contents, WeftError *error);
 
-/* WEFT_CHECK_FAILED if it holds a NaN or an infinity: such a tensor must not replace a good one in a file. */
+/* WEFT_CHECK_FAILED if it holds a NaN or an infinity, in the model's type: such a tensor must not replace a good one in a file. */
 WeftStatus variable_require_finite(Variable *variable, WeftError *error);

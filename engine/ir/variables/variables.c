@@ -71,6 +71,25 @@ static bool starts_as_zero(const Variable *variable) {
     return !variable->initial && !variable->read_initial && variable->fill == 0;
 }
 
+WeftStatus variable_read_stored(const Variable *variable, size_t first, size_t bytes, void *to,
+                                WeftError *error) {
+    const Stored *stored = variable->initial;
+    size_t size = weft_type_size(variable->type), stored_size = weft_type_size(stored->type);
+    size_t given = (size_t)shape_elements(&stored->shape);
+    uint16_t narrow[1 << 13];
+    bool widens = stored->type != variable->type;
+    for (size_t done = 0, count; done < bytes / size; done += count) {
+        size_t at = (first / size + done) % given;
+        count = MIN(MIN(bytes / size - done, given - at), widens ? COUNT(narrow) : SIZE_MAX);
+        char *place = (char *)to + done * size;
+        TRY(stored_read(stored, at * stored_size, count * stored_size, widens ? (void *)narrow : place, error));
+        if (widens)
+            TRY(weft_tensor_convert(&(Tensor){stored->type, SHAPE((int64_t)count), narrow},
+                                    &(Tensor){variable->type, SHAPE((int64_t)count), place}, error));
+    }
+    return WEFT_OK;
+}
+
 /* `first` and `bytes` are whole elements. */
 static WeftStatus read_initial(const Variable *variable, size_t first, size_t bytes, char *to,
                                WeftError *error) {
@@ -79,12 +98,7 @@ static WeftStatus read_initial(const Variable *variable, size_t first, size_t by
     size_t size = weft_type_size(variable->type);
     for (size_t i = 0; !variable->initial && i < bytes / size; i++)
         store_double(variable->type, to, i, variable->fill);
-    for (size_t done = 0, count; variable->initial && done < bytes; done += count) {
-        size_t given = stored_bytes(variable->initial), at = (first + done) % given;
-        count = MIN(bytes - done, given - at);
-        TRY(stored_read(variable->initial, at, count, to + done, error));
-    }
-    return WEFT_OK;
+    return variable->initial ? variable_read_stored(variable, first, bytes, to, error) : WEFT_OK;
 }
 
 static WeftStatus load_into_memory(Variable *variable, size_t bytes, WeftError *error) {

@@ -51,6 +51,14 @@ void variables_release(Variables *variables);
 WeftStatus variables_declare(Variables *variables, const Variable *like, Variable **out, WeftError *error);
 Variable *variables_find(Variables *variables, const char *name);
 
+/* The type that the model gives it. The master copy of a 16-bit weight is float32, and has a narrower one. */
+static inline WeftType variable_model_type(const Variable *variable) {
+    return variable->initial ? variable->initial->type : variable->type;
+}
+
+/* Bytes of `initial`, repeated for each copy, in the variable's own type. */
+WeftStatus variable_read_stored(const Variable *variable, size_t first, size_t bytes, void *to, WeftError *error);
+
 /* The size of one copy. */
 size_t variable_bytes(const Variable *variable);
 

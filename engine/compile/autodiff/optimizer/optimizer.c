@@ -139,7 +139,7 @@ static Update start_update(Compilation *c, Node *step) {
 
 static void finish_update(Update *u, const Method *method) {
     Builder *b = u->b;
-    name_value(b, method->finish(u), arena_printf(b->graph->arena, UPDATED_PREFIX "%s", u->name));
+    name_value(b, as_model_has_it(b, method->finish(u), u->weight), arena_printf(b->graph->arena, UPDATED_PREFIX "%s", u->name));
     /* Each replica clears its own accumulator, so that must not be fused with the update that they share. */
     if (b->replicas > 1)
         b->tags.updated = NULL;

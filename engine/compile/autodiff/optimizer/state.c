@@ -36,7 +36,7 @@ static WeftStatus start_velocity(const WeftOptions *options, Variable *velocity,
     double raw[1024], numbers[COUNT(raw)];
     for (size_t first = 0; factor != 0 && first < total; first += COUNT(raw)) {
         size_t count = MIN(COUNT(raw), total - first);
-        TRY(stored_read(weight->initial, first * from, count * from, raw, error));
+        TRY(variable_read_stored(weight, first * from, count * from, raw, error));
         load_doubles(weight->type, raw, 0, count, numbers);
         for (size_t i = 0; i < count; i++)
             numbers[i] *= factor;
