@@ -78,8 +78,11 @@ static bool import_attribute(Importer *im, Scope *scope, const Onnx__Node *node,
                                              holds_packed_constant(node)));
     }
     if (type == ONNX__ATTRIBUTE_TYPE__GRAPH && proto->g) {
+        /* A branch takes no inputs. Those that PopART lists are the outer tensors that it reads. */
+        Onnx__Graph body = *proto->g;
+        body.n_input = same_text(node->op_type, "If") ? 0 : body.n_input;
         attr->kind = ATTR_GRAPH;
-        return (attr->graph = import_body(im, scope, written_in, proto->g, captured));
+        return (attr->graph = import_body(im, scope, written_in, &body, captured));
     }
     attr->name = NULL;
     return findings_add(&im->findings, FOUND_SIGNATURE, name,

@@ -63,7 +63,7 @@ static const ModelCase cases[] = {
      {"f32[1] = 2", "f32[2] = 3 4"},
      {"f32[3] = 4 6 8"}},
     {"Call",
-     "input x f32[2]; weight w f32[2] = 3 4; y = ai.graphcore:Call(x) callee={ input p; q = Mul(p, w); output q }; output y",
+     "input x f32[2]; weight w f32[2] = 3 4; y = ai.graphcore:Call(x) num_outputs=1 callee={ input p; q = Mul(p, w); output q }; output y",
      {"f32[2] = 1 2"},
      {"f32[2] = 3 8"}},
 };

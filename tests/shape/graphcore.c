@@ -30,7 +30,22 @@ static const ModelCase cases[] = {
     {"ScatterReduce", IN23 "weight i u32[1,3] = 1 0 1; weight s f32[2,3] = 2; a = ai.graphcore:ScatterReduce(x, i) axis_size=3;"
      "b = ai.graphcore:ScatterReduce(x, i) axis_size=2 reduction=\"min\"; c = ai.graphcore:ScatterReduce(x, i, s) axis_size=3 reduction=\"mul\"; output a b c",
      {V23}, {"f32[2,3] = 2 4 0 5 10 0", "f32[2,2] = 2 1 5 4", "f32[2,3] = 4 6 2 10 48 2"}},
-    {"the largest of nothing", IN23 "weight i u32[1,3] = 0; y = ai.graphcore:ScatterReduce(x, i) axis_size=2 reduction=\"max\"; output y", {V23}, {"error: without initial values"}},
+    {"slots without updates", "input x i64[2]; weight i u32[2] = 0; a = ai.graphcore:ScatterReduce(x, i) axis_size=2 reduction=\"max\";"
+     "b = ai.graphcore:ScatterReduce(x, i) axis_size=2 reduction=\"mul\"; output a b", {"i64[2] = -2 -3"}, {"i64[2] = -2 0", "i64[2] = 6 1"}},
+    {"larger initial values", IN23 "weight i u32[2,3] = 0; weight s f32[2,4] = 1; y = ai.graphcore:ScatterReduce(x, i, s) axis=0 axis_size=1; output y",
+     {V23}, {"f32[2,4] = 6 8 10 1 1 1 1 1"}},
+    {"a smaller index", IN23 "weight i u32[2,1] = 0; y = ai.graphcore:ScatterReduce(x, i) axis=0 axis_size=1 enable_index_broadcast=0; output y",
+     {V23}, {"f32[1,1] = 5"}},
+    {"the median over no axes", IN23 "y = ai.graphcore:ReduceMedian(x) axes=[] keepdims=0; output y", {V23}, {V23}},
+    {"Scale of integers", "input x i32[2]; y = ai.graphcore:Scale(x) scale=1.5; output y", {"i32[2] = 2 -1"}, {"i32[2] = 3 -1"}},
+    {"a linear spline in two axes, the second closed", "input x f32[1,2]; weight n i32[2] = 5 2; weight open u8[2] = 1 0;"
+     "y, i = ai.graphcore:SplineBasis(x, n, open) degree=1; output y i", {"f32[1,2] = 0.3125 0.75"},
+     {"f32[1,4] = 0.375 0.125 0.375 0.125", "i32[1,4] = 6 7 1 2"}},
+    {"quadratic and cubic splines", "input x f32[1,1]; weight n i32[1] = 5; weight open u8[1] = 0;"
+     "a = ai.graphcore:SplineBasis(x, n, open) degree=2; b = ai.graphcore:SplineBasis(x, n, open) degree=3; output a b", {"f32[1,1] = 0.1"},
+     {"f32[1,3] = 0.125 0.75 0.125", "f32[1,4] = 0.020833333 0.47916667 0.47916667 0.020833333"}},
+    {"SplineWeighting", "input x f32[2,1]; weight w f32[3,1,1] = 1 10 100; weight p f32[2,2] = 0.75 0.25 0.5 0.5; weight i i32[2,2] = 1 2 0 1;"
+     "y = ai.graphcore:SplineWeighting(x, w, p, i); output y", {"f32[2,1] = 1 2"}, {"f32[2,1] = 32.5 11"}},
     {"Sort", IN23 "y, i = ai.graphcore:Sort(x) descending=1; output y i", {"f32[2,3] = 2 3 2 4 5 6"}, {"f32[2,3] = 3 2 2 6 5 4", "i32[2,3] = 1 0 2 2 1 0"}},
     {"the lower median", IN23 "a, i = ai.graphcore:ReduceMedian(x); b, j = ai.graphcore:ReduceMedian(x) axes=[0] keepdims=0; output a i b j",
      {"f32[2,3] = 6 1 4 2 5 3"}, {"f32[1,1] = 3", "i32[1,1] = 5", "f32[3] = 2 1 3", "i32[3] = 1 0 1"}},

@@ -7,4 +7,5 @@ engine_sources += files(
   'normalization.c',
   'products.c',
   'quantized.c',
+  'splines.c',
 )

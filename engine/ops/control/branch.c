@@ -138,6 +138,8 @@ static WeftStatus if_host(HostCall *call, const Node *node) {
 static void call_expand(Builder *b, const Node *node, Value *out[]) {
     if (attr_ints(node, "modifiedInputs").count)
         build_unsupported(b, "modifiedInputs is not supported: update the variable with CopyVarUpdate");
+    if (attr_int(node, "num_outputs", node->n_out) != node->n_out)
+        build_fail(b, "it has %d outputs, but num_outputs says otherwise", node->n_out);
     Values arguments = {node->in, node->n_in - node->n_captured};
     for (int i = 0; i < arguments.count; i++)
         if (!arguments.items[i])
@@ -155,6 +157,6 @@ const OpDef branch_ops[] = {
     {"If", .since = 1, .inputs = {1}, .outputs = MANY, .types = TYPE_BIT(WEFT_BOOL),
      .attributes = "then_branch:g else_branch:g", .expand = if_expand, .host = if_host},
     {"Call", DOMAIN_GRAPHCORE, .since = 1, .inputs = {0, MANY}, .outputs = MANY,
-     .attributes = "callee:g modifiedInputs:ints", .expand = call_expand, .host = call_host},
+     .attributes = "callee:g modifiedInputs:ints num_outputs:i", .expand = call_expand, .host = call_host},
     {0},
 };

@@ -5,6 +5,13 @@ static Value *scaled(Builder *b, Value *x, double factor) {
     return build(b, "Scale", INPUTS(x), ATTRS(float_attr("scale", factor)));
 }
 
+/* Integers are rounded toward zero. */
+static void scale_expand(Builder *b, const Node *node, Value *out[]) {
+    Value *x = node->in[0];
+    if (type_in(x->type, TYPES_INTEGER))
+        out[0] = op_cast(b, scaled(b, op_cast(b, x, WEFT_FLOAT64), attr_float(node, "scale", 1)), x->type);
+}
+
 static Value *scale_grad(Builder *b, const Node *node, Value *const dy[], int input) {
     return scaled(b, dy[0], attr_float(node, "scale", 1));
 }
@@ -111,7 +118,7 @@ static void loss_scale_update_expand(Builder *b, const Node *node, Value *out[])
 #define TWO(allowed) .inputs = {2}, .types = (allowed)
 
 const OpDef graphcore_math_ops[] = {
-    {"Scale", DOMAIN_GRAPHCORE, 1, ONE_FLOAT, .attributes = "scale:f", ELEMENTWISE(FN_SCALE, {"scale", 1}),
+    {"Scale", DOMAIN_GRAPHCORE, 1, .inputs = {1}, .types = TYPES_NUMBER, .expand = scale_expand, .attributes = "scale:f", ELEMENTWISE(FN_SCALE, {"scale", 1}),
      .grad = scale_grad},
     {"ScaledAdd", DOMAIN_GRAPHCORE, 1, .inputs = {2, 4}, .types = TYPES_FLOAT,
      .attributes = "scale0:f scale1:f", ELEMENTWISE(FN_SCALED_ADD, {"scale0", 1}, {"scale1", 1}),

@@ -31,13 +31,25 @@ static void grouped_gather_expand(Builder *b, const Node *node, Value *out[]) {
         build(b, "GatherND", INPUTS(x, op_expand(b, indices, batched)), ATTRS(int_attr("batch_dims", axis)));
 }
 
-/* What a slot without updates holds is not defined for these reductions, so such a slot fails the run. */
-static Value *neutral_start(Builder *b, Value *x, Value *indices, int axis, Shape shape, double neutral) {
-    Value *counts = op_scatter_sum(b, BY_ELEMENT, op_full(b, WEFT_INT64, x->shape, 1), indices, axis, shape);
-    counts =
-        op_within(b, counts, 1, value_dim(x, axis), "without initial values, the count of a slot's updates");
-    Value *start = scalar_like(b, x, neutral);
-    return op_where(b, op_cast(b, counts, WEFT_BOOL), start, start);
+/* A slot without updates holds 0, and not the infinity that its reduction started from. */
+static Value *clear_empty_slots(Builder *b, Value *y, Value *indices, int axis) {
+    Value *ones = op_full(b, WEFT_INT64, indices->shape, 1);
+    Value *counts = op_scatter_sum(b, BY_ELEMENT, ones, indices, axis, y->shape);
+    return op_where(b, op_cast(b, counts, WEFT_BOOL), y, scalar_like(b, y, 0));
+}
+
+static Value *leading_corner(Builder *b, Value *x, const Shape *shape) {
+    for (int axis = 0; axis < x->shape.rank && axis < shape->rank; axis++)
+        if (shape->dims[axis] < x->shape.dims[axis])
+            x = op_slice(b, x, axis, 0, shape->dims[axis]);
+    return x;
+}
+
+static bool covers(const Shape *large, const Shape *small) {
+    bool fits = large->rank == small->rank;
+    for (int axis = 0; fits && axis < small->rank; axis++)
+        fits = large->dims[axis] >= small->dims[axis];
+    return fits;
 }
 
 static void scatter_reduce_expand(Builder *b, const Node *node, Value *out[]) {
@@ -47,21 +59,22 @@ static void scatter_reduce_expand(Builder *b, const Node *node, Value *out[]) {
     int axis = checked_axis(b, attr_int(node, "axis", -1), x->shape.rank);
     int reduction = checked_choice(b, node, "reduction", names);
     is_grouped(b, node, axis);
+    bool broadcasts = attr_int(node, "enable_index_broadcast", 1);
+    x = broadcasts ? x : leading_corner(b, x, &indices->shape);
     Shape shape = x->shape;
     shape.dims[axis] = attr_int(node, "axis_size", -1);
     if (!build_require(b, shape.dims[axis] >= 0, "needs an axis_size of 0 or more") ||
         !require_rank(b, indices, 0, shape.rank) ||
-        !build_require(b, !start || shape_equal(&start->shape, &shape),
-                       "the initial values must have shape %s", shape_text(&shape).text))
+        !build_require(b, !start || covers(&start->shape, &shape),
+                       "the initial values must have shape %s, or a larger one", shape_text(&shape).text))
         return;
-    if (attr_int(node, "enable_index_broadcast", 1))
+    if (broadcasts)
         indices = op_expand(b, op_surround(b, indices, 0, shape.rank - indices->shape.rank), x->shape);
-    if (!start)
-        start = reduction ? neutral_start(b, x, indices, axis, shape, neutrals[reduction])
-                          : op_full(b, x->type, shape, 0);
-    out[0] =
-        build(b, "ScatterElements", INPUTS(start, indices, x),
+    double neutral = neutrals[reduction];
+    Value *y =
+        build(b, "ScatterElements", INPUTS(start ? start : op_full(b, x->type, shape, neutral), indices, x),
               ATTRS(int_attr("axis", axis), text_attr("reduction", reduction ? names[reduction] : "add")));
+    out[0] = isinf(neutral) && !start ? clear_empty_slots(b, y, indices, axis) : y;
 }
 
 const OpDef group_ops[] = {

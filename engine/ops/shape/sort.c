@@ -129,7 +129,7 @@ static void reduce_median_expand(Builder *b, const Node *node, Value *out[]) {
     Value *x = node->in[0], *lower[2];
     Ints given = attr_ints(node, "axes");
     int rank = x->shape.rank, axes[MAX_RANK], n_ordered = 0;
-    uint32_t reduced = checked_axes(b, given.count ? given : first_axes(rank), rank, axes);
+    uint32_t reduced = checked_axes(b, has_attr(node, "axes") ? given : first_axes(rank), rank, axes);
     int64_t order[MAX_RANK], length = 1;
     Shape shape = {0};
     for (int i = 0; i < rank; i++) {
