@@ -94,8 +94,8 @@
     X(narrow_product_ops)                                                                                    \
     X(fused_norm_ops)                                                                                        \
     X(fused_product_ops)                                                                                     \
-    X(fused_quantized_ops) \
-    X(spline_ops)                                                                                   \
+    X(fused_quantized_ops)                                                                                   \
+    X(spline_ops)                                                                                            \
     /* ops/loss/ */                                                                                          \
     X(cross_entropy_ops)                                                                                     \
     X(ctc_ops)                                                                                               \

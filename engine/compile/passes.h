@@ -7,6 +7,8 @@
 /* simplify/ */
 void apply_patterns(Compilation *c);
 void fold_constants(Compilation *c);
+void keep_gradients_wide(Compilation *c);
+void keep_numbers_wide(Compilation *c);
 void merge_duplicates(Compilation *c);
 void merge_gradient_work(Compilation *c);
 void recognize_activations(Compilation *c);

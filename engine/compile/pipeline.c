@@ -18,6 +18,8 @@ const Pass passes[] = {
 
     {STAGE_SIMPLIFIED, "patterns", apply_patterns, PASS_OPTIMIZES,
      "PopART's named rewrites, first so that they meet the model's own nodes"},
+    {STAGE_SIMPLIFIED, "keep-numbers-wide", keep_numbers_wide, PASS_OPTIMIZES,
+     "Drops the casts between 16-bit operators, which hide them from the rules below"},
     {STAGE_SIMPLIFIED, "simplify-movement", simplify_movement, PASS_SIMPLIFIES,
      "Merges reshapes and transposes, and drops those that move nothing"},
     {STAGE_SIMPLIFIED, "simplify-arithmetic", simplify_arithmetic, PASS_SIMPLIFIES,
@@ -50,6 +52,8 @@ const Pass passes[] = {
      "Turns remote loads and stores, those of sharding too, into uses of variables"},
     {STAGE_EXPANDED, "expand-gradients", expand_gradients, PASS_REQUIRED,
      "Replaces each generic gradient with its operator's formula"},
+    {STAGE_EXPANDED, "keep-gradients-wide", keep_gradients_wide, PASS_REQUIRED,
+     "Small gradients would underflow in the 16-bit types of those formulas"},
     {STAGE_EXPANDED, "simplify-movement", simplify_movement, PASS_OPTIMIZES,
      "Those formulas reshape and transpose freely"},
     {STAGE_EXPANDED, "merge-duplicates", merge_gradient_work, PASS_REQUIRED,

@@ -14,7 +14,7 @@ INLINE Vec step_vector(StepKind kind, Coefficients c, Vec a, Vec x) {
     case STEP_SQUARE:
         return c.p * a + c.q * x * x;
     case STEP_LARGEST:
-        return vec_max(c.p * a, vec_abs(x));
+        return vec_max(c.p * a, vec_abs(x) + c.s);
     case STEP_OVER:
         return c.p * a / (x + c.s);
     case STEP_OVER_ROOT:

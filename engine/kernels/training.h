@@ -7,7 +7,7 @@
 typedef enum {
     STEP_LINEAR,     /* out = p a + q x */
     STEP_SQUARE,     /* out = p a + q x^2 */
-    STEP_LARGEST,    /* out = max(p a, |x|) */
+    STEP_LARGEST,    /* out = max(p a, |x| + s) */
     STEP_OVER,       /* out = p a / (x + s) */
     STEP_OVER_ROOT,  /* out = p a / (sqrt(q x + r) + s) */
     STEP_TIMES_ROOT, /* out = a sqrt(x + r) */

@@ -9,8 +9,9 @@ typedef struct {
 typedef struct {
     Document *document;
     int64_t opset;
-    Map read; /* every name that a node reads or that a graph gives */
-    Map fed;  /* the model's inputs */
+    Map read;  /* every name that a node reads or that a graph gives */
+    Map modes; /* the names that Dropout no longer reads */
+    Map fed;   /* the model's inputs */
 } Switch;
 
 typedef bool Visit(Switch *s, Nodes nodes, size_t index);
@@ -96,7 +97,8 @@ static bool insert_identity(Switch *s, Nodes nodes, size_t index, const char *fr
            document_append(s->document, &identity->output, &identity->n_output, to);
 }
 
-/* In inference it has one output. Whoever reads the others, means and variances in turn, gets the stored ones. */
+/* In inference it has one output. Whoever reads the others, means and variances in turn, gets the stored
+ * ones. */
 static bool settle_statistics(Switch *s, Nodes nodes, size_t index) {
     enum { MEAN = 3, VARIANCE };
     Onnx__Node *node = (*nodes.items)[index];
@@ -122,9 +124,36 @@ static bool switch_node(Switch *s, Nodes nodes, size_t index) {
     if ((is_dropout || is_norm) && is_onnx(node->domain) && s->opset < 7 && !set_is_test(s, node))
         return false;
     /* A mode that is an input of the model stays the caller's choice. */
-    if (is_dropout && node->n_input > TRAINING_MODE && !map_get(&s->fed, node->input[TRAINING_MODE]))
+    if (is_dropout && node->n_input > TRAINING_MODE && !map_get(&s->fed, node->input[TRAINING_MODE])) {
         node->n_input = TRAINING_MODE;
+        return note(s, &s->modes, node->input[TRAINING_MODE]);
+    }
     return !is_norm || settle_statistics(s, nodes, index);
+}
+
+static bool is_unread_mode(const Switch *s, const char *name) {
+    return map_get(&s->modes, name) && !map_get(&s->read, name);
+}
+
+/* Other runtimes warn of a constant that nothing reads. */
+static bool remove_unread_modes(Switch *s, Onnx__Graph *graph) {
+    s->read = (Map){0};
+    for (size_t i = 0; i < graph->n_input; i++)
+        if (!note(s, &s->read, graph->input[i]->name))
+            return false;
+    if (!visit_model(s, note_inputs))
+        return false;
+    size_t kept = 0;
+    for (size_t i = 0; i < graph->n_initializer; i++)
+        if (!is_unread_mode(s, graph->initializer[i]->name))
+            graph->initializer[kept++] = graph->initializer[i];
+    graph->n_initializer = kept;
+    kept = 0;
+    for (size_t i = 0; i < graph->n_node; i++)
+        if (graph->node[i]->n_output != 1 || !is_unread_mode(s, graph->node[i]->output[0]))
+            graph->node[kept++] = graph->node[i];
+    graph->n_node = kept;
+    return true;
 }
 
 bool leave_training_mode(Document *document) {
@@ -138,7 +167,9 @@ bool leave_training_mode(Document *document) {
         if (!note(&s, &stored, model->graph->initializer[i]->name))
             return false;
     for (size_t i = 0; i < model->graph->n_input; i++)
-        if (!map_get(&stored, model->graph->input[i]->name) && !note(&s, &s.fed, model->graph->input[i]->name))
+        if (!map_get(&stored, model->graph->input[i]->name) &&
+            !note(&s, &s.fed, model->graph->input[i]->name))
             return false;
-    return visit_model(&s, note_inputs) && visit_model(&s, switch_node);
+    return visit_model(&s, note_inputs) && visit_model(&s, switch_node) &&
+           remove_unread_modes(&s, model->graph);
 }

@@ -15,8 +15,8 @@ typedef struct {
     size_t n_weights;
     const Metadata *metadata; /* added, or replacing what has that key */
     size_t n_metadata;
-    bool is_for_inference; /* Dropout and BatchNormalization leave training mode */
     uint64_t inline_limit; /* a larger model keeps its weights in `path` + ".data"; 0: protobuf's 2 GB */
+    bool is_for_inference; /* Dropout and BatchNormalization leave training mode */
 } ModelChanges;
 
 /* Writes the file that the model came from, but for `changes`. `path` is replaced whole or not at all, and

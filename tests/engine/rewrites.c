@@ -1,9 +1,9 @@
 /* Rewrites never change results: random graphs give the same with every pass as with none, and so do
  * their gradients, whichever weights are frozen. */
 #include "base/array.h"
-#include <math.h>
 #include "ir/types.h"
 #include "support/text_model.h"
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <weft/train.h>
@@ -193,10 +193,11 @@ static void add_attention(Author *a, int x) {
 
 static void add_step(Author *a) {
     static void (*const steps[])(Author *, int) = {
-        add_unary,       add_unary,     add_binary, add_binary, add_binary,  add_reshape, /* these take
-                                                                                             scalars too */
-        add_transpose,   add_reduction, add_slice,  add_concat, add_softmax, add_product, add_convolution,
-        add_convolution, add_normalization, add_attention,
+        add_unary,     add_unary,       add_binary,      add_binary,        add_binary,
+        add_reshape, /* these take
+                        scalars too */
+        add_transpose, add_reduction,   add_slice,       add_concat,        add_softmax,
+        add_product,   add_convolution, add_convolution, add_normalization, add_attention,
     };
     int x = below(a, 3) ? a->n_values - 1 : below(a, a->n_values);
     if (shape_elements(&a->shapes[x]) > 20000)

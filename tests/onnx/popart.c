@@ -59,3 +59,13 @@ TEST(the_tensors_of_constant_nodes_are_packed_too) {
     ck_assert_mem_eq(attrs_find(model->graph->first->attrs, "value", ATTR_TENSOR)->tensor->data, "\1\0\3", 3);
     weft_model_free(model);
 }
+
+#define BRANCH(name) "5{1:'" name "' 20:5 6{" INPUT("x") NODE(UNARY("Neg", "x", "t")) OUTPUT("t") "}}"
+
+TEST(branches_may_list_the_outer_tensors_that_they_read) {
+    WeftModel *model = wire_model(
+        GRAPH(INPUT("c") INPUT("x") NODE(UNARY("If", "c", "y") BRANCH("then_branch") BRANCH("else_branch"))));
+    MUST(weft_model_check(model, &test_error));
+    ck_assert_str_eq(graph_text(model->graph), "y = If(c, x) {x@1 t = Neg(x)} {x@1 t = Neg(x)}");
+    weft_model_free(model);
+}

@@ -52,6 +52,7 @@ static const Row rows[] = {
      1},
     {"Adam without bias", {WEFT_ADAM_NO_BIAS}, {BETAS}},
     {"AdaMax", {WEFT_ADAMAX}, {DECAY, BETAS}},
+    {"AdaMax as PyTorch's", {WEFT_ADAMAX, .as_pytorch = true}, {DECAY, BETAS, [WEFT_EPSILON] = 0.1}},
     {"Lamb", {WEFT_LAMB}, {DECAY, BETAS}},
     {"Lamb, bounded", {WEFT_LAMB_NO_BIAS, L2, .accumulation = 2}, {DECAY, [WEFT_MAX_WEIGHT_NORM] = 2}},
     {"AdaGrad", {WEFT_ADAGRAD}, {DECAY}},
@@ -115,13 +116,14 @@ static void sgd(Reference *r) {
 static void adam(Reference *r) {
     WeftOptimizerKind kind = r->optimizer->kind;
     double b1 = r->h[WEFT_BETA1], b2 = r->h[WEFT_BETA2], epsilon = r->h[WEFT_EPSILON];
+    double inside = r->optimizer->as_pytorch ? epsilon : 0;
     bool is_biased = kind == WEFT_ADAM_NO_BIAS || kind == WEFT_LAMB_NO_BIAS;
     double c1 = is_biased ? 1 : 1 - pow(b1, r->t), c2 = is_biased ? 1 : 1 - pow(b2, r->t);
     EACH_ELEMENT(k, i) {
         double g = r->x[k][i], m = r->s1[k][i] = b1 * r->s1[k][i] + (1 - b1) * g;
-        double v = r->s2[k][i] =
-            kind == WEFT_ADAMAX ? fmax(b2 * r->s2[k][i], fabs(g)) : b2 * r->s2[k][i] + (1 - b2) * g * g;
-        r->x[k][i] = m / c1 / ((kind == WEFT_ADAMAX ? v : sqrt(v / c2)) + epsilon);
+        double v = r->s2[k][i] = kind == WEFT_ADAMAX ? fmax(b2 * r->s2[k][i], fabs(g) + inside)
+                                                     : b2 * r->s2[k][i] + (1 - b2) * g * g;
+        r->x[k][i] = m / c1 / ((kind == WEFT_ADAMAX ? v : sqrt(v / c2)) + epsilon - inside);
     }
     if (!r->optimizer->adds_decay_to_gradient)
         add_decay(r);

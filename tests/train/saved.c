@@ -16,7 +16,8 @@ static const char *const models[] = {
     "h, m, v = BatchNormalization(x, g, b, mean, var) training_mode=1; y = Dropout(h, p, on); output y",
     "opset 9; input x f32[n,1];" STATISTICS
     "h, m, v, bm, bv = BatchNormalization(x, g, b, mean, var); s = Add(h, bm); y = Add(s, v); output y",
-    "opset 6; input x f32[n,1];" STATISTICS "h = BatchNormalization(x, g, b, mean, var); y = Dropout(h); output y",
+    "opset 6; input x f32[n,1];" STATISTICS
+    "h = BatchNormalization(x, g, b, mean, var); y = Dropout(h); output y",
     "input x f16[n,1]; weight w f16[1] = 0.3; h = Mul(x, w); y = Cast(h) to=1; output y",
 };
 
@@ -43,12 +44,14 @@ TEST_EACH(the_saved_model_computes_what_was_scored, models) {
 
 /* Each step takes 2^-13 from a weight whose neighbour below is 2^-11 away. Its gradient, 2^-26, is less than
  * float16's least number too. */
-TEST(small_gradients_and_updates_of_float16_weights_add_up) {
+TEST_ROWS(small_gradients_and_updates_of_float16_weights_add_up, 2) {
     WeftOptimizer sgd = {WEFT_SGD, .state_type = WEFT_FLOAT32};
-    WeftTrainer *trainer =
-        new_trainer("input x f16[n]; weight w f16[1] = 1; weight tiny f32[] = 1.4901161e-8; h = Mul(x, w);"
-                    "wide = Cast(h) to=1; d = ai.graphcore:Detach(tiny); y = Mul(wide, d); loss = ReduceMean(y); output loss",
-                    options_to_train("loss", sgd, 8192));
+    WeftOptions *options = options_to_train("loss", sgd, 8192);
+    weft_options_set_optimize(options, row);
+    WeftTrainer *trainer = new_trainer(
+        "input x f16[n]; weight w f16[1] = 1; weight tiny f32[] = 1.4901161e-8; h = Mul(x, w);"
+        "r = Relu(h); t = Transpose(r); wide = Cast(t) to=1; d = ai.graphcore:Detach(tiny); y = Mul(wide, d); loss = ReduceMean(y); output loss",
+        options);
     for (int step = 0; step < 1024; step++)
         step_on(trainer, batch_of("f16[1] = 1", NULL));
     assert_variable(trainer, "w", "f16[1] = 0.875");

@@ -48,46 +48,17 @@ static Value *drop_sum_of_one(Builder *b, const Node *node) {
     return fits_output(node, x) ? x : op_reshape(b, x, node->out[0]->shape);
 }
 
-/* Cast(Cast(x)) = x, if the type in between holds every x. Between two 16-bit operators, numbers also stay
- * float32: that is faster and more accurate, and what ONNX Runtime does. */
+/* Cast(Cast(x)) = x, if the type in between holds every x. But the model's own casts must still round an x
+ * that would otherwise stay wide. */
 static Value *drop_round_trip(Builder *b, const Node *node) {
     const Node *inner = producer_if(node->in[0], "Cast");
-    if (!inner || inner->in[0]->type != node->out[0]->type)
+    if (!inner || inner->in[0]->type != node->out[0]->type || wide_source(inner->in[0]))
         return NULL;
-    bool are_implicit = has_attr(inner, IMPLICIT_CAST) && has_attr(node, IMPLICIT_CAST);
-    if (are_implicit || wide_source(inner->in[0])) /* the model's own cast must still round such an x */
-        return are_implicit ? inner->in[0] : NULL;
     WeftType type = node->out[0]->type, between = node->in[0]->type;
     bool is_exact = (type_in(type, TYPES_HALF) && between == WEFT_FLOAT32) ||
                     (type_in(type, TYPES_FLOAT) && between == WEFT_FLOAT64) ||
                     (type_in(type, TYPES_INTEGER) && between == WEFT_INT64);
     return is_exact ? inner->in[0] : NULL;
-}
-
-/* Operators that take 16-bit floats as they are, such as Transpose or TopK, do not round them either. A cache
- * that the model returns does stay narrow: widening all of it would cost more than the step that it serves.
- */
-static bool takes_wide_input(const Node *node) {
-    bool has_wide = false, has_narrow = false;
-    for (int i = 0; i < node->n_in; i++) {
-        const Value *x = node->in[i];
-        has_wide |= wide_source(x) != NULL;
-        has_narrow |= x && type_in(x->type, TYPES_HALF) && !wide_source(x) && !value_is_constant(x);
-    }
-    return has_wide && !(has_narrow && node->out[0]->n_results);
-}
-
-/* f(Cast(x)) = Cast(f(x)) */
-static Value *stay_wide(Builder *b, const Node *node) {
-    bool reads_bits = node_is(node, "Cast") || node_is(node, "BitCast");
-    if ((node->op->domain && !node->op->is_view) || !takes_wide_input(node) || reads_bits)
-        return NULL;
-    Value **out = BUILD_NEW(b, Value *, (size_t)node->n_out);
-    if (!out || !expand_widened(b, node, out))
-        return NULL;
-    for (int i = 1; i < node->n_out && !build_failed(b); i++)
-        value_replace(b->graph, node->out[i], op_cast(b, out[i], node->out[i]->type));
-    return op_cast(b, out[0], node->out[0]->type);
 }
 
 static Value *small_power(Builder *b, Value *x, double exponent) {
@@ -112,13 +83,19 @@ static Value *spell_out_power(Builder *b, const Node *node) {
 }
 
 static const Rule rules[] = {
-    {"add-zero", "Add", drop_neutral_operand},        {"subtract-zero", "Sub", drop_neutral_operand},
-    {"multiply-by-one", "Mul", drop_neutral_operand}, {"divide-by-one", "Div", drop_neutral_operand},
-    {"scale-by-one", "Scale", drop_scale_by_one},     {"short-sum", "Sum", shorten_sum},
-    {"idle-dropout", "Dropout", drop_idle_dropout},   {"sum-of-one", "ReduceSum", drop_sum_of_one},
-    {"same-shape", "Reshape", drop_if_unchanged},     {"same-type", "Cast", drop_if_unchanged},
-    {"cast-round-trip", "Cast", drop_round_trip},     {"stay-wide", NULL, stay_wide},
-    {"small-power", "Pow", spell_out_power},          {0},
+    {"add-zero", "Add", drop_neutral_operand},
+    {"subtract-zero", "Sub", drop_neutral_operand},
+    {"multiply-by-one", "Mul", drop_neutral_operand},
+    {"divide-by-one", "Div", drop_neutral_operand},
+    {"scale-by-one", "Scale", drop_scale_by_one},
+    {"short-sum", "Sum", shorten_sum},
+    {"idle-dropout", "Dropout", drop_idle_dropout},
+    {"sum-of-one", "ReduceSum", drop_sum_of_one},
+    {"same-shape", "Reshape", drop_if_unchanged},
+    {"same-type", "Cast", drop_if_unchanged},
+    {"cast-round-trip", "Cast", drop_round_trip},
+    {"small-power", "Pow", spell_out_power},
+    {0},
 };
 
 void simplify_arithmetic(Compilation *c) {

@@ -7,4 +7,5 @@ engine_sources += files(
   'patterns/losses.c',
   'patterns/patterns.c',
   'tidy.c',
+  'wide.c',
 )

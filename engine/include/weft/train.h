@@ -156,8 +156,10 @@ typedef struct {
     unsigned accumulation;       /* micro batches for each update */
     WeftReduction reduction;
     /* Of state and accumulators: WEFT_FLOAT32, WEFT_FLOAT16, or else the weight's. With WEFT_FLOAT32, updates
-     * go to float32 master copies of 16-bit weights, which are rounded when they are read, scored or saved. */
+     * go to float32 master copies of 16-bit weights, which are rounded when they are read, scored or saved.
+     */
     WeftType state_type;
+    bool as_pytorch; /* AdaMax: epsilon is inside the maximum */
 } WeftOptimizer;
 
 typedef enum {

@@ -39,9 +39,10 @@ WeftStatus variable_read_narrow(Variable *variable, size_t first, size_t count, 
     float wide[PIECE] = {0};
     for (size_t done = 0; done < count; done += PIECE) {
         Shape piece = SHAPE((int64_t)MIN(count - done, PIECE));
-        TRY(variable_read(variable, (first + done) * sizeof *wide, (size_t)piece.dims[0] * sizeof *wide, wide, error));
-        TRY(weft_tensor_convert(&(Tensor){WEFT_FLOAT32, piece, wide}, &(Tensor){type, piece, (char *)to + done * size},
-                                error));
+        TRY(variable_read(variable, (first + done) * sizeof *wide, (size_t)piece.dims[0] * sizeof *wide, wide,
+                          error));
+        TRY(weft_tensor_convert(&(Tensor){WEFT_FLOAT32, piece, wide},
+                                &(Tensor){type, piece, (char *)to + done * size}, error));
     }
     return WEFT_OK;
 }
@@ -55,9 +56,10 @@ WeftStatus variable_write_narrow(Variable *variable, size_t first, size_t count,
     float wide[PIECE];
     for (size_t done = 0; done < count; done += PIECE) {
         Shape piece = SHAPE((int64_t)MIN(count - done, PIECE));
-        TRY(weft_tensor_convert(&(Tensor){type, piece, (char *)from + done * size}, &(Tensor){WEFT_FLOAT32, piece, wide},
-                                error));
-        TRY(variable_write(variable, (first + done) * sizeof *wide, (size_t)piece.dims[0] * sizeof *wide, wide, error));
+        TRY(weft_tensor_convert(&(Tensor){type, piece, (char *)from + done * size},
+                                &(Tensor){WEFT_FLOAT32, piece, wide}, error));
+        TRY(variable_write(variable, (first + done) * sizeof *wide, (size_t)piece.dims[0] * sizeof *wide,
+                           wide, error));
     }
     return WEFT_OK;
 }

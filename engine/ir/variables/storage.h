@@ -21,5 +21,6 @@ WeftStatus variable_write_narrow(Variable *variable, size_t first, size_t count,
 /* All of those, for rank 0 to save a model. They hold until the next run, or until `scratch` is freed. */
 WeftStatus variable_contents(Variable *variable, Arena *scratch, Stored *contents, WeftError *error);
 
-/* WEFT_CHECK_FAILED if it holds a NaN or an infinity, in the model's type: such a tensor must not replace a good one in a file. */
+/* WEFT_CHECK_FAILED if it holds a NaN or an infinity, in the model's type: such a tensor must not replace a
+ * good one in a file. */
 WeftStatus variable_require_finite(Variable *variable, WeftError *error);

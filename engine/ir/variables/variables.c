@@ -82,7 +82,8 @@ WeftStatus variable_read_stored(const Variable *variable, size_t first, size_t b
         size_t at = (first / size + done) % given;
         count = MIN(MIN(bytes / size - done, given - at), widens ? COUNT(narrow) : SIZE_MAX);
         char *place = (char *)to + done * size;
-        TRY(stored_read(stored, at * stored_size, count * stored_size, widens ? (void *)narrow : place, error));
+        TRY(stored_read(stored, at * stored_size, count * stored_size, widens ? (void *)narrow : place,
+                        error));
         if (widens)
             TRY(weft_tensor_convert(&(Tensor){stored->type, SHAPE((int64_t)count), narrow},
                                     &(Tensor){variable->type, SHAPE((int64_t)count), place}, error));

@@ -57,7 +57,8 @@ static inline WeftType variable_model_type(const Variable *variable) {
 }
 
 /* Bytes of `initial`, repeated for each copy, in the variable's own type. */
-WeftStatus variable_read_stored(const Variable *variable, size_t first, size_t bytes, void *to, WeftError *error);
+WeftStatus variable_read_stored(const Variable *variable, size_t first, size_t bytes, void *to,
+                                WeftError *error);
 
 /* The size of one copy. */
 size_t variable_bytes(const Variable *variable);

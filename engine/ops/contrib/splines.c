@@ -1,5 +1,5 @@
-/* The two halves of SplineCNN's convolution (Fey et al., 2018). Each edge of a graph has coordinates in 0 .. 1,
- * which choose a few knots of a grid of weight matrices, and a B-spline blends those. */
+/* The two halves of SplineCNN's convolution (Fey et al., 2018). Each edge of a graph has coordinates in 0 ..
+ * 1, which choose a few knots of a grid of weight matrices, and a B-spline blends those. */
 #include "ops/shape/shape.h"
 
 enum { HIGHEST_DEGREE = 3, TERMS = HIGHEST_DEGREE + 1 };
@@ -42,7 +42,8 @@ static void basis_expand(Builder *b, const Node *node, Value *out[]) {
     Value *firsts = op_unary(b, "Floor", places), *fractions = op_sub(b, places, firsts);
     firsts = op_cast(b, firsts, WEFT_INT64);
 
-    Value *basis = op_full(b, x->type, SHAPE(edges, 1), 1), *index = op_full(b, WEFT_INT64, SHAPE(edges, 1), 0);
+    Value *basis = op_full(b, x->type, SHAPE(edges, 1), 1),
+          *index = op_full(b, WEFT_INT64, SHAPE(edges, 1), 0);
     Value *stride = scalar_int(b, 1);
     for (int64_t axis = 0; axis < axes && !build_failed(b); axis++) {
         Value *size = op_slice(b, sizes, 0, axis, axis + 1);

@@ -118,8 +118,8 @@ static void loss_scale_update_expand(Builder *b, const Node *node, Value *out[])
 #define TWO(allowed) .inputs = {2}, .types = (allowed)
 
 const OpDef graphcore_math_ops[] = {
-    {"Scale", DOMAIN_GRAPHCORE, 1, .inputs = {1}, .types = TYPES_NUMBER, .expand = scale_expand, .attributes = "scale:f", ELEMENTWISE(FN_SCALE, {"scale", 1}),
-     .grad = scale_grad},
+    {"Scale", DOMAIN_GRAPHCORE, 1, .inputs = {1}, .types = TYPES_NUMBER, .expand = scale_expand,
+     .attributes = "scale:f", ELEMENTWISE(FN_SCALE, {"scale", 1}), .grad = scale_grad},
     {"ScaledAdd", DOMAIN_GRAPHCORE, 1, .inputs = {2, 4}, .types = TYPES_FLOAT,
      .attributes = "scale0:f scale1:f", ELEMENTWISE(FN_SCALED_ADD, {"scale0", 1}, {"scale1", 1}),
      .expand = scaled_add_expand, .grad = scaled_add_grad},

@@ -28,7 +28,7 @@ static void velocity_update(Cooking *op) {
     step(op, STEP_LINEAR, op->in[0], op->in[1], op->number[2], op->number[3]);
 }
 
-/* (a, x, f?) */
+/* (a, x, f?, s?) */
 static void accumulation(Cooking *op) {
     double f = number_or(op, 2, 1);
     const struct {
@@ -47,6 +47,7 @@ static void accumulation(Cooking *op) {
     };
     int kind = (int)op->attribute[0];
     step(op, kinds[kind].kind, op->in[0], op->in[1], kinds[kind].p, kinds[kind].q);
+    op->next[-1].s = number_or(op, 3, 0);
 }
 
 static void clearing(Cooking *op) {
@@ -153,7 +154,7 @@ const OpDef update_ops[] = {
     {"ScaledVarUpdate", IN_PLACE, .inputs = {3, 4}},
     {"SGD1AcclUpdate", IN_PLACE, .inputs = {4}},
     {"SGD2PartialAcclUpdate", IN_PLACE, .inputs = {4}},
-    {"Accumulate", IN_PLACE, .inputs = {2, 3}, .attributes = "kind:i"},
+    {"Accumulate", IN_PLACE, .inputs = {2, 4}, .attributes = "kind:i"},
     {"AccumulatorZero", IN_PLACE, .inputs = {1}},
     {"AdamVarUpdate", IN_PLACE, .inputs = {2, 6}},
     {"SGD1Nesterov", FRESH, .inputs = {6}},

@@ -25,7 +25,7 @@ typedef enum {
     ACCUMULATE_DECAY_SQUARE,    /* f a + x^2 */
     ACCUMULATE_MOVING,          /* f a + (1 - f) x */
     ACCUMULATE_MOVING_SQUARE,   /* f a + (1 - f) x^2 */
-    ACCUMULATE_INFINITY,        /* max(f a, |x|) */
+    ACCUMULATE_INFINITY,        /* max(f a, |x| + s), with s as a fourth input */
     ACCUMULATE_MEAN,            /* a + (x - a) / (f + 1) */
 } AccumulateKind;
 

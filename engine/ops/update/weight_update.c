@@ -138,7 +138,7 @@ static double step_number(const Step *step, double a, double x) {
     case STEP_SQUARE:
         return step->p * a + step->q * x * x;
     case STEP_LARGEST:
-        return MAX(step->p * a, fabs(x));
+        return MAX(step->p * a, fabs(x) + step->s);
     case STEP_OVER:
         return step->p * a / (x + step->s);
     case STEP_OVER_ROOT:

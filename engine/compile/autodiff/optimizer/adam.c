@@ -16,17 +16,26 @@ static void adam_begin(Update *u) {
     u->x = unscaled_gradient(u, as_state(u, u->unscale), as_state(u, hyper(u, WEFT_WEIGHT_DECAY)));
 }
 
+/* PyTorch adds epsilon here, and leaves none for the quotient. */
+static Value *largest_gradient(Update *u, Value *beta2, Value **epsilon) {
+    Value *inside = u->optimizer->as_pytorch ? *epsilon : NULL;
+    *epsilon = inside ? scalar_like(u->b, inside, 0) : *epsilon;
+    return u->state[ACCL2] = build(u->b, "Accumulate", INPUTS(u->state[ACCL2], u->x, beta2, inside),
+                                   ATTRS(int_attr("kind", ACCUMULATE_INFINITY)));
+}
+
 static Value *adam_finish(Update *u) {
     Builder *b = u->b;
     WeftOptimizerKind kind = u->optimizer->kind;
     bool decays = !u->optimizer->adds_decay_to_gradient && uses(u, WEFT_WEIGHT_DECAY);
     Value *beta1 = hyper(u, WEFT_BETA1), *beta2 = hyper(u, WEFT_BETA2), *rate = hyper(u, WEFT_LEARNING_RATE);
     Value *mean = accumulate(u, ACCL1, u->x, ACCUMULATE_MOVING, beta1);
-    Value *spread = accumulate(u, ACCL2, u->x,
-                               kind == WEFT_ADAMAX ? ACCUMULATE_INFINITY : ACCUMULATE_MOVING_SQUARE, beta2);
+    Value *epsilon = as_state(u, hyper(u, WEFT_EPSILON));
+    Value *spread = kind == WEFT_ADAMAX ? largest_gradient(u, beta2, &epsilon)
+                                        : accumulate(u, ACCL2, u->x, ACCUMULATE_MOVING_SQUARE, beta2);
     Value *change = build(b, "AdamUpdater",
                           INPUTS(decays ? u->weight : NULL, mean, spread, u->state[STEP_COUNT], beta1, beta2,
-                                 as_state(u, hyper(u, WEFT_EPSILON)), hyper(u, WEFT_WEIGHT_DECAY)),
+                                 epsilon, hyper(u, WEFT_WEIGHT_DECAY)),
                           ATTRS(int_attr("is_adamax", kind == WEFT_ADAMAX)));
     Value *weight_square = NULL, *change_square = NULL, *limit = NULL;
     if ((kind == WEFT_LAMB || kind == WEFT_LAMB_NO_BIAS) && uses(u, WEFT_MAX_WEIGHT_NORM)) {

@@ -10,6 +10,8 @@ static WeftStatus check_modes(const WeftOptimizer *optimizer, WeftError *error) 
     WeftOptimizerKind kind = optimizer->kind;
     if (optimizer->as_tensorflow && kind != WEFT_RMSPROP && kind != WEFT_CENTERED_RMSPROP)
         return error_set(error, WEFT_INVALID, "only RMSProp has a TensorFlow variant");
+    if (optimizer->as_pytorch && kind != WEFT_ADAMAX)
+        return error_set(error, WEFT_INVALID, "only AdaMax has a PyTorch variant");
     if (optimizer->scales_state && family_of(kind) != FAMILY_ADAM)
         return error_set(error, WEFT_INVALID, "only the Adam family can keep the loss scale in its state");
     if (optimizer->separates_velocity && kind != WEFT_SGD)
@@ -139,7 +141,8 @@ static Update start_update(Compilation *c, Node *step) {
 
 static void finish_update(Update *u, const Method *method) {
     Builder *b = u->b;
-    name_value(b, as_model_has_it(b, method->finish(u), u->weight), arena_printf(b->graph->arena, UPDATED_PREFIX "%s", u->name));
+    name_value(b, as_model_has_it(b, method->finish(u), u->weight),
+               arena_printf(b->graph->arena, UPDATED_PREFIX "%s", u->name));
     /* Each replica clears its own accumulator, so that must not be fused with the update that they share. */
     if (b->replicas > 1)
         b->tags.updated = NULL;
