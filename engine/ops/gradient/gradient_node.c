@@ -95,7 +95,8 @@ const OpDef gradient_ops[] = {
 
     /* (value, carrier): the first, with the gradient of the second. It goes once gradients are expanded. */
     {"StraightThrough", DOMAIN_WEFT, .inputs = {2}, .infer = infer_like_input, .lower = lower_as_view,
-     .grad = passed_on_grad, .spell_out = first_input, .no_grad = INPUT_BIT(0)},
+     .grad = passed_on_grad, .spell_out = first_input, .carry_axis = carry_broadcast,
+     .no_grad = INPUT_BIT(0)},
 
     /* (weight, gradient). The optimizer takes its place; without one, it keeps the gradient computed. */
     {"OptimizerStep", DOMAIN_WEFT, .inputs = {2}, .infer = infer_nothing, .lower = lower_nothing,
