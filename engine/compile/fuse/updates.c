@@ -76,22 +76,22 @@ typedef struct {
     int n_inputs, n_overwritten, n_fresh;
 } Fusion;
 
-static int8_t add_input(Fusion *f, Value *value) {
+static int add_input(Fusion *f, Value *value) {
     f->inputs[f->n_inputs] = value;
-    return (int8_t)f->n_inputs++;
+    return f->n_inputs++;
 }
 
-static int8_t add_register(Fusion *f, Value *source) {
+static int add_register(Fusion *f, Value *source) {
     f->sources[f->pass->n_registers] = source;
     f->pass->registers[f->pass->n_registers] = (struct Place){ABSENT, ABSENT};
     return f->pass->n_registers++;
 }
 
-static int8_t register_of(Fusion *f, Value *value) {
+static int register_of(Fusion *f, Value *value) {
     for (int i = 0; i < f->pass->n_members; i++)
         if (f->group->nodes[i] == value->producer)
             return f->pass->members[i].out;
-    for (int8_t i = 0; i < f->pass->n_registers; i++)
+    for (int i = 0; i < f->pass->n_registers; i++)
         if (f->sources[i] == value)
             return i;
     return add_register(f, value);
@@ -100,7 +100,7 @@ static int8_t register_of(Fusion *f, Value *value) {
 static void add_member(Fusion *f, const Node *node) {
     const Recipe *recipe = recipe_of(node);
     struct Member *member = &f->pass->members[f->pass->n_members];
-    member->recipe = (int8_t)(recipe - recipes);
+    member->recipe = (int32_t)(recipe - recipes);
     for (size_t i = 0; i < COUNT(recipe->attributes) && recipe->attributes[i]; i++)
         member->attribute[i] = is_own(node) ? (double)attr_int(node, recipe->attributes[i], 0)
                                             : attr_float(node, recipe->attributes[i], 1);
@@ -114,10 +114,10 @@ static void add_member(Fusion *f, const Node *node) {
     struct Place *place = &f->pass->registers[member->out];
     if (node->op->overwrites && place->output == ABSENT) {
         f->inputs[f->n_overwritten] = f->sources[member->out];
-        place->input = place->output = (int8_t)f->n_overwritten++;
+        place->input = place->output = (int16_t)f->n_overwritten++;
     } else if (!node->op->overwrites && is_read_outside(f->group, node->out[0])) {
         f->pass->fresh_types[f->n_fresh] = node->out[0]->type;
-        place->output = (int8_t)(MOST_OVERWRITTEN + f->n_fresh++);
+        place->output = (int16_t)(MOST_OVERWRITTEN + f->n_fresh++);
     }
     f->pass->n_members++;
 }
@@ -136,7 +136,7 @@ static const Node *scatter_of_rows(const Fusion *f, const Value *gradient) {
 
 static void place_sources(Fusion *f, bool may_be_sparse) {
     UpdatePass *pass = f->pass;
-    for (int8_t i = 0; i < pass->n_registers; i++) {
+    for (int i = 0; i < pass->n_registers; i++) {
         if (!f->sources[i] || pass->registers[i].input != ABSENT)
             continue;
         const Node *scatter =
@@ -145,8 +145,8 @@ static void place_sources(Fusion *f, bool may_be_sparse) {
         if (scatter) {
             pass->sparse_register = i;
             pass->sparse_indices = add_input(f, scatter->in[1]);
-            pass->table_rows = pass->shape.dims[0];
-            pass->width = shape_product(&pass->shape, 1, pass->shape.rank);
+            pass->table_rows = scatter->out[0]->shape.dims[0];
+            pass->width = shape_product(&scatter->out[0]->shape, 1, scatter->out[0]->shape.rank);
         }
     }
 }
@@ -157,7 +157,6 @@ static void replace_group(Compilation *c, const Group *group) {
     if (!f.pass)
         return;
     Node *last = group->nodes[group->count - 1];
-    f.pass->shape = last->out[0]->shape;
     f.pass->sparse_register = ABSENT;
     for (int i = 0; i < group->count; i++)
         add_member(&f, group->nodes[i]);
@@ -166,7 +165,9 @@ static void replace_group(Compilation *c, const Group *group) {
     Value *out[MOST_OVERWRITTEN + MOST_FRESH];
     builder_replace(b, last);
     build_many(b, "WeightUpdate", (Values){f.inputs, f.n_inputs},
-               ATTRS(bytes_attr("pass", f.pass, sizeof *f.pass)), MOST_OVERWRITTEN + f.n_fresh, out);
+               ATTRS(bytes_attr("pass", f.pass, sizeof *f.pass),
+                     ints_attr("shape", shape_dims(&last->out[0]->shape))),
+               MOST_OVERWRITTEN + f.n_fresh, out);
     for (int i = group->count - 1; i >= 0 && !build_failed(b); i--) {
         int output = (int)f.pass->registers[f.pass->members[i].out].output;
         if (output != ABSENT)

@@ -156,10 +156,10 @@ static void stream_slices(Builder *b, Value *variable) {
         Node *rejoin = consumer_of_type(updated, "Rejoin");
 
         next = consumer_of_type(rejoin->out[0], "Window");
-        node_set_input(update, use->index, load_for(b, update, before_latest, *part_of(window)));
+        node_set_input(update, use->index, load_for(b, update, before_latest, part_of(window)));
         before_latest = latest;
         latest =
-            store_behind(b, latest, updated, part_of(window)->first_byte, !update->placement.once_per_update);
+            store_behind(b, latest, updated, part_of(window).first_byte, !update->placement.once_per_update);
         graph_remove(b->graph, window);
         graph_remove(b->graph, rejoin);
     }

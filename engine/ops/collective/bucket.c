@@ -7,7 +7,8 @@ static size_t share_of(const Collective *how, const Shape *whole) {
 }
 
 Value *bucket_send(Builder *b, Node *const collectives[], size_t count, bool is_urgent) {
-    Bucket bucket = {*collective_of(collectives[0]), collectives[0]->in[0]->type, is_urgent};
+    Bucket bucket = {
+        .how = *collective_of(collectives[0]), .type = collectives[0]->in[0]->type, .is_urgent = is_urgent};
     Value **in = BUILD_NEW(b, Value *, count);
     if (!in)
         return build_nothing(b);
@@ -26,14 +27,19 @@ Value *bucket_send(Builder *b, Node *const collectives[], size_t count, bool is_
 
 Node *bucket_receive(Builder *b, Value *traded, Node *const collectives[], size_t count) {
     Value **out = BUILD_NEW(b, Value *, count);
-    Shape *shapes = BUILD_NEW(b, Shape, count);
+    int64_t *shapes = BUILD_NEW(b, int64_t, count * (1 + MAX_RANK)),
+            *end = shapes; /* each rank, then its dims */
     if (build_failed(b))
         return NULL;
-    for (size_t i = 0; i < count; i++)
-        shapes[i] = collectives[i]->out[0]->shape;
-    build_many(b, "BucketUnpack", INPUTS(traded),
-               ATTRS(traded->producer->attrs.items[0], bytes_attr("shapes", shapes, count * sizeof *shapes)),
-               (int)count, out);
+    for (size_t i = 0; i < count; i++) {
+        const Shape *shape = &collectives[i]->out[0]->shape;
+        *end++ = shape->rank;
+        end = mempcpy(end, shape->dims, (size_t)shape->rank * sizeof *end);
+    }
+    build_many(
+        b, "BucketUnpack", INPUTS(traded),
+        ATTRS(traded->producer->attrs.items[0], ints_attr("shapes", (Ints){shapes, (int)(end - shapes)})),
+        (int)count, out);
     for (size_t i = 0; i < count && !build_failed(b); i++) {
         value_replace(b->graph, collectives[i]->out[0], out[i]);
         graph_remove(b->graph, collectives[i]);
@@ -90,9 +96,9 @@ static WeftStatus pack_lower(Lowering *l, const Node *node) {
 /* ---- Unpacking ---- */
 
 static void unpack_infer(Builder *b, Node *node) {
-    const Shape *shapes = attr_bytes(node, "shapes");
-    for (int i = 0; i < node->n_out; i++)
-        set_output(node, i, bucket_of(node)->type, shapes[i]);
+    const int64_t *rank = attr_ints(node, "shapes").items;
+    for (int i = 0; i < node->n_out; i++, rank += 1 + *rank)
+        set_output(node, i, bucket_of(node)->type, checked_shape(b, (Ints){rank + 1, (int)*rank}));
 }
 
 /* A task without tiles stands for the node, so that it can be ordered. */

@@ -9,12 +9,14 @@
 #include "ops/collective/collective.h"
 
 /* The attribute "bucket" of all three. */
+BEGIN_UNPADDED
 typedef struct {
     Collective how;
     WeftType type;
     int is_urgent;     /* see WeftMessage */
     size_t row, total; /* in elements */
 } Bucket;
+END_UNPADDED
 
 static inline const Bucket *bucket_of(const Node *node) {
     return attr_bytes(node, "bucket");

@@ -7,6 +7,7 @@
 typedef enum { ALL_REDUCE, REDUCE_SCATTER, ALL_GATHER } Pattern;
 
 /* A node's `params`. */
+BEGIN_UNPADDED
 typedef struct {
     Pattern pattern;
     Operator op; /* OPERATOR_LOCAL for a gather */
@@ -14,6 +15,7 @@ typedef struct {
     WeftReplicaGrouping
         alike; /* the members of these groups are known to get equal results, and so share them */
 } Collective;
+END_UNPADDED
 
 /* NULL for any other node. */
 const Collective *collective_of(const Node *node);

@@ -11,11 +11,13 @@
 enum { TILE_ROWS = 144, TILE_WORK = 1 << 23, MOST_PANEL_COLUMNS = 64 };
 enum { LEAST_TILE_COLUMNS = 192 }; /* enough to repay packing the rows */
 
-/* The attribute of ByteMatMul. It has no padding. */
+/* The attribute of ByteMatMul. */
+BEGIN_UNPADDED
 typedef struct {
     Product product;
     int64_t a_is_signed, b_is_signed;
 } ByteMatMul;
+END_UNPADDED
 
 typedef struct {
     ByteMatMul op;

@@ -8,6 +8,7 @@
 
 typedef enum { ALIGNED_MEAN, ALIGNED_MAX, WHOLE_PIXEL_MAX } Pooling;
 
+BEGIN_UNPADDED
 typedef struct {
     Pooling pooling;
     WeftType type, box_type, index_type;
@@ -15,6 +16,7 @@ typedef struct {
     int64_t samples;
     double scale, shift;
 } Regions;
+END_UNPADDED
 
 /* One channel of one image, and if it is the gradient that is wanted, that too. */
 typedef struct {

@@ -6,10 +6,12 @@
 
 /* An unscaled transform along one axis. The last axis holds a real part, and perhaps an imaginary one.
  * Whatever the input lacks is zero, and whatever the output has no room for is dropped. */
+BEGIN_UNPADDED
 typedef struct {
     int64_t axis, length, is_inverse;
     int64_t bins, parts; /* of the output */
 } Transform;
+END_UNPADDED
 
 static Value *transformed(Builder *b, Value *x, Transform transform) {
     return build(b, "Fourier", INPUTS(x), ATTRS(bytes_attr("transform", &transform, sizeof transform)));

@@ -12,13 +12,17 @@ typedef struct {
 } Transfer;
 
 Part whole_part(const Value *value) {
-    Part part = {value->type, .shape.rank = value->shape.rank};
-    copy_bytes(part.shape.dims, value->shape.dims, (size_t)value->shape.rank * sizeof(int64_t));
-    return part;
+    return (Part){.type = value->type, .shape = value->shape};
 }
 
-static Attr part_attr(const Part *part) {
-    return bytes_attr("part", part, sizeof *part);
+#define PART_ATTRS(part)                                                                                     \
+    int_attr("type", (part).type), ints_attr("shape", shape_dims(&(part).shape)),                            \
+        int_attr("first_byte", (int64_t)(part).first_byte)
+
+Part part_of(const Node *node) {
+    return (Part){.type = node->out[0]->type,
+                  .shape = node->out[0]->shape,
+                  .first_byte = (size_t)attr_int(node, "first_byte", 0)};
 }
 
 static Value *build_transfer(Builder *b, const char *op, Values inputs, Attrs attrs) {
@@ -35,13 +39,13 @@ Value *op_load(Builder *b, Value *source, Part part, Node *ahead_of) {
     const char *reserve = is_variable || source->stored ? "Reserve" : "ReserveEach";
     Node *before = b->before;
     b->before = ahead_of ? ahead_of : before;
-    Value *room = build_transfer(b, reserve, INPUTS(is_variable ? source : NULL), ATTRS(part_attr(&part)));
+    Value *room = build_transfer(b, reserve, INPUTS(is_variable ? source : NULL), ATTRS(PART_ATTRS(part)));
     b->before = before;
     if (ahead_of && !build_failed(b))
         build_check_memory(b, graph_add_order(b->graph, room->producer, ahead_of));
     Attr weight = {"weight", ATTR_TENSOR, .tensor = source->stored};
     return build_transfer(b, "SpillLoad", INPUTS(room, source->stored ? NULL : source),
-                          ATTRS(part_attr(&part), weight));
+                          ATTRS(PART_ATTRS(part), weight));
 }
 
 Value *op_store(Builder *b, Value *variable, Value *data, size_t first_byte) {
@@ -54,11 +58,11 @@ Value *op_spill(Builder *b, Value *data) {
 }
 
 Value *op_window(Builder *b, Value *whole, Part part) {
-    return build(b, "Window", INPUTS(whole), ATTRS(part_attr(&part)));
+    return build(b, "Window", INPUTS(whole), ATTRS(PART_ATTRS(part)));
 }
 
 Value *op_rejoin(Builder *b, Value *window, Part whole) {
-    return build(b, "Rejoin", INPUTS(window), ATTRS(part_attr(&whole)));
+    return build(b, "Rejoin", INPUTS(window), ATTRS(PART_ATTRS(whole)));
 }
 
 size_t transferred_bytes(const Node *node) {
@@ -68,7 +72,7 @@ size_t transferred_bytes(const Node *node) {
 }
 
 static void infer_part(Builder *b, Node *node) {
-    set_output(node, 0, part_of(node)->type, part_of(node)->shape);
+    set_output(node, 0, (WeftType)attr_int(node, "type", 0), checked_shape(b, attr_ints(node, "shape")));
 }
 
 static void infer_receipt(Builder *b, Node *node) {
@@ -118,7 +122,7 @@ static WeftStatus emit_transfer(Lowering *l, TileFunction *function, Transfer tr
 static WeftStatus load_lower(Lowering *l, const Node *node) {
     const Stored *stored = attrs_find(node->attrs, "weight", ATTR_TENSOR)->tensor;
     Transfer transfer = {
-        .stored = stored, .first_byte = part_of(node)->first_byte, .bytes = transferred_bytes(node)};
+        .stored = stored, .first_byte = part_of(node).first_byte, .bytes = transferred_bytes(node)};
     return emit_transfer(l, load_tile, transfer, node_input(node, 1));
 }
 
@@ -139,13 +143,13 @@ static WeftStatus reserve_lower(Lowering *l, const Node *node) {
 }
 
 static WeftStatus window_lower(Lowering *l, const Node *node) {
-    return emit_view(l, node->out[0], node->in[0], part_of(node)->first_byte);
+    return emit_view(l, node->out[0], node->in[0], part_of(node).first_byte);
 }
 
 static WeftStatus rejoin_lower(Lowering *l, const Node *node) {
     Slot *whole = slot_part(l, slot_of(l, node->in[0]), 0, 0);
     if (whole) {
-        whole->offset -= part_of(node)->first_byte;
+        whole->offset -= part_of(node).first_byte;
         whole->bytes = value_bytes(node->out[0]);
     }
     slot_assign(l, node->out[0], l->replica, whole);

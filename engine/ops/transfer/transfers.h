@@ -6,18 +6,14 @@
 
 #include "ir/builder.h"
 
-/* A stretch of a larger tensor, in its attribute "part". */
+/* A stretch of a larger tensor, in the attributes "type", "shape" and "first_byte". */
 typedef struct {
     WeftType type;
-    int padding;
     Shape shape;
     size_t first_byte;
 } Part;
 
-static inline const Part *part_of(const Node *node) {
-    return attr_bytes(node, "part");
-}
-
+Part part_of(const Node *node);
 Part whole_part(const Value *value);
 
 /* `source` is a remote variable, the receipt of op_spill(), or a weight of the model. The room is reserved

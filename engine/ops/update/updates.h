@@ -49,21 +49,22 @@ typedef struct {
 extern const Recipe recipes[];
 
 /* The attribute "pass" of a WeightUpdate. */
+BEGIN_UNPADDED
 typedef struct {
     struct Member {
         double attribute[2];
-        int8_t recipe, out;
-        int8_t in[MOST_MEMBER_INPUTS]; /* of a tensor its register, and of a scalar its input of the node */
+        int32_t recipe, out;
+        int16_t in[MOST_MEMBER_INPUTS]; /* of a tensor its register, and of a scalar its input of the node */
     } members[MOST_MEMBERS];
     struct Place {
-        int8_t input, output; /* of the node; both ABSENT for a temporary */
+        int16_t input, output; /* of the node; both ABSENT for a temporary */
     } registers[MOST_REGISTERS];
-    int8_t n_members, n_registers;
+    int16_t n_members, n_registers;
 
     /* A gradient that is zero but for some rows comes as those rows, with their indices in another input. */
-    int8_t sparse_register, sparse_indices;
+    int16_t sparse_register, sparse_indices;
     int64_t width;                 /* of a row */
-    int64_t first_row, table_rows; /* where `shape` lies in the table that the indices count in */
-    Shape shape;
+    int64_t first_row, table_rows; /* where the node's "shape" lies in the table that the indices count in */
     WeftType fresh_types[MOST_FRESH];
 } UpdatePass;
+END_UNPADDED

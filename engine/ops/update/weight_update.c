@@ -11,7 +11,7 @@ enum { ELEMENTS_PER_TILE = 1 << 15, PAGE = 4096 / sizeof(float) };
 typedef struct {
     UpdatePass pass;
     WeftType in_types[MOST_OPERANDS];
-    size_t elements, n_indices;
+    size_t elements, rows, n_indices;
     const TrainKernels *kernels; /* NULL unless every tensor is float32 */
 } WeightUpdate;
 
@@ -61,7 +61,7 @@ static void scatter_rows(const Tile *tile, Range range, float *dense) {
         for (size_t i = 0; i < count; i++) {
             size_t row =
                 (size_t)indices[i] + (size_t)((indices[i] < 0 ? pass->table_rows : 0) - pass->first_row);
-            if (row >= (size_t)pass->shape.dims[0])
+            if (row >= update->rows)
                 continue;
             const float *from = rows + (first + i) * width;
             for (size_t k = MAX(row * width, range.first); k < MIN((row + 1) * width, range.end); k++)
@@ -183,7 +183,15 @@ static void generic_tile(const Tile *tile) {
 
 /* ---- The operator ---- */
 
+static Shape shape_of(const Node *node) {
+    return *(const Shape *)node->params;
+}
+
 static void weight_update_infer(Builder *b, Node *node) {
+    Shape *shape = node->params = BUILD_NEW(b, Shape, 1);
+    if (!shape)
+        return;
+    *shape = checked_shape(b, attr_ints(node, "shape"));
     const UpdatePass *pass = attr_bytes(node, "pass");
     for (int i = 0; i < node->n_out; i++) {
         const Value *old = i < MOST_OVERWRITTEN ? node_input(node, i) : NULL;
@@ -192,7 +200,7 @@ static void weight_update_infer(Builder *b, Node *node) {
         else if (i < MOST_OVERWRITTEN)
             set_output(node, i, WEFT_FLOAT32, SHAPE(0));
         else
-            set_output(node, i, pass->fresh_types[i - MOST_OVERWRITTEN], pass->shape);
+            set_output(node, i, pass->fresh_types[i - MOST_OVERWRITTEN], shape_of(node));
     }
 }
 
@@ -209,7 +217,9 @@ static bool is_all_float32(const Node *node, const UpdatePass *pass) {
 static WeftStatus weight_update_lower(Lowering *l, const Node *node) {
     WeightUpdate update = {*(const UpdatePass *)attr_bytes(node, "pass")};
     const UpdatePass *pass = &update.pass;
-    update.elements = (size_t)shape_elements(&pass->shape);
+    Shape shape = shape_of(node);
+    update.elements = (size_t)shape_elements(&shape);
+    update.rows = (size_t)shape.dims[0];
     for (int i = 0; i < node->n_in; i++)
         update.in_types[i] = node->in[i] ? node->in[i]->type : WEFT_UNDEFINED;
     if (is_all_float32(node, pass))
@@ -227,25 +237,28 @@ static WeftStatus weight_update_lower(Lowering *l, const Node *node) {
 
 static uint32_t weight_update_sliced_inputs(const Node *node) {
     const UpdatePass *pass = attr_bytes(node, "pass");
+    Shape shape = shape_of(node);
     uint32_t inputs = 0;
     for (int i = 0; i < pass->n_registers; i++) {
         int input = (int)pass->registers[i].input;
         if (input == ABSENT || i == pass->sparse_register)
             continue;
-        if (!shape_equal(&node->in[input]->shape, &pass->shape))
+        if (!shape_equal(&node->in[input]->shape, &shape))
             return 0;
         inputs |= INPUT_BIT(input);
     }
-    return pass->shape.rank > 0 ? inputs : 0;
+    return shape.rank > 0 ? inputs : 0;
 }
 
 static void weight_update_slice(Builder *b, const Node *node, int64_t first_row, Values inputs,
                                 Value *out[]) {
-    UpdatePass pass;
-    memcpy(&pass, attr_bytes(node, "pass"), sizeof pass);
+    UpdatePass pass = *(const UpdatePass *)attr_bytes(node, "pass");
+    Shape shape = shape_of(node);
     pass.first_row += first_row;
-    pass.shape.dims[0] = value_dim(inputs.items[__builtin_ctz(weight_update_sliced_inputs(node))], 0);
-    build_many(b, "WeightUpdate", inputs, ATTRS(bytes_attr("pass", &pass, sizeof pass)), node->n_out, out);
+    shape.dims[0] = value_dim(inputs.items[__builtin_ctz(weight_update_sliced_inputs(node))], 0);
+    build_many(b, "WeightUpdate", inputs,
+               ATTRS(bytes_attr("pass", &pass, sizeof pass), ints_attr("shape", shape_dims(&shape))),
+               node->n_out, out);
 }
 
 const OpDef weight_update_ops[] = {
