@@ -24,8 +24,8 @@ extern const Command compare_command, eval_command;
 extern const Command check_passes_command, dot_command, events_command, report_command;
 extern const FlagGroup watch_flags;
 
-/* Adds to the loss curve of --record and --serve, if either is given. */
-void record_loss(uint64_t step, double loss, bool is_held_out);
+/* That of --record, --serve, --trace or --profile; NULL if none is given. */
+WeftRecorder *chosen_recorder(void);
 
 /* plan/ */
 

@@ -1,9 +1,11 @@
 # libweft-job. It sees base/ and libweft's public headers, and nothing else of the engine.
 job_public = [include_directories('include'), engine_public]
-job_include = [job_public, scheduler_include, include_directories('..')]
+job_include = [job_public, base_include]
 job_args = []
 job_packages = ['jansson', 'libutf8proc', 'libzip', 'zlib']
 job_sources = files(
+  'auc.c',
+  'checkpoints.c',
   'data/array.c',
   'data/arrays.c',
   'data/bytes.c',
@@ -16,8 +18,16 @@ job_sources = files(
   'data/npy.c',
   'data/outputs.c',
   'data/samples.c',
+  'difference.c',
+  'figures.c',
   'fixed_batch.c',
   'predict/scores.c',
+  'held_out.c',
+  'loop.c',
+  'presets.c',
+  'scoring.c',
+  'setup.c',
+  'subject.c',
   'words.c',
 )
 job_dependencies = [threads, libm]
@@ -45,3 +55,23 @@ job_dep = declare_dependency(link_with: job_lib, include_directories: job_public
 
 # For the command line and tests: every header.
 job_internal = declare_dependency(include_directories: job_include, dependencies: [job_dep, job_dependencies])
+
+# ---- What is installed. It has its own copy of base/, which libweft does not export. ----
+
+libweft_job = shared_library(
+  'weft-job',
+  link_whole: job_lib,
+  link_with: [base_lib, libweft],
+  dependencies: job_dependencies,
+  version: meson.project_version(),
+  soversion: 0,
+  install: true,
+)
+install_subdir('include/weft', install_dir: get_option('includedir'))
+import('pkgconfig').generate(
+  name: 'weft-job',
+  description: 'Data sets, training jobs and evaluation for ONNX models',
+  libraries: ['-L${libdir}', '-lweft-job'],
+  requires: 'weft',
+)
+job_shared = declare_dependency(link_with: [libweft_job, libweft], include_directories: job_public)

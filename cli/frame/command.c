@@ -1,4 +1,5 @@
 /* Choosing a command, and what surrounds each: signals, messages and the exit status. */
+#include "base/clock.h"
 #include "frame/flags.h"
 #include "frame/manual.h"
 #include "frame/report.h"
@@ -36,19 +37,30 @@ const Flag *flag_table(const Command *command, size_t index) {
 
 /* ---- Signals ---- */
 
-static atomic_bool was_interrupted;
-static WeftRequest *_Atomic request_to_cancel;
+enum { ECHO_NS = 200000000 };
 
+static _Atomic uint64_t first_interrupt_ns;
+static WeftRequest *_Atomic request_to_cancel;
+static WeftTraining *_Atomic training_to_stop;
+
+/* Only a person who presses Ctrl-C again gives up the work. Programs repeat their signals: `timeout` sends
+ * each twice, and systemd follows SIGTERM with SIGHUP. */
+/* NOLINTBEGIN(bugprone-signal-handler): all that it calls is made for this */
 static void on_interrupt(int number) {
-    if (atomic_exchange(&was_interrupted, true))
+    uint64_t now = clock_ns(), first = 0;
+    if (!atomic_compare_exchange_strong(&first_interrupt_ns, &first, now) && number == SIGINT &&
+        now > first + ECHO_NS)
         _exit(EXIT_REFUSED);
     WeftRequest *request = request_to_cancel;
+    WeftTraining *training = training_to_stop;
     if (request)
-        weft_request_cancel(request); /* NOLINT(bugprone-signal-handler): it is made for this */
+        weft_request_cancel(request);
+    if (training)
+        weft_training_stop(training);
 }
+/* NOLINTEND(bugprone-signal-handler) */
 
-void catch_interrupts(WeftRequest *request) {
-    request_to_cancel = request;
+static void handle_signals(void) {
     struct sigaction action = {.sa_handler = on_interrupt, .sa_flags = SA_RESTART};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
@@ -56,12 +68,19 @@ void catch_interrupts(WeftRequest *request) {
         sigaction(SIGHUP, &action, NULL);
 }
 
-void forget_interrupts(void) {
-    request_to_cancel = NULL;
+void catch_interrupts(WeftRequest *request) {
+    request_to_cancel = request;
+    handle_signals();
 }
 
-bool interrupted(void) {
-    return was_interrupted;
+void stop_on_interrupts(WeftTraining *training) {
+    training_to_stop = training;
+    handle_signals();
+}
+
+void forget_interrupts(void) {
+    request_to_cancel = NULL;
+    training_to_stop = NULL;
 }
 
 static void *allocate_bytes(size_t size) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "frame/common.h"
+#include <weft/job.h>
 
 /* What a flag's `value` points to. It keeps its initial contents unless the flag is given. */
 typedef enum {
@@ -39,8 +40,6 @@ typedef struct {
     /* The program and the request exist, and nothing has run. */
     WeftStatus (*start)(Session *session, WeftError *error);
 
-    WeftStatus (*before_run)(Session *session, WeftError *error);
-
     /* These two get the outcome so far, and return it or a failure of their own. `finish` comes while the
      * request still exists, but also if it never did, or if `configure` or `start` was not reached. */
     WeftStatus (*after_run)(Session *session, WeftStatus status, WeftError *error);
@@ -74,10 +73,10 @@ const char *flag_argument(const char *name); /* the first, or NULL */
 extern const FlagGroup json_flags;
 extern bool wants_json;
 
-/* From now on SIGINT and SIGTERM only make interrupted() true, and cancel `request` unless it is NULL. A
- * second one ends the process. */
+/* From now on SIGINT, SIGTERM and SIGHUP cancel the request, or stop the job. Ctrl-C again ends the process.
+ */
 void catch_interrupts(WeftRequest *request);
-bool interrupted(void);
+void stop_on_interrupts(WeftTraining *training);
 
-/* No request is cancelled from now on, so it can be freed. */
+/* Nothing is cancelled or stopped from now on, so it can be freed. */
 void forget_interrupts(void);

@@ -92,7 +92,7 @@ WeftData session_data(const Session *session, const Texts *files) {
     return data;
 }
 
-WeftStatus session_prepare_data(Session *session, WeftPurpose purpose, WeftError *error) {
+static WeftStatus spare_companions(const Session *session, WeftError *error) {
     SCOPED_ARENA(scratch);
     static const char *const companions[] = {PROCESSOR_FILE, "tokenizer.json"};
     for (size_t i = 0; i < COUNT(companions); i++) {
@@ -101,6 +101,25 @@ WeftStatus session_prepare_data(Session *session, WeftPurpose purpose, WeftError
         if (path)
             TRY(spare_file(path, error));
     }
+    return WEFT_OK;
+}
+
+WeftStatus session_job(const Session *session, WeftJobSpec *out, WeftError *error) {
+    note_idle_dims();
+    WeftData data = session_data(session, &session->inputs);
+    *out = (WeftJobSpec){
+        .model = session->model,
+        .options = session->options,
+        .loss = data.loss,
+        .prediction = data.prediction,
+        .data = data,
+        .notes = said_notes,
+    };
+    return spare_companions(session, error);
+}
+
+WeftStatus session_prepare_data(Session *session, WeftPurpose purpose, WeftError *error) {
+    TRY(spare_companions(session, error));
     WeftData data = session_data(session, &session->inputs);
     return weft_data_prepare(&data, purpose, &session->model, said_notes, error);
 }

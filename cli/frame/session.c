@@ -70,17 +70,6 @@ WeftStatus session_compile(Session *session, WeftError *error) {
     return weft_request_new(session->program, &session->request, error);
 }
 
-WeftStatus session_make_trainer(Session *session, WeftError *error) {
-    weft_trainer_free(session->trainer);
-    session->program = NULL;
-    session->request = NULL;
-    TRY(error_context(error, weft_trainer_new(session->model, session->options, &session->trainer, error),
-                      "%s", session->path));
-    session->program = weft_trainer_program(session->trainer);
-    session->request = weft_trainer_request(session->trainer);
-    return WEFT_OK;
-}
-
 WeftStatus session_start(Session *session, WeftError *error) {
     for (size_t i = 0; group_at(i); i++)
         if (group_at(i)->start)
@@ -95,35 +84,24 @@ WeftStatus session_open(Session *session, const char *path, Feed feed, WeftError
     return session_start(session, error);
 }
 
-WeftStatus session_before_run(Session *session, WeftError *error) {
-    for (size_t i = 0; group_at(i); i++)
-        if (group_at(i)->before_run)
-            TRY(group_at(i)->before_run(session, error));
-    return WEFT_OK;
-}
-
-WeftStatus session_after_run(Session *session, WeftStatus status, WeftError *error) {
+WeftStatus session_run(Session *session, WeftError *error) {
+    WeftStatus status = weft_request_run(session->request, error);
     for (size_t i = 0; group_at(i); i++)
         if (group_at(i)->after_run)
             status = group_at(i)->after_run(session, status, error);
     return status;
 }
 
-WeftStatus session_run(Session *session, WeftError *error) {
-    TRY(session_before_run(session, error));
-    return session_after_run(session, weft_request_run(session->request, error), error);
-}
-
 WeftStatus session_close(Session *session, WeftStatus status, WeftError *error) {
+    forget_interrupts();
     for (size_t i = 0; group_at(i); i++)
         if (group_at(i)->finish)
             status = group_at(i)->finish(session, status, error);
     if (wants_json && json_object_size(session->json))
         print_json(stdout, json_incref(session->json));
     json_decref(session->json);
-    forget_interrupts();
-    if (session->trainer) {
-        weft_trainer_free(session->trainer);
+    if (session->training) {
+        weft_training_free(session->training);
     } else {
         weft_request_free(session->request);
         weft_program_free(session->program);

@@ -11,7 +11,7 @@
 #include "frame/command.h"
 #include "frame/report.h"
 #include "job/data/inputs.h"
-#include <weft/train.h>
+#include <weft/job.h>
 
 extern const FlagGroup input_flags;   /* --input, --dim */
 extern const FlagGroup compile_flags; /* --threads, --passes, --isa, --seed */
@@ -38,7 +38,7 @@ struct Session {
     WeftOptions *options;
     WeftProgram *program;
     WeftRequest *request;
-    WeftTrainer *trainer; /* if it is set, the program and the request are its own */
+    WeftTraining *training; /* if it is set, the program and the request are its own */
     uint64_t seed;
     Texts inputs;    /* as given to --input */
     WeftData data;   /* how they are prepared; session_data() adds the files */
@@ -63,8 +63,8 @@ WeftStatus session_dataset(const Session *session, const Texts *files, WeftDatas
 /* Makes the program and the request, in place of any earlier ones. */
 WeftStatus session_compile(Session *session, WeftError *error);
 
-/* Or else makes a trainer, in place of any earlier one. */
-WeftStatus session_make_trainer(Session *session, WeftError *error);
+/* Or else describes a job on the session's model, options and inputs, for libweft-job to carry out. */
+WeftStatus session_job(const Session *session, WeftJobSpec *out, WeftError *error);
 
 /* Reads `session->inputs` whole, and sets the request's inputs. */
 WeftStatus session_feed(Session *session, Feed feed, WeftError *error);
@@ -75,12 +75,8 @@ WeftStatus session_set_inputs(Session *session, WeftError *error);
 /* `start` hooks. */
 WeftStatus session_start(Session *session, WeftError *error);
 
-/* One run, between the `before_run` and `after_run` hooks. */
+/* One run, and then the `after_run` hooks. */
 WeftStatus session_run(Session *session, WeftError *error);
-
-/* Those hooks alone, for a caller that runs the request in its own way. */
-WeftStatus session_before_run(Session *session, WeftError *error);
-WeftStatus session_after_run(Session *session, WeftStatus status, WeftError *error);
 
 /* `finish` hooks; then prints `session->json`, if it is wanted and not empty, and frees everything. Returns
  * `status` or a hook's failure. */

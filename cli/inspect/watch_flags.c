@@ -123,12 +123,12 @@ static WeftStatus check_watched(Session *session, WeftError *error) {
     return status;
 }
 
-void record_loss(uint64_t step, double loss, bool is_held_out) {
-    weft_recorder_add_loss(recorder, step, loss, is_held_out);
+WeftRecorder *chosen_recorder(void) {
+    return recorder;
 }
 
 static WeftStatus after_run(Session *session, WeftStatus status, WeftError *error) {
-    bool checks_now = status == WEFT_OK && checks_finite && !is_training();
+    bool checks_now = status == WEFT_OK && checks_finite;
     return checks_now ? weft_request_check_finite(session->request, error) : status;
 }
 

@@ -1,8 +1,8 @@
 /* weft compare: the outputs of two models on the same inputs. */
-#include "job/data/compare.h"
 #include "commands.h"
 #include "images/images.h"
 #include "job/data/samples.h"
+#include "job/difference.h"
 #include "judge/checks.h"
 
 #include <math.h>
@@ -17,10 +17,7 @@ static int64_t batch;
 /* One output of the old model against its partner, summed over batches. */
 typedef struct {
     const char *names[SIDES]; /* the new one is NULL if there is none */
-    double furthest, peak, dot, squares[SIDES];
-    size_t rows, agreeing;
-    bool has_other_shape;
-    WeftError mismatch; /* the first that is beyond the tolerance */
+    Difference difference;
 } Pair;
 
 typedef struct {
@@ -29,7 +26,7 @@ typedef struct {
     WeftDataset *datasets[SIDES];
     BatchBuffer buffers[SIDES];
     Pair *pairs;
-    size_t n_pairs, first_sample; /* of the batch that is being run */
+    size_t n_pairs;
 } Comparison;
 
 /* ---- Measuring ---- */
@@ -54,44 +51,22 @@ static void pair_outputs(Comparison *c) {
     }
 }
 
-static size_t best_of(const double *row, size_t width) {
-    size_t best = 0;
-    for (size_t i = 1; i < width; i++)
-        best = row[i] > row[best] ? i : best;
-    return best;
-}
-
-static void measure(const Comparison *c, Pair *pair) {
-    const WeftTensor *old = weft_request_output(c->sessions[OLD].request, pair->names[OLD]);
-    const WeftTensor *new = weft_request_output(c->sessions[NEW].request, pair->names[NEW]);
-    if (pair->mismatch.status == WEFT_OK && compare_values(new, old, tolerance, &pair->mismatch) != WEFT_OK &&
-        c->datasets[OLD])
-        error_context(&pair->mismatch, pair->mismatch.status, "the batch from sample %zu", c->first_sample);
-    pair->has_other_shape |= !same_text(tensor_label(0, &old->shape).text, tensor_label(0, &new->shape).text);
-    size_t count, n_new;
-    AUTO_FREE double *a = numbers_of(old, &count), *b = numbers_of(new, &n_new);
-    if (pair->has_other_shape || count != n_new)
-        return;
-    for (size_t i = 0; i < count; i++) {
-        if (!isfinite(a[i]) && (a[i] == b[i] || (isnan(a[i]) && isnan(b[i]))))
-            continue;
-        pair->furthest = fmax(pair->furthest, isnan(a[i] - b[i]) ? INFINITY : fabs(a[i] - b[i]));
-        pair->peak = fmax(pair->peak, fabs(a[i]));
-        pair->dot += a[i] * b[i];
-        pair->squares[OLD] += a[i] * a[i];
-        pair->squares[NEW] += b[i] * b[i];
-    }
-    size_t width = old->shape.rank > 1 ? (size_t)old->shape.dims[old->shape.rank - 1] : 0;
-    for (size_t at = 0; width > 1 && at < count; at += width, pair->rows++)
-        pair->agreeing += best_of(a + at, width) == best_of(b + at, width);
-}
-
-static WeftStatus run_both(Comparison *c, WeftError *error) {
+/* Of a batch of `padded` samples from `first` on, `real` count. All are 0 for data that is fed whole. */
+static WeftStatus run_both(Comparison *c, size_t first, size_t real, size_t padded, WeftError *error) {
     for (Session *session = c->sessions; session < c->sessions + SIDES; session++)
         TRY(error_context(error, session_run(session, error), "%s", session->path));
-    for (Pair *pair = c->pairs; pair < c->pairs + c->n_pairs; pair++)
-        if (pair->names[NEW])
-            measure(c, pair);
+    for (Pair *pair = c->pairs; pair < c->pairs + c->n_pairs; pair++) {
+        if (!pair->names[NEW])
+            continue;
+        WeftError *mismatch = &pair->difference.mismatch;
+        bool had_agreed = mismatch->status == WEFT_OK;
+        TRY(difference_add(&pair->difference,
+                           *weft_request_output(c->sessions[OLD].request, pair->names[OLD]),
+                           *weft_request_output(c->sessions[NEW].request, pair->names[NEW]), tolerance, real,
+                           padded, error));
+        if (had_agreed && padded)
+            error_context(mismatch, mismatch->status, "the batch from sample %zu", first);
+    }
     return WEFT_OK;
 }
 
@@ -104,13 +79,14 @@ static WeftStatus run_whole(Comparison *c, WeftError *error) {
     for (Session *session = c->sessions; session < c->sessions + SIDES; session++)
         TRY(error_context(error, session_feed(session, has_data ? FEED_FILES : FEED_MADE_UP, error), "%s",
                           session->path));
-    return run_both(c, error);
+    return run_both(c, 0, 0, 0, error);
 }
 
-static WeftStatus feed_batch(Comparison *c, int side, size_t first, size_t count, WeftError *error) {
+static WeftStatus feed_batch(Comparison *c, int side, size_t first, size_t count, size_t padded,
+                             WeftError *error) {
     Samples samples = all_samples(c->datasets[side]);
     BatchBuffer *buffer = &c->buffers[side];
-    TRY(read_batch(&samples, first, count, 0, buffer, error));
+    TRY(read_padded(&samples, first, count, padded, buffer, error));
     expect_batch(&samples, first + count, count, 0);
     for (const WeftFeed *feed = buffer->feeds; feed < buffer->feeds + buffer->n_feeds; feed++)
         TRY(weft_request_set_input(c->sessions[side].request, feed->name, &feed->tensor, error));
@@ -130,22 +106,21 @@ static size_t declared_batch(const Comparison *c) {
 static WeftStatus run_in_batches(Comparison *c, size_t size, WeftError *error) {
     for (int side = 0; side < SIDES; side++)
         TRY(session_dataset(&c->sessions[side], &c->sessions[side].inputs, &c->datasets[side], error));
-    size_t total = MIN(c->datasets[OLD]->count, c->datasets[NEW]->count);
-    size_t spare = size == declared_batch(c) && total > size ? total % size : 0;
-    if (spare)
-        say("a model takes %zu samples at a time, which leaves out the last %zu", size, spare);
-    total -= spare;
+    size_t total = c->datasets[OLD]->count;
+    if (c->datasets[NEW]->count != total)
+        return error_set(error, WEFT_INVALID, "the old model gets %zu samples, but the new one %zu", total,
+                         c->datasets[NEW]->count);
     for (size_t first = 0; first < total; first += size) {
+        size_t count = MIN(size, total - first), padded = size == declared_batch(c) ? size : count;
         for (int side = 0; side < SIDES; side++)
-            TRY(error_context(error, feed_batch(c, side, first, MIN(size, total - first), error), "%s",
+            TRY(error_context(error, feed_batch(c, side, first, count, padded, error), "%s",
                               c->sessions[side].path));
-        c->first_sample = first;
-        TRY(run_both(c, error));
+        TRY(run_both(c, first, count, padded, error));
     }
     return WEFT_OK;
 }
 
-/* Arrays are fed whole, unless they have more rows than a model takes at a time. */
+/* Arrays are fed whole, unless a model takes another number of rows at a time. */
 static bool has_many_batches(Comparison *c) {
     const Session *old = &c->sessions[OLD];
     size_t declared = declared_batch(c);
@@ -153,7 +128,7 @@ static bool has_many_batches(Comparison *c) {
     bool has_many = declared &&
                     weft_dataset_open(&(WeftData){texts_of(&old->inputs), old->inputs.count}, old->model,
                                       old->program, (WeftNotes){0}, &dataset, NULL) == WEFT_OK &&
-                    dataset->count > declared;
+                    dataset->count != declared;
     weft_dataset_free(dataset);
     return has_many;
 }
@@ -162,49 +137,60 @@ static bool has_many_batches(Comparison *c) {
 
 static void judge(json_t *result, const Pair *pair, double cosine, double agreement) {
     const char *name = pair->names[OLD];
+    const Difference *d = &pair->difference;
     bool by_cosine = flag_was_given("min-cosine"), by_agreement = flag_was_given("min-agreement");
     bool by_values = flag_was_given("rtol") || flag_was_given("atol") || (!by_cosine && !by_agreement);
     if (!pair->names[NEW]) {
         add_check(result, name, false, "the new model has no such output");
         return;
     }
-    if (by_values || pair->has_other_shape)
-        add_check(result, name, pair->mismatch.status == WEFT_OK, "%s",
-                  pair->mismatch.status == WEFT_OK ? "within the tolerance" : pair->mismatch.message);
+    if (d->old_nans || d->new_nans) {
+        add_check(result, name, false,
+                  "the old model gives %zu NaNs and the new one %zu, which cannot be judged", d->old_nans,
+                  d->new_nans);
+        return;
+    }
+    if (by_values || d->has_other_shape)
+        add_check(result, name, d->mismatch.status == WEFT_OK, "%s",
+                  d->mismatch.status == WEFT_OK ? "within the tolerance" : d->mismatch.message);
+    if (d->counts_repeats && (by_cosine || (by_agreement && d->rows))) {
+        add_check(result, name, false,
+                  "its first axis does not count samples, so the data must fill whole batches");
+        return;
+    }
     AUTO_FREE char *of_cosine = format_text("cosine of %s", name),
                    *of_agreement = format_text("agreement of %s", name);
-    if (by_cosine && !pair->has_other_shape)
+    if (by_cosine && !d->has_other_shape)
         add_check(result, of_cosine, cosine >= min_cosine, "%.6f, and the least allowed is %g", cosine,
                   min_cosine);
-    if (by_agreement && pair->rows)
+    if (by_agreement && d->rows)
         add_check(result, of_agreement, agreement >= min_agreement,
-                  "%zu of %zu, and the least allowed is %g%%", pair->agreeing, pair->rows,
-                  100 * min_agreement);
+                  "%zu of %zu, and the least allowed is %g%%", d->agreeing, d->rows, 100 * min_agreement);
 }
 
 static void report_pair(json_t *result, const Pair *pair) {
-    bool is_measured = pair->names[NEW] && !pair->has_other_shape;
-    double furthest = is_measured ? pair->furthest : NAN,
-           agreement = (double)pair->agreeing / (double)pair->rows;
-    double cosine = furthest == 0 ? 1 : pair->dot / sqrt(pair->squares[OLD] * pair->squares[NEW]);
+    const Difference *d = &pair->difference;
+    bool is_measured = pair->names[NEW] && !d->has_other_shape;
+    double furthest = is_measured ? d->furthest : NAN, cosine = is_measured ? difference_cosine(d) : NAN;
+    double agreement = (double)d->agreeing / (double)d->rows;
     json_array_append_new(json_object_get(result, "outputs"),
                           json_pack("{so so so so so}", "output", json_text(pair->names[OLD]),
                                     "max_difference", json_number(furthest), "max_magnitude",
-                                    json_number(pair->peak), "cosine", json_number(cosine), "agreement",
+                                    json_number(d->peak), "cosine", json_number(cosine), "agreement",
                                     json_number(agreement)));
     judge(result, pair, cosine, agreement);
     if (wants_json || !is_measured)
         return;
     printf("%s: differs by at most %.3g in values up to %.3g; cosine %.6f", name_label(pair->names[OLD]).text,
-           furthest, pair->peak, cosine);
-    printf(pair->rows ? "; the same top class in %zu of %zu\n" : "\n", pair->agreeing, pair->rows);
+           furthest, d->peak, cosine);
+    printf(d->rows ? "; the same top class in %zu of %zu\n" : "\n", d->agreeing, d->rows);
 }
 
 static WeftStatus report(Comparison *c, WeftError *error) {
     json_t *result = c->sessions[OLD].json;
     size_t rows = 0;
     for (const Pair *pair = c->pairs; pair < c->pairs + c->n_pairs; pair++)
-        rows += pair->rows + (pair->has_other_shape || !pair->names[NEW]);
+        rows += pair->difference.rows + (pair->difference.has_other_shape || !pair->names[NEW]);
     if (flag_was_given("min-agreement") && !rows)
         return error_set(error, WEFT_INVALID,
                          "--min-agreement needs an output with classes on its last axis");

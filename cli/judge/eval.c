@@ -1,162 +1,182 @@
-/* weft eval: a model's loss and accuracy on a data set, and on each of its classes. */
+/* weft eval: a model's figures on a data set, and on each of its classes. */
 #include "commands.h"
 #include "images/images.h"
 #include "job/data/metadata.h"
-#include "job/data/samples.h"
 #include "judge/checks.h"
-#include "train/training.h"
+#include "judge/figures.h"
 
+#include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 
-static const char *loss = "cross-entropy", *prediction, *target;
-static int64_t batch = 32, ignore_index = -100;
-static double min_accuracy, min_recall, max_loss;
+enum { MOST_CLASSES_SHOWN = 20 }; /* in the confusion matrix */
+
+static const char *loss, *prediction, *target;
+static int64_t batch, ignore_index = -100;
+static double min_recall, limits[WEFT_N_FIGURES];
 
 /* ---- Classes ---- */
 
-typedef struct {
-    size_t labelled, predicted, correct;
-} Tally;
-
-typedef struct {
-    Tally *tallies;
-    size_t count;
-} Classes;
-
-static void observe(void *context, int64_t label, int64_t predicted) {
-    Classes *classes = context;
-    size_t needed = (size_t)MAX(label, predicted) + 1;
-    if (needed > classes->count) {
-        classes->tallies = reallocate(classes->tallies, needed, sizeof(Tally));
-        memset(classes->tallies + classes->count, 0, (needed - classes->count) * sizeof(Tally));
-        classes->count = needed;
-    }
-    classes->tallies[label].labelled++;
-    classes->tallies[label].correct += label == predicted;
-    classes->tallies[predicted].predicted++;
+static bool occurs(const WeftClassFigures *class) {
+    return class->labelled || class->predicted;
 }
 
-static Label percent(double share) {
-    Label label = {"-"};
-    if (!isnan(share))
-        snprintf(label.text, sizeof label.text, "%.2f%%", 100 * share);
-    return label;
-}
-
-static void report_class(json_t *result, const char *name, const Tally *tally) {
-    double recall = (double)tally->correct / (double)tally->labelled;
-    double precision = (double)tally->correct / (double)tally->predicted;
+static void report_class(json_t *result, const char *name, const WeftClassFigures *class) {
     json_array_append_new(json_object_get(result, "classes"),
-                          json_pack("{so sI so so}", "class", json_text(name), "labels",
-                                    (json_int_t)tally->labelled, "recall", json_number(recall), "precision",
-                                    json_number(precision)));
-    if (!wants_json)
-        printf("%8zu %9s %9s  %s\n", tally->labelled, percent(recall).text, percent(precision).text,
-               name_label(name).text);
+                          json_pack("{so sI so so so so}", "class", json_text(name), "labels",
+                                    (json_int_t) class->labelled, "recall", json_number(class->recall),
+                                    "precision", json_number(class->precision), "f1", json_number(class->f1),
+                                    "auc", json_number(class->auc)));
+    if (!wants_json) {
+        printf("%8" PRIu64 " %9s %9s %7.4f", class->labelled, percent_label(class->recall).text,
+               percent_label(class->precision).text, class->f1);
+        printf(isnan(class->auc) ? "       -" : " %7.4f", class->auc);
+        printf("  %s\n", name_label(name).text);
+    }
     AUTO_FREE char *check = format_text("recall of %s", name);
-    if (flag_was_given("min-recall") && tally->labelled)
-        add_check(result, check, recall >= min_recall, "%s, and the least allowed is %s",
-                  percent(recall).text, percent(min_recall).text);
+    if (flag_was_given("min-recall") && class->labelled)
+        add_check(result, check, class->recall >= min_recall, "%s, and the least allowed is %s",
+                  percent_label(class->recall).text, percent_label(min_recall).text);
 }
 
-static WeftStatus report_classes(Session *session, const Classes *classes, WeftError *error) {
+/* Its rows and columns are the classes that are listed. */
+static json_t *confusion_json(const WeftFigures *figures) {
+    json_t *rows = json_array();
+    for (size_t label = 0; label < figures->n_classes; label++) {
+        if (!occurs(&figures->classes[label]))
+            continue;
+        json_t *row = json_array();
+        for (size_t chosen = 0; chosen < figures->n_classes; chosen++)
+            if (occurs(&figures->classes[chosen]))
+                json_array_append_new(
+                    row, json_integer((json_int_t)figures->confusion[label * figures->n_classes + chosen]));
+        json_array_append_new(rows, row);
+    }
+    return rows;
+}
+
+/* Columns have numbers, since names would make them wide. */
+static void print_confusion(const WeftFigures *figures, const Names *names, size_t shown) {
+    if (shown > MOST_CLASSES_SHOWN) {
+        printf("\n--json has the confusion matrix of these %zu classes\n", shown);
+        return;
+    }
+    size_t count = figures->n_classes;
+    uint64_t most = count;
+    for (size_t i = 0; i < count * count; i++)
+        most = MAX(most, figures->confusion[i]);
+    int width = snprintf(NULL, 0, "%" PRIu64, most) + 2;
+    printf("\nA row for each label, and a column for each prediction:\n%*s", width + 1, "");
+    for (size_t chosen = 0; chosen < count; chosen++)
+        if (occurs(&figures->classes[chosen]))
+            printf("%*zu", width, chosen);
+    for (size_t label = 0; label < count; label++) {
+        if (!occurs(&figures->classes[label]))
+            continue;
+        printf("\n%*zu:", width, label);
+        for (size_t chosen = 0; chosen < count; chosen++)
+            if (occurs(&figures->classes[chosen]))
+                printf("%*" PRIu64, width, figures->confusion[label * count + chosen]);
+        if (label < names->count)
+            printf("  %s", name_label(names->items[label]).text);
+    }
+    putchar('\n');
+}
+
+static WeftStatus report_classes(json_t *result, const WeftEvaluation *evaluation, WeftError *error) {
     SCOPED_ARENA(scratch);
+    const WeftFigures *figures = weft_evaluation_figures(evaluation);
     Names names = {0};
-    TRY(read_classes(session->model, &scratch, &names, error));
-    while (names.count < classes->count)
-        if (!names_add(&scratch, &names, "%zu", names.count))
-            return arena_error(&scratch, error);
-    json_object_set_new(session->json, "classes", json_array());
+    TRY(read_classes(weft_evaluation_model(evaluation), &scratch, &names, error));
+    json_object_set_new(result, "classes", json_array());
     if (!wants_json)
-        printf("\n%8s %9s %9s  %s\n", "labels", "recall", "precision", "class");
-    for (size_t i = 0; i < classes->count; i++)
-        if (classes->tallies[i].labelled || classes->tallies[i].predicted)
-            report_class(session->json, names.items[i], &classes->tallies[i]);
+        printf("\n%8s %9s %9s %7s %7s  %s\n", "labels", "recall", "precision", "F1", "AUC", "class");
+    for (size_t i = 0; i < figures->n_classes; i++) {
+        AUTO_FREE char *number = format_text("%zu", i);
+        if (occurs(&figures->classes[i]))
+            report_class(result, i < names.count ? names.items[i] : number, &figures->classes[i]);
+    }
+    if (figures->confusion && wants_json)
+        json_object_set_new(result, "confusion", confusion_json(figures));
+    else if (figures->confusion)
+        print_confusion(figures, &names, json_array_size(json_object_get(result, "classes")));
     return WEFT_OK;
 }
 
 /* ---- The whole set ---- */
 
-static WeftStatus report(Session *session, size_t samples, const WeftScore *score, WeftError *error) {
-    double mean = score->loss / score->weight, accuracy = (double)score->correct / (double)score->labelled;
-    if (!score->labelled && (flag_was_given("min-accuracy") || flag_was_given("min-recall")))
+static Label limit_flag(WeftFigure figure) {
+    Label flag;
+    snprintf(flag.text, sizeof flag.text, "%s-%s", weft_figure_is_error(figure) ? "max" : "min",
+             weft_figure_name(figure));
+    return flag;
+}
+
+/* A figure without a value passes no limit. */
+static void check_figure(json_t *result, WeftFigure figure, double value) {
+    const char *name = weft_figure_name(figure);
+    double limit = limits[figure];
+    if (!flag_was_given(limit_flag(figure).text)) {
+        if (figure == WEFT_FIGURE_LOSS)
+            add_check(result, name, isfinite(value), "%.6g, and it must be finite", value);
+    } else if (isnan(value)) {
+        add_check(result, name, false, "it has no value for this model on this data");
+    } else if (weft_figure_is_error(figure)) {
+        add_check(result, name, isfinite(value) && value <= limit, "%.6g, and the most allowed is %g", value,
+                  limit);
+    } else if (figure == WEFT_FIGURE_ACCURACY) {
+        add_check(result, name, value >= limit, "%s, and the least allowed is %s", percent_label(value).text,
+                  percent_label(limit).text);
+    } else {
+        add_check(result, name, value >= limit, "%.6g, and the least allowed is %g", value, limit);
+    }
+}
+
+static WeftStatus report(Session *session, const WeftEvaluation *evaluation, WeftError *error) {
+    const WeftFigures *figures = weft_evaluation_figures(evaluation);
+    if (!figures->n_classes && (flag_was_given("min-accuracy") || flag_was_given("min-recall")))
         return error_set(error, WEFT_INVALID,
                          "accuracy and recall need a cross-entropy, and labels that it does not ignore");
-    json_object_update_new(session->json, json_pack("{so sI so so}", "model", json_text(session->path),
-                                                    "samples", (json_int_t)samples, "loss", json_number(mean),
-                                                    "accuracy", json_number(accuracy)));
+    json_object_update_new(session->json, json_pack("{so sI}", "model", json_text(session->path), "samples",
+                                                    (json_int_t)figures->samples));
+    add_figures(session->json, "", figures);
     if (!wants_json)
-        printf(score->labelled ? "%zu samples: loss %.4g, accuracy %s\n" : "%zu samples: loss %.4g\n",
-               samples, mean, percent(accuracy).text);
-    if (score->labelled)
-        TRY(report_classes(session, score->context, error));
-    if (flag_was_given("max-loss"))
-        add_check(session->json, "loss", mean <= max_loss, "%.6g, and the most allowed is %g", mean,
-                  max_loss);
-    else
-        add_check(session->json, "loss", isfinite(mean), "%.6g, and it must be finite", mean);
-    if (flag_was_given("min-accuracy"))
-        add_check(session->json, "accuracy", accuracy >= min_accuracy, "%s, and the least allowed is %s",
-                  percent(accuracy).text, percent(min_accuracy).text);
+        printf("%zu samples: %s\n", figures->samples, figures_label(figures).text);
+    if (figures->n_classes)
+        TRY(report_classes(session->json, evaluation, error));
+    for (WeftFigure figure = 0; figure < WEFT_N_FIGURES; figure++)
+        check_figure(session->json, figure, figures->values[figure]);
     return conclude_checks(session->json, error);
 }
 
-/* `*samples` loses those that do not fill a batch which the model insists on. */
-static WeftStatus fit_batch(Session *session, Samples *samples, WeftError *error) {
-    size_t declared = weft_trainer_fixed_batch(session->trainer);
-    if (!declared)
-        return WEFT_OK;
-    if (batch_can_be_freed(session->model, samples, declared)) {
-        weft_options_free_batch(session->options, true);
-        return session_make_trainer(session, error);
-    }
-    if (samples->count < declared)
-        return error_set(error, WEFT_INVALID, "the model takes %zu samples at a time, and the data has fewer",
-                         declared);
-    if (samples->count % declared || (flag_was_given("batch") && (size_t)batch != declared))
-        say("the model takes %zu samples at a time, which leaves out the last %zu", declared,
-            samples->count % declared);
-    samples->count -= samples->count % declared;
-    batch = (int64_t)declared;
-    return WEFT_OK;
-}
-
-static WeftStatus evaluate(Session *session, const char *path, WeftDataset **dataset, Classes *classes,
+static WeftStatus evaluate(Session *session, const char *path, WeftEvaluation **evaluation,
                            WeftError *error) {
     TRY(session_load(session, path, error));
-    TRY(session_prepare_data(session, WEFT_FOR_JUDGING, error));
-    weft_options_set_loss(session->options, loss, prediction);
     if (flag_was_given("ignore-index"))
         weft_options_set_ignore_index(session->options, ignore_index);
-    if (target)
-        texts_add(&session->inputs, "%s=%s", weft_model_target_name(session->model), target);
-    TRY(session_make_trainer(session, error));
-    TRY(session_dataset(session, &session->inputs, dataset, error));
-    Samples samples = all_samples(*dataset);
-    TRY(fit_batch(session, &samples, error));
-    announce_logits(session->program);
-    WeftScore score = {.observe = observe, .context = classes};
-    TRY(score_samples(session->trainer, &samples, (size_t)batch, &score, error));
-    return report(session, samples.count, &score, error);
+    WeftJobSpec spec;
+    TRY(session_job(session, &spec, error));
+    spec.data.target = target;
+    spec.batch = (size_t)batch;
+    TRY(weft_evaluate(&spec, evaluation, error));
+    return report(session, *evaluation, error);
 }
 
 static WeftStatus eval(const Texts *operands, WeftError *error) {
-    TRY(check_fraction("min-accuracy", min_accuracy, error));
+    for (WeftFigure figure = 0; figure < WEFT_N_FIGURES; figure++)
+        if (!weft_figure_is_error(figure))
+            TRY(check_fraction(limit_flag(figure).text, limits[figure], error));
     TRY(check_fraction("min-recall", min_recall, error));
     Session session;
-    WeftDataset *dataset = NULL;
-    Classes classes = {0};
-    WeftStatus status = evaluate(&session, operands->items[0], &dataset, &classes, error);
-    free(classes.tallies);
-    weft_dataset_free(dataset);
+    WeftEvaluation *evaluation = NULL;
+    WeftStatus status = evaluate(&session, operands->items[0], &evaluation, error);
+    weft_evaluation_free(evaluation);
     return session_close(&session, status, error);
 }
 
 const Command eval_command = {
     "eval",
     "MODEL",
-    "Measure loss and accuracy on a data set, and for each class",
+    "Measure loss, accuracy and other figures on a data set, and for each class",
     "  weft eval tuned.onnx --input photos/test --min-accuracy 0.9 --junit eval.xml\n"
     "  weft eval model.onnx --input test.npz --target test.npz:labels --json\n",
     (const Flag[]){
@@ -165,9 +185,17 @@ const Command eval_command = {
         {"prediction", FLAG_TEXT, &prediction, "TENSOR", "what is judged (default: the first output)"},
         {"ignore-index", FLAG_INTEGER, &ignore_index, "N", "a label that does not count (default: -100)"},
         {"batch", FLAG_COUNT, &batch, "N", "samples at a time (default: 32)"},
-        {"min-accuracy", FLAG_NUMBER, &min_accuracy, "FRACTION", "exit with 1 if fewer labels are predicted"},
+        {"min-accuracy", FLAG_NUMBER, &limits[WEFT_FIGURE_ACCURACY], "FRACTION",
+         "exit with 1 if fewer labels are predicted"},
         {"min-recall", FLAG_NUMBER, &min_recall, "FRACTION", "the same for each class"},
-        {"max-loss", FLAG_NUMBER, &max_loss, "X", "exit with 1 if the mean loss is higher"},
+        {"min-f1", FLAG_NUMBER, &limits[WEFT_FIGURE_F1], "FRACTION",
+         "exit with 1 if the mean F1 of the classes is lower"},
+        {"min-auc", FLAG_NUMBER, &limits[WEFT_FIGURE_AUC], "FRACTION",
+         "the same for the area under the ROC curve"},
+        {"min-r2", FLAG_NUMBER, &limits[WEFT_FIGURE_R2], "FRACTION", "the same for the R² of a regression"},
+        {"max-mae", FLAG_NUMBER, &limits[WEFT_FIGURE_MAE], "X",
+         "exit with 1 if its mean absolute error is higher"},
+        {"max-loss", FLAG_NUMBER, &limits[WEFT_FIGURE_LOSS], "X", "exit with 1 if the mean loss is higher"},
         {0},
     },
     {&input_flags, &image_flags, &compile_flags, &junit_flags, &json_flags},

@@ -1,1 +1,1 @@
-cli_sources += files('checks.c', 'compare.c', 'eval.c')
+cli_sources += files('checks.c', 'compare.c', 'eval.c', 'figures.c')

@@ -44,6 +44,11 @@ void memory_reserve(Session *session, size_t bytes) {
     weft_options_set_memory_limit(session->options, limit, reserved);
 }
 
+void memory_limit_job(WeftTrainingSpec *spec) {
+    spec->memory_limit = limit;
+    spec->reserved_bytes = reserved;
+}
+
 static WeftStatus configure(Session *session, WeftError *error) {
     static const Choice modes[] = {
         {"standard", WEFT_RECOMPUTE_STANDARD}, {"norms", WEFT_RECOMPUTE_NORMS}, {"all", WEFT_RECOMPUTE_ALL}};

@@ -155,10 +155,10 @@ const Command plan_command = {
     "MODEL",
     "Show the order and the memory of a run, without running it; MODEL may be a task graph in JSON",
     "  weft plan model.onnx --dim batch=8\n"
-    "  weft plan model.onnx --schedule exact --memory-limit 512M\n"
+    "  weft plan model.onnx --order exact --memory-limit 512M\n"
     "  weft plan graph.json --json --time-limit 5\n",
     (const Flag[]){
-        {"order", FLAG_SWITCH, &with_order, .help = "list every task, as --json always does"},
+        {"list", FLAG_SWITCH, &with_order, .help = "list every task, as --json always does"},
         {0},
     },
     {&schedule_flags, &input_flags, &compile_flags, &loss_flags, &optimizer_flags, &replica_flags,

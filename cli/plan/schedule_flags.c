@@ -1,4 +1,4 @@
-/* --schedule and --time-limit. Commands that run a model list them too,
+/* --order and --time-limit. Commands that run a model list them too,
  * so that they run what `plan` reports. */
 #include "commands.h"
 
@@ -12,15 +12,15 @@ WeftStatus schedule_options_from_flags(WeftEffort usual, WeftScheduleOptions *ou
     *out = (WeftScheduleOptions){limited ? WEFT_EFFORT_EXACT : usual, .time_limit = time_limit};
     if (limited && time_limit == 0)
         return error_set(error, WEFT_INVALID,
-                         "--time-limit must be above 0; --schedule quick does not search at all");
+                         "--time-limit must be above 0; --order quick does not search at all");
     if (!effort)
         return WEFT_OK;
     if (!same_text(effort, "quick") && !same_text(effort, "exact"))
-        return error_set(error, WEFT_INVALID, "--schedule is quick or exact, not '%s'", effort);
+        return error_set(error, WEFT_INVALID, "--order is quick or exact, not '%s'", effort);
     out->effort = same_text(effort, "quick") ? WEFT_EFFORT_QUICK : WEFT_EFFORT_EXACT;
     if (limited && out->effort == WEFT_EFFORT_QUICK)
         return error_set(error, WEFT_INVALID,
-                         "--time-limit bounds the exact search, which --schedule quick leaves out");
+                         "--time-limit bounds the exact search, which --order quick leaves out");
     return WEFT_OK;
 }
 
@@ -35,7 +35,7 @@ static WeftStatus configure(Session *session, WeftError *error) {
 const FlagGroup schedule_flags = {
     "Scheduling",
     (const Flag[]){
-        {"schedule", FLAG_TEXT, &effort, "quick|exact",
+        {"order", FLAG_TEXT, &effort, "quick|exact",
          "exact searches for the least memory and its proof (default: quick for models, exact for task graphs)"},
         {"time-limit", FLAG_NUMBER, &time_limit, "SECONDS",
          "search exactly for this long, instead of a fixed amount that always gives the same plan"},

@@ -43,13 +43,11 @@ static void describe_flags(const Flag *flags, Texts *lines) {
     }
 }
 
-WeftStatus require_ranks_agree(const Session *session, const char *job, WeftError *error) {
+char *describe_command(void) {
     const Command *command = current_command();
     AUTO_TEXTS lines = {0};
     describe_flags(command->flags, &lines);
     for (size_t i = 0; i < COUNT(command->groups) && command->groups[i]; i++)
         describe_flags(command->groups[i]->flags, &lines);
-    texts_add(&lines, "%s", job);
-    AUTO_FREE char *all = texts_join(&lines, "\n");
-    return weft_trainer_check_ranks(session->trainer, all, error);
+    return texts_join(&lines, "\n");
 }

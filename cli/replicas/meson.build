@@ -1,6 +1,6 @@
 mpi_module_dir = get_option('prefix') / get_option('libdir') / 'weft'
 
-cli_shared_sources += files('agreement.c', 'ranks.c')
+cli_shared_sources += files('agreement.c', 'launcher.c', 'ranks.c')
 frame_dependencies += [
   dependency('dl'),
   declare_dependency(compile_args: '-DINSTALLED_MPI_MODULE="@0@"'.format(mpi_module_dir / 'weft-mpi.so')),

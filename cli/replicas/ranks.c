@@ -1,9 +1,9 @@
 #include "replicas/ranks.h"
 
+#include "replicas/launcher.h"
 #include "replicas/mpi_module.h"
 #include <dlfcn.h>
 #include <libgen.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -14,18 +14,11 @@ static const MpiModule *mpi;
 static WeftTransport *transport;
 static FILE *real_stderr;
 
-/* ---- What the launcher says ---- */
-
-static long launcher_number(const char *variable) {
-    const char *text = getenv(variable);
-    return text ? strtol(text, NULL, 10) : 0;
-}
-
 bool is_follower(void) {
     bool joins = false;
     for (size_t i = 0; i < COUNT(current_command()->groups); i++)
         joins |= current_command()->groups[i] == &rank_flags;
-    return joins && launcher_number("OMPI_COMM_WORLD_RANK") > 0;
+    return joins && find_launcher().rank > 0;
 }
 
 /* ---- Joining ---- */
@@ -38,27 +31,27 @@ static WeftStatus load_mpi(WeftError *error) {
     void *library = dlopen(access(built, F_OK) == 0 ? built : INSTALLED_MPI_MODULE, RTLD_NOW | RTLD_GLOBAL);
     mpi = library ? dlsym(library, "weft_mpi_module") : NULL;
     if (!mpi)
-        return error_set(error, WEFT_UNSUPPORTED,
-                         "mpirun has started this weft, which has no MPI support: %s", dlerror());
+        return error_set(error, WEFT_UNSUPPORTED, "this weft has no MPI support: %s", dlerror());
     if (mpi->version != MPI_MODULE_VERSION)
         return error_set(error, WEFT_UNSUPPORTED, "weft-mpi.so is of another version of weft");
     return WEFT_OK;
 }
 
-/* Ranks that are not bound share their machine's cores. */
-static void fit_threads(Session *session) {
-    int64_t threads = chosen_threads();
-    cpu_set_t allowed;
-    if (!launcher_number("OMPI_MCA_orte_bound_at_launch") || sched_getaffinity(0, sizeof allowed, &allowed)) {
-        long neighbours = MAX(launcher_number("OMPI_COMM_WORLD_LOCAL_SIZE"), 1);
-        if (!threads)
-            weft_options_set_threads(session->options, (unsigned)MAX(weft_default_threads() / neighbours, 1));
-    } else if (threads > CPU_COUNT(&allowed)) {
-        say("warning: mpirun has bound rank %u to %d CPU%s, fewer than its %d threads; give mpirun "
-            "--bind-to none, or --map-by slot:PE=%d",
-            transport->rank, CPU_COUNT(&allowed), CPU_COUNT(&allowed) == 1 ? "" : "s", (int)threads,
-            (int)threads);
-    }
+/* A rank that trained alone would save a model of its own, over those of the others. */
+static WeftStatus connect_ranks(const Launcher *launcher, WeftError *error) {
+    if (!launcher->can_join)
+        return error_set(
+            error, WEFT_UNSUPPORTED,
+            "ranks join only under Open MPI's mpirun or `srun --mpi=pmix`; if this job is meant to "
+            "train by itself, start it with `env -u %s`",
+            launcher->variable);
+    TRY(load_mpi(error));
+    TRY(mpi->join(&transport, error));
+    if ((launcher->ranks && transport->ranks != launcher->ranks) || transport->rank != launcher->rank)
+        return error_set(error, WEFT_UNSUPPORTED,
+                         "MPI takes it for rank %u of %u: start it with Open MPI's mpirun", transport->rank,
+                         transport->ranks);
+    return WEFT_OK;
 }
 
 /* Only the streams are replaced: whatever MPI or the C library has to say still gets out. */
@@ -73,7 +66,8 @@ static WeftStatus fall_silent(WeftError *error) {
 
 static WeftStatus join_job(Session *session, WeftError *error) {
     weft_options_set_sharding(session->options, &(WeftSharding){.weights = shards, .state = shards});
-    if (launcher_number("OMPI_COMM_WORLD_SIZE") < 2) {
+    Launcher launcher = find_launcher();
+    if (!launcher.name) {
         if (shards && replicas == 1)
             say("note: with one replica, --shard has nothing to share out");
         return WEFT_OK;
@@ -81,10 +75,9 @@ static WeftStatus join_job(Session *session, WeftError *error) {
     if (flag_was_given("check-finite"))
         return error_set(error, WEFT_UNSUPPORTED,
                          "--check-finite traces within one process: use --replicas in place of mpirun");
-    TRY(load_mpi(error));
-    TRY(mpi->join(&transport, error));
-    weft_options_set_transport(session->options, transport);
-    fit_threads(session);
+    TRY(error_context(error, connect_ranks(&launcher, error), "%s has started this process as rank %ld",
+                      launcher.name, launcher.rank));
+    TRY(fit_threads(transport, session->options, error));
     if (is_follower())
         return fall_silent(error);
     say("%u ranks of %d replica%s each", transport->ranks, (int)replicas, replicas == 1 ? "" : "s");
@@ -125,17 +118,10 @@ const FlagGroup replica_flags = {
 
 /* ---- In the job ---- */
 
-unsigned count_ranks(void) {
-    return transport ? transport->ranks : 1;
-}
-
-WeftStatus on_any_rank(bool *flag, WeftError *error) {
-    double count = *flag;
-    TRY(weft_transport_sum(transport, &count, 1, error));
-    *flag = count > 0;
-    return WEFT_OK;
-}
-
-WeftStatus wait_for_ranks(WeftError *error) {
-    return on_any_rank(&(bool){false}, error);
+void join_ranks(WeftTrainingSpec *spec, char **agreement) {
+    if (!transport)
+        return;
+    spec->transport = transport;
+    spec->agreement = *agreement = describe_command();
+    spec->grace_seconds = 1; /* between mpirun's SIGTERM and its SIGKILL */
 }

@@ -1,4 +1,4 @@
-/* --replicas and --shard, and being one of the ranks that mpirun has started. */
+/* --replicas and --shard, and being one of the ranks that a launcher has started. */
 #pragma once
 
 #include "frame/session.h"
@@ -12,13 +12,8 @@ extern const FlagGroup rank_flags;
 /* Whether this is a rank above 0 of a command that joins jobs, and so writes no files. */
 bool is_follower(void);
 
-/* How many processes the job has, once it is joined. */
-unsigned count_ranks(void);
+/* Makes the job one of the ranks, if there are several. `*agreement` is for the caller to free. */
+void join_ranks(WeftTrainingSpec *spec, char **agreement);
 
-/* Sets `*flag` on every rank if it is set on any. */
-WeftStatus on_any_rank(bool *flag, WeftError *error);
-
-WeftStatus wait_for_ranks(WeftError *error);
-
-/* Fails unless all ranks have the same model, flags and `job`, which is text as for a checkpoint. */
-WeftStatus require_ranks_agree(const Session *session, const char *job, WeftError *error);
+/* The flags that all ranks must have alike, a line for each. The caller frees it. */
+char *describe_command(void);

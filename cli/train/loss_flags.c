@@ -1,5 +1,6 @@
 /* --loss, and the choice of weights. */
 #include "commands.h"
+#include "job/subject.h"
 #include "train/training.h"
 
 static const char *loss, *prediction, *target;
@@ -41,15 +42,8 @@ static WeftStatus configure(Session *session, WeftError *error) {
     return WEFT_OK;
 }
 
-void announce_logits(const WeftProgram *program) {
-    const char *logits = weft_program_hidden_logits(program);
-    if (logits)
-        say("cross-entropy takes the logits '%s', from before the model's final softmax",
-            name_label(logits).text);
-}
-
 static WeftStatus start(Session *session, WeftError *error) {
-    announce_logits(session->program);
+    note_logits(session->program, said_notes);
     return WEFT_OK;
 }
 

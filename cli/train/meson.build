@@ -1,2 +1,2 @@
 cli_shared_sources += files('loss_flags.c', 'optimizer_flags.c')
-cli_sources += files('job.c', 'progress.c', 'train.c', 'weights.c')
+cli_sources += files('monitor.c', 'progress.c', 'train.c', 'weights.c')

@@ -1,143 +1,107 @@
-/* weft train: from flags and files to a job. */
+/* weft train: from flags to a job of libweft-job. */
 #include "commands.h"
 #include "images/images.h"
-#include "memory/flags.h"
-#include "train/job.h"
+#include "train/monitor.h"
+#include "train/training.h"
 
-enum { USUAL_BATCH = 32 };
+#include <stdlib.h>
 
-static int64_t batch, steps, epochs = 1, checkpoint_every, score_every;
-static bool no_shuffle, resume, dry_run;
-static const char *save, *checkpoint, *log_path, *held_out_target;
+static int64_t batch, steps, epochs = 1, checkpoint_every, score_every, patience;
+static bool no_shuffle, resume, new_data, dry_run;
+static const char *save, *checkpoint, *log_path, *held_out_target, *keep_best;
 static double holdout;
 static Texts held_out_inputs;
 
+/* The job checks its description too, but cannot name flags. */
 static WeftStatus check_flags(WeftError *error) {
-    const char *fault =
-        !chosen_loss() ? "training needs --loss: a tensor of the model, or cross-entropy, mse or l1"
-        : flag_was_given("steps") && flag_was_given("epochs") ? "give --steps or --epochs, not both"
-        : (resume || checkpoint_every) && !checkpoint ? "--resume and --checkpoint-every need --checkpoint"
-        : holdout >= 1                                ? "--holdout takes a fraction below 1"
-        : holdout > 0 && held_out_inputs.count        ? "give --holdout or --eval-input, not both"
-        : held_out_target && !held_out_inputs.count   ? "--eval-target needs --eval-input"
-        : score_every && holdout == 0 && !held_out_inputs.count
-            ? "--eval-every needs --holdout or --eval-input"
-            : NULL;
-    return fault ? error_set(error, WEFT_INVALID, "%s", fault) : WEFT_OK;
-}
-
-/* ---- Data ---- */
-
-static WeftStatus open_held_out(Job *job, WeftError *error) {
-    Session *session = job->session;
-    WeftDataset *dataset;
-    if (held_out_target)
-        texts_add(&held_out_inputs, "%s=%s", weft_model_target_name(session->model), held_out_target);
-    TRY(error_context(error, session_dataset(session, &held_out_inputs, &dataset, error),
-                      "--eval-input and --eval-target"));
-    job->held_out = all_samples(dataset);
+    const struct {
+        bool is_broken;
+        const char *message;
+    } rules[] = {
+        {!chosen_loss(),
+         "training needs --loss: a tensor of the model, or a built-in loss such as cross-entropy or mse"},
+        {flag_was_given("steps") && flag_was_given("epochs"), "give --steps or --epochs, not both"},
+        {(resume || checkpoint_every) && !checkpoint && !save,
+         "--resume and --checkpoint-every need --checkpoint or --save"},
+        {new_data && !resume, "--new-data needs --resume"},
+        {held_out_target && !held_out_inputs.count, "--eval-target needs --eval-input"},
+        {(score_every || keep_best || patience) && holdout == 0 && !held_out_inputs.count,
+         "--eval-every, --keep-best and --patience need --holdout or --eval-input"},
+        {keep_best && !save && !patience, "--keep-best needs --save"},
+    };
+    for (size_t i = 0; i < COUNT(rules); i++)
+        if (rules[i].is_broken)
+            return error_set(error, WEFT_INVALID, "%s", rules[i].message);
     return WEFT_OK;
 }
 
-static WeftStatus open_data(Job *job, WeftError *error) {
-    WeftDataset *dataset;
-    TRY(session_dataset(job->session, &job->session->inputs, &dataset, error));
-    job->training = all_samples(dataset);
-    if (holdout == 0)
-        return held_out_inputs.count ? open_held_out(job, error) : WEFT_OK;
-    size_t held = (size_t)(holdout * (double)dataset->count + 0.5), kept = dataset->count - held;
-    if (!held || !kept)
-        return error_set(error, WEFT_INVALID, "--holdout %g of %zu samples leaves one side empty", holdout,
-                         dataset->count);
-    job->training = (Samples){dataset, 0, kept, .is_scattered = true};
-    job->held_out = (Samples){dataset, kept, held, .is_scattered = true};
-    return WEFT_OK;
+static WeftStatus choose_figure(WeftFigure *out, WeftError *error) {
+    const char *names[WEFT_N_FIGURES];
+    for (*out = 0; *out < WEFT_N_FIGURES; ++*out)
+        if (same_text(names[*out] = weft_figure_name(*out), keep_best ? keep_best : "loss"))
+            return WEFT_OK;
+    return error_set(error, WEFT_INVALID, "--keep-best takes one of %s; not '%s'",
+                     names_label(names, COUNT(names)).text, keep_best);
 }
 
-static void close_data(Job *job) {
-    if (job->held_out.dataset != job->training.dataset)
-        weft_dataset_free(job->held_out.dataset);
-    weft_dataset_free(job->training.dataset);
-}
-
-/* ---- The batch ---- */
-
-/* A model that declares a batch either turns out to take any, or gets that many samples at a time. */
-static WeftStatus fit_declared_batch(Job *job, size_t declared, WeftError *error) {
-    Session *session = job->session;
-    if (job->batch == declared && job->training.count % declared == 0 && job->held_out.count % declared == 0)
-        return WEFT_OK;
-    if (batch_can_be_freed(session->model, &job->training, declared)) {
-        say("the model declares batches of %zu, but takes any", declared);
-        weft_options_free_batch(session->options, true);
-        return WEFT_OK;
-    }
-    if (job->batch % declared)
-        return error_set(error, WEFT_INVALID,
-                         "the model takes only batches of %zu, so --batch must be a multiple of that",
-                         declared);
-    if (job->training.count < declared || (job->held_out.count && job->held_out.count < declared))
-        return error_set(error, WEFT_INVALID, "the model takes only batches of %zu, and the data has fewer",
-                         declared);
-    if (job->training.count % declared || job->held_out.count % declared)
-        say("the model takes only batches of %zu: each epoch leaves out %zu, and the held-out set %zu",
-            declared, job->training.count % declared, job->held_out.count % declared);
-    if (job->batch == declared)
-        return WEFT_OK;
-    say("the model takes only batches of %zu, so their gradients are accumulated", declared);
-    WeftOptimizer optimizer = chosen_optimizer();
-    optimizer.accumulation = (unsigned)(job->batch / declared);
-    weft_options_set_optimizer(session->options, &optimizer);
-    return WEFT_OK;
-}
-
-static WeftStatus size_batches(Job *job, WeftError *error) {
-    size_t declared = weft_trainer_fixed_batch(job->session->trainer), unit = MAX(declared, 1);
-    job->batch = batch ? (size_t)batch : (USUAL_BATCH + unit - 1) / unit * unit;
-    memory_reserve(job->session,
-                   (job->held_out.count ? 2 : 1) * job->batch * sample_bytes(job->training.dataset));
-    if (declared)
-        TRY(fit_declared_batch(job, declared, error));
-    TRY(session_make_trainer(job->session, error));
-    job->usable =
-        job->training.count - job->training.count % MAX(weft_trainer_fixed_batch(job->session->trainer), 1);
-    job->total_steps = flag_was_given("steps") ? (uint64_t)steps : (uint64_t)epochs * steps_per_epoch(job);
-    return WEFT_OK;
-}
-
-static WeftStatus prepare_and_run(Job *job, const char *path, WeftError *error) {
-    Session *session = job->session;
-    TRY(session_load(session, path, error));
+static WeftStatus describe_job(const Session *session, WeftTrainingSpec *spec, WeftError *error) {
     TRY(check_flags(error));
-    TRY(session_prepare_data(session, WEFT_FOR_TRAINING, error));
-    TRY(session_make_trainer(session, error));
-    bool has_data = !dry_run || session->inputs.count;
-    if (has_data) {
-        TRY(open_data(job, error));
-        TRY(size_batches(job, error));
-        TRY(error_context(error, job_plan(job, error), "%s", path));
-    }
+    *spec = (WeftTrainingSpec){
+        .optimizer = chosen_optimizer(),
+        .epochs = flag_was_given("steps") ? 0 : (uint64_t)epochs,
+        .steps = (uint64_t)steps,
+        .seed = session->seed,
+        .keeps_order = no_shuffle,
+        .holdout = holdout,
+        .held_out_data = session_data(session, &held_out_inputs),
+        .evaluate_every = (uint64_t)score_every,
+        .keeps_best = save && (keep_best || patience),
+        .patience = (unsigned)patience,
+        .save = save,
+        .checkpoint = checkpoint,
+        .checkpoint_every = (uint64_t)checkpoint_every,
+        .resumes = resume,
+        .accepts_new_data = new_data,
+        .recorder = chosen_recorder(),
+    };
+    spec->held_out_data.target = held_out_target;
+    memory_limit_job(spec);
+    TRY(chosen_schedule(&spec->schedule, error));
+    TRY(choose_figure(&spec->watched, error));
+    TRY(session_job(session, &spec->job, error));
+    spec->job.batch = (size_t)batch;
+    return WEFT_OK;
+}
+
+static WeftStatus open_and_run(Session *session, Monitor *monitor, char **agreement, WeftError *error) {
+    WeftTrainingSpec spec;
+    TRY(describe_job(session, &spec, error));
+    join_ranks(&spec, agreement);
+    monitor_attach(monitor, &spec);
+    if (!dry_run && !session->inputs.count)
+        return error_set(error, WEFT_INVALID, "training needs data: give --input");
+    TRY(weft_training_open(&spec, &session->training, error));
+    monitor->training = session->training;
+    session->program = weft_trainer_program(weft_training_trainer(session->training));
+    session->request = weft_trainer_request(weft_training_trainer(session->training));
     TRY(session_start(session, error));
     if (dry_run)
         print_weights(session);
     TRY(announce_weights(session->program, error));
-    if (!dry_run && !save && !checkpoint)
+    if (dry_run)
+        return WEFT_OK;
+    if (!save && !checkpoint)
         say("note: without --save or --checkpoint, the new weights are not kept");
-    return dry_run ? WEFT_OK : job_run(job, error);
+    return monitor_finish(monitor, &spec, session->json, weft_training_run(session->training, error), error);
 }
 
 static WeftStatus train(const Texts *operands, WeftError *error) {
     Session session;
-    Job job = {&session,
-               .shuffles = !no_shuffle,
-               .log = log_path,
-               .save = save,
-               .checkpoint = checkpoint,
-               .checkpoint_every = (uint64_t)checkpoint_every,
-               .score_every = (uint64_t)score_every,
-               .resumes = resume};
-    WeftStatus status = prepare_and_run(&job, operands->items[0], error);
-    close_data(&job);
+    Monitor monitor = {.log_path = log_path};
+    AUTO_FREE char *agreement = NULL;
+    WeftStatus status = session_load(&session, operands->items[0], error);
+    if (status == WEFT_OK)
+        status = open_and_run(&session, &monitor, &agreement, error);
     return session_close(&session, status, error);
 }
 
@@ -155,18 +119,24 @@ const Command train_command = {
         {"no-shuffle", FLAG_SWITCH, &no_shuffle, NULL, "take the samples in their own order"},
         {"save", FLAG_MODEL, &save, "OUT.onnx", "write the model with its new weights"},
         {"checkpoint", FLAG_OUTPUT, &checkpoint, "FILE", "keep weights, optimizer state and position here"},
-        {"checkpoint-every", FLAG_COUNT, &checkpoint_every, "N", "also every N steps, not only at the end"},
-        {"resume", FLAG_SWITCH, &resume, NULL, "go on from --checkpoint, up to the same total of steps"},
+        {"checkpoint-every", FLAG_COUNT, &checkpoint_every, "N",
+         "every N steps, besides every five minutes and at the end"},
+        {"resume", FLAG_SWITCH, &resume, NULL, "go on from the checkpoint, up to the same total of steps"},
+        {"new-data", FLAG_SWITCH, &new_data, NULL, "resume even though samples or labels have changed"},
         {"log", FLAG_OUTPUT, &log_path, "FILE", "one line of JSON for each update"},
-        {"holdout", FLAG_NUMBER, &holdout, "FRACTION",
-         "set some samples aside, to report loss and accuracy on"},
+        {"holdout", FLAG_NUMBER, &holdout, "FRACTION", "set some samples aside, to judge the model on"},
         {"eval-input", FLAG_LIST, &held_out_inputs, "X", "or take those samples from here, as --input does"},
         {"eval-target", FLAG_TEXT, &held_out_target, "FILE", "and their target from here"},
         {"eval-every", FLAG_COUNT, &score_every, "N", "report every N steps (default: each epoch)"},
+        {"keep-best", FLAG_TEXT, &keep_best, "loss|accuracy|f1|auc|mae|r2",
+         "save the weights with the best such held-out figure"},
+        {"patience", FLAG_COUNT, &patience, "N",
+         "stop after N reports that are no better, and save the best"},
         {"dry-run", FLAG_SWITCH, &dry_run, NULL, "list the weights and the memory needed, and stop"},
         {0},
     },
     {&rank_flags, &replica_flags, &input_flags, &image_flags, &augmentation_flags, &loss_flags,
-     &optimizer_flags, &rate_schedule_flags, &compile_flags, &memory_flags, &watch_flags, &json_flags},
+     &optimizer_flags, &rate_schedule_flags, &compile_flags, &schedule_flags, &memory_flags, &watch_flags,
+     &json_flags},
     train,
 };

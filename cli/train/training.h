@@ -10,16 +10,11 @@
 /* As given to --loss; NULL if it was not. */
 const char *chosen_loss(void);
 
-/* Says so, if cross-entropy has looked behind a softmax. */
-void announce_logits(const WeftProgram *program);
-
 /* ---- optimizer_flags.c ---- */
 
 /* What the flags describe. */
-WeftOptimizer chosen_optimizer(void);
-
-/* Sets the learning rate for the trainer's next update, out of `total`. */
-WeftStatus follow_schedule(WeftTrainer *trainer, uint64_t total, WeftError *error);
+WeftPreset chosen_optimizer(void);
+WeftStatus chosen_schedule(WeftRateSchedule *out, WeftError *error);
 
 /* ---- weights.c ---- */
 

@@ -13,6 +13,10 @@
 #define SCORED_LABELS LOSS_PREFIX "labels"
 #define SCORED_PREDICTIONS LOSS_PREFIX "predictions"
 
+/* And for an observer, as float32 [rows, width]. Values may have no rows; targets have none beside labels. */
+#define SCORED_VALUES LOSS_PREFIX "values"
+#define SCORED_TARGETS LOSS_PREFIX "targets"
+
 typedef enum { LOSS_OF_MODEL, LOSS_CROSS_ENTROPY, LOSS_MSE, LOSS_L1 } LossKind;
 
 typedef struct {

@@ -55,13 +55,15 @@ static int index_in_plan(const Node *node) {
 
 static void pause_run(WeftRecorder *r, const Node *node, WeftPauseReason reason) {
     Debugger *d = &r->debugger;
+    if (d->is_stopping)
+        return;
     d->pause.reason = reason, d->pause.node = index_in_plan(node);
     d->wants_pause = d->wants_step = false;
     d->is_paused = true;
     post_spans(r);
     post(r, r->run.audience, PACKET_PAUSED, &d->pause.base);
     ring_doorbell(r);
-    while (d->is_paused && !request_is_cancelled(r->run.execution->request)) {
+    while (d->is_paused && !d->is_stopping && !request_is_cancelled(r->run.execution->request)) {
         struct timespec until;
         clock_gettime(CLOCK_REALTIME, &until);
         until.tv_sec += (until.tv_nsec += TICK_MS * 1000000) / 1000000000;
@@ -123,6 +125,24 @@ static void resume(WeftRecorder *r) {
     pthread_cond_broadcast(&r->resumed);
 }
 
+void weft_recorder_defer_stops(WeftRecorder *r) {
+    pthread_mutex_lock(&r->lock);
+    r->debugger.defers_stops = true;
+    if (r->debugger.wants_stop)
+        r->debugger.is_stopping = true;
+    r->debugger.wants_stop = false;
+    pthread_mutex_unlock(&r->lock);
+}
+
+void weft_recorder_stop(WeftRecorder *r) {
+    if (r)
+        r->debugger.is_stopping = true;
+}
+
+bool weft_recorder_is_stopping(const WeftRecorder *r) {
+    return r && r->debugger.is_stopping;
+}
+
 static void clear_breakpoint(Debugger *d, const char *name) {
     for (size_t i = d->breakpoints.count; i-- > 0;)
         if (!name || same_text(d->breakpoints.items[i], name)) {
@@ -148,7 +168,10 @@ void debugger_obey(WeftRecorder *r, int sink, const Stream__Command *command) {
     case WEFT_COMMAND_CONTINUE:
     case WEFT_COMMAND_STOP:
         d->wants_step = command->kind == WEFT_COMMAND_STEP;
-        d->wants_stop |= command->kind == WEFT_COMMAND_STOP;
+        if (command->kind == WEFT_COMMAND_STOP && d->defers_stops)
+            d->is_stopping = true;
+        else
+            d->wants_stop |= command->kind == WEFT_COMMAND_STOP;
         resume(r);
         break;
     case WEFT_COMMAND_BREAK_AT:

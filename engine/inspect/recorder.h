@@ -74,7 +74,9 @@ typedef struct {
     ARRAY(char *) breakpoints;
     ARRAY(Watch) watches;
     bool wants_pause, wants_step, wants_stop, breaks_on_nan, has_seen_nan, is_paused;
-    Stream__Paused pause; /* where the run stands */
+    bool defers_stops;
+    atomic_bool is_stopping; /* by a deferred stop */
+    Stream__Paused pause;    /* where the run stands */
 } Debugger;
 
 struct WeftRecorder {

@@ -18,6 +18,10 @@ WeftStatus model_new(WeftModel **out, WeftError *error) {
     return WEFT_OK;
 }
 
+WeftModel *weft_model_retain(const WeftModel *model) {
+    return model_retain(model);
+}
+
 void weft_model_free(WeftModel *model) {
     if (!model || atomic_fetch_sub(&model->references, 1) > 1)
         return;

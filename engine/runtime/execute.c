@@ -25,6 +25,9 @@ static WeftStatus run_tile(void *context, WeftTaskId id, uint32_t index, void *s
     const LoweredTask *lowered = &run->tasks[id];
     if (run->position.skips_update && lowered->node && lowered->node->placement.once_per_update)
         return WEFT_OK;
+    if (lowered->node && lowered->node->placement.role == ROLE_OPTIMIZER &&
+        !run->execution.request->began_update)
+        atomic_store_explicit(&run->execution.request->began_update, true, memory_order_relaxed);
     void **operands = run->operands + lowered->first_operand;
     TileFailure failure;
     atomic_init(&failure.happened, false);

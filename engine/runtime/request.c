@@ -139,6 +139,7 @@ WeftStatus weft_request_plan(WeftRequest *request, WeftError *error) {
 WeftStatus weft_request_run(WeftRequest *request, WeftError *error) {
     Frame *frame = request->frame;
     forget_outputs(request);
+    request->began_update = false;
     TRY(check_all_fed(request, true, error));
     arena_free(&request->lasting);
     request->n_bodies_run = 0;
@@ -158,6 +159,10 @@ WeftStatus weft_request_run(WeftRequest *request, WeftError *error) {
 void weft_request_cancel(WeftRequest *request) {
     request->is_cancelled = true;
     weft_job_cancel(request->job);
+}
+
+bool request_began_update(const WeftRequest *request) {
+    return request->began_update && !request->position.skips_update;
 }
 
 bool request_is_cancelled(const WeftRequest *request) {

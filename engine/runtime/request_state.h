@@ -20,7 +20,7 @@ struct WeftRequest {
     Arena lasting;   /* strings and the elements of sequences */
     Spill spill;
     uint64_t n_bodies_run;
-    atomic_bool is_cancelled;
+    atomic_bool is_cancelled, began_update;
 };
 
 /* Runs the tasks of a plan on the frame's inputs, into its results. */

@@ -2,13 +2,14 @@
  * The manifest is text, and a job resumes only if it would write the same. Numbers are little-endian. */
 #include "compile/parameters/parameters.h"
 #include "ir/variables/storage.h"
+#include "train/fingerprint.h"
 #include "train/trainer.h"
 #include <inttypes.h>
 #include <weft/file.h>
 
 enum {
-    FORMAT_VERSION = 1,
-    CHUNK = 1 << 16, /* the checksum chains the hashes of pieces of this size */
+    FORMAT_VERSION = 2, /* 1 differs only in what its manifest says of the model and the loss */
+    CHUNK = 1 << 16,    /* the checksum chains the hashes of pieces of this size */
 };
 
 static const char magic[8] = {'W', 'E', 'F', 'T', 'C', 'K', 'P', 'T'};
@@ -26,27 +27,6 @@ typedef struct {
 
 /* ---- The manifest ---- */
 
-/* The graph, and up to `most` bytes of each initializer. */
-static WeftStatus fingerprint_model(const Graph *graph, size_t most, char *chunk, Hash *out,
-                                    WeftError *error) {
-    Hash hash = {0};
-    EACH_NODE (node, graph) {
-        hash = hash_text(hash, node->type);
-        for (int i = 0; i < node->n_in; i++)
-            hash = hash_text(hash, node->in[i] && node->in[i]->name ? node->in[i]->name : "");
-    }
-    EACH (initializer, graph->initializers) {
-        const Stored *stored = (*initializer)->stored;
-        size_t bytes = stored->type == WEFT_STRING ? 0 : MIN(stored_bytes(stored), most);
-        for (size_t first = 0; first < bytes; first += CHUNK) {
-            TRY(stored_read(stored, first, MIN(bytes - first, CHUNK), chunk, error));
-            hash = hash_bytes(hash, chunk, MIN(bytes - first, CHUNK));
-        }
-    }
-    *out = hash;
-    return WEFT_OK;
-}
-
 static bool add_line(Arena *arena, Manifest *manifest, const char *line) {
     for (const char *c = line; c && *c; c++)
         if (!ARRAY_PUSH(arena, &manifest->text, *c))
@@ -62,8 +42,24 @@ static bool add_tensor(Arena *arena, Manifest *manifest, Variable *variable) {
                                  shape_text(&shape).text, variable->name));
 }
 
-static WeftStatus make_manifest(WeftTrainer *trainer, const char *job, Arena *arena, Manifest *manifest,
-                                WeftError *error) {
+static WeftStatus add_model(WeftTrainer *trainer, uint64_t version, Arena *arena, Manifest *manifest,
+                            WeftError *error) {
+    const WeftProgram *program = weft_trainer_program(trainer);
+    const TrainState *train = program->train;
+    Hash of_version_1 = {0}, *model = version == 1 ? &of_version_1 : &trainer->model_fingerprint;
+    if (hash_equal(*model, (Hash){0}))
+        TRY((version == 1 ? fingerprint_graph_1 : fingerprint_graph)(model_as_given(program->model)->graph,
+                                                                     model, error));
+    bool is_made = add_line(arena, manifest, arena_printf(arena, "model %016" PRIx64, model->low));
+    if (version > 1 && train->prediction)
+        is_made &= add_line(arena, manifest,
+                            arena_printf(arena, "prediction %s, ignoring label %" PRId64, train->prediction,
+                                         train->ignore_index));
+    return is_made ? WEFT_OK : arena_error(arena, error);
+}
+
+static WeftStatus make_manifest(WeftTrainer *trainer, uint64_t version, const char *job, Arena *arena,
+                                Manifest *manifest, WeftError *error) {
     static const char *const optimizers[] = {"none",
                                              "sgd",
                                              "adam",
@@ -76,15 +72,12 @@ static WeftStatus make_manifest(WeftTrainer *trainer, const char *job, Arena *ar
                                              "centered rmsprop",
                                              "adadelta"};
     const WeftProgram *program = weft_trainer_program(trainer);
-    Hash *model = &trainer->model_fingerprint;
     if (!has_optimizer(&program->options))
         return error_set(error, WEFT_INVALID, "a checkpoint needs an optimizer");
     if (!(manifest->chunk = arena_alloc(arena, CHUNK, 1)))
         return arena_error(arena, error);
-    if (hash_equal(*model, (Hash){0}))
-        TRY(fingerprint_model(model_as_given(program->model)->graph, CHUNK, manifest->chunk, model, error));
+    TRY(add_model(trainer, version, arena, manifest, error));
     bool is_made =
-        add_line(arena, manifest, arena_printf(arena, "model %016" PRIx64, model->low)) &&
         add_line(arena, manifest,
                  arena_printf(arena, "optimizer %s", optimizers[program->options.train.optimizer.kind])) &&
         add_line(arena, manifest, job ? job : "");
@@ -144,16 +137,20 @@ WeftStatus weft_trainer_save_checkpoint(WeftTrainer *trainer, const char *path, 
                                         WeftError *error) {
     SCOPED_ARENA(scratch);
     Manifest manifest = {0};
-    TRY(make_manifest(trainer, job, &scratch, &manifest, error));
+    TRY(make_manifest(trainer, FORMAT_VERSION, job, &scratch, &manifest, error));
     EACH (tensor, manifest.tensors)
         TRY(variable_require_finite(*tensor, error));
     Writer writer = {.pending = arena_alloc(&scratch, CHUNK, 1)};
     if (!writer.pending)
         return arena_error(&scratch, error);
-    if (site_of(&trainer->options).rank > 0)
+    Site site = site_of(&trainer->options);
+    WeftError fault = {0};
+    WeftFile *file = NULL;
+    if (site.rank == 0)
+        fault.status = weft_file_create(path, &file, &fault);
+    TRY(ranks_share_failure(&site, &fault, error));
+    if (!file)
         return write_all(trainer, &manifest, &writer, error);
-    WeftFile *file;
-    TRY(weft_file_create(path, &file, error));
     writer.stream = weft_file_stream(file);
     return weft_file_close(file, write_all(trainer, &manifest, &writer, error), error);
 }
@@ -170,9 +167,9 @@ static WeftStatus take(FILE *stream, void *to, size_t bytes, WeftError *error) {
 static WeftStatus read_header(FILE *stream, Header *header, WeftError *error) {
     if (take(stream, header, sizeof *header, error) != WEFT_OK || memcmp(header->magic, magic, sizeof magic))
         return ferror(stream) ? WEFT_IO : error_set(error, WEFT_INVALID, "it is not a weft checkpoint");
-    if (header->version != FORMAT_VERSION)
+    if (header->version < 1 || header->version > FORMAT_VERSION)
         return error_set(error, WEFT_UNSUPPORTED,
-                         "it has format version %" PRIu64 ", and this weft reads version %d", header->version,
+                         "it has format version %" PRIu64 ", and this weft reads up to %d", header->version,
                          FORMAT_VERSION);
     return WEFT_OK;
 }
@@ -228,10 +225,9 @@ static WeftStatus check_manifest(FILE *stream, const Header *header, uint64_t si
     return bytes == size ? WEFT_OK : error_set(error, WEFT_INVALID, "its size is not that of its tensors");
 }
 
-static WeftStatus check_file(FILE *stream, const Manifest *manifest, Header *header, Arena *scratch,
+static WeftStatus check_file(FILE *stream, const Manifest *manifest, const Header *header, Arena *scratch,
                              WeftError *error) {
     uint64_t size = 0;
-    TRY(read_header(stream, header, error));
     TRY(verify_checksum(stream, manifest->chunk, &size, error));
     return check_manifest(stream, header, size, manifest, scratch, error);
 }
@@ -243,11 +239,14 @@ WeftStatus checkpoint_read(WeftTrainer *trainer, FILE *stream, const char *job, 
     Manifest manifest = {0};
     Header header = {0};
     WeftError fault = {0};
-    TRY(make_manifest(trainer, job, &scratch, &manifest, error));
+    if (stream)
+        fault.status = read_header(stream, &header, &fault);
+    TRY(ranks_share_failure(&site, &fault, error));
+    TRY(ranks_broadcast(&site, 0, &header, sizeof header, error));
+    TRY(make_manifest(trainer, header.version, job, &scratch, &manifest, error));
     if (stream)
         fault.status = check_file(stream, &manifest, &header, &scratch, &fault);
     TRY(ranks_share_failure(&site, &fault, error));
-    TRY(ranks_broadcast(&site, 0, &header, sizeof header, error));
     EACH (tensor, manifest.tensors)
         for (size_t first = 0, total = variable_whole_bytes(*tensor); first < total; first += CHUNK) {
             size_t bytes = MIN(total - first, CHUNK);
@@ -257,6 +256,7 @@ WeftStatus checkpoint_read(WeftTrainer *trainer, FILE *stream, const char *job, 
             TRY(variable_write(*tensor, first, bytes, manifest.chunk, error));
         }
     trainer->steps = header.steps;
+    trainer->is_torn = false;
     return WEFT_OK;
 }
 
@@ -276,22 +276,31 @@ WeftStatus weft_trainer_load_checkpoint(WeftTrainer *trainer, const char *path, 
     return status;
 }
 
+WeftStatus weft_checkpoint_summarize(const char *path, WeftCheckpointSummary *out, WeftError *error) {
+    FILE *stream = fopen(path, "rbe");
+    if (!stream)
+        return error_errno(error, "cannot open the checkpoint %s", path);
+    Header header = {0};
+    *out = (WeftCheckpointSummary){0};
+    WeftStatus status = read_header(stream, &header, error);
+    if (status == WEFT_OK)
+        status = take(stream, out->text, MIN(header.manifest_bytes, sizeof out->text - 1), error);
+    fclose(stream);
+    out->version = header.version;
+    out->steps = header.steps;
+    return error_context(error, status, "%s", path);
+}
+
 /* ---- Ranks train together only if they would write the same manifest ---- */
 
 /* What a checkpoint leaves open, but ranks must agree on too. */
 static WeftStatus add_rank_lines(WeftTrainer *trainer, Arena *arena, Manifest *manifest, WeftError *error) {
     const WeftProgram *program = weft_trainer_program(trainer);
     const WeftSharding *sharding = &program->options.replicas.sharding;
-    Hash model;
-    TRY(fingerprint_model(program->model->graph, SIZE_MAX, manifest->chunk, &model, error));
-    EACH_NODE (node, program->model->graph)
-        for (const Attr *attr = node->attrs.items; attr < node->attrs.items + node->attrs.count; attr++)
-            if (attr->kind != ATTR_TENSOR && attr->kind != ATTR_GRAPH)
-                model = attrs_hash(model, (Attrs){attr, 1});
-    const char *lines = arena_printf(
-        arena, "whole model %016" PRIx64 "\n%d replicas\n%u micro batches\nsharding %d %d %zu %d %u",
-        model.low, program->replicas, micro_batches(&program->options), sharding->weights, sharding->state,
-        sharding->least_elements, (int)sharding->domain.type, sharding->domain.size);
+    const char *lines =
+        arena_printf(arena, "%d replicas\n%u micro batches\nsharding %d %d %zu %d %u", program->replicas,
+                     micro_batches(&program->options), sharding->weights, sharding->state,
+                     sharding->least_elements, (int)sharding->domain.type, sharding->domain.size);
     return add_line(arena, manifest, lines) ? WEFT_OK : arena_error(arena, error);
 }
 
@@ -299,7 +308,7 @@ WeftStatus weft_trainer_check_ranks(WeftTrainer *trainer, const char *job, WeftE
     SCOPED_ARENA(scratch);
     Site site = site_of(&trainer->options);
     Manifest manifest = {0};
-    TRY(make_manifest(trainer, job, &scratch, &manifest, error));
+    TRY(make_manifest(trainer, FORMAT_VERSION, job, &scratch, &manifest, error));
     TRY(add_rank_lines(trainer, &scratch, &manifest, error));
     uint64_t bytes = manifest.text.count;
     TRY(ranks_broadcast(&site, 0, &bytes, sizeof bytes, error));

@@ -1,6 +1,7 @@
 engine_sources += files(
   'checkpoint.c',
   'data_flow.c',
+  'fingerprint.c',
   'parts.c',
   'sample_axes.c',
   'score.c',

@@ -30,6 +30,26 @@ static void count_labels(const Runner *runner, size_t takers, const WeftScore *s
     }
 }
 
+static void show_predictions(const WeftTrainer *trainer, const Runner *runner, size_t takers) {
+    const WeftTensor *labels = weft_request_output(runner->request, SCORED_LABELS);
+    const WeftTensor *values = weft_request_output(runner->request, SCORED_VALUES);
+    size_t width = (size_t)values->shape.dims[values->shape.rank - 1],
+           n_labels = weft_tensor_elements(labels);
+    if (!trainer->observer || !width)
+        return;
+    size_t rows = n_labels ? n_labels : weft_tensor_elements(values) / width;
+    WeftPredictions predictions = {
+        .kind = n_labels ? WEFT_PREDICTS_CLASS : WEFT_PREDICTS_NUMBERS,
+        .rows = rows / (size_t)runner->program->replicas * takers,
+        .width = width,
+        .values = weft_tensor_elements(values) ? values->data : NULL,
+        .targets = weft_request_output(runner->request, SCORED_TARGETS)->data,
+        .labels = labels->data,
+        .chosen = weft_request_output(runner->request, SCORED_PREDICTIONS)->data,
+    };
+    trainer->observer(trainer->observer_context, &predictions);
+}
+
 static size_t count_terms(const Runner *runner, const Survey *survey) {
     return runner->program->options.train.scores_terms ? (size_t)survey->n_divisors : 0;
 }
@@ -73,6 +93,7 @@ WeftStatus weft_trainer_evaluate(WeftTrainer *trainer, const WeftBatch *batch, W
         TRY(feed_round(runner, batch, first, round, &copies, error));
         TRY(weft_request_run(runner->request, error));
         count_labels(runner, takers, score, sums);
+        show_predictions(trainer, runner, takers);
         for (size_t replica = 0; replica < takers; replica++, first += round.size)
             add_part(runner, survey, replica, (double)round.size, sums);
     }
@@ -86,4 +107,9 @@ WeftStatus weft_trainer_evaluate(WeftTrainer *trainer, const WeftBatch *batch, W
     score->correct += (uint64_t)sums[SUM_CORRECT];
     conclude(survey, count_terms(runner, survey), score);
     return WEFT_OK;
+}
+
+void weft_score_discount(WeftScore *score, const WeftScore *part, double share) {
+    for (size_t i = 0; i < N_RUNNING; i++)
+        score->running_sums[i] -= share * part->running_sums[i];
 }

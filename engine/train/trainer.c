@@ -106,6 +106,15 @@ uint64_t weft_trainer_steps(const WeftTrainer *trainer) {
     return trainer->steps;
 }
 
+bool weft_trainer_is_between_steps(const WeftTrainer *trainer) {
+    return !trainer->is_torn;
+}
+
+void weft_trainer_observe(WeftTrainer *trainer, WeftPredictionObserver *observer, void *context) {
+    trainer->observer = observer;
+    trainer->observer_context = context;
+}
+
 size_t weft_trainer_state_bytes(const WeftTrainer *trainer) {
     const TrainState *train = weft_trainer_program(trainer)->train;
     size_t bytes = 0;
@@ -151,7 +160,11 @@ WeftStatus run_micro_batch(WeftTrainer *trainer, const Runner *runner, const Par
         .skips_update = index + 1 < count,
     };
     TRY(feed_part_weights(runner, weights, error));
-    TRY(weft_request_run(runner->request, error));
+    WeftStatus status = weft_request_run(runner->request, error);
+    const WeftOptimizer *optimizer = &program->options.train.optimizer;
+    bool accumulates_in_state = count > 1 && optimizer->kind == WEFT_SGD && !optimizer->separates_velocity;
+    trainer->is_torn |= status != WEFT_OK && (request_began_update(runner->request) || accumulates_in_state);
+    TRY(status);
     trainer->steps += index + 1 == count;
     return WEFT_OK;
 }

@@ -23,9 +23,12 @@ struct WeftTrainer {
     Runner runners[N_RUNNERS]; /* all but the first are compiled when they are first needed */
     WeftOptions options;       /* as they were given */
     uint64_t steps;
-    Survey survey;          /* see trainer_survey() */
+    Survey survey; /* see trainer_survey() */
     bool is_surveyed;
     Hash model_fingerprint; /* zero until a checkpoint needs it */
+    bool is_torn;           /* a step failed when its update had begun */
+    WeftPredictionObserver *observer;
+    void *observer_context;
 };
 
 WeftStatus trainer_runner(WeftTrainer *trainer, RunnerKind kind, const Runner **out, WeftError *error);

@@ -16,6 +16,7 @@ struct Feed {
     char *failure;
     /* Of a job that was started here. */
     GSubprocess *process;
+    bool keeps_work; /* so it is never killed, only asked to stop */
     char *folder, *socket;
     GString *last_words;
 };
@@ -33,6 +34,14 @@ void return_outcome(GTask *task, WeftStatus status, const WeftError *cause) {
         g_task_return_boolean(task, TRUE);
     else
         g_task_return_error(task, error);
+}
+
+/* A job that saves finishes its step and writes a checkpoint first, even if the window is gone by then. */
+static void end_process(Feed *feed) {
+    if (feed->keeps_work)
+        g_subprocess_send_signal(feed->process, SIGTERM);
+    else
+        g_subprocess_force_exit(feed->process);
 }
 
 static void read_output(Feed *feed) {
@@ -62,7 +71,7 @@ static void read_events(Feed *feed) {
             feed->has_ended = true;
             feed->failure = g_utf8_make_valid(error.message, -1);
             if (feed->process)
-                g_subprocess_force_exit(feed->process);
+                end_process(feed);
         } else if (event->kind == WEFT_EVENT_NONE) {
             return;
         } else if (event->kind == WEFT_EVENT_END) {
@@ -129,20 +138,20 @@ Feed *feed_open(const char *path, const FeedListener *listener, gpointer context
     return feed;
 }
 
-static void die_with_parent(gpointer unused) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
+static void end_with_parent(gpointer feed) {
+    prctl(PR_SET_PDEATHSIG, ((const Feed *)feed)->keeps_work ? SIGTERM : SIGKILL);
 }
 
-static GSubprocess *spawn(GStrv command, const char *socket, GError **error) {
+static GSubprocess *spawn(GStrv command, Feed *feed, GError **error) {
     g_autofree char *program = path_beside_program(command[0]);
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_add(builder, program);
     g_strv_builder_addv(builder, (const char **)command + 1);
-    g_strv_builder_add_many(builder, "--serve", socket, "--wait", NULL);
+    g_strv_builder_add_many(builder, "--serve", feed->socket, "--wait", NULL);
     g_auto(GStrv) words = g_strv_builder_end(builder);
     g_autoptr(GSubprocessLauncher) launcher =
         g_subprocess_launcher_new(G_SUBPROCESS_FLAGS_STDOUT_PIPE | G_SUBPROCESS_FLAGS_STDERR_MERGE);
-    g_subprocess_launcher_set_child_setup(launcher, die_with_parent, NULL, NULL);
+    g_subprocess_launcher_set_child_setup(launcher, end_with_parent, feed, NULL);
     return g_subprocess_launcher_spawnv(launcher, (const char *const *)words, error);
 }
 
@@ -150,7 +159,9 @@ Feed *feed_start(GStrv command, const FeedListener *listener, gpointer context, 
     Feed *feed = feed_new(listener, context);
     if ((feed->folder = g_dir_make_tmp("weft-XXXXXX", error))) {
         feed->socket = g_build_filename(feed->folder, "job", NULL);
-        feed->process = spawn(command, feed->socket, error);
+        for (GStrv word = command; *word; word++)
+            feed->keeps_work |= g_str_has_prefix(*word, "--save") || g_str_has_prefix(*word, "--checkpoint");
+        feed->process = spawn(command, feed, error);
     }
     if (!feed->process)
         g_clear_pointer(&feed, feed_free);
@@ -160,7 +171,7 @@ Feed *feed_start(GStrv command, const FeedListener *listener, gpointer context, 
 void feed_free(Feed *feed) {
     g_clear_handle_id(&feed->timer, g_source_remove);
     if (feed->process)
-        g_subprocess_force_exit(feed->process);
+        end_process(feed);
     g_clear_object(&feed->process);
     weft_reader_free(feed->reader);
     if (feed->folder) {
@@ -183,7 +194,7 @@ void feed_send(Feed *feed, const WeftCommand *command) {
 
 void feed_stop(Feed *feed) {
     if (feed->process && (feed->was_stopped || !feed->reader))
-        g_subprocess_force_exit(feed->process);
+        end_process(feed);
     feed->was_stopped = true;
     feed_send(feed, &(WeftCommand){WEFT_COMMAND_STOP});
 }

@@ -1,6 +1,7 @@
 /* Shuffling samples and reading them in batches. */
 #include "job/data/samples.h"
 
+#include <math.h>
 #include <zlib.h>
 
 size_t sample_bytes(const WeftDataset *dataset) {
@@ -74,45 +75,116 @@ void expect_batch(const Samples *samples, size_t first, size_t count, uint64_t s
     samples->dataset->expect(samples->dataset, indices, count, shuffle);
 }
 
+/* Of the buffer's first `count` indices. */
+static WeftStatus read_column(WeftDataset *dataset, size_t column, size_t count, uint64_t variation,
+                              BatchBuffer *buffer, WeftError *error) {
+    WeftTensor *tensor = &buffer->feeds[column].tensor;
+    tensor->shape = dataset->columns[column].tensor.shape;
+    tensor->shape.dims[0] = (int64_t)count;
+    return dataset->read(dataset, column, buffer->indices, count, variation, tensor, error);
+}
+
+static WeftStatus read_columns(WeftDataset *dataset, size_t count, uint64_t variation, BatchBuffer *buffer,
+                               WeftError *error) {
+    for (size_t i = 0; i < dataset->n_columns; i++)
+        TRY(read_column(dataset, i, count, variation, buffer, error));
+    return WEFT_OK;
+}
+
 WeftStatus read_batch(const Samples *samples, size_t first, size_t count, uint64_t shuffle,
                       BatchBuffer *buffer, WeftError *error) {
-    WeftDataset *dataset = samples->dataset;
-    TRY(reserve(buffer, dataset, count, error));
+    TRY(reserve(buffer, samples->dataset, count, error));
     list_samples(samples, first, count, shuffle, buffer->indices);
-    for (size_t i = 0; i < dataset->n_columns; i++) {
-        WeftTensor *tensor = &buffer->feeds[i].tensor;
-        tensor->shape = dataset->columns[i].tensor.shape;
-        tensor->shape.dims[0] = (int64_t)count;
-        TRY(dataset->read(dataset, i, buffer->indices, count, shuffle, tensor, error));
+    return read_columns(samples->dataset, count, shuffle, buffer, error);
+}
+
+WeftStatus read_padded(const Samples *samples, size_t first, size_t count, size_t padded, BatchBuffer *buffer,
+                       WeftError *error) {
+    TRY(reserve(buffer, samples->dataset, padded, error));
+    list_samples(samples, first, count, 0, buffer->indices);
+    for (size_t i = count; i < padded; i++)
+        buffer->indices[i] = buffer->indices[0];
+    return read_columns(samples->dataset, padded, 0, buffer, error);
+}
+
+/* This runs before every step, so it takes four numbers at a time. Only what is not finite, times 0, is not
+ * 0. */
+bool batch_has_nans(const WeftBatch *batch) {
+    typedef float Four __attribute__((vector_size(16), aligned(4), may_alias));
+    Four zeros = {0};
+    int32_t found __attribute__((vector_size(16))) = {0};
+    for (const WeftFeed *feed = batch->feeds; feed < batch->feeds + batch->n_feeds; feed++) {
+        const float *numbers = feed->tensor.data;
+        size_t count = feed->tensor.type == WEFT_FLOAT32 ? weft_tensor_elements(&feed->tensor) : 0, i = 0;
+        for (; i + 4 <= count; i += 4)
+            found |= *(const Four *)(numbers + i) * zeros != zeros;
+        for (; i < count; i++)
+            found[0] |= !isfinite(numbers[i]);
     }
-    return WEFT_OK;
+    return found[0] | found[1] | found[2] | found[3];
+}
+
+/* ---- Fingerprints ---- */
+
+enum { RUN_BYTES = 1 << 18, MOST_RUNS = 1024 };
+
+static uLong add_tensor(uLong crc, const WeftTensor *tensor) {
+    if (tensor->type != WEFT_STRING)
+        return crc32_z(crc, tensor->data, weft_tensor_bytes(tensor));
+    const char *const *texts = tensor->data;
+    for (size_t i = 0; i < weft_tensor_elements(tensor); i++)
+        crc = crc32_z(crc, (const Bytef *)texts[i], strlen(texts[i]) + 1);
+    return crc;
 }
 
 WeftStatus samples_fingerprint(const Samples *samples, uint32_t *out, WeftError *error) {
     SCOPED_BUFFER(buffer);
     size_t bytes = sample_bytes(samples->dataset);
-    size_t run = (1 << 18) / MAX(bytes, 1) + 1, stride = MAX(run, samples->count / 1024);
+    size_t run = RUN_BYTES / MAX(bytes, 1) + 1, stride = MAX(run, samples->count / MOST_RUNS);
     uLong crc = crc32_z(0, (const Bytef *)&bytes, sizeof bytes);
     for (size_t first = 0; first < samples->count; first += stride) {
         TRY(read_batch(samples, first, MIN(run, samples->count - first), 0, &buffer, error));
         for (const WeftFeed *feed = buffer.feeds; feed < buffer.feeds + buffer.n_feeds; feed++)
             if (feed->tensor.type != WEFT_STRING)
-                crc = crc32_z(crc, feed->tensor.data, weft_tensor_bytes(&feed->tensor));
+                crc = add_tensor(crc, &feed->tensor);
     }
     *out = (uint32_t)crc;
     return WEFT_OK;
 }
 
-WeftStatus score_samples(WeftTrainer *trainer, const Samples *samples, size_t batch, WeftScore *score,
-                         WeftError *error) {
-    SCOPED_BUFFER(buffer);
-    size_t usable = samples->count - samples->count % MAX(weft_trainer_fixed_batch(trainer), 1);
-    for (size_t first = 0; first < usable; first += batch) {
-        size_t count = MIN(batch, usable - first), skipped, own;
-        weft_trainer_share(trainer, count, &skipped, &own);
-        TRY(read_batch(samples, first + skipped, own, 0, &buffer, error));
-        expect_batch(samples, first + count + skipped, own, 0);
-        TRY(weft_trainer_evaluate(trainer, &(WeftBatch){buffer.feeds, buffer.n_feeds, count}, score, error));
+/* The column that is only sampled, or `n_columns`. */
+static size_t bulk_column(const WeftDataset *dataset, const char *target) {
+    size_t bulk = dataset->n_columns, most = 0;
+    for (size_t i = 0; i < dataset->n_columns; i++) {
+        size_t bytes = weft_tensor_bytes(&dataset->columns[i].tensor);
+        if (bytes > most && !same_text(dataset->columns[i].name, target)) {
+            bulk = i;
+            most = bytes;
+        }
     }
+    return bulk;
+}
+
+WeftStatus dataset_fingerprint(WeftDataset *dataset, const char *target, uint32_t *out, WeftError *error) {
+    SCOPED_BUFFER(buffer);
+    uint64_t own = sample_bytes(dataset);
+    size_t run = RUN_BYTES / MAX(own, 1) + 1, bulk = bulk_column(dataset, target);
+    size_t stride = MAX(dataset->count / run / MOST_RUNS, 1);
+    if (dataset->identify)
+        TRY(dataset->identify(dataset, &own, error));
+    uLong crc = crc32_z(0, (const Bytef *)&own, sizeof own);
+    Samples all = all_samples(dataset);
+    for (size_t first = 0; first < dataset->count && !dataset->identify; first += run) {
+        size_t count = MIN(run, dataset->count - first);
+        TRY(reserve(&buffer, dataset, count, error));
+        list_samples(&all, first, count, 0, buffer.indices);
+        for (size_t i = 0; i < dataset->n_columns; i++) {
+            if (i == bulk && first / run % stride)
+                continue;
+            TRY(read_column(dataset, i, count, 0, &buffer, error));
+            crc = add_tensor(crc, &buffer.feeds[i].tensor);
+        }
+    }
+    *out = (uint32_t)crc;
     return WEFT_OK;
 }

@@ -16,8 +16,12 @@ static inline Samples all_samples(WeftDataset *dataset) {
     return (Samples){dataset, 0, dataset->count};
 }
 
-/* Tells data sets apart, by their shapes and up to 256 MiB of their contents. */
+/* Tells data sets apart, by their shapes and up to 256 MiB of their rows. Checkpoints of format 1 have this.
+ */
 WeftStatus samples_fingerprint(const Samples *samples, uint32_t *out, WeftError *error);
+
+/* The same, with all labels: of the columns, only the largest that is not `target` is not read whole. */
+WeftStatus dataset_fingerprint(WeftDataset *dataset, const char *target, uint32_t *out, WeftError *error);
 
 /* The memory that batches are read into. A zeroed one is empty. */
 typedef struct {
@@ -36,9 +40,12 @@ void batch_buffer_free(BatchBuffer *buffer);
 /* Announces the next read_batch(), as far as it lies within the samples. */
 void expect_batch(const Samples *samples, size_t first, size_t count, uint64_t shuffle);
 
-/* Adds all samples to `score`, `batch` at a time. */
-WeftStatus score_samples(WeftTrainer *trainer, const Samples *samples, size_t batch, WeftScore *score,
-                         WeftError *error);
+/* Reads `count` samples from `first` on, and fills up to `padded` with repeats of the first of them. */
+WeftStatus read_padded(const Samples *samples, size_t first, size_t count, size_t padded, BatchBuffer *buffer,
+                       WeftError *error);
+
+/* Whether a float32 feed has a NaN or an infinity. */
+bool batch_has_nans(const WeftBatch *batch);
 
 /* Spreads the bits of a seed. */
 uint64_t mix_bits(uint64_t x);

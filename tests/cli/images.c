@@ -99,7 +99,7 @@ TEST(a_folder_trains_a_model_that_names_its_classes) {
     ASSERT_CONTAINS(succeeds("weft info tuned.onnx"), "[\"grey\",\"in colour\"]");
     ASSERT_CONTAINS(succeeds("weft info tuned.onnx"), "\"std\":[0.5,0.5,0.5]");
     ASSERT_CONTAINS(succeeds("weft eval tuned.onnx --input set --min-accuracy 1"),
-                    "7   100.00%   100.00%  in colour");
+                    "7   100.00%   100.00%  1.0000  1.0000  in colour");
     ASSERT_CONTAINS(succeeds("weft run tuned.onnx --input " PHOTOS "progressive.jpg --top 1"),
                     "%  in colour\n");
 

@@ -25,19 +25,69 @@ TEST_EACH(eval_gives_loss_accuracy_and_classes, batches) {
     ck_assert(accuracy == 0.75 && recall == 0.5 && precision == 0.5);
 }
 
-TEST(both_say_what_a_fixed_batch_leaves_out) {
-    make_scores("n");
-    write_model("m.onnx", "input x f32[2,3]; weight b f32[2,3]; y = Add(x, b); output y");
-    exits_with(0, EVAL, "leaves out the last 1");
-    exits_with(0, "weft compare m.onnx m.onnx --input x.npy >out && grep -q '4 of 4' out",
-               "leaves out the last 1");
+/* Only the fifth sample is wrong, and only there do the two models differ. */
+TEST_ROWS(a_fixed_batch_leaves_no_sample_out, 2) {
+    const char *batch = row ? "8" : "2";
+    char model[200];
+    for (int side = 0; side < 2; side++) {
+        snprintf(model, sizeof model,
+                 "input x f32[%s,3]; weight b f32[%s,3] = 0; s = Add(x, b); y = %s(s); output y", batch,
+                 batch, side ? "Abs" : "Identity");
+        write_model(side ? "new.onnx" : "m.onnx", model);
+    }
+    write_npy("x.npy", "f32[5,3] = 1 0 0  0 1 0  0 1 0  0 0 1  1 0 -2");
+    write_npy("t.npy", "i64[5] = 0 1 1 2 1");
+    double loss, accuracy;
+    ck_assert(json_unpack(prints_json(EVAL "--json"), "{sFsF}", "loss", &loss, "accuracy", &accuracy) == 0);
+    ck_assert_double_eq_tol(loss, (4 * (log(M_E + 2) - 1) + log(M_E + 1 + exp(-2))) / 5, 1e-6);
+    ck_assert_double_eq(accuracy, 0.8);
+    exits_with(1, "weft compare m.onnx new.onnx --input x.npy", "is 2, not -2");
+    exits_with(1, "weft compare m.onnx new.onnx --input x.npy --min-agreement 0.9", "4 of 5");
+}
+
+static double figure_in(json_t *result, const char *name) {
+    return json_number_value(json_object_get(result, name));
+}
+
+/* The figures here and below were worked out from their definitions, AUC by comparing every pair. */
+TEST(eval_gives_f1_auc_and_the_confusion_matrix) {
+    write_model("m.onnx", "input x f32[n,3]; y = Identity(x); output y");
+    write_npy("x.npy", "f32[7,3] = 2 1 0  0 1 0  0 3 1  1 0 2  1 0 0  0 1 0  2 0 1");
+    write_npy("t.npy", "i64[7] = 0 0 1 2 1 1 2");
+    json_t *result = prints_json(EVAL "--batch 3 --json");
+    ck_assert_double_eq_tol(figure_in(result, "f1"), 0.5777778, 1e-6);
+    ck_assert_double_eq_tol(figure_in(result, "auc"), 0.7972222, 1e-6);
+    ASSERT_CONTAINS(succeeds(EVAL "--json"), "\"confusion\": [[1, 1, 0], [1, 2, 0], [1, 0, 1]]");
+    ASSERT_CONTAINS(succeeds(EVAL), "  1:  1  2  0\n");
+    exits_with(1, EVAL "--min-f1 0.6 --min-auc 0.5", "f1: 0.57");
+    exits_with(1, EVAL "--min-r2 0", "r2: it has no value");
+}
+
+/* Both probabilities round to 1, but the logits still rank them. */
+TEST(auc_tells_confident_predictions_apart) {
+    write_model("m.onnx", "input x f32[n,2]; y = Softmax(x); output y");
+    write_npy("x.npy", "f32[4,2] = 0 50  0 60  0 0  0 0");
+    write_npy("t.npy", "i64[4] = 0 1 0 1");
+    ck_assert_double_eq(figure_in(prints_json(EVAL "--json"), "auc"), 0.625);
+}
+
+TEST(eval_gives_mae_and_r2) {
+    write_model("m.onnx", "input x f32[n,2]; y = Identity(x); output y");
+    write_npy("x.npy", "f32[4,2] = 100002.5 0  100000 2  100002 1  100008 5");
+    write_npy("t.npy", "f32[4,2] = 100003 1  99999.5 1  100002 2  100007 3");
+    json_t *result = prints_json(EVAL "--loss mse --batch 3 --json");
+    ck_assert_double_eq_tol(figure_in(result, "mae"), 0.875, 1e-6);
+    ck_assert_double_eq_tol(figure_in(result, "r2"), -0.2984232, 1e-6);
+    exits_with(1, EVAL "--loss mse --max-mae 0.5", "mae: 0.875");
+    write_model("m.onnx", "input x f32[1,2]; y = Identity(x); output y");
+    ck_assert_int_le(shell(EVAL).status, 2); /* fractions as labels are no crash */
 }
 
 TEST(eval_takes_other_losses) {
     make_scores("n");
     write_model("m.onnx", "input x f32[n,3]; y = Neg(x); output y");
     ASSERT_CONTAINS(succeeds("weft eval m.onnx --input x.npy --target x.npy --loss l1"),
-                    "5 samples: loss 0.6667\n");
+                    "5 samples: loss 0.6667, MAE 0.6667");
     exits_with(2, "weft eval m.onnx --input x.npy --target x.npy --loss l1 --min-accuracy 0.5",
                "need a cross-entropy");
 }
@@ -86,7 +136,8 @@ static const struct {
     {ADDING("0 0 0.5"), "--min-agreement 1 --min-cosine 0.91", 0, ""},
     {ADDING("0 0 0.5"), "--min-cosine 0.92", 1, "cosine of y: 0.913500"},
     {ADDING("0 0 2"), "--min-agreement 0.5 --batch 2", 1, "agreement of y: 1 of 5"},
-    {"y = Div(x, x); output y", "--min-cosine 0.1", 1, "nan"},
+    {"y = Div(x, x); output y", "--min-cosine 0.1", 1, "the new one 10, which cannot be judged"},
+    {ADDING("nan nan nan"), "--min-agreement 0.1", 1, "cannot be judged"},
     {"renamed = Relu(x); output renamed", "", 0, ""},
     {"y = Transpose(x); output y", "--min-agreement 0", 1, "it is float32[3,5], not float32[5,3]"},
 };
@@ -99,6 +150,11 @@ TEST_EACH(compare_holds_thresholds, comparisons) {
     write_model("new.onnx", model);
     snprintf(line, sizeof line, "weft compare old.onnx new.onnx --input x.npy %s", comparisons[row].flags);
     exits_with(comparisons[row].status, line, comparisons[row].words);
+}
+
+TEST(two_models_of_nans_do_not_agree) {
+    write_model("m.onnx", "input x f32[3]; z = Sub(x, x); y = Div(z, z); output y");
+    exits_with(1, "weft compare m.onnx m.onnx", "cannot be judged");
 }
 
 TEST(compare_misses_a_lost_output) {

@@ -21,7 +21,7 @@ TEST(every_command_and_flag_is_listed) {
 static const struct {
     const char *words, *offered;
 } completions[] = {
-    {"weft ev", "eval events"}, {"weft eval --min-a", "--min-accuracy"}, {"weft edit --head f", "first"}};
+    {"weft ev", "eval events"}, {"weft eval --min-ac", "--min-accuracy"}, {"weft edit --head f", "first"}};
 
 TEST_EACH(bash_completes_commands_flags_and_choices, completions) {
     Outcome outcome =

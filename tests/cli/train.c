@@ -159,7 +159,7 @@ TEST(a_batch_that_the_graph_relies_on_is_not_freed) {
     exits_with(0, ON_NETWORK "--batch 4", "accumulated");
     write_model("m.onnx", RIGID("8"));
     exits_with(0, ON_NETWORK "--batch 8", "each epoch leaves out 4");
-    exits_with(2, ON_NETWORK "--batch 12", "--batch must be a multiple");
+    exits_with(2, ON_NETWORK "--batch 12", "the batch must be a multiple");
 }
 
 TEST(a_dry_run_lists_weights_and_memory) {
@@ -266,7 +266,7 @@ static const struct {
     {ON_NETWORK "--schedule spiral", "not 'spiral'"},
     {ON_NETWORK "--step-every 3", "go together"},
     {ON_NETWORK "--holdout 0.001", "leaves one side empty"},
-    {ON_NETWORK "--eval-input x.npy", "--eval-target"},
+    {ON_NETWORK "--eval-input x.npy", "the held-out set: the loss needs a target"},
     {ON_NETWORK "--freeze tail",
      "'tail' matches no weight, and no node or scope that reads one; the first is 'a', of 'body/product'"},
     {ON_NETWORK "--freeze '*'", "nothing to train"},

@@ -104,6 +104,24 @@ TEST(it_stops_at_the_first_nan) {
     ck_assert_ptr_null(document->problem);
 }
 
+TEST_ROWS(stopping_or_closing_keeps_the_weights, 2) {
+    g_autoptr(WeftDocument) document = open_chain(1);
+    write_samples();
+    recipe_copy(&document->recipe, &(Recipe){true,
+                                             {[SETTING_INPUT] = "x=x.npy",
+                                              [SETTING_LOSS] = "mse",
+                                              [SETTING_TARGET] = "y.npy",
+                                              [SETTING_STEPS] = "1000000000",
+                                              [SETTING_LR] = "0",
+                                              [SETTING_SAVE] = "out.onnx"}});
+    weft_document_start(document, false);
+    AWAIT(document->run && document->run->is_finished);
+    for (int presses = 0; presses < 2 * row; presses++)
+        weft_document_command(document, WEFT_COMMAND_STOP);
+    weft_document_close(document);
+    succeeds("while ! test -s out.onnx.checkpoint; do sleep 0.02; done");
+}
+
 TEST(training_brings_a_backward_pass_and_a_falling_loss) {
     g_autoptr(WeftDocument) document = open_chain(1);
     write_samples();

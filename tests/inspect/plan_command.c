@@ -37,7 +37,7 @@ TEST_EACH(the_total_is_what_the_job_is_said_to_need, spills) {
 
 TEST(the_order_tells_a_nodes_tasks_apart) {
     write_layers();
-    const char *order = succeeds("weft plan m.onnx --loss l --optimizer sgd --order");
+    const char *order = succeeds("weft plan m.onnx --loss l --optimizer sgd --list");
     ASSERT_CONTAINS(order, "soft (Softmax)");
     ASSERT_CONTAINS(order, ", backward)");
     ASSERT_CONTAINS(order, ", optimizer)");

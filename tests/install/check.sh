@@ -23,7 +23,7 @@ strip -o stripped.so "$library"
 (($(stat -c %s stripped.so) <= 3000000)) || fail "libweft is larger than 3 MB"
 needed=$(objdump -p "$library" | awk '$1 == "NEEDED" && $2 !~ /^(lib(c|m|protobuf-c)\.|ld-linux)/ { print $2 }')
 [[ -z $needed ]] || fail "libweft also needs $needed"
-leaked=$({ nm -D --defined-only "$library" && nm -g --defined-only "$libdir/libweft.a"; } | awk 'NF == 3 && $3 !~ /^weft_/ { print $3 }')
+leaked=$({ nm -D --defined-only "$library" && nm -g --defined-only "$libdir/libweft.a" && nm -D --defined-only "$libdir/libweft-job.so.0"; } | awk 'NF == 3 && $3 !~ /^weft_/ { print $3 }')
 [[ -z $leaked ]] || fail "libweft exports $leaked"
 
 # shellcheck disable=SC2046 # the flags are words
@@ -35,7 +35,7 @@ done
 
 # shellcheck disable=SC2046
 for example in *.c; do
-    [[ $example == header.c ]] || gcc "$example" -o "${example%.c}" $(flags --cflags --libs)
+    [[ $example == header.c ]] || gcc "$example" -o "${example%.c}" $(flags --cflags --libs weft-job)
 done
 # shellcheck disable=SC2046
 gcc classify.c -o classify-static $(flags --cflags) "$libdir/libweft.a" $(flags --static --libs | sed 's/-lweft//')

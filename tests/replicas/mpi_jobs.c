@@ -48,21 +48,6 @@ TEST(two_ranks_share_out_the_held_out_set) {
     json_decref(alone);
 }
 
-#define CONVOLVE                                                                                             \
-    "weft train m.onnx --input x.npy --loss loss --batch 4 --momentum 0.9 --optimizer sgd --lr 1e-4 --threads 1 --holdout 0.3 --json "
-
-TEST(ranks_share_out_large_filters_unasked) {
-    write_model("m.onnx", "input x f32[n,256,3,3]; weight w f32[256,256,3,3]; y = Conv(x, w); s = Mul(y, y);"
-                          "loss = ReduceMean(s); output loss");
-    write_npy("x.npy", "f32[10,256,3,3]");
-    double wanted = loss_of(CONVOLVE "--steps 6");
-    succeeds(UNBOUND "-n 2 " CONVOLVE "--steps 3 --checkpoint ckpt --log halves");
-    succeeds(UNBOUND "-n 2 " CONVOLVE "--steps 1 --accumulate 2 --log whole");
-    ck_assert_str_eq(succeeds("grep -c '\"optimizer_state_bytes\": *1179648' halves"), "3\n");
-    ck_assert_str_eq(succeeds("grep -c '\"optimizer_state_bytes\": *2359296' whole"), "1\n");
-    ck_assert_double_eq_tol(loss_of(CONVOLVE "--steps 6 --checkpoint ckpt --resume"), wanted, 1e-4 * wanted);
-}
-
 TEST(ranks_with_other_options_are_refused) {
     write_job();
     exits_with(2, TWO_RANKS("--lr 0.1", "--lr 0.2"), "it has \"--lr 0.1\" where this one has \"--lr 0.2\"");
@@ -102,6 +87,13 @@ TEST_ROWS(a_killed_rank_ends_the_job_and_leaves_the_checkpoint_whole, 2) {
 TEST(a_rank_that_is_asked_to_stop_has_the_job_write_its_checkpoint) {
     ck_assert_str_eq(signal_rank(1, "TERM", "--log log", "log").out, "2\n");
     exits_with(0, RESUME, "resumed after step");
+}
+
+/* As under `srun --mpi=pmix`, which sets none of Open MPI's own variables. */
+TEST(ranks_of_another_pmix_launcher_join) {
+    write_job();
+    exits_with(0, UNBOUND "-n 2 env -u OMPI_COMM_WORLD_SIZE -u OMPI_COMM_WORLD_RANK " TRAIN "--steps 1",
+               "2 ranks");
 }
 
 TEST(check_finite_is_refused) {

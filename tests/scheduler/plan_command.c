@@ -17,17 +17,17 @@ static const struct {
     int exit_status;
     const char *words;
 } cases[] = {
-    {GOOD, "--order", 0, "5.0 KiB, and no order needs less"},
-    {GOOD, "--order", 0, "1  shrink\n"},
-    {GOOD, "--schedule quick", 0, "2.0 on 2, 4.0 on 4, 4.0 on 8"},
+    {GOOD, "--list", 0, "5.0 KiB, and no order needs less"},
+    {GOOD, "--list", 0, "1  shrink\n"},
+    {GOOD, "--order quick", 0, "2.0 on 2, 4.0 on 4, 4.0 on 8"},
     {GOOD, "--json --time-limit 1", 0, "[\"shrink\", \"log\"]"},
     {"\xef\xbb\xbf" GOOD "\r\n", "--json", 0, "\"peak_bytes\": 5120"},
     {GRAPH("", ""), "--json", 0, "\"arena_bytes\": 0"},
     {GOOD, "--json --memory-limit 5K", 0, "\"fits\": true"},
     {GOOD, "--memory-limit 5119", 1, "no order would fit"},
     {GOOD, "--dim batch=2", 2, "--dim applies to models"},
-    {GOOD, "--schedule best", 2, "quick or exact"},
-    {GOOD, "--schedule quick --time-limit 1", 2, "leaves out"},
+    {GOOD, "--order best", 2, "quick or exact"},
+    {GOOD, "--order quick --time-limit 1", 2, "leaves out"},
     {GOOD, "--time-limit 0", 2, "above 0"},
     {"{\"buffers\": [", "", 2, "not valid JSON: line 1"},
     {"[]", "", 2, "expected an object with \"buffers\" and \"tasks\""},

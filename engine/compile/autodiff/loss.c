@@ -173,20 +173,43 @@ static Value *built_in_loss(Builder *b, const WeftProgram *program) {
     return op_reduce_all(b, "ReduceMean", op_unary(b, train->loss_kind == LOSS_MSE ? "Square" : "Abs", miss));
 }
 
-/* The labels of the last cross-entropy, -1 where they are ignored, and the classes that it would choose. */
-static void add_scores(Builder *b) {
+static Value *as_rows(Builder *b, Value *x) {
+    if (build_failed(b))
+        return x;
+    int64_t width = x->shape.rank > 1 ? MAX(value_dim(x, -1), 1) : 1;
+    return op_reshape(b, op_cast(b, x, WEFT_FLOAT32), SHAPE(value_elements(x) / width, width));
+}
+
+/* The labels of the last cross-entropy, -1 where they are ignored, the classes that it would choose, and its
+ * logits. Or else the prediction and the target of a built-in loss. */
+static void add_scores(Builder *b, const TrainState *train) {
+    enum { MOST_LOGITS = 1 << 22 }; /* those of a language model would take more memory than its step */
+    Value *values = op_full(b, WEFT_FLOAT32, SHAPE(0, 0), 0),
+          *targets = op_full(b, WEFT_FLOAT32, SHAPE(0, 0), 0);
+    bool compares_values = train->target && train->loss_kind != LOSS_CROSS_ENTROPY;
+    if (compares_values) {
+        Value *prediction = graph_find(b->graph, train->prediction);
+        values = as_rows(b, prediction);
+        targets =
+            as_rows(b, fit_target(b, graph_find(b->graph, train->target), prediction->shape, prediction));
+    }
     Value *labels = op_full(b, WEFT_INT64, SHAPE(0), 0), *predictions = op_full(b, WEFT_INT64, SHAPE(0), 0);
     EACH_NODE_REVERSED (node, b->graph) {
-        if (!node_is(node, "CrossEntropy") && !node_is(node, "Nll"))
+        if (compares_values || (!node_is(node, "CrossEntropy") && !node_is(node, "Nll")))
             continue;
         labels = op_cast(b, node->in[1], WEFT_INT64);
         Value *ignored = scalar_int(b, attr_int(node, "ignoreIndex", -1));
         labels = op_where(b, op_binary(b, "Equal", labels, ignored), scalar_int(b, -1), labels);
         predictions = build(b, "ArgMax", INPUTS(node->in[0]), ATTRS(int_attr("axis", -1)));
+        values = node->in[0]->shape.rank > 1 && value_elements(node->in[0]) <= MOST_LOGITS
+                     ? as_rows(b, node->in[0])
+                     : op_full(b, WEFT_FLOAT32, SHAPE(0, value_dim(node->in[0], -1)), 0);
         break;
     }
     name_value(b, labels, SCORED_LABELS);
     name_value(b, predictions, SCORED_PREDICTIONS);
+    name_value(b, values, SCORED_VALUES);
+    name_value(b, targets, SCORED_TARGETS);
 }
 
 void attach_loss(Compilation *c) {
@@ -205,5 +228,5 @@ void attach_loss(Compilation *c) {
         return;
     name_value(b, loss, train->loss);
     if (c->options->train.is_scoring)
-        add_scores(b);
+        add_scores(b, train);
 }

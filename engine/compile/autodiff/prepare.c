@@ -89,6 +89,8 @@ static WeftStatus choose_results(WeftProgram *program, WeftError *error) {
         TRY(program_add_result(program, QUOTIENT_TERMS, error));
     TRY(program_add_result(program, program->train->loss, error));
     if (options->is_scoring) {
+        TRY(program_add_result(program, SCORED_VALUES, error));
+        TRY(program_add_result(program, SCORED_TARGETS, error));
         TRY(program_add_result(program, SCORED_LABELS, error));
         return program_add_result(program, SCORED_PREDICTIONS, error);
     }

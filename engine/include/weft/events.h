@@ -27,6 +27,14 @@ WEFT_API void weft_options_set_recorder(WeftOptions *options, WeftRecorder *reco
 /* Adds to the loss curve. Training calls it after each update. `recorder` may be NULL. */
 WEFT_API void weft_recorder_add_loss(WeftRecorder *recorder, uint64_t step, double loss, bool is_held_out);
 
+/* A step that is cancelled leaves half an update. From this call on, a stop therefore cancels nothing: it
+ * ends all pausing, and the caller asks for it between runs. */
+WEFT_API void weft_recorder_defer_stops(WeftRecorder *recorder);
+
+/* Makes such a stop, which is safe in a signal handler, and asks for one. `recorder` may be NULL. */
+WEFT_API void weft_recorder_stop(WeftRecorder *recorder);
+WEFT_API bool weft_recorder_is_stopping(const WeftRecorder *recorder);
+
 /* Sends a summary of the tensor with each recorded run, and keeps it readable after its bytes are reused. */
 WEFT_API WEFT_NODISCARD WeftStatus weft_recorder_watch(WeftRecorder *recorder, const char *tensor,
                                                        WeftError *error);
@@ -152,7 +160,7 @@ typedef enum {
     WEFT_COMMAND_CLEAR_NAN,
     WEFT_COMMAND_READ_TENSOR, /* answered by WEFT_EVENT_TENSOR; the job must be paused */
     WEFT_COMMAND_WATCH,       /* as weft_recorder_watch() */
-    WEFT_COMMAND_STOP,        /* the run returns WEFT_CANCELLED */
+    WEFT_COMMAND_STOP,        /* the run returns WEFT_CANCELLED; a training job first finishes its step */
 } WeftCommandKind;
 
 typedef struct {

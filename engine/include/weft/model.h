@@ -25,6 +25,9 @@ WEFT_API WEFT_NODISCARD WeftStatus weft_model_load(const char *path, WeftModel *
 WEFT_API WEFT_NODISCARD WeftStatus weft_model_load_memory(const void *bytes, size_t size, WeftModel **out,
                                                           WeftError *error);
 
+/* Another reference to the same model, which needs a weft_model_free() of its own. */
+WEFT_API WeftModel *weft_model_retain(const WeftModel *model);
+
 /* Programs keep their model alive, so it may be freed as soon as they are compiled. */
 WEFT_API void weft_model_free(WeftModel *model);
 

@@ -262,6 +262,10 @@ WEFT_API unsigned weft_trainer_micro_batches(const WeftTrainer *trainer);
 WEFT_API WEFT_NODISCARD WeftStatus weft_trainer_step(WeftTrainer *trainer, const WeftBatch *batch,
                                                      double *loss, WeftError *error);
 
+/* False once a step has failed in the middle of its update, until a checkpoint is loaded. After a failure
+ * that came earlier, only running statistics may have seen the batch. */
+WEFT_API bool weft_trainer_is_between_steps(const WeftTrainer *trainer);
+
 /* Sums over batches. Start from zeros; the loss of all their samples together is loss / weight. */
 typedef struct {
     double loss, weight;
@@ -278,6 +282,30 @@ typedef struct {
  * mode, and nothing changes. */
 WEFT_API WEFT_NODISCARD WeftStatus weft_trainer_evaluate(WeftTrainer *trainer, const WeftBatch *batch,
                                                          WeftScore *score, WeftError *error);
+
+/* Takes a share of `part` out of the loss of `score`, for samples that only fill a batch up. It shows once
+ * the next batch is added. */
+WEFT_API void weft_score_discount(WeftScore *score, const WeftScore *part, double share);
+
+typedef enum {
+    WEFT_PREDICTS_CLASS,   /* a logit for each class; `labels` and `chosen` have a class for each row */
+    WEFT_PREDICTS_FLAGS,   /* logits of independent labels, with `targets` from 0 to 1 */
+    WEFT_PREDICTS_NUMBERS, /* estimates of `targets` */
+} WeftPredictionKind;
+
+/* What a loss has compared, for some samples of this process. It lasts for one call. */
+typedef struct {
+    WeftPredictionKind kind;
+    size_t rows, width;
+    const float *values, *targets;  /* [rows, width]. Millions of class logits are left out, as NULL */
+    const int64_t *labels, *chosen; /* a label of -1 is ignored */
+} WeftPredictions;
+
+typedef void WeftPredictionObserver(void *context, const WeftPredictions *predictions);
+
+/* From now on, evaluating shows its predictions to `observer` (NULL: to none), if the loss is built in or a
+ * cross-entropy. */
+WEFT_API void weft_trainer_observe(WeftTrainer *trainer, WeftPredictionObserver *observer, void *context);
 
 /* ---- Data flow: many micro batches in one call, with B batches, A micro batches and R replicas ---- */
 
@@ -337,5 +365,14 @@ WEFT_API WEFT_NODISCARD WeftStatus weft_trainer_save_checkpoint(WeftTrainer *tra
 /* Refuses, and changes nothing, if the file is damaged or of another model, optimizer or `job`. */
 WEFT_API WEFT_NODISCARD WeftStatus weft_trainer_load_checkpoint(WeftTrainer *trainer, const char *path,
                                                                 const char *job, WeftError *error);
+
+typedef struct {
+    uint64_t version, steps;
+    char text[4096]; /* the start of its manifest, which has the lines of `job` */
+} WeftCheckpointSummary;
+
+/* Reads only the start of the file, so it does not notice damage. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_checkpoint_summarize(const char *path, WeftCheckpointSummary *out,
+                                                             WeftError *error);
 
 #endif

@@ -1,0 +1,160 @@
+/* Judging a training job on its held-out set, and knowing the best weights so far. */
+#include "job/data/bytes.h"
+#include "job/scoring.h"
+#include "job/training.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <zlib.h>
+
+static WeftStatus between_batches(void *job, WeftStatus status, WeftError *error) {
+    return go_on_together(job, status, NULL, error);
+}
+
+/* AUC holds every score, so unless it is watched it is only for sets that a memory limit will not notice. */
+static WeftStatus score(WeftTraining *job, const Samples *samples, Tally *tally, WeftError *error) {
+    *tally = (Tally){.most_scores = job->spec.watched == WEFT_FIGURE_AUC ? 1 << 24 : 1 << 18};
+    Scoring scoring = {
+        .trainer = job->subject.trainer,
+        .samples = samples,
+        .batch = job->batch,
+        .transport = job->spec.transport,
+        .after_reading = between_batches,
+        .context = job,
+    };
+    WeftStatus status = score_samples(&scoring, tally, error);
+    if (status != WEFT_OK)
+        arena_free(&tally->arena);
+    return status == WEFT_CANCELLED ? status : error_context(error, status, "the held-out set");
+}
+
+WeftStatus held_out_try(WeftTraining *job, WeftError *error) {
+    Samples few = job->held_out;
+    Tally tally;
+    if (!(few.count = MIN(few.count, job->batch)))
+        return WEFT_OK;
+    TRY(score(job, &few, &tally, error));
+    arena_free(&tally.arena);
+    WeftFigure figure = job->spec.watched;
+    bool needs_numbers = figure == WEFT_FIGURE_MAE || figure == WEFT_FIGURE_R2;
+    if (watches_figure(job) && figure != WEFT_FIGURE_LOSS &&
+        (!tally.width || needs_numbers != (tally.kind == WEFT_PREDICTS_NUMBERS)))
+        return error_set(error, WEFT_INVALID, "%s is a figure of %s, which the loss '%s' does not judge",
+                         weft_figure_name(figure), needs_numbers ? "a regression" : "classes",
+                         job->subject.spec.loss);
+    return WEFT_OK;
+}
+
+bool held_out_is_due(const WeftTraining *job) {
+    const WeftProgress *progress = &job->progress;
+    uint64_t every = job->spec.evaluate_every ? job->spec.evaluate_every : progress->steps_per_epoch;
+    return job->held_out.count && progress->step &&
+           (progress->step % every == 0 || progress->step == progress->total_steps);
+}
+
+/* ---- The best so far ---- */
+
+/* -1 if the file cannot be read. */
+static double checksum_of(const char *path) {
+    Bytes *bytes;
+    if (!has_room_beside(path) || bytes_open(path, &bytes, NULL) != WEFT_OK)
+        return -1;
+    Bytef chunk[1 << 15];
+    uLong crc = 0;
+    bool is_read = true;
+    for (uint64_t at = 0; is_read && at < bytes_size(bytes); at += sizeof chunk) {
+        size_t count = MIN(sizeof chunk, bytes_size(bytes) - at);
+        is_read = bytes_read(bytes, at, count, chunk, NULL) == WEFT_OK;
+        crc = crc32_z(crc, chunk, count);
+    }
+    bytes_free(bytes);
+    return is_read ? (double)crc : -1;
+}
+
+static void publish_best(WeftTraining *job) {
+    job->progress.best_step = (uint64_t)job->best.step;
+    job->progress.best_value = job->best.step > 0 ? job->best.value : NAN;
+    job->progress.is_saved = job->spec.keeps_best && job->best.step > 0;
+}
+
+static WeftStatus weigh_against_best(WeftTraining *job, double value, WeftError *error) {
+    Best *best = &job->best;
+    double step = (double)job->progress.step;
+    if (step == 0 || step == best->judged_step)
+        return WEFT_OK;
+    bool is_better = isfinite(value) &&
+                     (best->step == 0 ||
+                      (weft_figure_is_error(job->spec.watched) ? value < best->value : value > best->value));
+    if (is_better && job->spec.keeps_best)
+        TRY(save_model(job, job->spec.save, error));
+    if (is_better)
+        *best =
+            (Best){.step = step,
+                   .value = value,
+                   .checksum = job->spec.keeps_best && is_first_rank(job) ? checksum_of(job->spec.save) : -1};
+    else
+        best->waited++;
+    best->judged_step = step;
+    job->checkpoints.is_stale = true;
+    publish_best(job);
+    return WEFT_OK;
+}
+
+WeftStatus held_out_judge(WeftTraining *job, WeftError *error) {
+    Tally tally;
+    TRY(score(job, &job->held_out, &tally, error));
+    arena_free(&job->tally.arena);
+    job->tally = tally;
+    const WeftFigures *figures = job->progress.held_out = &job->tally.figures;
+    job->progress.held_out_step = job->progress.step;
+    weft_recorder_add_loss(job->spec.recorder, job->progress.step, figures->values[WEFT_FIGURE_LOSS], true);
+    return watches_figure(job) ? weigh_against_best(job, figures->values[job->spec.watched], error) : WEFT_OK;
+}
+
+/* ---- Across a resume ---- */
+
+static Label best_line_start(const WeftTraining *job) {
+    Label start;
+    snprintf(start.text, sizeof start.text, BEST_LINE "%s of %zu:", weft_figure_name(job->spec.watched),
+             job->held_out.count);
+    return start;
+}
+
+/* The numbers are written as their bits, which no locale changes. */
+Label best_line(const WeftTraining *job) {
+    Label line = watches_figure(job) ? best_line_start(job) : (Label){""};
+    uint64_t words[sizeof(Best) / sizeof(double)];
+    memcpy(words, &job->best, sizeof words);
+    for (size_t i = 0; i < COUNT(words) && watches_figure(job); i++)
+        sprintf(line.text + strlen(line.text), " %016" PRIx64, words[i]);
+    return line;
+}
+
+static Best read_best(const WeftTraining *job, const char *line) {
+    Best best = {0};
+    Label start = best_line_start(job);
+    if (!line || !starts_with(line, start.text))
+        return best;
+    uint64_t words[sizeof(Best) / sizeof(double)];
+    char *next = (char *)line + strlen(start.text);
+    for (size_t i = 0; i < COUNT(words); i++)
+        words[i] = strtoull(next, &next, 16);
+    memcpy(&best, words, sizeof best);
+    if (best.step == 0 || !job->spec.keeps_best ||
+        (best.checksum >= 0 && best.checksum == checksum_of(job->spec.save)))
+        return best;
+    notes_say(job->spec.job.notes, "%s is not the best model of step %.0f, so the search for one starts anew",
+              job->spec.save, best.step);
+    return (Best){0};
+}
+
+WeftStatus best_resume(WeftTraining *job, const char *line, WeftError *error) {
+    if (!watches_figure(job))
+        return WEFT_OK;
+    job->best = read_best(job, line);
+    TRY(weft_transport_sum(job->spec.transport, (double *)&job->best, sizeof(Best) / sizeof(double), error));
+    publish_best(job);
+    return WEFT_OK;
+}

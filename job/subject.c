@@ -1,0 +1,53 @@
+#include "job/subject.h"
+
+static WeftData for_loss(const Subject *subject, WeftData data) {
+    data.loss = subject->spec.loss;
+    data.prediction = subject->spec.prediction;
+    return data;
+}
+
+WeftStatus subject_prepare(Subject *subject, const WeftJobSpec *spec, WeftPurpose purpose, WeftError *error) {
+    *subject = (Subject){.spec = *spec};
+    if (!spec->model)
+        return error_set(error, WEFT_INVALID, "the job has no model");
+    if (!spec->options) {
+        TRY(weft_options_new(&subject->own_options, error));
+        subject->spec.options = subject->own_options;
+    }
+    subject->spec.loss = spec->loss ? spec->loss : "cross-entropy";
+    weft_options_set_loss(subject->spec.options, subject->spec.loss, spec->prediction);
+    subject->model = weft_model_retain(spec->model);
+    WeftData data = for_loss(subject, spec->data);
+    return spec->dataset ? WEFT_OK : weft_data_prepare(&data, purpose, &subject->model, spec->notes, error);
+}
+
+void subject_close(Subject *subject) {
+    for (size_t i = 0; i < COUNT(subject->opened); i++)
+        weft_dataset_free(subject->opened[i]);
+    weft_trainer_free(subject->trainer);
+    weft_options_free(subject->own_options);
+    weft_model_free(subject->model);
+}
+
+WeftStatus subject_compile(Subject *subject, WeftError *error) {
+    weft_trainer_free(subject->trainer);
+    return weft_trainer_new(subject->model, subject->spec.options, &subject->trainer, error);
+}
+
+WeftStatus subject_samples(Subject *subject, const WeftData *data, WeftDataset *own, Samples *out,
+                           WeftError *error) {
+    WeftDataset **slot = &subject->opened[subject->opened[0] != NULL];
+    WeftData whole = for_loss(subject, *data);
+    if (!own)
+        TRY(weft_dataset_open(&whole, subject->model, weft_trainer_program(subject->trainer),
+                              subject->spec.notes, slot, error));
+    *out = all_samples(own ? own : *slot);
+    return out->count ? WEFT_OK : error_set(error, WEFT_INVALID, "the data has no samples");
+}
+
+void note_logits(const WeftProgram *program, WeftNotes notes) {
+    const char *logits = weft_program_hidden_logits(program);
+    if (logits)
+        notes_say(notes, "cross-entropy takes the logits '%s', from before the model's final softmax",
+                  name_label(logits).text);
+}
