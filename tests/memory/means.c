@@ -1,5 +1,6 @@
 /* Recomputation, spilling and phases, each asked for by hand. */
 #include "memory/training.h"
+#include "base/arena.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -43,6 +44,25 @@ TEST_EACH(no_value_changes, means) {
                      (means[row].spilled & WEFT_ACTIVATIONS) != 0);
     if (means[row].shrinks_arena)
         ck_assert_uint_lt(saving.arena_bytes, plain.arena_bytes * 3 / 4);
+}
+
+/* Each block doubles the paths from the input to the loss. */
+TEST_ROWS(residual_blocks_are_recomputed_once, 2) {
+    enum { BLOCKS = 60 };
+    SCOPED_ARENA(arena);
+    const char *model = "input x f32[4,8]; h0 = Neg(x);";
+    for (int i = 0; i < BLOCKS; i++)
+        model = arena_printf(&arena, "%s weight w%d f32[8,8]; m%d = MatMul(h%d, w%d); t%d = Softmax(m%d); h%d = Add(t%d, h%d);",
+                             model, i, i, i, i, i, i, i + 1, i, i);
+    model = arena_printf(&arena, "%s loss = ReduceMean(h%d) keepdims=0; output loss", model, BLOCKS);
+    Outcome plain, saving;
+    MUST(train_briefly(model, training_options(), &plain));
+    WeftOptions *options = training_options();
+    weft_options_set_recomputation(options, row ? WEFT_RECOMPUTE_ALL : WEFT_RECOMPUTE_STANDARD);
+    MUST(train_briefly(model, options, &saving));
+    assert_same_training(&saving, &plain);
+    ck_assert_uint_ge(saving.report.recomputed_nodes, BLOCKS);
+    ck_assert_uint_le(saving.report.recomputed_nodes, 3 * BLOCKS + 1);
 }
 
 #define MARKED(annotation)                                                                                       \

@@ -17,10 +17,20 @@ bool can_recompute(const Node *node) {
     return !node_is_constant(node);
 }
 
-static void clone_node(Builder *b, const Node *node, Node *reader, int position) {
+static Node *first_reader_of_outputs(const Node *node, int position) {
+    Node *first = NULL;
+    for (int i = 0; i < node->n_out; i++) {
+        Node *reader = is_pinned(node->out[i]) ? NULL : next_reader(node->out[i], position);
+        first = reader && (!first || reader->position < first->position) ? reader : first;
+    }
+    return first;
+}
+
+/* The clone goes before `reader`, and serves the readers after `position`. */
+static Node *clone_node(Builder *b, const Node *node, Node *reader, int position) {
     Value **out = BUILD_NEW(b, Value *, (size_t)node->n_out);
     if (!out)
-        return;
+        return NULL;
     int first_id = b->graph->n_nodes;
     build_for(b, reader);
     b->origins = node->origins;
@@ -37,6 +47,7 @@ static void clone_node(Builder *b, const Node *node, Node *reader, int position)
     for (int i = 0; i < node->n_out && !build_failed(b); i++)
         if (!is_pinned(node->out[i]))
             redirect_later_readers(b, node->out[i], out[i], position);
+    return out[0]->producer;
 }
 
 /* A clone is itself a late reader of its inputs, so each of those that is recomputed goes in front of it in
@@ -127,8 +138,7 @@ static void mark_by_mode(Compilation *c, int end) {
             node->placement.recompute = RECOMPUTE_YES;
 }
 
-static bool is_marked(const Value *value, int position) {
-    const Node *node = value->producer;
+static bool is_marked(const Node *node) {
     return is_forward_work(node) && node->placement.recompute == RECOMPUTE_YES && can_recompute(node);
 }
 
@@ -143,8 +153,15 @@ void recompute_marked(Compilation *c) {
     int end = put_forward_first(c->graph);
     if (c->options->memory_use.recomputation != WEFT_RECOMPUTE_MARKED)
         mark_by_mode(c, end);
-    EACH_NODE_REVERSED (node, c->graph)
-        for (int i = 0; node->position < end && i < node->n_out; i++)
-            if (is_marked(node->out[i], end))
-                recompute_after(&c->builder, node->out[i], end - 1, is_marked);
+    /* From the last node back, so that the clones that read a node are there before its own: it is cloned only once,
+     * however many paths lead to it. Clones that share a position keep their order by each going in front. */
+    Node **foremost = BUILD_NEW(&c->builder, Node *, (size_t)c->graph->n_nodes);
+    EACH_NODE_REVERSED (node, c->graph) {
+        bool is_wanted = !build_failed(&c->builder) && node->position < end && is_marked(node);
+        Node *reader = is_wanted ? first_reader_of_outputs(node, end - 1) : NULL;
+        if (!reader)
+            continue;
+        Node **front = &foremost[reader->position];
+        *front = clone_node(&c->builder, node, *front ? *front : reader, end - 1);
+    }
 }
