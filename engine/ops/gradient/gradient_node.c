@@ -10,16 +10,25 @@ const Node *gradient_forward(const Node *node) {
     return node && node->op == generic_gradient ? node->params : NULL;
 }
 
+/* Such as Concat. The gradient of each input reads no other input, and linking them all would take quadratic room. */
+static bool only_joins(const Node *forward) {
+    return forward->op->only_moves && forward->op->inputs.most == MANY;
+}
+
+static int linked_inputs(const Node *forward) {
+    return only_joins(forward) ? 1 : forward->n_in;
+}
+
 Node gradient_forward_now(const Node *node) {
     Node forward = *gradient_forward(node);
-    forward.in = node->in;
-    forward.out = node->in + forward.n_in + forward.n_out;
+    forward.in = only_joins(&forward) ? forward.in : node->in;
+    forward.out = node->in + linked_inputs(&forward) + forward.n_out;
     return forward;
 }
 
 static const char *gradient_type(Arena *arena, const Node *forward, int input) {
     int candidates = 0;
-    for (int i = 0; i < forward->n_in; i++)
+    for (int i = 0; i < forward->n_in && candidates < 2; i++)
         candidates += input_takes_gradient(forward, i) && type_in(forward->in[i]->type, TYPES_FLOAT);
     return candidates > 1 ? arena_printf(arena, "%sArg%dGrad", forward->type, input)
                           : arena_printf(arena, "%sGrad", forward->type);
@@ -27,7 +36,8 @@ static const char *gradient_type(Arena *arena, const Node *forward, int input) {
 
 Value *build_gradient_node(Builder *b, const Node *forward, Value *const dy[], int input) {
     Graph *graph = b->graph;
-    Node *node = graph_new_node(graph, forward->n_in + 2 * forward->n_out, 1), *copy = BUILD_NEW(b, Node, 1);
+    int linked = linked_inputs(forward);
+    Node *node = graph_new_node(graph, linked + 2 * forward->n_out, 1), *copy = BUILD_NEW(b, Node, 1);
     Value *dx = graph_new_value(graph, VALUE_TEMPORARY);
     const char *type = gradient_type(graph->arena, forward, input);
     if (!build_check_memory(b, node && dx && type &&
@@ -43,11 +53,11 @@ Value *build_gradient_node(Builder *b, const Node *forward, Value *const dy[], i
     node->origins = b->origins;
     node->placement = b->placement;
     node->made_by = b->made_by;
-    for (int i = 0; i < forward->n_in; i++)
-        node->in[i] = forward->in[i];
+    for (int i = 0; i < linked; i++)
+        node->in[i] = forward->in[only_joins(forward) ? input : i];
     for (int i = 0; i < forward->n_out; i++) {
-        node->in[forward->n_in + i] = dy[i];
-        node->in[forward->n_in + forward->n_out + i] = forward->out[i];
+        node->in[linked + i] = dy[i];
+        node->in[linked + forward->n_out + i] = forward->out[i];
     }
     dx->type = forward->in[input]->type;
     dx->shape = forward->in[input]->shape;
@@ -60,7 +70,7 @@ Value *expand_gradient(Builder *b, const Node *node) {
     if (!gradient_forward(node))
         return NULL;
     Node forward = gradient_forward_now(node);
-    Value **dy = node->in + forward.n_in, *wanted = node->out[0];
+    Value **dy = node->in + linked_inputs(&forward), *wanted = node->out[0];
     Value *dx = forward.op->grad(b, &forward, dy, (int)attr_int(node, "input", 0));
     if (!dx)
         return op_full(b, wanted->type, wanted->shape, 0);

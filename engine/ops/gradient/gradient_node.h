@@ -1,6 +1,6 @@
 /* The generic node that stands for the gradient of one input of a forward node. Its type is "<Op>Grad", or
  * "<Op>Arg<i>Grad" where several inputs could have one. It reads the forward node's inputs, then the
- * gradients of its outputs, then its outputs. */
+ * gradients of its outputs, then its outputs. Of a node that only joins its inputs, it reads just its own. */
 #pragma once
 
 #include "ir/builder.h"

@@ -36,17 +36,29 @@ static const Value *leading_part(const Node *node) {
     return node->in[0];
 }
 
+typedef struct {
+    int axis; /* first, for axis_of() */
+    int64_t *starts; /* of each input along it */
+} Joint;
+
 static void concat_infer(Builder *b, Node *node) {
     const Value *leader = leading_part(node);
     Shape shape = leader->shape;
     int axis = keep_axis(b, node, 1, shape.rank);
     if (!build_require(b, node->version < 4 || has_attr(node, "axis"), "no axis is given"))
         return;
+    Joint *joint = BUILD_NEW(b, Joint, 1);
+    int64_t *starts = BUILD_NEW(b, int64_t, node->n_in);
+    if (!joint || !starts)
+        return;
+    *joint = (Joint){axis, starts};
+    node->params = joint;
     shape.dims[axis] = 0;
     for (int i = 0; i < node->n_in; i++) {
         const Value *part = node->in[i];
         if (!build_require(b, part, "input %d is missing", i) || !require_same_type(b, leader, part))
             return;
+        starts[i] = shape.dims[axis];
         if (fits_beside(&part->shape, &shape, axis))
             shape.dims[axis] = size_sum(shape.dims[axis], part->shape.dims[axis]);
         else if (value_elements(part) || !value_elements(leader))
@@ -73,9 +85,7 @@ static Value *concat_grad(Builder *b, const Node *node, Value *const dy[], int i
     if (!value_elements(node->in[input]))
         return NULL;
     int axis = axis_of(node);
-    int64_t start = 0;
-    for (int i = 0; i < input; i++)
-        start += value_elements(node->in[i]) ? value_dim(node->in[i], axis) : 0;
+    int64_t start = ((const Joint *)node->params)->starts[input];
     return op_slice(b, dy[0], axis, start, start + value_dim(node->in[input], axis));
 }
 
