@@ -1,6 +1,7 @@
 #include "job/data/outputs.h"
 
 #include "job/data/formats.h"
+#include "base/map.h"
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -79,11 +80,19 @@ static WeftStatus add_value(zip_t *archive, const char *key, const WeftTensor *v
     return value->type < WEFT_SEQUENCE ? add_array(archive, key, value, error) : WEFT_OK;
 }
 
-static bool is_repeat(const WeftProgram *program, size_t index) {
-    for (size_t i = 0; i < index; i++)
-        if (same_text(weft_program_output_name(program, i), weft_program_output_name(program, index)))
-            return true;
-    return false;
+/* A model may list one output twice. */
+static WeftStatus add_outputs(zip_t *archive, const Results *results, WeftError *error) {
+    SCOPED_ARENA(scratch);
+    Map added = {0};
+    const char *name;
+    for (size_t i = 0; (name = weft_program_output_name(results->program, i)); i++) {
+        if (map_get(&added, name))
+            continue;
+        if (!map_put(&scratch, &added, name, name))
+            return arena_error(&scratch, error);
+        TRY(add_value(archive, name, weft_request_output(results->request, name), error));
+    }
+    return WEFT_OK;
 }
 
 static WeftStatus fill_archive(const Results *results, zip_source_t *memory, WeftError *error) {
@@ -91,11 +100,7 @@ static WeftStatus fill_archive(const Results *results, zip_source_t *memory, Wef
     if (!archive)
         return error_set(error, WEFT_NO_MEMORY, "out of memory");
     zip_source_keep(memory);
-    WeftStatus status = WEFT_OK;
-    const char *name;
-    for (size_t i = 0; status == WEFT_OK && (name = weft_program_output_name(results->program, i)); i++)
-        if (!is_repeat(results->program, i))
-            status = add_value(archive, name, weft_request_output(results->request, name), error);
+    WeftStatus status = add_outputs(archive, results, error);
     if (status == WEFT_OK && zip_get_num_entries(archive, 0) == 0)
         status = error_set(error, WEFT_INVALID, "the results hold no array");
     if (status == WEFT_OK && zip_close(archive) != 0)
