@@ -73,14 +73,35 @@ static void observe_span(void *context, const WeftSpan *span) {
     run->watcher->span(run->watcher, &run->execution, span);
 }
 
+static const Cell *cell_of_input(const Frame *frame, const Plan *plan, const Value *input) {
+    const Slot *slot = tasks_slot(&plan->tasks, input, 0);
+    return &frame->cells[plan->segment.input_cells.items[slot_region(slot)->port]];
+}
+
+/* A body lends a sequence that one of its host nodes has made, so that a loop can append to it in place. */
+static WeftStatus pass_sequence(const Frame *frame, const Cell *from, Cell *to, int replicas,
+                                WeftError *error) {
+    if (frame->is_body && from->outlasts_a_run) {
+        to->tensor = from->tensor;
+        return WEFT_OK;
+    }
+    TRY(cell_prepare(to, WEFT_SEQUENCE, &from->tensor.shape, replicas, error));
+    copy_bytes(to->tensor.data, from->tensor.data, weft_tensor_bytes(&to->tensor) * (size_t)replicas);
+    return WEFT_OK;
+}
+
 static WeftStatus prepare_results(Frame *frame, const Plan *plan, WeftError *error) {
+    int replicas = plan->tasks.n_replicas;
     EACH (result, plan->graph->results) {
+        if (!result->cell)
+            continue;
         const Value *value = result->value;
-        if (result->cell)
-            TRY(error_context(error,
-                              cell_prepare(&frame->cells[result->cell - 1], value->type, &value->shape,
-                                           plan->tasks.n_replicas, error),
-                              "output '%.200s'", result->name));
+        Cell *cell = &frame->cells[result->cell - 1];
+        WeftStatus status =
+            is_passed_sequence(value)
+                ? pass_sequence(frame, cell_of_input(frame, plan, value), cell, replicas, error)
+                : cell_prepare(cell, value->type, &value->shape, replicas, error);
+        TRY(error_context(error, status, "output '%.200s'", result->name));
     }
     return WEFT_OK;
 }

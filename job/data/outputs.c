@@ -1,7 +1,7 @@
 #include "job/data/outputs.h"
 
-#include "job/data/formats.h"
 #include "base/map.h"
+#include "job/data/formats.h"
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>

@@ -89,11 +89,26 @@ static bool has_parts(const WeftTaskGraph *graph) {
     return false;
 }
 
+/* Numbers anew the steps at which these lives start or end, and returns how many there are. Packing a part
+ * then takes time for its own buffers only. `ends` has room for four for each life. */
+static uint32_t skip_idle_steps(Life *lives, uint32_t count, Keyed *ends) {
+    for (uint32_t i = 0; i < 2 * count; i++)
+        ends[i] = (Keyed){i % 2 ? lives[i / 2].last : lives[i / 2].first, i};
+    keyed_sort(ends, ends + (size_t)2 * count, 2 * count);
+    uint32_t step = 0;
+    for (uint32_t i = 0; i < 2 * count; i++) {
+        step += i > 0 && ends[i].key != ends[i - 1].key;
+        Life *life = &lives[ends[i].id / 2];
+        *(ends[i].id % 2 ? &life->last : &life->first) = step;
+    }
+    return step + 1;
+}
+
 /* Packs each part by itself, above the one before. */
 static bool pack_parts(const Ordered *ordered, size_t *profile, Placement *out) {
     SCOPED_ARENA(scratch);
     uint32_t n = (uint32_t)ordered->graph->buffers.count;
-    Keyed *by_part = ARENA_NEW(&scratch, Keyed, 2 * n);
+    Keyed *by_part = ARENA_NEW(&scratch, Keyed, 2 * n), *ends = ARENA_NEW(&scratch, Keyed, (size_t)4 * n);
     Life *lives = ARENA_NEW(&scratch, Life, n);
     Placement part = {ARENA_NEW(&scratch, size_t, n)};
     if (scratch.refused)
@@ -104,7 +119,7 @@ static bool pack_parts(const Ordered *ordered, size_t *profile, Placement *out) 
     for (uint32_t first = 0, count; first < n; first += count) {
         for (count = 0; first + count < n && by_part[first + count].key == by_part[first].key; count++)
             lives[count] = ordered->lives[by_part[first + count].id];
-        PackProblem packing = {lives, count, MAX(ordered->problem->n_tasks, 1)};
+        PackProblem packing = {lives, count, skip_idle_steps(lives, count, ends)};
         packing.peak = lives_profile(lives, count, packing.n_steps, profile);
         if (!pack_quickly(&packing, &part))
             return false;

@@ -1,6 +1,6 @@
 /* Recomputation, spilling and phases, each asked for by hand. */
-#include "memory/training.h"
 #include "base/arena.h"
+#include "memory/training.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -52,8 +52,10 @@ TEST_ROWS(residual_blocks_are_recomputed_once, 2) {
     SCOPED_ARENA(arena);
     const char *model = "input x f32[4,8]; h0 = Neg(x);";
     for (int i = 0; i < BLOCKS; i++)
-        model = arena_printf(&arena, "%s weight w%d f32[8,8]; m%d = MatMul(h%d, w%d); t%d = Softmax(m%d); h%d = Add(t%d, h%d);",
-                             model, i, i, i, i, i, i, i + 1, i, i);
+        model = arena_printf(
+            &arena,
+            "%s weight w%d f32[8,8]; m%d = MatMul(h%d, w%d); t%d = Softmax(m%d); h%d = Add(t%d, h%d);", model,
+            i, i, i, i, i, i, i + 1, i, i);
     model = arena_printf(&arena, "%s loss = ReduceMean(h%d) keepdims=0; output loss", model, BLOCKS);
     Outcome plain, saving;
     MUST(train_briefly(model, training_options(), &plain));

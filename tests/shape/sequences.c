@@ -33,3 +33,19 @@ static const ModelCase cases[] = {
 TEST_EACH(sequences_and_optionals, cases) {
     check_model_case(&cases[row]);
 }
+
+/* Appending happens in place, which no other holder of the shorter sequence may notice. */
+TEST(a_loop_appends_to_sequences_that_others_still_hold) {
+    check_model_case(&(ModelCase){
+        "grown, lagging and branching",
+        "input n i64[]; weight yes bool[] = 1; weight front i64[] = 0; e = SequenceEmpty() dtype=7;"
+        "a, b, c, d = Loop(n, yes, e, e, e, e) body={ input i i64[]; input on bool[]; input grown i64[]; input lagging i64[];"
+        "  input branch i64[]; input reversed i64[]; longer = SequenceInsert(grown, i); minus = Neg(i);"
+        "  other = SequenceInsert(grown, minus); before = SequenceInsert(reversed, i, front);"
+        "  output on longer grown other before };"
+        "p = ConcatFromSequence(a) axis=0 new_axis=1; q = ConcatFromSequence(b) axis=0 new_axis=1;"
+        "r = ConcatFromSequence(c) axis=0 new_axis=1; s = ConcatFromSequence(d) axis=0 new_axis=1; output p q r s",
+        {"i64[] = 12"},
+        {"i64[12] = 0 1 2 3 4 5 6 7 8 9 10 11", "i64[11] = 0 1 2 3 4 5 6 7 8 9 10",
+         "i64[12] = 0 1 2 3 4 5 6 7 8 9 10 -11", "i64[12] = 11 10 9 8 7 6 5 4 3 2 1 0"}});
+}

@@ -131,21 +131,23 @@ static WeftStatus list_task(Lowering *l, const Task *task) {
 
 static const LoweringTarget into_list = {list_task, find_slot, new_temporary, next_contents, assign_slot};
 
-static bool same_place(const Slot *a, const Slot *b) {
-    return a == b || (a && b && a->contents == b->contents && a->offset == b->offset);
-}
-
-/* An earlier replica whose inputs are the very same bytes, or -1. This is why the replicas that share a
- * variable and a reduced gradient update it once. */
-static int twin_replica(Lowering *l, const Node *node) {
-    for (int twin = 0; twin < l->replica && !node->op->varies; twin++) {
-        int i = 0;
-        while (i < node->n_in && same_place(slot_of(l, node->in[i]), slot_on_replica(l, node->in[i], twin)))
-            i++;
-        if (i == node->n_in)
-            return twin;
+/* The first replica whose inputs are the very same bytes as this one's. This is why the replicas that share a
+ * variable and a reduced gradient update it once. `seen` holds those of the replicas before. */
+static int twin_replica(Lowering *l, const Node *node, Arena *scratch, Map *seen) {
+    if (node->op->varies || l->n_replicas == 1)
+        return l->replica;
+    Hash places = {0};
+    for (int i = 0; i < node->n_in; i++) {
+        const Slot *slot = slot_of(l, node->in[i]);
+        places = hash_word(hash_word(places, slot ? (uintptr_t)slot->contents : 0), slot ? slot->offset : 0);
     }
-    return -1;
+    const int *twin = map_find(seen, places);
+    if (twin)
+        return *twin;
+    const int *own = arena_copy(scratch, &l->replica, sizeof l->replica);
+    if (!own || !map_store(scratch, seen, places, own))
+        lowering_out_of_memory(l, scratch->refused);
+    return l->replica;
 }
 
 static WeftStatus place_overwritten(Lowering *l, const Node *node) {
@@ -168,11 +170,13 @@ static WeftStatus lower_on_replicas(Lowering *l, const Node *node) {
     l->replica = 0;
     if (node->op->spans_replicas)
         return lower_node(l, node);
+    SCOPED_ARENA(scratch);
+    Map seen = {0};
     for (; l->replica < l->n_replicas; l->replica++) {
-        int twin = twin_replica(l, node);
-        for (int i = 0; twin >= 0 && i < node->n_out; i++)
+        int twin = twin_replica(l, node, &scratch, &seen);
+        for (int i = 0; twin != l->replica && i < node->n_out; i++)
             slot_assign(l, node->out[i], l->replica, slot_on_replica(l, node->out[i], twin));
-        if (twin >= 0)
+        if (twin != l->replica)
             continue;
         TRY(node_blame(node, place_overwritten(l, node), l->error));
         TRY(lower_node(l, node));
@@ -209,6 +213,10 @@ static WeftStatus deliver_result(Lowering *l, const Value *value, int port) {
     return WEFT_OK;
 }
 
+static bool needs_delivery(const Result *result) {
+    return result->cell && !is_passed_sequence(result->value);
+}
+
 WeftStatus lower_graph(const Lowering *settings, const Graph *graph, TaskList *list) {
     Lister lister = {*settings, list};
     Lowering *l = &lister.lowering;
@@ -223,7 +231,8 @@ WeftStatus lower_graph(const Lowering *settings, const Graph *graph, TaskList *l
             TRY(lower_on_replicas(l, node));
     l->node = NULL;
     for (size_t port = 0; port < graph->results.count; port++)
-        for (l->replica = 0; graph->results.items[port].cell && l->replica < l->n_replicas; l->replica++)
+        for (l->replica = 0; needs_delivery(&graph->results.items[port]) && l->replica < l->n_replicas;
+             l->replica++)
             TRY(deliver_result(l, graph->results.items[port].value, (int)port));
     if (l->refused)
         return error_no_memory(l->error, l->refused);

@@ -63,6 +63,11 @@ WeftStatus lower_graph(const Lowering *settings, const Graph *graph, TaskList *l
 void tasks_work_in_place(TaskList *list, bool sums_in_accumulators);
 WeftStatus tasks_connect(TaskList *list, const Graph *graph, Arena *arena, WeftError *error);
 
+/* A result that no task delivers: the run hands it on, where it can without a copy. */
+static inline bool is_passed_sequence(const Value *value) {
+    return value->type == WEFT_SEQUENCE && value->kind == VALUE_INPUT;
+}
+
 /* Where a slot's bytes really are. */
 static inline Region *slot_region(const Slot *slot) {
     Region *region = slot->contents->region;

@@ -153,8 +153,9 @@ void recompute_marked(Compilation *c) {
     int end = put_forward_first(c->graph);
     if (c->options->memory_use.recomputation != WEFT_RECOMPUTE_MARKED)
         mark_by_mode(c, end);
-    /* From the last node back, so that the clones that read a node are there before its own: it is cloned only once,
-     * however many paths lead to it. Clones that share a position keep their order by each going in front. */
+    /* From the last node back, so that the clones that read a node are there before its own: it is cloned
+     * only once, however many paths lead to it. Clones that share a position keep their order by each going
+     * in front. */
     Node **foremost = BUILD_NEW(&c->builder, Node *, (size_t)c->graph->n_nodes);
     EACH_NODE_REVERSED (node, c->graph) {
         bool is_wanted = !build_failed(&c->builder) && node->position < end && is_marked(node);

@@ -4,6 +4,7 @@
 
 WeftStatus cell_prepare(Cell *cell, WeftType type, const Shape *shape, int copies, WeftError *error) {
     cell->tensor = (Tensor){type, *shape, cell->external};
+    cell->outlasts_a_run = false;
     size_t bytes = weft_tensor_bytes(&cell->tensor) * (size_t)copies;
     if (cell->external && bytes > cell->external_bytes)
         return error_set(error, WEFT_INVALID, "%s%s needs %zu bytes, but its buffer has %zu",
@@ -37,8 +38,26 @@ WeftStatus host_output(HostCall *call, int index, WeftType type, Shape shape, vo
         return *data ? WEFT_OK : arena_error(call->scratch, call->error);
     }
     Cell *cell = &call->frame->cells[value->id];
+    if (type == WEFT_SEQUENCE)
+        SWAP(cell->own, cell->spare); /* the last one may have been lent to this run */
     TRY(cell_prepare(cell, type, &shape, 1, call->error));
+    cell->outlasts_a_run = type == WEFT_SEQUENCE;
     *data = cell->tensor.data;
+    return WEFT_OK;
+}
+
+WeftStatus host_output_appended(HostCall *call, const Tensor *sequence, Tensor **items) {
+    Tensor longer = {WEFT_SEQUENCE, SHAPE(sequence->shape.dims[0] + 1), sequence->data};
+    const Value *value = node_output(call->node, 0);
+    Cell *cell = value ? &call->frame->cells[value->id] : NULL;
+    if (cell && cell->outlasts_a_run && cell->own.data == sequence->data &&
+        weft_tensor_bytes(&longer) <= cell->own.capacity) {
+        cell->tensor = longer;
+    } else {
+        TRY(host_output(call, 0, WEFT_SEQUENCE, longer.shape, &longer.data));
+        copy_bytes(longer.data, sequence->data, weft_tensor_bytes(sequence));
+    }
+    *items = longer.data;
     return WEFT_OK;
 }
 

@@ -11,6 +11,8 @@ typedef struct {
     Block own, spare;     /* the two take turns when a result is fed back as an input */
     void *external;       /* the caller's buffer, in place of `own` */
     size_t external_bytes;
+    bool outlasts_a_run; /* it is a sequence whose elements stay as they are during the next run of the frame
+                          */
 } Cell;
 
 typedef struct Frame {

@@ -22,3 +22,7 @@ WeftStatus host_output(HostCall *call, int index, WeftType type, Shape shape, vo
 
 /* The same, filled with a copy of `tensor`. */
 WeftStatus host_output_copy(HostCall *call, int index, const Tensor *tensor);
+
+/* Makes the first output `sequence` and one undefined element more. If `sequence` is what the node gave in a
+ * loop's last trip, it mostly grows in place. */
+WeftStatus host_output_appended(HostCall *call, const Tensor *sequence, Tensor **items);

@@ -10,7 +10,8 @@ const Node *gradient_forward(const Node *node) {
     return node && node->op == generic_gradient ? node->params : NULL;
 }
 
-/* Such as Concat. The gradient of each input reads no other input, and linking them all would take quadratic room. */
+/* Such as Concat. The gradient of each input reads no other input, and linking them all would take quadratic
+ * room. */
 static bool only_joins(const Node *forward) {
     return forward->op->only_moves && forward->op->inputs.most == MANY;
 }

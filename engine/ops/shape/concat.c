@@ -37,7 +37,7 @@ static const Value *leading_part(const Node *node) {
 }
 
 typedef struct {
-    int axis; /* first, for axis_of() */
+    int axis;        /* first, for axis_of() */
     int64_t *starts; /* of each input along it */
 } Joint;
 

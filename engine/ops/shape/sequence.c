@@ -98,9 +98,13 @@ static WeftStatus insert_host(HostCall *call, const Node *node) {
     Sequence from = input_sequence(call), to;
     int64_t at;
     TRY(read_position(call, 2, from.count, &at));
-    TRY(output_sequence(call, from.count + 1, &to));
-    for (int64_t i = 0; i < from.count; i++)
-        to.items[i + (i >= at)] = from.items[i];
+    if (at == from.count) {
+        TRY(host_output_appended(call, call->in[0], &to.items));
+    } else {
+        TRY(output_sequence(call, from.count + 1, &to));
+        for (int64_t i = 0; i < from.count; i++)
+            to.items[i + (i >= at)] = from.items[i];
+    }
     return make_element(call, call->in[1], from.count ? from.items : NULL, &to.items[at]);
 }
 
