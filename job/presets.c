@@ -61,6 +61,7 @@ WeftStatus weft_options_set_preset(WeftOptions *options, const WeftPreset *prese
         .clips_gradients = true,
         .accumulation = MAX(preset->accumulation, 1),
         .state_type = WEFT_FLOAT32,
+        .as_pytorch = defaults->kind == WEFT_ADAMAX || defaults->kind == WEFT_LAMB,
     };
     weft_options_set_optimizer(options, &optimizer);
 

@@ -8,7 +8,7 @@
 #include <weft/file.h>
 
 enum {
-    FORMAT_VERSION = 2, /* 1 differs only in what its manifest says of the model and the loss */
+    FORMAT_VERSION = 2, /* 1 differs in what its manifest says of the model and the loss, and in type_in_file() */
     CHUNK = 1 << 16,    /* the checksum chains the hashes of pieces of this size */
 };
 
@@ -20,6 +20,7 @@ typedef struct {
 } Header;
 
 typedef struct {
+    uint64_t version;
     ARRAY(Variable *) tensors;
     ARRAY(char) text;
     char *chunk; /* room for CHUNK bytes */
@@ -34,11 +35,16 @@ static bool add_line(Arena *arena, Manifest *manifest, const char *line) {
     return line && ARRAY_PUSH(arena, &manifest->text, '\n');
 }
 
+/* Version 1 had no master copies. */
+static WeftType type_in_file(const Manifest *manifest, const Variable *variable) {
+    return manifest->version == 1 ? variable_model_type(variable) : variable->type;
+}
+
 static bool add_tensor(Arena *arena, Manifest *manifest, Variable *variable) {
     Shape shape = variable_whole_shape(variable);
     return ARRAY_PUSH(arena, &manifest->tensors, variable) &&
            add_line(arena, manifest,
-                    arena_printf(arena, "tensor %s%s %s", weft_type_name(variable->type),
+                    arena_printf(arena, "tensor %s%s %s", weft_type_name(type_in_file(manifest, variable)),
                                  shape_text(&shape).text, variable->name));
 }
 
@@ -76,6 +82,7 @@ static WeftStatus make_manifest(WeftTrainer *trainer, uint64_t version, const ch
         return error_set(error, WEFT_INVALID, "a checkpoint needs an optimizer");
     if (!(manifest->chunk = arena_alloc(arena, CHUNK, 1)))
         return arena_error(arena, error);
+    manifest->version = version;
     TRY(add_model(trainer, version, arena, manifest, error));
     bool is_made =
         add_line(arena, manifest,
@@ -221,7 +228,7 @@ static WeftStatus check_manifest(FILE *stream, const Header *header, uint64_t si
     TRY(take(stream, text, bytes, error));
     TRY(compare_manifests(text, bytes, manifest, "it is of another", error));
     EACH (tensor, manifest->tensors)
-        bytes += variable_whole_bytes(*tensor);
+        bytes += variable_whole_elements(*tensor) * weft_type_size(type_in_file(manifest, *tensor));
     return bytes == size ? WEFT_OK : error_set(error, WEFT_INVALID, "its size is not that of its tensors");
 }
 
@@ -233,6 +240,21 @@ static WeftStatus check_file(FILE *stream, const Manifest *manifest, const Heade
 }
 
 /* Rank 0 has the stream, and hands out what it reads. */
+static WeftStatus read_tensor(const Site *site, FILE *stream, const Manifest *manifest, Variable *tensor,
+                              WeftError *error) {
+    WeftType type = type_in_file(manifest, tensor);
+    size_t size = weft_type_size(type), total = variable_whole_elements(tensor) * size;
+    for (size_t first = 0; first < total; first += CHUNK) {
+        size_t bytes = MIN(total - first, CHUNK);
+        if (stream)
+            TRY(take(stream, manifest->chunk, bytes, error));
+        TRY(ranks_broadcast(site, 0, manifest->chunk, bytes, error));
+        TRY(type == tensor->type ? variable_write(tensor, first, bytes, manifest->chunk, error)
+                                 : variable_write_narrow(tensor, first / size, bytes / size, manifest->chunk, error));
+    }
+    return WEFT_OK;
+}
+
 WeftStatus checkpoint_read(WeftTrainer *trainer, FILE *stream, const char *job, WeftError *error) {
     SCOPED_ARENA(scratch);
     Site site = site_of(&trainer->options);
@@ -248,13 +270,7 @@ WeftStatus checkpoint_read(WeftTrainer *trainer, FILE *stream, const char *job, 
         fault.status = check_file(stream, &manifest, &header, &scratch, &fault);
     TRY(ranks_share_failure(&site, &fault, error));
     EACH (tensor, manifest.tensors)
-        for (size_t first = 0, total = variable_whole_bytes(*tensor); first < total; first += CHUNK) {
-            size_t bytes = MIN(total - first, CHUNK);
-            if (stream)
-                TRY(take(stream, manifest.chunk, bytes, error));
-            TRY(ranks_broadcast(&site, 0, manifest.chunk, bytes, error));
-            TRY(variable_write(*tensor, first, bytes, manifest.chunk, error));
-        }
+        TRY(read_tensor(&site, stream, &manifest, *tensor, error));
     trainer->steps = header.steps;
     trainer->is_torn = false;
     return WEFT_OK;

@@ -171,16 +171,12 @@ WeftStatus run_micro_batch(WeftTrainer *trainer, const Runner *runner, const Par
 
 /* ---- Weights ---- */
 
-static size_t whole_elements(const Variable *variable) {
-    return variable_whole_bytes(variable) / weft_type_size(variable->type);
-}
-
 static WeftStatus find_variable(const WeftTrainer *trainer, const char *name, size_t bytes, Variable **out,
                                 WeftError *error) {
     if (!(*out = variables_find(weft_trainer_program(trainer)->variables, name)))
         return error_set(error, WEFT_INVALID, "'%s' is no trained weight, statistic or optimizer state",
                          name);
-    size_t wanted = whole_elements(*out) * weft_type_size(variable_model_type(*out));
+    size_t wanted = variable_whole_elements(*out) * weft_type_size(variable_model_type(*out));
     if (bytes != wanted)
         return error_set(error, WEFT_INVALID, "'%s' has %zu bytes, not %zu", name, wanted, bytes);
     return WEFT_OK;
@@ -190,14 +186,14 @@ WeftStatus weft_trainer_read(WeftTrainer *trainer, const char *name, void *to, s
                              WeftError *error) {
     Variable *variable;
     TRY(find_variable(trainer, name, bytes, &variable, error));
-    return variable_read_narrow(variable, 0, whole_elements(variable), to, error);
+    return variable_read_narrow(variable, 0, variable_whole_elements(variable), to, error);
 }
 
 WeftStatus weft_trainer_write(WeftTrainer *trainer, const char *name, const void *from, size_t bytes,
                               WeftError *error) {
     Variable *variable;
     TRY(find_variable(trainer, name, bytes, &variable, error));
-    return variable_write_narrow(variable, 0, whole_elements(variable), from, error);
+    return variable_write_narrow(variable, 0, variable_whole_elements(variable), from, error);
 }
 
 WeftStatus weft_trainer_save_model(WeftTrainer *trainer, const char *path, WeftError *error) {

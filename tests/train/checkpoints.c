@@ -88,6 +88,18 @@ TEST(format_version_1_still_opens) {
     weft_trainer_free(trainer);
 }
 
+TEST(float16_weights_of_version_1_become_master_copies) {
+    WeftOptimizer adam = {WEFT_ADAM, .state_type = WEFT_FLOAT32};
+    WeftTrainer *trainer = new_trainer("input x f16[n,2]; weight w f16[2] = 1 2; y = Mul(x, w); output y",
+                                       options_to_train("mse", adam, 0.25));
+    MUST(weft_trainer_load_checkpoint(
+        trainer, TESTS_FOLDER "/version1-float16.checkpoint",
+        "data of 1 samples with checksum c736ef78\nloss mse\nbatch 32\nseed 0\nshuffled", &test_error));
+    assert_variable(trainer, "w", "f16[2] = 0.75 1.75");
+    assert_variable(trainer, "Accl1___w", "f32[2] = 0.4 3.2");
+    weft_trainer_free(trainer);
+}
+
 static WeftStatus read_bytes(WeftTrainer *trainer, char *bytes, size_t size) {
     FILE *stream = fmemopen(bytes, size, "rb");
     WeftStatus status = checkpoint_read(trainer, stream, KEPT_JOB, &test_error);

@@ -159,7 +159,9 @@ typedef struct {
      * go to float32 master copies of 16-bit weights, which are rounded when they are read, scored or saved.
      */
     WeftType state_type;
-    bool as_pytorch; /* AdaMax: epsilon is inside the maximum */
+    /* AdaMax has epsilon inside the maximum. Lamb is timm's: by default it clips all gradients to a norm of 1
+     * and has no largest weight norm, and a weight without decay takes Adam's step. */
+    bool as_pytorch;
 } WeftOptimizer;
 
 typedef enum {

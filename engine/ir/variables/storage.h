@@ -8,6 +8,10 @@
 Shape variable_whole_shape(const Variable *variable);
 size_t variable_whole_bytes(const Variable *variable);
 
+static inline size_t variable_whole_elements(const Variable *variable) {
+    return variable_whole_bytes(variable) / weft_type_size(variable->type);
+}
+
 WeftStatus variable_read(Variable *variable, size_t first, size_t bytes, void *to, WeftError *error);
 
 /* Writes to every copy. */

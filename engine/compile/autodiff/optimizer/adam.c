@@ -38,7 +38,8 @@ static Value *adam_finish(Update *u) {
                                  epsilon, hyper(u, WEFT_WEIGHT_DECAY)),
                           ATTRS(int_attr("is_adamax", kind == WEFT_ADAMAX)));
     Value *weight_square = NULL, *change_square = NULL, *limit = NULL;
-    if ((kind == WEFT_LAMB || kind == WEFT_LAMB_NO_BIAS) && uses(u, WEFT_MAX_WEIGHT_NORM)) {
+    bool adapts = uses(u, WEFT_MAX_WEIGHT_NORM) && (!u->optimizer->as_pytorch || uses(u, WEFT_WEIGHT_DECAY));
+    if ((kind == WEFT_LAMB || kind == WEFT_LAMB_NO_BIAS) && adapts) {
         weight_square = op_unary(b, "LambSquare", u->weight);
         change_square = op_unary(b, "LambSquare", change);
         limit = hyper(u, WEFT_MAX_WEIGHT_NORM);

@@ -50,6 +50,8 @@ HyperSetting hyper_setting(const WeftOptions *options, const char *weight, WeftH
     HyperSetting found = {NULL, hyper, hypers[hyper].standard};
     if (hyper == WEFT_LEARNING_RATE && family_of(options->train.optimizer.kind) == FAMILY_ADAPTIVE)
         found.value = 0.01;
+    if (hyper == WEFT_MAX_WEIGHT_NORM && options->train.optimizer.as_pytorch)
+        found.value = INFINITY;
     EACH (setting, options->train.hypers)
         if (setting->hyper == hyper && (setting->weight ? same_text(setting->weight, weight) : !found.weight))
             found = *setting;

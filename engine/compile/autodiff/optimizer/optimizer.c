@@ -10,8 +10,8 @@ static WeftStatus check_modes(const WeftOptimizer *optimizer, WeftError *error) 
     WeftOptimizerKind kind = optimizer->kind;
     if (optimizer->as_tensorflow && kind != WEFT_RMSPROP && kind != WEFT_CENTERED_RMSPROP)
         return error_set(error, WEFT_INVALID, "only RMSProp has a TensorFlow variant");
-    if (optimizer->as_pytorch && kind != WEFT_ADAMAX)
-        return error_set(error, WEFT_INVALID, "only AdaMax has a PyTorch variant");
+    if (optimizer->as_pytorch && kind != WEFT_ADAMAX && kind != WEFT_LAMB)
+        return error_set(error, WEFT_INVALID, "only AdaMax and Lamb have a PyTorch variant");
     if (optimizer->scales_state && family_of(kind) != FAMILY_ADAM)
         return error_set(error, WEFT_INVALID, "only the Adam family can keep the loss scale in its state");
     if (optimizer->separates_velocity && kind != WEFT_SGD)
@@ -51,8 +51,19 @@ static WeftStatus check_clipping(const WeftProgram *program, WeftError *error) {
     return WEFT_OK;
 }
 
+/* timm's Lamb clips unasked. */
+static WeftStatus add_usual_clipping(WeftProgram *program, WeftError *error) {
+    TrainOptions *options = &program->options.train;
+    if (options->optimizer.kind != WEFT_LAMB || !options->optimizer.as_pytorch || options->clipping.count)
+        return WEFT_OK;
+    return ARRAY_PUSH(&program->arena, &options->clipping, (ClipGroup){.max_norm = 1})
+               ? WEFT_OK
+               : arena_error(&program->arena, error);
+}
+
 WeftStatus prepare_optimizer(WeftProgram *program, WeftError *error) {
     TRY(check_modes(&program->options.train.optimizer, error));
+    TRY(add_usual_clipping(program, error));
     TRY(prepare_hypers(program, error));
     TRY(check_clipping(program, error));
     return prepare_state(program, error);
