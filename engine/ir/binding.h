@@ -7,6 +7,7 @@
 typedef struct Binding {
     const WeftModel *model;
     bool needs_one_graph;
+    Map wide_constants; /* by the id of a 16-bit constant: the float32 one that it was folded from */
     void (*resolve)(Builder *b, Value *value); /* sets the value's `known_as`, or fails the builder */
     bool (*has_contents)(const Builder *b, const Value *value);
     bool (*bind_body)(Builder *b, const Graph *body, Values inputs, Values captured, Value *out[]);

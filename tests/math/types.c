@@ -56,6 +56,8 @@ static const struct {
 } squares[] = {
     {"s = Mul(x, x)", "f16[1] = 1000"},
     {"weight two f16[] = 2; s = Pow(x, two)", "f16[1] = 1000"},
+    {"weight c f16[1] = 1000; s = Mul(c, c)", "f16[1] = 1000"},
+    {"weight c f16[4096] = 1000; p = Mul(c, c); s = ReduceMean(p)", "f16[1] = 1000"},
     {"p = Mul(x, x); s = Dropout(p)", "f16[1] = 1000"},
     {"weight k i64[1] = 1; p = Mul(x, x); c = Concat(x, p) axis=0; s, at = TopK(c, k)", "f16[1] = 1000"},
     {"weight a i64[1] = 0; p = Mul(x, x); u = Unsqueeze(p, a); t = Transpose(u); s = Squeeze(t, a)",
