@@ -27,7 +27,8 @@ static Value *cast_constant(Builder *b, Value *x, WeftType type) {
         return wide;
     Value *y = implicit_cast(b, x, type);
     if (is_half(y))
-        build_check_memory(b, map_store(b->graph->arena, wide_constants, hash_word((Hash){0}, (uint64_t)y->id), x));
+        build_check_memory(
+            b, map_store(b->graph->arena, wide_constants, hash_word((Hash){0}, (uint64_t)y->id), x));
     return y;
 }
 

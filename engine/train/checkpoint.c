@@ -8,8 +8,9 @@
 #include <weft/file.h>
 
 enum {
-    FORMAT_VERSION = 2, /* 1 differs in what its manifest says of the model and the loss, and in type_in_file() */
-    CHUNK = 1 << 16,    /* the checksum chains the hashes of pieces of this size */
+    FORMAT_VERSION =
+        2, /* 1 differs in what its manifest says of the model and the loss, and in type_in_file() */
+    CHUNK = 1 << 16, /* the checksum chains the hashes of pieces of this size */
 };
 
 static const char magic[8] = {'W', 'E', 'F', 'T', 'C', 'K', 'P', 'T'};
@@ -249,8 +250,9 @@ static WeftStatus read_tensor(const Site *site, FILE *stream, const Manifest *ma
         if (stream)
             TRY(take(stream, manifest->chunk, bytes, error));
         TRY(ranks_broadcast(site, 0, manifest->chunk, bytes, error));
-        TRY(type == tensor->type ? variable_write(tensor, first, bytes, manifest->chunk, error)
-                                 : variable_write_narrow(tensor, first / size, bytes / size, manifest->chunk, error));
+        TRY(type == tensor->type
+                ? variable_write(tensor, first, bytes, manifest->chunk, error)
+                : variable_write_narrow(tensor, first / size, bytes / size, manifest->chunk, error));
     }
     return WEFT_OK;
 }

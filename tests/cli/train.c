@@ -82,7 +82,8 @@ static const struct {
     {"--optimizer adamax", 0.998},
     {"--optimizer lamb --lr 0.25", 0.75},
     {"--optimizer adamax --lr 1 --eps 6.2 --beta2 0.5 --steps 2", 1 - 2 * 0.5},
-    {"--optimizer lamb --lr 0.25 --weight-decay 0 --eps 1", 1 - 0.25 * 0.5}, /* clipped to 1, and not adapted */
+    {"--optimizer lamb --lr 0.25 --weight-decay 0 --eps 1",
+     1 - 0.25 * 0.5}, /* clipped to 1, and not adapted */
     {"--optimizer lamb --lr 0.25 --weight-decay 0 --eps 1 --clip-norm 3", 1 - 0.25 * 0.75},
     {"--optimizer lamb --lr 20 --steps 2", 1 - 20 - 20 * 19}, /* no norm is too large */
     {"--optimizer adagrad", 0.99},
