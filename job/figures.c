@@ -5,15 +5,6 @@
 
 enum { MOST_CONFUSED_CLASSES = 1024 };
 
-const char *weft_figure_name(WeftFigure figure) {
-    static const char *const names[WEFT_N_FIGURES] = {"loss", "accuracy", "f1", "auc", "mae", "r2"};
-    return (size_t)figure < COUNT(names) ? names[figure] : NULL;
-}
-
-bool weft_figure_is_error(WeftFigure figure) {
-    return figure == WEFT_FIGURE_LOSS || figure == WEFT_FIGURE_MAE;
-}
-
 /* ---- Counting ---- */
 
 /* A single flag is a choice between two classes. */

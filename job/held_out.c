@@ -109,7 +109,7 @@ WeftStatus held_out_judge(WeftTraining *job, WeftError *error) {
     job->tally = tally;
     const WeftFigures *figures = job->progress.held_out = &job->tally.figures;
     job->progress.held_out_step = job->progress.step;
-    weft_recorder_add_loss(job->spec.recorder, job->progress.step, figures->values[WEFT_FIGURE_LOSS], true);
+    weft_recorder_add_figures(job->spec.recorder, job->progress.step, figures->values);
     return watches_figure(job) ? weigh_against_best(job, figures->values[job->spec.watched], error) : WEFT_OK;
 }
 

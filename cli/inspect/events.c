@@ -2,9 +2,19 @@
 #include "commands.h"
 #include "inspect/profile.h"
 #include "inspect/trace.h"
+#include <math.h>
 
 static const char *trace_path;
 static bool wants_profile;
+
+static json_t *loss_json(const WeftLossEvent *loss) {
+    json_t *object = json_pack("{ss sI sI so sb}", "event", "loss", "step", (json_int_t)loss->step, "steps",
+                               (json_int_t)loss->n_steps, "loss", json_number(loss->mean), "held_out", loss->is_held_out);
+    for (WeftFigure figure = WEFT_FIGURE_LOSS + 1; figure < WEFT_N_FIGURES; figure++)
+        if (!isnan(loss->figures[figure]))
+            json_object_set_new(object, weft_figure_name(figure), json_number(loss->figures[figure]));
+    return object;
+}
 
 static json_t *tensor_json(const WeftTensorEvent *tensor) {
     const WeftSummary *s = &tensor->summary;
@@ -48,9 +58,7 @@ static json_t *event_json(const WeftEvent *e, Parts *parts) {
                                (json_int_t)parts->n_plans, "arena_bytes", (json_int_t)parts->arena_bytes,
                                "peak_rss_bytes", (json_int_t)e->run.peak_resident_bytes);
     case WEFT_EVENT_LOSS:
-        return json_pack("{ss sI sI so sb}", "event", "loss", "step", (json_int_t)e->loss.step, "steps",
-                         (json_int_t)e->loss.n_steps, "loss", json_number(e->loss.mean), "held_out",
-                         e->loss.is_held_out);
+        return loss_json(&e->loss);
     case WEFT_EVENT_TENSOR:
         return tensor_json(&e->tensor);
     case WEFT_EVENT_PAUSED:

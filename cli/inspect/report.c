@@ -5,7 +5,9 @@
 #include "inspect/pictures.h"
 #include "inspect/profile.h"
 #include "inspect/subject.h"
+#include "judge/figures.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <weft/file.h>
 
@@ -41,6 +43,18 @@ static void write_figure(FILE *page, const char *label, const char *value) {
     fprintf(page, "<div><b>%s</b>%s</div>\n", value, label);
 }
 
+/* Of the last evaluation. */
+static void write_held_out(FILE *page, const History *history) {
+    const WeftLossEvent *last = NULL;
+    for (size_t i = 0; i < history->n_losses; i++)
+        last = history->losses[i].is_held_out ? &history->losses[i] : last;
+    for (WeftFigure figure = 0; last && figure < WEFT_N_FIGURES; figure++) {
+        AUTO_FREE char *label = format_text("held-out %s", figure_title(figure));
+        if (!isnan(last->figures[figure]))
+            write_figure(page, label, figure_value(figure, last->figures[figure]).text);
+    }
+}
+
 static void write_figures(FILE *page, const History *history, const RecordedRun *run) {
     AUTO_TEXTS values = {0};
     double ns = (double)(run->run.end_ns - run->run.start_ns), busy_ns = 0;
@@ -64,6 +78,7 @@ static void write_figures(FILE *page, const History *history, const RecordedRun 
             write_figure(page, "last loss", loss);
             break;
         }
+    write_held_out(page, history);
     fputs("</div>\n", page);
 }
 

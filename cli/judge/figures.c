@@ -9,14 +9,20 @@ Label percent_label(double share) {
     return label;
 }
 
-Label figure_label(WeftFigure figure, double value) {
+const char *figure_title(WeftFigure figure) {
     static const char *const titles[WEFT_N_FIGURES] = {"loss", "accuracy", "F1", "AUC", "MAE", "R²"};
+    return titles[figure];
+}
+
+Label figure_value(WeftFigure figure, double value) {
     Label label;
-    if (figure == WEFT_FIGURE_ACCURACY)
-        snprintf(label.text, sizeof label.text, "%s %.20s", titles[figure], percent_label(value).text);
-    else
-        snprintf(label.text, sizeof label.text, weft_figure_is_error(figure) ? "%s %.4g" : "%s %.4f",
-                 titles[figure], value);
+    snprintf(label.text, sizeof label.text, weft_figure_is_error(figure) ? "%.4g" : "%.4f", value);
+    return figure == WEFT_FIGURE_ACCURACY ? percent_label(value) : label;
+}
+
+Label figure_label(WeftFigure figure, double value) {
+    Label label;
+    snprintf(label.text, sizeof label.text, "%s %.40s", figure_title(figure), figure_value(figure, value).text);
     return label;
 }
 

@@ -4,13 +4,26 @@
 
 #include <math.h>
 
-static void batch_add(LossBatch *batch, uint64_t step, double loss, bool is_held_out) {
+const char *weft_figure_name(WeftFigure figure) {
+    static const char *const names[WEFT_N_FIGURES] = {"loss", "accuracy", "f1", "auc", "mae", "r2"};
+    return (size_t)figure < COUNT(names) ? names[figure] : NULL;
+}
+
+bool weft_figure_is_error(WeftFigure figure) {
+    return figure == WEFT_FIGURE_LOSS || figure == WEFT_FIGURE_MAE;
+}
+
+/* `figures` may be NULL. */
+static void batch_add(LossBatch *batch, uint64_t step, double loss, bool is_held_out, const double *figures) {
     Stream__Loss *m = &batch->message;
     if (!m->n_steps)
         *m = (Stream__Loss){PROTOBUF_C_MESSAGE_INIT(&stream__loss__descriptor), .least = loss, .most = loss,
                             .is_held_out = is_held_out};
     m->step = step, m->n_steps++;
     m->mean += loss, m->least = fmin(m->least, loss), m->most = fmax(m->most, loss);
+    m->figures = batch->figures;
+    m->n_figures = figures ? WEFT_N_FIGURES : 0;
+    copy_bytes(batch->figures, figures, m->n_figures * sizeof *figures);
 }
 
 static void batch_post(WeftRecorder *r, LossBatch *batch, Audience audience) {
@@ -25,17 +38,25 @@ static void batch_post(WeftRecorder *r, LossBatch *batch, Audience audience) {
     batch->events++;
 }
 
-void weft_recorder_add_loss(WeftRecorder *r, uint64_t step, double loss, bool is_held_out) {
+static void add_point(WeftRecorder *r, uint64_t step, double loss, bool is_held_out, const double *figures) {
     if (!r)
         return;
     pthread_mutex_lock(&r->lock);
     LossBatch *kept = &r->kept_losses[is_held_out];
-    batch_add(&r->live_losses[is_held_out], step, loss, is_held_out);
-    batch_add(kept, step, loss, is_held_out);
+    batch_add(&r->live_losses[is_held_out], step, loss, is_held_out, figures);
+    batch_add(kept, step, loss, is_held_out, figures);
     uint64_t points_per_doubling = MIN(MAX(r->limit_bytes >> 15, 8), 4096);
     if (kept->message.n_steps >> MIN(kept->events / points_per_doubling, 63))
         batch_post(r, kept, TO_FILE);
     pthread_mutex_unlock(&r->lock);
+}
+
+void weft_recorder_add_loss(WeftRecorder *r, uint64_t step, double loss, bool is_held_out) {
+    add_point(r, step, loss, is_held_out, NULL);
+}
+
+void weft_recorder_add_figures(WeftRecorder *r, uint64_t step, const double figures[WEFT_N_FIGURES]) {
+    add_point(r, step, figures[WEFT_FIGURE_LOSS], true, figures);
 }
 
 void post_live_losses(WeftRecorder *r) {

@@ -60,6 +60,7 @@ typedef struct {
 /* Losses on their way to becoming one event. */
 typedef struct {
     Stream__Loss message; /* its mean is still a sum */
+    double figures[WEFT_N_FIGURES];
     uint64_t events;      /* sent so far */
 } LossBatch;
 

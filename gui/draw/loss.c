@@ -77,6 +77,15 @@ static void draw_curve(const Canvas *canvas, const Plot *plot, Range levels, con
     }
 }
 
+static char *key_of(const WeftLossEvent *last) {
+    double accuracy = last->figures[WEFT_FIGURE_ACCURACY], r2 = last->figures[WEFT_FIGURE_R2];
+    if (!last->is_held_out)
+        return g_strdup_printf("loss %.4g", last->mean);
+    if (!isnan(accuracy))
+        return g_strdup_printf("held out %.4g, accuracy %.1f%%", last->mean, 100 * accuracy);
+    return isnan(r2) ? g_strdup_printf("held out %.4g", last->mean) : g_strdup_printf("held out %.4g, R² %.3f", last->mean, r2);
+}
+
 static void draw(const Canvas *canvas, const Plot *plot) {
     GArray *const *losses = plot->document->history.losses;
     g_autoptr(GArray) training = samples_of(plot, losses[0]), held_out = samples_of(plot, losses[1]);
@@ -96,9 +105,7 @@ static void draw(const Canvas *canvas, const Plot *plot) {
         clip_to_area(canvas, &with_room);
         draw_curve(canvas, plot, levels, curves[curve], paint.stroke);
         cairo_restore(canvas->cr);
-        g_autofree char *key =
-            g_strdup_printf("%s %.4g", curve ? "held out" : "loss",
-                            g_array_index(losses[curve], WeftLossEvent, losses[curve]->len - 1).mean);
+        g_autofree char *key = key_of(&g_array_index(losses[curve], WeftLossEvent, losses[curve]->len - 1));
         x = canvas_key(canvas, x, canvas->height - LEGEND_HEIGHT / 2.0, paint, key);
     }
     const Run *run = plot->document->run;

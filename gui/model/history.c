@@ -33,6 +33,7 @@ static void merge_loss(WeftLossEvent *into, const WeftLossEvent *next) {
     into->mean += (next->mean - into->mean) * (double)next->n_steps / (double)MAX(steps, 1);
     into->least = MIN(into->least, next->least), into->most = MAX(into->most, next->most);
     into->step = next->step, into->n_steps = steps;
+    memcpy(into->figures, next->figures, sizeof into->figures);
 }
 
 static void add_loss(GArray *losses, uint64_t *stride, const WeftLossEvent *loss) {

@@ -24,6 +24,13 @@ TEST(the_best_weights_are_saved_and_patience_runs_out) {
     exits_with(0, TRAIN "--steps 9 --keep-best r2 --save r2.onnx && cmp r2.onnx second.onnx", "as of step 2");
 }
 
+TEST(a_recording_and_its_report_have_the_figures) {
+    write_job();
+    succeeds(TRAIN "--steps 3 --record run.weft && weft report run.weft -o report.html");
+    ASSERT_CONTAINS(succeeds("weft events run.weft | grep r2"), "\"held_out\": true, \"mae\": 1.5, \"r2\": -9.0");
+    succeeds("grep -F '<b>1.5</b>held-out MAE' report.html && ! grep 'held-out accuracy' report.html");
+}
+
 TEST(a_resumed_job_remembers_the_best) {
     write_job();
     succeeds(TRAIN "--steps 3 --patience 3 --save out.onnx --checkpoint c");

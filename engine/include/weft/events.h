@@ -3,6 +3,7 @@
 #ifndef WEFT_EVENTS_H
 #define WEFT_EVENTS_H
 
+#include <weft/figures.h>
 #include <weft/graph.h>
 
 /* ---- Writing ---- */
@@ -26,6 +27,9 @@ WEFT_API void weft_options_set_recorder(WeftOptions *options, WeftRecorder *reco
 
 /* Adds to the loss curve. Training calls it after each update. `recorder` may be NULL. */
 WEFT_API void weft_recorder_add_loss(WeftRecorder *recorder, uint64_t step, double loss, bool is_held_out);
+
+/* Adds a held-out loss with the other figures of its evaluation, of which those that do not apply are NaN. */
+WEFT_API void weft_recorder_add_figures(WeftRecorder *recorder, uint64_t step, const double figures[WEFT_N_FIGURES]);
 
 /* A step that is cancelled leaves half an update. From this call on, a stop therefore cancels nothing: it
  * ends all pausing, and the caller asks for it between runs. */
@@ -87,6 +91,7 @@ typedef struct {
     uint64_t step, n_steps;
     double mean, least, most;
     bool is_held_out;
+    double figures[WEFT_N_FIGURES]; /* of the evaluation at `step`; NaN where there is none */
 } WeftLossEvent;
 
 typedef struct {

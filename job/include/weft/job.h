@@ -46,21 +46,7 @@ typedef struct {
 /* What the rate is multiplied by for the update that follows `done` of `total`. */
 WEFT_API double weft_rate_factor(const WeftRateSchedule *schedule, uint64_t done, uint64_t total);
 
-/* ---- How good a model is. docs/training.md defines each figure. ---- */
-
-typedef enum {
-    WEFT_FIGURE_LOSS,
-    WEFT_FIGURE_ACCURACY,
-    WEFT_FIGURE_F1,
-    WEFT_FIGURE_AUC,
-    WEFT_FIGURE_MAE,
-    WEFT_FIGURE_R2,
-    WEFT_N_FIGURES,
-} WeftFigure;
-
-/* "loss", "accuracy", "f1", "auc", "mae", "r2"; NULL past the last. */
-WEFT_API const char *weft_figure_name(WeftFigure figure);
-WEFT_API bool weft_figure_is_error(WeftFigure figure); /* less is better */
+/* ---- How good a model is ---- */
 
 typedef struct {
     uint64_t labelled, predicted, correct;
