@@ -143,7 +143,8 @@ WeftStatus checkpoints_start(WeftTraining *job, WeftError *error) {
         return WEFT_OK;
 
     WeftCheckpointSummary found = {0};
-    bool is_checkpoint = is_first_rank(job) && weft_checkpoint_summarize(c->path, &found, NULL) == WEFT_OK;
+    bool is_checkpoint = is_first_rank(job) && has_room_beside(c->path) &&
+                         weft_checkpoint_summarize(c->path, &found, NULL) == WEFT_OK;
     if (job->spec.resumes)
         return resume(job, &found, error);
     /* Some other file that only happens to have the default's name is never replaced. */

@@ -21,7 +21,8 @@ static WeftStatus check_spec(const WeftTraining *job, WeftError *error) {
         {(spec->evaluate_every || watches_figure(job)) && spec->holdout == 0 && !has_other_set,
          "evaluating, keeping the best model and stopping early need a held-out set"},
         {!weft_figure_name(spec->watched), "the watched figure is not a WeftFigure"},
-        {spec->keeps_best && !spec->save, "keeping the best model needs a file to save it in"},
+        {spec->keeps_best && !(spec->save && has_room_beside(spec->save)),
+         "keeping the best model needs a plain file to save it in"},
         {spec->keeps_best && spec->save && spec->job.model &&
              weft_model_reads_file(spec->job.model, spec->save),
          "the best model is saved while the job runs, so it cannot replace the one that is trained"},

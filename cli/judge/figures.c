@@ -22,7 +22,8 @@ Label figure_value(WeftFigure figure, double value) {
 
 Label figure_label(WeftFigure figure, double value) {
     Label label;
-    snprintf(label.text, sizeof label.text, "%s %.40s", figure_title(figure), figure_value(figure, value).text);
+    snprintf(label.text, sizeof label.text, "%s %.40s", figure_title(figure),
+             figure_value(figure, value).text);
     return label;
 }
 

@@ -89,5 +89,7 @@ WeftStatus monitor_finish(Monitor *monitor, const WeftTrainingSpec *spec, json_t
     WeftError cause = *error;
     return error_set(error, status, "%s; `--checkpoint %s --resume` goes on from step %" PRIu64 "%s",
                      cause.message, progress->checkpoint, progress->checkpoint_step,
-                     status == WEFT_CANCELLED ? "" : ", with --new-data if you mend the data");
+                     status == WEFT_INVALID || status == WEFT_CHECK_FAILED
+                         ? ", with --new-data if you mend the data"
+                         : "");
 }

@@ -61,7 +61,7 @@ typedef struct {
 typedef struct {
     Stream__Loss message; /* its mean is still a sum */
     double figures[WEFT_N_FIGURES];
-    uint64_t events;      /* sent so far */
+    uint64_t events; /* sent so far */
 } LossBatch;
 
 typedef struct {

@@ -83,7 +83,8 @@ static char *key_of(const WeftLossEvent *last) {
         return g_strdup_printf("loss %.4g", last->mean);
     if (!isnan(accuracy))
         return g_strdup_printf("held out %.4g, accuracy %.1f%%", last->mean, 100 * accuracy);
-    return isnan(r2) ? g_strdup_printf("held out %.4g", last->mean) : g_strdup_printf("held out %.4g, R² %.3f", last->mean, r2);
+    return isnan(r2) ? g_strdup_printf("held out %.4g", last->mean)
+                     : g_strdup_printf("held out %.4g, R² %.3f", last->mean, r2);
 }
 
 static void draw(const Canvas *canvas, const Plot *plot) {

@@ -27,7 +27,8 @@ TEST(the_best_weights_are_saved_and_patience_runs_out) {
 TEST(a_recording_and_its_report_have_the_figures) {
     write_job();
     succeeds(TRAIN "--steps 3 --record run.weft && weft report run.weft -o report.html");
-    ASSERT_CONTAINS(succeeds("weft events run.weft | grep r2"), "\"held_out\": true, \"mae\": 1.5, \"r2\": -9.0");
+    ASSERT_CONTAINS(succeeds("weft events run.weft | grep r2"),
+                    "\"held_out\": true, \"mae\": 1.5, \"r2\": -9.0");
     succeeds("grep -F '<b>1.5</b>held-out MAE' report.html && ! grep 'held-out accuracy' report.html");
 }
 

@@ -29,7 +29,8 @@ WEFT_API void weft_options_set_recorder(WeftOptions *options, WeftRecorder *reco
 WEFT_API void weft_recorder_add_loss(WeftRecorder *recorder, uint64_t step, double loss, bool is_held_out);
 
 /* Adds a held-out loss with the other figures of its evaluation, of which those that do not apply are NaN. */
-WEFT_API void weft_recorder_add_figures(WeftRecorder *recorder, uint64_t step, const double figures[WEFT_N_FIGURES]);
+WEFT_API void weft_recorder_add_figures(WeftRecorder *recorder, uint64_t step,
+                                        const double figures[WEFT_N_FIGURES]);
 
 /* A step that is cancelled leaves half an update. From this call on, a stop therefore cancels nothing: it
  * ends all pausing, and the caller asks for it between runs. */
