@@ -1,19 +1,23 @@
-/* weft run: one run, whose results are written or summarized. */
+/* weft run: one run, or one for each batch, whose results are written or summarized. */
 #include "commands.h"
 #include "images/images.h"
 #include "job/data/compare.h"
 #include "job/data/metadata.h"
 #include "job/data/outputs.h"
 #include "job/predict/scores.h"
+#include "predict.h"
+#include "tables/flags.h"
 #include "train/training.h"
 
 #include <math.h>
+#include <weft/file.h>
+#include <weft/replicas.h>
 
 enum { VALUES_SHOWN = 10 };
 
 static const char *output;
 static Texts anchors;
-static int64_t top = 5;
+static int64_t top = 5, batch;
 
 static json_t *summarize(const char *name, const WeftTensor *tensor) {
     size_t count, n_finite = 0;
@@ -70,12 +74,12 @@ static void print_summary(const char *name, const WeftTensor *tensor) {
         print_first_values(tensor);
 }
 
-static void report(Session *session) {
+static void report(Session *session, const Results *results) {
     json_t *outputs = json_array();
     json_object_set_new(session->json, "outputs", outputs);
     const char *name;
     for (size_t i = 0; (name = weft_program_output_name(session->program, i)); i++) {
-        const WeftTensor *tensor = weft_request_output(session->request, name);
+        const WeftTensor *tensor = result_at(results, i);
         if (wants_json)
             json_array_append_new(outputs, summarize(name, tensor));
         else if (!output)
@@ -92,11 +96,13 @@ static WeftStatus add_anchors(Session *session, WeftError *error) {
 static const FlagGroup result_flags = {
     "Results",
     (const Flag[]){
-        {"output", FLAG_TEXT, &output, "PATH", "an .npz file, or else a folder that gets output_0.pb, ...",
+        {"output", FLAG_TEXT, &output, "PATH",
+         "rows in a .csv, .tsv or .jsonl file; or arrays in an .npz file, or else in a folder as output_0.pb, ...",
          'o'},
         {"anchor", FLAG_LIST, &anchors, "TENSOR", "also return this tensor; repeatable"},
         {"top", FLAG_NATURAL, &top, "N",
-         "the classes to print for each image (default: 5; 0: the outputs instead)"},
+         "the best classes to give (default: 5 of an image, all in rows; 0: the outputs instead)"},
+        {"batch", FLAG_COUNT, &batch, "N", "samples at a time (default: all of an array, and else 32)"},
         {0},
     },
     .configure = add_anchors,
@@ -117,62 +123,107 @@ static bool wants_classes(const Session *session) {
            flag_was_given("top");
 }
 
-/* A folder is one batch, which a model that declares another may take nonetheless. */
-static WeftStatus fit_to_folder(Session *session, WeftError *error) {
-    const WeftPort *port = weft_model_input(session->model, 0);
-    if (port->shape.rank < 1 || port->shape.dims[0] < 1 || session->inputs.count > 1 ||
-        weft_program_loss_name(session->program))
-        return WEFT_OK;
-    WeftDataset *dataset;
-    WeftData data = session_data(session, &session->inputs);
-    TRY(weft_dataset_open(&data, session->model, session->program, (WeftNotes){0}, &dataset, error));
-    Samples samples = all_samples(dataset);
-    bool takes_any = batch_can_be_freed(session->model, &samples, (size_t)port->shape.dims[0]);
-    weft_dataset_free(dataset);
-    weft_options_free_batch(session->options, takes_any);
-    return takes_any ? session_compile(session, error) : WEFT_OK;
+/* Whether the inputs are nothing but images for one input, and more than a single file. */
+static bool has_many_images(const Session *session) {
+    ImageInput input = {.path = ""};
+    const WeftPort *second = weft_model_input(session->model, 1);
+    for (size_t i = 0; i < session->inputs.count; i++)
+        if (!is_image_input(session->model, session->inputs.items[i], &input))
+            return false;
+    return (!second || second->has_default) && (session->inputs.count > 1 || is_folder(input.path));
 }
 
-static WeftStatus run_once(Session *session, const char *path, WeftError *error) {
+static bool writes_rows(const Session *session) {
+    return output ? is_rows_name(output) : has_table_input(session) && !wants_json;
+}
+
+/* Gradients are of a whole batch, and replicas have an axis before the samples'. */
+static bool can_take_batches(const Session *session) {
+    return !weft_program_loss_name(session->program) && weft_program_replicas(session->program) == 1;
+}
+
+/* Takes over the data set. */
+static WeftStatus run_batches(Session *session, WeftDataset *dataset, WeftError *error) {
+    WeftPredictionSpec spec = {
+        .batch = (size_t)batch,
+        .output = output,
+        .top = flag_was_given("top") ? (size_t)top : 0,
+        .keeps_outputs = top == 0,
+    };
+    __attribute__((cleanup(prediction_free))) Prediction prediction = {
+        .dataset = dataset,
+        .stream = !output && writes_rows(session) ? stdout : NULL,
+    };
+    TRY(predict_in_session(session, &spec, &prediction, error));
+    json_object_set_new(session->json, "samples", json_integer((json_int_t)dataset->count));
+    if (prediction.gathered)
+        report(session, &(Results){.program = session->program, .gathered = prediction.gathered});
+    return WEFT_OK;
+}
+
+static WeftStatus run_whole(Session *session, WeftError *error) {
+    WeftStatus status = session_feed(session, FEED_FILES, error);
+    WeftDataset *dataset =
+        status == WEFT_INVALID && can_take_batches(session) ? arrays_as_samples(session) : NULL;
+    if (dataset)
+        return run_batches(session, dataset, error);
+    TRY(status);
+    catch_interrupts(session->request);
+    TRY(session_start(session, error));
+    TRY(session_run(session, error));
+    Results results = {.model = session->model, .program = session->program, .request = session->request};
+    if (output)
+        TRY(outputs_write(&results, output, error));
+    report(session, &results);
+    return WEFT_OK;
+}
+
+static WeftStatus run_model(Session *session, const char *path, WeftError *error) {
     TRY(session_load(session, path, error));
     TRY(session_prepare_data(session, WEFT_FOR_RUNNING, error));
     TRY(session_compile(session, error));
     if (!weft_program_output_name(session->program, 0))
         return error_set(error, WEFT_INVALID, "the model has no outputs: name a tensor with --anchor");
-    bool has_images = has_image_input(session);
-    if (has_images && !wants_classes(session))
-        TRY(fit_to_folder(session, error));
-    catch_interrupts(session->request);
-    if (has_images && wants_classes(session))
+    if (has_image_input(session) && wants_classes(session)) {
+        if (batch)
+            return error_set(error, WEFT_INVALID,
+                             "--batch needs --output here: classes are printed image by image");
+        catch_interrupts(session->request);
         return classify_images(session, (size_t)top, error);
-    if (top && flag_was_given("top"))
-        return error_set(error, WEFT_INVALID,
-                         "--top is for images, and does not go with --output, --anchor or --loss");
-    TRY(session_feed(session, FEED_FILES, error));
-    TRY(session_start(session, error));
-    TRY(session_run(session, error));
-    if (output)
-        TRY(outputs_write(&(Results){session->model, session->program, session->request}, output, error));
-    report(session);
-    return WEFT_OK;
+    }
+    if (top && flag_was_given("top") && !writes_rows(session))
+        return error_set(
+            error, WEFT_INVALID,
+            "--top is for images of a classifier, without --output, --anchor or --loss, and for rows");
+    bool needs_batches = batch || writes_rows(session) || has_table_input(session);
+    if (needs_batches && !can_take_batches(session))
+        return error_set(
+            error, WEFT_INVALID,
+            "--loss and --replicas do not go with tables or --batch; `weft eval` gives the loss");
+    if (!needs_batches && !(has_many_images(session) && can_take_batches(session)))
+        return run_whole(session, error);
+    WeftDataset *dataset;
+    TRY(session_dataset(session, &session->inputs, &dataset, error));
+    return run_batches(session, dataset, error);
 }
 
 static WeftStatus run(const Texts *operands, WeftError *error) {
     if (output)
-        TRY(outputs_check(output, error));
+        TRY(is_rows_name(output) ? weft_file_check(output, error) : outputs_check(output, error));
     Session session;
-    return session_close(&session, run_once(&session, operands->items[0], error), error);
+    return session_close(&session, run_model(&session, operands->items[0], error), error);
 }
 
 const Command run_command = {
     "run",
     "MODEL",
-    "Run a model once, and write or summarize its outputs",
+    "Run a model on data, and write or summarize its outputs",
     "  weft run model.onnx --input x=x.npy\n"
     "  weft run tuned.onnx --input photo.jpg --top 3\n"
+    "  weft run tuned.onnx --input customers.csv --id-column id --output predictions.csv\n"
     "  weft run model.onnx --input batch.npz --output results.npz --anchor hidden\n"
     "  weft run model.onnx --input test_data_set_0 --output results --threads 1\n",
-    .groups = {&input_flags, &image_flags, &result_flags, &compile_flags, &replica_flags, &schedule_flags,
-               &memory_flags, &loss_flags, &watch_flags, &json_flags},
+    .groups = {&input_flags, &image_flags, &table_flags, &result_flags, &compile_flags, &replica_flags,
+               &schedule_flags, &memory_flags, &loss_flags, &watch_flags, &json_flags},
     .run = run,
 };

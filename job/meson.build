@@ -21,6 +21,8 @@ job_sources = files(
   'difference.c',
   'figures.c',
   'fixed_batch.c',
+  'predict/batches.c',
+  'predict/rows.c',
   'predict/scores.c',
   'held_out.c',
   'loop.c',
@@ -35,6 +37,7 @@ job_dependencies = [threads, libm]
 # Each kind of data in a folder of its own adds to the four lists above.
 subdir('images')
 subdir('text')
+subdir('tables')
 
 foreach name : job_packages
   job_dependencies += dependency(name)

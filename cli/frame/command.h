@@ -46,7 +46,7 @@ typedef struct {
     WeftStatus (*finish)(Session *session, WeftStatus status, WeftError *error);
 } FlagGroup;
 
-enum { MOST_GROUPS = 16 };
+enum { MOST_GROUPS = 20 };
 
 typedef struct {
     const char *name;

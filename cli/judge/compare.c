@@ -4,6 +4,7 @@
 #include "job/data/samples.h"
 #include "job/difference.h"
 #include "judge/checks.h"
+#include "tables/flags.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -214,7 +215,7 @@ static WeftStatus compare_models(Comparison *c, const Texts *paths, WeftError *e
         return error_set(error, WEFT_INVALID, "%s has no outputs", paths->items[OLD]);
     const Session *old = &c->sessions[OLD];
     size_t size = (size_t)batch;
-    if (!size && (has_image_input(old) || has_many_batches(c)))
+    if (!size && (has_image_input(old) || has_table_input(old) || has_many_batches(c)))
         size = MAX(declared_batch(c), 1);
     TRY(size ? run_in_batches(c, size, error) : run_whole(c, error));
     return report(c, error);
@@ -252,6 +253,6 @@ const Command compare_command = {
          "take the data as samples, N at a time (default: as a model declares, or else arrays whole)"},
         {0},
     },
-    {&input_flags, &image_flags, &compile_flags, &junit_flags, &json_flags},
+    {&input_flags, &image_flags, &table_flags, &compile_flags, &junit_flags, &json_flags},
     compare,
 };

@@ -1,6 +1,7 @@
 /* weft train: from flags to a job of libweft-job. */
 #include "commands.h"
 #include "images/images.h"
+#include "tables/flags.h"
 #include "train/monitor.h"
 #include "train/training.h"
 
@@ -135,8 +136,8 @@ const Command train_command = {
         {"dry-run", FLAG_SWITCH, &dry_run, NULL, "list the weights and the memory needed, and stop"},
         {0},
     },
-    {&rank_flags, &replica_flags, &input_flags, &image_flags, &augmentation_flags, &loss_flags,
-     &optimizer_flags, &rate_schedule_flags, &compile_flags, &schedule_flags, &memory_flags, &watch_flags,
-     &json_flags},
+    {&rank_flags, &replica_flags, &input_flags, &image_flags, &augmentation_flags, &table_flags,
+     &scaling_flags, &loss_flags, &optimizer_flags, &rate_schedule_flags, &compile_flags, &schedule_flags,
+     &memory_flags, &watch_flags, &json_flags},
     train,
 };

@@ -16,7 +16,7 @@ typedef struct {
                        WeftNotes notes, WeftDataset **out, WeftError *error);
 } DataKind;
 
-extern const DataKind image_data;
+extern const DataKind image_data, table_data;
 
 /* What no other kind claims. */
 extern const DataKind array_data;

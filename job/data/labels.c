@@ -10,21 +10,26 @@ WeftShape shape_of_scores(const WeftModel *model, const char *prediction, int64_
     return port && port->shape.rank == 1 && count == 1 ? (WeftShape){1, {1}} : (WeftShape){2, {1, count}};
 }
 
+WeftType target_type(const WeftProgram *program) {
+    const WeftPort *port;
+    for (size_t i = 0; (port = weft_program_input(program, i)); i++)
+        if (same_text(port->name, weft_program_target_name(program)) &&
+            strstr(weft_type_name(port->type), "float"))
+            return port->type;
+    return WEFT_FLOAT32;
+}
+
 WeftStatus label_column(const WeftData *data, const WeftModel *model, const WeftProgram *program,
                         Arena *arena, WeftFeed *out, WeftError *error) {
     const char *name = arena_text(arena, weft_program_target_name(program));
     if (!name)
         return arena_error(arena, error);
-    const WeftPort *port;
-    for (size_t i = 0; !same_text((port = weft_program_input(program, i))->name, name);)
-        i++;
     int64_t scores = count_scores(model, data->prediction);
     if (same_text(data->loss, "bce") && scores > 0) {
-        *out = (WeftFeed){
-            name, {port->type ? port->type : WEFT_FLOAT32, shape_of_scores(model, data->prediction, scores)}};
+        *out = (WeftFeed){name, {target_type(program), shape_of_scores(model, data->prediction, scores)}};
         return WEFT_OK;
     }
-    if (data->loss ? !same_text(data->loss, "cross-entropy") : port->type && port->type != WEFT_INT64)
+    if (data->loss && !same_text(data->loss, "cross-entropy"))
         return error_set(error, WEFT_INVALID,
                          "the labels are classes, so they need --loss cross-entropy or bce");
     if (scores == 1)

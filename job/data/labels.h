@@ -11,5 +11,8 @@ WeftStatus label_column(const WeftData *data, const WeftModel *model, const Weft
 /* Writes `label` as row `row` of such a column. */
 void set_label(WeftTensor *column, size_t row, int64_t label);
 
+/* The type of a target that is numbers. */
+WeftType target_type(const WeftProgram *program);
+
 /* The shape of a sample's target for a loss that compares it with each score. */
 WeftShape shape_of_scores(const WeftModel *model, const char *prediction, int64_t count);

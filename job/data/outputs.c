@@ -8,12 +8,19 @@
 #include <weft/file.h>
 #include <zip.h>
 
+const WeftTensor *result_at(const Results *results, size_t index) {
+    return results->gathered
+               ? &results->gathered[index]
+               : weft_request_output(results->request, weft_program_output_name(results->program, index));
+}
+
 WeftStatus outputs_check(const char *path, WeftError *error) {
     if (has_ending(path, ".npz"))
         return weft_file_check(path, error);
     if (!is_folder(path) && access(path, F_OK) == 0)
-        return error_set(error, WEFT_INVALID,
-                         "%s is a file, but an output that does not end in .npz is a folder", path);
+        return error_set(
+            error, WEFT_INVALID,
+            "%s is a file, but an output that does not end in .npz, .csv, .tsv or .jsonl is a folder", path);
     SCOPED_ARENA(scratch);
     char *first = arena_printf(&scratch, is_folder(path) ? "%s/output_0.pb" : "%s", path);
     if (!first)
@@ -35,7 +42,7 @@ static WeftStatus write_folder(const Results *results, const char *folder, WeftE
         const char *path = arena_printf(&scratch, "%s/output_%zu.pb", folder, i);
         if (!path)
             return arena_error(&scratch, error);
-        TRY(weft_tensor_save(weft_request_output(results->request, name), &port, path, error));
+        TRY(weft_tensor_save(result_at(results, i), &port, path, error));
     }
     return WEFT_OK;
 }
@@ -90,7 +97,7 @@ static WeftStatus add_outputs(zip_t *archive, const Results *results, WeftError 
             continue;
         if (!map_put(&scratch, &added, name, name))
             return arena_error(&scratch, error);
-        TRY(add_value(archive, name, weft_request_output(results->request, name), error));
+        TRY(add_value(archive, name, result_at(results, i), error));
     }
     return WEFT_OK;
 }

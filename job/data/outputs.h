@@ -7,7 +7,10 @@ typedef struct {
     const WeftModel *model;
     const WeftProgram *program;
     const WeftRequest *request;
+    const WeftTensor *gathered; /* in place of the request's: one for each output */
 } Results;
+
+const WeftTensor *result_at(const Results *results, size_t index);
 
 /* For refusing `path` before any work. */
 WeftStatus outputs_check(const char *path, WeftError *error);

@@ -32,7 +32,8 @@ static size_t permuted(size_t index, size_t count, uint64_t seed) {
     return index;
 }
 
-static WeftStatus reserve(BatchBuffer *buffer, const WeftDataset *dataset, size_t count, WeftError *error) {
+WeftStatus batch_buffer_reserve(BatchBuffer *buffer, const WeftDataset *dataset, size_t count,
+                                WeftError *error) {
     if (buffer->feeds && count <= buffer->capacity)
         return WEFT_OK;
     batch_buffer_free(buffer);
@@ -93,14 +94,14 @@ static WeftStatus read_columns(WeftDataset *dataset, size_t count, uint64_t vari
 
 WeftStatus read_batch(const Samples *samples, size_t first, size_t count, uint64_t shuffle,
                       BatchBuffer *buffer, WeftError *error) {
-    TRY(reserve(buffer, samples->dataset, count, error));
+    TRY(batch_buffer_reserve(buffer, samples->dataset, count, error));
     list_samples(samples, first, count, shuffle, buffer->indices);
     return read_columns(samples->dataset, count, shuffle, buffer, error);
 }
 
 WeftStatus read_padded(const Samples *samples, size_t first, size_t count, size_t padded, BatchBuffer *buffer,
                        WeftError *error) {
-    TRY(reserve(buffer, samples->dataset, padded, error));
+    TRY(batch_buffer_reserve(buffer, samples->dataset, padded, error));
     list_samples(samples, first, count, 0, buffer->indices);
     for (size_t i = count; i < padded; i++)
         buffer->indices[i] = buffer->indices[0];
@@ -176,7 +177,7 @@ WeftStatus dataset_fingerprint(WeftDataset *dataset, const char *target, uint32_
     Samples all = all_samples(dataset);
     for (size_t first = 0; first < dataset->count && !dataset->identify; first += run) {
         size_t count = MIN(run, dataset->count - first);
-        TRY(reserve(&buffer, dataset, count, error));
+        TRY(batch_buffer_reserve(&buffer, dataset, count, error));
         list_samples(&all, first, count, 0, buffer.indices);
         for (size_t i = 0; i < dataset->n_columns; i++) {
             if (i == bulk && first / run % stride)

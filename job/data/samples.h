@@ -34,6 +34,8 @@ typedef struct {
 /* Reads `count` samples from `first` on, in the order that `shuffle` seeds; 0 is their own order. */
 WeftStatus read_batch(const Samples *samples, size_t first, size_t count, uint64_t shuffle,
                       BatchBuffer *buffer, WeftError *error);
+WeftStatus batch_buffer_reserve(BatchBuffer *buffer, const WeftDataset *dataset, size_t count,
+                                WeftError *error);
 void batch_buffer_free(BatchBuffer *buffer);
 #define SCOPED_BUFFER(name) __attribute__((cleanup(batch_buffer_free))) BatchBuffer name = {0}
 

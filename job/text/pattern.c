@@ -124,7 +124,7 @@ static void translate_outside_class(Translation *t) {
         copy(t, 1);
 }
 
-pcre2_code *regex_compile(Work *work, Span source) {
+pcre2_code *compile_oniguruma(Work *work, Span source) {
     Translation t = {.work = work, .source = source};
     while (t.at < source.size && !work_failed(work)) {
         if (comes_next(&t, "\\"))

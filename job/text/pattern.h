@@ -15,7 +15,7 @@ typedef struct {
 
 /* Compiles an expression in Oniguruma's syntax, which is that of tokenizer.json. A NUL must follow `source`.
  * NULL after a failure. */
-pcre2_code *regex_compile(Work *work, Span source);
+pcre2_code *compile_oniguruma(Work *work, Span source);
 
 /* Zeroed before the first match. */
 typedef struct {

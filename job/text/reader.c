@@ -135,7 +135,7 @@ int read_choice(Reader *reader, const json_t *object, const char *key, const cha
 Pattern keep_regex(Reader *reader, Span source) {
     Pattern pattern = {.literal = span_of("")};
     if (RESERVE(reader->work, &reader->tokenizer->regexes, 1) &&
-        (pattern.regex = regex_compile(reader->work, source)))
+        (pattern.regex = compile_oniguruma(reader->work, source)))
         PUSH(reader->work, &reader->tokenizer->regexes, pattern.regex);
     return pattern;
 }

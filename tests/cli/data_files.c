@@ -58,9 +58,9 @@ TEST_EACH(npy_is_read, arrays) {
 
 TEST(a_mismatch_names_the_input_and_both_shapes) {
     write_model("m.onnx", "input pixels f32[n,4]; output pixels");
-    write_npy("x.npy", "f32[1,2,2]");
+    write_npy("x.npy", "f32[1,2,3]");
     exits_with(2, "weft run m.onnx -i x.npy", "pixels");
-    exits_with(2, "weft run m.onnx -i x.npy", "[1,2,2]");
+    exits_with(2, "weft run m.onnx -i x.npy", "[1,2,3]");
     exits_with(2, "weft run m.onnx -i x.npy", ",4]");
 }
 

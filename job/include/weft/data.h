@@ -4,6 +4,7 @@
 #define WEFT_DATA_H
 
 #include <weft/images.h>
+#include <weft/tables.h>
 #include <weft/train.h>
 
 /* Where the library says what a user would want to know, a line at a time. Without `say`, it is silent. */
@@ -54,6 +55,7 @@ typedef struct {
     const char *loss, *prediction;
 
     WeftImageOptions images;
+    WeftTableOptions table;
 } WeftData;
 
 typedef enum { WEFT_FOR_RUNNING, WEFT_FOR_JUDGING, WEFT_FOR_TRAINING } WeftPurpose;

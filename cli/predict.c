@@ -1,0 +1,92 @@
+#include "predict.h"
+
+#include "job/data/samples.h"
+#include "memory/flags.h"
+#include "train/progress.h"
+#include <unistd.h>
+
+typedef struct {
+    Session *session;
+    bool has_started;
+    Progress progress;
+} Watcher;
+
+/* The `start` hooks may plan, so they wait for the first inputs. */
+static WeftStatus run_batch(void *context, WeftError *error) {
+    Watcher *watcher = context;
+    if (!watcher->has_started)
+        TRY(session_start(watcher->session, error));
+    watcher->has_started = true;
+    return session_run(watcher->session, error);
+}
+
+static WeftStatus show_progress(void *context, size_t done, size_t total, WeftError *error) {
+    progress_count(&((Watcher *)context)->progress, done);
+    return WEFT_OK;
+}
+
+static WeftStatus reserve_memory(Session *session, const Prediction *prediction, WeftError *error) {
+    WeftDataset *dataset = prediction->dataset;
+    size_t batch = prediction->is_fixed ? prediction->batch : MIN(prediction->batch, dataset->count),
+           held = 0;
+    if (!prediction->stream && !(prediction->spec->output && is_rows_name(prediction->spec->output)) &&
+        batch < dataset->count)
+        return error_set(
+            error, WEFT_INVALID,
+            "whole arrays of outputs would grow past any --memory-limit: write a .csv or a .jsonl file");
+    if (dataset->measure)
+        TRY(dataset->measure(dataset, batch, &held, error));
+    memory_reserve(session, held + batch * sample_bytes(dataset));
+    return WEFT_OK;
+}
+
+WeftStatus predict_in_session(Session *session, WeftPredictionSpec *spec, Prediction *prediction,
+                              WeftError *error) {
+    bool recompiles, is_limited = flag_was_given("memory-limit");
+    spec->model = session->model;
+    spec->options = session->options;
+    prediction->spec = spec;
+    TRY(choose_batch(prediction, &recompiles, error));
+    if (is_limited)
+        TRY(reserve_memory(session, prediction, error));
+    if (recompiles || is_limited)
+        TRY(session_compile(session, error));
+    prediction->program = session->program;
+    prediction->request = session->request;
+    prediction->run = run_batch;
+
+    Watcher watcher = {.session = session, .progress = progress_start(prediction->dataset->count, 1)};
+    watcher.progress.is_terminal &=
+        !prediction->stream || !isatty(fileno(prediction->stream)); /* rows would cut the bar */
+    spec->on_batch = show_progress;
+    spec->context = &watcher;
+    catch_interrupts(session->request);
+    WeftStatus status = predict_batches(prediction, error);
+    progress_clear(&watcher.progress);
+    spec->context = NULL;
+    return status;
+}
+
+/* Whether the input takes such samples, in the batch that it declares. */
+static bool takes_samples(const Session *session, const WeftFeed *column) {
+    WeftTensor batch = column->tensor;
+    const WeftPort *port;
+    for (size_t i = 0; (port = weft_model_input(session->model, i)); i++)
+        if (same_text(port->name, column->name))
+            batch.shape.dims[0] = MAX(port->shape.rank > 0 ? port->shape.dims[0] : 1, 1);
+    return weft_request_set_input(session->request, column->name, &batch, NULL) == WEFT_OK;
+}
+
+WeftDataset *arrays_as_samples(Session *session) {
+    WeftDataset *dataset;
+    WeftData data = session_data(session, &session->inputs);
+    sources_free(&session->sources);
+    bool fits =
+        weft_dataset_open(&data, session->model, session->program, (WeftNotes){0}, &dataset, NULL) == WEFT_OK;
+    for (size_t i = 0; fits && i < dataset->n_columns; i++)
+        fits = takes_samples(session, &dataset->columns[i]);
+    if (fits)
+        return dataset;
+    weft_dataset_free(dataset);
+    return NULL;
+}
