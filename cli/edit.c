@@ -42,12 +42,12 @@ static WeftStatus read_labels(Arena *arena, Names *names, WeftError *error) {
 }
 
 static WeftStatus check_flags(const Names *names, WeftError *error) {
-    const char *fault = !output                   ? "name the new model with -o OUT.onnx"
-                        : labels && !names->count ? "--labels names no class"
-                        : pooling && !classes     ? "--head needs --classes N"
-                        : mask && !pooling        ? "--mask needs --head mean"
-                        : seed && !classes        ? "--seed needs --classes N"
-                                                  : NULL;
+    const char *fault = !output                                  ? "name the new model with -o OUT.onnx"
+                        : labels && !names->count                ? "--labels names no class"
+                        : same_text(pooling, "none") && !classes ? "--head none needs --classes N"
+                        : mask && !pooling                       ? "--mask needs --head mean"
+                        : seed && !classes                       ? "--seed needs --classes N"
+                                                                 : NULL;
     return fault ? error_set(error, WEFT_INVALID, "%s", fault) : WEFT_OK;
 }
 
@@ -99,9 +99,9 @@ static WeftStatus apply_edits(WeftModel **model, const Names *names, WeftError *
         TRY(replace(model,
                     weft_model_cut(*model, (const char *const *)cuts.items, cuts.count, &changed, error),
                     &changed));
-    if (classes)
+    if (classes || pooling)
         TRY(replace(model, change_head(*model, &changed, error), &changed));
-    if (cuts.count || classes || labels) /* the old names are those of other outputs */
+    if (cuts.count || classes || pooling || labels) /* the old names are those of other outputs */
         TRY(store_classes(names, &(WeftData){0}, model, error));
     TRY(describe_images(model, error));
     for (size_t i = 0; i < metadata.count; i++)
@@ -150,7 +150,7 @@ const Command edit_command = {
          "first make this an output, in place of the old ones; repeatable"},
         {"classes", FLAG_COUNT, &classes, "N", "give the last linear layer N fresh outputs"},
         {"head", FLAG_TEXT, &pooling, "mean|first|none",
-         "instead pool the first output so, and add a linear layer"},
+         "instead pool the first output so; --classes then adds a linear layer"},
         {"mask", FLAG_TEXT, &mask, "TENSOR",
          "the tokens that the mean takes (default: the input named like a mask)"},
         {"seed", FLAG_NATURAL, &seed, "N", "for the fresh weights (default: 0)"},

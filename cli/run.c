@@ -224,6 +224,6 @@ const Command run_command = {
     "  weft run model.onnx --input batch.npz --output results.npz --anchor hidden\n"
     "  weft run model.onnx --input test_data_set_0 --output results --threads 1\n",
     .groups = {&input_flags, &image_flags, &table_flags, &result_flags, &compile_flags, &replica_flags,
-               &schedule_flags, &memory_flags, &loss_flags, &watch_flags, &json_flags},
+               &schedule_flags, &memory_flags, &loss_flags, &loss_setting_flags, &watch_flags, &json_flags},
     .run = run,
 };

@@ -48,6 +48,6 @@ WeftStatus subject_samples(Subject *subject, const WeftData *data, WeftDataset *
 void note_logits(const WeftProgram *program, WeftNotes notes) {
     const char *logits = weft_program_hidden_logits(program);
     if (logits)
-        notes_say(notes, "cross-entropy takes the logits '%s', from before the model's final softmax",
+        notes_say(notes, "the loss takes the logits '%s', from before the model's final softmax or sigmoid",
                   name_label(logits).text);
 }

@@ -49,6 +49,7 @@ const Command check_passes_command = {
         {"all", FLAG_SWITCH, &lists_all, NULL, "also list the tensors that agree"},
         {0},
     },
-    {&input_flags, &compile_flags, &schedule_flags, &memory_flags, &replica_flags, &loss_flags, &json_flags},
+    {&input_flags, &compile_flags, &schedule_flags, &memory_flags, &replica_flags, &loss_flags,
+     &loss_setting_flags, &json_flags},
     check_passes,
 };

@@ -288,6 +288,7 @@ const Command dot_command = {
         {"no-legend", FLAG_SWITCH, &style.hides_legend, NULL, "leave out the legend"},
         {0},
     },
-    {&input_flags, &compile_flags, &schedule_flags, &memory_flags, &replica_flags, &loss_flags},
+    {&input_flags, &compile_flags, &schedule_flags, &memory_flags, &replica_flags, &loss_flags,
+     &loss_setting_flags},
     dot,
 };

@@ -348,6 +348,7 @@ const Command report_command = {
         {"seconds", FLAG_NUMBER, &seconds, "S", "how long to run a model (default: 1)"},
         {0},
     },
-    {&input_flags, &compile_flags, &schedule_flags, &memory_flags, &replica_flags, &loss_flags},
+    {&input_flags, &compile_flags, &schedule_flags, &memory_flags, &replica_flags, &loss_flags,
+     &loss_setting_flags},
     report,
 };

@@ -58,7 +58,7 @@ static WeftStatus report_graph(const WeftSchedule *schedule, WeftError *error) {
 }
 
 static WeftStatus refuse_model_flags(WeftError *error) {
-    const FlagGroup *groups[] = {&input_flags,     &compile_flags, &loss_flags,
+    const FlagGroup *groups[] = {&input_flags,     &compile_flags, &loss_flags,  &loss_setting_flags,
                                  &optimizer_flags, &replica_flags, &memory_flags};
     for (size_t i = 0; i < COUNT(groups); i++)
         for (const Flag *flag = groups[i]->flags; flag && flag->name; flag++)
@@ -161,7 +161,7 @@ const Command plan_command = {
         {"list", FLAG_SWITCH, &with_order, .help = "list every task, as --json always does"},
         {0},
     },
-    {&schedule_flags, &input_flags, &compile_flags, &loss_flags, &optimizer_flags, &replica_flags,
-     &memory_flags, &json_flags},
+    {&schedule_flags, &input_flags, &compile_flags, &loss_flags, &loss_setting_flags, &optimizer_flags,
+     &replica_flags, &memory_flags, &json_flags},
     plan,
 };

@@ -50,7 +50,8 @@ static WeftStatus start(Session *session, WeftError *error) {
 const FlagGroup loss_flags = {
     "The loss",
     (const Flag[]){
-        {"loss", FLAG_TEXT, &loss, "X", "a one-element tensor of the model, or cross-entropy, mse or l1"},
+        {"loss", FLAG_TEXT, &loss, "X",
+         "a one-element tensor of the model, or a built-in loss: cross-entropy, bce, mse, l1, huber, contrastive"},
         {"target", FLAG_TEXT, &target, "FILE", "the labels or values that a built-in loss compares with"},
         {"prediction", FLAG_TEXT, &prediction, "TENSOR", "what it compares (default: the first output)"},
         {"ignore-index", FLAG_INTEGER, &ignore_index, "N",

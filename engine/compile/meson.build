@@ -2,6 +2,7 @@ engine_sources += files('operators.c', 'pipeline.c', 'program.c', 'rules.c', 'sp
 
 subdir('bind')
 subdir('parameters')
+subdir('losses')
 subdir('simplify')
 subdir('autodiff')
 subdir('samples')

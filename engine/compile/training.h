@@ -17,7 +17,21 @@
 #define SCORED_VALUES LOSS_PREFIX "values"
 #define SCORED_TARGETS LOSS_PREFIX "targets"
 
-typedef enum { LOSS_OF_MODEL, LOSS_CROSS_ENTROPY, LOSS_MSE, LOSS_L1 } LossKind;
+typedef struct {
+    const struct LossDef *def; /* NULL if `prediction` is itself the loss */
+    const char *prediction, *target;
+    bool is_fed;            /* the target is an input that the program has gained */
+    const Node *activation; /* of the model: what the loss looks behind */
+    double weight;
+} LossTerm;
+
+WeftLossKind loss_kind_of(const LossTerm *term);
+
+/* The terms and their settings in words, for telling one job from another. NULL if memory ran out. */
+const char *describe_loss(const WeftProgram *program, Arena *arena);
+
+/* What the model sees of its input `name`: `input` itself, unless the loss is of pairs. */
+Value *pair_rows(Builder *b, const WeftProgram *program, const char *name, Value *input);
 
 typedef struct {
     WeftWeight about;
@@ -25,10 +39,8 @@ typedef struct {
 } Weight;
 
 typedef struct TrainState {
-    LossKind loss_kind;
-    const char *loss;
-    const char *prediction, *target; /* of a built-in loss */
-    const Node *softmax;             /* of the model: what cross-entropy looks behind */
+    const char *loss;      /* the tensor that holds the sum of the terms */
+    ARRAY(LossTerm) terms; /* one at least. Labels and figures are those of the first */
     int64_t ignore_index;
     struct Analysis *analysis; /* of the parameters; NULL in a program that only scores */
     ARRAY(Weight) weights;

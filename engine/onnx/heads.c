@@ -251,7 +251,8 @@ static WeftStatus add_head(WeftBuilder *b, const WeftModel *model, const void *w
     const WeftHead *head = wish;
     const char *pooled = NULL, *logits = "logits";
     WeftPort x;
-    TRY(check_head(model, head->classes, error));
+    bool only_pools = !head->classes && head->pooling != WEFT_POOL_NONE;
+    TRY(check_head(model, only_pools ? 1 : head->classes, error));
     if (onnx_opset(b) < 8)
         return error_set(error, WEFT_UNSUPPORTED, "a head needs the broadcasting of opset 8 or later");
     const Onnx__Node *last = producer_of(b->scope->graph, model->outputs.items[0].name);
@@ -263,6 +264,13 @@ static WeftStatus add_head(WeftBuilder *b, const WeftModel *model, const void *w
     weft_builder_open_scope(b, "head");
     TRY(pool(b, model, head, &x, &pooled, error));
     weft_builder_close(b);
+    b->scope->graph->n_output = 0;
+    if (only_pools) {
+        const char *embedding = "embedding";
+        weft_builder_node(b, "Identity", WEFT_INPUTS(pooled), &embedding, 1);
+        weft_builder_output(b, &(WeftPort){embedding, x.type, {-1}});
+        return WEFT_OK;
+    }
     int64_t width = x.shape.dims[head->pooling == WEFT_POOL_MEAN && x.shape.rank > 3 ? 1 : x.shape.rank - 1];
     if (width < 1 || !strstr(weft_type_name(x.type), "float"))
         return error_set(error, WEFT_INVALID, "'%s' is not made of floats, or its width is not fixed",
@@ -273,7 +281,6 @@ static WeftStatus add_head(WeftBuilder *b, const WeftModel *model, const void *w
     const char *product = "head/product";
     weft_builder_node(b, "MatMul", WEFT_INPUTS(pooled, weight), &product, 1);
     weft_builder_node(b, "Add", WEFT_INPUTS(product, bias), &logits, 1);
-    b->scope->graph->n_output = 0;
     weft_builder_output(b, &(WeftPort){logits, x.type, {-1}});
     return WEFT_OK;
 }

@@ -36,7 +36,8 @@ static WeftStatus check_elements(const WeftPort *port, const Tensor *tensor, Wef
     if (!type_in(tensor->type, TYPES_TENSOR) || !shape_is_valid(&tensor->shape))
         return error_set(error, WEFT_INVALID, "input '%.200s' needs a tensor, with a valid shape",
                          port->name);
-    if (port->type != WEFT_UNDEFINED && tensor->type != port->type)
+    if (port->type != WEFT_UNDEFINED && tensor->type != port->type &&
+        !(port->takes_floats && type_in(tensor->type, TYPES_FLOAT)))
         return error_set(error, WEFT_INVALID, "input '%.200s' is %s, but the model wants %s", port->name,
                          weft_type_name(tensor->type), weft_type_name(port->type));
     return WEFT_OK;

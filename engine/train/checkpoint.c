@@ -58,10 +58,8 @@ static WeftStatus add_model(WeftTrainer *trainer, uint64_t version, Arena *arena
         TRY((version == 1 ? fingerprint_graph_1 : fingerprint_graph)(model_as_given(program->model)->graph,
                                                                      model, error));
     bool is_made = add_line(arena, manifest, arena_printf(arena, "model %016" PRIx64, model->low));
-    if (version > 1 && train->prediction)
-        is_made &= add_line(arena, manifest,
-                            arena_printf(arena, "prediction %s, ignoring label %" PRId64, train->prediction,
-                                         train->ignore_index));
+    if (version > 1 && (train->terms.items[0].def || train->terms.count > 1))
+        is_made &= add_line(arena, manifest, describe_loss(program, arena));
     return is_made ? WEFT_OK : arena_error(arena, error);
 }
 

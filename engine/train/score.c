@@ -38,8 +38,11 @@ static void show_predictions(const WeftTrainer *trainer, const Runner *runner, s
     if (!trainer->observer || !width)
         return;
     size_t rows = n_labels ? n_labels : weft_tensor_elements(values) / width;
+    bool has_flags = loss_kind_of(runner->program->train->terms.items) == WEFT_LOSS_OF_FLAGS;
     WeftPredictions predictions = {
-        .kind = n_labels ? WEFT_PREDICTS_CLASS : WEFT_PREDICTS_NUMBERS,
+        .kind = n_labels    ? WEFT_PREDICTS_CLASS
+                : has_flags ? WEFT_PREDICTS_FLAGS
+                            : WEFT_PREDICTS_NUMBERS,
         .rows = rows / (size_t)runner->program->replicas * takers,
         .width = width,
         .values = weft_tensor_elements(values) ? values->data : NULL,

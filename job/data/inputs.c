@@ -139,6 +139,10 @@ WeftStatus sources_require_all(const Sources *sources, WeftError *error) {
 
 WeftType source_type(const Source *source) {
     WeftType stored = source->array ? source->array->type : WEFT_UNDEFINED;
+    bool is_float =
+        stored == WEFT_FLOAT16 || stored == WEFT_BFLOAT16 || stored == WEFT_FLOAT32 || stored == WEFT_FLOAT64;
+    if (is_float && source->port->takes_floats && array_row_elements(source->array) > 1)
+        return stored;
     return stored >= WEFT_SEQUENCE || source->port->type == WEFT_UNDEFINED ? stored : source->port->type;
 }
 

@@ -25,11 +25,11 @@ WeftStatus label_column(const WeftData *data, const WeftModel *model, const Weft
     if (!name)
         return arena_error(arena, error);
     int64_t scores = count_scores(model, data->prediction);
-    if (same_text(data->loss, "bce") && scores > 0) {
+    if (weft_loss_kind(data->loss) == WEFT_LOSS_OF_FLAGS && scores > 0) {
         *out = (WeftFeed){name, {target_type(program), shape_of_scores(model, data->prediction, scores)}};
         return WEFT_OK;
     }
-    if (data->loss && !same_text(data->loss, "cross-entropy"))
+    if (data->loss && weft_loss_kind(data->loss) != WEFT_LOSS_OF_CLASSES)
         return error_set(error, WEFT_INVALID,
                          "the labels are classes, so they need --loss cross-entropy or bce");
     if (scores == 1)

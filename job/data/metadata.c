@@ -152,7 +152,7 @@ WeftStatus store_classes(const Names *names, const WeftData *data, WeftModel **m
     EACH (name, *names)
         if (json_array_append_new(list, json_string(*name)) != 0)
             return error_no_memory(error, 0);
-    json_t *independent = same_text(data->loss, "bce") && scores > 1 ? json_true() : NULL;
+    json_t *independent = weft_loss_kind(data->loss) == WEFT_LOSS_OF_FLAGS && scores > 1 ? json_true() : NULL;
     return store_entry(model, CLASSES_KEY, CLASSES_VERSION,
                        json_pack("{sO so*}", "names", list, "independent", independent), error);
 }

@@ -144,5 +144,5 @@ Feeding feeding_of(const WeftModel *model, const WeftPort *port, const Layout *l
 
 bool has_labels(const WeftData *data, const Layout *layout) {
     return layout->targets.count == 1 &&
-           (!data->loss || same_text(data->loss, "cross-entropy") || same_text(data->loss, "bce"));
+           (!data->loss || weft_loss_kind(data->loss) == WEFT_LOSS_OF_CLASSES || weft_loss_kind(data->loss) == WEFT_LOSS_OF_FLAGS);
 }

@@ -215,7 +215,7 @@ static WeftStatus survey(const WeftData *data, WeftPurpose purpose, WeftModel **
     if (!s.finds_classes && !s.finds_scaling)
         return WEFT_OK;
     s.scores = count_scores(*model, data->prediction);
-    s.may_be_shares = s.scores == 1 && same_text(data->loss, "bce");
+    s.may_be_shares = s.scores == 1 && weft_loss_kind(data->loss) == WEFT_LOSS_OF_FLAGS;
     for (size_t i = 0; i < data->n_inputs; i++) {
         SCOPED_TABLE(table);
         TRY(open_for_layout(data->inputs[i], *model, layout, &data->table, &table, error));
@@ -259,7 +259,7 @@ WeftStatus prepare_tables(const WeftData *data, WeftPurpose purpose, WeftModel *
 
     /* A column for each class, of zeros and ones or of probabilities. */
     if (purpose != WEFT_FOR_RUNNING && layout.targets.count > 1 && !has_classes(*model) &&
-        (same_text(data->loss, "bce") || same_text(data->loss, "cross-entropy")))
+        (weft_loss_kind(data->loss) == WEFT_LOSS_OF_FLAGS || weft_loss_kind(data->loss) == WEFT_LOSS_OF_CLASSES))
         TRY(store_classes(&layout.targets, data, model, error));
     return store_layout(&layout, model, error);
 }

@@ -21,7 +21,7 @@ static const struct {
     const char *line, *words;
 } refusals[] = {
     {"weft edit m.onnx --classes 2", "-o OUT.onnx"},
-    {"weft edit m.onnx -o n.onnx --head mean", "--head needs --classes"},
+    {"weft edit m.onnx -o n.onnx --head none", "--head none needs --classes"},
     {"weft edit m.onnx -o n.onnx --head max --classes 2", "mean, first or none"},
     {"weft edit m.onnx -o n.onnx --mask x", "--mask needs"},
     {"weft edit m.onnx -o n.onnx --cut act", "'act' is a node; the tensor that it gives is 'h'"},

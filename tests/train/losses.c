@@ -195,7 +195,7 @@ static const struct {
     {"y", "input x f32[2,2]; y = ArgMax(x); output y", NULL, NULL, "not a floating-point"},
     {"mse", "input x f32[2,2]; y = Neg(x)", NULL, NULL, "no output"},
     {"mse", PASS_ON, "f32[2]", NULL, "the target is [2], but a prediction of [2,2] needs [2,2]"},
-    {"cross-entropy", PASS_ON, "i64[2,2]", NULL, "needs [2]"},
+    {"cross-entropy", PASS_ON, "i64[2,3]", NULL, "needs [2]"},
     {"cross-entropy", "input x f32[2,2]; y = ReduceSum(x); output y", "i64[]", NULL, "two or more classes"},
     {"cross-entropy", "input x f32[2,2]; y = Softmax(x) axis=0; output y", "i64[2]", NULL, "has another"},
     {"mse", PASS_ON, "f32[]", "Gradient___z", "'z' has no gradient"},

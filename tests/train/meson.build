@@ -2,6 +2,7 @@ test(
   'train',
   executable(
     'test-train',
+    'built_in_losses.c',
     'checkpoints.c',
     'exports.c',
     'fixtures.c',

@@ -1,9 +1,52 @@
 #include "ir/options/options.h"
 #include "compile/autodiff/optimizer/hyper.h"
+#include <math.h>
 
 void weft_options_set_loss(WeftOptions *options, const char *loss, const char *prediction) {
     options->train.loss = loss ? options_text(options, loss) : NULL;
     options->train.prediction = prediction ? options_text(options, prediction) : NULL;
+}
+
+void weft_options_add_loss(WeftOptions *options, double weight, const char *loss, const char *prediction,
+                           const char *target) {
+    if (!loss || !isfinite(weight)) {
+        options_fail(options, WEFT_INVALID, "an added loss needs a name and a finite weight");
+        return;
+    }
+    LossWish wish = {
+        .loss = options_text(options, loss),
+        .prediction = prediction ? options_text(options, prediction) : NULL,
+        .target = target ? options_text(options, target) : NULL,
+        .weight = weight,
+    };
+    OPTIONS_PUSH(options, &options->train.added_losses, wish);
+}
+
+static bool is_weight(double number) {
+    return number >= 0 && isfinite(number);
+}
+
+static WeftLossWeights copy_weights(WeftOptions *options, WeftLossWeights given) {
+    double *values = given.count ? options_alloc(options, given.count, sizeof *values) : NULL;
+    for (size_t i = 0; values && i < given.count; i++) {
+        values[i] = given.values[i];
+        if (!is_weight(values[i]))
+            options_fail(options, WEFT_INVALID, "a class's weight must be finite and not negative, not %g",
+                         values[i]);
+    }
+    return (WeftLossWeights){values, values ? given.count : 0};
+}
+
+void weft_options_set_loss_settings(WeftOptions *options, const WeftLossSettings *settings) {
+    if (!is_weight(settings->label_smoothing) || settings->label_smoothing > 1)
+        options_fail(options, WEFT_INVALID, "label smoothing must be from 0 to 1, not %g",
+                     settings->label_smoothing);
+    if (!is_weight(settings->huber_delta) || !is_weight(settings->temperature))
+        options_fail(options, WEFT_INVALID, "a loss's delta and temperature must be finite and not negative");
+    WeftLossSettings *kept = &options->train.loss_settings;
+    *kept = *settings;
+    kept->class_weights = copy_weights(options, settings->class_weights);
+    kept->positive_weights = copy_weights(options, settings->positive_weights);
 }
 
 void weft_options_set_ignore_index(WeftOptions *options, int64_t label) {

@@ -124,6 +124,10 @@ static WeftStatus refuse_without_optimizer(const TrainOptions *options, WeftErro
 }
 
 static WeftStatus refuse_without_loss(const TrainOptions *options, WeftError *error) {
+    const WeftLossSettings *settings = &options->loss_settings;
+    if (options->added_losses.count || settings->class_weights.count || settings->positive_weights.count ||
+        settings->label_smoothing != 0 || settings->huber_delta != 0 || settings->temperature != 0)
+        return error_set(error, WEFT_INVALID, "a loss's settings and further terms need a loss");
     const char *what = options->optimizer.kind ? "an optimizer"
                        : options->frozen.count || options->chosen.count || options->added.count ||
                                options->untied.count || options->ties.count

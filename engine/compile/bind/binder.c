@@ -64,9 +64,13 @@ static Value *bind_outside_value(SegmentBinder *s, const Value *model_value) {
 Value *find_bound(SegmentBinder *s, const Value *model_value) {
     Binder *binder = &s->binder;
     const Node *producer = model_value->producer;
-    if (!binder->bound[model_value->id] && (!producer || s->states[producer->id] == NODE_DONE_EARLIER))
-        set_bound(binder, model_value, bind_outside_value(s, model_value));
-    return binder->bound[model_value->id];
+    Value **bound = &binder->bound[model_value->id];
+    if (*bound || (producer && s->states[producer->id] != NODE_DONE_EARLIER))
+        return *bound;
+    set_bound(binder, model_value, bind_outside_value(s, model_value));
+    if (model_value->kind == VALUE_INPUT && !binder->frame->is_body) /* the name stays with what is fed */
+        *bound = pair_rows(binder->b, binder->program, model_value->name, *bound);
+    return *bound;
 }
 
 /* ---- Nodes ---- */

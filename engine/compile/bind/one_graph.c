@@ -39,8 +39,12 @@ void mark_needs(SegmentBinder *s) {
     if (train) {
         EACH (name, train->watched)
             raise_need(s, graph_find(graph, *name), NEEDED);
-        raise_need(s, graph_find(graph, train->prediction ? train->prediction : train->loss),
-                   program->options.train.is_scoring ? NEEDED : NEEDED_WITH_GRADIENT);
+        Need need = program->options.train.is_scoring ? NEEDED : NEEDED_WITH_GRADIENT;
+        EACH (term, train->terms) {
+            raise_need(s, graph_find(graph, term->prediction), need);
+            if (term->target && !term->is_fed)
+                raise_need(s, graph_find(graph, term->target), need);
+        }
     }
     EACH_NODE_REVERSED (node, graph) {
         Need need = need_of(s, node);

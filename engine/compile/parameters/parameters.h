@@ -3,15 +3,15 @@
  * judges each read of each tensor, and then makes a model in which every parameter is one initializer. */
 #pragma once
 
-#include "ir/options/train.h"
+#include "compile/training.h"
 #include "onnx/save.h"
 
 typedef struct Analysis Analysis;
 
-/* Where gradients start. */
+/* Where gradients start: at the terms of a loss, or with none at every output. */
 typedef struct {
-    const char *tensor; /* NULL: at every output */
-    bool is_loss;       /* or else it is a prediction */
+    const LossTerm *items;
+    size_t count;
 } Objective;
 
 /* `*out` lives in `arena`, and borrows from `model` and `options`. */

@@ -295,10 +295,15 @@ void survey_tensors(Analysis *a) {
     GraphList graphs = {0};
     if (!has_room(a, list_graphs(a->arena, place.proto, &graphs)) || !start_place(a, &place, &graphs))
         return;
-    const Value *objective = a->objective.tensor ? graph_find(place.graph, a->objective.tensor) : NULL;
-    if (objective)
-        place.flows[objective->id] = (Flow){.is_reached = true, .is_loss_term = a->objective.is_loss};
+    EACH (term, a->objective) {
+        const Value *prediction = graph_find(place.graph, term->prediction);
+        const Value *target = term->target ? graph_find(place.graph, term->target) : NULL;
+        if (prediction)
+            place.flows[prediction->id] = (Flow){.is_reached = true, .is_loss_term = !term->def};
+        if (target)
+            place.flows[target->id].is_reached = true;
+    }
     EACH (result, place.graph->results)
-        place.flows[result->value->id].is_reached |= !objective;
+        place.flows[result->value->id].is_reached |= !a->objective.count;
     survey_graph(a, &place, &graphs);
 }

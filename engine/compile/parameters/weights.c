@@ -7,8 +7,7 @@
 static WeftStatus analyse(WeftProgram *program, WeftError *error) {
     TrainState *train = program->train;
     const WeftModel *given = model_as_given(program->model);
-    Objective objective = {train->prediction ? train->prediction : train->loss,
-                           .is_loss = !train->prediction};
+    Objective objective = {train->terms.items, train->terms.count};
     TRY(analyse_parameters(&program->arena, given, &program->options.train, objective, &train->analysis,
                            error));
     if (given != program->model)

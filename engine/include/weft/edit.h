@@ -31,7 +31,7 @@ typedef struct {
 } WeftHead;
 
 /* Pools the first output and adds a linear layer, with weights as above. Its result, "logits", is the only
- * output. */
+ * output. With 0 classes there is no layer, and the pooled vector is the output "embedding". */
 WEFT_API WEFT_NODISCARD WeftStatus weft_model_add_head(const WeftModel *model, const WeftHead *head,
                                                        WeftModel **out, WeftError *error);
 

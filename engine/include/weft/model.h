@@ -14,7 +14,8 @@ typedef struct {
     WeftShape shape; /* a rank or a dimension of -1 is free */
     const char *dim_names[WEFT_MAX_RANK]; /* of free dimensions; NULL for one without a name */
     bool is_sequence, is_optional;
-    bool has_default; /* an initializer stands in when it is not fed */
+    bool has_default;  /* an initializer stands in when it is not fed */
+    bool takes_floats; /* of any width, in place of `type`: the soft labels of a loss */
 } WeftPort;
 
 /* Large weights stay in their files, which are kept open, until a program needs them. A model loads even if

@@ -9,10 +9,46 @@
 
 /* ---- The loss ---- */
 
-/* A one-element tensor of the model; or else "cross-entropy", "mse" or "l1" between `prediction` (NULL: the
- * first output) and a target, which becomes the program's input weft_program_target_name(). Cross-entropy
- * takes logits on the last axis, looking behind a final Softmax or LogSoftmax, and integer labels. */
+/* A one-element tensor of the model; or else a built-in loss between `prediction` (NULL: the first output)
+ * and a target, which becomes the program's input weft_program_target_name(). docs/losses.md defines each. */
 WEFT_API void weft_options_set_loss(WeftOptions *options, const char *loss, const char *prediction);
+
+/* The built-in losses: "cross-entropy", "bce", "mse" and so on. NULL past the last. */
+WEFT_API const char *weft_loss_name(size_t index);
+
+/* What a loss compares. */
+typedef enum {
+    WEFT_LOSS_OF_MODEL,   /* no built-in loss has that name */
+    WEFT_LOSS_OF_CLASSES, /* logits with int64 labels, or with shares of the classes in the logits' shape */
+    WEFT_LOSS_OF_FLAGS,   /* logits of independent labels with targets from 0 to 1 */
+    WEFT_LOSS_OF_NUMBERS,
+    WEFT_LOSS_OF_PAIRS, /* two vectors. There is no target, and each input gains a second axis of 2 */
+} WeftLossKind;
+
+WEFT_API WeftLossKind weft_loss_kind(const char *loss);
+
+/* Adds `weight` times another loss, given as for the first. `target` is a tensor of the model, or else an
+ * input that the program gains, or has for another term. NULL is "target_" and the prediction's name. */
+WEFT_API void weft_options_add_loss(WeftOptions *options, double weight, const char *loss,
+                                    const char *prediction, const char *target);
+
+typedef struct {
+    const double *values;
+    size_t count;
+} WeftLossWeights;
+
+/* Zero is the default of every field. The lists are for the first term, and the rest for each term that takes
+ * them. One that no term takes is an error. */
+typedef struct {
+    WeftLossWeights class_weights;    /* PyTorch's `weight`, for cross-entropy and bce */
+    WeftLossWeights positive_weights; /* its `pos_weight`, for bce */
+    double label_smoothing;           /* for cross-entropy */
+    double huber_delta;               /* 0: 1 */
+    double temperature;               /* for contrastive. 0: 0.05 */
+} WeftLossSettings;
+
+/* The lists are copied. */
+WEFT_API void weft_options_set_loss_settings(WeftOptions *options, const WeftLossSettings *settings);
 
 /* The label that cross-entropy leaves out. The default is -100. */
 WEFT_API void weft_options_set_ignore_index(WeftOptions *options, int64_t label);
@@ -24,10 +60,13 @@ WEFT_API void weft_options_anchor_gradients(WeftOptions *options, bool anchor);
 WEFT_API const char *weft_program_loss_name(const WeftProgram *program);
 WEFT_API const char *weft_program_target_name(const WeftProgram *program);
 
+/* The further inputs that added losses take their targets from. NULL past the last. */
+WEFT_API const char *weft_program_added_target(const WeftProgram *program, size_t index);
+
 /* The name that the target will have, for use before compiling. */
 WEFT_API const char *weft_model_target_name(const WeftModel *model);
 
-/* The logits that cross-entropy found behind a Softmax or LogSoftmax, or NULL. */
+/* The logits that the loss found behind a final Softmax, LogSoftmax or Sigmoid, or NULL. */
 WEFT_API const char *weft_program_hidden_logits(const WeftProgram *program);
 
 /* ---- What trains ---- */

@@ -33,7 +33,14 @@ typedef struct {
 } SampleAxis;
 
 typedef struct {
+    const char *loss, *prediction, *target;
+    double weight;
+} LossWish;
+
+typedef struct {
     const char *loss, *prediction;
+    ARRAY(LossWish) added_losses;
+    WeftLossSettings loss_settings;
     int64_t ignore_index;
     bool has_ignore_index;
     bool anchors_gradients;

@@ -21,7 +21,7 @@ bool is_over_last_axis(const Node *softmax, int rank) {
     return axis == -1 || axis == rank - 1;
 }
 
-static Value *op_is_labelled(Builder *b, Value *labels, int64_t ignore_index, WeftType type) {
+Value *op_is_labelled(Builder *b, Value *labels, int64_t ignore_index, WeftType type) {
     Value *is_ignored = op_binary(b, "Equal", op_cast(b, labels, WEFT_INT64), scalar_int(b, ignore_index));
     return op_where(b, is_ignored, scalar(b, type, 0), scalar(b, type, 1));
 }

@@ -7,6 +7,9 @@
 /* -log softmax(logits)[label] for each label, and 0 for one that is ignored. */
 Value *op_cross_entropy(Builder *b, Value *logits, Value *labels, int64_t ignore_index);
 
+/* 1 or 0 of that type, for each label. */
+Value *op_is_labelled(Builder *b, Value *labels, int64_t ignore_index, WeftType type);
+
 /* The sum of `each` over the count of labels that are not ignored; 0 if all are. */
 Value *op_mean_of_labelled(Builder *b, Value *each, Value *labels, int64_t ignore_index);
 

@@ -1,4 +1,4 @@
-/* Operators that stop a run: Abort, and the range check that expansions put on their integer inputs. */
+/* Operators that stop a run: Abort, and the checks that expansions and losses put on their inputs. */
 #include "ir/axes.h"
 #include "ir/numbers.h"
 #include "ops/shape/shape.h"
@@ -39,6 +39,45 @@ Value *op_within(Builder *b, Value *integers, int64_t low, int64_t high, const c
                  ATTRS(int_attr("low", low), int_attr("high", high), text_attr("what", what)));
 }
 
+typedef struct {
+    size_t count;
+    WeftType type;
+    const char *rule;
+} RequireArgs;
+
+static void require_tile(const Tile *tile) {
+    const RequireArgs *args = tile->args;
+    const bool *holds = tile->in[1];
+    Range range = tile_range(tile->index, items_per_tile(1), args->count);
+    for (size_t i = range.first; i < range.end; i++) {
+        if (!holds[i]) {
+            tile_fail(tile, "%s, but one is %g", args->rule, load_double(args->type, tile->in[0], i));
+            return;
+        }
+    }
+    size_t size = weft_type_size(args->type), offset = range.first * size;
+    memmove((char *)tile->out[0] + offset, (const char *)tile->in[0] + offset,
+            (range.end - range.first) * size);
+}
+
+static void require_infer(Builder *b, Node *node) {
+    const Value *x = node->in[0], *holds = node->in[1];
+    if (build_require(
+            b, type_is_numeric(x->type) && holds->type == WEFT_BOOL && shape_equal(&x->shape, &holds->shape),
+            "it needs numbers, and a bool for each"))
+        infer_like_input(b, node);
+}
+
+static WeftStatus require_lower(Lowering *l, const Node *node) {
+    RequireArgs args = {value_elements(node->in[0]), node->in[0]->type, attr_text(node, "rule", "")};
+    return emit(l, (Task){require_tile, CEIL_DIV(args.count, items_per_tile(1)), ARGS(args),
+                          .may_reuse = INPUT_BIT(0)});
+}
+
+Value *op_require(Builder *b, Value *x, Value *holds, const char *rule) {
+    return build(b, "Require", INPUTS(x, holds), ATTRS(text_attr("rule", rule)));
+}
+
 static void abort_infer(Builder *b, Node *node) {
     const Value *condition = node_input(node, 0);
     if (node->n_out)
@@ -61,6 +100,8 @@ static WeftStatus abort_lower(Lowering *l, const Node *node) {
 const OpDef check_ops[] = {
     {"Within", DOMAIN_WEFT, .since = 1, .inputs = {1}, .attributes = "low:i high:i what:s",
      .infer = infer_like_input, .lower = within_lower, .carry_axis = carry_any_axis},
+    {"Require", DOMAIN_WEFT, .since = 1, .inputs = {2}, .attributes = "rule:s", .infer = require_infer,
+     .lower = require_lower, .carry_axis = carry_broadcast},
     {"Abort", DOMAIN_GRAPHCORE, .since = 1, .inputs = {0, 1}, .infer = abort_infer, .lower = abort_lower,
      .varies = true, .has_effect = true},
     {0},

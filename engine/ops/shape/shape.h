@@ -47,3 +47,6 @@ Value *op_positions(Builder *b, const Value *x, int axis);
 
 /* Integers as int64. The run fails, saying `what` they are, if one is outside low .. high. */
 Value *op_within(Builder *b, Value *integers, int64_t low, int64_t high, const char *what);
+
+/* `x`. The run fails, with the `rule` and the element, where `holds`, of the same shape, is false. */
+Value *op_require(Builder *b, Value *x, Value *holds, const char *rule);

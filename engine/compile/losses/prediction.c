@@ -1,4 +1,4 @@
-#include "compile/autodiff/prediction.h"
+#include "compile/losses/prediction.h"
 #include "ir/widening.h"
 #include <float.h>
 
@@ -126,6 +126,13 @@ bool holds_probabilities(const Value *value) {
     return are_probabilities(value, &budget);
 }
 
+bool holds_sigmoids(const Value *value) {
+    const Node *node = value->producer;
+    while (moves_first_input(node))
+        node = node->in[0]->producer;
+    return node_is(node, "Sigmoid");
+}
+
 /* ---- The axis of the classes ---- */
 
 static const Node *first_computed_source(const Node *node) {
@@ -164,20 +171,28 @@ int layer_class_axis(const Value *value, int rank) {
 
 /* ---- Logits ---- */
 
+static bool moves_floats(const Node *node) {
+    return moves_first_input(node) && type_in(node->in[0]->type, TYPES_FLOAT) && node->n_in <= 5;
+}
+
+/* Moves `x` as the node moves its first input. */
+static Value *moved_like(Builder *b, const Node *node, Value *x) {
+    Value *in[5];
+    copy_bytes(in, node->in, (size_t)node->n_in * sizeof *in);
+    in[0] = x;
+    if (!node_is(node, "Cast"))
+        build_like(b, node, (Values){in, node->n_in}, &x);
+    return x;
+}
+
 /* From before the softmax where there is one, since a tiny probability has lost its digits. */
 static Value *logarithm_of(Builder *b, Value *p) {
     const Node *node = p->producer;
     if (node_is(node, "Softmax"))
         return build(b, "LogSoftmax", INPUTS(node->in[0]),
                      ATTRS(int_attr("axis", softmax_axis_of(node, p->shape.rank))));
-    if (moves_first_input(node) && type_in(node->in[0]->type, TYPES_FLOAT) && node->n_in <= 5) {
-        Value *in[5], *moved = logarithm_of(b, node->in[0]);
-        copy_bytes(in, node->in, (size_t)node->n_in * sizeof *in);
-        in[0] = moved;
-        if (!node_is(node, "Cast"))
-            build_like(b, node, (Values){in, node->n_in}, &moved);
-        return moved;
-    }
+    if (moves_floats(node))
+        return moved_like(b, node, logarithm_of(b, node->in[0]));
     /* A class that the model rules out costs what it does in scikit-learn's log loss, and not infinity. */
     p = op_widened(b, p);
     Value *is_ruled_out = op_binary(b, "Less", p, scalar_like(b, p, FLT_MIN));
@@ -188,4 +203,14 @@ Value *logits_of(Builder *b, Value *probabilities, int axis) {
     Value *logits = logarithm_of(b, probabilities);
     const Node *last = producer_if(logits, "LogSoftmax");
     return last && softmax_axis_of(last, logits->shape.rank) == axis ? last->in[0] : logits;
+}
+
+Value *log_odds_of(Builder *b, Value *probabilities) {
+    const Node *node = probabilities->producer;
+    if (node_is(node, "Sigmoid"))
+        return node->in[0];
+    if (moves_floats(node))
+        return moved_like(b, node, log_odds_of(b, node->in[0]));
+    Value *p = op_widened(b, probabilities);
+    return op_sub(b, op_widened(b, logarithm_of(b, probabilities)), logarithm_of(b, op_minus_from(b, 1, p)));
 }
