@@ -24,8 +24,14 @@ typedef struct {
 
 static void write_list(FILE *stream, bool is_first, const int64_t *numbers, size_t count) {
     fputs(is_first ? "[" : ",[", stream);
-    for (size_t i = 0; i < count; i++)
-        fprintf(stream, i ? ",%d" : "%d", (int)numbers[i]);
+    for (size_t i = 0; i < count; i++) { /* fprintf() would take a third of the command's time */
+        char digits[24], *start = digits + sizeof digits;
+        for (int64_t rest = numbers[i]; rest || start == digits + sizeof digits; rest /= 10)
+            *--start = (char)('0' + rest % 10);
+        if (i)
+            *--start = ',';
+        fwrite_unlocked(start, 1, (size_t)(digits + sizeof digits - start), stream);
+    }
     fputc(']', stream);
 }
 

@@ -199,6 +199,7 @@ const Command eval_command = {
         {"max-loss", FLAG_NUMBER, &limits[WEFT_FIGURE_LOSS], "X", "exit with 1 if the mean loss is higher"},
         {0},
     },
-    {&input_flags, &image_flags, &table_flags, &loss_setting_flags, &compile_flags, &junit_flags, &json_flags},
+    {&input_flags, &image_flags, &table_flags, &loss_setting_flags, &compile_flags, &junit_flags,
+     &json_flags},
     eval,
 };

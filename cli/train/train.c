@@ -137,7 +137,7 @@ const Command train_command = {
         {0},
     },
     {&rank_flags, &replica_flags, &input_flags, &image_flags, &augmentation_flags, &table_flags,
-     &scaling_flags, &loss_flags, &loss_setting_flags, &optimizer_flags, &rate_schedule_flags, &compile_flags, &schedule_flags,
-     &memory_flags, &watch_flags, &json_flags},
+     &scaling_flags, &loss_flags, &loss_setting_flags, &optimizer_flags, &rate_schedule_flags, &compile_flags,
+     &schedule_flags, &memory_flags, &watch_flags, &json_flags},
     train,
 };

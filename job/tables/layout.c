@@ -143,6 +143,6 @@ Feeding feeding_of(const WeftModel *model, const WeftPort *port, const Layout *l
 }
 
 bool has_labels(const WeftData *data, const Layout *layout) {
-    return layout->targets.count == 1 &&
-           (!data->loss || weft_loss_kind(data->loss) == WEFT_LOSS_OF_CLASSES || weft_loss_kind(data->loss) == WEFT_LOSS_OF_FLAGS);
+    return layout->targets.count == 1 && (!data->loss || weft_loss_kind(data->loss) == WEFT_LOSS_OF_CLASSES ||
+                                          weft_loss_kind(data->loss) == WEFT_LOSS_OF_FLAGS);
 }

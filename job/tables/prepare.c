@@ -259,7 +259,8 @@ WeftStatus prepare_tables(const WeftData *data, WeftPurpose purpose, WeftModel *
 
     /* A column for each class, of zeros and ones or of probabilities. */
     if (purpose != WEFT_FOR_RUNNING && layout.targets.count > 1 && !has_classes(*model) &&
-        (weft_loss_kind(data->loss) == WEFT_LOSS_OF_FLAGS || weft_loss_kind(data->loss) == WEFT_LOSS_OF_CLASSES))
+        (weft_loss_kind(data->loss) == WEFT_LOSS_OF_FLAGS ||
+         weft_loss_kind(data->loss) == WEFT_LOSS_OF_CLASSES))
         TRY(store_classes(&layout.targets, data, model, error));
     return store_layout(&layout, model, error);
 }

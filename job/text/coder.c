@@ -51,7 +51,10 @@ void encode_cached(WeftCoder *coder, Span word) {
         return;
     }
     size_t first = coder->ids.count;
-    coder->tokenizer->encode_word(coder, word);
+    coder->spelled.count = 0;
+    if (coder->tokenizer->spells_bytes)
+        append_bytes_as_chars(&coder->work, &coder->spelled, word);
+    coder->tokenizer->encode_word(coder, coder->spelled.count ? buffer_span(&coder->spelled) : word);
     size_t count = coder->ids.count - first;
     if (!slot || !count || count > COUNT(slot->ids) || work_failed(&coder->work))
         return;

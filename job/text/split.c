@@ -202,4 +202,7 @@ static const PartType pre_tokenizers[] = {
 
 void read_pre_tokenizer(Reader *reader, const json_t *part) {
     read_part(reader, part, "pretokenizers", pre_tokenizers);
+    WeftTokenizer *t = reader->tokenizer;
+    t->spells_bytes = t->n_splitters && t->splitters[t->n_splitters - 1]->rewrite == spell_bytes;
+    t->n_splitters -= t->spells_bytes;
 }

@@ -57,6 +57,7 @@ struct WeftTokenizer {
     ARRAY(const struct Normalizer *) normalizers;
     const struct Splitter *splitters[MOST_SPLITTERS];
     size_t n_splitters;
+    bool spells_bytes; /* after those. It is a step apart, which words in the cache skip */
 
     /* Appends the ids of a word, which is never empty, to the coder's `ids`. */
     void (*encode_word)(WeftCoder *coder, Span word);
@@ -80,7 +81,7 @@ struct WeftCoder {
     Work work;
     size_t input_size;
     Buffer split_texts[MOST_SPLITTERS]; /* what each splitter has rewritten */
-    Buffer scratch, key;                /* the model's */
+    Buffer spelled, scratch, key;       /* the model's */
     struct CachedWord *cache;
     Ids ids; /* of the text and then its pair */
     ARRAY(int64_t) out_ids, out_type_ids;
