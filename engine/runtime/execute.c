@@ -20,13 +20,19 @@ void *execution_data(const Execution *execution, const Value *value, int replica
     return region ? region + slot->offset : NULL;
 }
 
+static bool updates_tensor(const Node *node) {
+    for (int i = 0; node->placement.role == ROLE_OPTIMIZER && i < node->n_out; i++)
+        if (node->out[i] && value_elements(node->out[i]) > 1)
+            return true;
+    return false;
+}
+
 static WeftStatus run_tile(void *context, WeftTaskId id, uint32_t index, void *scratch, unsigned worker) {
     Run *run = context;
     const LoweredTask *lowered = &run->tasks[id];
     if (run->position.skips_update && lowered->node && lowered->node->placement.once_per_update)
         return WEFT_OK;
-    if (lowered->node && lowered->node->placement.role == ROLE_OPTIMIZER &&
-        !run->execution.request->began_update)
+    if (lowered->node && !run->execution.request->began_update && updates_tensor(lowered->node))
         atomic_store_explicit(&run->execution.request->began_update, true, memory_order_relaxed);
     void **operands = run->operands + lowered->first_operand;
     TileFailure failure;

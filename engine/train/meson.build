@@ -8,4 +8,5 @@ engine_sources += files(
   'step.c',
   'survey.c',
   'trainer.c',
+  'undo.c',
 )

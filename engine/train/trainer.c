@@ -49,6 +49,7 @@ void weft_trainer_free(WeftTrainer *trainer) {
     for (int kind = N_RUNNERS - 1; kind >= 0; kind--)
         stop_runner(&trainer->runners[kind]);
     options_release(&trainer->options);
+    block_free(&trainer->undo);
     free(trainer);
 }
 
@@ -150,6 +151,14 @@ WeftStatus feed_part_weights(const Runner *runner, const PartWeights *weights, W
                          weights->divisors, error);
 }
 
+/* Whether the failed step has left no trace in what a checkpoint holds. */
+static bool take_back(WeftTrainer *trainer, const Runner *runner, size_t count) {
+    const WeftOptimizer *optimizer = &runner->program->options.train.optimizer;
+    bool accumulates_in_state = count > 1 && optimizer->kind == WEFT_SGD && !optimizer->separates_velocity;
+    return !accumulates_in_state && !request_began_update(runner->request) &&
+           undo_restore(runner->program, &trainer->undo, NULL) == WEFT_OK;
+}
+
 WeftStatus run_micro_batch(WeftTrainer *trainer, const Runner *runner, const PartWeights *weights,
                            size_t index, size_t count, WeftError *error) {
     const WeftProgram *program = runner->program;
@@ -160,10 +169,12 @@ WeftStatus run_micro_batch(WeftTrainer *trainer, const Runner *runner, const Par
         .skips_update = index + 1 < count,
     };
     TRY(feed_part_weights(runner, weights, error));
+    bool updates = has_optimizer(&program->options);
+    if (updates && index == 0)
+        TRY(undo_remember(program, &trainer->undo, error));
     WeftStatus status = weft_request_run(runner->request, error);
-    const WeftOptimizer *optimizer = &program->options.train.optimizer;
-    bool accumulates_in_state = count > 1 && optimizer->kind == WEFT_SGD && !optimizer->separates_velocity;
-    trainer->is_torn |= status != WEFT_OK && (request_began_update(runner->request) || accumulates_in_state);
+    if (updates && status != WEFT_OK && !take_back(trainer, runner, count))
+        trainer->is_torn = true;
     TRY(status);
     trainer->steps += index + 1 == count;
     return WEFT_OK;

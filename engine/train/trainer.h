@@ -4,6 +4,7 @@
 #include "compile/training.h"
 #include "runtime/request.h"
 #include "train/survey.h"
+#include "train/undo.h"
 #include <stdio.h>
 
 typedef enum {
@@ -26,6 +27,7 @@ struct WeftTrainer {
     Survey survey; /* see trainer_survey() */
     bool is_surveyed;
     Hash model_fingerprint; /* zero until a checkpoint needs it */
+    Block undo;
     bool is_torn;           /* a step failed when its update had begun */
     WeftPredictionObserver *observer;
     void *observer_context;

@@ -84,14 +84,25 @@ TEST(another_file_of_the_default_name_is_left_alone) {
     ck_assert_str_eq(succeeds("cat out.onnx.checkpoint*"), "mine\n");
 }
 
-TEST(a_bad_label_keeps_the_steps_before_it) {
-    write_job();
-    succeeds(TRAIN "--save straight.onnx");
-    write_npy("y.npy", "i64[8] = 0 1 2 0 1 7 0 1");
-    exits_with(2, TRAIN "--save out.onnx", "goes on from step 2, with --new-data");
-    write_job();
-    exits_with(2, TRAIN "--save out.onnx --resume", "data of 8 samples");
-    succeeds(TRAIN "--save out.onnx --resume --new-data && cmp out.onnx straight.onnx");
+static const char *const ways[] = {"", "--passes none", "--optimizer lamb --clip-norm 1", "--replicas 2 --shard",
+                                   "--spill weights --spill state", "--accumulate 2"};
+
+/* Adam's step counters and the running statistics have moved on by the time that the label is looked at. */
+TEST_EACH(a_bad_label_keeps_the_steps_before_it, ways) {
+    static const char job[] = "weft train m.onnx --input x.npy --loss cross-entropy --batch 4 --no-shuffle";
+    write_model("m.onnx", "input x f32[n,100]; weight w f32[100,90]; weight s f32[90]; weight b f32[90];"
+                          "weight m f32[90] = 0; weight v f32[90] = 1; weight u f32[90,3]; h = MatMul(x, w);"
+                          "a = BatchNormalization(h, s, b, m, v); y = MatMul(a, u); output y");
+    write_npy("x.npy", "f32[12,100]");
+    write_npy("good.npy", "i64[12] = 0 1 2 0 1 2 0 1 2 0 1 2");
+    write_npy("bad.npy", "i64[12] = 0 1 2 0 1 2 0 1 2 0 1 7");
+    const char *way = ways[row];
+    ck_assert_int_eq(shell("%s %s --target bad.npy --save out.onnx 2>err", job, way).status, 2);
+    ASSERT_CONTAINS(succeeds("cat err"), "goes on from step 2, with --new-data");
+    ck_assert_int_eq(shell("%s %s --target good.npy --save out.onnx --resume", job, way).status, 2);
+    ck_assert_int_eq(shell("%s %s --target good.npy --save out.onnx --resume --new-data", job, way).status, 0);
+    ck_assert_int_eq(shell("%s %s --target good.npy --save straight.onnx", job, way).status, 0);
+    succeeds("cmp out.onnx straight.onnx");
 }
 
 TEST(a_nan_in_the_data_keeps_the_steps_before_it) {
