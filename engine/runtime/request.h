@@ -53,7 +53,8 @@ WeftProgram *request_program(const WeftRequest *request);
 /* Whether a cancel is waiting to take effect. */
 bool request_is_cancelled(const WeftRequest *request);
 
-/* Whether the last run, which skipped no update, got as far as the optimizer's work on more than single numbers. */
+/* Whether the last run, which skipped no update, got as far as the optimizer's work on more than single
+ * numbers. */
 bool request_began_update(const WeftRequest *request);
 
 /* `watcher` is borrowed, and may be NULL. Change it between runs. */

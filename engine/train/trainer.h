@@ -28,7 +28,7 @@ struct WeftTrainer {
     bool is_surveyed;
     Hash model_fingerprint; /* zero until a checkpoint needs it */
     Block undo;
-    bool is_torn;           /* a step failed when its update had begun */
+    bool is_torn; /* a step failed when its update had begun */
     WeftPredictionObserver *observer;
     void *observer_context;
 };

@@ -1,5 +1,5 @@
-/* Step counters and running statistics need no gradient, so they may change before a bad label or index stops the
- * run. They are small, and a copy of them lets such a step be taken back. */
+/* Step counters and running statistics need no gradient, so they may change before a bad label or index stops
+ * the run. They are small, and a copy of them lets such a step be taken back. */
 #pragma once
 
 #include "base/block.h"

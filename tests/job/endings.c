@@ -84,8 +84,12 @@ TEST(another_file_of_the_default_name_is_left_alone) {
     ck_assert_str_eq(succeeds("cat out.onnx.checkpoint*"), "mine\n");
 }
 
-static const char *const ways[] = {"", "--passes none", "--optimizer lamb --clip-norm 1", "--replicas 2 --shard",
-                                   "--spill weights --spill state", "--accumulate 2"};
+static const char *const ways[] = {"",
+                                   "--passes none",
+                                   "--optimizer lamb --clip-norm 1",
+                                   "--replicas 2 --shard",
+                                   "--spill weights --spill state",
+                                   "--accumulate 2"};
 
 /* Adam's step counters and the running statistics have moved on by the time that the label is looked at. */
 TEST_EACH(a_bad_label_keeps_the_steps_before_it, ways) {
@@ -100,7 +104,8 @@ TEST_EACH(a_bad_label_keeps_the_steps_before_it, ways) {
     ck_assert_int_eq(shell("%s %s --target bad.npy --save out.onnx 2>err", job, way).status, 2);
     ASSERT_CONTAINS(succeeds("cat err"), "goes on from step 2, with --new-data");
     ck_assert_int_eq(shell("%s %s --target good.npy --save out.onnx --resume", job, way).status, 2);
-    ck_assert_int_eq(shell("%s %s --target good.npy --save out.onnx --resume --new-data", job, way).status, 0);
+    ck_assert_int_eq(shell("%s %s --target good.npy --save out.onnx --resume --new-data", job, way).status,
+                     0);
     ck_assert_int_eq(shell("%s %s --target good.npy --save straight.onnx", job, way).status, 0);
     succeeds("cmp out.onnx straight.onnx");
 }
@@ -169,6 +174,16 @@ TEST(a_checkpoint_of_format_1_resumes) {
     succeeds(OLD_JOB "--checkpoint c --resume --steps 3");
     json_t *result = prints_json(OLD_JOB "--checkpoint c --resume --steps 4 --json");
     ck_assert_double_eq(json_number_value(json_object_get(result, "loss")), 1.5 * (-7.25 - (6.75 / 2 + 16)));
+}
+
+/* The file pins how a model and its data are identified, which no later release may change. */
+TEST(a_checkpoint_of_format_2_resumes) {
+    write_model("m.onnx", "opset 17; input x f32[n,1]; weight w f32[1] = 1; y = Mul(x, w); "
+                          "z = LeakyRelu(y) alpha=1.0; loss = ReduceMean(z) axes=[0,1]; output loss");
+    write_npy("x.npy", "f32[5,1] = 1 2 4 8 16");
+    json_t *result = prints_json("cp $SOURCE/tests/job/format-2.checkpoint c && " OLD_JOB
+                                 "--checkpoint c --resume --steps 3 --json");
+    ck_assert_double_eq(json_number_value(json_object_get(result, "loss")), 16 * -7.25);
 }
 
 /* ---- Launchers ---- */

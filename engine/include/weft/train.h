@@ -303,8 +303,8 @@ WEFT_API unsigned weft_trainer_micro_batches(const WeftTrainer *trainer);
 WEFT_API WEFT_NODISCARD WeftStatus weft_trainer_step(WeftTrainer *trainer, const WeftBatch *batch,
                                                      double *loss, WeftError *error);
 
-/* False once a step has failed in the middle of its update, until a checkpoint is loaded. After a failure
- * that came earlier, only running statistics may have seen the batch. */
+/* False once a step has failed in the middle of its update, until a checkpoint is loaded. A step
+ * that fails earlier, as on a bad label, leaves no trace in a checkpoint. */
 WEFT_API bool weft_trainer_is_between_steps(const WeftTrainer *trainer);
 
 /* Sums over batches. Start from zeros; the loss of all their samples together is loss / weight. */
