@@ -46,7 +46,7 @@ WeftStatus predict_in_session(Session *session, WeftPredictionSpec *spec, Predic
     spec->model = session->model;
     spec->options = session->options;
     prediction->spec = spec;
-    TRY(choose_batch(prediction, &recompiles, error));
+    TRY(choose_batch(prediction, session->program, &recompiles, error));
     if (is_limited)
         TRY(reserve_memory(session, prediction, error));
     if (recompiles || is_limited)
@@ -68,12 +68,14 @@ WeftStatus predict_in_session(Session *session, WeftPredictionSpec *spec, Predic
 }
 
 /* Whether the input takes such samples, in the batch that it declares. */
-static bool takes_samples(const Session *session, const WeftFeed *column) {
+static bool takes_samples(const Session *session, const WeftDataset *dataset, size_t index) {
+    const WeftFeed *column = &dataset->columns[index];
     WeftTensor batch = column->tensor;
+    int axis = column_axis(dataset, index);
     const WeftPort *port;
     for (size_t i = 0; (port = weft_model_input(session->model, i)); i++)
-        if (same_text(port->name, column->name))
-            batch.shape.dims[0] = MAX(port->shape.rank > 0 ? port->shape.dims[0] : 1, 1);
+        if (same_text(port->name, column->name) && axis >= 0 && axis < port->shape.rank)
+            batch.shape.dims[axis] = MAX(port->shape.dims[axis], 1);
     return weft_request_set_input(session->request, column->name, &batch, NULL) == WEFT_OK;
 }
 
@@ -84,7 +86,7 @@ WeftDataset *arrays_as_samples(Session *session) {
     bool fits =
         weft_dataset_open(&data, session->model, session->program, (WeftNotes){0}, &dataset, NULL) == WEFT_OK;
     for (size_t i = 0; fits && i < dataset->n_columns; i++)
-        fits = takes_samples(session, &dataset->columns[i]);
+        fits = takes_samples(session, dataset, i);
     if (fits)
         return dataset;
     weft_dataset_free(dataset);

@@ -17,6 +17,7 @@ static WeftStatus between_batches(void *job, WeftStatus status, WeftError *error
 static WeftStatus score(WeftTraining *job, const Samples *samples, Tally *tally, WeftError *error) {
     *tally = (Tally){.most_scores = job->spec.watched == WEFT_FIGURE_AUC ? 1 << 24 : 1 << 18};
     Scoring scoring = {
+        .mixing = job->subject.report.mixing,
         .trainer = job->subject.trainer,
         .samples = samples,
         .batch = job->batch,

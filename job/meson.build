@@ -20,7 +20,6 @@ job_sources = files(
   'data/samples.c',
   'difference.c',
   'figures.c',
-  'fixed_batch.c',
   'predict/batches.c',
   'predict/rows.c',
   'predict/scores.c',

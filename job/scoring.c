@@ -1,6 +1,5 @@
 #include "job/scoring.h"
 
-#include "job/fixed_batch.h"
 #include "job/subject.h"
 #include <stdlib.h>
 
@@ -33,11 +32,21 @@ static WeftStatus score_rest(Pass *pass, size_t first, size_t unit, Tally *tally
                         &pass->score, error);
 }
 
+WeftStatus check_scoring(const Scoring *scoring, WeftError *error) {
+    size_t unit = MAX(weft_trainer_fixed_batch(scoring->trainer), 1), rest = scoring->samples->count % unit;
+    if (!rest || !*scoring->mixing)
+        return WEFT_OK;
+    return error_set(error, WEFT_INVALID,
+                     "the model takes only batches of %zu, and %s, so the last %zu cannot be judged", unit,
+                     scoring->mixing, rest);
+}
+
 static WeftStatus score_batches(Pass *pass, Tally *tally, WeftError *error) {
     const Scoring *scoring = pass->scoring;
     const Samples *samples = scoring->samples;
     size_t unit = MAX(weft_trainer_fixed_batch(scoring->trainer), 1);
     size_t whole = samples->count - samples->count % unit;
+    TRY(check_scoring(scoring, error));
     for (size_t first = 0; first < whole; first += scoring->batch) {
         size_t count = MIN(scoring->batch, whole - first), skipped, own;
         weft_trainer_share(scoring->trainer, count, &skipped, &own);
@@ -74,15 +83,21 @@ static WeftStatus evaluate(WeftEvaluation *evaluation, const WeftJobSpec *spec, 
     TRY(subject_prepare(subject, spec, WEFT_FOR_JUDGING, error));
     TRY(subject_compile(subject, error));
     TRY(subject_samples(subject, &spec->data, spec->dataset, &samples, error));
-    size_t declared = weft_trainer_fixed_batch(subject->trainer);
-    if (declared && batch_can_be_freed(subject->model, &samples, declared)) {
+    TRY(subject_follow(subject, samples.dataset, error));
+    if (subject->report.declared_batch && subject->report.takes_any_batch) {
         weft_options_free_batch(subject->spec.options, true);
         TRY(subject_compile(subject, error));
     }
     note_logits(weft_trainer_program(subject->trainer), spec->notes);
     size_t unit = MAX(weft_trainer_fixed_batch(subject->trainer), 1),
            wanted = spec->batch ? spec->batch : USUAL_BATCH;
-    Scoring scoring = {.trainer = subject->trainer, .samples = &samples, .batch = ROUND_UP(wanted, unit)};
+    Scoring scoring = {.trainer = subject->trainer,
+                       .samples = &samples,
+                       .batch = ROUND_UP(wanted, unit),
+                       .mixing = subject->report.mixing};
+    size_t at_once = subject->report.takes_any_batch ? scoring.batch : unit;
+    if (subject->report.is_seen_to_mix && samples.count > at_once)
+        notes_say(spec->notes, "the figures are for batches of %zu, since %s", at_once, scoring.mixing);
     return score_samples(&scoring, &evaluation->tally, error);
 }
 

@@ -1,6 +1,6 @@
 /* From the description of a training job to a planned step. */
-#include "job/fixed_batch.h"
 #include "job/presets.h"
+#include "job/scoring.h"
 #include "job/training.h"
 
 #include <math.h>
@@ -67,13 +67,35 @@ static WeftStatus open_data(WeftTraining *job, WeftError *error) {
 
 /* ---- The batch ---- */
 
+/* Normalising each part alone is another objective, so only the user can ask for it. */
+static WeftStatus require_leave_to_cut(const WeftTraining *job, size_t declared, WeftError *error) {
+    const char *normalizing = job->subject.report.normalizing;
+    bool is_asked_for = job->spec.optimizer.accumulation > 1 || job->spec.transport ||
+                        weft_program_replicas(weft_trainer_program(job->subject.trainer)) > 1;
+    if (!*normalizing || is_asked_for)
+        return WEFT_OK;
+    return error_set(
+        error, WEFT_INVALID,
+        "the model takes only batches of %zu, and %s, so it cannot see a batch of %zu. Export it with a free "
+        "batch axis; or accept batch normalisation over %zu by asking for that batch, or for %zu micro batches",
+        declared, normalizing, job->batch, declared, job->batch / declared);
+}
+
+/* A model that cannot be cut gets the batch that it declares. */
+static size_t usual_batch(const WeftSampleReport *report) {
+    bool stays_whole = !report->takes_any_batch && (*report->mixing || *report->normalizing);
+    if (stays_whole && report->declared_batch > 1)
+        return report->declared_batch;
+    return ROUND_UP(USUAL_BATCH, MAX(report->declared_batch, 1));
+}
+
 /* A model that declares a batch either turns out to take any, or gets that many samples at a time. */
 static WeftStatus fit_declared_batch(WeftTraining *job, size_t declared, WeftError *error) {
     WeftNotes notes = job->spec.job.notes;
     size_t spare = job->training.count % declared;
-    if (job->batch == declared && !spare)
+    if (job->batch == declared && !spare && job->held_out.count % declared == 0)
         return WEFT_OK;
-    if (batch_can_be_freed(job->subject.model, &job->training, declared)) {
+    if (job->subject.report.takes_any_batch) {
         notes_say(notes, "the model declares batches of %zu, but takes any", declared);
         weft_options_free_batch(job->subject.spec.options, true);
         return WEFT_OK;
@@ -89,6 +111,7 @@ static WeftStatus fit_declared_batch(WeftTraining *job, size_t declared, WeftErr
         notes_say(notes, "the model takes only batches of %zu: each epoch leaves out %zu", declared, spare);
     if (job->batch == declared)
         return WEFT_OK;
+    TRY(require_leave_to_cut(job, declared, error));
     notes_say(notes, "the model takes only batches of %zu, so their gradients are accumulated", declared);
     job->spec.optimizer.accumulation = (unsigned)(job->batch / declared);
     return set_optimizer(job, error);
@@ -110,18 +133,32 @@ static WeftStatus reserve_memory(WeftTraining *job, WeftError *error) {
 
 static WeftStatus size_batches(WeftTraining *job, WeftError *error) {
     const WeftTrainingSpec *spec = &job->spec;
-    size_t declared = weft_trainer_fixed_batch(job->subject.trainer), unit = MAX(declared, 1);
-    job->batch = spec->job.batch ? spec->job.batch : ROUND_UP(USUAL_BATCH, unit);
+    size_t declared = job->subject.report.declared_batch;
+    job->batch = spec->job.batch ? spec->job.batch : usual_batch(&job->subject.report);
     if (spec->memory_limit)
         TRY(reserve_memory(job, error));
     if (declared)
         TRY(fit_declared_batch(job, declared, error));
     TRY(subject_compile(&job->subject, error));
-    unit = MAX(weft_trainer_fixed_batch(job->subject.trainer), 1);
+    size_t unit = MAX(weft_trainer_fixed_batch(job->subject.trainer), 1);
     job->usable = job->training.count - job->training.count % unit;
     job->progress.steps_per_epoch = CEIL_DIV(job->usable, job->batch);
     job->progress.total_steps = spec->epochs ? spec->epochs * job->progress.steps_per_epoch : spec->steps;
     return WEFT_OK;
+}
+
+static WeftStatus check_held_out(const WeftTraining *job, WeftError *error) {
+    const WeftDataset *own = job->held_out.dataset, *training = job->training.dataset;
+    for (size_t i = 0; own && i < own->n_columns; i++)
+        for (size_t k = 0; k < training->n_columns; k++)
+            if (same_text(own->columns[i].name, training->columns[k].name) &&
+                column_axis(own, i) != column_axis(training, k))
+                return error_set(error, WEFT_INVALID,
+                                 "the held-out set has the samples of '%s' along another axis",
+                                 name_label(own->columns[i].name).text);
+    Scoring scoring = {
+        .trainer = job->subject.trainer, .samples = &job->held_out, .mixing = job->subject.report.mixing};
+    return error_context(error, check_scoring(&scoring, error), "the held-out set");
 }
 
 /* The plan is for the longest samples that the data may have, since that is what a memory limit must hold. */
@@ -129,12 +166,10 @@ static WeftStatus plan_step(WeftTraining *job, WeftError *error) {
     WeftTrainer *trainer = job->subject.trainer;
     WeftBatch batch;
     TRY(read_step(job, &batch, error));
-    for (size_t i = 0; i < job->buffer.n_feeds; i++) {
-        WeftShape *shape = &job->buffer.feeds[i].tensor.shape,
-                  longest = job->training.dataset->columns[i].tensor.shape;
-        longest.dims[0] = shape->dims[0];
-        *shape = longest;
-    }
+    size_t first, own;
+    weft_trainer_share(trainer, batch.samples, &first, &own);
+    for (size_t i = 0; i < job->buffer.n_feeds; i++)
+        job->buffer.feeds[i].tensor.shape = column_shape(job->training.dataset, i, own);
     unsigned asked = weft_trainer_micro_batches(trainer);
     TRY(weft_trainer_plan(trainer, &batch, error));
     if (weft_trainer_micro_batches(trainer) != asked)
@@ -162,7 +197,9 @@ static WeftStatus set_up(WeftTraining *job, WeftError *error) {
     if (!has_data(&spec->job.data, spec->job.dataset))
         return WEFT_OK;
     TRY(open_data(job, error));
+    TRY(subject_follow(&job->subject, job->training.dataset, error));
     TRY(size_batches(job, error));
+    TRY(check_held_out(job, error));
     return plan_step(job, error);
 }
 

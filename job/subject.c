@@ -45,6 +45,14 @@ WeftStatus subject_samples(Subject *subject, const WeftData *data, WeftDataset *
     return out->count ? WEFT_OK : error_set(error, WEFT_INVALID, "the data has no samples");
 }
 
+WeftStatus subject_follow(Subject *subject, const WeftDataset *dataset, WeftError *error) {
+    if (set_sample_axes(subject->spec.options, dataset))
+        TRY(subject_compile(subject, error));
+    return weft_program_follow_samples(weft_trainer_program(subject->trainer), dataset->columns,
+                                       dataset->n_columns, dataset->sample_axes, NULL, &subject->report,
+                                       error);
+}
+
 void note_logits(const WeftProgram *program, WeftNotes notes) {
     const char *logits = weft_program_hidden_logits(program);
     if (logits)

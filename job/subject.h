@@ -13,6 +13,7 @@ typedef struct {
     WeftOptions *own_options;
     WeftTrainer *trainer;
     WeftDataset *opened[2];
+    WeftSampleReport report; /* once subject_follow() has been called */
 } Subject;
 
 /* Whatever happens, subject_close() must follow. */
@@ -29,6 +30,9 @@ static inline bool has_data(const WeftData *data, const WeftDataset *own) {
 /* All samples of `own`, or else of `data`, which the subject then keeps open. It has room for two. */
 WeftStatus subject_samples(Subject *subject, const WeftData *data, WeftDataset *own, Samples *out,
                            WeftError *error);
+
+/* Makes the trainer take the samples where `dataset` has them, and follows them through its graph. */
+WeftStatus subject_follow(Subject *subject, const WeftDataset *dataset, WeftError *error);
 
 /* Says so, if cross-entropy has looked behind a softmax. */
 void note_logits(const WeftProgram *program, WeftNotes notes);

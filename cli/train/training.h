@@ -2,7 +2,6 @@
 #pragma once
 
 #include "frame/session.h"
-#include "job/fixed_batch.h"
 #include <weft/train.h>
 
 /* ---- loss_flags.c ---- */

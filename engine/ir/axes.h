@@ -14,8 +14,9 @@ enum {
     AXIS_SUMMED = -2,
     AXIS_AVERAGED = -3,
     AXIS_NORMALIZED = -4, /* statistics are taken along it, for batch normalisation */
-    AXIS_INDEXED = -5,    /* the values of input 1 say which slices are read or written */
-    AXIS_INDEXING = -6,   /* they say where these slices go */
+    AXIS_RANGED = -5,     /* its range is taken, which sets only how numbers are rounded */
+    AXIS_INDEXED = -6,    /* the values of input 1 say which slices are read or written */
+    AXIS_INDEXING = -7,   /* they say where these slices go */
 };
 
 /* For an operand that lines up with the output at the last axis. */
@@ -41,3 +42,6 @@ static inline int carry_first_axis(const Node *node, const AxisQuestion *q) {
 static inline int carry_all_but(const AxisQuestion *q, int mixed) {
     return q->input == 0 && q->axis != mixed ? q->axis : AXIS_MIXED;
 }
+
+/* On a reduction whose fate is AXIS_RANGED. */
+#define SETS_ROUNDING "__sets_rounding"

@@ -13,8 +13,7 @@ typedef struct {
     TrainOptions options; /* with one of `sample_axes` for each array: the choice being made */
     int n_surveys;
 
-    int best_rank, *input_axes, *output_axes, *tried_outputs;
-    WeftSampleReport *report;
+    int best_rank, *best_axes;
 } Search;
 
 static const WeftPort *port_of(const Search *s, size_t index) {
@@ -95,17 +94,13 @@ static WeftStatus try_choice(Search *s, int64_t count, WeftError *error) {
         return WEFT_OK;
     Survey survey;
     s->n_surveys++;
-    TRY(survey_samples(s->program, &s->options, s->data, s->n_data, s->tried_outputs, &survey, error));
+    TRY(survey_samples(s->program, &s->options, s->data, s->n_data, NULL, &survey, error));
     int rank = rank_of(s, &survey, count);
     if (rank >= s->best_rank)
         return WEFT_OK;
     s->best_rank = rank;
-    *s->report = survey.report;
-    s->report->count = (size_t)count;
     for (size_t i = 0; i < s->n_data; i++)
-        s->input_axes[i] = s->options.sample_axes.items[i].axis;
-    if (s->output_axes)
-        memcpy(s->output_axes, s->tried_outputs, s->program->results.count * sizeof *s->output_axes);
+        s->best_axes[i] = s->options.sample_axes.items[i].axis;
     return WEFT_OK;
 }
 
@@ -157,46 +152,55 @@ static WeftStatus search(Search *s, WeftError *error) {
 
 /* As one sample, the arrays must be just what the model takes. */
 static WeftStatus take_whole(const Search *s, WeftError *error) {
+    bool fits = true;
     for (size_t i = 0; i < s->n_data; i++) {
-        if (!fits_beside(s, i, -1))
-            return error_set(
-                error, WEFT_INVALID,
-                "input '%.200s' has shape %s, which is neither %s nor that with another number of samples, "
-                "as many as the other inputs have",
-                s->data[i].name, shape_text(&s->data[i].tensor.shape).text,
-                shape_text(&port_of(s, i)->shape).text);
-        s->input_axes[i] = WEFT_NO_SAMPLE_AXIS;
+        fits &= fits_beside(s, i, -1);
+        s->best_axes[i] = s->options.sample_axes.items[i].axis = WEFT_NO_SAMPLE_AXIS;
     }
-    for (size_t i = 0; s->output_axes && i < s->program->results.count; i++)
-        s->output_axes[i] = WEFT_NO_SAMPLE_AXIS;
-    *s->report = (WeftSampleReport){.count = 1, .takes_any_batch = true};
+    Survey survey = {0};
+    if (fits)
+        TRY(survey_samples(s->program, &s->options, s->data, s->n_data, NULL, &survey, error));
+    if (!survey.is_followed)
+        return error_set(error, WEFT_INVALID,
+                         "no axis of the data counts samples, nor does the model take the data whole");
     return WEFT_OK;
 }
 
-WeftStatus weft_program_find_samples(const WeftProgram *program, const WeftFeed data[], size_t n_data,
-                                     int input_axes[], int output_axes[], WeftSampleReport *report,
-                                     WeftError *error) {
-    SCOPED_ARENA(scratch);
-    Search s = {.program = program,
-                .data = data,
-                .n_data = n_data,
-                .options = program->options.train,
-                .best_rank = RANK_NONE,
-                .input_axes = input_axes,
-                .output_axes = output_axes,
-                .tried_outputs = ARENA_NEW(&scratch, int, program->results.count),
-                .report = report};
-    s.options.sample_axes.items = ARENA_NEW(&scratch, SampleAxis, n_data);
-    s.options.sample_axes.count = n_data;
-    if (!s.tried_outputs || !s.options.sample_axes.items)
-        return arena_error(&scratch, error);
+/* The program's options, with those axes for the data. */
+static WeftStatus options_for(const WeftProgram *program, const WeftFeed data[], size_t n_data,
+                              const int axes[], Arena *arena, TrainOptions *out, WeftError *error) {
+    *out = program->options.train;
+    out->sample_axes.count = n_data;
+    if (!(out->sample_axes.items = ARENA_NEW(arena, SampleAxis, n_data)))
+        return arena_error(arena, error);
     for (size_t i = 0; i < n_data; i++) {
-        if (!port_of(&s, i))
+        if (!map_get(&program->input_by_name, data[i].name))
             return error_set(error, WEFT_INVALID, "the model has no input named '%.200s'", data[i].name);
         if (!shape_is_valid(&data[i].tensor.shape))
             return error_set(error, WEFT_INVALID, "'%.200s' has no valid shape", data[i].name);
-        s.options.sample_axes.items[i].input = data[i].name;
+        out->sample_axes.items[i] = (SampleAxis){data[i].name, axes ? MAX(axes[i], WEFT_NO_SAMPLE_AXIS) : 0};
     }
+    return WEFT_OK;
+}
+
+WeftStatus weft_program_find_sample_axes(const WeftProgram *program, const WeftFeed data[], size_t n_data,
+                                         int axes[], WeftError *error) {
+    SCOPED_ARENA(scratch);
+    Search s = {
+        .program = program, .data = data, .n_data = n_data, .best_rank = RANK_NONE, .best_axes = axes};
+    TRY(options_for(program, data, n_data, NULL, &scratch, &s.options, error));
     TRY(search(&s, error));
     return s.best_rank == RANK_NONE ? take_whole(&s, error) : WEFT_OK;
+}
+
+WeftStatus weft_program_follow_samples(const WeftProgram *program, const WeftFeed data[], size_t n_data,
+                                       const int input_axes[], int output_axes[], WeftSampleReport *report,
+                                       WeftError *error) {
+    SCOPED_ARENA(scratch);
+    TrainOptions options;
+    Survey survey;
+    TRY(options_for(program, data, n_data, input_axes, &scratch, &options, error));
+    TRY(survey_samples(program, &options, data, n_data, output_axes, &survey, error));
+    *report = survey.report;
+    return WEFT_OK;
 }

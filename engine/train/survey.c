@@ -106,6 +106,7 @@ static void note_mixing(const Surveyor *s, const Follower *f, const Flow *flow) 
         return;
     describe(survey->report.mixing, flow->culprit,
              flow->is_doubtful ? "may mix the samples" : "mixes the samples");
+    survey->report.is_seen_to_mix = !flow->is_doubtful;
     survey->crosses_replicas = flow->culprit->op->spans_replicas;
 }
 
@@ -170,15 +171,21 @@ static WeftStatus follow(const Surveyor *s, Follower *f, WeftError *error) {
     return WEFT_OK;
 }
 
+/* The first node that does that to the first axis of its data, or NULL. */
+static const Node *find_fate(const Graph *graph, int fate) {
+    EACH_NODE (node, graph)
+        if (node->op->carry_axis && node->in[0]->shape.rank > 1 && !value_is_constant(node->in[0]) &&
+            node->op->carry_axis(node, &(AxisQuestion){.period = 1}) == fate)
+            return node;
+    return NULL;
+}
+
 static void note_what_nodes_do(Survey *survey, const Graph *graph) {
-    *survey->report.normalizing = '\0';
-    EACH_NODE (node, graph) {
+    const Node *normalizer = find_fate(graph, AXIS_NORMALIZED);
+    if (normalizer)
+        describe(survey->report.normalizing, normalizer, "normalises over the batch");
+    EACH_NODE (node, graph)
         survey->is_random |= node->op->varies && !node->op->spans_replicas && !node->op->has_effect;
-        AxisQuestion first = {.period = 1};
-        if (!*survey->report.normalizing && node->op->carry_axis && node->in[0] &&
-            node->in[0]->shape.rank > 1 && node->op->carry_axis(node, &first) == AXIS_NORMALIZED)
-            describe(survey->report.normalizing, node, "normalises over the batch");
-    }
 }
 
 /* Whether each of the model's tensors has, but for the number of samples, the shape that it has at the
@@ -211,7 +218,7 @@ static WeftStatus try_freeing(Surveyor s, const Graph *declared, int64_t n, bool
     *is_freed = false;
     if (bind_twins(&s, &f, &obstacle) != WEFT_OK)
         return obstacle.status == WEFT_NO_MEMORY ? error_copy(error, &obstacle) : WEFT_OK;
-    if (!keeps_shapes(&s, &f, declared, n))
+    if (!keeps_shapes(&s, &f, declared, n) || find_fate(declared, AXIS_RANGED))
         return WEFT_OK;
     TRY(follow(&s, &f, error));
     *is_freed = !*s.survey->report.mixing && !s.survey->loss_is_sum;

@@ -4,6 +4,24 @@
 #include <math.h>
 #include <zlib.h>
 
+WeftShape column_shape(const WeftDataset *dataset, size_t column, size_t count) {
+    WeftShape shape = dataset->columns[column].tensor.shape;
+    if (column_axis(dataset, column) != WEFT_NO_SAMPLE_AXIS)
+        shape.dims[column_axis(dataset, column)] = (int64_t)count;
+    return shape;
+}
+
+bool set_sample_axes(WeftOptions *options, const WeftDataset *dataset) {
+    bool is_unusual = false;
+    for (size_t i = 0; i < dataset->n_columns; i++) {
+        if (column_axis(dataset, i) == 0)
+            continue;
+        weft_options_set_sample_axis(options, dataset->columns[i].name, column_axis(dataset, i));
+        is_unusual = true;
+    }
+    return is_unusual;
+}
+
 size_t sample_bytes(const WeftDataset *dataset) {
     size_t bytes = 0;
     for (size_t i = 0; i < dataset->n_columns; i++)
@@ -32,8 +50,7 @@ static size_t permuted(size_t index, size_t count, uint64_t seed) {
     return index;
 }
 
-WeftStatus batch_buffer_reserve(BatchBuffer *buffer, const WeftDataset *dataset, size_t count,
-                                WeftError *error) {
+static WeftStatus reserve(BatchBuffer *buffer, const WeftDataset *dataset, size_t count, WeftError *error) {
     if (buffer->feeds && count <= buffer->capacity)
         return WEFT_OK;
     batch_buffer_free(buffer);
@@ -43,7 +60,8 @@ WeftStatus batch_buffer_reserve(BatchBuffer *buffer, const WeftDataset *dataset,
         return arena_error(arena, error);
     for (size_t i = 0; i < dataset->n_columns; i++) {
         feeds[i] = dataset->columns[i];
-        if (!(feeds[i].tensor.data = arena_alloc(arena, count, weft_tensor_bytes(&feeds[i].tensor))))
+        size_t copies = column_axis(dataset, i) == WEFT_NO_SAMPLE_AXIS ? 1 : count;
+        if (!(feeds[i].tensor.data = arena_alloc(arena, copies, weft_tensor_bytes(&feeds[i].tensor))))
             return arena_error(arena, error);
     }
     buffer->feeds = feeds;
@@ -80,8 +98,7 @@ void expect_batch(const Samples *samples, size_t first, size_t count, uint64_t s
 static WeftStatus read_column(WeftDataset *dataset, size_t column, size_t count, uint64_t variation,
                               BatchBuffer *buffer, WeftError *error) {
     WeftTensor *tensor = &buffer->feeds[column].tensor;
-    tensor->shape = dataset->columns[column].tensor.shape;
-    tensor->shape.dims[0] = (int64_t)count;
+    tensor->shape = column_shape(dataset, column, count);
     return dataset->read(dataset, column, buffer->indices, count, variation, tensor, error);
 }
 
@@ -94,14 +111,14 @@ static WeftStatus read_columns(WeftDataset *dataset, size_t count, uint64_t vari
 
 WeftStatus read_batch(const Samples *samples, size_t first, size_t count, uint64_t shuffle,
                       BatchBuffer *buffer, WeftError *error) {
-    TRY(batch_buffer_reserve(buffer, samples->dataset, count, error));
+    TRY(reserve(buffer, samples->dataset, count, error));
     list_samples(samples, first, count, shuffle, buffer->indices);
     return read_columns(samples->dataset, count, shuffle, buffer, error);
 }
 
 WeftStatus read_padded(const Samples *samples, size_t first, size_t count, size_t padded, BatchBuffer *buffer,
                        WeftError *error) {
-    TRY(batch_buffer_reserve(buffer, samples->dataset, padded, error));
+    TRY(reserve(buffer, samples->dataset, padded, error));
     list_samples(samples, first, count, 0, buffer->indices);
     for (size_t i = count; i < padded; i++)
         buffer->indices[i] = buffer->indices[0];
@@ -177,7 +194,7 @@ WeftStatus dataset_fingerprint(WeftDataset *dataset, const char *target, uint32_
     Samples all = all_samples(dataset);
     for (size_t first = 0; first < dataset->count && !dataset->identify; first += run) {
         size_t count = MIN(run, dataset->count - first);
-        TRY(batch_buffer_reserve(&buffer, dataset, count, error));
+        TRY(reserve(&buffer, dataset, count, error));
         list_samples(&all, first, count, 0, buffer.indices);
         for (size_t i = 0; i < dataset->n_columns; i++) {
             if (i == bulk && first / run % stride)

@@ -3,6 +3,17 @@
 
 #include "job/words.h"
 
+static inline int column_axis(const WeftDataset *dataset, size_t column) {
+    return dataset->sample_axes ? dataset->sample_axes[column] : 0;
+}
+
+/* The column's shape for so many samples. */
+WeftShape column_shape(const WeftDataset *dataset, size_t column, size_t count);
+
+/* Tells the options where the samples lie. True if that is anywhere but along first axes, so that a program
+ * must be compiled again. */
+bool set_sample_axes(WeftOptions *options, const WeftDataset *dataset);
+
 size_t sample_bytes(const WeftDataset *dataset);
 
 /* Part of a data set: all of it, or one side of a split. */
@@ -34,8 +45,6 @@ typedef struct {
 /* Reads `count` samples from `first` on, in the order that `shuffle` seeds; 0 is their own order. */
 WeftStatus read_batch(const Samples *samples, size_t first, size_t count, uint64_t shuffle,
                       BatchBuffer *buffer, WeftError *error);
-WeftStatus batch_buffer_reserve(BatchBuffer *buffer, const WeftDataset *dataset, size_t count,
-                                WeftError *error);
 void batch_buffer_free(BatchBuffer *buffer);
 #define SCOPED_BUFFER(name) __attribute__((cleanup(batch_buffer_free))) BatchBuffer name = {0}
 

@@ -1,45 +1,83 @@
 #include "job/predict/batches.h"
 
-#include "job/data/compare.h"
-#include "job/fixed_batch.h"
+#include "job/data/samples.h"
 #include <weft/file.h>
 
 enum { USUAL_BATCH = 32 };
 
 /* ---- The batch ---- */
 
-static size_t declared_batch(const Prediction *p) {
-    const WeftPort *port;
-    for (size_t i = 0; (port = weft_model_input(p->spec->model, i)); i++)
-        if (same_text(port->name, p->dataset->columns[0].name) && port->shape.rank > 0)
-            return (size_t)MAX(port->shape.dims[0], 0);
-    return 0;
+static size_t count_outputs(const WeftProgram *program) {
+    size_t count = 0;
+    while (weft_program_output_name(program, count))
+        count++;
+    return count;
 }
 
-WeftStatus choose_batch(Prediction *p, bool *recompiles, WeftError *error) {
-    const WeftPredictionSpec *spec = p->spec;
-    size_t declared = declared_batch(p);
-    Samples samples = all_samples(p->dataset);
-    p->batch = spec->batch ? spec->batch : USUAL_BATCH;
-    *recompiles = declared && batch_can_be_freed(spec->model, &samples, declared);
-    if (*recompiles)
-        weft_options_free_batch(spec->options, true);
-    p->is_fixed = declared && !*recompiles;
-    if (!p->is_fixed)
-        return WEFT_OK;
+static WeftStatus take_declared_batch(Prediction *p, const WeftSampleReport *report, WeftError *error) {
+    size_t declared = report->declared_batch, count = p->dataset->count;
     p->batch = declared;
-    if (spec->batch && spec->batch != declared && samples.count >= 2 * declared)
+    p->is_fixed = true;
+    if (p->spec->batch && p->spec->batch != declared && count >= 2 * declared)
         return error_set(error, WEFT_INVALID, "the model takes only batches of %zu", declared);
+    if (*report->mixing && count % declared)
+        return error_set(error, WEFT_INVALID,
+                         "the model takes only batches of %zu, and %s, so the last %zu cannot be run alone",
+                         declared, report->mixing, count % declared);
+    return WEFT_OK;
+}
+
+WeftStatus choose_batch(Prediction *p, const WeftProgram *program, bool *recompiles, WeftError *error) {
+    const WeftPredictionSpec *spec = p->spec;
+    const WeftDataset *dataset = p->dataset;
+    WeftSampleReport report;
+    if (!(p->output_axes = ARENA_NEW(&p->arena, int, count_outputs(program))))
+        return arena_error(&p->arena, error);
+    TRY(weft_program_follow_samples(program, dataset->columns, dataset->n_columns, dataset->sample_axes,
+                                    p->output_axes, &report, error));
+    *recompiles = set_sample_axes(spec->options, dataset);
+    if (!report.takes_any_batch)
+        return take_declared_batch(p, &report, error);
+    p->batch = spec->batch ? spec->batch : USUAL_BATCH;
+    if (report.is_seen_to_mix && !spec->batch && dataset->count > p->batch)
+        return error_set(error, WEFT_INVALID,
+                         "%s, so the results depend on the batch: name one, such as all %zu samples",
+                         report.mixing, dataset->count);
+    if (report.declared_batch) {
+        weft_options_free_batch(spec->options, true);
+        *recompiles = true;
+    }
     return WEFT_OK;
 }
 
 /* ---- Running ---- */
 
-WeftStatus require_rows(const char *name, const WeftTensor *output, size_t fed, WeftError *error) {
-    if (output->type < WEFT_SEQUENCE && output->shape.rank > 0 && (size_t)output->shape.dims[0] == fed)
-        return WEFT_OK;
-    return error_set(error, WEFT_INVALID, "output '%s' is %s for %zu samples, so it has no row for each",
-                     name_label(name).text, tensor_label(output->type, &output->shape).text, fed);
+/* Sees the tensor as [before, length, after], with `middle` the first axis of the middle part and `end` that
+ * of the last, and makes it [length, before, after]. */
+static bool swap_leading_axes(WeftTensor *tensor, int middle, int end, Arena *arena) {
+    WeftShape old = tensor->shape;
+    size_t sizes[] = {1, 1, weft_type_size(tensor->type)};
+    for (int axis = 0; axis < old.rank; axis++) {
+        sizes[(axis >= middle) + (axis >= end)] *= (size_t)old.dims[axis];
+        if (axis < end)
+            tensor->shape.dims[(axis + end - middle) % end] = old.dims[axis];
+    }
+    const char *from = tensor->data;
+    char *to = tensor->data = arena_alloc(arena, sizes[0] * sizes[1], sizes[2]);
+    for (size_t i = 0; to && i < sizes[0] * sizes[1]; i++)
+        copy_bytes(to + (i % sizes[1] * sizes[0] + i / sizes[1]) * sizes[2], from + i * sizes[2], sizes[2]);
+    return to;
+}
+
+WeftStatus output_by_rows(const Prediction *p, size_t index, size_t fed, Arena *scratch, WeftTensor *out,
+                          WeftError *error) {
+    const char *name = weft_program_output_name(p->program, index);
+    int axis = MAX(p->output_axes[index], 0); /* where none was seen, the first may still fit */
+    *out = *weft_request_output(p->request, name);
+    if (out->type >= WEFT_SEQUENCE || out->shape.rank <= axis || (size_t)out->shape.dims[axis] != fed)
+        return error_set(error, WEFT_INVALID, "output '%s' is %s for %zu samples, so it has no row for each",
+                         name_label(name).text, tensor_label(out->type, &out->shape).text, fed);
+    return !axis || swap_leading_axes(out, axis, axis + 1, scratch) ? WEFT_OK : arena_error(scratch, error);
 }
 
 static WeftStatus run_feeds(Prediction *p, const BatchBuffer *buffer, WeftError *error) {
@@ -48,56 +86,10 @@ static WeftStatus run_feeds(Prediction *p, const BatchBuffer *buffer, WeftError 
     return p->run ? p->run(p->spec->context, error) : weft_request_run(p->request, error);
 }
 
-/* Fills the rows from `count` on with the first, or with zeros. */
-static void fill_up(BatchBuffer *buffer, size_t count, size_t batch, bool with_zeros) {
-    for (WeftFeed *feed = buffer->feeds; feed < buffer->feeds + buffer->n_feeds; feed++) {
-        feed->tensor.shape.dims[0] = (int64_t)batch;
-        char *rows = feed->tensor.data;
-        size_t size = weft_tensor_bytes(&feed->tensor) / batch;
-        for (size_t i = count; i < batch; i++)
-            if (with_zeros && feed->tensor.type != WEFT_STRING)
-                memset(rows + i * size, 0, size);
-            else
-                memcpy(rows + i * size, rows, size);
-    }
-}
-
 static WeftTensor first_rows(const WeftTensor *tensor, size_t count) {
     WeftTensor rows = *tensor;
     rows.shape.dims[0] = (int64_t)count;
     return rows;
-}
-
-/* Filling is harmless only if samples do not affect each other, so two fillings must give the same answers.
- */
-static WeftStatus run_filled(Prediction *p, BatchBuffer *buffer, size_t count, WeftError *error) {
-    SCOPED_ARENA(scratch);
-    ARRAY(WeftTensor) others = {0};
-    fill_up(buffer, count, p->batch, true);
-    TRY(run_feeds(p, buffer, error));
-    const char *name;
-    for (size_t i = 0; (name = weft_program_output_name(p->program, i)); i++) {
-        TRY(require_rows(name, weft_request_output(p->request, name), p->batch, error));
-        WeftTensor rows = first_rows(weft_request_output(p->request, name), count);
-        if (!(rows.data = arena_copy(&scratch, rows.data, weft_tensor_bytes(&rows))) ||
-            !ARRAY_PUSH(&scratch, &others, rows))
-            return arena_error(&scratch, error);
-    }
-    fill_up(buffer, count, p->batch, false);
-    TRY(run_feeds(p, buffer, error));
-    for (size_t i = 0; i < others.count; i++) {
-        name = weft_program_output_name(p->program, i);
-        TRY(require_rows(name, weft_request_output(p->request, name), p->batch, error));
-        WeftTensor rows = first_rows(weft_request_output(p->request, name), count);
-        Tolerance rounding = {.of_peak = 1e-5, .allows_rounding = true};
-        if (rows.type != WEFT_STRING &&
-            compare_values(&rows, &others.items[i], rounding, &(WeftError){0}) != WEFT_OK)
-            return error_set(
-                error, WEFT_INVALID,
-                "the model takes %zu samples at a time and mixes them, so the last %zu cannot be run alone",
-                p->batch, count);
-    }
-    return WEFT_OK;
 }
 
 /* ---- Whole arrays ---- */
@@ -105,16 +97,16 @@ static WeftStatus run_filled(Prediction *p, BatchBuffer *buffer, size_t count, W
 static WeftStatus gather_output(Prediction *p, size_t index, size_t first, size_t count, size_t fed,
                                 WeftError *error) {
     const char *name = weft_program_output_name(p->program, index);
-    const WeftTensor *output = weft_request_output(p->request, name);
-    WeftTensor *whole = &p->gathered[index];
+    SCOPED_ARENA(scratch);
+    WeftTensor output, *whole = &p->gathered[index];
     if (fed == p->dataset->count && count == fed) {
-        *whole = *output;
+        *whole = *weft_request_output(p->request, name);
         return WEFT_OK;
     }
-    TRY(error_context(error, require_rows(name, output, fed, error), "%zu samples do not fit one --batch",
-                      p->dataset->count));
-    WeftTensor all = first_rows(output, p->dataset->count);
-    size_t size = weft_tensor_bytes(output) / fed;
+    TRY(error_context(error, output_by_rows(p, index, fed, &scratch, &output, error),
+                      "%zu samples do not fit one --batch", p->dataset->count));
+    WeftTensor all = first_rows(&output, p->dataset->count);
+    size_t size = weft_tensor_bytes(&output) / fed;
     if (first == 0) {
         *whole = all;
         if (!(whole->data = arena_alloc(&p->arena, p->dataset->count, size)))
@@ -126,17 +118,18 @@ static WeftStatus gather_output(Prediction *p, size_t index, size_t first, size_
             error, WEFT_INVALID,
             "output '%s' has another shape in each batch, so it makes no array: write a .jsonl file",
             name_label(name).text);
-    const char **rows = memcpy((char *)whole->data + first * size, output->data, count * size);
+    const char **rows = memcpy((char *)whole->data + first * size, output.data, count * size);
     for (size_t i = 0; whole->type == WEFT_STRING && i < count * size / sizeof *rows; i++)
         if (!(rows[i] = arena_text(&p->arena, rows[i])))
             return arena_error(&p->arena, error);
+    int axis = p->output_axes[index];
+    if (axis > 0 && first + count == p->dataset->count && !swap_leading_axes(whole, 1, axis + 1, &p->arena))
+        return arena_error(&p->arena, error);
     return WEFT_OK;
 }
 
 static WeftStatus gather(Prediction *p, size_t first, size_t count, size_t fed, WeftError *error) {
-    size_t n_outputs = 0;
-    while (weft_program_output_name(p->program, n_outputs))
-        n_outputs++;
+    size_t n_outputs = count_outputs(p->program);
     if (first == 0 && !(p->gathered = ARENA_NEW(&p->arena, WeftTensor, n_outputs)))
         return arena_error(&p->arena, error);
     for (size_t i = 0; i < n_outputs; i++)
@@ -152,15 +145,13 @@ static WeftStatus take_batches(Prediction *p, FILE *stream, WeftError *error) {
     Samples samples = all_samples(p->dataset);
     if (stream)
         TRY(row_writer_new(p, stream, &writer, error));
-    TRY(batch_buffer_reserve(&buffer, p->dataset, p->is_fixed ? p->batch : MIN(p->batch, samples.count),
-                             error));
     /* Whoever owns a stream reports its failure. */
     for (size_t first = 0, count; first < samples.count && !(stream && ferror(stream)); first += count) {
         count = MIN(p->batch, samples.count - first);
         size_t fed = p->is_fixed ? p->batch : count;
-        TRY(read_batch(&samples, first, count, 0, &buffer, error));
+        TRY(read_padded(&samples, first, count, fed, &buffer, error));
         expect_batch(&samples, first + count, p->batch, 0);
-        TRY(fed > count ? run_filled(p, &buffer, count, error) : run_feeds(p, &buffer, error));
+        TRY(run_feeds(p, &buffer, error));
         TRY(writer ? write_rows(writer, first, count, fed, error) : gather(p, first, count, fed, error));
         if (p->spec->on_batch)
             TRY(p->spec->on_batch(p->spec->context, first + count, samples.count, error));
@@ -194,7 +185,7 @@ static WeftStatus compile_and_predict(Prediction *p, WeftProgram **program, Weft
     bool recompiles;
     TRY(weft_compile(spec->model, spec->options, program, error));
     TRY(weft_dataset_open(&spec->data, spec->model, *program, spec->notes, &p->dataset, error));
-    TRY(choose_batch(p, &recompiles, error));
+    TRY(choose_batch(p, *program, &recompiles, error));
     if (recompiles) {
         weft_program_free(*program);
         TRY(weft_compile(spec->model, spec->options, program, error));

@@ -18,6 +18,7 @@ typedef struct {
     /* choose_batch() sets these. */
     size_t batch;
     bool is_fixed; /* the model takes no other, so the last is filled up */
+    int *output_axes;
 
     /* Unless rows are written: one for each output of the program, with all samples. */
     WeftTensor *gathered;
@@ -25,9 +26,14 @@ typedef struct {
 } Prediction;
 
 /* Sets `*recompiles` if it has changed the spec's options. */
-WeftStatus choose_batch(Prediction *prediction, bool *recompiles, WeftError *error);
+WeftStatus choose_batch(Prediction *prediction, const WeftProgram *program, bool *recompiles,
+                        WeftError *error);
 
 WeftStatus predict_batches(Prediction *prediction, WeftError *error);
+
+/* An output of the last run, with its `fed` samples along the first axis. It fails if it has no such rows. */
+WeftStatus output_by_rows(const Prediction *prediction, size_t index, size_t fed, Arena *scratch,
+                          WeftTensor *out, WeftError *error);
 
 /* Frees the data set too. */
 void prediction_free(Prediction *prediction);
@@ -43,6 +49,3 @@ WeftStatus row_writer_new(Prediction *prediction, FILE *stream, RowWriter **out,
 
 /* The first `count` of the `fed` samples in the request's outputs, which are those from `first` on. */
 WeftStatus write_rows(RowWriter *writer, size_t first, size_t count, size_t fed, WeftError *error);
-
-/* Fails unless the output has a row for each of `fed` samples. */
-WeftStatus require_rows(const char *name, const WeftTensor *output, size_t fed, WeftError *error);

@@ -257,9 +257,11 @@ WeftStatus write_rows(RowWriter *writer, size_t first, size_t count, size_t fed,
     const Prediction *p = writer->prediction;
     ARRAY(Output) outputs = {0};
     for (const char *name; (name = weft_program_output_name(p->program, outputs.count));) {
-        Output output = {.name = arena_valid_utf8(&scratch, name),
-                         .tensor = weft_request_output(p->request, name)};
-        TRY(require_rows(name, output.tensor, fed, error));
+        WeftTensor *rows = ARENA_NEW(&scratch, WeftTensor, 1);
+        if (!rows)
+            return arena_error(&scratch, error);
+        TRY(output_by_rows(p, outputs.count, fed, &scratch, rows, error));
+        Output output = {.name = arena_valid_utf8(&scratch, name), .tensor = rows};
         size_t total = weft_tensor_elements(output.tensor);
         if (output.tensor->type != WEFT_STRING)
             output.numbers = numbers_in(&scratch, output.tensor, &total);

@@ -12,6 +12,7 @@ cli_tests = files(
   'manual.c',
   'rows.c',
   'run.c',
+    'samples.c',
   'tables.c',
   'test.c',
   'train.c',

@@ -234,7 +234,7 @@ TEST_EACH(samples_are_run_whatever_batch_the_model_declares, batches) {
     write_model("m.onnx", batches[row].model);
     write_npy("x.npy", "f32[5,2] = 1 2 3 4 5 6 7 8 9 10");
     exits_with(batches[row].wanted ? 0 : 2, "weft run m.onnx -i x.npy -o out",
-               batches[row].wanted ? "" : "mixes them");
+               batches[row].wanted ? "" : "(Softmax) mixes the samples");
     if (batches[row].wanted)
         assert_pb("out/output_0.pb", batches[row].wanted);
 }

@@ -60,7 +60,7 @@ static void describe(Run *run, const char *loss, const char *optimizer, const ch
     const WeftTensor pair = {WEFT_FLOAT32, {2, {1, 2}}}, label = {WEFT_INT64, {1, {1}}};
     enter_test_folder();
     *run = (Run){
-        .points = {{POINTS, run->points.columns, 2, read_points, .identify = identify_points},
+        .points = {{POINTS, run->points.columns, 2, .read = read_points, .identify = identify_points},
                    {{"x", pair}, {"target", loss ? pair : label}}},
         .spec = {.job = {text_model(LINE), new_options(), loss, .dataset = &run->points.dataset, .batch = 8},
                  .optimizer = {optimizer, &rate, 1},

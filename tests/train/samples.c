@@ -124,8 +124,9 @@ static Found find_samples(const Case *test, const char *model, const char *loss)
         snprintf(names[i], sizeof names[i], "%s", weft_program_input(program, i)->name);
         found.feeds[i] = (WeftFeed){names[i], text_tensor(test->data[i])};
     }
-    MUST(weft_program_find_samples(program, found.feeds, found.n_feeds, found.axes,
-                                   loss ? NULL : &found.output_axis, &found.report, &test_error));
+    MUST(weft_program_find_sample_axes(program, found.feeds, found.n_feeds, found.axes, &test_error));
+    MUST(weft_program_follow_samples(program, found.feeds, found.n_feeds, found.axes,
+                                     loss ? NULL : &found.output_axis, &found.report, &test_error));
     weft_trainer_free(trainer);
     return found;
 }
@@ -145,7 +146,6 @@ TEST_EACH(a_cut_gives_the_whole_loss_or_names_the_node, losses) {
     char model[1000];
     snprintf(model, sizeof model, "%s output loss", test->model);
     Found found = find_samples(test, model, "loss");
-    ck_assert_uint_eq(found.report.count, 6);
     ck_assert_mem_eq(found.axes, test->axes, found.n_feeds * sizeof(int));
     ck_assert_msg(test->verdict ? !!strstr(found.report.mixing, test->verdict) : !*found.report.mixing,
                   "%s: %s", test->name, found.report.mixing);
@@ -213,7 +213,7 @@ static const struct {
 TEST_EACH(a_declared_batch_is_freed_only_if_samples_stay_apart, declared) {
     const Case *test = &declared[row].test;
     Found found = find_samples(test, test->model, NULL);
-    ck_assert_uint_eq(found.report.count, 6);
+    ck_assert_int_eq(found.axes[0], 0);
     ck_assert_msg(found.report.takes_any_batch == declared[row].takes_any_batch, "%s", test->name);
     ck_assert_int_eq(found.output_axis, declared[row].output_axis);
     ck_assert(test->verdict ? !!strstr(found.report.mixing, test->verdict) : !*found.report.mixing);
@@ -226,7 +226,6 @@ TEST(a_graph_with_its_edges_is_one_sample) {
                      LAYER "input from i64[e]; input to i64[e,1]; sent = Gather(h, from);"
                            "y = ScatterND(h, to, sent) reduction=\"add\"; loss = ReduceMean(y); output loss",
                      "loss");
-    ck_assert_uint_eq(found.report.count, 1);
     ck_assert_mem_eq(found.axes, ((int[]){-1, -1, -1}), sizeof found.axes);
 }
 
@@ -237,8 +236,8 @@ TEST(batch_normalisation_is_named_but_may_be_cut) {
                     options_to_train("mse", (WeftOptimizer){WEFT_SGD, .accumulation = 2}, 1));
     const WeftBatch *batch = batch_of("f32[6,4]", "f32[6,3]");
     WeftSampleReport report;
-    MUST(weft_program_find_samples(weft_trainer_program(trainer), batch->feeds, 2, (int[2]){0}, NULL, &report,
-                                   &test_error));
+    MUST(weft_program_follow_samples(weft_trainer_program(trainer), batch->feeds, 2, NULL, NULL, &report,
+                                     &test_error));
     ck_assert_str_eq(report.mixing, "");
     ck_assert_ptr_nonnull(strstr(report.normalizing, "'y' (BatchNormalization)"));
     ck_assert_double_gt(step_on(trainer, batch), 0);

@@ -115,6 +115,7 @@ static Flow carry_input(const Follower *f, const Node *node, const Flow in[], in
     case AXIS_AVERAGED:
         return (Flow){FLOW_POOLED, .degree = fate == AXIS_SUMMED};
     case AXIS_NORMALIZED: /* that is the user's to allow, and is reported apart */
+    case AXIS_RANGED:
         return (Flow){FLOW_SHARED};
     case AXIS_INDEXED:
         *is_indexed = picks_own_slices(f, node, &in[1], axis, run);

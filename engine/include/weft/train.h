@@ -146,24 +146,29 @@ WEFT_API void weft_options_free_batch(WeftOptions *options, bool free_batch);
 
 /* What a program does with its samples: in its loss if it has one, and otherwise in its outputs. */
 typedef struct {
-    size_t count;          /* of the data */
     size_t declared_batch; /* 0 if the model leaves it free */
     bool takes_any_batch;  /* it is free, or weft_options_free_batch() changes no sample's result */
 
     /* Both are empty unless cutting a batch would change the result. */
     char mixing[300];      /* a clause that names the node, such as "node 's' (Softmax) mixes the samples" */
     char normalizing[300]; /* the same for a batch normalisation in training mode */
+    bool is_seen_to_mix;   /* otherwise `mixing` says only where the trail was lost */
 } WeftSampleReport;
 
-/* Finds where the samples lie in whole arrays for the program's inputs, by following each axis that could be
- * theirs through the graph. `data` needs shapes, and contents only where those decide shapes or branches.
- * Data whose rows cannot be taken apart, such as a graph's nodes with its edges, is one sample.
- * `input_axes` gets an axis for each of `data`, and `output_axes`, if given, one for each output: there,
- * WEFT_NO_SAMPLE_AXIS also stands for an output whose samples cannot be told apart. */
-WEFT_API WEFT_NODISCARD WeftStatus weft_program_find_samples(const WeftProgram *program,
-                                                             const WeftFeed data[], size_t n_data,
-                                                             int input_axes[], int output_axes[],
-                                                             WeftSampleReport *report, WeftError *error);
+/* Follows samples through the program's graph. `data` is one batch of any size: it needs shapes, and contents
+ * only where those decide shapes or branches. `input_axes` is beside it; NULL stands for the first axis of
+ * each. `output_axes`, if given, gets an axis for each output, or WEFT_NO_SAMPLE_AXIS if none is seen to be
+ * theirs. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_program_follow_samples(const WeftProgram *program,
+                                                               const WeftFeed data[], size_t n_data,
+                                                               const int input_axes[], int output_axes[],
+                                                               WeftSampleReport *report, WeftError *error);
+
+/* Finds an axis for each of `data`, by following each one that could be the samples'. Data whose rows cannot
+ * be taken apart, such as a graph's nodes with its edges, has none, and is one sample. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_program_find_sample_axes(const WeftProgram *program,
+                                                                 const WeftFeed data[], size_t n_data,
+                                                                 int axes[], WeftError *error);
 
 /* ---- Optimizers ---- */
 

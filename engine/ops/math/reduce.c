@@ -131,6 +131,8 @@ static Value *reduction_last(Builder *b, const Node *node) {
 
 static int reduction_axis(const Node *node, const AxisQuestion *q) {
     const Reduction *reduction = node->params;
+    if (has_attr(node, SETS_ROUNDING))
+        return AXIS_RANGED;
     if (reduction->axes >> q->axis & 1)
         return reduction->function != FN_ADD ? AXIS_MIXED : reduction->is_mean ? AXIS_AVERAGED : AXIS_SUMMED;
     bool keeps_axes = node->out[0]->shape.rank == node->in[0]->shape.rank;

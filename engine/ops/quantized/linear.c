@@ -1,4 +1,5 @@
 /* Linear quantization, spelled as element-wise arithmetic, which then fuses into one pass. */
+#include "ir/axes.h"
 #include "ir/widening.h"
 #include "ops/math/elementwise.h"
 #include "ops/quantized/levels.h"
@@ -96,11 +97,15 @@ static Value *quantized(Builder *b, Value *x, Value *scale, Value *zero, WeftTyp
     return build(b, "QuantizeLinear", INPUTS(x, scale, zero), ATTRS(int_attr("output_dtype", type)));
 }
 
+static Value *extreme(Builder *b, const char *reduction, Value *x) {
+    return build(b, reduction, INPUTS(x), ATTRS(int_attr("keepdims", 0), int_attr(SETS_ROUNDING, 1)));
+}
+
 static void dynamic_quantize_expand(Builder *b, const Node *node, Value *out[]) {
     Value *x =
         builds_gradients(b) ? op_unary(b, "Detach", node->in[0]) : node->in[0]; /* the range is given */
-    Value *low = op_with(b, "Min", op_reduce_all(b, "ReduceMin", x), 0);
-    Value *width = op_sub(b, op_with(b, "Max", op_reduce_all(b, "ReduceMax", x), 0), low);
+    Value *low = op_with(b, "Min", extreme(b, "ReduceMin", x), 0);
+    Value *width = op_sub(b, op_with(b, "Max", extreme(b, "ReduceMax", x), 0), low);
     Value *scale =
         op_where(b, op_with(b, "Equal", width, 0), scalar_like(b, x, 1), op_with(b, "Div", width, UINT8_MAX));
     Value *zero = quantized(b, op_neg(b, low), scale, NULL, WEFT_UINT8);

@@ -16,11 +16,12 @@ typedef struct {
 /* A source of samples. An implementation embeds it as its first member. One thread at a time uses it. */
 typedef struct WeftDataset {
     size_t count;
-    WeftFeed *columns; /* one for each input: its name, type and shape, with a first axis of 1 and no data */
+    WeftFeed *columns; /* one for each input: its name, type and shape, with one sample; no data is needed */
     size_t n_columns;
+    const int *sample_axes; /* by column, as for weft_options_set_sample_axis(). NULL: the first of each */
 
-    /* Reads one column of the listed samples. `to` has the column's type and shape, with a first axis of
-     * `count`, and room for that. A column whose samples differ in length declares the longest, and may
+    /* Reads one column of the listed samples. `to` has the column's type and shape, with `count`
+     * samples, and room for that. A column whose samples differ in length declares the longest, and may
      * shorten the other axes of `to` to suit these samples. Strings stay the data set's.
      * `variation` seeds any augmentation; 0 asks for none. */
     WeftStatus (*read)(struct WeftDataset *self, size_t column, const size_t *samples, size_t count,
