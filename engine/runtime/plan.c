@@ -19,7 +19,13 @@ WeftStatus compile_segment(const Frame *frame, const Segment *previous, StageObs
         .observer = observer,
     };
     TRY(bind_segment(&pipeline, frame, previous, segment, error));
-    return pipeline_run(&pipeline, last, error);
+    const MemoryOptions *memory = &options->memory_use;
+    if (!memory->limit && !memory->spilled_classes && !memory->locations.count)
+        return pipeline_run(&pipeline, last, error);
+    pthread_mutex_lock(&program->variables->placing);
+    WeftStatus status = pipeline_run(&pipeline, last, error);
+    pthread_mutex_unlock(&program->variables->placing);
+    return status;
 }
 
 static WeftStatus fill_plan(Plan *plan, const Frame *frame, WeftError *error) {

@@ -17,7 +17,7 @@ static size_t named_limit(void) {
     return mebibytes << 20;
 }
 
-static const int percents[] = {0, 10, 35, 70}; /* of the arena, to be saved */
+static const int percents[] = {0, 10, 20, 35, 50, 60, 70}; /* of the arena, to be saved */
 
 TEST_EACH(training_fits_and_gives_the_same_bits, percents) {
     Outcome plain, fitted;
@@ -39,6 +39,18 @@ TEST(a_refusal_names_a_limit_that_works) {
     ck_assert_uint_lt(least, plain.report.needed_bytes * 2 / 3);
     MUST(train_briefly(table_model, limited(training_options(), least), &fitted));
     assert_same_training(&fitted, &plain);
+}
+
+TEST(a_trained_table_need_not_fit) {
+    Outcome plain, fitted;
+    size_t table_bytes = sizeof(float[20000][128]);
+    MUST(train_briefly(table_model, training_options(), &plain));
+    ck_assert_int_eq(train_briefly(table_model, limited(training_options(), 1000), &fitted),
+                     WEFT_CHECK_FAILED);
+    MUST(train_briefly(table_model, limited(training_options(), named_limit()), &fitted));
+    assert_same_training(&fitted, &plain);
+    /* The weights and Adam's two moments go out and come back, and the lookup reads just its six rows. */
+    ck_assert_uint_eq(fitted.report.moved_bytes, 6 * table_bytes + sizeof(float[6][128]));
 }
 
 static WeftModel *wide_model(void) {

@@ -18,10 +18,25 @@ typedef bool Recomputes(const Value *value, int position);
 /* Computes `value` again for its readers after `position`. */
 void recompute_after(Builder *b, Value *value, int position, Recomputes *recomputes);
 
+/* For recomputing many nodes, from the last one back. The clones that read a node are then there before its
+ * own, so it is cloned only once, however many paths lead to it. */
+typedef struct {
+    Builder *b;
+    Node **foremost; /* by position: clones that share one keep their order by each going in front */
+} Recomputations;
+
+Recomputations start_recomputations(Builder *b);
+
+/* Computes the node again for its readers after `position`, if it has any. */
+void recompute_node(Recomputations *r, const Node *node, int position);
+
 /* ---- Spilling ---- */
 
 /* Puts `value` away after its last reader up to `position`, and loads it for the later ones. */
 void spill_after(Builder *b, Value *value, int position);
+
+/* Whether a Gather takes so little of a table that, once spilled, only those rows are read. */
+bool picks_few_rows(const Use *use);
 
 bool can_spill_variable(const Value *value);
 void spill_variable(Compilation *c, Value *value);
@@ -34,6 +49,7 @@ size_t source_bytes(const Value *value);
 
 /* Runs a large update in slices, so that only some rows of its spilled operands are loaded at a time. */
 void slice_update(Builder *b, Node *update);
+size_t bytes_updated_at_once(const Node *update, const Value *operand);
 
 /* Each distinct variable and constant that a run reads. */
 typedef ARRAY(Value *) ValueList;

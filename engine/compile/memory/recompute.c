@@ -73,6 +73,18 @@ void recompute_after(Builder *b, Value *value, int position, Recomputes *recompu
         arena_error(&scratch, &b->error);
 }
 
+Recomputations start_recomputations(Builder *b) {
+    return (Recomputations){b, BUILD_NEW(b, Node *, (size_t)b->graph->n_nodes)};
+}
+
+void recompute_node(Recomputations *r, const Node *node, int position) {
+    Node *reader = build_failed(r->b) ? NULL : first_reader_of_outputs(node, position);
+    if (!reader)
+        return;
+    Node **front = &r->foremost[reader->position];
+    *front = clone_node(r->b, node, *front ? *front : reader, position);
+}
+
 /* ---- Marks, by the user or by a mode ---- */
 
 static bool is_forward_work(const Node *node) {
@@ -153,16 +165,8 @@ void recompute_marked(Compilation *c) {
     int end = put_forward_first(c->graph);
     if (c->options->memory_use.recomputation != WEFT_RECOMPUTE_MARKED)
         mark_by_mode(c, end);
-    /* From the last node back, so that the clones that read a node are there before its own: it is cloned
-     * only once, however many paths lead to it. Clones that share a position keep their order by each going
-     * in front. */
-    Node **foremost = BUILD_NEW(&c->builder, Node *, (size_t)c->graph->n_nodes);
-    EACH_NODE_REVERSED (node, c->graph) {
-        bool is_wanted = !build_failed(&c->builder) && node->position < end && is_marked(node);
-        Node *reader = is_wanted ? first_reader_of_outputs(node, end - 1) : NULL;
-        if (!reader)
-            continue;
-        Node **front = &foremost[reader->position];
-        *front = clone_node(&c->builder, node, *front ? *front : reader, end - 1);
-    }
+    Recomputations recomputations = start_recomputations(&c->builder);
+    EACH_NODE_REVERSED (node, c->graph)
+        if (node->position < end && is_marked(node))
+            recompute_node(&recomputations, node, end - 1);
 }

@@ -33,10 +33,19 @@ static void build_one_slice(Builder *b, const Node *update, Value *wholes[], int
     }
 }
 
-void slice_update(Builder *b, Node *update) {
+static uint32_t inputs_to_slice(const Node *update) {
     uint32_t sliced = update->op->sliced_inputs ? update->op->sliced_inputs(update) : 0;
-    bool is_large = sliced && value_bytes(update->in[__builtin_ctz(sliced)]) > 2 * SLICE_BYTES;
-    Value **wholes = is_large ? BUILD_NEW(b, Value *, (size_t)update->n_in) : NULL;
+    return sliced && value_bytes(update->in[__builtin_ctz(sliced)]) > 2 * SLICE_BYTES ? sliced : 0;
+}
+
+size_t bytes_updated_at_once(const Node *update, const Value *operand) {
+    return MIN(value_bytes(operand),
+               inputs_to_slice(update) ? 2 * SLICE_BYTES : SIZE_MAX); /* one slice ahead */
+}
+
+void slice_update(Builder *b, Node *update) {
+    uint32_t sliced = inputs_to_slice(update);
+    Value **wholes = sliced ? BUILD_NEW(b, Value *, (size_t)update->n_in) : NULL;
     if (!wholes)
         return;
     memcpy(wholes, update->in, (size_t)update->n_in * sizeof *wholes);

@@ -2,6 +2,7 @@
 #include "compile/memory/memory.h"
 #include "compile/passes.h"
 
+#include "ops/shape/params.h"
 #include "ops/transfer/transfers.h"
 
 static bool computes(const Node *node) {
@@ -70,12 +71,6 @@ static bool share_a_load(const Node *a, const Node *b) {
            a->placement.scheduled_phase == b->placement.scheduled_phase &&
            a->placement.once_per_update == b->placement.once_per_update &&
            a->placement.recompute == b->placement.recompute;
-}
-
-/* The node at whose time a use happens. */
-static Node *real_reader(Node *node) {
-    Node *reader = node->position == IS_VIEW ? next_reader(node->out[0], IS_VIEW) : node;
-    return reader ? reader : node;
 }
 
 static bool still_reads_original(const Use *use) {
@@ -201,9 +196,32 @@ static void load_results(Builder *b, Value *variable) {
     }
 }
 
+bool picks_few_rows(const Use *use) {
+    const Node *node = use->node;
+    return node_is(node, "Gather") && use->index == 0 && axis_of(node) == 0 && !node->is_ordered &&
+           value_bytes(node->out[0]) > 0 && 2 * value_bytes(node->out[0]) <= value_bytes(node->in[0]);
+}
+
+static void load_picked_rows(Builder *b, Value *table) {
+    for (Use *use = table->uses, *next; use && !build_failed(b); use = next) {
+        next = use->next;
+        if (!picks_few_rows(use))
+            continue;
+        Node *gather = use->node;
+        build_for(b, gather);
+        Value *rows = op_load_rows(b, table, gather->in[1]);
+        if (build_failed(b))
+            return;
+        rows->producer->position = gather->position;
+        value_replace(b->graph, gather->out[0], rows);
+        graph_remove(b->graph, gather);
+    }
+}
+
 void spill_variable(Compilation *c, Value *value) {
     Builder *b = &c->builder;
     make_remote(c, value->variable);
+    load_picked_rows(b, value);
     for (Use *use = value->uses; use; use = use->next) {
         if (updated_output(use->node, use->index)) {
             slice_update(b, use->node);

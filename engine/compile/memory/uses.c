@@ -30,6 +30,11 @@ Node *next_reader(const Value *value, int position) {
     return first;
 }
 
+Node *real_reader(Node *node) {
+    Node *reader = node->position == IS_VIEW ? next_reader(node->out[0], IS_VIEW) : node;
+    return reader ? reader : node;
+}
+
 Value *updated_output(const Node *node, int input) {
     uint32_t overwritten = node->op->overwrites;
     if (input >= 32 || !(overwritten & INPUT_BIT(input)))

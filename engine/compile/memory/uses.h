@@ -19,6 +19,9 @@ Value *behind_views(Value *value);
 /* The first node after `position` that reads the value or a view of it; NULL if there is none. */
 Node *next_reader(const Value *value, int position);
 
+/* The node at whose time a use by `node` happens: a later one, if it is only a view. */
+Node *real_reader(Node *node);
+
 /* Whether the value, or a view of it, is a result or is updated in place:
  * its bytes then cannot be given up. */
 bool is_pinned(const Value *value);

@@ -10,6 +10,7 @@ WeftStatus variables_new(Variables **out, WeftError *error) {
         return error_no_memory(error, sizeof **out);
     atomic_init(&(*out)->references, 1);
     pthread_mutex_init(&(*out)->lock, NULL);
+    pthread_mutex_init(&(*out)->placing, NULL);
     return WEFT_OK;
 }
 
@@ -33,6 +34,7 @@ void variables_release(Variables *variables) {
         pages_free((*variable)->data, variable_local_bytes(*variable));
     spill_close(&variables->spill);
     pthread_mutex_destroy(&variables->lock);
+    pthread_mutex_destroy(&variables->placing);
     arena_free(&variables->arena);
     free(variables);
 }

@@ -36,7 +36,8 @@ typedef struct {
     Arena arena;
     atomic_int references;
     pthread_mutex_t lock;
-    ARRAY(Variable *) all; /* in the order in which they were declared */
+    pthread_mutex_t placing; /* held by a plan while it decides where variables live */
+    ARRAY(Variable *) all;   /* in the order in which they were declared */
     Map by_name;
     Spill spill;
     size_t spill_bytes;    /* handed out so far */

@@ -2,6 +2,7 @@
 
 #include "ir/lowering/target.h"
 #include "ir/variables/variables.h"
+#include "ops/shape/indexing.h"
 
 enum { PIECE_BYTES = 4 << 20 }; /* a tile, so that a cancel is noticed soon */
 
@@ -48,6 +49,10 @@ Value *op_load(Builder *b, Value *source, Part part, Node *ahead_of) {
                           ATTRS(PART_ATTRS(part), weight));
 }
 
+Value *op_load_rows(Builder *b, Value *variable, Value *indices) {
+    return build_transfer(b, "SpillGather", INPUTS(variable, indices), NO_ATTRS);
+}
+
 Value *op_store(Builder *b, Value *variable, Value *data, size_t first_byte) {
     return build_transfer(b, "SpillStore", INPUTS(variable, data),
                           ATTRS(int_attr("first_byte", (int64_t)first_byte)));
@@ -68,6 +73,8 @@ Value *op_rejoin(Builder *b, Value *window, Part whole) {
 size_t transferred_bytes(const Node *node) {
     if (node_is(node, "SpillLoad") || node_is(node, "Spill"))
         return value_bytes(node->in[0]);
+    if (node_is(node, "SpillGather"))
+        return value_bytes(node->out[0]);
     return node_is(node, "SpillStore") ? value_bytes(node->in[1]) : 0;
 }
 
@@ -108,13 +115,19 @@ static void store_tile(const Tile *tile) {
         *(uint64_t *)tile->out[0] = transfer->first_byte;
 }
 
-static WeftStatus emit_transfer(Lowering *l, TileFunction *function, Transfer transfer,
-                                const Value *variable) {
-    const Slot *slot = slot_of(l, variable);
+/* The same within this replica's copy, if `source` is a variable. */
+static Transfer transfer_of(Lowering *l, const Value *source, Transfer transfer) {
+    const Slot *slot = slot_of(l, source);
     if (slot && slot->variable) {
         transfer.variable = slot->variable;
         transfer.first_byte += slot->copy_start;
     }
+    return transfer;
+}
+
+static WeftStatus emit_transfer(Lowering *l, TileFunction *function, Transfer transfer,
+                                const Value *variable) {
+    transfer = transfer_of(l, variable, transfer);
     return emit(
         l, (Task){function, CEIL_DIV(transfer.bytes, PIECE_BYTES), ARGS(transfer), .lane = WEFT_LANE_IO});
 }
@@ -136,6 +149,42 @@ static WeftStatus spill_lower(Lowering *l, const Node *node) {
     Transfer transfer = {.first_byte = l->spill_bytes, .bytes = transferred_bytes(node)};
     l->spill_bytes += transfer.bytes;
     return emit_transfer(l, store_tile, transfer, NULL);
+}
+
+typedef struct {
+    Indexing indexing;
+    Transfer row; /* the first */
+} RowTransfer;
+
+static void gather_infer(Builder *b, Node *node) {
+    const Value *table = node->in[0];
+    set_output(node, 0, table->type, picked_shape(b, BY_AXIS, &table->shape, node->in[1], 0));
+}
+
+static void load_rows_tile(const Tile *tile) {
+    const RowTransfer *t = tile->args;
+    Range picks = tile_range(tile->index, PICKS_AT_ONCE, t->indexing.n_picks);
+    int64_t rows[PICKS_AT_ONCE];
+    if (!find_cells(tile, &t->indexing, tile->in[1], picks, rows))
+        return;
+    for (size_t i = picks.first; i < picks.end; i++) {
+        WeftError error;
+        if (variable_read_local(t->row.variable,
+                                t->row.first_byte + (size_t)rows[i - picks.first] * t->row.bytes,
+                                t->row.bytes, (char *)tile->out[0] + i * t->row.bytes, &error) != WEFT_OK) {
+            tile_fail_with(tile, &error);
+            return;
+        }
+    }
+}
+
+static WeftStatus gather_lower(Lowering *l, const Node *node) {
+    const Value *table = node->in[0];
+    RowTransfer t = {indexing_of(BY_AXIS, &table->shape, node->in[1], 0)};
+    t.row =
+        transfer_of(l, table, (Transfer){.bytes = t.indexing.cell_elements * weft_type_size(table->type)});
+    return emit(l, (Task){load_rows_tile, CEIL_DIV(t.indexing.n_picks, PICKS_AT_ONCE), ARGS(t),
+                          .lane = WEFT_LANE_IO});
 }
 
 static WeftStatus reserve_lower(Lowering *l, const Node *node) {
@@ -162,6 +211,7 @@ const OpDef transfer_ops[] = {
     {"ReserveEach", DOMAIN_WEFT, .infer = infer_part, .lower = reserve_lower, .varies = true},
     {"SpillLoad", DOMAIN_WEFT, .inputs = {1, 2}, .infer = infer_part, .lower = load_lower,
      .overwrites = INPUT_BIT(0)},
+    {"SpillGather", DOMAIN_WEFT, .inputs = {2}, .infer = gather_infer, .lower = gather_lower},
     {"SpillStore", DOMAIN_WEFT, .inputs = {2}, .infer = infer_like_input, .lower = store_lower,
      .overwrites = INPUT_BIT(0)},
     {"Spill", DOMAIN_WEFT, .inputs = {1}, .infer = infer_receipt, .lower = spill_lower},

@@ -20,6 +20,9 @@ Part whole_part(const Value *value);
  * before `ahead_of` runs, if that is not NULL. */
 Value *op_load(Builder *b, Value *source, Part part, Node *ahead_of);
 
+/* A Gather along the first axis of a remote variable, which reads only those rows. */
+Value *op_load_rows(Builder *b, Value *variable, Value *indices);
+
 /* Gives the variable's next value. */
 Value *op_store(Builder *b, Value *variable, Value *data, size_t first_byte);
 
