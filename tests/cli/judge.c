@@ -71,6 +71,18 @@ TEST(auc_tells_confident_predictions_apart) {
     ck_assert_double_eq(figure_in(prints_json(EVAL "--json"), "auc"), 0.625);
 }
 
+/* One logit is two classes. Several are a label each: the first has an F1 of 2/3, and the second of 1/2. */
+TEST(eval_judges_logits_of_yes_or_no) {
+    write_model("m.onnx", "input x f32[n,k]; y = Identity(x); output y");
+    write_npy("x.npy", "f32[4,1] = 2 -1 -3 -2");
+    write_npy("t.npy", "f32[4,1] = 1 0 0 1");
+    ASSERT_CONTAINS(succeeds(EVAL "--loss bce"), "accuracy 75.00%, F1 0.7333, AUC 0.7500");
+    ASSERT_CONTAINS(succeeds(EVAL "--loss bce --json"), "\"confusion\": [[2, 0], [1, 1]]");
+    write_npy("x.npy", "f32[4,2] = 2 1  -1 3  -3 -1  -2 -2");
+    write_npy("t.npy", "f32[4,2] = 1 0  0 1  0 0  1 1");
+    ASSERT_CONTAINS(succeeds(EVAL "--loss bce"), "accuracy 62.50%, F1 0.5833, AUC 0.6250");
+}
+
 TEST(eval_gives_mae_and_r2) {
     write_model("m.onnx", "input x f32[n,2]; y = Identity(x); output y");
     write_npy("x.npy", "f32[4,2] = 100002.5 0  100000 2  100002 1  100008 5");
