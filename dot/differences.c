@@ -176,8 +176,8 @@ static const char *compare_input(Comparer *c, int was, int is) {
     return compare_types(c, old, now);
 }
 
-static WeftOperandName operand_title(const WeftGraphNode *node, bool is_output, int index) {
-    WeftOperandName name = weft_operand_name(node, is_output, index);
+static WeftShortName operand_title(const WeftGraphNode *node, bool is_output, int index) {
+    WeftShortName name = weft_operand_name(node, is_output, index);
     if (!*name.text)
         snprintf(name.text, sizeof name.text, "%s %d", is_output ? "output" : "input", index + 1);
     return name;

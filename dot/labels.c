@@ -53,7 +53,7 @@ Phrase constant_phrase(const Drawing *d, const WeftGraph *graph, int value) {
 static WeftLine constants_line(const Drawing *d, const Entry *entry) {
     const WeftGraphNode *node = entry->node;
     int weight = -1, literal = -1, n_weights = 0;
-    WeftOperandName role = {""};
+    WeftShortName role = {""};
     for (int i = node->n_inputs - 1; i >= 0; i--) {
         int value = node->inputs[i];
         if (weight_behind(d->view, entry->graph, value))

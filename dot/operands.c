@@ -70,7 +70,7 @@ static WeftLine operands_line(const Drawing *d, const Entry *entry, const int *b
         return make_line(d, TEXT_FAINT, "%s %s %s", operand_phrase(d, entry, sources, 0).text, infix_of(node),
                          operand_phrase(d, entry, sources, 1).text);
     for (int i = 0; i < MIN(node->n_inputs, MOST_OPERANDS); i++) {
-        WeftOperandName name = weft_operand_name(node, false, i);
+        WeftShortName name = weft_operand_name(node, false, i);
         bool is_named = *name.text && !strchr(name.text, '[');
         if (node->inputs[i] >= 0 && (!is_named || !is_inline(d->view, entry->graph, node->inputs[i])))
             line = make_line(d, TEXT_FAINT, "%s%s%s%s%s", line.text, *line.text ? ", " : "",

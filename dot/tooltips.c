@@ -32,6 +32,8 @@ static void describe_node(const Drawing *d, WeftBox *box, const Entry *entry) {
     const WeftGraphNode *node = entry->node;
     add_text(d, box, *node->name ? node->name : node->type);
     add_text(d, box, *node->fault ? node->fault : entry->change_note ? entry->change_note : "");
+    add_text(d, box, weft_module_class(node, node->scope).text);
+    add_text(d, box, node->source);
     for (int i = 0; i < node->n_attributes; i++)
         add_line(box,
                  make_line(d, TEXT_PLAIN, "%s = %s", shorten(node->attributes[i].name, LONGEST_WORD).text,
@@ -40,7 +42,7 @@ static void describe_node(const Drawing *d, WeftBox *box, const Entry *entry) {
         bool is_output = i >= node->n_inputs;
         int index = is_output ? i - node->n_inputs : i,
             value = (is_output ? node->outputs : node->inputs)[index];
-        WeftOperandName role = weft_operand_name(node, is_output, index);
+        WeftShortName role = weft_operand_name(node, is_output, index);
         if (value >= 0)
             add_line(box, value_line(d,
                                      *role.text  ? role.text
@@ -58,9 +60,11 @@ void add_tooltips(Drawing *d) {
         if (box->kind == WEFT_BOX_GROUP)
             add_text(d, box,
                      tally->part->kind <= PART_ORIGIN ? tally->part->group.path : tally->part->group.name);
-        else if (tally->part)
+        if (box->kind == WEFT_BOX_GROUP && tally->part->kind == PART_SCOPE)
+            add_text(d, box, weft_module_class(tally->entry->node, tally->part->group.path).text);
+        if (box->kind == WEFT_BOX_NODE || box->kind == WEFT_BOX_REMOVED)
             describe_node(d, box, tally->entry);
-        else
+        if (!tally->part)
             add_text(d, box,
                      box->kind == WEFT_BOX_INPUT ? graph->values[box->index].name
                                                  : graph->outputs[box->index].name);

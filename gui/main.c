@@ -13,6 +13,7 @@ static const struct {
     {"win.attach", {"<Control>l"}},
     {"win.export::graph", {"<Control>e"}},
     {"win.search", {"<Control>f"}},
+    {"win.dimensions", {"<Control>m"}},
     {"win.run", {"F5"}},
     {"win.stop", {"<Shift>F5"}},
     {"win.pause", {"F6"}},

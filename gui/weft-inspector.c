@@ -1,6 +1,7 @@
 #include "weft-inspector.h"
 
 #include "model/facts.h"
+#include "weft-dimensions.h"
 #include "weft-tensor-view.h"
 #include "widgets.h"
 
@@ -11,6 +12,7 @@ struct _WeftInspector {
     GtkLabel *title, *subtitle;
     GtkWidget *breakpoint;
     WeftTensorView *tensor;
+    WeftDimensions *dimensions;
     GtkBox *sections;
 };
 
@@ -23,9 +25,9 @@ static void on_fact_followed(WeftInspector *self, GtkWidget *button) {
 
 static GtkWidget *row_of(WeftInspector *self, const Fact *fact) {
     GtkWidget *row = gtk_box_new(GTK_ORIENTATION_HORIZONTAL, 10);
-    GtkWidget *key = short_label(fact->key, 0, fact->graph ? "accent" : "dim-label"),
+    GtkWidget *key = short_label(fact->key, 0, fact->graph || fact->uri ? "accent" : "dim-label"),
               *text = short_label(fact->text, 1, "numeric");
-    g_autofree char *tip = g_strdup_printf("%s\n%s", fact->key, fact->text);
+    g_autofree char *tip = g_strdup_printf("%s\n%s", fact->key, fact->uri ? fact->uri : fact->text);
     gtk_widget_set_hexpand(key, TRUE);
     gtk_widget_set_tooltip_text(row, tip);
     if (*fact->operand.text)
@@ -41,6 +43,8 @@ static GtkWidget *row_of(WeftInspector *self, const Fact *fact) {
         g_object_set_data(G_OBJECT(row), "fact", (gpointer)fact);
         g_signal_connect_swapped(row, "clicked", G_CALLBACK(on_fact_followed), self);
     }
+    if (fact->uri)
+        row = g_object_new(GTK_TYPE_LINK_BUTTON, "uri", fact->uri, "child", row, NULL);
     gtk_widget_add_css_class(row, "fact");
     return row;
 }
@@ -77,7 +81,14 @@ static void follow(WeftInspector *self, unsigned changes) {
 void weft_inspector_bind(WeftInspector *self, WeftDocument *document) {
     self->document = g_object_ref(document);
     weft_tensor_view_bind(self->tensor, document);
+    weft_dimensions_bind(self->dimensions, document);
     weft_document_follow(document, G_CALLBACK(follow), self);
+}
+
+void weft_inspector_edit_dimensions(WeftInspector *self) {
+    weft_document_select(self->document, NULL, -1, -1);
+    gtk_widget_set_visible(GTK_WIDGET(self), TRUE);
+    gtk_widget_grab_focus(GTK_WIDGET(self->dimensions));
 }
 
 static void weft_inspector_finalize(GObject *object) {
@@ -90,12 +101,14 @@ static void weft_inspector_finalize(GObject *object) {
 static void weft_inspector_class_init(WeftInspectorClass *klass) {
     GtkWidgetClass *widget_class = GTK_WIDGET_CLASS(klass);
     G_OBJECT_CLASS(klass)->finalize = weft_inspector_finalize;
+    g_type_ensure(WEFT_TYPE_DIMENSIONS);
     g_type_ensure(WEFT_TYPE_TENSOR_VIEW);
     gtk_widget_class_set_template_from_resource(widget_class, RESOURCES "/weft-inspector.ui");
     gtk_widget_class_bind_template_child(widget_class, WeftInspector, title);
     gtk_widget_class_bind_template_child(widget_class, WeftInspector, subtitle);
     gtk_widget_class_bind_template_child(widget_class, WeftInspector, breakpoint);
     gtk_widget_class_bind_template_child(widget_class, WeftInspector, tensor);
+    gtk_widget_class_bind_template_child(widget_class, WeftInspector, dimensions);
     gtk_widget_class_bind_template_child(widget_class, WeftInspector, sections);
 }
 

@@ -8,3 +8,6 @@
 G_DECLARE_FINAL_TYPE(WeftInspector, weft_inspector, WEFT, INSPECTOR, AdwBin)
 
 void weft_inspector_bind(WeftInspector *self, WeftDocument *document);
+
+/* Clears the selection, and gives the keyboard to the first free dimension. */
+void weft_inspector_edit_dimensions(WeftInspector *self);

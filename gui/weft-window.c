@@ -62,6 +62,7 @@ static void enable_actions(WeftWindow *self) {
         {"breakpoint", node && (can_start || is_live)},
         {"export", document},
         {"search", document},
+        {"dimensions", can_start},
         {"focus-graph", document},
         {"replay", document && document->run},
     };
@@ -272,6 +273,10 @@ static void search(GSimpleAction *action, GVariant *unused, gpointer self) {
     weft_node_list_start_search(WEFT_WINDOW(self)->workspace->node_list);
 }
 
+static void edit_dimensions(GSimpleAction *action, GVariant *unused, gpointer self) {
+    weft_inspector_edit_dimensions(WEFT_WINDOW(self)->workspace->inspector);
+}
+
 static void focus_graph(GSimpleAction *action, GVariant *unused, gpointer self) {
     gtk_widget_grab_focus(GTK_WIDGET(WEFT_WINDOW(self)->workspace->graph_pane));
 }
@@ -291,6 +296,7 @@ static const GActionEntry actions[] = {
     {"stop-on-nan", .state = "false", .change_state = stop_on_nan},
     {"replay", replay},
     {"search", search},
+    {"dimensions", edit_dimensions},
     {"focus-graph", focus_graph},
 };
 

@@ -136,7 +136,7 @@ static void capture_origins(Capturing *c, Origins origins, const Node *main, Str
 static void capture_graph(Capturing *c);
 
 static ProtobufCBinaryData pack_body(const Capturing *outer, const Graph *body) {
-    Capturing c = {&(Subject){outer->subject->model, body, "body"}, outer->arena, outer->first_ids};
+    Capturing c = {&(Subject){outer->subject->model, body, "body"}, outer->arena, outer->first_ids, outer->written};
     capture_graph(&c);
     uint8_t *packed =
         c.arena->refused ? NULL : arena_alloc(c.arena, stream__graph__get_packed_size(&c.message), 1);
@@ -181,6 +181,8 @@ void capture_node(Capturing *c, const Node *node, Stream__Node *to) {
     to->virtual_graph = node->placement.virtual_graph - 1;
     to->execution_phase = node->placement.execution_phase - 1;
     to->is_unknown = !node->op;
+    if (is_models && !c->subject->plan)
+        capture_provenance(c, node, to);
     capture_attributes(c, node->attrs, to);
     capture_origins(c, is_models ? (Origins){&node, 1} : node->origins, main, to);
 }
@@ -250,7 +252,7 @@ static void capture_graph(Capturing *c) {
 
 WeftStatus snapshot_take(const Subject *subject, const WeftGraph **out, WeftError *error) {
     SCOPED_ARENA(scratch);
-    Capturing c = {subject, &scratch, &(Map){0}};
+    Capturing c = {subject, &scratch, &(Map){0}, &(Map){0}};
     capture_graph(&c);
     return snapshot_of_message(&c.message, &scratch, out, error);
 }

@@ -8,6 +8,7 @@ typedef struct {
     const Subject *subject;
     Arena *arena;
     Map *first_ids; /* by graph of the model: where the ids of its nodes start, plus 1. Empty until needed */
+    Map *written;   /* by the name of its first output: a node as the file has it. The same */
     Numbering numbering;
     int *node_index; /* by id */
     Stream__Graph message;
@@ -25,3 +26,6 @@ void capture_value(Capturing *c, const Value *value, Stream__Value *to);
 
 /* Adds tasks, buffers and the nodes that run on the host. */
 void capture_plan(Capturing *c, const Plan *plan);
+
+/* Adds what an exporter says of a node of the model. */
+void capture_provenance(Capturing *c, const Node *node, Stream__Node *to);

@@ -20,6 +20,7 @@ engine_sources += files(
   'join.c',
   'losses.c',
   'operands.c',
+  'provenance.c',
   'queries.c',
   'reader.c',
   'recorder.c',

@@ -262,8 +262,8 @@ bool weft_is_standard_operator(const WeftGraphNode *node) {
     return signature_of(node);
 }
 
-WeftOperandName weft_operand_name(const WeftGraphNode *node, bool is_output, int index) {
-    WeftOperandName name = {""};
+WeftShortName weft_operand_name(const WeftGraphNode *node, bool is_output, int index) {
+    WeftShortName name = {""};
     const Signature *signature = node->version ? signature_of(node) : NULL;
     const char *word = !signature ? "" : is_output ? signature->outputs : signature->inputs;
     for (; *word && index >= 0; index--) {

@@ -3,6 +3,7 @@
 #include "inspect/snapshot.h"
 
 #include <ctype.h>
+#include <stdio.h>
 
 int weft_graph_find_node(const WeftGraph *graph, const char *name) {
     for (int n = 0; n < graph->n_nodes; n++)
@@ -37,6 +38,26 @@ const char *weft_graph_removed_by(const WeftGraph *graph, int id) {
 const char *weft_role_name(WeftRole role) {
     static const char *const names[] = {"forward", "backward", "optimizer", "collective", "transfer"};
     return role < COUNT(names) ? names[role] : "unknown";
+}
+
+static size_t count_slashes(const char *text) {
+    size_t count = 0;
+    for (; *text; text++)
+        count += *text == '/';
+    return count;
+}
+
+WeftShortName weft_module_class(const WeftGraphNode *node, const char *scope) {
+    WeftShortName name = {""};
+    bool is_around = starts_with(node->scope, scope) && (!*scope || !node->scope[strlen(scope)] || node->scope[strlen(scope)] == '/');
+    if (!is_around || count_slashes(node->classes) != count_slashes(node->scope) + (*node->scope != '\0'))
+        return name;
+    const char *class = node->classes;
+    for (size_t depth = count_slashes(scope) + (*scope != '\0'); depth > 0; depth--)
+        class = strchr(class, '/') + 1;
+    snprintf(name.text, sizeof name.text, "%.*s", (int)strcspn(class, "/"), class);
+    mend_utf8(name.text);
+    return name;
 }
 
 /* ---- Matching ---- */

@@ -84,6 +84,8 @@ static WeftStatus read_node(Snapshot *s, const Stream__Node *from, int depth, We
         .is_unknown = from->is_unknown,
         .version = (int)MIN(from->version, LATEST_VERSION),
         .fault = mend_utf8(from->fault),
+        .classes = mend_utf8(from->classes),
+        .source = mend_utf8(from->source),
     };
     return WEFT_OK;
 }

@@ -71,6 +71,10 @@ WeftStatus summarize(const Stored *tensor, uint64_t first, WeftSummary *out, Wef
     return WEFT_OK;
 }
 
+WeftStatus weft_tensor_summarize(const WeftTensor *tensor, uint64_t first, WeftSummary *out, WeftError *error) {
+    return summarize(&(Stored){tensor->type, tensor->shape, tensor->data}, first, out, error);
+}
+
 /* In the graph, or else in the first of its bodies that has it. */
 static const Stored *find_stored(const Graph *graph, const char *name) {
     const Value *value = graph_find(graph, name);

@@ -94,22 +94,28 @@ void weft_document_set_problem(WeftDocument *self, const char *title, const char
 /* ---- Opening ---- */
 
 typedef struct {
+    GStrv dims;
+    unsigned serial;
     GPtrArray *stages;
     WeftError obstacle;
 } Compiled;
 
-static Compiled *compiled_new(void) {
+static Compiled *compiled_new(WeftDocument *self) {
     Compiled *compiled = g_new0(Compiled, 1);
+    compiled->dims = g_strdupv(self->dims), compiled->serial = ++self->stages_asked;
     compiled->stages = graph_array_new();
     return compiled;
 }
 
 static void compiled_free(gpointer data) {
     g_ptr_array_unref(((Compiled *)data)->stages);
+    g_strfreev(((Compiled *)data)->dims);
     g_free(data);
 }
 
 static void adopt(WeftDocument *self, Compiled *compiled) {
+    if (compiled->stages->len && g_str_equal(((WeftGraph *)compiled->stages->pdata[0])->stage, "imported"))
+        g_ptr_array_set_size(self->stages, 0);
     for (guint i = 0; i < compiled->stages->len; i++)
         g_ptr_array_add(self->stages, (gpointer)weft_graph_retain(compiled->stages->pdata[i]));
     if (compiled->obstacle.status != WEFT_OK)
@@ -122,7 +128,7 @@ static void compile_in_thread(GTask *task, gpointer source, gpointer data, GCanc
     const WeftDocument *self = source;
     Compiled *compiled = data;
     compiled->obstacle.status =
-        stages_compile(self->model, self->dims, compiled->stages, &compiled->obstacle);
+        stages_compile(self->model, compiled->dims, compiled->stages, &compiled->obstacle);
     g_task_return_boolean(task, TRUE);
 }
 
@@ -130,8 +136,9 @@ static void compile_in_thread(GTask *task, gpointer source, gpointer data, GCanc
 static void on_compiled(GObject *source, GAsyncResult *result, gpointer unused) {
     WeftDocument *self = WEFT_DOCUMENT(source);
     self->pending--;
-    if (self->state == JOB_NONE)
-        adopt(self, g_task_get_task_data(G_TASK(result)));
+    Compiled *compiled = g_task_get_task_data(G_TASK(result));
+    if (self->state == JOB_NONE && compiled->serial == self->stages_asked)
+        adopt(self, compiled);
 }
 
 static void load_in_thread(GTask *task, gpointer source, gpointer data, GCancellable *unused) {
@@ -141,15 +148,50 @@ static void load_in_thread(GTask *task, gpointer source, gpointer data, GCancell
     WeftStatus status =
         weft_is_event_stream(self->path) ? WEFT_OK : weft_model_load(self->path, &self->model, &cause);
     if (self->model)
-        status = stages_import(self->model, self->dims, compiled->stages, &compiled->obstacle, &cause);
+        status = stages_import(self->model, compiled->dims, compiled->stages, &compiled->obstacle, &cause);
     return_outcome(task, status, &cause);
 }
 
 static void work_in_thread(WeftDocument *self, GTaskThreadFunc work, GAsyncReadyCallback done,
                            gpointer data) {
     g_autoptr(GTask) task = g_task_new(self, NULL, done, data);
-    g_task_set_task_data(task, compiled_new(), compiled_free);
+    g_task_set_task_data(task, compiled_new(self), compiled_free);
     g_task_run_in_thread(task, work);
+}
+
+void weft_document_read_dims(WeftDocument *self) {
+    g_clear_pointer(&self->dims, g_strfreev);
+    if (self->recipe.values[SETTING_DIM])
+        g_shell_parse_argv(self->recipe.values[SETTING_DIM], NULL, &self->dims, NULL);
+}
+
+static void restage_in_thread(GTask *task, gpointer source, gpointer data, GCancellable *unused) {
+    const WeftDocument *self = source;
+    Compiled *compiled = data;
+    WeftError cause;
+    if (stages_import(self->model, compiled->dims, compiled->stages, &compiled->obstacle, &cause) != WEFT_OK)
+        compiled->obstacle = cause;
+    if (compiled->obstacle.status == WEFT_OK)
+        compile_in_thread(task, source, data, unused);
+    else
+        g_task_return_boolean(task, TRUE);
+}
+
+void weft_document_set_dimension(WeftDocument *self, const char *name, int64_t size) {
+    g_autofree char *setting = g_strdup_printf("%s=%" G_GINT64_FORMAT, name, size);
+    recipe_set(&self->recipe, SETTING_DIM, NULL);
+    for (char **other = self->dims; other && *other; other++)
+        if (size_given((char *[]){*other, NULL}, name) < 0)
+            recipe_append(&self->recipe, SETTING_DIM, *other);
+    if (size >= 0)
+        recipe_append(&self->recipe, SETTING_DIM, setting);
+    weft_document_read_dims(self);
+    weft_document_forget_job(self);
+    self->state = JOB_NONE;
+    self->pending++;
+    work_in_thread(self, restage_in_thread, on_compiled, NULL);
+    weft_document_select(self, NULL, -1, -1);
+    weft_document_set_problem(self, NULL, NULL);
 }
 
 /* Exporters call every file model.onnx, and leave the naming to its folder. */
@@ -169,8 +211,7 @@ void weft_document_open_async(const char *path, const Recipe *recipe, GAsyncRead
     self->is_recording = stat(path, &status) == 0 && S_ISREG(status.st_mode) && weft_is_event_stream(path);
     if (recipe)
         recipe_copy(&self->recipe, recipe);
-    if (self->recipe.values[SETTING_DIM])
-        g_shell_parse_argv(self->recipe.values[SETTING_DIM], NULL, &self->dims, NULL);
+    weft_document_read_dims(self);
     work_in_thread(self, load_in_thread, done, data);
 }
 

@@ -30,6 +30,7 @@ typedef struct {
     const WeftGraph *graph; /* NULL if nothing is selected */
     int node, value;        /* either may be -1 */
     char *group;            /* the path of a group */
+    bool is_module;         /* that group is all of one, and no more */
     GArray *nodes;          /* the node, the value's producer, or the group's members */
     /* For each node of the document's graph and of its plan, whether it stands for any of `nodes`. */
     bool *in_graph, *in_plan;
@@ -57,6 +58,7 @@ struct _WeftDocument {
     bool is_closed;
 
     GStrv dims; /* "batch=8": what the stages are compiled for until a job brings its own */
+    unsigned stages_asked; /* tells a late compilation from the wanted one */
     GPtrArray *stages;
     const WeftGraph *graph, *before; /* either may be NULL */
     char *wanted_stage;              /* NULL leaves the choice to the document */
@@ -112,6 +114,13 @@ void weft_document_announce(WeftDocument *self, unsigned changes);
 void weft_document_show_stage(WeftDocument *self, const char *stage);
 void weft_document_mark_changes(WeftDocument *self, bool marks_changes);
 
+/* Fixes a free dimension, or with a negative `size` frees it, for viewing and for the next job. The last job, which
+ * must have ended, is forgotten. */
+void weft_document_set_dimension(WeftDocument *self, const char *name, int64_t size);
+
+/* Takes `dims` from the recipe. */
+void weft_document_read_dims(WeftDocument *self);
+
 /* NULL for both clears it. */
 void weft_document_set_problem(WeftDocument *self, const char *title, const char *problem);
 
@@ -132,6 +141,8 @@ void weft_document_mark_selection(WeftDocument *self);
 /* ---- job.c ---- */
 
 bool weft_document_attach(WeftDocument *self, GError **error);
+
+void weft_document_forget_job(WeftDocument *self);
 
 /* Whether the next job runs the nodes unfused, since it may have to pause after one of them. */
 bool weft_document_debugs(const WeftDocument *self);

@@ -2,7 +2,6 @@
 
 #include "model/phrase.h"
 #include "model/rows.h"
-#include "model/stages.h"
 
 enum { MOST_IN_SECTION = 24, MOST_TYPES = 10 };
 
@@ -39,6 +38,7 @@ static Fact *add(Writer *w, const char *key, const char *format, ...) {
         Fact *rest = &g_array_index(list, Fact, list->len - 1);
         g_free(rest->key);
         g_free(rest->text);
+        g_free(rest->uri);
         *rest = (Fact){w->section, g_strdup("…"), g_strdup_printf("%d more", w->in_section - MOST_IN_SECTION),
                        .share = -1};
         return &w->overflow;
@@ -158,6 +158,16 @@ static void add_kin(Writer *w, const char *section, const WeftGraph *graph, int 
         add_node(w, other, *kin);
 }
 
+static void add_provenance(Writer *w, const WeftGraphNode *node) {
+    begin(w, "Comes from");
+    add_text(w, "Module", node->scope);
+    add_text(w, "Class", weft_module_class(node, node->scope).text);
+    add_text(w, "Source", node->source);
+    if (node->version && weft_is_standard_operator(node))
+        add(w, "Specification", "%s, opset %d", node->type, node->version)->uri =
+            g_strdup_printf("https://onnx.ai/onnx/operators/onnx_%s_%s.html", *node->domain ? "aionnxml" : "", node->type);
+}
+
 static void describe_node(Writer *w, const WeftGraph *graph, int index) {
     const WeftDocument *document = w->document;
     const WeftGraphNode *node = &graph->nodes[index];
@@ -173,6 +183,7 @@ static void describe_node(Writer *w, const WeftGraph *graph, int index) {
     begin(w, "Attributes");
     for (const WeftGraphAttribute *a = node->attributes; a && a < node->attributes + node->n_attributes; a++)
         add(w, a->name, "%s", a->text);
+    add_provenance(w, node);
     add_placement(w, node);
     begin(w, "Node");
     add(w, "Stage", "%s · %s", graph->stage, weft_role_name(node->role));
@@ -213,7 +224,10 @@ static void describe_group(Writer *w, const Selection *selection) {
     g_autofree bool *is_member = g_new0(bool, selection->graph->n_nodes);
     for (guint i = 0; i < selection->nodes->len; i++)
         is_member[g_array_index(selection->nodes, int, i)] = true;
-    w->facts->title = g_strdup_printf("Group of %s", phrase_count(selection->nodes->len, "nodes").text);
+    WeftShortName class = {""};
+    for (int n = 0; !*class.text && *selection->group && n < selection->graph->n_nodes; n++)
+        class = is_member[n] ? weft_module_class(&selection->graph->nodes[n], selection->group) : class;
+    w->facts->title = g_strdup_printf("%s of %s", *class.text && selection->is_module ? class.text : "Group", phrase_count(selection->nodes->len, "nodes").text);
     w->facts->subtitle = g_strdup(selection->group);
     add_times(w);
     add_types(w, selection->graph, is_member, NULL);
@@ -277,6 +291,7 @@ static void add_run(Writer *w) {
         add_text(w, "Replicas", run->replicas > 1 ? phrase_count((uint64_t)run->replicas, "").text : NULL);
     }
     if (plan) {
+        add_text(w, "For", plan->sizes);
         add_text(w, "Partial", plan->is_partial ? "up to a shape that depends on data" : NULL);
         add_text(w, "Tasks", phrase_count((uint64_t)plan->n_tasks, "").text);
         add_text(w, "Arena", phrase_bytes((double)plan->arena_bytes).text);
@@ -303,16 +318,6 @@ static void add_file(Writer *w, const WeftModel *model) {
         add(w, key, "%.200s", weft_model_metadata(model, key));
 }
 
-static void add_free_dimensions(Writer *w) {
-    g_autoptr(GPtrArray) names = free_dimensions(w->document->model);
-    begin(w, "Free dimensions");
-    for (guint i = 0; i < names->len; i++) {
-        const char *name = names->pdata[i];
-        int64_t size = size_given(w->document->dims, name);
-        add_text(w, *name ? name : "without a name",
-                 size < 0 ? "taken to be 1" : phrase_count((uint64_t)size, "").text);
-    }
-}
 
 static void describe_whole(Writer *w, const WeftGraph *graph) {
     const WeftDocument *document = w->document;
@@ -330,8 +335,6 @@ static void describe_whole(Writer *w, const WeftGraph *graph) {
     begin(w, "Outputs");
     for (int i = 0; i < graph->n_outputs; i++)
         add_value(w, graph, graph->outputs[i].value);
-    if (document->model && document->state == JOB_NONE && !document->problem)
-        add_free_dimensions(w);
     add_run(w);
     add_types(w, document->profile ? document->profile->plan : graph, NULL, document->profile);
     if (document->model)
@@ -341,6 +344,7 @@ static void describe_whole(Writer *w, const WeftGraph *graph) {
 static void clear_fact(gpointer fact) {
     g_free(((Fact *)fact)->key);
     g_free(((Fact *)fact)->text);
+    g_free(((Fact *)fact)->uri);
 }
 
 Facts *facts_new(const WeftDocument *document) {

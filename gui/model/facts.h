@@ -10,7 +10,8 @@ typedef struct {
     const WeftGraph *graph;
     int node, value;
     double share; /* to show as a bar; negative for none */
-    WeftOperandName operand;
+    WeftShortName operand;
+    char *uri; /* a page to open, or NULL */
 } Fact;
 
 typedef struct {

@@ -238,7 +238,7 @@ bool weft_document_attach(WeftDocument *self, GError **error) {
     return self->feed;
 }
 
-static void forget_job(WeftDocument *self) {
+void weft_document_forget_job(WeftDocument *self) {
     g_clear_pointer(&self->feed, feed_free);
     g_clear_pointer(&self->command, g_free);
     history_clear(&self->history);
@@ -259,7 +259,8 @@ void weft_document_start(WeftDocument *self, bool starts_paused) {
     g_autoptr(GError) error = NULL;
     bool debugs = starts_paused || weft_document_debugs(self);
     g_auto(GStrv) command = recipe_command(&self->recipe, self->path, debugs, &error);
-    forget_job(self);
+    weft_document_forget_job(self);
+    weft_document_read_dims(self);
     self->starts_paused = starts_paused;
     self->debugs_one_run = debugs && !self->recipe.trains && !self->recipe.values[SETTING_SECONDS];
     if (command) {

@@ -97,3 +97,7 @@ int count_role(const WeftGraph *graph, WeftRole role) {
 GPtrArray *graph_array_new(void) {
     return g_ptr_array_new_with_free_func((GDestroyNotify)weft_graph_free);
 }
+
+bool is_within(const char *scope, const char *path) {
+    return g_str_has_prefix(scope, path) && (!scope[strlen(path)] || scope[strlen(path)] == '/');
+}

@@ -22,3 +22,6 @@ GPtrArray *graph_array_new(void);
 
 /* Whether any node has it. `graph` may be NULL. */
 int count_role(const WeftGraph *graph, WeftRole role);
+
+/* Whether a scope is the one at `path`, or lies in it. */
+bool is_within(const char *scope, const char *path);

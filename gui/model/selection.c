@@ -48,6 +48,11 @@ void weft_document_select(WeftDocument *self, const WeftGraph *graph, int node, 
 }
 
 void weft_document_select_group(WeftDocument *self, const WeftGraph *graph, const char *path, GArray *nodes) {
+    guint within = 0;
+    for (int n = 0; *path && n < graph->n_nodes; n++)
+        within += is_within(graph->nodes[n].scope, path);
+    /* A picture hides a module's constants, and takes in nodes without a scope. A repeat has the path around it. */
+    self->selection.is_module = within && nodes->len * 10 >= within * 9;
     replace_selection(self, graph, -1, -1, path, (const int *)nodes->data, nodes->len);
 }
 

@@ -57,6 +57,6 @@ static const struct {
 
 TEST_EACH(operands_have_the_names_of_their_opset, operands) {
     WeftGraphNode node = {.type = operands[row].type, .domain = "", .version = operands[row].version};
-    WeftOperandName name = weft_operand_name(&node, false, operands[row].index);
+    WeftShortName name = weft_operand_name(&node, false, operands[row].index);
     ck_assert_str_eq(name.text, operands[row].name);
 }

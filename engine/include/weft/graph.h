@@ -71,6 +71,9 @@ typedef struct {
     bool is_unknown;                    /* weft has no such operator */
     int version;                        /* the opset of an imported node; else 0 */
     const char *fault;                  /* why its shapes do not fit; else empty */
+    /* Of an imported node, where PyTorch's exporter left them; else empty. */
+    const char *classes; /* of the model and of each part of `scope`: "ResNet/Sequential/BasicBlock" */
+    const char *source;  /* the innermost line outside PyTorch itself: "resnet.py:94" */
 } WeftGraphNode;
 
 typedef struct {
@@ -190,12 +193,15 @@ WEFT_API int weft_graph_match(const WeftGraph *graph, const char *pattern, int a
 
 WEFT_API const char *weft_role_name(WeftRole role);
 
-/* What ONNX calls an input or an output of an imported node: "W", "inputs[2]". Empty if it is not known. */
 typedef struct {
     char text[48];
-} WeftOperandName;
+} WeftShortName;
 
-WEFT_API WeftOperandName weft_operand_name(const WeftGraphNode *node, bool is_output, int index);
+/* What ONNX calls an input or an output of an imported node: "W", "inputs[2]". Empty if it is not known. */
+WEFT_API WeftShortName weft_operand_name(const WeftGraphNode *node, bool is_output, int index);
+
+/* The class of the module at `scope`, which is the node's or one around it. Empty if it is not known. */
+WEFT_API WeftShortName weft_module_class(const WeftGraphNode *node, const char *scope);
 
 /* Whether ONNX's specification has the node's operator. */
 WEFT_API bool weft_is_standard_operator(const WeftGraphNode *node);
@@ -219,6 +225,9 @@ typedef struct {
     int n_values;
     double values[WEFT_SUMMARY_VALUES];
 } WeftSummary;
+
+/* WEFT_UNSUPPORTED unless it holds numbers. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_tensor_summarize(const WeftTensor *tensor, uint64_t first, WeftSummary *out, WeftError *error);
 
 /* Summarises an initializer or the output of a Constant, reading it piece by piece. Safe in any thread. */
 WEFT_API WEFT_NODISCARD WeftStatus weft_model_summarize(const WeftModel *model, const char *name,
