@@ -21,7 +21,7 @@ extern const Command compare_command, eval_command;
 
 /* inspect/ */
 
-extern const Command check_passes_command, dot_command, events_command, report_command;
+extern const Command check_passes_command, dot_command, events_command, report_command, tensors_command;
 extern const FlagGroup watch_flags;
 
 /* That of --record, --serve, --trace or --profile; NULL if none is given. */

@@ -12,6 +12,7 @@ static const Command *const commands[] = {
     &bench_command,        /* timing it */
     &plan_command,         /* its order and memory */
     &dot_command,          /* drawing it */
+    &tensors_command,      /* the numbers in it */
     &report_command,       /* a page on a run */
     &events_command,       /* its stream */
     &check_passes_command, /* checking the optimizer */

@@ -25,7 +25,7 @@ typedef struct {
     unsigned families; /* a bit for each */
     int n_entries;
     const Entry *last_port; /* of several inputs or outputs in one box */
-    bool is_upward, has_fault;
+    bool is_upward, has_fault, has_number;
 } Tally;
 
 typedef struct {
@@ -39,7 +39,7 @@ typedef struct {
     ARRAY(WeftEdge) edges;
     int *box_of;           /* by entry */
     bool *is_copy;         /* by entry: its box shows the first repetition's */
-    double total, largest; /* of the amounts */
+    double total, smallest, largest; /* of the amounts, to scale by */
 } Drawing;
 
 /* By entry, given the boxes of the nodes: the first port that it shares a box with, which may be itself. NULL
@@ -57,6 +57,9 @@ void paint_picture(Drawing *d);
 void add_tooltips(Drawing *d);
 
 WeftRole main_role(const Tally *tally);
+
+/* What the model stores, behind whatever folds, shares or packs it; NULL if the value is no weight. */
+const WeftGraphValue *weight_behind(const WeftView *view, const WeftGraph *graph, int value);
 
 Family family_of(const WeftGraphNode *node);
 const char *family_name(Family family);
@@ -100,6 +103,30 @@ static inline bool opens_loop(const WeftGraphNode *node) {
 
 /* "W[4,4]" or "0.5". Empty for a constant that is neither a weight nor small. */
 Phrase constant_phrase(const Drawing *d, const WeftGraph *graph, int value);
+
+/* ---- Amounts ---- */
+
+static inline bool shows_numbers(const Drawing *d) {
+    return d->style.colouring >= WEFT_COLOUR_BY_RANGE;
+}
+
+/* Gives the tallies the numbers of the view's tensors. */
+void tally_numbers(Drawing *d);
+
+/* Once all amounts are there. */
+void choose_scale(Drawing *d);
+
+/* From 0 to 1, and back. */
+double heat_of_amount(const Drawing *d, double amount);
+double amount_of_heat(const Drawing *d, double heat);
+
+Phrase amount_phrase(const Drawing *d, double amount);
+
+/* What the subtitle calls them; empty if the colours show none. */
+const char *amounts_title(const Drawing *d);
+
+/* Empty for a box that has none. */
+WeftLine amount_line(const Drawing *d, const Tally *tally);
 
 /* ---- Colours ---- */
 

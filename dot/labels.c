@@ -23,8 +23,7 @@ static WeftLine type_line(const Drawing *d, const WeftGraph *graph, int value, i
     return line;
 }
 
-/* What the model stores, behind whatever folds, shares or packs it; NULL if the value is no weight. */
-static const WeftGraphValue *weight_behind(const WeftView *view, const WeftGraph *graph, int value) {
+const WeftGraphValue *weight_behind(const WeftView *view, const WeftGraph *graph, int value) {
     if (value < 0 || !is_inline(view, graph, value))
         return NULL;
     const WeftGraphValue *v = &graph->values[value];
@@ -276,15 +275,6 @@ static bool label_group(const Drawing *d, WeftBox *box, const Tally *tally) {
     return true;
 }
 
-static WeftLine amount_line(const Drawing *d, const Tally *tally) {
-    if (tally->amount <= 0)
-        return (WeftLine){0};
-    if (d->style.colouring == WEFT_COLOUR_BY_WORKER)
-        return make_line(d, TEXT_NOTE, "worker %d", tally->worker);
-    Phrase amount =
-        (d->style.colouring == WEFT_COLOUR_BY_TIME ? duration_phrase : bytes_phrase)(tally->amount);
-    return make_line(d, TEXT_NOTE, "%s · %.1f%%", amount.text, 100 * tally->amount / d->total);
-}
 
 bool label_boxes(Drawing *d) {
     for (size_t i = 0; i < d->boxes.count; i++) {

@@ -7,6 +7,7 @@ dot_args = [
 
 dot_lib = static_library(
   'dot',
+  'amounts.c',
   'checkpoints.c',
   'child.c',
   'diff.c',

@@ -1,7 +1,6 @@
 /* Colours, the legend that explains them, and the title. */
 #include "drawing.h"
 
-#include <math.h>
 
 static WeftChange main_change(const Tally *tally) {
     int kinds = 0;
@@ -24,9 +23,8 @@ static WeftPaint port_paint(bool is_dark) {
     return (WeftPaint){theme_of(is_dark)->background, theme_of(is_dark)->text};
 }
 
-/* The root spreads the many small shares over the scale. */
 static WeftPaint heat_of(const Drawing *d, double amount) {
-    return weft_heat_paint(d->largest > 0 ? sqrt(amount / d->largest) : 0, d->style.is_dark);
+    return weft_heat_paint(heat_of_amount(d, amount), d->style.is_dark);
 }
 
 static bool shows_amounts(const Drawing *d) {
@@ -105,10 +103,8 @@ static void make_legend(Drawing *d) {
                         make_line(d, TEXT_FAINT, "worker %zu", worker).text);
     } else if (shows_amounts(d)) {
         for (int i = 0; i < 4; i++) {
-            double amount = d->largest * i * i / 9;
-            add_key(
-                d, heat_of(d, amount),
-                (d->style.colouring == WEFT_COLOUR_BY_TIME ? duration_phrase : bytes_phrase)(amount).text);
+            double amount = amount_of_heat(d, i / 3.0);
+            add_key(d, heat_of(d, amount), amount_phrase(d, amount).text);
         }
     } else if (d->view->before) {
         for (WeftChange change = 0; change < WEFT_CHANGE_COUNT; change++)
@@ -124,8 +120,6 @@ static void make_legend(Drawing *d) {
 }
 
 static void make_title(Drawing *d) {
-    static const char *const measures[] = {"", " · time on all workers", " · outputs and weights",
-                                           " · busiest worker", ""};
     const WeftGraph *graph = d->view->graph, *before = d->view->before;
     const char *title = d->style.title ? d->style.title : graph->name;
     bool spans_stages = before && !same_text(before->stage, graph->stage);
@@ -140,10 +134,10 @@ static void make_title(Drawing *d) {
         hidden ? make_line(d, TEXT_FAINT, ", %d of them constants and shapes", hidden) : (WeftLine){0};
     d->picture->shown.title = make_line(d, TEXT_TITLE, "%s", shorten(*title ? title : "graph", 48).text);
     d->picture->shown.subtitle = make_line(
-        d, TEXT_FAINT, "%s%s%s%s · %d node%s%s%s%s%s", spans_stages ? shorten(before->stage, 20).text : "",
+        d, TEXT_FAINT, "%s%s%s%s · %d node%s%s%s%s%s%s", spans_stages ? shorten(before->stage, 20).text : "",
         spans_stages ? " → " : "", shorten(graph->stage, 20).text,
         graph->is_partial ? ", partial: up to a shape that depends on data" : "", nodes,
-        nodes == 1 ? "" : "s", note.text, measures[d->style.colouring], takes_sizes ? " · " : "",
+        nodes == 1 ? "" : "s", note.text, *amounts_title(d) ? " · " : "", amounts_title(d), takes_sizes ? " · " : "",
         takes_sizes ? shorten(graph->sizes, 48).text : "");
 }
 

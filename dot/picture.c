@@ -166,8 +166,9 @@ static bool list_boxes(Drawing *d) {
     if ((d->style.colouring == WEFT_COLOUR_BY_TIME || d->style.colouring == WEFT_COLOUR_BY_WORKER) &&
         !tally_times(d))
         return false;
-    EACH (tally, d->tallies)
-        d->total += tally->amount, d->largest = MAX(d->largest, tally->amount);
+    if (shows_numbers(d))
+        tally_numbers(d);
+    choose_scale(d);
     return true;
 }
 

@@ -63,6 +63,7 @@ weft_gui = executable(
   'recent.c',
   'screenshot.c',
   'weft-chart.c',
+  'weft-dimensions.c',
   'weft-graph-pane.c',
   'weft-graph-view.c',
   'weft-inspector.c',

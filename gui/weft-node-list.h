@@ -1,4 +1,4 @@
-/* The nodes of the graph, and a search through its nodes, tensors and types. */
+/* The modules and nodes of the graph as a tree, and a search through its nodes, tensors and types. */
 #pragma once
 
 #include "model/document.h"

@@ -53,6 +53,11 @@ WeftStatus session_load(Session *session, const char *path, WeftError *error) {
     const WeftModelSummary *summary = weft_model_summary(session->model);
     for (size_t i = 0; i < summary->n_notes; i++)
         say("note: %s", summary->notes[i]);
+    return session_configure(session, error);
+}
+
+WeftStatus session_configure(Session *session, WeftError *error) {
+    weft_options_free(session->options);
     TRY(weft_options_new(&session->options, error));
     for (size_t i = 0; group_at(i); i++)
         if (group_at(i)->configure)

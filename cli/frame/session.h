@@ -60,6 +60,9 @@ WeftData session_data(const Session *session, const Texts *files);
 WeftStatus session_prepare_data(Session *session, WeftPurpose purpose, WeftError *error);
 WeftStatus session_dataset(const Session *session, const Texts *files, WeftDataset **out, WeftError *error);
 
+/* Makes the options anew, for one more program. */
+WeftStatus session_configure(Session *session, WeftError *error);
+
 /* Makes the program and the request, in place of any earlier ones. */
 WeftStatus session_compile(Session *session, WeftError *error);
 

@@ -1,13 +1,11 @@
 /* weft dot: a picture of a model or a recording. */
 #include "commands.h"
+#include "inspect/numbers.h"
 #include "inspect/pictures.h"
 #include "inspect/subject.h"
 
-#include <math.h>
-#include <stdlib.h>
-#include <strings.h>
 
-static const char *output, *stage, *earlier_stage, *around, *colour = "role", *cluster = "scope", *title,
+static const char *output, *stage, *earlier_stage, *around, *colour, *cluster = "scope", *title,
                                                             *page;
 static Texts expanded;
 static int64_t depth, radius = 3;
@@ -20,6 +18,7 @@ typedef struct {
     const WeftGraph *graph, *before;
     WeftModel *models[2]; /* of a diff between two: the old and the new */
     History history;      /* if there are times to show */
+    Numbers numbers; /* or numbers */
     WeftView *view;
     WeftPicture *picture;
 } Subject;
@@ -107,6 +106,36 @@ static WeftStatus load_graph(const char *path, const char *name, const WeftGraph
     return status;
 }
 
+static WeftStatus measure(Subject *s, Session *session, const char *path, WeftError *error) {
+    const WeftGraph *graph;
+    TRY(numbers_open(session, path, error));
+    TRY(weft_request_graph(session->request, stage ? stage : "imported", &graph, error));
+    WeftStatus status = weft_graph_open_bodies(graph, &s->graph, error);
+    weft_graph_free(graph);
+    return status == WEFT_OK ? numbers_measure(session, &(Texts){0}, &s->numbers, error) : status;
+}
+
+static WeftStatus load_numbers(Subject *s, const Texts *paths, WeftColouring colouring, WeftError *error) {
+    if (paths->count > 1 || earlier_stage || weft_is_event_stream(paths->items[0]))
+        return error_set(error, WEFT_INVALID, "--colour %s runs one model; name a second one with --against", weft_colouring_name(colouring));
+    if (colouring == WEFT_COLOUR_BY_GRADIENT && !flag_was_given("loss"))
+        return error_set(error, WEFT_INVALID, "--colour gradient needs a --loss");
+    Session session;
+    return session_close(&session, measure(s, &session, paths->items[0], error), error);
+}
+
+static WeftStatus choose_colouring(int *colouring, WeftError *error) {
+    const char *names[16] = {0};
+    for (int i = 0; weft_colouring_name(i); i++)
+        names[i] = weft_colouring_name(i);
+    TRY(choose("colour", colour ? colour : flag_was_given("against") ? "error" : "role", names, colouring, error));
+    if (flag_was_given("against") != (*colouring == WEFT_COLOUR_BY_ERROR))
+        return error_set(error, WEFT_INVALID, "--colour error and --against, which names a second model or bf16, go together");
+    if (flag_was_given("samples") && *colouring < WEFT_COLOUR_BY_RANGE)
+        return error_set(error, WEFT_INVALID, "--samples is for colouring by range, dead-units, gradient or error");
+    return WEFT_OK;
+}
+
 static WeftStatus load_subject(Subject *s, const Texts *paths, bool needs_times, WeftError *error) {
     const char *path = paths->items[paths->count - 1];
     const char *wanted = !stage && earlier_stage ? "final" : stage;
@@ -157,71 +186,30 @@ static WeftStatus check_placements(const WeftGraph *graph, WeftGrouping grouping
                                  cluster, graph->stage);
 }
 
-/* In points. A named sheet loses its margins. */
-static WeftStatus read_page(WeftPoint *size, WeftError *error) {
-    static const struct {
-        const char *name;
-        WeftPoint size;
-    } sheets[] = {{"a3", {842, 1191}}, {"a4", {595, 842}}, {"a5", {420, 595}}, {"letter", {612, 792}}};
-    static const struct {
-        const char *name;
-        float points;
-    } units[] = {{"mm", 72 / 25.4f}, {"cm", 72 / 2.54f}, {"in", 72}, {"pt", 1}};
-    const float margins = 72;
-    size_t length = strcspn(page, "-");
-    for (size_t i = 0; i < COUNT(sheets); i++) {
-        WeftPoint inner = {sheets[i].size.x - margins, sheets[i].size.y - margins};
-        *size = page[length] ? (WeftPoint){inner.y, inner.x} : inner;
-        if (length == strlen(sheets[i].name) && !strncasecmp(page, sheets[i].name, length) &&
-            (!page[length] || same_text(page + length, "-landscape")))
-            return WEFT_OK;
-    }
-    char *end;
-    float width = strtof(page, &end), height = *end == 'x' ? strtof(end + 1, &end) : 0;
-    for (size_t i = 0; i < COUNT(units); i++) {
-        *size = (WeftPoint){width * units[i].points, height * units[i].points};
-        if (same_text(end, units[i].name) && width > 0 && height > 0 && isfinite(size->x + size->y))
-            return WEFT_OK;
-    }
-    return error_set(
-        error, WEFT_INVALID,
-        "--page takes a3, a4, a5 or letter, perhaps with -landscape, or a size such as 170x110mm or 3.5x6in; not '%s'",
-        page);
-}
-
-static WeftStatus fit(WeftPicture *picture, WeftPoint size, WeftError *error) {
-    const double small_text = 10, legible_text = 5.5;
-    double scale;
-    TRY(weft_picture_fit(picture, size, &scale, error));
-    if (scale * small_text < legible_text)
-        say("note: on this page the text is only %.1f points high; fold more with --depth, or take a larger page",
-            scale * small_text);
-    return WEFT_OK;
-}
-
 static WeftStatus draw(Subject *s, const Texts *paths, WeftError *error) {
     int colouring, grouping;
     if (!output)
         return error_set(error, WEFT_INVALID, "name the picture with -o: a .dot, .svg, .png or .pdf file");
-    TRY(choose("colour", colour, (const char *[]){"role", "time", "memory", "worker", "operator", NULL},
-               &colouring, error));
+    TRY(choose_colouring(&colouring, error));
     TRY(choose("cluster", cluster, (const char *[]){"scope", "phase", "virtual-graph", NULL}, &grouping,
                error));
     WeftPoint page_size = {0};
     if (page)
-        TRY(read_page(&page_size, error));
+        TRY(read_page(page, &page_size, error));
     if (title && style.hides_title)
         return error_set(error, WEFT_INVALID, "--title and --no-title contradict each other");
     TRY(check_model_flags(paths, error));
     TRY(check_stage("stage", stage, error));
     TRY(check_stage("diff", earlier_stage, error));
-    TRY(load_subject(s, paths, colouring == WEFT_COLOUR_BY_TIME || colouring == WEFT_COLOUR_BY_WORKER,
+    TRY(colouring >= WEFT_COLOUR_BY_RANGE ? load_numbers(s, paths, colouring, error) : load_subject(s, paths, colouring == WEFT_COLOUR_BY_TIME || colouring == WEFT_COLOUR_BY_WORKER,
                      error));
     TRY(check_placements(s->graph, grouping, error));
     TRY(weft_view_new(s->graph,
                       &(WeftViewOptions){s->before, grouping, shows_constants, s->models[1], s->models[0]},
                       &s->view, error));
     TRY(view_add_history(s->view, &s->history, error));
+    EACH (row, s->numbers.rows)
+        TRY(weft_view_set_number(s->view, row->name, number_for(row, colouring), error));
     TRY(fold(s, error));
     AUTO_FREE char *old = title_of(paths->items[0]), *new = title_of(paths->items[paths->count - 1]);
     AUTO_FREE char *heading =
@@ -229,7 +217,7 @@ static WeftStatus draw(Subject *s, const Texts *paths, WeftError *error) {
     style.colouring = colouring, style.title = heading;
     TRY(weft_picture_new(s->view, &style, &s->picture, error));
     if (page)
-        TRY(fit(s->picture, page_size, error));
+        TRY(fit_to_page(s->picture, page_size, error));
     TRY(weft_picture_save(s->picture, output, error));
     if (s->graph->is_partial)
         say("note: shapes depend on computed values, so the stage %s has only a part of the model",
@@ -253,6 +241,7 @@ static WeftStatus dot(const Texts *operands, WeftError *error) {
     weft_model_free(s.models[0]);
     weft_model_free(s.models[1]);
     history_free(&s.history);
+    arena_free(&s.numbers.arena);
     return status;
 }
 
@@ -265,6 +254,7 @@ const Command dot_command = {
     "  weft dot model.onnx -o figure.pdf --page a4 --no-title\n"
     "  weft dot model.onnx -o training.svg --loss cross-entropy\n"
     "  weft dot model.onnx -o passes.png --diff bound --stage fused\n"
+    "  weft dot float.onnx -o error.svg --input batch.npz --against int8.onnx\n"
     "  weft dot old.onnx new.onnx -o changes.svg\n",
     (const Flag[]){
         {"output", FLAG_OUTPUT, &output, "FILE", "a .dot, .svg, .png or .pdf file", 'o'},
@@ -276,7 +266,7 @@ const Command dot_command = {
         {"around", FLAG_TEXT, &around, "NODE", "only the neighbours of a node or a tensor"},
         {"radius", FLAG_COUNT, &radius, "N", "how far those reach (default: 3)"},
         {"colour", FLAG_TEXT, &colour, "BY",
-         "role, operator, memory, time or worker; time and worker run the model"},
+         "role, operator or memory; or by running it: time, worker, range, dead-units, gradient or error"},
         {"cluster", FLAG_TEXT, &cluster, "BY", "scope, phase or virtual-graph"},
         {"constants", FLAG_SWITCH, &shows_constants, NULL,
          "also draw the nodes that compute constants and shapes"},
@@ -288,7 +278,6 @@ const Command dot_command = {
         {"no-legend", FLAG_SWITCH, &style.hides_legend, NULL, "leave out the legend"},
         {0},
     },
-    {&input_flags, &compile_flags, &schedule_flags, &memory_flags, &replica_flags, &loss_flags,
-     &loss_setting_flags},
+    {&number_flags, &input_flags, &compile_flags, &schedule_flags, &memory_flags, &replica_flags, &loss_flags, &loss_setting_flags},
     dot,
 };

@@ -12,3 +12,11 @@ WeftStatus view_add_history(WeftView *view, const History *history, WeftError *e
 
 /* The file's name, with its folder if the name says nothing. Release with free(). */
 char *title_of(const char *path);
+
+/* ---- page.c ---- */
+
+/* In points. A named sheet loses its margins. */
+WeftStatus read_page(const char *page, WeftPoint *size, WeftError *error);
+
+/* Says so if the text becomes too small. */
+WeftStatus fit_to_page(WeftPicture *picture, WeftPoint size, WeftError *error);

@@ -5,7 +5,11 @@
 G_DEFINE_FINAL_TYPE(WeftRow, weft_row, G_TYPE_OBJECT)
 
 static void weft_row_finalize(GObject *object) {
-    weft_graph_free(WEFT_ROW(object)->graph);
+    WeftRow *self = WEFT_ROW(object);
+    weft_graph_free(self->graph);
+    g_free(self->path);
+    g_clear_pointer(&self->nodes, g_array_unref);
+    g_clear_object(&self->children);
     G_OBJECT_CLASS(weft_row_parent_class)->finalize(object);
 }
 
@@ -89,20 +93,86 @@ GListStore *rows_matching(const WeftGraph *graph, const char *query) {
     GListStore *rows = g_list_store_new(WEFT_TYPE_ROW);
     g_autofree char *dotted = with_dots(query);
     g_auto(GStrv) words = g_strsplit(dotted, " ", -1);
-    bool has_exact = !*query;
+    bool has_exact = false;
     for (int n = 0; n < graph->n_nodes; n++) {
         const WeftGraphNode *node = &graph->nodes[n];
         bool is_exact = !has_exact && g_str_equal(node->name, query);
         has_exact |= is_exact;
-        if (*query ? matches(words, node->name, node->type, node->scope) : !is_constant(graph, node))
+        if (matches(words, node->name, node->type, node->scope))
             add_row(rows, graph, n, -1, is_exact);
     }
-    for (int v = 0; *query && v < graph->n_values; v++) {
+    for (int v = 0; v < graph->n_values; v++) {
         const WeftGraphValue *value = &graph->values[v];
         if (*value->name && matches(words, value->name, value->type_text, ""))
             add_row(rows, graph, -1, v, !has_exact && g_str_equal(value->name, query));
     }
     return rows;
+}
+
+/* ---- Modules ---- */
+
+static WeftRow *add_module(GListStore *rows, const WeftGraph *graph, const WeftGraphNode *first, char *path) {
+    g_autoptr(WeftRow) row = g_object_new(WEFT_TYPE_ROW, NULL);
+    row->graph = weft_graph_retain(graph), row->node = row->value = -1;
+    row->path = path, row->class = weft_module_class(first, path);
+    row->type = basename(path), row->name = row->class.text, row->shape = "";
+    row->nodes = g_array_new(FALSE, FALSE, sizeof(int)), row->children = g_list_store_new(WEFT_TYPE_ROW);
+    g_list_store_append(rows, row);
+    return row;
+}
+
+/* What takes a module's place keeps its name. `known` is the length of the path that the rows around it give. */
+static void give_way(GListStore *rows, size_t known) {
+    for (guint i = 0; i < g_list_model_get_n_items(G_LIST_MODEL(rows)); i++) {
+        g_autoptr(WeftRow) row = g_list_model_get_item(G_LIST_MODEL(rows), i);
+        while (row->children && g_list_model_get_n_items(G_LIST_MODEL(row->children)) == 1) {
+            WeftRow *only = g_list_model_get_item(G_LIST_MODEL(row->children), 0);
+            g_list_store_splice(rows, i, 1, (gpointer[]){only}, 1);
+            g_object_unref(row);
+            row = only;
+        }
+        const char *scope = row->children ? row->path : row->graph->nodes[row->node].scope;
+        if (row->children) {
+            row->type = scope + known;
+            give_way(row->children, strlen(scope) + 1);
+        } else {
+            row->name = strlen(scope) > known ? scope + known : basename(row->name);
+        }
+    }
+}
+
+GListStore *rows_of_modules(const WeftGraph *graph) {
+    enum { DEEPEST = 24 };
+    GListStore *top = g_list_store_new(WEFT_TYPE_ROW);
+    g_autoptr(GHashTable) by_path = g_hash_table_new(g_str_hash, g_str_equal);
+    for (int n = 0; n < graph->n_nodes; n++) {
+        const WeftGraphNode *node = &graph->nodes[n];
+        GListStore *rows = is_constant(graph, node) ? NULL : top;
+        const char *end = node->scope;
+        for (int depth = 0; *end && depth < DEEPEST; depth++) {
+            end += (depth > 0) + strcspn(end + (depth > 0), "/");
+            g_autofree char *path = g_strndup(node->scope, (size_t)(end - node->scope));
+            WeftRow *module = g_hash_table_lookup(by_path, path);
+            if (!module && rows) {
+                module = add_module(rows, graph, node, g_steal_pointer(&path));
+                g_hash_table_insert(by_path, module->path, module);
+            }
+            if (module)
+                g_array_append_val(module->nodes, n);
+            rows = rows ? module->children : NULL;
+        }
+        if (rows)
+            add_row(rows, graph, n, -1, false);
+    }
+    give_way(top, 0);
+    return top;
+}
+
+bool row_is_marked(const WeftRow *row, const bool *marks) {
+    for (guint i = 0; row->nodes && i < row->nodes->len; i++)
+        if (marks[g_array_index(row->nodes, int, i)])
+            return true;
+    return row->node >= 0 && marks[row->node];
 }
 
 guint rows_find_marked(GListModel *rows, const bool *marks) {

@@ -67,7 +67,7 @@ static void on_laid_out(GObject *source, GAsyncResult *result, gpointer unused) 
     if (g_task_propagate_boolean(G_TASK(result), &error)) {
         Sheet *laid_out = other;
         other = self->sheet, self->sheet = laid_out;
-        g_debug("showing %d boxes of the stage %s", laid_out->picture->n_boxes, laid_out->graph->stage);
+        g_debug("showing %d boxes of the stage %s, for %s", laid_out->picture->n_boxes, laid_out->graph->stage, laid_out->graph->sizes);
     } else {
         weft_document_set_problem(self->document, "The graph cannot be laid out", error->message);
     }

@@ -19,7 +19,7 @@ TEST(a_model_opens_with_its_stages_and_shapes) {
     g_autofree char *status = weft_document_status(document);
     ck_assert_str_eq(status, "6 nodes · 128 parameters");
     ck_assert_str_eq(document->graph->stage, "imported");
-    assert_fact(document, "Free dimensions", "batch", "taken to be 1");
+    assert_fact(document, "Plan", "For", "batch = 1");
     assert_fact(document, "Operators", "MatMul", "2");
     assert_fact(document, "Outputs", "y", "f32[batch,8]");
     weft_document_show_stage(document, "bound");
@@ -36,7 +36,15 @@ TEST(free_dimensions_hold_for_viewing) {
     g_autoptr(WeftDocument) document =
         try_document("chain.onnx", &(Recipe){.values[SETTING_DIM] = "batch=5"}, NULL);
     assert_fact(document, "Outputs", "y", "f32[5,8]");
-    assert_fact(document, "Free dimensions", "batch", "5");
+    weft_document_set_dimension(document, "batch", 9);
+    weft_document_set_dimension(document, "batch", 7);
+    AWAIT(!document->pending);
+    assert_fact(document, "Outputs", "y", "f32[7,8]");
+    assert_fact(document, "Plan", "For", "batch = 7");
+    ck_assert_str_eq(document->recipe.values[SETTING_DIM], "batch=7");
+    weft_document_set_dimension(document, "batch", -1);
+    AWAIT(!document->pending);
+    assert_fact(document, "Outputs", "y", "f32[batch,8]");
     ck_assert_ptr_null(try_document("chain.onnx", &(Recipe){.values[SETTING_DIM] = "bat=5"}, &error));
     ASSERT_CONTAINS(error->message, "--dim bat=5");
 }
@@ -114,7 +122,6 @@ static const struct {
     const char *query, *first;
     guint count;
 } searches[] = {
-    {"", "block0/product", 6},
     {"block1 PRODUCT", "block1/product", 1},
     {"weight", "block0/weight", 2},
     {"absent", NULL, 0},
@@ -126,4 +133,29 @@ TEST_EACH(search_looks_at_nodes_and_tensors, searches) {
     g_autoptr(WeftRow) first = g_list_model_get_item(G_LIST_MODEL(rows), 0);
     ck_assert_uint_eq(g_list_model_get_n_items(G_LIST_MODEL(rows)), searches[row].count);
     ck_assert_pstr_eq(first ? first->name : NULL, searches[row].first);
+}
+
+TEST(modules_make_a_tree_without_needless_levels) {
+    write_model("m.onnx", "input x f32[2]; a = Abs(x) name=\"/net/body/one/Abs\"; b = Neg(a) name=\"/net/body/two/Neg\";"
+                          "c = Exp(b) name=\"/net/body/two/Exp\"; y = Sin(c) name=\"last\"; output y");
+    g_autoptr(WeftDocument) document = open_document("m.onnx");
+    g_autoptr(GListStore) rows = rows_of_modules(document->graph);
+    g_autoptr(WeftRow) body = g_list_model_get_item(G_LIST_MODEL(rows), 0);
+    g_autoptr(WeftRow) one = g_list_model_get_item(G_LIST_MODEL(body->children), 0), two = g_list_model_get_item(G_LIST_MODEL(body->children), 1);
+    ck_assert_uint_eq(g_list_model_get_n_items(G_LIST_MODEL(rows)), 2);
+    ck_assert(g_str_equal(body->type, "net/body") && body->nodes->len == 3);
+    ck_assert(g_str_equal(one->type, "Abs") && g_str_equal(one->name, "one"));
+    ck_assert(g_str_equal(two->type, "two") && g_str_equal(two->path, "net/body/two"));
+}
+
+TEST(a_node_names_its_operands_and_leads_to_its_specification) {
+    g_autoptr(WeftDocument) document = open_chain(1);
+    weft_document_select_named(document, "block0/product");
+    g_autoptr(Facts) facts = facts_new(document);
+    const Fact *list = (const Fact *)facts->list->data;
+    ck_assert(g_str_equal(list[1].key, "block0/weight") && g_str_equal(list[1].operand.text, "B"));
+    while (!list->uri)
+        list++;
+    ck_assert_str_eq(list->uri, "https://onnx.ai/onnx/operators/onnx__MatMul.html");
+    AWAIT(!document->pending);
 }

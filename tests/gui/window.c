@@ -56,6 +56,18 @@ TEST(it_opens_searches_selects_unfolds_and_exports) {
     quit_window();
 }
 
+TEST(it_walks_the_tree_and_sets_a_dimension) {
+    open_window_on_chain(30);
+    input("key ctrl+m");
+    enter("12");
+    expect("of the stage imported, for batch = 12");
+    input("mousemove 100 128 click 1");
+    expect("selected block1");
+    input("key Return key Down key Down");
+    expect("selected block1/relu");
+    quit_window();
+}
+
 TEST(it_steps_breaks_runs_and_replays) {
     open_window_on_chain(2);
     input("key F7");

@@ -70,6 +70,9 @@ WEFT_API WEFT_NODISCARD WeftStatus weft_view_add_spans(WeftView *view, const Wef
                                                        const WeftSpan *spans, size_t n_spans, double weight,
                                                        WeftError *error);
 
+/* Gives the tensor of that name a number to be coloured by. An infinite one marks it as not finite. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_view_set_number(WeftView *view, const char *tensor, double number, WeftError *error);
+
 typedef enum { WEFT_UNCHANGED, WEFT_ADDED, WEFT_REMOVED, WEFT_CHANGED, WEFT_CHANGE_COUNT } WeftChange;
 
 /* How many nodes differ from `before` in that way. */
@@ -95,7 +98,15 @@ typedef enum {
     WEFT_COLOUR_BY_MEMORY,   /* the bytes of outputs and weights */
     WEFT_COLOUR_BY_WORKER,   /* the one that did most */
     WEFT_COLOUR_BY_OPERATOR, /* its family: products, normalization and so on. With `before`, by change */
+    /* These show the largest number that weft_view_set_number() has given to a box's tensors. */
+    WEFT_COLOUR_BY_RANGE,      /* the largest magnitude of an output */
+    WEFT_COLOUR_BY_DEAD_UNITS, /* the share of an output's channels that are zero throughout */
+    WEFT_COLOUR_BY_GRADIENT,   /* the norm of a weight's gradient */
+    WEFT_COLOUR_BY_ERROR,      /* how far an output is off, relative to its norm */
 } WeftColouring;
+
+/* "role", "time", ..., "dead-units", and NULL past the last. */
+WEFT_API const char *weft_colouring_name(WeftColouring colouring);
 
 typedef struct {
     WeftColouring colouring;
