@@ -4,7 +4,7 @@
 #include "weft-window.h"
 
 typedef struct {
-    char *path, *screenshot, *stage, *select, *page;
+    char *path, *screenshot, *stage, *select, *page, *colour, *against;
     gboolean runs, marks_changes, is_dark, shows_version;
     Recipe recipe;
 

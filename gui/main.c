@@ -31,6 +31,8 @@ static const struct {
     {"show.nodes", {"<Control>1"}},
     {"show.run", {"<Control>2"}},
     {"show.inspector", {"<Control>3"}},
+    {"win.values", {"<Control>4"}},
+    {"win.save-values", {"<Control>s"}},
 };
 
 static void quit(GSimpleAction *action, GVariant *unused, gpointer application) {

@@ -10,6 +10,7 @@
     <file>weft-run-dialog.ui</file>
     <file>weft-run-pane.ui</file>
     <file>weft-tensor-view.ui</file>
+    <file>weft-values-pane.ui</file>
     <file>weft-welcome.ui</file>
     <file>weft-window.ui</file>
     <file>weft-workspace.ui</file>

@@ -4,6 +4,7 @@
 #include "widgets.h"
 
 enum { PATIENCE_MS = 400 }; /* a quicker layout is not worth a notice */
+enum { AGAINST_A_MODEL = WEFT_COLOUR_BY_ERROR + 1 }; /* the last choice of colours */
 
 struct _WeftGraphPane {
     AdwBin parent_instance;
@@ -12,7 +13,7 @@ struct _WeftGraphPane {
     WeftGraphView *view;
     GtkDropDown *stages, *colouring;
     GtkStringList *stage_names;
-    GtkLabel *passes;
+    GtkLabel *passes, *activity;
     GtkRevealer *busy;
     GtkPopover *context_menu;
     guint patience;
@@ -61,9 +62,29 @@ static void follow(WeftGraphPane *self, unsigned changes) {
 
 /* ---- The scene ---- */
 
+static void show_colouring(WeftGraphPane *self) {
+    const WeftScene *scene = self->scene;
+    bool is_against_model = scene->colouring == WEFT_COLOUR_BY_ERROR && !g_str_equal(scene->against, "bf16");
+    self->is_following = true;
+    gtk_drop_down_set_selected(self->colouring, is_against_model ? AGAINST_A_MODEL : scene->colouring);
+    self->is_following = false;
+}
+
+static void on_other_model_chosen(WeftGraphPane *self, const char *path) {
+    weft_scene_colour_by_error(self->scene, path);
+}
+
 static void on_colouring_chosen(WeftGraphPane *self) {
-    if (self->scene && !self->is_following)
-        weft_scene_set_colouring(self->scene, gtk_drop_down_get_selected(self->colouring));
+    guint chosen = gtk_drop_down_get_selected(self->colouring);
+    if (!self->scene || self->is_following)
+        return;
+    if (chosen == AGAINST_A_MODEL)
+        choose_file(GTK_WIDGET(self), "Compare With a Second Model", NULL, G_CALLBACK(on_other_model_chosen));
+    else if (chosen == WEFT_COLOUR_BY_ERROR)
+        weft_scene_colour_by_error(self->scene, "bf16");
+    else
+        weft_scene_set_colouring(self->scene, chosen);
+    show_colouring(self);
 }
 
 static gboolean lose_patience(gpointer data) {
@@ -75,13 +96,13 @@ static gboolean lose_patience(gpointer data) {
 
 static void on_scene_changed(WeftGraphPane *self) {
     g_clear_handle_id(&self->patience, g_source_remove);
-    if (weft_scene_is_busy(self->scene))
+    bool is_computing = self->scene->document->numbers.running;
+    gtk_label_set_text(self->activity, is_computing ? "Running the model…" : "Laying out…");
+    if (weft_scene_is_busy(self->scene) || is_computing)
         self->patience = g_timeout_add(PATIENCE_MS, lose_patience, self);
     else
         gtk_revealer_set_reveal_child(self->busy, FALSE);
-    self->is_following = true;
-    gtk_drop_down_set_selected(self->colouring, self->scene->colouring);
-    self->is_following = false;
+    show_colouring(self);
 }
 
 static void on_style_changed(WeftGraphPane *self) {
@@ -114,7 +135,13 @@ static void fold_all(GSimpleAction *action, GVariant *unused, gpointer self) {
 }
 
 static void cancel(GSimpleAction *action, GVariant *unused, gpointer self) {
-    weft_scene_cancel(WEFT_GRAPH_PANE(self)->scene);
+    WeftScene *scene = WEFT_GRAPH_PANE(self)->scene;
+    if (scene->document->numbers.running) {
+        weft_document_forget_answers(scene->document);
+        weft_scene_set_colouring(scene, WEFT_COLOUR_BY_OPERATOR);
+    } else {
+        weft_scene_cancel(scene);
+    }
 }
 
 static void switch_over(GSimpleAction *action, GVariant *state, gpointer self) {
@@ -190,6 +217,7 @@ static void weft_graph_pane_class_init(WeftGraphPaneClass *klass) {
     gtk_widget_class_bind_template_child(widget_class, WeftGraphPane, stage_names);
     gtk_widget_class_bind_template_child(widget_class, WeftGraphPane, colouring);
     gtk_widget_class_bind_template_child(widget_class, WeftGraphPane, passes);
+    gtk_widget_class_bind_template_child(widget_class, WeftGraphPane, activity);
     gtk_widget_class_bind_template_child(widget_class, WeftGraphPane, busy);
     gtk_widget_class_bind_template_child(widget_class, WeftGraphPane, context_menu);
     gtk_widget_class_bind_template_callback(widget_class, on_menu_wanted);

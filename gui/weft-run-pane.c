@@ -1,6 +1,7 @@
 #include "weft-run-pane.h"
 
 #include "weft-operator-table.h"
+#include "weft-values-pane.h"
 #include "widgets.h"
 
 static const double replay_seconds[] = {3, 10, 30, 120}; /* as `pace` lists them */
@@ -11,6 +12,7 @@ struct _WeftRunPane {
     GtkStack *pages;
     WeftChart *timeline, *memory, *loss;
     WeftOperatorTable *operators;
+    WeftValuesPane *values;
     GtkTextView *log;
     GtkToggleButton *by_type, *replay;
     GtkDropDown *tint, *pace;
@@ -108,11 +110,16 @@ static void show_log(WeftRunPane *self) {
     gtk_text_view_scroll_mark_onscreen(self->log, gtk_text_buffer_get_insert(buffer));
 }
 
+/* Whoever brings data wants to see what comes of it. Without, a run is for its timing. */
+static bool gives_results(const WeftDocument *document) {
+    return document->model && document->recipe.values[SETTING_INPUT] && !document->recipe.trains && !document->debugs_one_run;
+}
+
 static void follow(WeftRunPane *self, unsigned changes) {
     const WeftDocument *document = self->document;
     if (document->run && !self->has_run &&
         gtk_stack_get_visible_child(self->pages) == (GtkWidget *)self->memory)
-        weft_run_pane_show(self, "timeline");
+        weft_run_pane_show(self, gives_results(document) ? "values" : "timeline");
     self->has_run |= document->run != NULL;
     if (changes & (CHANGED_RUN | CHANGED_PLAYHEAD | CHANGED_JOB))
         show_controls(self);
@@ -142,6 +149,7 @@ void weft_run_pane_bind(WeftRunPane *self, WeftDocument *document) {
     weft_chart_bind(self->memory, &memory_chart, document);
     weft_chart_bind(self->loss, &loss_chart, document);
     weft_operator_table_bind(self->operators, document);
+    weft_values_pane_bind(self->values, document);
     weft_run_pane_show(self, "memory");
     weft_document_follow(document, G_CALLBACK(follow), self);
 }
@@ -159,12 +167,14 @@ static void weft_run_pane_class_init(WeftRunPaneClass *klass) {
     G_OBJECT_CLASS(klass)->dispose = weft_run_pane_dispose;
     g_type_ensure(WEFT_TYPE_CHART);
     g_type_ensure(WEFT_TYPE_OPERATOR_TABLE);
+    g_type_ensure(WEFT_TYPE_VALUES_PANE);
     gtk_widget_class_set_template_from_resource(widget_class, RESOURCES "/weft-run-pane.ui");
     gtk_widget_class_bind_template_child(widget_class, WeftRunPane, pages);
     gtk_widget_class_bind_template_child(widget_class, WeftRunPane, timeline);
     gtk_widget_class_bind_template_child(widget_class, WeftRunPane, memory);
     gtk_widget_class_bind_template_child(widget_class, WeftRunPane, loss);
     gtk_widget_class_bind_template_child(widget_class, WeftRunPane, operators);
+    gtk_widget_class_bind_template_child(widget_class, WeftRunPane, values);
     gtk_widget_class_bind_template_child(widget_class, WeftRunPane, log);
     gtk_widget_class_bind_template_child(widget_class, WeftRunPane, by_type);
     gtk_widget_class_bind_template_child(widget_class, WeftRunPane, replay);

@@ -1,4 +1,4 @@
-/* What a job did: timeline, memory, operators, log and loss, with the controls to replay a run. */
+/* What a job did: timeline, memory, operators, values, log and loss, with the controls to replay a run. */
 #pragma once
 
 #include "weft-chart.h"
@@ -8,7 +8,7 @@ G_DECLARE_FINAL_TYPE(WeftRunPane, weft_run_pane, WEFT, RUN_PANE, AdwBin)
 
 void weft_run_pane_bind(WeftRunPane *self, WeftDocument *document);
 
-/* "timeline", "memory", "operators" or "log". False for any other name. */
+/* "timeline", "memory", "operators", "values" or "log". False for any other name. */
 bool weft_run_pane_show(WeftRunPane *self, const char *page);
 void weft_run_pane_toggle_replay(WeftRunPane *self);
 

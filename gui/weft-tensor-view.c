@@ -12,7 +12,7 @@ struct _WeftTensorView {
     WeftDocument *document;
     GtkLabel *heading, *name, *statistics, *values, *range;
     GtkDrawingArea *histogram;
-    GtkWidget *details, *earlier, *later;
+    GtkWidget *card, *details, *earlier, *later;
 };
 
 G_DEFINE_FINAL_TYPE(WeftTensorView, weft_tensor_view, ADW_TYPE_BIN)
@@ -70,8 +70,11 @@ static void show_values(WeftTensorView *self, const WeftSummary *summary) {
 
 static void follow(WeftTensorView *self, unsigned changes) {
     const Contents *contents = &self->document->contents;
-    const WeftGraph *graph = self->document->selection.graph;
-    if (!(changes & CHANGED_TENSOR) || contents->is_awaited)
+    const WeftGraph *graph = contents->graph;
+    if (!(changes & CHANGED_TENSOR))
+        return;
+    gtk_widget_set_opacity(self->card, contents->is_awaited ? 0.3 : 1); /* what it shows is then out of date */
+    if (contents->is_awaited)
         return;
     gtk_widget_set_visible(GTK_WIDGET(self), contents->value >= 0);
     if (contents->value < 0)
@@ -118,6 +121,7 @@ static void weft_tensor_view_class_init(WeftTensorViewClass *klass) {
     gtk_widget_class_bind_template_child(widget_class, WeftTensorView, range);
     gtk_widget_class_bind_template_child(widget_class, WeftTensorView, histogram);
     gtk_widget_class_bind_template_child(widget_class, WeftTensorView, details);
+    gtk_widget_class_bind_template_child(widget_class, WeftTensorView, card);
     gtk_widget_class_bind_template_child(widget_class, WeftTensorView, earlier);
     gtk_widget_class_bind_template_child(widget_class, WeftTensorView, later);
     gtk_widget_class_bind_template_callback(widget_class, on_turned);

@@ -62,6 +62,8 @@ static void enable_actions(WeftWindow *self) {
         {"breakpoint", node && (can_start || is_live)},
         {"export", document},
         {"search", document},
+        {"values", document},
+        {"save-values", document && document->values.answer},
         {"dimensions", can_start},
         {"focus-graph", document},
         {"replay", document && document->run},
@@ -76,7 +78,7 @@ static void enable_actions(WeftWindow *self) {
 }
 
 static void follow(WeftWindow *self, unsigned changes) {
-    if (changes & (CHANGED_JOB | CHANGED_SELECTION | CHANGED_RUN))
+    if (changes & (CHANGED_JOB | CHANGED_SELECTION | CHANGED_RUN | CHANGED_VALUES))
         enable_actions(self);
     if (changes & (CHANGED_JOB | CHANGED_LOSS | CHANGED_RUN)) {
         g_autofree char *status = weft_document_status(self->document);
@@ -195,6 +197,11 @@ static void attach(GSimpleAction *action, GVariant *unused, gpointer self) {
 
 /* ---- Exporting ---- */
 
+static void announce_success(WeftWindow *self, const char *note) {
+    adw_toast_overlay_add_toast(self->body, adw_toast_new(note));
+    g_debug("%s", note);
+}
+
 static void report_export(WeftWindow *self, const GError *error) {
     if (error) {
         report_failure(self, "Could Not Export", error);
@@ -202,8 +209,7 @@ static void report_export(WeftWindow *self, const GError *error) {
     }
     g_autofree char *note = g_strconcat("Exported the ", self->exporting,
                                         g_str_equal(self->exporting, "graph") ? "" : " chart", NULL);
-    adw_toast_overlay_add_toast(self->body, adw_toast_new(note));
-    g_debug("%s", note);
+    announce_success(self, note);
 }
 
 static void on_graph_exported(GObject *scene, GAsyncResult *result, gpointer data) {
@@ -234,6 +240,32 @@ static void export(GSimpleAction *action, GVariant *view, gpointer data) {
                 g_str_equal(self->exporting, "graph") ? "Export as .svg, .png, .pdf or .dot"
                                                       : "Export as .svg, .png or .pdf",
                 name, G_CALLBACK(export_to));
+}
+
+static void on_values_saved(GObject *document, GAsyncResult *result, gpointer data) {
+    g_autoptr(WeftWindow) self = data;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Answer) answer = errand_finish(result, &error);
+    if (!gtk_window_get_application(GTK_WINDOW(self)))
+        return;
+    if (answer)
+        announce_success(self, "Saved the values");
+    else
+        report_failure(self, "Could Not Save the Values", error);
+}
+
+static void save_values_to(WeftWindow *self, const char *path) {
+    weft_document_save_values(self->document, path, on_values_saved, g_object_ref(self));
+}
+
+static void save_values(GSimpleAction *action, GVariant *unused, gpointer self) {
+    choose_file(self, "Save as .npy", "tensor.npy", G_CALLBACK(save_values_to));
+}
+
+static void show_values(GSimpleAction *action, GVariant *unused, gpointer self) {
+    WeftRunPane *pane = WEFT_WINDOW(self)->workspace->run_pane;
+    gtk_widget_set_visible(GTK_WIDGET(pane), TRUE);
+    weft_run_pane_show(pane, "values");
 }
 
 /* ---- Running ---- */
@@ -296,6 +328,8 @@ static const GActionEntry actions[] = {
     {"stop-on-nan", .state = "false", .change_state = stop_on_nan},
     {"replay", replay},
     {"search", search},
+    {"values", show_values},
+    {"save-values", save_values},
     {"dimensions", edit_dimensions},
     {"focus-graph", focus_graph},
 };

@@ -108,11 +108,11 @@ static WeftStatus load_graph(const char *path, const char *name, const WeftGraph
 
 static WeftStatus measure(Subject *s, Session *session, const char *path, WeftError *error) {
     const WeftGraph *graph;
-    TRY(numbers_open(session, path, error));
+    TRY(open_for_numbers(session, path, error));
     TRY(weft_request_graph(session->request, stage ? stage : "imported", &graph, error));
     WeftStatus status = weft_graph_open_bodies(graph, &s->graph, error);
     weft_graph_free(graph);
-    return status == WEFT_OK ? numbers_measure(session, &(Texts){0}, &s->numbers, error) : status;
+    return status == WEFT_OK ? measure_numbers(session, &(Texts){0}, &s->numbers, error) : status;
 }
 
 static WeftStatus load_numbers(Subject *s, const Texts *paths, WeftColouring colouring, WeftError *error) {

@@ -20,7 +20,7 @@ const FlagGroup number_flags = {
 
 /* ---- Running ---- */
 
-WeftStatus numbers_open(Session *session, const char *path, WeftError *error) {
+WeftStatus open_for_numbers(Session *session, const char *path, WeftError *error) {
     TRY(session_open(session, path, FEED_MADE_UP, error));
     int64_t rows = -1;
     AUTO_TEXTS made_up = {0};
@@ -304,7 +304,7 @@ static WeftStatus survey(Survey *s, const Texts *names, WeftError *error) {
     return flag_was_given("loss") ? measure_gradients(s, error) : WEFT_OK;
 }
 
-WeftStatus numbers_measure(Session *session, const Texts *names, Numbers *out, WeftError *error) {
+WeftStatus measure_numbers(Session *session, const Texts *names, Numbers *out, WeftError *error) {
     *out = (Numbers){0};
     Survey s = {session, out};
     WeftStatus status = survey(&s, names, error);

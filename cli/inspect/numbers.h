@@ -25,10 +25,10 @@ typedef struct {
 } Numbers;
 
 /* Opens the session, with made-up inputs where there are no others. */
-WeftStatus numbers_open(Session *session, const char *path, WeftError *error);
+WeftStatus open_for_numbers(Session *session, const char *path, WeftError *error);
 
 /* Of the tensors in `names`, or if there are none of all that a run computes. The caller frees `out->arena`. */
-WeftStatus numbers_measure(Session *session, const Texts *names, Numbers *out, WeftError *error);
+WeftStatus measure_numbers(Session *session, const Texts *names, Numbers *out, WeftError *error);
 
 /* A program of its own that has run on a session's inputs. */
 typedef struct {

@@ -122,7 +122,7 @@ static WeftStatus write_tensor(Session *session, const char *name, WeftError *er
 
 static WeftStatus list_tensors(Session *session, WeftError *error) {
     Numbers numbers;
-    WeftStatus status = numbers_measure(session, &names, &numbers, error);
+    WeftStatus status = measure_numbers(session, &names, &numbers, error);
     if (status == WEFT_OK)
         report(session, numbers.rows.items, numbers.rows.count);
     arena_free(&numbers.arena);
@@ -133,7 +133,7 @@ static WeftStatus tensors(const Texts *operands, WeftError *error) {
     if (output && (names.count != 1 || !(has_ending(output, ".npy") || has_ending(output, ".pb")) || flag_was_given("against")))
         return error_set(error, WEFT_INVALID, "-o writes one --tensor of one model, to an .npy or a .pb file");
     Session session;
-    WeftStatus status = numbers_open(&session, operands->items[0], error);
+    WeftStatus status = open_for_numbers(&session, operands->items[0], error);
     if (status == WEFT_OK)
         status = output ? write_tensor(&session, names.items[0], error) : list_tensors(&session, error);
     return session_close(&session, status, error);

@@ -230,6 +230,7 @@ WeftDocument *weft_document_open_finish(GAsyncResult *result, GError **error) {
 
 void weft_document_close(WeftDocument *self) {
     g_clear_pointer(&self->feed, feed_free);
+    weft_document_forget_answers(self);
     self->is_closed = true;
 }
 
@@ -241,9 +242,10 @@ static void weft_document_finalize(GObject *object) {
     g_clear_pointer(&self->run, run_unref);
     g_clear_pointer(&self->profile, profile_free);
     g_clear_pointer(&self->plan_to_graph, kinship_free);
+    weft_document_forget_answers(self);
     history_clear(&self->history);
     recipe_clear(&self->recipe);
-    const WeftGraph *graphs[] = {self->graph, self->before, self->plan, self->selection.graph};
+    const WeftGraph *graphs[] = {self->graph, self->before, self->plan, self->selection.graph, self->contents.graph};
     for (size_t i = 0; i < G_N_ELEMENTS(graphs); i++)
         weft_graph_free(graphs[i]);
     void *blocks[] = {self->path,

@@ -2,10 +2,12 @@
  * these functions, and follow its signal "changed", which carries a mask of Change. It needs no display. */
 #pragma once
 
+#include "model/errand.h"
 #include "model/feed.h"
 #include "model/history.h"
 #include "model/kinship.h"
 #include "model/recipe.h"
+#include <weft/dot.h>
 
 typedef enum {
     CHANGED_STAGES = 1 << 0,
@@ -18,7 +20,9 @@ typedef enum {
     CHANGED_PLAYHEAD = 1 << 7,
     CHANGED_LOSS = 1 << 8,
     CHANGED_LOG = 1 << 9,
-    CHANGED_ALL = (1 << 10) - 1,
+    CHANGED_VALUES = 1 << 10,
+    CHANGED_NUMBERS = 1 << 11,
+    CHANGED_ALL = (1 << 12) - 1,
 } Change;
 
 typedef enum { JOB_NONE, JOB_STARTING, JOB_RUNNING, JOB_PAUSED, JOB_DONE, JOB_STOPPED, JOB_FAILED } JobState;
@@ -36,14 +40,23 @@ typedef struct {
     bool *in_graph, *in_plan;
 } Selection;
 
-/* The contents of the tensor that the selection is about. */
+/* The contents of the tensor that the selection is about; with nothing selected, after a run, of the first output. */
 typedef struct {
-    int value;          /* of the selection's graph; -1 if there is nothing to show */
+    const WeftGraph *graph;
+    int value;          /* -1 if there is nothing to show */
     const char *source; /* "in the file" */
     char *problem;      /* NULL if `summary` holds */
     WeftSummary summary;
     bool is_awaited;
 } Contents;
+
+/* Something that the model is run again for. */
+typedef struct {
+    char *subject;         /* what was asked for; NULL if nothing */
+    GCancellable *running; /* until there is an answer or a problem */
+    Answer *answer;
+    char *problem;
+} Question;
 
 #define WEFT_TYPE_DOCUMENT weft_document_get_type()
 G_DECLARE_FINAL_TYPE(WeftDocument, weft_document, WEFT, DOCUMENT, GObject)
@@ -68,6 +81,10 @@ struct _WeftDocument {
     Contents contents;
     unsigned contents_asked; /* tells a late answer from the wanted one */
     GHashTable *watched;     /* the latest WeftSummary of each name that the stream brought */
+
+    Question values;   /* all of one tensor, by its name */
+    Question numbers;  /* the statistics of every tensor: against a second model, "bf16", or "" for nothing */
+    bool shows_values; /* so they are computed even before a run */
 
     Recipe recipe;
     Feed *feed;
@@ -137,6 +154,21 @@ bool weft_document_select_named(WeftDocument *self, const char *name);
 void weft_document_read_contents(WeftDocument *self, uint64_t first);
 void weft_document_take_tensor(WeftDocument *self, const WeftTensorEvent *tensor);
 void weft_document_mark_selection(WeftDocument *self);
+
+/* ---- questions.c. The answers last until the inputs change. ---- */
+
+void weft_document_ask_values(WeftDocument *self, const char *tensor);
+void weft_document_ask_numbers(WeftDocument *self, const char *against);
+void weft_document_forget_answers(WeftDocument *self);
+
+/* Gives a view the numbers that have been answered. */
+WeftStatus weft_document_give_numbers(const WeftDocument *self, WeftView *view, WeftColouring colouring, WeftError *error);
+
+/* Writes the tensor of `values` as .npy. Finish it with errand_finish(). */
+void weft_document_save_values(WeftDocument *self, const char *path, GAsyncReadyCallback done, gpointer data);
+
+/* "on made-up inputs" */
+const char *weft_document_basis(const WeftDocument *self);
 
 /* ---- job.c ---- */
 

@@ -244,6 +244,7 @@ void weft_document_forget_job(WeftDocument *self) {
     history_clear(&self->history);
     history_init(&self->history);
     g_hash_table_remove_all(self->watched);
+    weft_document_forget_answers(self);
     g_string_truncate(self->log, 0);
     show_run(self, NULL);
     take_profile(self);

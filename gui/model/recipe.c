@@ -84,6 +84,21 @@ GStrv recipe_command(const Recipe *recipe, const char *model, bool debugs, GErro
     return g_strv_builder_end(command);
 }
 
+GStrv recipe_tensors_command(const Recipe *recipe, const char *model, const char *const words[], GError **error) {
+    static const SettingId running[] = {SETTING_INPUT, SETTING_THREADS, SETTING_DIM, SETTING_REPLICAS, SETTING_FLAGS, SETTING_COUNT},
+                           training[] = {SETTING_INPUT, SETTING_THREADS, SETTING_LOSS, SETTING_TARGET, SETTING_COUNT};
+    g_autoptr(GStrvBuilder) command = g_strv_builder_new();
+    g_strv_builder_add_many(command, "weft", "tensors", model, NULL);
+    for (const SettingId *id = recipe->trains ? training : running; *id != SETTING_COUNT; id++)
+        if (recipe->values[*id] && !add_setting(command, *id, recipe->values[*id], error))
+            return NULL;
+    const char *batch = recipe->values[SETTING_BATCH];
+    if (recipe->trains && recipe->values[SETTING_INPUT])
+        g_strv_builder_add_many(command, "--samples", batch ? batch : settings[SETTING_BATCH].hint, NULL);
+    g_strv_builder_addv(command, (const char **)words);
+    return g_strv_builder_end(command);
+}
+
 char *command_line_of(GStrv words) {
     g_autoptr(GString) line = g_string_new(NULL);
     for (char **word = words; *word; word++) {

@@ -65,6 +65,7 @@ static void on_laid_out(GObject *source, GAsyncResult *result, gpointer unused) 
         return;
     g_autoptr(Sheet) other = g_steal_pointer(&self->coming);
     if (g_task_propagate_boolean(G_TASK(result), &error)) {
+        g_debug("its subtitle is %s", other->picture->subtitle.text);
         Sheet *laid_out = other;
         other = self->sheet, self->sheet = laid_out;
         g_debug("showing %d boxes of the stage %s, for %s", laid_out->picture->n_boxes, laid_out->graph->stage, laid_out->graph->sizes);
@@ -72,6 +73,19 @@ static void on_laid_out(GObject *source, GAsyncResult *result, gpointer unused) 
         weft_document_set_problem(self->document, "The graph cannot be laid out", error->message);
     }
     g_signal_emit(self, changed_signal, 0);
+}
+
+static bool needs_numbers(const WeftScene *self) {
+    return self->colouring >= WEFT_COLOUR_BY_RANGE;
+}
+
+static const char *wanted_numbers(const WeftScene *self) {
+    return self->colouring == WEFT_COLOUR_BY_ERROR ? self->against : "";
+}
+
+static bool has_numbers(const WeftScene *self) {
+    const Question *numbers = &self->document->numbers;
+    return needs_numbers(self) && numbers->answer && g_str_equal(numbers->subject, wanted_numbers(self));
 }
 
 static WeftStatus draw_sheet(WeftScene *self, WeftError *error) {
@@ -85,11 +99,13 @@ static WeftStatus draw_sheet(WeftScene *self, WeftError *error) {
         return status;
     fold_view(self, view);
     bool needs_times = self->colouring == WEFT_COLOUR_BY_TIME || self->colouring == WEFT_COLOUR_BY_WORKER;
-    WeftPictureStyle style = {needs_times && !profile ? WEFT_COLOUR_BY_ROLE : self->colouring, self->is_dark,
+    WeftPictureStyle style = {(needs_times && !profile) || (needs_numbers(self) && !has_numbers(self)) ? WEFT_COLOUR_BY_ROLE : self->colouring, self->is_dark,
                               document->title};
     if (needs_times && profile)
         status = weft_view_add_spans(view, profile->plan, (const WeftSpan *)profile->spans->data,
                                      profile->spans->len, 1, error);
+    if (has_numbers(self))
+        status = weft_document_give_numbers(document, view, self->colouring, error);
     if (status == WEFT_OK && (status = weft_picture_new(view, &style, &picture, error)) == WEFT_OK)
         self->coming = sheet_new(document->graph, document->before, view, picture);
     else
@@ -199,13 +215,32 @@ static void follow(WeftScene *self, unsigned changes) {
         self->wish = REVEAL_SELECTION;
     /* Newer times must not keep a slow layout from ever ending. */
     bool has_new_times = changes & CHANGED_PROFILE && shows_times && !(self->coming && document->feed);
-    if (must_reveal || has_new_times || old != self->colouring || changes & CHANGED_GRAPH)
+    if (needs_numbers(self) && !document->numbers.subject && !document->feed) /* the inputs have changed */
+        weft_document_ask_numbers(self->document, wanted_numbers(self));
+    bool has_new_numbers = changes & CHANGED_NUMBERS && needs_numbers(self);
+    if (must_reveal || has_new_times || has_new_numbers || old != self->colouring || changes & CHANGED_GRAPH)
         redo(self);
 }
 
 void weft_scene_set_colouring(WeftScene *self, WeftColouring colouring) {
-    self->colouring = colouring, self->has_chosen_colouring = true;
+    WeftDocument *document = self->document;
+    const char *obstacle = colouring < WEFT_COLOUR_BY_RANGE ? NULL
+                           : !document->model ? "They come from running the model, so open its file."
+                           : colouring == WEFT_COLOUR_BY_GRADIENT && !document->recipe.trains ? "A gradient needs a loss: give one with Train…"
+                                                                                              : NULL;
+    if (obstacle)
+        weft_document_set_problem(document, "There are no such numbers to colour by", obstacle);
+    else
+        self->colouring = colouring, self->has_chosen_colouring = true;
+    if (needs_numbers(self))
+        weft_document_ask_numbers(document, wanted_numbers(self));
     redo(self);
+}
+
+void weft_scene_colour_by_error(WeftScene *self, const char *against) {
+    g_free(self->against);
+    self->against = g_strdup(against);
+    weft_scene_set_colouring(self, WEFT_COLOUR_BY_ERROR);
 }
 
 void weft_scene_set_dark(WeftScene *self, bool is_dark) {
@@ -247,6 +282,7 @@ static void weft_scene_finalize(GObject *object) {
     WeftScene *self = WEFT_SCENE(object);
     drop_layout(self);
     g_clear_pointer(&self->sheet, sheet_unref);
+    g_free(self->against);
     g_hash_table_unref(self->foldings);
     g_object_unref(self->document);
     G_OBJECT_CLASS(weft_scene_parent_class)->finalize(object);
@@ -259,5 +295,6 @@ static void weft_scene_class_init(WeftSceneClass *klass) {
 }
 
 static void weft_scene_init(WeftScene *self) {
+    self->against = g_strdup("bf16");
     self->foldings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 }

@@ -14,6 +14,7 @@ struct _WeftScene {
     Sheet *sheet;  /* the latest that was laid out, or NULL */
     Sheet *coming; /* the one that Graphviz is at, or NULL */
     WeftColouring colouring;
+    char *against; /* for colouring by error: a second model, or "bf16" */
     bool is_dark, shows_constants, is_focused;
     bool has_chosen_colouring; /* until then, times are shown as soon as there are any */
     GHashTable *foldings;      /* by group: those that differ from a new view's */
@@ -24,6 +25,7 @@ struct _WeftScene {
 WeftScene *weft_scene_new(WeftDocument *document, bool is_dark);
 
 void weft_scene_set_colouring(WeftScene *self, WeftColouring colouring);
+void weft_scene_colour_by_error(WeftScene *self, const char *against);
 void weft_scene_set_dark(WeftScene *self, bool is_dark);
 void weft_scene_show_constants(WeftScene *self, bool shows_constants);
 

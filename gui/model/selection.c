@@ -69,16 +69,24 @@ static bool is_stored(const WeftGraphValue *value) {
     return *value->name && (value->kind == WEFT_VALUE_CONSTANT || value->kind == WEFT_VALUE_VARIABLE);
 }
 
-/* Of a node: what it has just computed if the job is paused, and otherwise its largest weight. */
+/* After a run, or while the values are being looked at. */
+static bool can_compute(const WeftDocument *self) {
+    return self->model && !self->feed && (self->shows_values || (self->state == JOB_DONE && !self->recipe.trains));
+}
+
+/* Of a node: what it computes if that can be had, and otherwise its largest weight. */
 static int subject_of(const WeftDocument *self) {
     const Selection *selection = &self->selection;
+    const WeftGraph *graph = self->contents.graph;
+    if (!selection->graph)
+        return graph && graph->n_outputs && can_compute(self) ? graph->outputs[0].value : -1;
     if (selection->node < 0)
         return selection->value;
     const WeftGraphNode *node = &selection->graph->nodes[selection->node];
     const WeftGraphValue *values = selection->graph->values;
     int output = node->n_outputs ? node->outputs[0] : -1, largest = -1;
     if (output >= 0 &&
-        (self->state == JOB_PAUSED || g_hash_table_contains(self->watched, values[output].name)))
+        (self->state == JOB_PAUSED || (can_compute(self) && *values[output].name) || g_hash_table_contains(self->watched, values[output].name)))
         return output;
     for (const int *input = node->inputs; input < node->inputs + node->n_inputs; input++)
         if (*input >= 0 && is_stored(&values[*input]) && !*values[*input].literal &&
@@ -95,7 +103,7 @@ static void set_contents(WeftDocument *self, const WeftSummary *summary, const c
     contents->is_awaited = false;
     self->changes |= CHANGED_TENSOR;
     g_debug("tensor %s has %" G_GUINT64_FORMAT " elements",
-            self->selection.graph->values[contents->value].name, summary->elements);
+            contents->graph->values[contents->value].name, summary->elements);
 }
 
 typedef struct {
@@ -132,6 +140,16 @@ static void read_from_file(WeftDocument *self, const char *name, uint64_t first)
     g_task_run_in_thread(task, read_in_thread);
 }
 
+static void read_from_answer(WeftDocument *self, uint64_t first) {
+    const Question *values = &self->values;
+    WeftSummary summary = {0};
+    WeftError error;
+    if (values->running)
+        return;
+    bool is_summed = values->answer && weft_tensor_summarize(values->answer->tensor, first, &summary, &error) == WEFT_OK;
+    set_contents(self, &summary, is_summed ? NULL : values->answer ? error.message : values->problem);
+}
+
 static bool is_in_file(const WeftDocument *self, const WeftGraphValue *value) {
     return self->model && *value->name && (is_stored(value) || *value->literal) &&
            weft_graph_find_value(self->stages->pdata[0], value->name) >= 0;
@@ -139,8 +157,12 @@ static bool is_in_file(const WeftDocument *self, const WeftGraphValue *value) {
 
 void weft_document_read_contents(WeftDocument *self, uint64_t first) {
     Contents *contents = &self->contents;
+    hold_graph(&contents->graph, self->selection.graph ? self->selection.graph : self->stages->len ? self->stages->pdata[0] : NULL);
     int index = contents->value = subject_of(self);
-    const WeftGraphValue *value = index < 0 ? NULL : &self->selection.graph->values[index];
+    const WeftGraphValue *value = index < 0 ? NULL : &contents->graph->values[index];
+    bool is_computed = value && *value->name && can_compute(self) && (self->shows_values || !is_in_file(self, value));
+    if (is_computed)
+        weft_document_ask_values(self, value->name);
     bool is_live =
         value && self->state == JOB_PAUSED && (*value->name || self->selection.graph == self->plan);
     self->contents_asked++;
@@ -152,6 +174,9 @@ void weft_document_read_contents(WeftDocument *self, uint64_t first) {
         contents->source = "in the paused run";
         feed_send(self->feed, &(WeftCommand){WEFT_COMMAND_READ_TENSOR, *value->name ? value->name : NULL,
                                              index - history_latest(&self->history)->part.value, first});
+    } else if (is_computed) {
+        contents->source = weft_document_basis(self);
+        read_from_answer(self, first);
     } else if (value && g_hash_table_contains(self->watched, value->name)) {
         contents->source = "as last watched";
         set_contents(self, g_hash_table_lookup(self->watched, value->name), NULL);
@@ -167,7 +192,7 @@ void weft_document_take_tensor(WeftDocument *self, const WeftTensorEvent *tensor
                             g_memdup2(&tensor->summary, sizeof tensor->summary));
     int index = self->contents.value;
     const Run *run = history_latest(&self->history);
-    if (index >= 0 && g_str_equal(tensor->name, self->selection.graph->values[index].name) &&
+    if (index >= 0 && g_str_equal(tensor->name, self->contents.graph->values[index].name) &&
         (*tensor->name || (run && tensor->value + run->part.value == index)))
         set_contents(self, &tensor->summary, *tensor->problem ? tensor->problem : NULL);
 }

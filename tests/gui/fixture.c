@@ -72,7 +72,7 @@ WeftDocument *open_chain(int blocks) {
 
 void run_to_end(WeftDocument *document) {
     weft_document_start(document, false);
-    AWAIT(!document->feed);
+    AWAIT(!document->feed && !document->pending);
     ck_assert_msg(document->state == JOB_DONE, "%s", document->problem);
 }
 

@@ -41,7 +41,7 @@ TEST(a_breakpoint_pauses_once_and_shows_the_tensor) {
     AWAIT(document->pause.steps_done > steps);
     assert_status(document, "Paused after block0/relu");
     weft_document_command(document, WEFT_COMMAND_CONTINUE);
-    AWAIT(!document->feed);
+    AWAIT(!document->feed && !document->pending);
     ck_assert_int_eq(document->state, JOB_DONE);
 }
 
@@ -99,7 +99,7 @@ TEST(it_stops_at_the_first_nan) {
     ck_assert_uint_eq(document->contents.summary.nans, 4);
     ck_assert_double_nan(document->contents.summary.mean);
     weft_document_command(document, WEFT_COMMAND_STOP);
-    AWAIT(!document->feed);
+    AWAIT(!document->feed && !document->pending);
     ck_assert_int_eq(document->state, JOB_STOPPED);
     ck_assert_ptr_null(document->problem);
 }
@@ -173,7 +173,7 @@ TEST_EACH(a_failure_is_told_and_the_graph_stays, failures) {
     g_autoptr(WeftDocument) document = open_chain(1);
     recipe_set(&document->recipe, failures[row].setting, failures[row].value);
     weft_document_start(document, false);
-    AWAIT(!document->feed);
+    AWAIT(!document->feed && !document->pending);
     ck_assert_int_eq(document->state, JOB_FAILED);
     ASSERT_CONTAINS(document->problem, failures[row].words);
     ck_assert_int_eq(document->graph->n_nodes, 4);
@@ -187,7 +187,7 @@ TEST(a_job_that_dies_leaves_what_it_sent) {
     AWAIT(document->run);
     ck_assert(g_file_get_contents(list, &children, NULL, NULL) && atoi(children) > 0);
     kill(atoi(children), SIGKILL);
-    AWAIT(!document->feed);
+    AWAIT(!document->feed && !document->pending);
     ASSERT_CONTAINS(document->problem, "signal 9");
     ck_assert_uint_gt(document->history.runs->len, 0);
 }

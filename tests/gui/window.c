@@ -68,6 +68,26 @@ TEST(it_walks_the_tree_and_sets_a_dimension) {
     quit_window();
 }
 
+TEST(it_shows_and_saves_the_values_of_any_tensor) {
+    write_samples();
+    write_chain(1);
+    start_window("chain.onnx --input x=x.npy --seconds 0");
+    expect("of the stage imported");
+    focus("^chain.onnx$");
+    input("key F5");
+    expect("Heat Map of y from [0, 0]");
+    search_for("log");
+    expect("Heat Map of");
+    input("mousemove 500 800 click 1");
+    expect("Table of");
+    input("key ctrl+s");
+    choose_file("^Save as", "saved.npy");
+    expect("Saved the values");
+    ASSERT_CONTAINS(succeeds("head -c 100 saved.npy | tail -c 90"), "(64, 8");
+    focus("^chain.onnx$");
+    quit_window();
+}
+
 TEST(it_steps_breaks_runs_and_replays) {
     open_window_on_chain(2);
     input("key F7");
@@ -131,6 +151,8 @@ static const struct {
     const char *words;
 } screenshots[] = {
     {"chain.onnx --run --seconds 0 --page operators --select block0/product --dark", 0, ""},
+    {"chain.onnx --against chain.onnx --page values", 0, ""},
+    {"chain.onnx --colour blue", 2, "--colour takes"},
     {"odd.onnx --run --select '<b>&'", 0, "Odd"},
     {"absent.onnx", 2, "absent.onnx"},
     {"chain.onnx --stage absent", 2, "no such stage"},
