@@ -86,7 +86,8 @@ double amount_of_heat(const Drawing *d, double heat) {
 Phrase amount_phrase(const Drawing *d, double amount) {
     if (!shows_numbers(d))
         return d->style.colouring == WEFT_COLOUR_BY_TIME ? duration_phrase(amount) : bytes_phrase(amount);
-    bool is_share = d->style.colouring == WEFT_COLOUR_BY_DEAD_UNITS || d->style.colouring == WEFT_COLOUR_BY_ERROR;
+    bool is_share =
+        d->style.colouring == WEFT_COLOUR_BY_DEAD_UNITS || d->style.colouring == WEFT_COLOUR_BY_ERROR;
     Phrase phrase;
     snprintf(phrase.text, sizeof phrase.text, is_share ? "%.3g%%" : "%.3g", is_share ? 100 * amount : amount);
     return phrase;
@@ -97,11 +98,13 @@ WeftLine amount_line(const Drawing *d, const Tally *tally) {
     if (tally->has_number && isinf(tally->amount))
         return make_line(d, TEXT_NOTE, "not finite");
     if (tally->has_number)
-        return make_line(d, TEXT_NOTE, "%s %s%s", words[d->style.colouring], tally->n_entries > 1 && tally->amount > 0 ? "up to " : "",
+        return make_line(d, TEXT_NOTE, "%s %s%s", words[d->style.colouring],
+                         tally->n_entries > 1 && tally->amount > 0 ? "up to " : "",
                          amount_phrase(d, tally->amount).text);
     if (tally->amount <= 0)
         return (WeftLine){0};
     if (d->style.colouring == WEFT_COLOUR_BY_WORKER)
         return make_line(d, TEXT_NOTE, "worker %d", tally->worker);
-    return make_line(d, TEXT_NOTE, "%s · %.1f%%", amount_phrase(d, tally->amount).text, 100 * tally->amount / d->total);
+    return make_line(d, TEXT_NOTE, "%s · %.1f%%", amount_phrase(d, tally->amount).text,
+                     100 * tally->amount / d->total);
 }

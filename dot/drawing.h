@@ -37,8 +37,8 @@ typedef struct {
     ARRAY(Tally) tallies; /* beside the boxes */
     ARRAY(WeftCluster) clusters;
     ARRAY(WeftEdge) edges;
-    int *box_of;           /* by entry */
-    bool *is_copy;         /* by entry: its box shows the first repetition's */
+    int *box_of;                     /* by entry */
+    bool *is_copy;                   /* by entry: its box shows the first repetition's */
     double total, smallest, largest; /* of the amounts, to scale by */
 } Drawing;
 

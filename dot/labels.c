@@ -275,7 +275,6 @@ static bool label_group(const Drawing *d, WeftBox *box, const Tally *tally) {
     return true;
 }
 
-
 bool label_boxes(Drawing *d) {
     for (size_t i = 0; i < d->boxes.count; i++) {
         WeftBox *box = &d->boxes.items[i];

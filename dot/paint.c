@@ -1,7 +1,6 @@
 /* Colours, the legend that explains them, and the title. */
 #include "drawing.h"
 
-
 static WeftChange main_change(const Tally *tally) {
     int kinds = 0;
     WeftChange last = WEFT_UNCHANGED;
@@ -137,8 +136,8 @@ static void make_title(Drawing *d) {
         d, TEXT_FAINT, "%s%s%s%s · %d node%s%s%s%s%s%s", spans_stages ? shorten(before->stage, 20).text : "",
         spans_stages ? " → " : "", shorten(graph->stage, 20).text,
         graph->is_partial ? ", partial: up to a shape that depends on data" : "", nodes,
-        nodes == 1 ? "" : "s", note.text, *amounts_title(d) ? " · " : "", amounts_title(d), takes_sizes ? " · " : "",
-        takes_sizes ? shorten(graph->sizes, 48).text : "");
+        nodes == 1 ? "" : "s", note.text, *amounts_title(d) ? " · " : "", amounts_title(d),
+        takes_sizes ? " · " : "", takes_sizes ? shorten(graph->sizes, 48).text : "");
 }
 
 void paint_picture(Drawing *d) {

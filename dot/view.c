@@ -77,7 +77,8 @@ void weft_view_focus(WeftView *view, int node, int radius) {
 
 WeftStatus weft_view_set_number(WeftView *view, const char *tensor, double number, WeftError *error) {
     const double *kept = arena_copy(&view->arena, &number, sizeof number);
-    return kept && map_put(&view->arena, &view->numbers, tensor, kept) ? WEFT_OK : arena_error(&view->arena, error);
+    return kept && map_put(&view->arena, &view->numbers, tensor, kept) ? WEFT_OK
+                                                                       : arena_error(&view->arena, error);
 }
 
 /* NULL if memory ran out. */

@@ -55,7 +55,7 @@ struct WeftView {
     const bool *hidden, *hidden_before;
     Parts groups;
     bool has_backward, is_focused;
-    Map numbers; /* of doubles, by the name of a tensor */
+    Map numbers;               /* of doubles, by the name of a tensor */
     ARRAY(double *) worker_ns; /* by worker, then node; NULL for one that ran nothing */
 };
 

@@ -25,8 +25,8 @@ static gboolean take_setting(const char *flag, const char *value, gpointer recip
 
 static bool check_flags(const Launch *launch, GStrv files, GError **error) {
     g_autofree char *folder = g_path_get_dirname(launch->screenshot ? launch->screenshot : ".");
-    bool needs_file =
-        launch->runs || launch->stage || launch->select || launch->page || launch->marks_changes || launch->colour || launch->against;
+    bool needs_file = launch->runs || launch->stage || launch->select || launch->page ||
+                      launch->marks_changes || launch->colour || launch->against;
     const char *fault = files && files[1]      ? "it opens one file"
                         : !files && needs_file ? "these flags need a file"
                         : launch->stage && weft_stage_index(launch->stage) < 0
@@ -50,9 +50,11 @@ bool launch_parse(Launch *launch, char **arguments, GError **error) {
         {"stage", 0, 0, G_OPTION_ARG_STRING, &launch->stage, "Show that stage of compilation", "NAME"},
         {"changes", 0, 0, G_OPTION_ARG_NONE, &launch->marks_changes, "Mark what its passes changed"},
         {"select", 0, 0, G_OPTION_ARG_STRING, &launch->select, "Select a node or a tensor", "NAME"},
-        {"page", 0, 0, G_OPTION_ARG_STRING, &launch->page, "Show timeline, memory, operators, values or log", "NAME"},
+        {"page", 0, 0, G_OPTION_ARG_STRING, &launch->page, "Show timeline, memory, operators, values or log",
+         "NAME"},
         {"colour", 0, 0, G_OPTION_ARG_STRING, &launch->colour, "Colour the graph as weft dot does", "BY"},
-        {"against", 0, 0, G_OPTION_ARG_FILENAME, &launch->against, "Colour it by the error in a second model, or in bf16", "MODEL"},
+        {"against", 0, 0, G_OPTION_ARG_FILENAME, &launch->against,
+         "Colour it by the error in a second model, or in bf16", "MODEL"},
         {"dark", 0, 0, G_OPTION_ARG_NONE, &launch->is_dark, "Use the dark style"},
         {"version", 0, 0, G_OPTION_ARG_NONE, &launch->shows_version, "Print the version"},
         {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &files, NULL, "[MODEL | RECORDING | SOCKET]"},
@@ -77,7 +79,8 @@ bool launch_parse(Launch *launch, char **arguments, GError **error) {
 }
 
 void launch_clear(Launch *launch) {
-    char *texts[] = {launch->path, launch->screenshot, launch->stage, launch->select, launch->page, launch->colour, launch->against};
+    char *texts[] = {launch->path, launch->screenshot, launch->stage,  launch->select,
+                     launch->page, launch->colour,     launch->against};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
     recipe_clear(&launch->recipe);
@@ -103,9 +106,11 @@ static bool has_settled(WeftWorkspace *workspace) {
 
 static bool choose_colours(const Launch *launch, WeftScene *scene) {
     WeftColouring colouring = 0;
-    while (launch->colour && weft_colouring_name(colouring) && !g_str_equal(weft_colouring_name(colouring), launch->colour))
+    while (launch->colour && weft_colouring_name(colouring) &&
+           !g_str_equal(weft_colouring_name(colouring), launch->colour))
         colouring++;
-    if (!weft_colouring_name(colouring) || (launch->colour && (colouring == WEFT_COLOUR_BY_ERROR) != (launch->against != NULL)))
+    if (!weft_colouring_name(colouring) ||
+        (launch->colour && (colouring == WEFT_COLOUR_BY_ERROR) != (launch->against != NULL)))
         return false;
     if (launch->against)
         weft_scene_colour_by_error(scene, launch->against);

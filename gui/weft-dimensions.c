@@ -31,8 +31,9 @@ static void on_left(WeftDimensions *self, GtkEventController *focus) {
 static void add_row(WeftDimensions *self, GtkWidget *card, const char *name) {
     g_autofree char *valid = g_utf8_make_valid(name, -1);
     GtkWidget *row = gtk_box_new(GTK_ORIENTATION_HORIZONTAL, 10), *label = short_label(valid, 0, "dim-label");
-    GtkWidget *entry = g_object_new(GTK_TYPE_ENTRY, "name", name, "placeholder-text", "free", "xalign", 1.0, "width-chars", 6,
-                                    "max-width-chars", 6, "tooltip-text", "Its size, for shapes and for the next run", NULL);
+    GtkWidget *entry = g_object_new(GTK_TYPE_ENTRY, "name", name, "placeholder-text", "free", "xalign", 1.0,
+                                    "width-chars", 6, "max-width-chars", 6, "tooltip-text",
+                                    "Its size, for shapes and for the next run", NULL);
     GtkEventController *focus = gtk_event_controller_focus_new();
     g_object_set(label, "hexpand", TRUE, "mnemonic-widget", entry, NULL);
     g_signal_connect_swapped(entry, "activate", G_CALLBACK(on_entered), self);

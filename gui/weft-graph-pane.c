@@ -3,7 +3,7 @@
 #include "weft-graph-view.h"
 #include "widgets.h"
 
-enum { PATIENCE_MS = 400 }; /* a quicker layout is not worth a notice */
+enum { PATIENCE_MS = 400 };                          /* a quicker layout is not worth a notice */
 enum { AGAINST_A_MODEL = WEFT_COLOUR_BY_ERROR + 1 }; /* the last choice of colours */
 
 struct _WeftGraphPane {

@@ -36,12 +36,15 @@ static void bind_row(WeftNodeList *self, GtkListItem *item) {
     GtkTreeExpander *expander = GTK_TREE_EXPANDER(gtk_list_item_get_child(item));
     const WeftRow *row = row_in(gtk_list_item_get_item(item));
     GtkWidget *box = gtk_tree_expander_get_child(expander), *type = gtk_widget_get_first_child(box);
-    g_autofree char *tip = row->path ? g_strdup_printf("%s\n%s", row->path, phrase_count(row->nodes->len, "nodes").text)
-                                     : g_strdup_printf("%s\n%s", row->node < 0 ? row->name : row->graph->nodes[row->node].name, row->shape);
+    g_autofree char *tip =
+        row->path ? g_strdup_printf("%s\n%s", row->path, phrase_count(row->nodes->len, "nodes").text)
+                  : g_strdup_printf("%s\n%s", row->node < 0 ? row->name : row->graph->nodes[row->node].name,
+                                    row->shape);
     gtk_tree_expander_set_list_row(expander, gtk_list_item_get_item(item));
     gtk_label_set_text(GTK_LABEL(type), row->type);
     gtk_widget_set_css_classes(type, (const char *[]){row->path ? "module" : NULL, NULL});
-    gtk_label_set_text(GTK_LABEL(gtk_widget_get_last_child(box)), g_str_equal(row->name, row->type) ? "" : row->name);
+    gtk_label_set_text(GTK_LABEL(gtk_widget_get_last_child(box)),
+                       g_str_equal(row->name, row->type) ? "" : row->name);
     gtk_widget_set_tooltip_text(box, tip);
 }
 
@@ -113,10 +116,14 @@ static void open_outer_modules(GtkTreeListModel *tree) {
 static void refill(WeftNodeList *self) {
     const char *query = gtk_editable_get_text(self->entry);
     const WeftGraph *graph = self->document->graph;
-    GListStore *rows = !graph ? g_list_store_new(WEFT_TYPE_ROW) : *query ? rows_matching(graph, query) : rows_of_modules(graph);
-    gtk_label_set_text(self->count, *query ? phrase_count(g_list_model_get_n_items(G_LIST_MODEL(rows)), "results").text
-                                           : phrase_count(graph ? (uint64_t)graph->n_nodes : 0, "nodes").text);
-    g_autoptr(GtkTreeListModel) tree = gtk_tree_list_model_new(G_LIST_MODEL(rows), FALSE, FALSE, children_of, NULL, NULL);
+    GListStore *rows = !graph   ? g_list_store_new(WEFT_TYPE_ROW)
+                       : *query ? rows_matching(graph, query)
+                                : rows_of_modules(graph);
+    gtk_label_set_text(self->count,
+                       *query ? phrase_count(g_list_model_get_n_items(G_LIST_MODEL(rows)), "results").text
+                              : phrase_count(graph ? (uint64_t)graph->n_nodes : 0, "nodes").text);
+    g_autoptr(GtkTreeListModel) tree =
+        gtk_tree_list_model_new(G_LIST_MODEL(rows), FALSE, FALSE, children_of, NULL, NULL);
     open_outer_modules(tree);
     gtk_single_selection_set_model(self->selection, G_LIST_MODEL(tree));
     if (!*query)

@@ -112,7 +112,8 @@ static void show_log(WeftRunPane *self) {
 
 /* Whoever brings data wants to see what comes of it. Without, a run is for its timing. */
 static bool gives_results(const WeftDocument *document) {
-    return document->model && document->recipe.values[SETTING_INPUT] && !document->recipe.trains && !document->debugs_one_run;
+    return document->model && document->recipe.values[SETTING_INPUT] && !document->recipe.trains &&
+           !document->debugs_one_run;
 }
 
 static void follow(WeftRunPane *self, unsigned changes) {

@@ -73,7 +73,8 @@ static void follow(WeftTensorView *self, unsigned changes) {
     const WeftGraph *graph = contents->graph;
     if (!(changes & CHANGED_TENSOR))
         return;
-    gtk_widget_set_opacity(self->card, contents->is_awaited ? 0.3 : 1); /* what it shows is then out of date */
+    gtk_widget_set_opacity(self->card,
+                           contents->is_awaited ? 0.3 : 1); /* what it shows is then out of date */
     if (contents->is_awaited)
         return;
     gtk_widget_set_visible(GTK_WIDGET(self), contents->value >= 0);

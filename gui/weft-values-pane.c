@@ -7,7 +7,8 @@
 struct _WeftValuesPane {
     AdwBin parent_instance;
     WeftDocument *document;
-    const Answer *answer; /* the document's, while it is what the selection is about and holds numbers; else NULL */
+    const Answer
+        *answer; /* the document's, while it is what the selection is about and holds numbers; else NULL */
     Plane plane;
     GtkWidget *bar, *area, *row_bar, *column_bar;
     GtkLabel *name;
@@ -32,7 +33,8 @@ static const json_t *classes_of(const Answer *answer) {
 
 static void fit_scrollbar(GtkAdjustment *adjustment, int64_t count, double in_sight) {
     double page = MAX(floor(in_sight), 1);
-    gtk_adjustment_configure(adjustment, gtk_adjustment_get_value(adjustment), 0, (double)count, 1, page, MIN(page, (double)count));
+    gtk_adjustment_configure(adjustment, gtk_adjustment_get_value(adjustment), 0, (double)count, 1, page,
+                             MIN(page, (double)count));
 }
 
 static void fit_scrollbars(WeftValuesPane *self) {
@@ -55,13 +57,15 @@ static void take_plane(WeftValuesPane *self) {
     measure_plane(plane);
     gtk_widget_queue_draw(self->area);
     g_autofree char *place = slice_place(&plane->slice, 0, 0);
-    g_debug("%s of %s from %s", gtk_string_list_get_string(self->showings, plane->showing), self->document->values.subject, place);
+    g_debug("%s of %s from %s", gtk_string_list_get_string(self->showings, plane->showing),
+            self->document->values.subject, place);
 }
 
 static void on_index_changed(WeftValuesPane *self, GtkSpinButton *button) {
     if (!self->answer)
         return;
-    self->plane.slice.index[GPOINTER_TO_INT(g_object_get_data(G_OBJECT(button), "axis"))] = (int64_t)gtk_spin_button_get_value(button);
+    self->plane.slice.index[GPOINTER_TO_INT(g_object_get_data(G_OBJECT(button), "axis"))] =
+        (int64_t)gtk_spin_button_get_value(button);
     take_plane(self);
 }
 
@@ -71,7 +75,8 @@ static void add_index(WeftValuesPane *self, int axis, int64_t count) {
     gtk_spin_button_set_value(GTK_SPIN_BUTTON(button), (double)self->plane.slice.index[axis]);
     g_object_set_data(G_OBJECT(button), "axis", GINT_TO_POINTER(axis));
     g_signal_connect_swapped(button, "value-changed", G_CALLBACK(on_index_changed), self);
-    gtk_box_append(self->indices, g_object_new(GTK_TYPE_LABEL, "label", title, "mnemonic-widget", button, "margin-start", 6, NULL));
+    gtk_box_append(self->indices, g_object_new(GTK_TYPE_LABEL, "label", title, "mnemonic-widget", button,
+                                               "margin-start", 6, NULL));
     gtk_box_append(self->indices, button);
 }
 
@@ -108,7 +113,8 @@ static Showing natural_showing(const Answer *answer) {
     enum { FEW = 120, SMALLEST_IMAGE = 16, MANY_CLASSES = 10 };
     Slice image = slice_of(answer->tensor, true);
     int64_t rows = slice_length(&image, image.row_axis), columns = slice_length(&image, image.column_axis);
-    if (classes_of(answer) && (json_is_true(json_object_get(answer->json, "is_classifier")) || columns >= MANY_CLASSES))
+    if (classes_of(answer) &&
+        (json_is_true(json_object_get(answer->json, "is_classifier")) || columns >= MANY_CLASSES))
         return SHOW_CLASSES;
     if (image.colour_axis >= 0 && MIN(rows, columns) >= SMALLEST_IMAGE)
         return SHOW_IMAGE;
@@ -119,12 +125,14 @@ static Showing natural_showing(const Answer *answer) {
 
 static bool is_answer_current(const WeftDocument *document) {
     const Contents *contents = &document->contents;
-    return contents->value >= 0 && g_strcmp0(document->values.subject, contents->graph->values[contents->value].name) == 0;
+    return contents->value >= 0 &&
+           g_strcmp0(document->values.subject, contents->graph->values[contents->value].name) == 0;
 }
 
 static bool holds_numbers(const WeftTensor *tensor) {
-    return weft_tensor_elements(tensor) && weft_tensor_convert(&(WeftTensor){tensor->type, .data = tensor->data},
-                                                               &(WeftTensor){WEFT_FLOAT64, .data = &(double){0}}, NULL) == WEFT_OK;
+    return weft_tensor_elements(tensor) &&
+           weft_tensor_convert(&(WeftTensor){tensor->type, .data = tensor->data},
+                               &(WeftTensor){WEFT_FLOAT64, .data = &(double){0}}, NULL) == WEFT_OK;
 }
 
 static const char *why_nothing_shows(const WeftDocument *document) {
@@ -156,11 +164,13 @@ static void follow(WeftValuesPane *self, unsigned changes) {
     g_autoptr(GString) name = g_string_new(NULL);
     g_string_printf(name, "%s  %s[", document->values.subject, weft_type_name(answer->tensor->type));
     for (int axis = 0; axis < answer->tensor->shape.rank; axis++)
-        g_string_append_printf(name, "%s%" G_GINT64_FORMAT, axis ? "," : "", answer->tensor->shape.dims[axis]);
+        g_string_append_printf(name, "%s%" G_GINT64_FORMAT, axis ? "," : "",
+                               answer->tensor->shape.dims[axis]);
     g_string_append_printf(name, "] · %s", weft_document_basis(document));
     gtk_label_set_text(self->name, name->str);
     self->is_following = true;
-    gtk_string_list_splice(self->showings, SHOW_CLASSES, g_list_model_get_n_items(G_LIST_MODEL(self->showings)) - SHOW_CLASSES,
+    gtk_string_list_splice(self->showings, SHOW_CLASSES,
+                           g_list_model_get_n_items(G_LIST_MODEL(self->showings)) - SHOW_CLASSES,
                            (const char *[]){classes_of(answer) ? "Top Classes" : NULL, NULL});
     show_as(self, natural_showing(answer));
 }
@@ -180,7 +190,8 @@ static void draw(GtkDrawingArea *area, cairo_t *cr, int width, int height, gpoin
     if (self->answer && self->answer == self->document->values.answer)
         draw_plane(&canvas, &self->plane);
     else
-        canvas_text(&canvas, width / 2.0, height / 2.0, ALIGN_CENTRE, width, canvas.theme->faint, why_nothing_shows(self->document));
+        canvas_text(&canvas, width / 2.0, height / 2.0, ALIGN_CENTRE, width, canvas.theme->faint,
+                    why_nothing_shows(self->document));
 }
 
 static gboolean on_tooltip(WeftValuesPane *self, int x, int y, gboolean by_keyboard, GtkTooltip *tooltip) {
@@ -191,7 +202,8 @@ static gboolean on_tooltip(WeftValuesPane *self, int x, int y, gboolean by_keybo
     g_autofree char *place = slice_place(slice, row, column);
     g_autoptr(GString) text = g_string_new(place);
     for (int colour = 0; colour < slice_length(slice, slice->colour_axis); colour++)
-        g_string_append_printf(text, "%s%.9g", colour ? ", " : " = ", slice_number(slice, row, column, colour));
+        g_string_append_printf(text, "%s%.9g", colour ? ", " : " = ",
+                               slice_number(slice, row, column, colour));
     gtk_tooltip_set_text(tooltip, text->str);
     gtk_tooltip_set_tip_area(tooltip, &(GdkRectangle){x - 1, y - 1, 2, 2});
     return TRUE;
@@ -200,21 +212,28 @@ static gboolean on_tooltip(WeftValuesPane *self, int x, int y, gboolean by_keybo
 /* A click in a picture opens the table there. */
 static void on_click(WeftValuesPane *self, int clicks, double x, double y) {
     int64_t row, column, rows, columns;
-    if (!self->answer || self->plane.showing == SHOW_TABLE || self->plane.slice.colour_axis > self->plane.slice.column_axis ||
+    if (!self->answer || self->plane.showing == SHOW_TABLE ||
+        self->plane.slice.colour_axis > self->plane.slice.column_axis ||
         !plane_element_at(&self->plane, size_of(self), (WeftPoint){x, y}, &row, &column))
         return;
     show_as(self, SHOW_TABLE);
     table_size(&self->plane, &rows, &columns);
-    int64_t place = row * slice_length(&self->plane.slice, self->plane.slice.column_axis) + column, table_row = place / columns;
+    int64_t place = row * slice_length(&self->plane.slice, self->plane.slice.column_axis) + column,
+            table_row = place / columns;
     gtk_adjustment_set_value(self->rows, (double)table_row);
     gtk_adjustment_set_value(self->columns, (double)(place % columns));
 }
 
 static gboolean on_wheel(WeftValuesPane *self, double dx, double dy, GtkEventController *scroll) {
     bool is_across = gtk_event_controller_get_current_event_state(scroll) & GDK_SHIFT_MASK;
-    bool is_wheel = gtk_event_controller_scroll_get_unit(GTK_EVENT_CONTROLLER_SCROLL(scroll)) == GDK_SCROLL_UNIT_WHEEL;
-    gtk_adjustment_set_value(self->rows, gtk_adjustment_get_value(self->rows) + (is_across ? 0 : is_wheel ? 3 * dy : dy / CELL_HEIGHT));
-    gtk_adjustment_set_value(self->columns, gtk_adjustment_get_value(self->columns) + (dx + is_across * dy) / (is_wheel ? 1 : CELL_WIDTH));
+    bool is_wheel =
+        gtk_event_controller_scroll_get_unit(GTK_EVENT_CONTROLLER_SCROLL(scroll)) == GDK_SCROLL_UNIT_WHEEL;
+    gtk_adjustment_set_value(self->rows,
+                             gtk_adjustment_get_value(self->rows) + (is_across  ? 0
+                                                                     : is_wheel ? 3 * dy
+                                                                                : dy / CELL_HEIGHT));
+    gtk_adjustment_set_value(self->columns, gtk_adjustment_get_value(self->columns) +
+                                                (dx + is_across * dy) / (is_wheel ? 1 : CELL_WIDTH));
     return TRUE;
 }
 
@@ -225,7 +244,8 @@ void weft_values_pane_bind(WeftValuesPane *self, WeftDocument *document) {
     gtk_drawing_area_set_draw_func(GTK_DRAWING_AREA(self->area), draw, self, NULL);
     g_signal_connect_after(self, "map", G_CALLBACK(on_sight_changed), NULL);
     g_signal_connect_after(self, "unmap", G_CALLBACK(on_sight_changed), NULL);
-    g_signal_connect_object(adw_style_manager_get_default(), "notify::dark", G_CALLBACK(gtk_widget_queue_draw), self->area, G_CONNECT_SWAPPED);
+    g_signal_connect_object(adw_style_manager_get_default(), "notify::dark",
+                            G_CALLBACK(gtk_widget_queue_draw), self->area, G_CONNECT_SWAPPED);
     weft_document_follow(document, G_CALLBACK(follow), self);
 }
 

@@ -1,5 +1,5 @@
-/* The whole of the tensor that the selection is about, a plane at a time. While it is in sight, the document computes
- * what it has to. */
+/* The whole of the tensor that the selection is about, a plane at a time. While it is in sight, the document
+ * computes what it has to. */
 #pragma once
 
 #include "model/document.h"

@@ -4,9 +4,7 @@
 #include "inspect/pictures.h"
 #include "inspect/subject.h"
 
-
-static const char *output, *stage, *earlier_stage, *around, *colour, *cluster = "scope", *title,
-                                                            *page;
+static const char *output, *stage, *earlier_stage, *around, *colour, *cluster = "scope", *title, *page;
 static Texts expanded;
 static int64_t depth, radius = 3;
 static bool shows_constants;
@@ -18,7 +16,7 @@ typedef struct {
     const WeftGraph *graph, *before;
     WeftModel *models[2]; /* of a diff between two: the old and the new */
     History history;      /* if there are times to show */
-    Numbers numbers; /* or numbers */
+    Numbers numbers;      /* or numbers */
     WeftView *view;
     WeftPicture *picture;
 } Subject;
@@ -117,7 +115,8 @@ static WeftStatus measure(Subject *s, Session *session, const char *path, WeftEr
 
 static WeftStatus load_numbers(Subject *s, const Texts *paths, WeftColouring colouring, WeftError *error) {
     if (paths->count > 1 || earlier_stage || weft_is_event_stream(paths->items[0]))
-        return error_set(error, WEFT_INVALID, "--colour %s runs one model; name a second one with --against", weft_colouring_name(colouring));
+        return error_set(error, WEFT_INVALID, "--colour %s runs one model; name a second one with --against",
+                         weft_colouring_name(colouring));
     if (colouring == WEFT_COLOUR_BY_GRADIENT && !flag_was_given("loss"))
         return error_set(error, WEFT_INVALID, "--colour gradient needs a --loss");
     Session session;
@@ -128,11 +127,17 @@ static WeftStatus choose_colouring(int *colouring, WeftError *error) {
     const char *names[16] = {0};
     for (int i = 0; weft_colouring_name(i); i++)
         names[i] = weft_colouring_name(i);
-    TRY(choose("colour", colour ? colour : flag_was_given("against") ? "error" : "role", names, colouring, error));
+    TRY(choose("colour",
+               colour                      ? colour
+               : flag_was_given("against") ? "error"
+                                           : "role",
+               names, colouring, error));
     if (flag_was_given("against") != (*colouring == WEFT_COLOUR_BY_ERROR))
-        return error_set(error, WEFT_INVALID, "--colour error and --against, which names a second model or bf16, go together");
+        return error_set(error, WEFT_INVALID,
+                         "--colour error and --against, which names a second model or bf16, go together");
     if (flag_was_given("samples") && *colouring < WEFT_COLOUR_BY_RANGE)
-        return error_set(error, WEFT_INVALID, "--samples is for colouring by range, dead-units, gradient or error");
+        return error_set(error, WEFT_INVALID,
+                         "--samples is for colouring by range, dead-units, gradient or error");
     return WEFT_OK;
 }
 
@@ -201,8 +206,10 @@ static WeftStatus draw(Subject *s, const Texts *paths, WeftError *error) {
     TRY(check_model_flags(paths, error));
     TRY(check_stage("stage", stage, error));
     TRY(check_stage("diff", earlier_stage, error));
-    TRY(colouring >= WEFT_COLOUR_BY_RANGE ? load_numbers(s, paths, colouring, error) : load_subject(s, paths, colouring == WEFT_COLOUR_BY_TIME || colouring == WEFT_COLOUR_BY_WORKER,
-                     error));
+    TRY(colouring >= WEFT_COLOUR_BY_RANGE
+            ? load_numbers(s, paths, colouring, error)
+            : load_subject(s, paths, colouring == WEFT_COLOUR_BY_TIME || colouring == WEFT_COLOUR_BY_WORKER,
+                           error));
     TRY(check_placements(s->graph, grouping, error));
     TRY(weft_view_new(s->graph,
                       &(WeftViewOptions){s->before, grouping, shows_constants, s->models[1], s->models[0]},
@@ -278,6 +285,7 @@ const Command dot_command = {
         {"no-legend", FLAG_SWITCH, &style.hides_legend, NULL, "leave out the legend"},
         {0},
     },
-    {&number_flags, &input_flags, &compile_flags, &schedule_flags, &memory_flags, &replica_flags, &loss_flags, &loss_setting_flags},
+    {&number_flags, &input_flags, &compile_flags, &schedule_flags, &memory_flags, &replica_flags, &loss_flags,
+     &loss_setting_flags},
     dot,
 };

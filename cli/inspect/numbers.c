@@ -12,7 +12,8 @@ static int64_t samples;
 const FlagGroup number_flags = {
     "Numbers",
     (const Flag[]){
-        {"against", FLAG_TEXT, &against, "MODEL|bf16", "give each tensor's error in a second model, or in that precision"},
+        {"against", FLAG_TEXT, &against, "MODEL|bf16",
+         "give each tensor's error in a second model, or in that precision"},
         {"samples", FLAG_COUNT, &samples, "N", "take only the first N along the first axis of the data"},
         {0},
     },
@@ -51,7 +52,8 @@ void anchored_free(Anchored *run) {
 static WeftStatus feed(const Session *session, const Anchored *run, Arena *arena, WeftError *error) {
     const WeftPort *port;
     for (size_t i = 0; (port = weft_program_input(run->program, i)); i++)
-        for (const Source *source = session->sources.items; source < session->sources.items + session->sources.count; source++) {
+        for (const Source *source = session->sources.items;
+             source < session->sources.items + session->sources.count; source++) {
             WeftTensor tensor = source->tensor;
             if (tensor.type == WEFT_UNDEFINED || !same_text(source->port->name, port->name))
                 continue;
@@ -74,7 +76,8 @@ static WeftStatus run_model(const Session *session, const WeftModel *model, Anch
     return weft_request_run(out->request, error);
 }
 
-WeftStatus run_anchored(Session *session, const char *const names[], size_t count, Anchored *out, WeftError *error) {
+WeftStatus run_anchored(Session *session, const char *const names[], size_t count, Anchored *out,
+                        WeftError *error) {
     *out = (Anchored){0};
     TRY(session_configure(session, error));
     for (size_t i = 0; i < count; i++)
@@ -85,8 +88,17 @@ WeftStatus run_anchored(Session *session, const char *const names[], size_t coun
 /* ---- One tensor ---- */
 
 static TensorRow empty_row(const char *name, const char *node) {
-    return (TensorRow){.name = name, .node = node, .least = NAN, .most = NAN, .mean = NAN, .deviation = NAN, .zeros = NAN,
-                       .dead_units = NAN, .gradient = NAN, .error = NAN, .rise = NAN};
+    return (TensorRow){.name = name,
+                       .node = node,
+                       .least = NAN,
+                       .most = NAN,
+                       .mean = NAN,
+                       .deviation = NAN,
+                       .zeros = NAN,
+                       .dead_units = NAN,
+                       .gradient = NAN,
+                       .error = NAN,
+                       .rise = NAN};
 }
 
 static bool is_float(WeftType type) {
@@ -97,7 +109,8 @@ static bool is_float(WeftType type) {
 static double share_of_dead_units(const WeftTensor *tensor) {
     const WeftShape *shape = &tensor->shape;
     size_t count, dead = 0, inner = 1;
-    AUTO_FREE double *numbers = is_float(tensor->type) && shape->rank >= 2 ? numbers_of(tensor, &count) : NULL;
+    AUTO_FREE double *numbers =
+        is_float(tensor->type) && shape->rank >= 2 ? numbers_of(tensor, &count) : NULL;
     if (!numbers || !count)
         return NAN;
     int axis = shape->rank >= 4 ? 1 : shape->rank - 1;
@@ -121,10 +134,12 @@ void describe_tensor(const WeftTensor *tensor, TensorRow *row) {
     row->least = s.least, row->most = s.most, row->mean = s.mean, row->deviation = s.deviation;
     row->nans = s.nans, row->infinities = s.infinities;
     row->zeros = (double)s.zeros / (double)s.elements;
-    row->dead_units = s.zeros || tensor->shape.rank < 2 || !is_float(tensor->type) ? share_of_dead_units(tensor) : 0;
+    row->dead_units =
+        s.zeros || tensor->shape.rank < 2 || !is_float(tensor->type) ? share_of_dead_units(tensor) : 0;
 }
 
-/* The hugely negative numbers of a mask differ from type to type, and mean the same. NaN if they cannot be compared. */
+/* The hugely negative numbers of a mask differ from type to type, and mean the same. NaN if they cannot be
+ * compared. */
 static double relative_error(const WeftTensor *want, const WeftTensor *got) {
     const double masked = -6e4;
     if (!got || !is_float(want->type) || !is_float(got->type) || want->shape.rank != got->shape.rank ||
@@ -134,7 +149,8 @@ static double relative_error(const WeftTensor *want, const WeftTensor *got) {
     AUTO_FREE double *a = numbers_of(want, &count), *b = numbers_of(got, &count);
     double apart = 0, norm = 0;
     for (size_t i = 0; i < count; i++) {
-        if ((a[i] < masked && b[i] < masked) || (!isfinite(a[i]) && (a[i] == b[i] || (isnan(a[i]) && isnan(b[i])))))
+        if ((a[i] < masked && b[i] < masked) ||
+            (!isfinite(a[i]) && (a[i] == b[i] || (isnan(a[i]) && isnan(b[i])))))
             continue;
         apart += (a[i] - b[i]) * (a[i] - b[i]), norm += a[i] * a[i];
     }
@@ -170,7 +186,8 @@ static bool add_row(Numbers *out, const char *name, const char *node) {
 }
 
 static const char *producer_name(const WeftGraph *graph, int value) {
-    return value < 0 || graph->values[value].producer < 0 ? "" : graph->nodes[graph->values[value].producer].name;
+    return value < 0 || graph->values[value].producer < 0 ? ""
+                                                          : graph->nodes[graph->values[value].producer].name;
 }
 
 /* The inputs, and what depends on their values. */
@@ -178,29 +195,34 @@ static bool list_computed(const Survey *s) {
     const WeftGraph *graph = s->graph;
     AUTO_FREE bool *varies = allocate((size_t)graph->n_values + 1, sizeof *varies);
     for (int v = 0; v < graph->n_values; v++)
-        if ((varies[v] = graph->values[v].kind == WEFT_VALUE_INPUT) && !add_row(s->out, graph->values[v].name, ""))
+        if ((varies[v] = graph->values[v].kind == WEFT_VALUE_INPUT) &&
+            !add_row(s->out, graph->values[v].name, ""))
             return false;
     for (const WeftGraphNode *node = graph->nodes; node < graph->nodes + graph->n_nodes; node++) {
         bool reads_data = starts_with(node->type, "Random");
-        for (int i = 0; i < node->n_inputs && !same_text(node->type, "Shape") && !same_text(node->type, "Size"); i++)
+        for (int i = 0;
+             i < node->n_inputs && !same_text(node->type, "Shape") && !same_text(node->type, "Size"); i++)
             reads_data |= node->inputs[i] >= 0 && varies[node->inputs[i]];
         for (int i = 0; reads_data && i < node->n_outputs; i++) {
             int value = node->outputs[i];
-            if (value >= 0 && (varies[value] = true) && !add_row(s->out, graph->values[value].name, node->name))
+            if (value >= 0 && (varies[value] = true) &&
+                !add_row(s->out, graph->values[value].name, node->name))
                 return false;
         }
     }
     return true;
 }
 
-static WeftStatus run_other(const Survey *s, const char *const names[], size_t count, Anchored *out, WeftError *error) {
+static WeftStatus run_other(const Survey *s, const char *const names[], size_t count, Anchored *out,
+                            WeftError *error) {
     TRY(session_configure(s->session, error));
     if (!s->other)
         weft_options_set_precision(s->session->options, against);
     for (size_t i = 0; i < count; i++)
         if (!s->other || weft_graph_find_value(s->other_graph, names[i]) >= 0)
             weft_options_add_anchor(s->session->options, names[i]);
-    return error_context(error, run_model(s->session, s->other ? s->other : s->session->model, out, error), "--against %s", against);
+    return error_context(error, run_model(s->session, s->other ? s->other : s->session->model, out, error),
+                         "--against %s", against);
 }
 
 static WeftStatus measure_rows(const Survey *s, TensorRow *rows, size_t count, WeftError *error) {
@@ -234,7 +256,8 @@ static WeftStatus measure_in_turns(const Survey *s, WeftError *error) {
     return WEFT_OK;
 }
 
-/* An error is passed on, so what tells is where it grows. A tensor that has none hands on that of its inputs. */
+/* An error is passed on, so what tells is where it grows. A tensor that has none hands on that of its inputs.
+ */
 static void find_rises(const Survey *s) {
     const WeftGraph *graph = s->graph;
     AUTO_FREE double *reached = allocate((size_t)graph->n_values + 1, sizeof *reached);
@@ -264,8 +287,10 @@ static WeftStatus add_gradient_rows(const Survey *s, const Anchored *run, WeftEr
         TensorRow *row = &s->out->rows.items[s->out->rows.count - 1];
         describe_tensor(gradient, &of_gradient);
         row->type = gradient->type, row->shape = gradient->shape;
-        row->gradient = of_gradient.nans || of_gradient.infinities ? INFINITY
-                        : hypot(of_gradient.mean, of_gradient.deviation) * sqrt((double)weft_tensor_elements(gradient));
+        row->gradient = of_gradient.nans || of_gradient.infinities
+                            ? INFINITY
+                            : hypot(of_gradient.mean, of_gradient.deviation) *
+                                  sqrt((double)weft_tensor_elements(gradient));
     }
     return WEFT_OK;
 }
@@ -289,7 +314,8 @@ static WeftStatus survey(Survey *s, const Texts *names, WeftError *error) {
     }
     bool fits = names->count || list_computed(s);
     for (size_t i = 0; fits && i < names->count; i++)
-        fits = add_row(s->out, names->items[i], producer_name(s->graph, weft_graph_find_value(s->graph, names->items[i])));
+        fits = add_row(s->out, names->items[i],
+                       producer_name(s->graph, weft_graph_find_value(s->graph, names->items[i])));
     if (!fits)
         return arena_error(&s->out->arena, error);
     TRY(measure_in_turns(s, error));
@@ -297,7 +323,8 @@ static WeftStatus survey(Survey *s, const Texts *names, WeftError *error) {
     EACH (row, s->out->rows)
         has_error |= !isnan(row->error);
     if (against && !has_error)
-        return error_set(error, WEFT_INVALID, "--against %s: no computed tensor has the same name and shape in both", against);
+        return error_set(error, WEFT_INVALID,
+                         "--against %s: no computed tensor has the same name and shape in both", against);
     if (names->count)
         return WEFT_OK;
     find_rises(s);

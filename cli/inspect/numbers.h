@@ -16,7 +16,7 @@ typedef struct {
     uint64_t nans, infinities;
     double zeros, dead_units; /* shares: of the elements, and of the channels that are zero throughout */
     double gradient;          /* of a weight, with --loss: its norm */
-    double error, rise;       /* with --against: relative to its norm; and by how much that exceeds its inputs' */
+    double error, rise; /* with --against: relative to its norm; and by how much that exceeds its inputs' */
 } TensorRow;
 
 typedef struct {
@@ -27,7 +27,8 @@ typedef struct {
 /* Opens the session, with made-up inputs where there are no others. */
 WeftStatus open_for_numbers(Session *session, const char *path, WeftError *error);
 
-/* Of the tensors in `names`, or if there are none of all that a run computes. The caller frees `out->arena`. */
+/* Of the tensors in `names`, or if there are none of all that a run computes. The caller frees `out->arena`.
+ */
 WeftStatus measure_numbers(Session *session, const Texts *names, Numbers *out, WeftError *error);
 
 /* A program of its own that has run on a session's inputs. */
@@ -37,7 +38,8 @@ typedef struct {
 } Anchored;
 
 /* Whatever happens, anchored_free() must follow. */
-WeftStatus run_anchored(Session *session, const char *const names[], size_t count, Anchored *out, WeftError *error);
+WeftStatus run_anchored(Session *session, const char *const names[], size_t count, Anchored *out,
+                        WeftError *error);
 void anchored_free(Anchored *run);
 
 /* Fills what follows from the tensor alone. */

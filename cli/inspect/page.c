@@ -45,4 +45,3 @@ WeftStatus fit_to_page(WeftPicture *picture, WeftPoint size, WeftError *error) {
             scale * small_text);
     return WEFT_OK;
 }
-

@@ -19,10 +19,12 @@ static json_t *json_measure(double number) {
 }
 
 static json_t *row_json(const TensorRow *row) {
-    json_t *object = json_pack("{so so ss so so so so so sI sI so}", "name", json_text(row->name), "node", json_text(row->node), "type",
-                     weft_type_name(row->type), "shape", json_shape(&row->shape), "min", json_number(row->least), "max",
-                     json_number(row->most), "mean", json_number(row->mean), "deviation", json_number(row->deviation), "nans",
-                     (json_int_t)row->nans, "infinities", (json_int_t)row->infinities, "zeros", json_number(row->zeros));
+    json_t *object = json_pack("{so so ss so so so so so sI sI so}", "name", json_text(row->name), "node",
+                               json_text(row->node), "type", weft_type_name(row->type), "shape",
+                               json_shape(&row->shape), "min", json_number(row->least), "max",
+                               json_number(row->most), "mean", json_number(row->mean), "deviation",
+                               json_number(row->deviation), "nans", (json_int_t)row->nans, "infinities",
+                               (json_int_t)row->infinities, "zeros", json_number(row->zeros));
     static const char *const keys[] = {"range", "dead_units", "gradient", "error"};
     for (size_t i = 0; i < COUNT(keys); i++)
         json_object_set_new(object, keys[i], json_measure(number_for(row, WEFT_COLOUR_BY_RANGE + i)));
@@ -30,7 +32,10 @@ static json_t *row_json(const TensorRow *row) {
 }
 
 static void print_cell(double number, bool is_share) {
-    printf(isnan(number) ? "          -" : is_share ? " %9.3g%%" : " %10.4g", is_share ? 100 * number : number);
+    printf(isnan(number) ? "          -"
+           : is_share    ? " %9.3g%%"
+                         : " %10.4g",
+           is_share ? 100 * number : number);
 }
 
 static void print_row(const TensorRow *row) {
@@ -43,7 +48,8 @@ static void print_row(const TensorRow *row) {
     if (flag_was_given("loss"))
         print_cell(row->gradient, false);
     printf("  %s  %s", name_label(row->name).text, tensor_label(row->type, &row->shape).text);
-    printf(row->nans || row->infinities ? "  (%zu NaN, %zu infinite)\n" : "\n", (size_t)row->nans, (size_t)row->infinities);
+    printf(row->nans || row->infinities ? "  (%zu NaN, %zu infinite)\n" : "\n", (size_t)row->nans,
+           (size_t)row->infinities);
 }
 
 static void report(Session *session, const TensorRow *rows, size_t count) {
@@ -63,8 +69,8 @@ static void report(Session *session, const TensorRow *rows, size_t count) {
     if (steepest)
         json_object_set_new(session->json, "error_rises_most_at", json_text(steepest->node));
     if (steepest && !wants_json)
-        printf("The error rises most at node '%s': by %.3g%%, to %.3g%%.\n", name_label(steepest->node).text, 100 * steepest->rise,
-               100 * steepest->error);
+        printf("The error rises most at node '%s': by %.3g%%, to %.3g%%.\n", name_label(steepest->node).text,
+               100 * steepest->rise, 100 * steepest->error);
 }
 
 /* ---- One tensor, to a file ---- */
@@ -74,10 +80,14 @@ static json_t *best_classes(const Classifier *classifier, const double *scores, 
     AUTO_FREE double *probabilities = allocate(classes, sizeof *probabilities);
     json_t *list = json_array();
     to_probabilities(classifier, scores, count, probabilities);
-    for (size_t rank = 0, best; rank < MIN(classes, TOP_CLASSES) && (best = best_class(probabilities, classes)) < classes; rank++) {
+    for (size_t rank = 0, best;
+         rank < MIN(classes, TOP_CLASSES) && (best = best_class(probabilities, classes)) < classes; rank++) {
         AUTO_FREE char *number = format_text("class %zu", best);
-        json_array_append_new(list, json_pack("{so so}", "name", json_text(best < classifier->names.count ? classifier->names.items[best] : number),
-                                              "probability", json_number(probabilities[best])));
+        json_array_append_new(
+            list,
+            json_pack("{so so}", "name",
+                      json_text(best < classifier->names.count ? classifier->names.items[best] : number),
+                      "probability", json_number(probabilities[best])));
         probabilities[best] = -1;
     }
     return list;
@@ -87,15 +97,17 @@ static json_t *best_classes(const Classifier *classifier, const double *scores, 
 static void add_classes(Session *session, const char *name, const WeftTensor *tensor) {
     SCOPED_ARENA(scratch);
     Classifier classifier;
-    if (classifier_of(session->model, &scratch, &classifier, NULL) != WEFT_OK || !same_text(classifier.output, name) ||
-        tensor->shape.rank != 2 || tensor->shape.dims[1] < 2 - classifier.is_certain)
+    if (classifier_of(session->model, &scratch, &classifier, NULL) != WEFT_OK ||
+        !same_text(classifier.output, name) || tensor->shape.rank != 2 ||
+        tensor->shape.dims[1] < 2 - classifier.is_certain)
         return;
     size_t count, width = (size_t)tensor->shape.dims[1];
     AUTO_FREE double *scores = numbers_of(tensor, &count);
     json_t *samples = json_array();
     for (size_t i = 0; i < MIN(count / width, MOST_SAMPLES); i++)
         json_array_append_new(samples, best_classes(&classifier, scores + i * width, width));
-    json_object_update_new(session->json, json_pack("{so sb}", "classes", samples, "is_classifier", classifier.is_certain));
+    json_object_update_new(session->json,
+                           json_pack("{so sb}", "classes", samples, "is_classifier", classifier.is_certain));
 }
 
 static WeftStatus save(const char *name, const WeftTensor *tensor, WeftError *error) {
@@ -130,8 +142,10 @@ static WeftStatus list_tensors(Session *session, WeftError *error) {
 }
 
 static WeftStatus tensors(const Texts *operands, WeftError *error) {
-    if (output && (names.count != 1 || !(has_ending(output, ".npy") || has_ending(output, ".pb")) || flag_was_given("against")))
-        return error_set(error, WEFT_INVALID, "-o writes one --tensor of one model, to an .npy or a .pb file");
+    if (output && (names.count != 1 || !(has_ending(output, ".npy") || has_ending(output, ".pb")) ||
+                   flag_was_given("against")))
+        return error_set(error, WEFT_INVALID,
+                         "-o writes one --tensor of one model, to an .npy or a .pb file");
     Session session;
     WeftStatus status = open_for_numbers(&session, operands->items[0], error);
     if (status == WEFT_OK)
@@ -151,6 +165,7 @@ const Command tensors_command = {
         {"output", FLAG_OUTPUT, &output, "FILE", "write it to an .npy or a .pb file", 'o'},
         {0},
     },
-    {&number_flags, &input_flags, &image_flags, &compile_flags, &replica_flags, &loss_flags, &loss_setting_flags, &json_flags},
+    {&number_flags, &input_flags, &image_flags, &compile_flags, &replica_flags, &loss_flags,
+     &loss_setting_flags, &json_flags},
     tensors,
 };

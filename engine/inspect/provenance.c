@@ -1,4 +1,5 @@
-/* The class and the line of source that a node came from, as PyTorch's exporter leaves them in its metadata. */
+/* The class and the line of source that a node came from, as PyTorch's exporter leaves them in its metadata.
+ */
 #include "inspect/capture.h"
 
 #include "onnx/document.h"
@@ -39,14 +40,18 @@ static char *short_classes(Arena *arena, const char *list) {
 static char *innermost_line(Arena *arena, const char *trace) {
     static const char opening[] = "File \"", closing[] = "\", line ";
     const char *name = NULL, *name_end = NULL;
-    for (const char *path, *end; (path = strstr(trace, opening)) && (end = strstr(path + strlen(opening), closing)); trace = end) {
+    for (const char *path, *end;
+         (path = strstr(trace, opening)) && (end = strstr(path + strlen(opening), closing)); trace = end) {
         size_t length = (size_t)(end - path);
-        if (memmem(path, length, "/torch/", strlen("/torch/")) || memmem(path, length, "\\torch\\", strlen("\\torch\\")))
+        if (memmem(path, length, "/torch/", strlen("/torch/")) ||
+            memmem(path, length, "\\torch\\", strlen("\\torch\\")))
             continue;
         for (name = name_end = end; !strchr("/\\\"", name[-1]);)
             name--;
     }
-    return name ? arena_printf(arena, "%.*s:%ld", (int)(name_end - name), name, strtol(name_end + strlen(closing), NULL, 10)) : "";
+    return name ? arena_printf(arena, "%.*s:%ld", (int)(name_end - name), name,
+                               strtol(name_end + strlen(closing), NULL, 10))
+                : "";
 }
 
 void capture_provenance(Capturing *c, const Node *node, Stream__Node *to) {

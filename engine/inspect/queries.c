@@ -49,7 +49,8 @@ static size_t count_slashes(const char *text) {
 
 WeftShortName weft_module_class(const WeftGraphNode *node, const char *scope) {
     WeftShortName name = {""};
-    bool is_around = starts_with(node->scope, scope) && (!*scope || !node->scope[strlen(scope)] || node->scope[strlen(scope)] == '/');
+    bool is_around = starts_with(node->scope, scope) &&
+                     (!*scope || !node->scope[strlen(scope)] || node->scope[strlen(scope)] == '/');
     if (!is_around || count_slashes(node->classes) != count_slashes(node->scope) + (*node->scope != '\0'))
         return name;
     const char *class = node->classes;

@@ -100,6 +100,8 @@ static WeftStatus post_stage(void *recorder, const WeftGraph *graph, WeftError *
 }
 
 void weft_options_set_recorder(WeftOptions *options, WeftRecorder *recorder) {
+    if (options->inspect.recorder == recorder) /* whose watcher may by now be wrapped in a check */
+        return;
     options->inspect.recorder = recorder;
     options->inspect.watcher = &recorder->watcher;
     weft_options_add_stage_observer(options, post_stage, recorder);

@@ -71,7 +71,8 @@ WeftStatus summarize(const Stored *tensor, uint64_t first, WeftSummary *out, Wef
     return WEFT_OK;
 }
 
-WeftStatus weft_tensor_summarize(const WeftTensor *tensor, uint64_t first, WeftSummary *out, WeftError *error) {
+WeftStatus weft_tensor_summarize(const WeftTensor *tensor, uint64_t first, WeftSummary *out,
+                                 WeftError *error) {
     return summarize(&(Stored){tensor->type, tensor->shape, tensor->data}, first, out, error);
 }
 

@@ -36,10 +36,12 @@ static WeftColour heat_of(const Canvas *canvas, const Plane *plane, double numbe
     double largest = MAX(fabs(plane->least), fabs(plane->most));
     if (!isfinite(number))
         return weft_colour_mix(canvas->theme->background, NOT_FINITE, strength);
-    return weft_colour_mix(canvas->theme->background, number < 0 ? NEGATIVE : POSITIVE, largest > 0 ? strength * fabs(number) / largest : 0);
+    return weft_colour_mix(canvas->theme->background, number < 0 ? NEGATIVE : POSITIVE,
+                           largest > 0 ? strength * fabs(number) / largest : 0);
 }
 
-static void draw_number(const Canvas *canvas, const Plane *plane, WeftPoint at, Alignment alignment, WeftColour colour, double number) {
+static void draw_number(const Canvas *canvas, const Plane *plane, WeftPoint at, Alignment alignment,
+                        WeftColour colour, double number) {
     g_autofree char *text = number_text(plane, number);
     canvas_text(canvas, at.x, at.y, alignment, 0, colour, text);
 }
@@ -75,15 +77,18 @@ static void draw_table(const Canvas *canvas, const Plane *plane) {
             int64_t row = plane->first_row + down, column = plane->first_column + across;
             if (!unwrap(plane, &row, &column))
                 break;
-            WeftRect cell = {GUTTER + across * CELL_WIDTH, (down + 1) * CELL_HEIGHT, CELL_WIDTH - 1, CELL_HEIGHT - 1};
+            WeftRect cell = {GUTTER + across * CELL_WIDTH, (down + 1) * CELL_HEIGHT, CELL_WIDTH - 1,
+                             CELL_HEIGHT - 1};
             WeftPoint end = {cell.x + cell.width - 4, cell.y + cell.height / 2};
             double number = slice_number(&plane->slice, row, column, 0);
             canvas_fill(canvas, cell, heat_of(canvas, plane, number, 0.4), 1);
             draw_number(canvas, plane, end, ALIGN_RIGHT, canvas->theme->text, number);
             if (!down)
-                draw_index(canvas, (WeftPoint){end.x, CELL_HEIGHT / 2.0}, wraps && columns_of(plane) > WRAP ? "+" : "", plane->first_column + across);
+                draw_index(canvas, (WeftPoint){end.x, CELL_HEIGHT / 2.0},
+                           wraps && columns_of(plane) > WRAP ? "+" : "", plane->first_column + across);
             if (!across)
-                draw_index(canvas, (WeftPoint){GUTTER - 8, end.y}, "", (plane->first_row + down) * (wraps ? WRAP : 1));
+                draw_index(canvas, (WeftPoint){GUTTER - 8, end.y}, "",
+                           (plane->first_row + down) * (wraps ? WRAP : 1));
         }
 }
 
@@ -91,8 +96,10 @@ static void draw_table(const Canvas *canvas, const Plane *plane) {
 
 /* Elements are square, unless that would leave a sliver. */
 static WeftRect frame_of(const Plane *plane, WeftPoint size) {
-    WeftRect room = {GUTTER, CELL_HEIGHT, MAX(size.x - GUTTER - KEY_WIDTH, 1), MAX(size.y - CELL_HEIGHT - MARGIN, 1)};
-    double rows = (double)rows_of(plane), columns = (double)columns_of(plane), side = MIN(room.width / columns, room.height / rows);
+    WeftRect room = {GUTTER, CELL_HEIGHT, MAX(size.x - GUTTER - KEY_WIDTH, 1),
+                     MAX(size.y - CELL_HEIGHT - MARGIN, 1)};
+    double rows = (double)rows_of(plane), columns = (double)columns_of(plane),
+           side = MIN(room.width / columns, room.height / rows);
     if (rows > 1 && (plane->showing == SHOW_IMAGE || MIN(rows, columns) * side > room.height / 2))
         room.width = (float)ceil(columns * side), room.height = (float)ceil(rows * side);
     return room;
@@ -113,21 +120,24 @@ static double boldest_in(const Plane *plane, int x, int y, int width, int height
 static WeftColour image_colour(const Plane *plane, int64_t row, int64_t column) {
     WeftColour colour = 0;
     for (int channel = 0; channel < COLOURS; channel++) {
-        double share = (slice_number(&plane->slice, row, column, channel) - plane->least) / (plane->most - plane->least);
+        double share =
+            (slice_number(&plane->slice, row, column, channel) - plane->least) / (plane->most - plane->least);
         colour = colour << 8 | (WeftColour)(share > 0 ? 255 * MIN(share, 1) : 0);
     }
     return colour;
 }
 
 static void draw_pixels(const Canvas *canvas, const Plane *plane, WeftRect frame) {
-    int width = (int)MIN(columns_of(plane), (int64_t)frame.width), height = (int)MIN(rows_of(plane), (int64_t)frame.height);
+    int width = (int)MIN(columns_of(plane), (int64_t)frame.width),
+        height = (int)MIN(rows_of(plane), (int64_t)frame.height);
     cairo_surface_t *image = cairo_image_surface_create(CAIRO_FORMAT_RGB24, width, height);
     uint32_t *pixels = (uint32_t *)cairo_image_surface_get_data(image);
     for (int y = 0; pixels && y < height; y++)
         for (int x = 0; x < width; x++)
             pixels[y * cairo_image_surface_get_stride(image) / 4 + x] =
-                plane->showing == SHOW_IMAGE ? image_colour(plane, y * rows_of(plane) / height, x * columns_of(plane) / width)
-                                             : heat_of(canvas, plane, boldest_in(plane, x, y, width, height), 1);
+                plane->showing == SHOW_IMAGE
+                    ? image_colour(plane, y * rows_of(plane) / height, x * columns_of(plane) / width)
+                    : heat_of(canvas, plane, boldest_in(plane, x, y, width, height), 1);
     cairo_surface_mark_dirty(image);
     cairo_save(canvas->cr);
     cairo_translate(canvas->cr, frame.x, frame.y);
@@ -142,7 +152,8 @@ static void draw_pixels(const Canvas *canvas, const Plane *plane, WeftRect frame
 /* A single row, such as a sound, says more as bars from zero. */
 static void draw_bars(const Canvas *canvas, const Plane *plane, WeftRect frame) {
     int64_t columns = columns_of(plane), count = MIN(columns, (int64_t)frame.width);
-    double top = MAX(plane->most, 0), span = MAX(top - MIN(plane->least, 0), 1e-300), step = frame.width / (double)count;
+    double top = MAX(plane->most, 0), span = MAX(top - MIN(plane->least, 0), 1e-300),
+           step = frame.width / (double)count;
     for (int64_t bar = 0; bar < count; bar++) {
         double low = 0, high = 0;
         bool is_finite = true;
@@ -152,11 +163,13 @@ static void draw_bars(const Canvas *canvas, const Plane *plane, WeftRect frame) 
         }
         WeftRect rect = {frame.x + (double)bar * step, frame.y, step - (step > 4), frame.height};
         if (is_finite)
-            rect.y += frame.height * (top - high) / span, rect.height = MAX(frame.height * (high - low) / span, 1);
+            rect.y += frame.height * (top - high) / span,
+                rect.height = MAX(frame.height * (high - low) / span, 1);
         canvas_fill(canvas, rect, is_finite ? canvas->theme->accent : heat_of(canvas, plane, NAN, 1), 1);
     }
     draw_number(canvas, plane, (WeftPoint){GUTTER - 6, frame.y + 4}, ALIGN_RIGHT, canvas->theme->faint, top);
-    draw_number(canvas, plane, (WeftPoint){GUTTER - 6, frame.y + frame.height - 4}, ALIGN_RIGHT, canvas->theme->faint, MIN(plane->least, 0));
+    draw_number(canvas, plane, (WeftPoint){GUTTER - 6, frame.y + frame.height - 4}, ALIGN_RIGHT,
+                canvas->theme->faint, MIN(plane->least, 0));
 }
 
 static void draw_whole(const Canvas *canvas, const Plane *plane) {
@@ -167,7 +180,8 @@ static void draw_whole(const Canvas *canvas, const Plane *plane) {
         draw_bars(canvas, plane, frame);
         return;
     }
-    canvas_fill(canvas, (WeftRect){frame.x - 1, frame.y - 1, frame.width + 2, frame.height + 2}, canvas->theme->grid, 1);
+    canvas_fill(canvas, (WeftRect){frame.x - 1, frame.y - 1, frame.width + 2, frame.height + 2},
+                canvas->theme->grid, 1);
     draw_pixels(canvas, plane, frame);
     draw_index(canvas, (WeftPoint){GUTTER - 8, frame.y + 6}, "", 0);
     draw_index(canvas, (WeftPoint){GUTTER - 8, frame.y + frame.height - 6}, "", rows_of(plane) - 1);
@@ -175,7 +189,8 @@ static void draw_whole(const Canvas *canvas, const Plane *plane) {
         double number = end ? plane->least : plane->most;
         g_autofree char *text = number_text(plane, number);
         WeftColour fill = plane->showing == SHOW_IMAGE ? 0xffffff * !end : heat_of(canvas, plane, number, 1);
-        canvas_key(canvas, frame.x + frame.width + 14, frame.y + 6 + (float)(end * CELL_HEIGHT), (WeftPaint){fill, canvas->theme->faint}, text);
+        canvas_key(canvas, frame.x + frame.width + 14, frame.y + 6 + (float)(end * CELL_HEIGHT),
+                   (WeftPaint){fill, canvas->theme->faint}, text);
     }
 }
 
@@ -183,11 +198,14 @@ static void draw_classes(const Canvas *canvas, const json_t *classes) {
     enum { NAME_WIDTH = 220, SHARE_WIDTH = 70, ROW = 26 };
     for (size_t i = 0; i < json_array_size(classes); i++) {
         const json_t *class = json_array_get(classes, i);
-        double probability = json_number_value(json_object_get(class, "probability")), y = MARGIN + ROW * ((double)i + 0.5);
+        double probability = json_number_value(json_object_get(class, "probability")),
+               y = MARGIN + ROW * ((double)i + 0.5);
         double width = MAX((canvas->width - NAME_WIDTH - SHARE_WIDTH - 2 * MARGIN) * probability, 1);
         g_autofree char *share = g_strdup_printf("%.3g%%", 100 * probability);
-        canvas_text(canvas, NAME_WIDTH, y, ALIGN_RIGHT, NAME_WIDTH - MARGIN, canvas->theme->text, json_string_value(json_object_get(class, "name")));
-        canvas_fill(canvas, (WeftRect){NAME_WIDTH + MARGIN, y - 8, width, 16}, canvas->theme->accent, i ? 0.45 : 1);
+        canvas_text(canvas, NAME_WIDTH, y, ALIGN_RIGHT, NAME_WIDTH - MARGIN, canvas->theme->text,
+                    json_string_value(json_object_get(class, "name")));
+        canvas_fill(canvas, (WeftRect){NAME_WIDTH + MARGIN, y - 8, width, 16}, canvas->theme->accent,
+                    i ? 0.45 : 1);
         canvas_text(canvas, NAME_WIDTH + MARGIN + width + 6, y, ALIGN_LEFT, 0, canvas->theme->faint, share);
     }
 }
@@ -206,7 +224,8 @@ bool plane_element_at(const Plane *plane, WeftPoint size, WeftPoint at, int64_t 
     if (plane->showing == SHOW_CLASSES || at.x < GUTTER || at.y < CELL_HEIGHT)
         return false;
     if (plane->showing == SHOW_TABLE) {
-        *row = plane->first_row + (int)at.y / CELL_HEIGHT - 1, *column = plane->first_column + ((int)at.x - GUTTER) / CELL_WIDTH;
+        *row = plane->first_row + (int)at.y / CELL_HEIGHT - 1,
+        *column = plane->first_column + ((int)at.x - GUTTER) / CELL_WIDTH;
         return unwrap(plane, row, column);
     }
     *row = (int64_t)((at.y - frame.y) / frame.height * (double)rows_of(plane));

@@ -245,7 +245,8 @@ static void weft_document_finalize(GObject *object) {
     weft_document_forget_answers(self);
     history_clear(&self->history);
     recipe_clear(&self->recipe);
-    const WeftGraph *graphs[] = {self->graph, self->before, self->plan, self->selection.graph, self->contents.graph};
+    const WeftGraph *graphs[] = {self->graph, self->before, self->plan, self->selection.graph,
+                                 self->contents.graph};
     for (size_t i = 0; i < G_N_ELEMENTS(graphs); i++)
         weft_graph_free(graphs[i]);
     void *blocks[] = {self->path,

@@ -40,7 +40,8 @@ typedef struct {
     bool *in_graph, *in_plan;
 } Selection;
 
-/* The contents of the tensor that the selection is about; with nothing selected, after a run, of the first output. */
+/* The contents of the tensor that the selection is about; with nothing selected, after a run, of the first
+ * output. */
 typedef struct {
     const WeftGraph *graph;
     int value;          /* -1 if there is nothing to show */
@@ -70,7 +71,7 @@ struct _WeftDocument {
     int pending;                   /* threads at work for it */
     bool is_closed;
 
-    GStrv dims; /* "batch=8": what the stages are compiled for until a job brings its own */
+    GStrv dims;            /* "batch=8": what the stages are compiled for until a job brings its own */
     unsigned stages_asked; /* tells a late compilation from the wanted one */
     GPtrArray *stages;
     const WeftGraph *graph, *before; /* either may be NULL */
@@ -131,8 +132,8 @@ void weft_document_announce(WeftDocument *self, unsigned changes);
 void weft_document_show_stage(WeftDocument *self, const char *stage);
 void weft_document_mark_changes(WeftDocument *self, bool marks_changes);
 
-/* Fixes a free dimension, or with a negative `size` frees it, for viewing and for the next job. The last job, which
- * must have ended, is forgotten. */
+/* Fixes a free dimension, or with a negative `size` frees it, for viewing and for the next job. The last job,
+ * which must have ended, is forgotten. */
 void weft_document_set_dimension(WeftDocument *self, const char *name, int64_t size);
 
 /* Takes `dims` from the recipe. */
@@ -162,7 +163,8 @@ void weft_document_ask_numbers(WeftDocument *self, const char *against);
 void weft_document_forget_answers(WeftDocument *self);
 
 /* Gives a view the numbers that have been answered. */
-WeftStatus weft_document_give_numbers(const WeftDocument *self, WeftView *view, WeftColouring colouring, WeftError *error);
+WeftStatus weft_document_give_numbers(const WeftDocument *self, WeftView *view, WeftColouring colouring,
+                                      WeftError *error);
 
 /* Writes the tensor of `values` as .npy. Finish it with errand_finish(). */
 void weft_document_save_values(WeftDocument *self, const char *path, GAsyncReadyCallback done, gpointer data);

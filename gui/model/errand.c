@@ -30,19 +30,23 @@ static void set_failure(GError **error, GBytes *messages) {
     const char *bytes = g_bytes_get_data(messages, &size);
     g_autofree char *text = g_strchomp(g_utf8_make_valid(bytes ? bytes : "", (gssize)size));
     const char *last = g_strrstr(text, "weft: ");
-    g_set_error_literal(error, G_IO_ERROR, G_IO_ERROR_FAILED, last ? last + strlen("weft: ") : "weft ended without a word");
+    g_set_error_literal(error, G_IO_ERROR, G_IO_ERROR_FAILED,
+                        last ? last + strlen("weft: ") : "weft ended without a word");
 }
 
-static json_t *run_command(const Errand *errand, const char *file, GCancellable *cancellable, GError **error) {
+static json_t *run_command(const Errand *errand, const char *file, GCancellable *cancellable,
+                           GError **error) {
     g_autofree char *program = path_beside_program(errand->command[0]);
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_add(builder, program);
     g_strv_builder_addv(builder, (const char **)errand->command + 1);
     g_strv_builder_add_many(builder, "--json", file ? "--output" : NULL, file, NULL);
     g_auto(GStrv) words = g_strv_builder_end(builder);
-    g_autoptr(GSubprocessLauncher) launcher = g_subprocess_launcher_new(G_SUBPROCESS_FLAGS_STDOUT_PIPE | G_SUBPROCESS_FLAGS_STDERR_PIPE);
+    g_autoptr(GSubprocessLauncher) launcher =
+        g_subprocess_launcher_new(G_SUBPROCESS_FLAGS_STDOUT_PIPE | G_SUBPROCESS_FLAGS_STDERR_PIPE);
     g_subprocess_launcher_set_child_setup(launcher, end_with_parent, NULL, NULL);
-    g_autoptr(GSubprocess) process = g_subprocess_launcher_spawnv(launcher, (const char *const *)words, error);
+    g_autoptr(GSubprocess) process =
+        g_subprocess_launcher_spawnv(launcher, (const char *const *)words, error);
     g_autoptr(GBytes) printed = NULL, messages = NULL;
     if (!process)
         return NULL;
@@ -51,7 +55,9 @@ static json_t *run_command(const Errand *errand, const char *file, GCancellable 
         g_subprocess_wait(process, NULL, NULL);
         return NULL;
     }
-    json_t *json = g_subprocess_get_successful(process) ? json_loadb(g_bytes_get_data(printed, NULL), g_bytes_get_size(printed), 0, NULL) : NULL;
+    json_t *json = g_subprocess_get_successful(process)
+                       ? json_loadb(g_bytes_get_data(printed, NULL), g_bytes_get_size(printed), 0, NULL)
+                       : NULL;
     if (!json)
         set_failure(error, messages);
     return json;
@@ -85,8 +91,8 @@ static void run_in_thread(GTask *task, gpointer source, gpointer data, GCancella
         g_task_return_pointer(task, g_steal_pointer(&answer), (GDestroyNotify)answer_free);
 }
 
-void errand_start(gpointer source, const Recipe *recipe, const char *model, const char *const words[], bool wants_tensor,
-                  GCancellable *cancellable, GAsyncReadyCallback done, gpointer data) {
+void errand_start(gpointer source, const Recipe *recipe, const char *model, const char *const words[],
+                  bool wants_tensor, GCancellable *cancellable, GAsyncReadyCallback done, gpointer data) {
     g_autoptr(GTask) task = g_task_new(source, cancellable, done, data);
     GError *error = NULL;
     Errand *errand = g_new(Errand, 1);

@@ -1,5 +1,5 @@
-/* Runs `weft tensors` on a document's model and inputs, in a thread. Results repeat, so running again gives any tensor
- * of the run that the window has shown. */
+/* Runs `weft tensors` on a document's model and inputs, in a thread. Results repeat, so running again gives
+ * any tensor of the run that the window has shown. */
 #pragma once
 
 #include "model/recipe.h"
@@ -12,9 +12,10 @@ typedef struct {
     WeftTensor *tensor; /* if one was asked for */
 } Answer;
 
-/* `words` follow the recipe's flags. With `wants_tensor`, they name one with --tensor. `source` is the task's. */
-void errand_start(gpointer source, const Recipe *recipe, const char *model, const char *const words[], bool wants_tensor,
-                  GCancellable *cancellable, GAsyncReadyCallback done, gpointer data);
+/* `words` follow the recipe's flags. With `wants_tensor`, they name one with --tensor. `source` is the
+ * task's. */
+void errand_start(gpointer source, const Recipe *recipe, const char *model, const char *const words[],
+                  bool wants_tensor, GCancellable *cancellable, GAsyncReadyCallback done, gpointer data);
 
 /* NULL on failure, with weft's own message. */
 Answer *errand_finish(GAsyncResult *result, GError **error);

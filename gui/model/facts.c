@@ -164,8 +164,8 @@ static void add_provenance(Writer *w, const WeftGraphNode *node) {
     add_text(w, "Class", weft_module_class(node, node->scope).text);
     add_text(w, "Source", node->source);
     if (node->version && weft_is_standard_operator(node))
-        add(w, "Specification", "%s, opset %d", node->type, node->version)->uri =
-            g_strdup_printf("https://onnx.ai/onnx/operators/onnx_%s_%s.html", *node->domain ? "aionnxml" : "", node->type);
+        add(w, "Specification", "%s, opset %d", node->type, node->version)->uri = g_strdup_printf(
+            "https://onnx.ai/onnx/operators/onnx_%s_%s.html", *node->domain ? "aionnxml" : "", node->type);
 }
 
 static void describe_node(Writer *w, const WeftGraph *graph, int index) {
@@ -227,7 +227,8 @@ static void describe_group(Writer *w, const Selection *selection) {
     WeftShortName class = {""};
     for (int n = 0; !*class.text && *selection->group && n < selection->graph->n_nodes; n++)
         class = is_member[n] ? weft_module_class(&selection->graph->nodes[n], selection->group) : class;
-    w->facts->title = g_strdup_printf("%s of %s", *class.text && selection->is_module ? class.text : "Group", phrase_count(selection->nodes->len, "nodes").text);
+    w->facts->title = g_strdup_printf("%s of %s", *class.text && selection->is_module ? class.text : "Group",
+                                      phrase_count(selection->nodes->len, "nodes").text);
     w->facts->subtitle = g_strdup(selection->group);
     add_times(w);
     add_types(w, selection->graph, is_member, NULL);
@@ -317,7 +318,6 @@ static void add_file(Writer *w, const WeftModel *model) {
     for (size_t i = 0; (key = weft_model_metadata_key(model, i)); i++)
         add(w, key, "%.200s", weft_model_metadata(model, key));
 }
-
 
 static void describe_whole(Writer *w, const WeftGraph *graph) {
     const WeftDocument *document = w->document;

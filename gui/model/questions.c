@@ -43,8 +43,8 @@ static void ask(WeftDocument *self, Question *question, const char *subject, con
     question->subject = g_strdup(subject), question->running = g_cancellable_new();
     self->pending++;
     self->changes |= question == &self->values ? CHANGED_VALUES : 0;
-    errand_start(self, &self->recipe, self->path, (const char *[]){*subject ? flag : NULL, subject, NULL}, question == &self->values,
-                 question->running, on_answered, question);
+    errand_start(self, &self->recipe, self->path, (const char *[]){*subject ? flag : NULL, subject, NULL},
+                 question == &self->values, question->running, on_answered, question);
 }
 
 void weft_document_ask_values(WeftDocument *self, const char *tensor) {
@@ -57,23 +57,30 @@ void weft_document_ask_numbers(WeftDocument *self, const char *against) {
     ask(self, &self->numbers, against, "--against");
 }
 
-WeftStatus weft_document_give_numbers(const WeftDocument *self, WeftView *view, WeftColouring colouring, WeftError *error) {
+WeftStatus weft_document_give_numbers(const WeftDocument *self, WeftView *view, WeftColouring colouring,
+                                      WeftError *error) {
     static const char *const keys[] = {[WEFT_COLOUR_BY_RANGE] = "range", "dead_units", "gradient", "error"};
     const json_t *rows = json_object_get(self->numbers.answer->json, "tensors");
     WeftStatus status = WEFT_OK;
     for (size_t i = 0; status == WEFT_OK && i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i), *number = json_object_get(row, keys[colouring]);
         if (!json_is_null(number))
-            status = weft_view_set_number(view, json_string_value(json_object_get(row, "name")),
-                                          json_is_number(number) ? json_number_value(number) : INFINITY, error);
+            status =
+                weft_view_set_number(view, json_string_value(json_object_get(row, "name")),
+                                     json_is_number(number) ? json_number_value(number) : INFINITY, error);
     }
     return status;
 }
 
-void weft_document_save_values(WeftDocument *self, const char *path, GAsyncReadyCallback done, gpointer data) {
-    errand_start(self, &self->recipe, self->path, (const char *[]){"--tensor", self->values.subject, "--output", path, NULL}, false, NULL, done, data);
+void weft_document_save_values(WeftDocument *self, const char *path, GAsyncReadyCallback done,
+                               gpointer data) {
+    errand_start(self, &self->recipe, self->path,
+                 (const char *[]){"--tensor", self->values.subject, "--output", path, NULL}, false, NULL,
+                 done, data);
 }
 
 const char *weft_document_basis(const WeftDocument *self) {
-    return !self->recipe.values[SETTING_INPUT] ? "on made-up inputs" : self->recipe.trains ? "before training" : "on your inputs";
+    return !self->recipe.values[SETTING_INPUT] ? "on made-up inputs"
+           : self->recipe.trains               ? "before training"
+                                               : "on your inputs";
 }

@@ -84,9 +84,12 @@ GStrv recipe_command(const Recipe *recipe, const char *model, bool debugs, GErro
     return g_strv_builder_end(command);
 }
 
-GStrv recipe_tensors_command(const Recipe *recipe, const char *model, const char *const words[], GError **error) {
-    static const SettingId running[] = {SETTING_INPUT, SETTING_THREADS, SETTING_DIM, SETTING_REPLICAS, SETTING_FLAGS, SETTING_COUNT},
-                           training[] = {SETTING_INPUT, SETTING_THREADS, SETTING_LOSS, SETTING_TARGET, SETTING_COUNT};
+GStrv recipe_tensors_command(const Recipe *recipe, const char *model, const char *const words[],
+                             GError **error) {
+    static const SettingId running[] = {SETTING_INPUT,    SETTING_THREADS, SETTING_DIM,
+                                        SETTING_REPLICAS, SETTING_FLAGS,   SETTING_COUNT},
+                           training[] = {SETTING_INPUT, SETTING_THREADS, SETTING_LOSS, SETTING_TARGET,
+                                         SETTING_COUNT};
     g_autoptr(GStrvBuilder) command = g_strv_builder_new();
     g_strv_builder_add_many(command, "weft", "tensors", model, NULL);
     for (const SettingId *id = recipe->trains ? training : running; *id != SETTING_COUNT; id++)

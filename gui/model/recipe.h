@@ -51,8 +51,10 @@ bool recipe_uses(const Recipe *recipe, SettingId id);
 /* From "weft" on. NULL if a setting has an open quote. */
 GStrv recipe_command(const Recipe *recipe, const char *model, bool debugs, GError **error);
 
-/* The `weft tensors` that computes what the recipe's run does. For training, on one batch and the file's weights. */
-GStrv recipe_tensors_command(const Recipe *recipe, const char *model, const char *const words[], GError **error);
+/* The `weft tensors` that computes what the recipe's run does. For training, on one batch and the file's
+ * weights. */
+GStrv recipe_tensors_command(const Recipe *recipe, const char *model, const char *const words[],
+                             GError **error);
 
 /* As one would type it in a shell. */
 char *command_line_of(GStrv words);

@@ -121,7 +121,8 @@ static WeftRow *add_module(GListStore *rows, const WeftGraph *graph, const WeftG
     return row;
 }
 
-/* What takes a module's place keeps its name. `known` is the length of the path that the rows around it give. */
+/* What takes a module's place keeps its name. `known` is the length of the path that the rows around it give.
+ */
 static void give_way(GListStore *rows, size_t known) {
     for (guint i = 0; i < g_list_model_get_n_items(G_LIST_MODEL(rows)); i++) {
         g_autoptr(WeftRow) row = g_list_model_get_item(G_LIST_MODEL(rows), i);

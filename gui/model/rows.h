@@ -26,10 +26,12 @@ GListStore *rows_of_plan(const WeftGraph *plan, const Profile *profile);
 /* One for each type among the chosen nodes. `is_chosen` may be NULL for all, and so may `profile`. */
 GListStore *rows_of_types(const WeftGraph *graph, const bool *is_chosen, const Profile *profile);
 
-/* The nodes, then the tensors, whose name, type or module holds every word of `query`; exact matches come first. */
+/* The nodes, then the tensors, whose name, type or module holds every word of `query`; exact matches come
+ * first. */
 GListStore *rows_matching(const WeftGraph *graph, const char *query);
 
-/* The modules, in which lie the nodes that compute more than constants. One that holds a single thing gives way. */
+/* The modules, in which lie the nodes that compute more than constants. One that holds a single thing gives
+ * way. */
 GListStore *rows_of_modules(const WeftGraph *graph);
 
 /* Whether it is a marked node, or a module that holds one. */

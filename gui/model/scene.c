@@ -68,7 +68,8 @@ static void on_laid_out(GObject *source, GAsyncResult *result, gpointer unused) 
         g_debug("its subtitle is %s", other->picture->subtitle.text);
         Sheet *laid_out = other;
         other = self->sheet, self->sheet = laid_out;
-        g_debug("showing %d boxes of the stage %s, for %s", laid_out->picture->n_boxes, laid_out->graph->stage, laid_out->graph->sizes);
+        g_debug("showing %d boxes of the stage %s, for %s", laid_out->picture->n_boxes,
+                laid_out->graph->stage, laid_out->graph->sizes);
     } else {
         weft_document_set_problem(self->document, "The graph cannot be laid out", error->message);
     }
@@ -99,8 +100,10 @@ static WeftStatus draw_sheet(WeftScene *self, WeftError *error) {
         return status;
     fold_view(self, view);
     bool needs_times = self->colouring == WEFT_COLOUR_BY_TIME || self->colouring == WEFT_COLOUR_BY_WORKER;
-    WeftPictureStyle style = {(needs_times && !profile) || (needs_numbers(self) && !has_numbers(self)) ? WEFT_COLOUR_BY_ROLE : self->colouring, self->is_dark,
-                              document->title};
+    WeftPictureStyle style = {(needs_times && !profile) || (needs_numbers(self) && !has_numbers(self))
+                                  ? WEFT_COLOUR_BY_ROLE
+                                  : self->colouring,
+                              self->is_dark, document->title};
     if (needs_times && profile)
         status = weft_view_add_spans(view, profile->plan, (const WeftSpan *)profile->spans->data,
                                      profile->spans->len, 1, error);
@@ -226,8 +229,9 @@ void weft_scene_set_colouring(WeftScene *self, WeftColouring colouring) {
     WeftDocument *document = self->document;
     const char *obstacle = colouring < WEFT_COLOUR_BY_RANGE ? NULL
                            : !document->model ? "They come from running the model, so open its file."
-                           : colouring == WEFT_COLOUR_BY_GRADIENT && !document->recipe.trains ? "A gradient needs a loss: give one with Train…"
-                                                                                              : NULL;
+                           : colouring == WEFT_COLOUR_BY_GRADIENT && !document->recipe.trains
+                               ? "A gradient needs a loss: give one with Train…"
+                               : NULL;
     if (obstacle)
         weft_document_set_problem(document, "There are no such numbers to colour by", obstacle);
     else

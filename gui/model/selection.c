@@ -51,7 +51,8 @@ void weft_document_select_group(WeftDocument *self, const WeftGraph *graph, cons
     guint within = 0;
     for (int n = 0; *path && n < graph->n_nodes; n++)
         within += is_within(graph->nodes[n].scope, path);
-    /* A picture hides a module's constants, and takes in nodes without a scope. A repeat has the path around it. */
+    /* A picture hides a module's constants, and takes in nodes without a scope. A repeat has the path around
+     * it. */
     self->selection.is_module = within && nodes->len * 10 >= within * 9;
     replace_selection(self, graph, -1, -1, path, (const int *)nodes->data, nodes->len);
 }
@@ -71,7 +72,8 @@ static bool is_stored(const WeftGraphValue *value) {
 
 /* After a run, or while the values are being looked at. */
 static bool can_compute(const WeftDocument *self) {
-    return self->model && !self->feed && (self->shows_values || (self->state == JOB_DONE && !self->recipe.trains));
+    return self->model && !self->feed &&
+           (self->shows_values || (self->state == JOB_DONE && !self->recipe.trains));
 }
 
 /* Of a node: what it computes if that can be had, and otherwise its largest weight. */
@@ -85,8 +87,8 @@ static int subject_of(const WeftDocument *self) {
     const WeftGraphNode *node = &selection->graph->nodes[selection->node];
     const WeftGraphValue *values = selection->graph->values;
     int output = node->n_outputs ? node->outputs[0] : -1, largest = -1;
-    if (output >= 0 &&
-        (self->state == JOB_PAUSED || (can_compute(self) && *values[output].name) || g_hash_table_contains(self->watched, values[output].name)))
+    if (output >= 0 && (self->state == JOB_PAUSED || (can_compute(self) && *values[output].name) ||
+                        g_hash_table_contains(self->watched, values[output].name)))
         return output;
     for (const int *input = node->inputs; input < node->inputs + node->n_inputs; input++)
         if (*input >= 0 && is_stored(&values[*input]) && !*values[*input].literal &&
@@ -102,8 +104,8 @@ static void set_contents(WeftDocument *self, const WeftSummary *summary, const c
     contents->summary = *summary;
     contents->is_awaited = false;
     self->changes |= CHANGED_TENSOR;
-    g_debug("tensor %s has %" G_GUINT64_FORMAT " elements",
-            contents->graph->values[contents->value].name, summary->elements);
+    g_debug("tensor %s has %" G_GUINT64_FORMAT " elements", contents->graph->values[contents->value].name,
+            summary->elements);
 }
 
 typedef struct {
@@ -146,7 +148,8 @@ static void read_from_answer(WeftDocument *self, uint64_t first) {
     WeftError error;
     if (values->running)
         return;
-    bool is_summed = values->answer && weft_tensor_summarize(values->answer->tensor, first, &summary, &error) == WEFT_OK;
+    bool is_summed =
+        values->answer && weft_tensor_summarize(values->answer->tensor, first, &summary, &error) == WEFT_OK;
     set_contents(self, &summary, is_summed ? NULL : values->answer ? error.message : values->problem);
 }
 
@@ -157,10 +160,13 @@ static bool is_in_file(const WeftDocument *self, const WeftGraphValue *value) {
 
 void weft_document_read_contents(WeftDocument *self, uint64_t first) {
     Contents *contents = &self->contents;
-    hold_graph(&contents->graph, self->selection.graph ? self->selection.graph : self->stages->len ? self->stages->pdata[0] : NULL);
+    hold_graph(&contents->graph, self->selection.graph ? self->selection.graph
+                                 : self->stages->len   ? self->stages->pdata[0]
+                                                       : NULL);
     int index = contents->value = subject_of(self);
     const WeftGraphValue *value = index < 0 ? NULL : &contents->graph->values[index];
-    bool is_computed = value && *value->name && can_compute(self) && (self->shows_values || !is_in_file(self, value));
+    bool is_computed =
+        value && *value->name && can_compute(self) && (self->shows_values || !is_in_file(self, value));
     if (is_computed)
         weft_document_ask_values(self, value->name);
     bool is_live =

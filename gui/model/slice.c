@@ -12,11 +12,13 @@ Slice slice_of(const WeftTensor *tensor, bool as_image) {
     bool has_room = as_image && last[2] >= 0;
     if (has_room && dims[last[2]] != COLOURS && dims[last[0]] == COLOURS)
         return (Slice){tensor, .row_axis = last[2], .column_axis = last[1], .colour_axis = last[0]};
-    return (Slice){tensor, .row_axis = last[1], .column_axis = last[0], .colour_axis = has_room && dims[last[2]] == COLOURS ? last[2] : -1};
+    return (Slice){tensor, .row_axis = last[1], .column_axis = last[0],
+                   .colour_axis = has_room && dims[last[2]] == COLOURS ? last[2] : -1};
 }
 
 bool slice_is_chosen_by(const Slice *slice, int axis) {
-    return slice->tensor->shape.dims[axis] > 1 && axis != slice->row_axis && axis != slice->column_axis && axis != slice->colour_axis;
+    return slice->tensor->shape.dims[axis] > 1 && axis != slice->row_axis && axis != slice->column_axis &&
+           axis != slice->colour_axis;
 }
 
 int64_t slice_length(const Slice *slice, int axis) {
@@ -24,7 +26,10 @@ int64_t slice_length(const Slice *slice, int axis) {
 }
 
 static int64_t index_along(const Slice *slice, int axis, int64_t row, int64_t column, int colour) {
-    return axis == slice->row_axis ? row : axis == slice->column_axis ? column : axis == slice->colour_axis ? colour : slice->index[axis];
+    return axis == slice->row_axis      ? row
+           : axis == slice->column_axis ? column
+           : axis == slice->colour_axis ? colour
+                                        : slice->index[axis];
 }
 
 double slice_number(const Slice *slice, int64_t row, int64_t column, int colour) {
@@ -36,7 +41,8 @@ double slice_number(const Slice *slice, int64_t row, int64_t column, int colour)
         return ((const float *)tensor->data)[at];
     double number;
     WeftTensor one = {tensor->type, .data = (char *)tensor->data + (size_t)at * weft_type_size(tensor->type)};
-    return weft_tensor_convert(&one, &(WeftTensor){WEFT_FLOAT64, .data = &number}, NULL) == WEFT_OK ? number : NAN;
+    return weft_tensor_convert(&one, &(WeftTensor){WEFT_FLOAT64, .data = &number}, NULL) == WEFT_OK ? number
+                                                                                                    : NAN;
 }
 
 char *slice_place(const Slice *slice, int64_t row, int64_t column) {

@@ -5,10 +5,10 @@
 #include <weft/tensor.h>
 
 typedef struct {
-    const WeftTensor *tensor;      /* borrowed; it holds numbers, and is not empty */
-    int row_axis, column_axis;     /* -1 where there are too few */
-    int colour_axis;               /* of an image: the red, green and blue that belong to the plane; else -1 */
-    int64_t index[WEFT_MAX_RANK];  /* along the other axes */
+    const WeftTensor *tensor;     /* borrowed; it holds numbers, and is not empty */
+    int row_axis, column_axis;    /* -1 where there are too few */
+    int colour_axis;              /* of an image: the red, green and blue that belong to the plane; else -1 */
+    int64_t index[WEFT_MAX_RANK]; /* along the other axes */
 } Slice;
 
 /* With `as_image`, it has a colour axis if one of 3 lies just before or after a plane. */

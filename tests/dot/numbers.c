@@ -6,9 +6,11 @@
 /* h = [[1, -2], [3, -4]], r = [[1, 0], [3, 0]], and y = r times the scale. */
 static void write_scaled(const char *path, const char *scale) {
     char text[512];
-    snprintf(text, sizeof text,
-             "input x f32[n,2]; weight w f32[2,2] = 1 0 0 -1; weight k f32[] = %s; h = MatMul(x, w) name=\"flip\";"
-             "r = Relu(h) name=\"act\"; s = Mul(r, k) name=\"scale\"; y = Abs(s) name=\"last\"; l = ReduceSum(y) keepdims=0; output y l", scale);
+    snprintf(
+        text, sizeof text,
+        "input x f32[n,2]; weight w f32[2,2] = 1 0 0 -1; weight k f32[] = %s; h = MatMul(x, w) name=\"flip\";"
+        "r = Relu(h) name=\"act\"; s = Mul(r, k) name=\"scale\"; y = Abs(s) name=\"last\"; l = ReduceSum(y) keepdims=0; output y l",
+        scale);
     write_model(path, text);
     write_npy("x.npy", "f32[2,2] = 1 2 3 4");
 }
@@ -34,7 +36,8 @@ TEST_EACH(a_tensor_has_its_numbers, numbers) {
     snprintf(line, sizeof line, "weft tensors m.onnx -i x.npy --json %s", numbers[row].flags);
     json_t *rows = json_object_get(prints_json(line), "tensors"), *found = NULL;
     for (size_t i = 0; i < json_array_size(rows); i++)
-        if (strcmp(json_string_value(json_object_get(json_array_get(rows, i), "name")), numbers[row].tensor) == 0)
+        if (strcmp(json_string_value(json_object_get(json_array_get(rows, i), "name")),
+                   numbers[row].tensor) == 0)
             found = json_object_get(json_array_get(rows, i), numbers[row].key);
     ck_assert(json_is_number(found));
     ck_assert_double_eq_tol(json_number_value(found), numbers[row].value, 1e-5);
@@ -46,7 +49,8 @@ static const struct {
     const char *words;
 } lines[] = {
     {"weft tensors m.onnx -i x.npy --against other.onnx", 0, "rises most at node 'scale': by 25%"},
-    {"weft tensors m.onnx -i x.npy --tensor r -o r.npy >/dev/null && weft tensors m.onnx -i r.npy --tensor x --json", 0, "\"max\": 3.0"},
+    {"weft tensors m.onnx -i x.npy --tensor r -o r.npy >/dev/null && weft tensors m.onnx -i r.npy --tensor x --json",
+     0, "\"max\": 3.0"},
     {"weft dot m.onnx -i x.npy --against other.onnx -o g.dot && grep scale g.dot", 0, "error 25%"},
     {"weft dot m.onnx -i x.npy --colour range -o g.dot && grep flip g.dot", 0, "magnitude 4"},
     {"weft dot m.onnx -i x.npy --colour dead-units -o g.dot && grep '>act<' g.dot", 0, "dead 50%"},

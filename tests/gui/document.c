@@ -136,12 +136,15 @@ TEST_EACH(search_looks_at_nodes_and_tensors, searches) {
 }
 
 TEST(modules_make_a_tree_without_needless_levels) {
-    write_model("m.onnx", "input x f32[2]; a = Abs(x) name=\"/net/body/one/Abs\"; b = Neg(a) name=\"/net/body/two/Neg\";"
-                          "c = Exp(b) name=\"/net/body/two/Exp\"; y = Sin(c) name=\"last\"; output y");
+    write_model(
+        "m.onnx",
+        "input x f32[2]; a = Abs(x) name=\"/net/body/one/Abs\"; b = Neg(a) name=\"/net/body/two/Neg\";"
+        "c = Exp(b) name=\"/net/body/two/Exp\"; y = Sin(c) name=\"last\"; output y");
     g_autoptr(WeftDocument) document = open_document("m.onnx");
     g_autoptr(GListStore) rows = rows_of_modules(document->graph);
     g_autoptr(WeftRow) body = g_list_model_get_item(G_LIST_MODEL(rows), 0);
-    g_autoptr(WeftRow) one = g_list_model_get_item(G_LIST_MODEL(body->children), 0), two = g_list_model_get_item(G_LIST_MODEL(body->children), 1);
+    g_autoptr(WeftRow) one = g_list_model_get_item(G_LIST_MODEL(body->children), 0),
+                       two = g_list_model_get_item(G_LIST_MODEL(body->children), 1);
     ck_assert_uint_eq(g_list_model_get_n_items(G_LIST_MODEL(rows)), 2);
     ck_assert(g_str_equal(body->type, "net/body") && body->nodes->len == 3);
     ck_assert(g_str_equal(one->type, "Abs") && g_str_equal(one->name, "one"));

@@ -66,16 +66,19 @@ TEST_EACH(operands_have_the_names_of_their_opset, operands) {
 TEST(a_node_has_the_class_and_the_line_that_the_exporter_left) {
     static const char *const entries[][2] = {
         {"pkg.torch.onnx.name_scopes", "['', 'body', 'body.act', 'relu_1']"},
-        {"pkg.torch.onnx.class_hierarchy", "['__main__.Net', 'lib.blocks.Block', 'torch.nn.modules.activation.ReLU', 'aten.relu.default']"},
-        {"pkg.torch.onnx.stack_trace", "File \"/home/a/net.py\", line 7, in forward\n    return self.body(x)\n"
-                                       "  File \"/home/a/lib/blocks.py\", line 94, in forward\n    return self.act(x)\n"
-                                       "  File \"/env/torch/nn/modules/activation.py\", line 143, in forward\n    return F.relu(x)"},
+        {"pkg.torch.onnx.class_hierarchy",
+         "['__main__.Net', 'lib.blocks.Block', 'torch.nn.modules.activation.ReLU', 'aten.relu.default']"},
+        {"pkg.torch.onnx.stack_trace",
+         "File \"/home/a/net.py\", line 7, in forward\n    return self.body(x)\n"
+         "  File \"/home/a/lib/blocks.py\", line 94, in forward\n    return self.act(x)\n"
+         "  File \"/env/torch/nn/modules/activation.py\", line 143, in forward\n    return F.relu(x)"},
     };
     WeftModel *plain = text_model("input x f32[2]; y = Relu(x); output y"), *model;
     MUST(model_copy(plain, &model, &test_error));
     Onnx__Node *written = model->document->model->graph->node[0];
     for (size_t i = 0; i < COUNT(entries); i++)
-        ck_assert(document_set_entry(model->document, &written->metadata_props, &written->n_metadata_props, entries[i][0], entries[i][1]));
+        ck_assert(document_set_entry(model->document, &written->metadata_props, &written->n_metadata_props,
+                                     entries[i][0], entries[i][1]));
     MUST(import_model(model, &test_error));
     const WeftGraph *graph;
     MUST(weft_model_graph(model, &graph, &test_error));

@@ -71,7 +71,8 @@ WEFT_API WEFT_NODISCARD WeftStatus weft_view_add_spans(WeftView *view, const Wef
                                                        WeftError *error);
 
 /* Gives the tensor of that name a number to be coloured by. An infinite one marks it as not finite. */
-WEFT_API WEFT_NODISCARD WeftStatus weft_view_set_number(WeftView *view, const char *tensor, double number, WeftError *error);
+WEFT_API WEFT_NODISCARD WeftStatus weft_view_set_number(WeftView *view, const char *tensor, double number,
+                                                        WeftError *error);
 
 typedef enum { WEFT_UNCHANGED, WEFT_ADDED, WEFT_REMOVED, WEFT_CHANGED, WEFT_CHANGE_COUNT } WeftChange;
 

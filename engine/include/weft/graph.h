@@ -227,7 +227,8 @@ typedef struct {
 } WeftSummary;
 
 /* WEFT_UNSUPPORTED unless it holds numbers. */
-WEFT_API WEFT_NODISCARD WeftStatus weft_tensor_summarize(const WeftTensor *tensor, uint64_t first, WeftSummary *out, WeftError *error);
+WEFT_API WEFT_NODISCARD WeftStatus weft_tensor_summarize(const WeftTensor *tensor, uint64_t first,
+                                                         WeftSummary *out, WeftError *error);
 
 /* Summarises an initializer or the output of a Constant, reading it piece by piece. Safe in any thread. */
 WEFT_API WEFT_NODISCARD WeftStatus weft_model_summarize(const WeftModel *model, const char *name,
