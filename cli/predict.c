@@ -1,6 +1,8 @@
 #include "predict.h"
 
 #include "job/data/samples.h"
+#include "job/images/files.h"
+#include "job/images/recipe.h"
 #include "memory/flags.h"
 #include "train/progress.h"
 #include <unistd.h>
@@ -25,10 +27,13 @@ static WeftStatus show_progress(void *context, size_t done, size_t total, WeftEr
     return WEFT_OK;
 }
 
+static size_t largest_batch(const Prediction *p) {
+    return p->is_fixed ? p->batch : MIN(p->batch, p->dataset->count);
+}
+
 static WeftStatus reserve_memory(Session *session, const Prediction *prediction, WeftError *error) {
     WeftDataset *dataset = prediction->dataset;
-    size_t batch = prediction->is_fixed ? prediction->batch : MIN(prediction->batch, dataset->count),
-           held = 0;
+    size_t batch = largest_batch(prediction), held = 0;
     if (!prediction->stream && !(prediction->spec->output && is_rows_name(prediction->spec->output)) &&
         batch < dataset->count)
         return error_set(
@@ -38,6 +43,16 @@ static WeftStatus reserve_memory(Session *session, const Prediction *prediction,
         TRY(dataset->measure(dataset, batch, &held, error));
     memory_reserve(session, held + batch * sample_bytes(dataset));
     return WEFT_OK;
+}
+
+/* For the longest samples, and before any is read, since reading may be what passes the limit. */
+static WeftStatus plan_batch(Session *session, const Prediction *prediction, WeftError *error) {
+    const WeftDataset *dataset = prediction->dataset;
+    for (size_t i = 0; i < dataset->n_columns; i++) {
+        WeftTensor shape = {.type = dataset->columns[i].tensor.type, .shape = column_shape(dataset, i, largest_batch(prediction))};
+        TRY(weft_request_set_input(session->request, dataset->columns[i].name, &shape, error));
+    }
+    return weft_request_plan(session->request, error);
 }
 
 WeftStatus predict_in_session(Session *session, WeftPredictionSpec *spec, Prediction *prediction,
@@ -51,6 +66,8 @@ WeftStatus predict_in_session(Session *session, WeftPredictionSpec *spec, Predic
         TRY(reserve_memory(session, prediction, error));
     if (recompiles || is_limited)
         TRY(session_compile(session, error));
+    if (is_limited)
+        TRY(plan_batch(session, prediction, error));
     prediction->program = session->program;
     prediction->request = session->request;
     prediction->run = run_batch;
@@ -65,6 +82,29 @@ WeftStatus predict_in_session(Session *session, WeftPredictionSpec *spec, Predic
     progress_clear(&watcher.progress);
     spec->context = NULL;
     return status;
+}
+
+WeftStatus reserve_for_images(Session *session, WeftError *error) {
+    SCOPED_ARENA(scratch);
+    Listing listing = {0};
+    ImageInput input = {0};
+    for (size_t i = 0; i < session->inputs.count; i++)
+        if (is_image_input(session->model, session->inputs.items[i], &input))
+            TRY(list_images(input.path, &scratch, &listing, error));
+    size_t bytes;
+    TRY(measure_decoding(&listing.paths, 1, &bytes, error));
+    memory_reserve(session, bytes);
+    TRY(session_compile(session, error));
+
+    /* If images are all that the plan needs, a limit is refused before decoding passes it. */
+    const WeftPort *port;
+    Recipe recipe;
+    if (find_image_port(session->model, input.name, &port, NULL) != WEFT_OK ||
+        recipe_of(session->model, port, &recipe, NULL) != WEFT_OK)
+        return WEFT_OK;
+    WeftTensor shape = {.type = port->type, .shape = recipe_shape(&recipe, (size_t)MAX(port->shape.dims[0], 1))};
+    TRY(weft_request_set_input(session->request, port->name, &shape, error));
+    return weft_request_plan(session->request, error) == WEFT_CHECK_FAILED ? WEFT_CHECK_FAILED : WEFT_OK;
 }
 
 /* Whether the input takes such samples, in the batch that it declares. */

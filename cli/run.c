@@ -178,33 +178,36 @@ static WeftStatus run_whole(Session *session, WeftError *error) {
     return WEFT_OK;
 }
 
+static WeftStatus check_combination(const Session *session, bool prints_classes, bool needs_batches, WeftError *error) {
+    if (prints_classes && batch)
+        return error_set(error, WEFT_INVALID, "--batch needs --output here: classes are printed image by image");
+    if (top && flag_was_given("top") && !prints_classes && !writes_rows(session))
+        return error_set(error, WEFT_INVALID, "--top is for images of a classifier, without --output, --anchor or --loss, and for rows");
+    if (needs_batches && !can_take_batches(session))
+        return error_set(error, WEFT_INVALID, "--loss and --replicas do not go with tables or --batch; `weft eval` gives the loss");
+    return WEFT_OK;
+}
+
 static WeftStatus run_model(Session *session, const char *path, WeftError *error) {
     TRY(session_load(session, path, error));
     TRY(session_prepare_data(session, WEFT_FOR_RUNNING, error));
     TRY(session_compile(session, error));
     if (!weft_program_output_name(session->program, 0))
         return error_set(error, WEFT_INVALID, "the model has no outputs: name a tensor with --anchor");
-    if (has_image_input(session) && wants_classes(session)) {
-        if (batch)
-            return error_set(error, WEFT_INVALID,
-                             "--batch needs --output here: classes are printed image by image");
-        catch_interrupts(session->request);
-        return classify_images(session, (size_t)top, error);
-    }
-    if (top && flag_was_given("top") && !writes_rows(session))
-        return error_set(
-            error, WEFT_INVALID,
-            "--top is for images of a classifier, without --output, --anchor or --loss, and for rows");
+    bool prints_classes = has_image_input(session) && wants_classes(session);
     bool needs_batches = batch || writes_rows(session) || has_table_input(session);
-    if (needs_batches && !can_take_batches(session))
-        return error_set(
-            error, WEFT_INVALID,
-            "--loss and --replicas do not go with tables or --batch; `weft eval` gives the loss");
-    if (!needs_batches && !(has_many_images(session) && can_take_batches(session)))
+    TRY(check_combination(session, prints_classes, needs_batches, error));
+    if (needs_batches || (!prints_classes && has_many_images(session) && can_take_batches(session))) {
+        WeftDataset *dataset;
+        TRY(session_dataset(session, &session->inputs, &dataset, error));
+        return run_batches(session, dataset, error);
+    }
+    if (flag_was_given("memory-limit") && has_image_input(session))
+        TRY(reserve_for_images(session, error));
+    if (!prints_classes)
         return run_whole(session, error);
-    WeftDataset *dataset;
-    TRY(session_dataset(session, &session->inputs, &dataset, error));
-    return run_batches(session, dataset, error);
+    catch_interrupts(session->request);
+    return classify_images(session, (size_t)top, error);
 }
 
 static WeftStatus run(const Texts *operands, WeftError *error) {

@@ -48,6 +48,9 @@ static WeftStatus set_optimizer(WeftTraining *job, WeftError *error) {
 static WeftStatus open_data(WeftTraining *job, WeftError *error) {
     const WeftTrainingSpec *spec = &job->spec;
     TRY(subject_samples(&job->subject, &spec->job.data, spec->job.dataset, &job->training, error));
+    WeftDataset *dataset = job->training.dataset;
+    if (dataset->describe)
+        TRY(dataset->describe(dataset, &job->subject.model, error));
     if (has_data(&spec->held_out_data, spec->held_out_dataset))
         return error_context(error,
                              subject_samples(&job->subject, &spec->held_out_data, spec->held_out_dataset,
@@ -55,7 +58,6 @@ static WeftStatus open_data(WeftTraining *job, WeftError *error) {
                              "the held-out set");
     if (spec->holdout == 0)
         return WEFT_OK;
-    WeftDataset *dataset = job->training.dataset;
     size_t held = (size_t)lround(spec->holdout * (double)dataset->count), kept = dataset->count - held;
     if (!held || !kept)
         return error_set(error, WEFT_INVALID, "holding out %g of %zu samples leaves one side empty",
@@ -127,6 +129,7 @@ static WeftStatus reserve_memory(WeftTraining *job, WeftError *error) {
             TRY(datasets[i]->measure(datasets[i], job->batch, &held, error));
         bytes += held + job->batch * sample_bytes(datasets[i]);
     }
+    job->reading_overflows = bytes > job->spec.memory_limit;
     weft_options_set_memory_limit(job->subject.spec.options, job->spec.memory_limit, bytes);
     return WEFT_OK;
 }
@@ -164,12 +167,18 @@ static WeftStatus check_held_out(const WeftTraining *job, WeftError *error) {
 /* The plan is for the longest samples that the data may have, since that is what a memory limit must hold. */
 static WeftStatus plan_step(WeftTraining *job, WeftError *error) {
     WeftTrainer *trainer = job->subject.trainer;
-    WeftBatch batch;
-    TRY(read_step(job, &batch, error));
+    const WeftDataset *dataset = job->training.dataset;
+    WeftBatch batch = {.n_feeds = dataset->n_columns, .samples = MIN(job->batch, job->usable)};
+    if (!job->reading_overflows) /* or else the shapes alone get the refusal, with a limit that would do */
+        TRY(read_step(job, &batch, error));
+    WeftFeed *feeds = arena_copy(&job->arena, batch.feeds ? batch.feeds : dataset->columns, batch.n_feeds * sizeof *feeds);
+    if (!feeds)
+        return arena_error(&job->arena, error);
     size_t first, own;
     weft_trainer_share(trainer, batch.samples, &first, &own);
-    for (size_t i = 0; i < job->buffer.n_feeds; i++)
-        job->buffer.feeds[i].tensor.shape = column_shape(job->training.dataset, i, own);
+    for (size_t i = 0; i < batch.n_feeds; i++)
+        feeds[i].tensor.shape = column_shape(dataset, i, own);
+    batch.feeds = feeds;
     unsigned asked = weft_trainer_micro_batches(trainer);
     TRY(weft_trainer_plan(trainer, &batch, error));
     if (weft_trainer_micro_batches(trainer) != asked)

@@ -231,6 +231,10 @@ static WeftShape row_core(const WeftShape *shape) {
     return core;
 }
 
+WeftStatus array_check(const Array *array, WeftError *error) {
+    return array->bytes ? error_context(error, bytes_check(array->bytes, error), "%s", array->origin) : WEFT_OK;
+}
+
 void array_fit_rows(Array *array, const WeftPort *port) {
     if (port->is_sequence || port->shape.rank < 1 || array->shape.rank < 1 ||
         port->shape.rank == array->shape.rank)

@@ -36,6 +36,9 @@ size_t array_row_elements(const Array *array);
 WeftStatus array_read(const Array *array, int64_t first, int64_t count, WeftType type, void *to,
                       WeftError *error);
 
+/* Fails if its file has been written to since it was opened. Ask after reading. */
+WeftStatus array_check(const Array *array, WeftError *error);
+
 /* Gives each row the shape that `port` declares behind its first axis, if that only adds or drops axes of 1,
  * or flattens: [N,28,28] becomes [N,1,28,28] or [N,784]. Otherwise it changes nothing. */
 void array_fit_rows(Array *array, const WeftPort *port);

@@ -2,6 +2,7 @@
 #include "job/data/inputs.h"
 #include "job/data/kinds.h"
 #include "job/data/samples.h"
+#include "job/images/recipe.h"
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -34,6 +35,14 @@ static WeftStatus read_rows(WeftDataset *self, size_t column, const size_t *samp
                            error));
         }
     }
+    return array_check(((Arrays *)self)->arrays[column], error);
+}
+
+/* Bytes on four axes are pixels, which the model gets as they are. What floats were made from is unknown. */
+static WeftStatus describe(WeftDataset *self, WeftModel **model, WeftError *error) {
+    for (size_t i = 0; i < self->n_columns; i++)
+        if (((Arrays *)self)->arrays[i]->type == WEFT_UINT8)
+            TRY(settle_raw_recipe(model, self->columns[i].name, &self->columns[i].tensor.shape, error));
     return WEFT_OK;
 }
 
@@ -152,7 +161,7 @@ static WeftStatus open_arrays(const WeftData *data, const WeftModel *model, cons
     Arrays *arrays = calloc(1, sizeof *arrays);
     if (!arrays)
         return error_no_memory(error, sizeof *arrays);
-    arrays->dataset = (WeftDataset){.read = read_rows, .free = free_arrays};
+    arrays->dataset = (WeftDataset){.read = read_rows, .free = free_arrays, .describe = describe};
     *out = &arrays->dataset;
     TRY(sources_open(program, &arrays->sources, error));
     TRY(sources_add(&arrays->sources, data->inputs, data->n_inputs, error));

@@ -15,8 +15,9 @@ enum { CHUNK = 128 << 10 };
 
 struct Bytes {
     uint64_t size;
-    int file;           /* or else */
-    zip_t *archive;     /* of a member that is not compressed */
+    int file;
+    struct timespec modified; /* when it was opened; zero for a file of our own */
+    zip_t *archive;           /* if that is one, and the member is not compressed */
     zip_file_t *member; /* it has a position, hence the lock */
     pthread_mutex_t lock;
 };
@@ -24,7 +25,7 @@ struct Bytes {
 /* It takes over `file`. */
 static WeftStatus bytes_new(int file, uint64_t size, Bytes **out, WeftError *error) {
     if ((*out = malloc(sizeof **out))) {
-        **out = (Bytes){size, file, .lock = PTHREAD_MUTEX_INITIALIZER};
+        **out = (Bytes){.size = size, .file = file, .lock = PTHREAD_MUTEX_INITIALIZER};
         return WEFT_OK;
     }
     if (file >= 0)
@@ -131,7 +132,9 @@ WeftStatus bytes_open(const char *path, Bytes **out, WeftError *error) {
     char start[2];
     if (S_ISFIFO(status.st_mode) || (pread(file, start, 2, 0) == 2 && memcmp(start, "\x1f\x8b", 2) == 0))
         return unpack_stream(file, out, error);
-    return bytes_new(file, (uint64_t)status.st_size, out, error);
+    TRY(bytes_new(file, (uint64_t)status.st_size, out, error));
+    (*out)->modified = status.st_mtim;
+    return WEFT_OK;
 }
 
 /* ---- Zip archives ---- */
@@ -182,8 +185,13 @@ static WeftStatus open_member(const char *path, const char *member, Bytes **byte
     zip_stat_t status;
     if (zip_stat(archive, member, 0, &status) != 0 || !((*bytes)->member = zip_fopen(archive, member, 0)))
         return error_set(error, WEFT_INVALID, "cannot open it: %s", zip_strerror(archive));
-    if (status.comp_method == ZIP_CM_STORE)
+    if (status.comp_method == ZIP_CM_STORE) {
+        struct stat whole;
+        if (((*bytes)->file = open(path, O_RDONLY | O_CLOEXEC)) < 0 || fstat((*bytes)->file, &whole) != 0)
+            return error_errno(error, "cannot open it");
+        (*bytes)->modified = whole.st_mtim;
         return read_through(*bytes, NULL, error);
+    }
     Bytes *packed = *bytes;
     TRY(bytes_temporary(bytes, error));
     WeftStatus copied = read_through(packed, *bytes, error);
@@ -220,4 +228,13 @@ WeftStatus bytes_read(Bytes *bytes, uint64_t offset, size_t size, void *to, Weft
         done += (size_t)count;
     }
     return WEFT_OK;
+}
+
+WeftStatus bytes_check(const Bytes *bytes, WeftError *error) {
+    struct stat now;
+    const struct timespec *then = &bytes->modified;
+    if (!then->tv_sec || fstat(bytes->file, &now) != 0 ||
+        (now.st_mtim.tv_sec == then->tv_sec && now.st_mtim.tv_nsec == then->tv_nsec))
+        return WEFT_OK;
+    return error_set(error, WEFT_IO, "it has changed since it was opened");
 }

@@ -22,3 +22,6 @@ uint64_t bytes_size(const Bytes *bytes);
 
 /* Safe in any thread. */
 WeftStatus bytes_read(Bytes *bytes, uint64_t offset, size_t size, void *to, WeftError *error);
+
+/* Fails if the file has been written to since it was opened. Ask after reading. */
+WeftStatus bytes_check(const Bytes *bytes, WeftError *error);

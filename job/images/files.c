@@ -1,6 +1,7 @@
 #include "job/images/files.h"
 
 #include "job/data/metadata.h"
+#include "job/images/decoder.h"
 #include "job/images/recipe.h"
 #include <dirent.h>
 #include <stdlib.h>
@@ -109,6 +110,17 @@ bool is_image_input(const WeftModel *model, const char *argument, ImageInput *ou
         if (starts_with(argument, port->name) && argument[strlen(port->name)] == '=')
             *out = (ImageInput){.name = port->name, .path = argument + strlen(port->name) + 1};
     return holds_images(out->path);
+}
+
+WeftStatus measure_decoding(const Names *paths, size_t threads, size_t *bytes, WeftError *error) {
+    size_t largest = 0;
+    EACH (path, *paths) {
+        __attribute__((cleanup(photo_close))) Photo photo;
+        TRY(error_context(error, photo_open(*path, &photo, error), "cannot read the image %s", *path));
+        largest = MAX(largest, photo.decoding_bytes);
+    }
+    *bytes = DECODER_RESIDENT_BYTES + threads * largest;
+    return WEFT_OK;
 }
 
 WeftStatus images_as_array(const WeftModel *model, const WeftPort *port, const char *path, WeftNotes notes,

@@ -28,6 +28,9 @@ void note_others(const char *path, size_t count, WeftNotes notes);
 WeftStatus list_subfolders(const char *path, Arena *arena, Names *names, WeftError *error);
 WeftStatus list_class_folders(const char *path, Arena *arena, Names *names, WeftError *error);
 
+/* The most that so many threads hold while they decode these files, by their headers. */
+WeftStatus measure_decoding(const Names *paths, size_t threads, size_t *bytes, WeftError *error);
+
 /* All the images of `input` as one array for `port`. A single one is repeated to fill a fixed batch. */
 WeftStatus images_as_array(const WeftModel *model, const WeftPort *port, const char *path, WeftNotes notes,
                            Array **out, WeftError *error);

@@ -123,15 +123,9 @@ static WeftStatus name_sample(WeftDataset *self, size_t sample, const char **out
 
 static WeftStatus measure(WeftDataset *self, size_t batch, size_t *bytes, WeftError *error) {
     const Folder *folder = (Folder *)self;
-    size_t largest = 0;
-    EACH (path, folder->images.paths) {
-        __attribute__((cleanup(photo_close))) Photo photo;
-        TRY(error_context(error, photo_open(*path, &photo, error), "cannot read the image %s", *path));
-        largest = MAX(largest, photo.decoding_bytes);
-    }
-    WeftTensor sample = {.type = WEFT_FLOAT64, .shape = recipe_shape(&folder->recipe, 1)}; /* at each step */
-    *bytes = DECODER_RESIDENT_BYTES + folder->arena.reserved + batch * sample_bytes(self) +
-             count_decoders(batch) * (largest + weft_tensor_bytes(&sample));
+    TRY(measure_decoding(&folder->images.paths, count_decoders(batch), bytes, error));
+    WeftTensor steps = {.type = WEFT_FLOAT64, .shape = recipe_shape(&folder->recipe, count_decoders(batch))};
+    *bytes += folder->arena.reserved + batch * sample_bytes(self) + weft_tensor_bytes(&steps); /* bytes, then floats */
     return WEFT_OK;
 }
 

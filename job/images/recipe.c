@@ -140,7 +140,14 @@ WeftStatus settle_raw_recipe(WeftModel **model, const char *input, const WeftSha
     if (find_image_port(*model, NULL, &port, NULL) != WEFT_OK || !same_text(port->name, input) ||
         shape->rank != 4 || (channels_of(shape) != 1 && channels_of(shape) != 3))
         return WEFT_OK;
-    Recipe recipe = raw_recipe(port->type, shape);
+    /* Arrays say nothing of how they were resized, so what the model knows of that stays. */
+    Recipe recipe = raw_recipe(port->type, shape), stored;
+    if (recipe_of(*model, port, &stored, NULL) == WEFT_OK && stored.height == recipe.height && stored.width == recipe.width) {
+        stored.white = recipe.white;
+        memcpy(stored.mean, recipe.mean, sizeof stored.mean);
+        memcpy(stored.deviation, recipe.deviation, sizeof stored.deviation);
+        recipe = stored;
+    }
     return check_recipe(&recipe, port, NULL) == WEFT_OK ? store_recipe(&recipe, model, error) : WEFT_OK;
 }
 

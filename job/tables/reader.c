@@ -54,6 +54,7 @@ static WeftStatus peek(Table *t, int *out, WeftError *error) {
         t->taken = 0;
         TRY(error_context(error, bytes_read(t->bytes, t->position, t->chunk.size, t->chunk.bytes, error),
                           "%s", t->path));
+        TRY(error_context(error, bytes_check(t->bytes, error), "%s", t->path));
         t->chunk.bytes[t->chunk.size] = '\0';
         t->position += t->chunk.size;
     }

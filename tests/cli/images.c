@@ -229,6 +229,27 @@ TEST_EACH(probabilities_are_the_model_s_own, endings) {
                     endings[row].printed);
 }
 
+TEST(training_on_bytes_stores_that_images_are_taken_as_they_are) {
+    write_model("m.onnx", "input x f32[n,1,2,3]; weight w f32[6,2] = 1 0 0 0 0 0 0 0 0 0 0 0; f = Flatten(x);"
+                          "y = MatMul(f, w); output y");
+    write_npy("x.npy", "u8[2,2,3]");
+    write_npy("y.npy", "i64[2]");
+    succeeds("weft train m.onnx -i x.npy --target y.npy --loss cross-entropy --save s.onnx");
+    ASSERT_CONTAINS(succeeds("weft info s.onnx"), "\"crop\":[2,3],\"white\":255.0,\"mean\":[0.0,0.0,0.0],\"std\":[1.0,1.0,1.0]");
+}
+
+TEST(a_memory_limit_counts_the_decoder) {
+    make_task();
+    exits_with(1, TRAIN "--memory-limit 30M", "limit");
+    exits_with(1, "weft run two.onnx -i set --memory-limit 30M", "limit");
+}
+
+TEST(a_folder_s_classes_are_written_as_rows) {
+    make_task();
+    succeeds(TRAIN "--epochs 30 --save tuned.onnx && weft run tuned.onnx -i set -o out.csv");
+    ASSERT_CONTAINS(succeeds("cat out.csv"), "path,class,probability,p_grey,p_in colour\nset/grey/deeper/A.JPG,grey,");
+}
+
 TEST(only_images_load_the_image_library) {
     make_task();
     succeeds("LD_DEBUG=files weft run m.onnx --input set 2>&1 | grep -q libvips");

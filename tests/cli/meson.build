@@ -34,5 +34,6 @@ test(
 )
 
 if get_option('fuzz')
+  executable('fuzz-table', 'fuzz_table.c', dependencies: cli_frame, link_args: '-fsanitize=fuzzer')
   executable('fuzz-array', 'fuzz_array.c', dependencies: cli_frame, link_args: '-fsanitize=fuzzer')
 endif

@@ -12,6 +12,21 @@ static const struct {
     bool is_fortran;
 } forms[] = {{"x.npy"}, {"x.npy", true}, {"x.npz"}, {"small.npz"}};
 
+TEST(an_array_that_is_overwritten_is_noticed) {
+    write_npy("x.npy", "f32[2,2]");
+    write_zip("x.npz", false, (const char *[]){"x.npy", NULL});
+    succeeds("touch -d yesterday x.npy x.npz");
+    Array *plain, *member;
+    MUST(array_open("x.npy", NULL, &plain, &test_error));
+    MUST(array_open("x.npz", NULL, &member, &test_error));
+    MUST(array_check(member, &test_error));
+    succeeds("cp x.npy y && cat y >x.npy && cp x.npz y && cat y >x.npz");
+    MUST_FAIL(array_check(plain, &test_error), WEFT_IO, "x.npy: it has changed");
+    MUST_FAIL(array_check(member, &test_error), WEFT_IO, "it has changed");
+    array_free(plain);
+    array_free(member);
+}
+
 TEST_EACH(rows_are_read_in_any_order, forms) {
     int rows = forms[row].is_fortran ? ROWS : 100;
     AUTO_FREE int32_t *numbers = allocate((size_t)rows * COLUMNS, sizeof *numbers);

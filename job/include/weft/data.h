@@ -41,6 +41,10 @@ typedef struct WeftDataset {
      * header, so it is asked only under a memory limit. */
     WeftStatus (*measure)(struct WeftDataset *self, size_t batch, size_t *bytes, WeftError *error);
 
+    /* Stores in the metadata of a model that will learn from it what only opening it has shown. It may replace
+     * `*model`, as weft_data_prepare() does. */
+    WeftStatus (*describe)(struct WeftDataset *self, WeftModel **model, WeftError *error);
+
     /* What a sample is called in predictions, under `name_title`. It lasts until the next call. */
     WeftStatus (*name)(struct WeftDataset *self, size_t sample, const char **out, WeftError *error);
     const char *name_title;
