@@ -3,6 +3,7 @@
 #include "job/images/decoder.h"
 
 #include <dlfcn.h>
+#include <endian.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/stat.h>
@@ -17,16 +18,13 @@ enum { STRIP_ROWS = 16, CACHED_ROWS = 800 }; /* what we ask for at once; what li
 #define FUNCTIONS(EACH_ONE)                                                                                  \
     EACH_ONE(g_free)                                                                                         \
     EACH_ONE(g_log_set_handler)                                                                              \
-    EACH_ONE(g_object_get)                                                                                   \
-    EACH_ONE(g_object_set)                                                                                   \
     EACH_ONE(g_object_unref)                                                                                 \
+    EACH_ONE(vips_cache_set_max) \
+    EACH_ONE(vips_call) \
     EACH_ONE(vips_error_buffer_copy)                                                                         \
     EACH_ONE(vips_image_get_orientation)                                                                     \
     EACH_ONE(vips_image_get_typeof)                                                                          \
     EACH_ONE(vips_init)                                                                                      \
-    EACH_ONE(vips_object_build)                                                                              \
-    EACH_ONE(vips_object_unref_outputs)                                                                      \
-    EACH_ONE(vips_operation_new)                                                                             \
     EACH_ONE(vips_region_new)                                                                                \
     EACH_ONE(vips_region_prepare)
 
@@ -53,6 +51,8 @@ static void load_library(void) {
     library.g_log_set_handler("VIPS", G_LOG_LEVEL_WARNING, ignore_warning, NULL);
     if (library.vips_init("weft") != 0)
         error_set(&library.failure, WEFT_UNSUPPORTED, "libvips does not start");
+    else /* its cache would keep the decoders of the last hundred files, which are not read again */
+        library.vips_cache_set_max(0);
 }
 
 /* Its messages read "loader: cause". All threads share them, so another's may have taken ours. */
@@ -112,20 +112,13 @@ WeftStatus photo_check(const char *path, WeftError *error) {
 
 /* ---- Headers ---- */
 
-/* The operation is built by hand, since libvips's usual calls would keep the image in a global cache. */
 static WeftStatus load_header(const Format *format, Photo *photo, WeftError *error) {
-    VipsOperation *load = library.vips_operation_new(format->loader);
-    if (!load)
-        return error_set(error, WEFT_UNSUPPORTED, "this libvips lacks %s", format->loader);
     char name[48]; /* loaders find options in some of the marks that a file's own name may have */
     snprintf(name, sizeof name, "%s/proc/self/fd/%d", format->prefix, photo->file);
-    library.g_object_set(load, "filename", name, "access", VIPS_ACCESS_SEQUENTIAL, "fail_on",
-                         VIPS_FAIL_ON_ERROR, NULL);
-    if (library.vips_object_build((VipsObject *)load) == 0)
-        library.g_object_get(load, "out", &photo->image, NULL);
-    library.vips_object_unref_outputs((VipsObject *)load);
-    library.g_object_unref(load);
-    return photo->image ? WEFT_OK : report_failure(error);
+    return library.vips_call(format->loader, name, &photo->image, "access", VIPS_ACCESS_SEQUENTIAL, "fail_on",
+                             VIPS_FAIL_ON_ERROR, NULL) == 0
+               ? WEFT_OK
+               : report_failure(error);
 }
 
 /* Without alpha. 0 for a space that has no plain meaning as red, green and blue. */
@@ -149,6 +142,10 @@ static size_t band_bytes(const VipsImage *image) {
     return image->BandFmt == VIPS_FORMAT_USHORT ? 2 : 1;
 }
 
+static size_t bytes_to_decode(int whole_copies, size_t height, size_t row_bytes) {
+    return ((size_t)whole_copies * height + MIN(height, CACHED_ROWS)) * row_bytes;
+}
+
 WeftStatus photo_open(const char *path, Photo *photo, WeftError *error) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     const Format *format;
@@ -168,11 +165,28 @@ WeftStatus photo_open(const char *path, Photo *photo, WeftError *error) {
     photo->width = image->Xsize;
     photo->height = image->Ysize;
     photo->orientation = library.vips_image_get_orientation(image);
+    photo->decoding_bytes = bytes_to_decode(
+        /* A progressive JPEG is held as coefficients of two bytes, and an interlaced PNG as pixels. */
+        library.vips_image_get_typeof(image, "interlaced") ? 2 : format->whole_copies, (size_t)image->Ysize,
+        (size_t)image->Xsize * (size_t)image->Bands * band_bytes(image));
+    return WEFT_OK;
+}
 
-    /* A progressive JPEG is held as coefficients of two bytes, and an interlaced PNG as pixels. */
-    size_t copies = library.vips_image_get_typeof(image, "interlaced") ? 2 : (size_t)format->whole_copies;
-    size_t rows = copies * (size_t)image->Ysize + (size_t)MIN(image->Ysize, CACHED_ROWS);
-    photo->decoding_bytes = rows * (size_t)image->Xsize * (size_t)image->Bands * band_bytes(image);
+/* ImageMagick would decode all of a BMP to give its size. */
+WeftStatus photo_measure(const char *path, size_t *bytes, WeftError *error) {
+    __attribute__((cleanup(photo_close))) Photo photo = {0};
+    const Format *format;
+    int32_t header[3]; /* its own size, the width and the height */
+    TRY(open_file(path, &photo.file, &format, error));
+    if (*format->prefix && pread(photo.file, header, sizeof header, 14) == sizeof header && le32toh(header[0]) >= 40) {
+        size_t width = (size_t)labs((int32_t)le32toh(header[1])), height = (size_t)labs((int32_t)le32toh(header[2]));
+        *bytes = bytes_to_decode(format->whole_copies, height, 3 * width);
+        if (width * height <= MOST_PIXELS)
+            return WEFT_OK;
+    }
+    photo_close(&photo);
+    TRY(photo_open(path, &photo, error));
+    *bytes = photo.decoding_bytes;
     return WEFT_OK;
 }
 

@@ -17,6 +17,9 @@ enum { DECODER_RESIDENT_BYTES = 34 << 20 };
 /* Whether the file begins as an image of a known format. This does not load libvips. */
 WeftStatus photo_check(const char *path, WeftError *error);
 
+/* Its `decoding_bytes`, without decoding it. */
+WeftStatus photo_measure(const char *path, size_t *bytes, WeftError *error);
+
 /* Reads the header. Whatever happens, photo_close() must follow. */
 WeftStatus photo_open(const char *path, Photo *photo, WeftError *error);
 void photo_close(Photo *photo);

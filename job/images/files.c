@@ -115,9 +115,8 @@ bool is_image_input(const WeftModel *model, const char *argument, ImageInput *ou
 WeftStatus measure_decoding(const Names *paths, size_t threads, size_t *bytes, WeftError *error) {
     size_t largest = 0;
     EACH (path, *paths) {
-        __attribute__((cleanup(photo_close))) Photo photo;
-        TRY(error_context(error, photo_open(*path, &photo, error), "cannot read the image %s", *path));
-        largest = MAX(largest, photo.decoding_bytes);
+        TRY(error_context(error, photo_measure(*path, bytes, error), "cannot read the image %s", *path));
+        largest = MAX(largest, *bytes);
     }
     *bytes = DECODER_RESIDENT_BYTES + threads * largest;
     return WEFT_OK;

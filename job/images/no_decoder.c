@@ -9,6 +9,10 @@ WeftStatus photo_open(const char *path, Photo *photo, WeftError *error) {
     return photo_check(path, error);
 }
 
+WeftStatus photo_measure(const char *path, size_t *bytes, WeftError *error) {
+    return photo_check(path, error);
+}
+
 void photo_close(Photo *photo) {}
 
 WeftStatus photo_read_row(Photo *photo, int y, int channels, uint8_t *to, WeftError *error) {
