@@ -49,7 +49,8 @@ static WeftStatus reserve_memory(Session *session, const Prediction *prediction,
 static WeftStatus plan_batch(Session *session, const Prediction *prediction, WeftError *error) {
     const WeftDataset *dataset = prediction->dataset;
     for (size_t i = 0; i < dataset->n_columns; i++) {
-        WeftTensor shape = {.type = dataset->columns[i].tensor.type, .shape = column_shape(dataset, i, largest_batch(prediction))};
+        WeftTensor shape = {.type = dataset->columns[i].tensor.type,
+                            .shape = column_shape(dataset, i, largest_batch(prediction))};
         TRY(weft_request_set_input(session->request, dataset->columns[i].name, &shape, error));
     }
     return weft_request_plan(session->request, error);
@@ -102,7 +103,8 @@ WeftStatus reserve_for_images(Session *session, WeftError *error) {
     if (find_image_port(session->model, input.name, &port, NULL) != WEFT_OK ||
         recipe_of(session->model, port, &recipe, NULL) != WEFT_OK)
         return WEFT_OK;
-    WeftTensor shape = {.type = port->type, .shape = recipe_shape(&recipe, (size_t)MAX(port->shape.dims[0], 1))};
+    WeftTensor shape = {.type = port->type,
+                        .shape = recipe_shape(&recipe, (size_t)MAX(port->shape.dims[0], 1))};
     TRY(weft_request_set_input(session->request, port->name, &shape, error));
     return weft_request_plan(session->request, error) == WEFT_CHECK_FAILED ? WEFT_CHECK_FAILED : WEFT_OK;
 }

@@ -8,7 +8,8 @@
 WeftStatus predict_in_session(Session *session, WeftPredictionSpec *spec, Prediction *prediction,
                               WeftError *error);
 
-/* Counts against the memory limit what decoding the session's images one at a time takes, and compiles anew. */
+/* Counts against the memory limit what decoding the session's images one at a time takes, and compiles anew.
+ */
 WeftStatus reserve_for_images(Session *session, WeftError *error);
 
 /* The session's arrays as samples, if that is how they fit the model; else NULL. */

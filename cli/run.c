@@ -178,13 +178,19 @@ static WeftStatus run_whole(Session *session, WeftError *error) {
     return WEFT_OK;
 }
 
-static WeftStatus check_combination(const Session *session, bool prints_classes, bool needs_batches, WeftError *error) {
+static WeftStatus check_combination(const Session *session, bool prints_classes, bool needs_batches,
+                                    WeftError *error) {
     if (prints_classes && batch)
-        return error_set(error, WEFT_INVALID, "--batch needs --output here: classes are printed image by image");
+        return error_set(error, WEFT_INVALID,
+                         "--batch needs --output here: classes are printed image by image");
     if (top && flag_was_given("top") && !prints_classes && !writes_rows(session))
-        return error_set(error, WEFT_INVALID, "--top is for images of a classifier, without --output, --anchor or --loss, and for rows");
+        return error_set(
+            error, WEFT_INVALID,
+            "--top is for images of a classifier, without --output, --anchor or --loss, and for rows");
     if (needs_batches && !can_take_batches(session))
-        return error_set(error, WEFT_INVALID, "--loss and --replicas do not go with tables or --batch; `weft eval` gives the loss");
+        return error_set(
+            error, WEFT_INVALID,
+            "--loss and --replicas do not go with tables or --batch; `weft eval` gives the loss");
     return WEFT_OK;
 }
 

@@ -171,7 +171,8 @@ static WeftStatus plan_step(WeftTraining *job, WeftError *error) {
     WeftBatch batch = {.n_feeds = dataset->n_columns, .samples = MIN(job->batch, job->usable)};
     if (!job->reading_overflows) /* or else the shapes alone get the refusal, with a limit that would do */
         TRY(read_step(job, &batch, error));
-    WeftFeed *feeds = arena_copy(&job->arena, batch.feeds ? batch.feeds : dataset->columns, batch.n_feeds * sizeof *feeds);
+    WeftFeed *feeds =
+        arena_copy(&job->arena, batch.feeds ? batch.feeds : dataset->columns, batch.n_feeds * sizeof *feeds);
     if (!feeds)
         return arena_error(&job->arena, error);
     size_t first, own;

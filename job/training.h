@@ -31,7 +31,7 @@ struct WeftTraining {
     Samples training, held_out; /* either may have none */
     size_t batch;
     bool reading_overflows; /* reading a batch would pass the memory limit by itself */
-    size_t usable; /* samples in an epoch: a fixed batch may leave some over */
+    size_t usable;          /* samples in an epoch: a fixed batch may leave some over */
 
     WeftProgress progress;
     BatchBuffer buffer;

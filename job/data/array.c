@@ -232,7 +232,8 @@ static WeftShape row_core(const WeftShape *shape) {
 }
 
 WeftStatus array_check(const Array *array, WeftError *error) {
-    return array->bytes ? error_context(error, bytes_check(array->bytes, error), "%s", array->origin) : WEFT_OK;
+    return array->bytes ? error_context(error, bytes_check(array->bytes, error), "%s", array->origin)
+                        : WEFT_OK;
 }
 
 void array_fit_rows(Array *array, const WeftPort *port) {

@@ -18,7 +18,7 @@ struct Bytes {
     int file;
     struct timespec modified; /* when it was opened; zero for a file of our own */
     zip_t *archive;           /* if that is one, and the member is not compressed */
-    zip_file_t *member; /* it has a position, hence the lock */
+    zip_file_t *member;       /* it has a position, hence the lock */
     pthread_mutex_t lock;
 };
 

@@ -19,8 +19,8 @@ enum { STRIP_ROWS = 16, CACHED_ROWS = 800 }; /* what we ask for at once; what li
     EACH_ONE(g_free)                                                                                         \
     EACH_ONE(g_log_set_handler)                                                                              \
     EACH_ONE(g_object_unref)                                                                                 \
-    EACH_ONE(vips_cache_set_max) \
-    EACH_ONE(vips_call) \
+    EACH_ONE(vips_cache_set_max)                                                                             \
+    EACH_ONE(vips_call)                                                                                      \
     EACH_ONE(vips_error_buffer_copy)                                                                         \
     EACH_ONE(vips_image_get_orientation)                                                                     \
     EACH_ONE(vips_image_get_typeof)                                                                          \
@@ -178,8 +178,10 @@ WeftStatus photo_measure(const char *path, size_t *bytes, WeftError *error) {
     const Format *format;
     int32_t header[3]; /* its own size, the width and the height */
     TRY(open_file(path, &photo.file, &format, error));
-    if (*format->prefix && pread(photo.file, header, sizeof header, 14) == sizeof header && le32toh(header[0]) >= 40) {
-        size_t width = (size_t)labs((int32_t)le32toh(header[1])), height = (size_t)labs((int32_t)le32toh(header[2]));
+    if (*format->prefix && pread(photo.file, header, sizeof header, 14) == sizeof header &&
+        le32toh(header[0]) >= 40) {
+        size_t width = (size_t)labs((int32_t)le32toh(header[1])),
+               height = (size_t)labs((int32_t)le32toh(header[2]));
         *bytes = bytes_to_decode(format->whole_copies, height, 3 * width);
         if (width * height <= MOST_PIXELS)
             return WEFT_OK;

@@ -125,7 +125,8 @@ static WeftStatus measure(WeftDataset *self, size_t batch, size_t *bytes, WeftEr
     const Folder *folder = (Folder *)self;
     TRY(measure_decoding(&folder->images.paths, count_decoders(batch), bytes, error));
     WeftTensor steps = {.type = WEFT_FLOAT64, .shape = recipe_shape(&folder->recipe, count_decoders(batch))};
-    *bytes += folder->arena.reserved + batch * sample_bytes(self) + weft_tensor_bytes(&steps); /* bytes, then floats */
+    *bytes += folder->arena.reserved + batch * sample_bytes(self) +
+              weft_tensor_bytes(&steps); /* bytes, then floats */
     return WEFT_OK;
 }
 

@@ -142,7 +142,8 @@ WeftStatus settle_raw_recipe(WeftModel **model, const char *input, const WeftSha
         return WEFT_OK;
     /* Arrays say nothing of how they were resized, so what the model knows of that stays. */
     Recipe recipe = raw_recipe(port->type, shape), stored;
-    if (recipe_of(*model, port, &stored, NULL) == WEFT_OK && stored.height == recipe.height && stored.width == recipe.width) {
+    if (recipe_of(*model, port, &stored, NULL) == WEFT_OK && stored.height == recipe.height &&
+        stored.width == recipe.width) {
         stored.white = recipe.white;
         memcpy(stored.mean, recipe.mean, sizeof stored.mean);
         memcpy(stored.deviation, recipe.deviation, sizeof stored.deviation);

@@ -1,4 +1,5 @@
-/* libFuzzer's entry for tables. One that begins with a brace is JSON Lines, as its name's ending would say. */
+/* libFuzzer's entry for tables. One that begins with a brace is JSON Lines, as its name's ending would say.
+ */
 #include "frame/common.h"
 #include "job/tables/classes.h"
 #include "job/tables/numbers.h"
@@ -26,11 +27,13 @@ static WeftStatus read_all(const char *path, char decimal, WeftError *error) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
-    AUTO_FREE char *path = format_text("/tmp/weft-fuzz-%d.%s", (int)getpid(), size && *bytes == '{' ? "jsonl" : "csv");
+    AUTO_FREE char *path =
+        format_text("/tmp/weft-fuzz-%d.%s", (int)getpid(), size && *bytes == '{' ? "jsonl" : "csv");
     FILE *file = fopen(path, "wx");
     if (!file || fwrite(bytes, 1, size, file) < size || fclose(file) != 0)
         abort();
-    read_all(path, "\0.,"[size % 3], &(WeftError){0});
+    read_all(
+        path, "\0.," [size % 3], &(WeftError) { 0 });
     remove(path);
     return 0;
 }

@@ -235,7 +235,8 @@ TEST(training_on_bytes_stores_that_images_are_taken_as_they_are) {
     write_npy("x.npy", "u8[2,2,3]");
     write_npy("y.npy", "i64[2]");
     succeeds("weft train m.onnx -i x.npy --target y.npy --loss cross-entropy --save s.onnx");
-    ASSERT_CONTAINS(succeeds("weft info s.onnx"), "\"crop\":[2,3],\"white\":255.0,\"mean\":[0.0,0.0,0.0],\"std\":[1.0,1.0,1.0]");
+    ASSERT_CONTAINS(succeeds("weft info s.onnx"),
+                    "\"crop\":[2,3],\"white\":255.0,\"mean\":[0.0,0.0,0.0],\"std\":[1.0,1.0,1.0]");
 }
 
 TEST(a_memory_limit_counts_the_decoder) {
@@ -247,7 +248,8 @@ TEST(a_memory_limit_counts_the_decoder) {
 TEST(a_folder_s_classes_are_written_as_rows) {
     make_task();
     succeeds(TRAIN "--epochs 30 --save tuned.onnx && weft run tuned.onnx -i set -o out.csv");
-    ASSERT_CONTAINS(succeeds("cat out.csv"), "path,class,probability,p_grey,p_in colour\nset/grey/deeper/A.JPG,grey,");
+    ASSERT_CONTAINS(succeeds("cat out.csv"),
+                    "path,class,probability,p_grey,p_in colour\nset/grey/deeper/A.JPG,grey,");
 }
 
 TEST(only_images_load_the_image_library) {

@@ -150,6 +150,31 @@ TEST(a_regression_is_named_after_its_target) {
     ck_assert_str_eq(succeeds("weft run s.onnx -i t.csv -i t.csv"), "price\n3.0\n4.0\n3.0\n4.0\n");
 }
 
+/* The scores are 1 and -2 for the first row, and 2 and 0 for the second. */
+static const struct {
+    const char *weights, *flags, *wanted;
+    double loss;
+} binaries[] = {
+    {"f32[2,1] = 1 0", "--target-column spam",
+     "class,probability,p_no,p_yes\nyes,0.731059,0.268941,0.731059\n", (0.3132617 + 2.1269280) / 2},
+    {"f32[2,2] = 1 0 0 1", "--target-column red --target-column big",
+     "class,probability,p_red,p_big\nred,0.731059,0.731059,0.119203\n",
+     (0.3132617 + 0.1269280 + 2.1269280 + 0.6931472) / 4},
+};
+
+TEST_EACH(scores_learned_by_bce_are_each_a_probability, binaries) {
+    AUTO_FREE char *model =
+        format_text("input x f32[n,2]; weight w %s; y = MatMul(x, w); output y", binaries[row].weights);
+    AUTO_FREE char *line = format_text(
+        "weft train m.onnx -i t.csv --column a --column b %s --loss bce --lr 0 --json --save s.onnx",
+        binaries[row].flags);
+    write_model("m.onnx", model);
+    write_text("t.csv", "a,b,spam,red,big\n1,-2,yes,1,0\n2,0,no,false,true\n");
+    ck_assert_double_eq_tol(first_loss(line), binaries[row].loss, 1e-6);
+    ASSERT_CONTAINS(succeeds("weft run s.onnx -i t.csv"), binaries[row].wanted);
+    succeeds("weft eval s.onnx -i t.csv --loss bce");
+}
+
 static const struct {
     const char *line, *words;
 } refusals[] = {

@@ -63,9 +63,17 @@ static void stand_in_for_the_fortunes(void) {
     succeeds("cp train.npz test.npz && seq 4 >topics.txt");
 }
 
+static void stand_in_for_the_tumours(void) {
+    write_model("mlp.onnx",
+                "input input f32[1,2]; weight w f32[2,2]; linear = MatMul(input, w); output linear");
+    succeeds("printf '%s\\n' 'sample,mean radius,mean area,diagnosis' s0,18,1001,malignant s1,11,386,benign |"
+             "tee tumours-train.csv >tumours-test.csv");
+}
+
 TEST(the_tutorial_runs) {
     stand_in_for_the_cnn();
     stand_in_for_the_photos();
+    stand_in_for_the_tumours();
     stand_in_for_the_fortunes();
     /* Stand-ins learn nothing, so they may miss a threshold. */
     run_page("docs/tutorial.md", "DATA=.; weft() { command weft \"$@\" || test $1$? = eval1; }");

@@ -41,7 +41,8 @@ typedef struct WeftDataset {
      * header, so it is asked only under a memory limit. */
     WeftStatus (*measure)(struct WeftDataset *self, size_t batch, size_t *bytes, WeftError *error);
 
-    /* Stores in the metadata of a model that will learn from it what only opening it has shown. It may replace
+    /* Stores in the metadata of a model that will learn from it what only opening it has shown. It may
+     * replace
      * `*model`, as weft_data_prepare() does. */
     WeftStatus (*describe)(struct WeftDataset *self, WeftModel **model, WeftError *error);
 
