@@ -52,7 +52,10 @@ static Share share_of_step(const WeftTraining *job, uint64_t step) {
     Share share = {.in_all = MIN(job->batch, job->usable - start)};
     weft_trainer_share(job->subject.trainer, share.in_all, &share.first, &share.count);
     share.first += start;
-    if (!job->spec.keeps_order)
+    /* A model that takes just this data may have constants that belong to its rows, as an adjacency does. */
+    const WeftSampleReport *report = &job->subject.report;
+    bool has_fixed_rows = !report->takes_any_batch && report->declared_batch == job->training.count;
+    if (!job->spec.keeps_order && !has_fixed_rows)
         share.shuffle = mix_bits(mix_bits(job->spec.seed) + step / job->progress.steps_per_epoch) | 1;
     return share;
 }

@@ -47,8 +47,6 @@ static bool is_whole_as_declared(const Search *s, size_t index, int axis) {
 enum { RANK_APART, RANK_MIXED, RANK_UNKNOWN, RANK_NONE };
 
 static bool may_point_into_samples(const Search *s, const Survey *survey, int64_t count) {
-    if (survey->report.declared_batch == (size_t)count && count > 1) /* the model's own constants may */
-        return true;
     for (size_t i = 0; i < s->n_data; i++) {
         const Tensor *tensor = &s->data[i].tensor;
         int chosen = s->options.sample_axes.items[i].axis;

@@ -74,3 +74,12 @@ TEST(a_graph_is_taken_whole) {
     ck_assert_double_eq_tol(loss_of("weft train m.onnx -i x.npy -i from.npy --loss both --steps 1 --json"),
                             7 * 4, 1e-5);
 }
+
+TEST(rows_that_the_model_has_constants_for_are_not_shuffled) {
+    write_model(
+        "m.onnx",
+        "input x f32[4,1]; weight w f32[1] = 1; weight adjacent f32[1,4] = 1 10 100 1000; h = Mul(x, w);"
+        "loss = MatMul(adjacent, h); output loss");
+    write_npy("x.npy", "f32[4,1] = 1 2 3 4");
+    ck_assert_double_eq(loss_of("weft train m.onnx -i x.npy --loss loss --steps 1 --json"), 4321);
+}
