@@ -33,6 +33,9 @@ const char *describe_loss(const WeftProgram *program, Arena *arena);
 /* What the model sees of its input `name`: `input` itself, unless the loss is of pairs. */
 Value *pair_rows(Builder *b, const WeftProgram *program, const char *name, Value *input);
 
+/* A node that runs between two plans reads what was fed, and not that view of it. */
+void refuse_pairs_on_host(Builder *b, const WeftProgram *program, const Node *node);
+
 typedef struct {
     WeftWeight about;
     Variable *variable; /* if it is trained, or a statistic */

@@ -3,6 +3,7 @@
 Run it in the folder that has the tutorial's files."""
 
 import argparse
+import csv
 import json
 import resource
 import subprocess
@@ -14,12 +15,13 @@ import onnxruntime
 import timm
 import torch
 import transformers
+from tokenizers import Tokenizer
 from torch import Tensor, nn
 from torch.fx.experimental.optimization import fuse
 from torch.utils.data import DataLoader, Dataset, TensorDataset
 from torchvision import datasets, transforms
 
-BATCH = 32
+BATCH, TOKENS = 32, 48
 TOKEN_INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
 
 
@@ -50,8 +52,23 @@ def photos(part: str) -> Any:
     return datasets.ImageFolder(f"photos/{part}", transforms.Compose(steps))
 
 
+def token_arrays(part: str) -> dict[str, Any]:
+    with open(f"{part}.csv", encoding="utf-8", newline="") as file:
+        rows = list(csv.DictReader(file))
+    tokenizer = Tokenizer.from_file("tokenizer.json")
+    tokenizer.enable_truncation(TOKENS)
+    tokenizer.enable_padding(length=TOKENS)
+    coded = tokenizer.encode_batch([row["text"] for row in rows])
+    return {
+        "input_ids": np.array([each.ids for each in coded]),
+        "attention_mask": np.array([each.attention_mask for each in coded]),
+        "token_type_ids": np.array([each.type_ids for each in coded]),
+        "target": np.unique([row["topic"] for row in rows], return_inverse=True)[1],
+    }
+
+
 def fortunes(part: str) -> TensorDataset:
-    arrays = np.load(f"{part}.npz")
+    arrays = token_arrays(part)
     return TensorDataset(*(torch.from_numpy(arrays[name]) for name in [*TOKEN_INPUTS, "target"]))
 
 
@@ -106,8 +123,8 @@ def check_saved_models() -> None:
     )
     print(f"tuned.onnx: the same class for {same} of {len(images)} images")
 
-    arrays = np.load("test.npz")
-    weft("run", "sorter.onnx", "--input", "test.npz", "--output", "logits.npz")
+    arrays = token_arrays("test")
+    weft("run", "sorter.onnx", "--input", "test.csv", "--output", "logits.npz")
     logits = np.load("logits.npz")["logits"]
     (theirs,) = onnxruntime.InferenceSession("sorter.onnx").run(
         None, {name: arrays[name] for name in TOKEN_INPUTS}

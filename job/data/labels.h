@@ -12,7 +12,7 @@ WeftStatus label_column(const WeftData *data, const WeftModel *model, const Weft
 void set_label(WeftTensor *column, size_t row, int64_t label);
 
 /* The type of a target that is numbers. */
-WeftType target_type(const WeftProgram *program);
+WeftType target_type(const WeftProgram *program, const char *target);
 
 /* The shape of a sample's target for a loss that compares it with each score. */
 WeftShape shape_of_scores(const WeftModel *model, const char *prediction, int64_t count);

@@ -29,6 +29,7 @@ static bool load_numbers(json_t *list, size_t count, Arena *arena, double **out)
 static bool load_fields(json_t *entry, Arena *arena, Layout *out) {
     json_t *mean = json_object_get(entry, "mean"), *deviation = json_object_get(entry, "std");
     const char *vocabulary = json_string_value(json_object_get(entry, "vocabulary"));
+    out->has_texts_apart = json_is_true(json_object_get(entry, "texts_apart"));
     out->max_tokens = (size_t)MAX(json_integer_value(json_object_get(entry, "max_tokens")), 0);
     return load_names(json_object_get(entry, "columns"), arena, &out->features) &&
            load_names(json_object_get(entry, "targets"), arena, &out->targets) &&
@@ -67,6 +68,8 @@ WeftStatus store_layout(const Layout *layout, WeftModel **model, WeftError *erro
         is_whole &= append(entry, "targets", json_string(*name));
     EACH (name, layout->texts)
         is_whole &= append(entry, "texts", json_string(*name));
+    if (layout->has_texts_apart)
+        is_whole &= json_object_set_new(entry, "texts_apart", json_true()) == 0;
     if (layout->texts.count)
         is_whole &=
             json_object_update_new(entry, json_pack("{sI ss}", "max_tokens", (json_int_t)layout->max_tokens,

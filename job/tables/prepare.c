@@ -41,6 +41,17 @@ static WeftStatus apply_options(const WeftTableOptions *options, WeftPurpose pur
     return WEFT_OK;
 }
 
+static WeftStatus settle_pairs(const WeftData *data, Layout *layout, WeftError *error) {
+    bool has_pairs = weft_loss_kind(data->loss) == WEFT_LOSS_OF_PAIRS;
+    if (has_pairs && layout->texts.count != 2)
+        return error_set(error, WEFT_INVALID, "%s compares two texts of a row: name each with --text-column", data->loss);
+    if (!has_pairs && layout->has_texts_apart && !data->table.texts.count)
+        return error_set(error, WEFT_INVALID, "the model has learned from the texts %s one at a time: name one with --text-column",
+                         names_label(layout->texts.items, layout->texts.count).text);
+    layout->has_texts_apart = has_pairs;
+    return WEFT_OK;
+}
+
 static WeftStatus mark_columns(const Table *table, Names names, bool is_taken[], WeftError *error) {
     size_t column;
     EACH (name, names) {
@@ -247,6 +258,7 @@ WeftStatus prepare_tables(const WeftData *data, WeftPurpose purpose, WeftModel *
     Layout layout;
     TRY(load_layout(*model, &scratch, &layout, error));
     TRY(apply_options(&data->table, purpose, &layout, error));
+    TRY(settle_pairs(data, &layout, error));
     TRY(open_for_layout(data->inputs[0], *model, &layout, &data->table, &table, error));
     bool was_chosen = layout.features.count;
     TRY(choose_features(*model, &data->table, &table, &layout, &scratch, error));

@@ -48,19 +48,30 @@ static WeftStatus load_batch(Rows *rows, const size_t *samples, size_t count, We
     return WEFT_OK;
 }
 
+/* Text `index` of the batch, where each sample has `n_texts` of them in its first parts. */
+static const Token *tokens_at(const Rows *rows, size_t index, size_t n_texts, size_t *count) {
+    size_t sample = index / n_texts, part = index % n_texts;
+    *count = (size_t)rows->fields[sample * rows->n_fields + rows->parts.items[part].first + 1].integer / sizeof(Token);
+    return rows->extents[sample * rows->parts.count + part];
+}
+
 static WeftStatus give_tokens(const Rows *rows, const Supply *supply, WeftTensor *to, WeftError *error) {
     SCOPED_ARENA(scratch);
-    const Field *sizes = rows->fields + rows->parts.items[supply->part].first + 1;
-    size_t length = supply->has_fixed_length ? (size_t)to->shape.dims[1] : 1;
-    for (size_t i = 0; i < rows->n_samples; i++)
-        length = MAX(length, (size_t)sizes[i * rows->n_fields].integer / sizeof(Token));
-    to->shape.dims[1] = (int64_t)length;
-    int64_t *wide = ARENA_NEW(&scratch, int64_t, rows->n_samples * length);
+    int64_t *last_dim = &to->shape.dims[to->shape.rank - 1];
+    size_t each = rows->layout.has_texts_apart ? 2 : 1, n_texts = each * rows->n_samples, count;
+    size_t length = supply->has_fixed_length ? (size_t)*last_dim : 1;
+    for (size_t i = 0; i < n_texts; i++) {
+        tokens_at(rows, i, each, &count);
+        length = MAX(length, count);
+    }
+    *last_dim = (int64_t)length;
+    int64_t *wide = ARENA_NEW(&scratch, int64_t, n_texts * length);
     if (!wide)
         return arena_error(&scratch, error);
-    for (size_t i = 0; i < rows->n_samples; i++)
-        pad_tokens(&rows->coder.info, supply->feeding, rows->extents[i * rows->parts.count + supply->part],
-                   (size_t)sizes[i * rows->n_fields].integer / sizeof(Token), length, wide + i * length);
+    for (size_t i = 0; i < n_texts; i++) {
+        const Token *tokens = tokens_at(rows, i, each, &count);
+        pad_tokens(&rows->coder.info, supply->feeding, tokens, count, length, wide + i * length);
+    }
     return weft_tensor_convert(&(WeftTensor){WEFT_INT64, to->shape, wide}, to, error);
 }
 
@@ -107,8 +118,9 @@ static WeftStatus identify(WeftDataset *self, uint64_t *out, WeftError *error) {
 
 static WeftStatus measure(WeftDataset *self, size_t batch, size_t *bytes, WeftError *error) {
     const Rows *rows = (Rows *)self;
+    size_t tokens = rows->longest * (rows->layout.has_texts_apart ? 2 : 1);
     *bytes = rows->arena.reserved + rows->records.pending.room + rows->heap.pending.room +
-             batch * (rows->n_fields * sizeof(Field) + rows->longest * (sizeof(Token) + sizeof(int64_t)));
+             batch * (rows->n_fields * sizeof(Field) + tokens * (sizeof(Token) + sizeof(int64_t)));
     return WEFT_OK;
 }
 
@@ -146,7 +158,16 @@ static bool add_column(Rows *rows, const char *name, WeftType type, WeftShape sh
     return rows->dataset.columns[index].name;
 }
 
-/* The texts, if there are any, are part 0. */
+/* The texts are part 0, or when apart, 0 and 1. */
+static bool add_text_parts(Rows *rows) {
+    Names texts = rows->layout.texts;
+    size_t step = rows->layout.has_texts_apart ? 1 : texts.count;
+    for (size_t i = 0; i < texts.count; i += step)
+        if (!add_part(rows, (Part){.holding = HOLDS_TOKENS, .columns = {texts.items + i, step}}))
+            return false;
+    return true;
+}
+
 static WeftStatus add_input(Rows *rows, const WeftPort *port, Feeding feeding, WeftError *error) {
     const Layout *layout = &rows->layout;
     WeftType type = port->type ? port->type : WEFT_FLOAT32;
@@ -171,7 +192,7 @@ static WeftStatus add_input(Rows *rows, const WeftPort *port, Feeding feeding, W
                                          .deviation = layout->deviation});
     } else {
         supply = (Supply){.part = 0, .feeding = feeding, .has_fixed_length = declared > 0};
-        shape = (WeftShape){2, {1, declared}};
+        shape = layout->has_texts_apart ? (WeftShape){3, {1, 2, declared}} : (WeftShape){2, {1, declared}};
         if (declared > 0 && (size_t)declared < layout->max_tokens)
             return error_set(error, WEFT_INVALID, "input '%s' is %s, so it cannot take %zu tokens",
                              port->name, port_label(port).text, layout->max_tokens);
@@ -185,7 +206,7 @@ static WeftStatus add_target(Rows *rows, const WeftData *data, const WeftModel *
     Part part = {.holding = HOLDS_NUMBERS, .columns = rows->layout.targets};
     int64_t count = (int64_t)part.columns.count, scores = count_scores(model, data->prediction);
     WeftFeed column = {weft_program_target_name(program),
-                       {target_type(program), shape_of_scores(model, data->prediction, count)}};
+                       {target_type(program, weft_program_target_name(program)), shape_of_scores(model, data->prediction, count)}};
     if (!count || data->target)
         return error_set(error, WEFT_INVALID,
                          "a table has its target in a column: name that with --target-column");
@@ -205,17 +226,28 @@ static WeftStatus add_target(Rows *rows, const WeftData *data, const WeftModel *
                : arena_error(&rows->arena, error);
 }
 
+/* Each takes one number, or a class's number, from the column of its name. */
+static WeftStatus add_further_targets(Rows *rows, const WeftProgram *program, WeftError *error) {
+    const char *name;
+    for (size_t i = 0; (name = weft_program_added_target(program, i)); i++) {
+        Supply supply = {.part = rows->parts.count};
+        WeftType type = target_type(program, name);
+        if (!add_named_part(rows, name, type) || !add_column(rows, name, type, (WeftShape){1}, supply))
+            return arena_error(&rows->arena, error);
+    }
+    return WEFT_OK;
+}
+
 static WeftStatus plan_parts(Rows *rows, const WeftData *data, const WeftModel *model,
                              const WeftProgram *program, const Table *table, WeftError *error) {
     size_t n_inputs = 0;
-    while (weft_model_input(model, n_inputs))
+    while (weft_program_input(program, n_inputs))
         n_inputs++;
-    if (!(rows->dataset.columns = ARENA_NEW(&rows->arena, WeftFeed, n_inputs + 1)) ||
-        !(rows->supplies = ARENA_NEW(&rows->arena, Supply, n_inputs + 1)) ||
-        (rows->layout.texts.count &&
-         !add_part(rows, (Part){.holding = HOLDS_TOKENS, .columns = rows->layout.texts})))
+    if (!(rows->dataset.columns = ARENA_NEW(&rows->arena, WeftFeed, n_inputs)) ||
+        !(rows->supplies = ARENA_NEW(&rows->arena, Supply, n_inputs)) ||
+        !add_text_parts(rows))
         return arena_error(&rows->arena, error);
-    for (size_t i = 0; i < n_inputs; i++) {
+    for (size_t i = 0; weft_model_input(model, i); i++) {
         Feeding feeding = feeding_of(model, weft_model_input(model, i), &rows->layout, table);
         if (feeding != FED_BY_DEFAULT)
             TRY(add_input(rows, weft_model_input(model, i), feeding, error));
@@ -227,6 +259,7 @@ static WeftStatus plan_parts(Rows *rows, const WeftData *data, const WeftModel *
     else if (weft_program_loss_name(program) && data->table.targets.count)
         return error_set(error, WEFT_INVALID,
                          "this loss takes no --target-column; an input takes the column of its name");
+    TRY(add_further_targets(rows, program, error));
     if (!data->table.id)
         return WEFT_OK;
     rows->id_part = rows->parts.count;
@@ -256,7 +289,7 @@ static WeftStatus add_table(Rows *rows, Table *table, char decimal, WeftNotes no
         notes_say(notes, "%s: %zu rows", table->path, count);
     if (rows->n_cut > cut_before)
         notes_say(notes, "%s: %zu of the %zu texts are cut to %zu tokens, which --max-tokens changes",
-                  table->path, rows->n_cut - cut_before, count, rows->layout.max_tokens);
+                  table->path, rows->n_cut - cut_before, rows->layout.has_texts_apart ? 2 * count : count, rows->layout.max_tokens);
     return WEFT_OK;
 }
 
@@ -280,10 +313,11 @@ static WeftStatus open_rows(const WeftData *data, const WeftModel *model, const 
         TRY(add_table(rows, &table, data->table.decimal, notes, error));
     }
     text_coder_close(&rows->coder);
-    for (size_t i = 0; i < rows->dataset.n_columns; i++)
-        if (rows->parts.items[rows->supplies[i].part].holding == HOLDS_TOKENS &&
-            !rows->supplies[i].has_fixed_length)
-            rows->dataset.columns[i].tensor.shape.dims[1] = (int64_t)rows->longest;
+    for (size_t i = 0; i < rows->dataset.n_columns; i++) {
+        WeftShape *shape = &rows->dataset.columns[i].tensor.shape;
+        if (rows->parts.items[rows->supplies[i].part].holding == HOLDS_TOKENS && !rows->supplies[i].has_fixed_length)
+            shape->dims[shape->rank - 1] = (int64_t)rows->longest;
+    }
     return WEFT_OK;
 }
 

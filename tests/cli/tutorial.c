@@ -51,16 +51,12 @@ static void stand_in_for_the_photos(void) {
 
 static void stand_in_for_the_fortunes(void) {
     write_model(
-        "minilm.onnx",
+        "model.onnx",
         "opset 11; input input_ids i64[batch,tokens]; input attention_mask i64[batch,tokens];"
-        "weight embeddings.words f32[2,4]; weight w f32[4,4]; e = Gather(embeddings.words, input_ids);"
+        "weight embeddings.words f32[100,4]; weight w f32[4,4]; e = Gather(embeddings.words, input_ids);"
         "last_hidden_state = MatMul(e, w); output last_hidden_state");
-    write_npy("input_ids.npy", "i64[4,3]");
-    write_npy("attention_mask.npy", "i64[4,3] = 1");
-    write_npy("target.npy", "i64[4] = 0 1 2 3");
-    write_zip("train.npz", false,
-              (const char *[]){"input_ids.npy", "attention_mask.npy", "target.npy", NULL});
-    succeeds("cp train.npz test.npz && seq 4 >topics.txt");
+    succeeds("cp $SOURCE/tests/text/files/wordpiece.json tokenizer.json &&"
+             "printf 'text,topic\\nthe loom,a\\nwarp,b\\nweft,c\\nthe cloth,d\\n' | tee train.csv >test.csv");
 }
 
 static void stand_in_for_the_tumours(void) {

@@ -3,9 +3,11 @@ test(
   executable(
     'test-text',
     'command.c',
+    'losses.c',
     'tokenizer.c',
+    '../cli/files.c',
     c_args: '-DTEXT_FILES="@0@"'.format(meson.current_source_dir() / 'files'),
-    dependencies: [test_main, test_shell, job_internal],
+    dependencies: [engine_test, cli_frame, test_shell],
   ),
   depends: weft_exe,
 )

@@ -250,6 +250,8 @@ static void bind_nodes(SegmentBinder *s) {
             continue;
         }
         binder->segment->is_last &= state == NODE_BOUND;
+        if (state == NODE_ON_HOST)
+            refuse_pairs_on_host(b, binder->program, node);
         if (state == NODE_ON_HOST && !build_failed(b))
             build_check_memory(b, ARRAY_PUSH(b->graph->arena, &binder->segment->host_nodes, node));
     }

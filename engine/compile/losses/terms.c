@@ -59,23 +59,26 @@ static WeftStatus pair_port(WeftPort *port, WeftError *error) {
 static WeftStatus pair_inputs(WeftProgram *program, WeftError *error) {
     if (program->train->terms.count)
         return error_set(error, WEFT_INVALID, "a loss of pairs must be the first term");
-    /* Such a node reads what was fed, and not the graph's view of it. */
-    EACH_NODE (node, program->model->graph)
-        for (int i = 0; i < node->n_in && node->op->host; i++)
-            if (node->in[i] && node->in[i]->kind == VALUE_INPUT)
-                return error_set(error, WEFT_UNSUPPORTED,
-                                 "node '%s' (%s) cannot take pairs straight from an input", node_label(node),
-                                 node->type);
     EACH (port, program->inputs)
         if (is_paired(port))
             TRY(pair_port(port, error));
     return WEFT_OK;
 }
 
-Value *pair_rows(Builder *b, const WeftProgram *program, const char *name, Value *input) {
+static bool holds_pairs(const WeftProgram *program, const char *name) {
     bool has_pairs = program->train && loss_kind_of(program->train->terms.items) == WEFT_LOSS_OF_PAIRS;
     const WeftPort *port = has_pairs ? input_named(program, name) : NULL;
-    if (!port || !is_paired(port) || build_failed(b))
+    return port && is_paired(port);
+}
+
+void refuse_pairs_on_host(Builder *b, const WeftProgram *program, const Node *node) {
+    for (int i = 0; i < node->n_in; i++)
+        if (node->in[i] && holds_pairs(program, node->in[i]->name))
+            build_unsupported(b, "node '%s' (%s) cannot take pairs straight from an input", node_label(node), node->type);
+}
+
+Value *pair_rows(Builder *b, const WeftProgram *program, const char *name, Value *input) {
+    if (!holds_pairs(program, name) || build_failed(b))
         return input;
     Shape shape = input->shape;
     if (shape.rank < 2 || shape.dims[1] != 2)
