@@ -13,8 +13,7 @@ WeftShape shape_of_scores(const WeftModel *model, const char *prediction, int64_
 WeftType target_type(const WeftProgram *program, const char *target) {
     const WeftPort *port;
     for (size_t i = 0; (port = weft_program_input(program, i)); i++)
-        if (same_text(port->name, target) &&
-            strstr(weft_type_name(port->type), "float"))
+        if (same_text(port->name, target) && strstr(weft_type_name(port->type), "float"))
             return port->type;
     return WEFT_FLOAT32;
 }
@@ -26,7 +25,8 @@ WeftStatus label_column(const WeftData *data, const WeftModel *model, const Weft
         return arena_error(arena, error);
     int64_t scores = count_scores(model, data->prediction);
     if (weft_loss_kind(data->loss) == WEFT_LOSS_OF_FLAGS && scores > 0) {
-        *out = (WeftFeed){name, {target_type(program, name), shape_of_scores(model, data->prediction, scores)}};
+        *out =
+            (WeftFeed){name, {target_type(program, name), shape_of_scores(model, data->prediction, scores)}};
         return WEFT_OK;
     }
     if (data->loss && weft_loss_kind(data->loss) != WEFT_LOSS_OF_CLASSES)

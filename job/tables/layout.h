@@ -7,7 +7,7 @@
 typedef struct {
     Names features, targets, texts;
     double *mean, *deviation; /* one for each feature, or NULL */
-    bool has_texts_apart; /* the two go through the model one by one, for a loss of pairs */
+    bool has_texts_apart;     /* the two go through the model one by one, for a loss of pairs */
     size_t max_tokens;
     const char *vocabulary; /* tells tokenizers apart */
 } Layout;

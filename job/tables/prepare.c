@@ -44,9 +44,11 @@ static WeftStatus apply_options(const WeftTableOptions *options, WeftPurpose pur
 static WeftStatus settle_pairs(const WeftData *data, Layout *layout, WeftError *error) {
     bool has_pairs = weft_loss_kind(data->loss) == WEFT_LOSS_OF_PAIRS;
     if (has_pairs && layout->texts.count != 2)
-        return error_set(error, WEFT_INVALID, "%s compares two texts of a row: name each with --text-column", data->loss);
+        return error_set(error, WEFT_INVALID, "%s compares two texts of a row: name each with --text-column",
+                         data->loss);
     if (!has_pairs && layout->has_texts_apart && !data->table.texts.count)
-        return error_set(error, WEFT_INVALID, "the model has learned from the texts %s one at a time: name one with --text-column",
+        return error_set(error, WEFT_INVALID,
+                         "the model has learned from the texts %s one at a time: name one with --text-column",
                          names_label(layout->texts.items, layout->texts.count).text);
     layout->has_texts_apart = has_pairs;
     return WEFT_OK;

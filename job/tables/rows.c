@@ -51,7 +51,8 @@ static WeftStatus load_batch(Rows *rows, const size_t *samples, size_t count, We
 /* Text `index` of the batch, where each sample has `n_texts` of them in its first parts. */
 static const Token *tokens_at(const Rows *rows, size_t index, size_t n_texts, size_t *count) {
     size_t sample = index / n_texts, part = index % n_texts;
-    *count = (size_t)rows->fields[sample * rows->n_fields + rows->parts.items[part].first + 1].integer / sizeof(Token);
+    *count = (size_t)rows->fields[sample * rows->n_fields + rows->parts.items[part].first + 1].integer /
+             sizeof(Token);
     return rows->extents[sample * rows->parts.count + part];
 }
 
@@ -206,7 +207,8 @@ static WeftStatus add_target(Rows *rows, const WeftData *data, const WeftModel *
     Part part = {.holding = HOLDS_NUMBERS, .columns = rows->layout.targets};
     int64_t count = (int64_t)part.columns.count, scores = count_scores(model, data->prediction);
     WeftFeed column = {weft_program_target_name(program),
-                       {target_type(program, weft_program_target_name(program)), shape_of_scores(model, data->prediction, count)}};
+                       {target_type(program, weft_program_target_name(program)),
+                        shape_of_scores(model, data->prediction, count)}};
     if (!count || data->target)
         return error_set(error, WEFT_INVALID,
                          "a table has its target in a column: name that with --target-column");
@@ -244,8 +246,7 @@ static WeftStatus plan_parts(Rows *rows, const WeftData *data, const WeftModel *
     while (weft_program_input(program, n_inputs))
         n_inputs++;
     if (!(rows->dataset.columns = ARENA_NEW(&rows->arena, WeftFeed, n_inputs)) ||
-        !(rows->supplies = ARENA_NEW(&rows->arena, Supply, n_inputs)) ||
-        !add_text_parts(rows))
+        !(rows->supplies = ARENA_NEW(&rows->arena, Supply, n_inputs)) || !add_text_parts(rows))
         return arena_error(&rows->arena, error);
     for (size_t i = 0; weft_model_input(model, i); i++) {
         Feeding feeding = feeding_of(model, weft_model_input(model, i), &rows->layout, table);
@@ -289,7 +290,8 @@ static WeftStatus add_table(Rows *rows, Table *table, char decimal, WeftNotes no
         notes_say(notes, "%s: %zu rows", table->path, count);
     if (rows->n_cut > cut_before)
         notes_say(notes, "%s: %zu of the %zu texts are cut to %zu tokens, which --max-tokens changes",
-                  table->path, rows->n_cut - cut_before, rows->layout.has_texts_apart ? 2 * count : count, rows->layout.max_tokens);
+                  table->path, rows->n_cut - cut_before, rows->layout.has_texts_apart ? 2 * count : count,
+                  rows->layout.max_tokens);
     return WEFT_OK;
 }
 
@@ -315,7 +317,8 @@ static WeftStatus open_rows(const WeftData *data, const WeftModel *model, const 
     text_coder_close(&rows->coder);
     for (size_t i = 0; i < rows->dataset.n_columns; i++) {
         WeftShape *shape = &rows->dataset.columns[i].tensor.shape;
-        if (rows->parts.items[rows->supplies[i].part].holding == HOLDS_TOKENS && !rows->supplies[i].has_fixed_length)
+        if (rows->parts.items[rows->supplies[i].part].holding == HOLDS_TOKENS &&
+            !rows->supplies[i].has_fixed_length)
             shape->dims[shape->rank - 1] = (int64_t)rows->longest;
     }
     return WEFT_OK;

@@ -12,7 +12,7 @@ typedef struct CachedWord {
     int32_t ids[8];
 } CachedWord;
 
-enum { CACHED_WORDS = 1 << 14 };
+enum { CACHED_WORDS = 1 << 16 };
 
 WeftStatus weft_coder_new(const WeftTokenizer *tokenizer, WeftCoder **out, WeftError *error) {
     WeftCoder *coder = calloc(1, sizeof *coder);

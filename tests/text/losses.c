@@ -2,10 +2,12 @@
 #include "cli/files.h"
 
 static void write_files(void) {
-    write_model("m.onnx", "opset 13; input input_ids i64[batch,tokens]; input attention_mask i64[batch,tokens];"
-                          "weight words f32[4,3]; y = Gather(words, input_ids); output y");
-    const char tokenizer[] = "{\"pre_tokenizer\": {\"type\": \"Whitespace\"},"
-                             "\"model\": {\"unk_token\": \"?\", \"vocab\": {\"?\": 0, \"a\": 1, \"b\": 2, \"c\": 3}}}";
+    write_model("m.onnx",
+                "opset 13; input input_ids i64[batch,tokens]; input attention_mask i64[batch,tokens];"
+                "weight words f32[4,3]; y = Gather(words, input_ids); output y");
+    const char tokenizer[] =
+        "{\"pre_tokenizer\": {\"type\": \"Whitespace\"},"
+        "\"model\": {\"unk_token\": \"?\", \"vocab\": {\"?\": 0, \"a\": 1, \"b\": 2, \"c\": 3}}}";
     write_bytes("tokenizer.json", tokenizer, sizeof tokenizer - 1);
     succeeds("printf 'q,r,kind,size\\na b,c,x,0.5\\nb,a c c,y,2\\nc c,b,x,-1\\n' >t.csv");
 }
@@ -26,7 +28,9 @@ TEST(two_text_columns_are_a_pair_to_contrast) {
     succeeds("weft edit m.onnx --head mean -o n.onnx");
     double wanted = first_loss(ARRAYS "--loss contrastive");
     ck_assert_double_gt(wanted, 0.1);
-    ck_assert_double_eq_tol(first_loss("--input t.csv --text-column q --text-column r --loss contrastive --save s.onnx"), wanted, 1e-5);
+    ck_assert_double_eq_tol(
+        first_loss("--input t.csv --text-column q --text-column r --loss contrastive --save s.onnx"), wanted,
+        1e-5);
     exits_with(2, "weft train n.onnx --input t.csv --text-column q --loss contrastive", "two texts");
     exits_with(2, "weft run s.onnx --input t.csv --output v.npz", "name one with --text-column");
     succeeds("weft run s.onnx --input t.csv --text-column r --output v.npz");
@@ -42,5 +46,6 @@ TEST(a_further_term_takes_the_column_of_its_name) {
 #define TERMS "--loss bce --add-loss '0.5 * huber(logits, size)'"
     double wanted = first_loss(ARRAYS "--target kind.npy --input size=size.npy " TERMS);
     ck_assert_double_gt(wanted, first_loss(ARRAYS "--target kind.npy --loss bce") + 0.1);
-    ck_assert_double_eq_tol(first_loss("--input t.csv --text-column q --target-column kind " TERMS), wanted, 1e-5);
+    ck_assert_double_eq_tol(first_loss("--input t.csv --text-column q --target-column kind " TERMS), wanted,
+                            1e-5);
 }

@@ -71,7 +71,12 @@ def train(model: Any, trainer: Any, model_fields: dict[str, Any] | None = None, 
 def families() -> dict[str, Tokenizer]:
     usual = {"vocab_size": 80, "special_tokens": SPECIAL, "show_progress": False}
     template = processors.TemplateProcessing("$A </s>", "<s> $A </s> $B:1 </s>:2", [("<s>", 1), ("</s>", 2)])
-    llama_decoders = [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse(), decoders.Strip(" ", 1)]
+    llama_decoders = [
+        decoders.Replace("▁", " "),
+        decoders.ByteFallback(),
+        decoders.Fuse(),
+        decoders.Strip(" ", 1),
+    ]
     return {
         "wordpiece": train(
             models.WordPiece(unk_token="<unk>", max_input_chars_per_word=40),
@@ -93,7 +98,9 @@ def families() -> dict[str, Tokenizer]:
             trainers.BpeTrainer(**usual),
             {"ignore_merges": True},
             normalizer=norm.NFC(),
-            pre_tokenizer=pre.Sequence([pre.Split(Regex(WORDS), "isolated"), pre.ByteLevel(False, use_regex=False)]),
+            pre_tokenizer=pre.Sequence(
+                [pre.Split(Regex(WORDS), "isolated"), pre.ByteLevel(False, use_regex=False)]
+            ),
             post_processor=processors.Sequence([processors.ByteLevel(), template]),
             decoder=decoders.ByteLevel(),
         ),

@@ -74,7 +74,8 @@ static bool holds_pairs(const WeftProgram *program, const char *name) {
 void refuse_pairs_on_host(Builder *b, const WeftProgram *program, const Node *node) {
     for (int i = 0; i < node->n_in; i++)
         if (node->in[i] && holds_pairs(program, node->in[i]->name))
-            build_unsupported(b, "node '%s' (%s) cannot take pairs straight from an input", node_label(node), node->type);
+            build_unsupported(b, "node '%s' (%s) cannot take pairs straight from an input", node_label(node),
+                              node->type);
 }
 
 Value *pair_rows(Builder *b, const WeftProgram *program, const char *name, Value *input) {
