@@ -49,7 +49,7 @@ static Phrase operand_phrase(const Drawing *d, const Entry *entry, const int sou
     for (int i = 0; tells && i < MIN(entry->node->n_inputs, MOST_OPERANDS); i++)
         tells = sources[i] < 0 || entry->node->inputs[i] == value ||
                 !same_text(box_name(d, sources[i]), box_name(d, sources[index]));
-    const char *own = entry->graph->values[value].name;
+    const char *own = entry->graph->values[value].label;
     return shorten(tells || (!*own && sources[index] >= 0) ? box_name(d, sources[index])
                    : *own                                  ? own
                                                            : "?",

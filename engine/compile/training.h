@@ -57,6 +57,12 @@ static inline Weight *find_weight(const TrainState *train, const char *name) {
     return name ? map_get(&train->weight_by_name, name) : NULL;
 }
 
+/* What to call a tensor before the user. `train` may be NULL. */
+static inline const char *weight_label(const TrainState *train, const char *name) {
+    const Weight *weight = train ? find_weight(train, name) : NULL;
+    return weight ? weight->about.label : name;
+}
+
 static inline bool is_trained(const Weight *weight) {
     return weight && weight->about.role == WEFT_WEIGHT_TRAINED;
 }

@@ -1,6 +1,7 @@
 /* The IR, as the message that a snapshot is unpacked from. */
 #include "inspect/capture.h"
 
+#include "compile/parameters/parameters.h"
 #include "inspect/describe.h"
 #include <inttypes.h>
 
@@ -67,6 +68,7 @@ void capture_value(Capturing *c, const Value *value, Stream__Value *to) {
     const Stored *stored = stored_contents(value);
     const Shape *shape = stored ? &stored->shape : &known->shape;
     to->name = text_or_empty(value->name);
+    to->label = text_or_empty(map_get(c->labels, to->name));
     to->kind = value->kind;
     to->type = stored ? stored->type : known->type;
     to->rank = shape->rank;
@@ -136,8 +138,7 @@ static void capture_origins(Capturing *c, Origins origins, const Node *main, Str
 static void capture_graph(Capturing *c);
 
 static ProtobufCBinaryData pack_body(const Capturing *outer, const Graph *body) {
-    Capturing c = {&(Subject){outer->subject->model, body, "body"}, outer->arena, outer->first_ids,
-                   outer->written};
+    Capturing c = {&(Subject){outer->subject->model, body, "body"}, outer->arena, outer->first_ids, outer->written, outer->labels};
     capture_graph(&c);
     uint8_t *packed =
         c.arena->refused ? NULL : arena_alloc(c.arena, stream__graph__get_packed_size(&c.message), 1);
@@ -253,7 +254,11 @@ static void capture_graph(Capturing *c) {
 
 WeftStatus snapshot_take(const Subject *subject, const WeftGraph **out, WeftError *error) {
     SCOPED_ARENA(scratch);
-    Capturing c = {subject, &scratch, &(Map){0}, &(Map){0}};
+    Map labels = {0};
+    /* A model whose weights cannot be read is still drawn, under the names in its file. */
+    if (label_parameters(&scratch, subject->model, &labels, error) == WEFT_NO_MEMORY)
+        return WEFT_NO_MEMORY;
+    Capturing c = {subject, &scratch, &(Map){0}, &(Map){0}, &labels};
     capture_graph(&c);
     return snapshot_of_message(&c.message, &scratch, out, error);
 }

@@ -9,6 +9,7 @@ typedef struct {
     Arena *arena;
     Map *first_ids; /* by graph of the model: where the ids of its nodes start, plus 1. Empty until needed */
     Map *written;   /* by the name of its first output: a node as the file has it. The same */
+    const Map *labels; /* by name */
     Numbering numbering;
     int *node_index; /* by id */
     Stream__Graph message;

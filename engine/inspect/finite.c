@@ -1,5 +1,6 @@
 /* Traces a NaN or an infinity in an output back to where it began. Each tensor that holds one remembers its
  * cause, so those that the graph masks out, or that reach no output, are never blamed. */
+#include "compile/training.h"
 #include "inspect/describe.h"
 #include "inspect/summary.h"
 #include "inspect/twin.h"
@@ -19,6 +20,7 @@ typedef struct {
 typedef struct {
     ValueVisitor visitor;
     const WeftModel *model;
+    const TrainState *train; /* may be NULL */
     Arena *arena;
     Map by_name;   /* across plans; only those that are not finite */
     Arena in_plan; /* emptied after each plan, of which a loop runs many */
@@ -72,7 +74,7 @@ static char *name_source(Tracer *t, const Graph *source, const Value *value) {
     if (!value->name)
         return "a constant";
     return arena_printf(&t->in_plan, "%s \"%.300s\"", value->kind == VALUE_INPUT ? "input" : "weight",
-                        value->name);
+                        weight_label(t->train, value->name));
 }
 
 static Hash key_of(const Value *value, int replica) {
@@ -240,7 +242,8 @@ static WeftStatus blame(const char *name, const NonFinite *found, const char *le
 static WeftStatus trace_output(WeftRequest *request, const char *name, const NonFinite *found,
                                WeftError *error) {
     SCOPED_ARENA(scratch);
-    Tracer tracer = {{visit, end}, request_program(request)->model, &scratch};
+    const WeftProgram *program = request_program(request);
+    Tracer tracer = {{visit, end}, program->model, program->train, &scratch};
     WeftError failure;
     TRY(note_inputs(&tracer, request, error));
     WeftStatus status = run_twin(request, &(TwinOptions){.is_debug = true}, &tracer.visitor, &failure);
@@ -274,7 +277,8 @@ typedef struct {
 
 static WeftStatus guard_begin(Watcher *watcher, const Execution *execution, WeftError *error) {
     Guard *guard = (Guard *)watcher;
-    guard->tracer = (Tracer){.model = request_program(execution->request)->model, .arena = &guard->arena};
+    const WeftProgram *program = request_program(execution->request);
+    guard->tracer = (Tracer){.model = program->model, .train = program->train, .arena = &guard->arena};
     return guard->recorder ? guard->recorder->begin(guard->recorder, execution, error) : WEFT_OK;
 }
 

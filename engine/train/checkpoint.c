@@ -145,7 +145,7 @@ WeftStatus weft_trainer_save_checkpoint(WeftTrainer *trainer, const char *path, 
     Manifest manifest = {0};
     TRY(make_manifest(trainer, FORMAT_VERSION, job, &scratch, &manifest, error));
     EACH (tensor, manifest.tensors)
-        TRY(variable_require_finite(*tensor, error));
+        TRY(variable_require_finite(*tensor, weight_label(weft_trainer_program(trainer)->train, (*tensor)->name), error));
     Writer writer = {.pending = arena_alloc(&scratch, CHUNK, 1)};
     if (!writer.pending)
         return arena_error(&scratch, error);

@@ -215,7 +215,7 @@ WeftStatus weft_trainer_save_model(WeftTrainer *trainer, const char *path, WeftE
         if (!(*variable)->initial)
             continue;
         NewWeight weight = {(*variable)->name};
-        TRY(variable_require_finite(*variable, error));
+        TRY(variable_require_finite(*variable, weight_label(program->train, weight.name), error));
         TRY(variable_contents(*variable, &scratch, &weight.data, error));
         if (!ARRAY_PUSH(&scratch, &weights, weight))
             return arena_error(&scratch, error);

@@ -21,7 +21,7 @@ const char *node_title(const WeftGraphNode *node) {
 const char *value_title(const WeftGraph *graph, int value) {
     const WeftGraphValue *v = value < 0 ? NULL : &graph->values[value];
     return !v                 ? "scratch"
-           : *v->name         ? v->name
+           : *v->label ? v->label
            : v->producer >= 0 ? node_title(&graph->nodes[v->producer])
                               : "constant";
 }
@@ -261,6 +261,7 @@ static void describe_value(Writer *w, const WeftGraph *graph, int index) {
     w->facts->title = g_strdup(kinds[value->kind]);
     w->facts->subtitle = g_strdup(value_title(graph, index));
     begin(w, "Tensor");
+    add_text(w, "Stored as", g_str_equal(value->label, value->name) ? NULL : value->name);
     add_text(w, "Type", *value->type_text ? value->type_text : "unknown");
     add_text(w, "Size", value->bytes ? phrase_bytes((double)value->bytes).text : NULL);
     add_text(w, "Value", value->literal);

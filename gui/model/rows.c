@@ -24,7 +24,7 @@ static WeftRow *add_row(GListStore *rows, const WeftGraph *graph, int node, int 
     const WeftGraphNode *n = node < 0 ? NULL : &graph->nodes[node];
     int shown = !n ? value : n->n_outputs ? n->outputs[0] : -1;
     row->graph = weft_graph_retain(graph), row->node = node, row->value = value;
-    row->name = n ? node_title(n) : graph->values[value].name;
+    row->name = n ? node_title(n) : graph->values[value].label;
     row->type = n ? n->type : "tensor";
     row->shape = shown < 0 ? "" : graph->values[shown].type_text;
     g_list_store_insert(rows, is_first ? 0 : g_list_model_get_n_items(G_LIST_MODEL(rows)), row);
@@ -103,7 +103,7 @@ GListStore *rows_matching(const WeftGraph *graph, const char *query) {
     }
     for (int v = 0; v < graph->n_values; v++) {
         const WeftGraphValue *value = &graph->values[v];
-        if (*value->name && matches(words, value->name, value->type_text, ""))
+        if (*value->name && matches(words, value->name, value->type_text, value->label))
             add_row(rows, graph, -1, v, !has_exact && g_str_equal(value->name, query));
     }
     return rows;

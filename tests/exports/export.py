@@ -60,7 +60,7 @@ def prepare(name: str, folder: Path) -> None:
         try:
             export(case, list(feeds), folder / f"{way}.onnx", **options)
         except Exception as error:
-            print(f"{name}, {way}: PyTorch cannot export it: {str(error).splitlines()[0]}", flush=True)
+            print(f"{name}, {way}: PyTorch cannot export it: {str(error).splitlines()[0]}", file=sys.stderr)
     np.savez(folder / "data.npz", **feeds, **({} if case.gives_loss else {"target": labels.numpy()}))
     np.savez(folder / "wanted.npz", before=before, after=train(case, labels)(*case.inputs).detach())
 

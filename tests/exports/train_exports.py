@@ -23,6 +23,8 @@ LACKS: dict[tuple[str, str], str] = {
     ("residual_cnn", "default"): "folded BatchNorm",
     ("residual_cnn", "torchscript"): "folded BatchNorm",
     ("weight_normalised", "default"): "computed from '0.parametrizations.weight.original0'",
+    ("relative_positions", "default"): "computed from 'table'",
+    ("two_fresh_tokens", "default"): "left out 'second'",
     ("mixture_of_experts", "torchscript"): "'temperature' are trained, unless --freeze",
     ("mixture_of_experts", "unfolded"): "'temperature' are trained, unless --freeze",
 }
@@ -73,7 +75,8 @@ def check(folder: Path, way: str) -> None:
 
 def main(names: list[str]) -> int:
     if not names or not all((FOLDER / name / "wanted.npz").exists() for name in names):
-        subprocess.run([sys.executable, "-B", HERE / "export.py", FOLDER, *names], check=True)
+        command = [sys.executable, "-B", str(HERE / "export.py"), str(FOLDER), *names]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)  # a failed export prints its graph
     folders = [FOLDER / name for name in names] or sorted(FOLDER.iterdir())
     cases = [(folder, way) for folder in folders for way in WAYS if (folder / f"{way}.onnx").exists()]
     failed = 0

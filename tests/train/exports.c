@@ -261,6 +261,16 @@ TEST_EACH(each_read_is_known_for_what_it_is, cases) {
     weft_trainer_free(trainer);
 }
 
+TEST(pictures_know_a_weight_by_its_module) {
+    const WeftGraph *graph;
+    WeftModel *model = exported(&(Export){"pytorch", TIED_HEAD});
+    MUST(weft_model_graph(model, &graph, &test_error));
+    ck_assert_str_eq(graph->values[weft_graph_find_value(graph, "onnx::MatMul_9")].label, "head.weight");
+    ck_assert_str_eq(graph->values[weft_graph_find_value(graph, "x")].label, "x");
+    weft_graph_free(graph);
+    weft_model_free(model);
+}
+
 /* ---- One step at a rate of 1, worked out by hand ---- */
 
 static WeftModel *saved_by(WeftTrainer *trainer) {

@@ -112,7 +112,7 @@ static void join_partials(Backward *back, Value *value) {
     if (value->variable && is_trained(find_weight(back->train, value->variable->name))) {
         Placement placement = b->placement;
         b->placement.role = ROLE_OPTIMIZER;
-        b->name = value->variable->name;
+        b->name = weight_label(back->train, value->variable->name);
         build_many(b, "OptimizerStep", INPUTS(value, flow->total), NO_ATTRS, 0, NULL);
         b->placement = placement;
     }

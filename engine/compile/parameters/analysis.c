@@ -72,24 +72,43 @@ static Writer writer_of(const WeftModel *model) {
     return same_text(model->summary.producer, "weft") ? WRITTEN_BY_BUILDER : WRITTEN_BY_ANY;
 }
 
+/* These say what each read is of, and give that its label. */
+static void find_parameters(Analysis *a) {
+    static void (*const steps[])(Analysis *) = {survey_tensors, find_modules, claim_by_record, share_out_reads};
+    a->writer = writer_of(a->model);
+    has_room(a, read_export_record(a->arena, a->model->document->model->graph, &a->record));
+    for (size_t i = 0; i < COUNT(steps) && !has_failed(a); i++)
+        steps[i](a);
+}
+
 WeftStatus analyse_parameters(Arena *arena, const WeftModel *model, const TrainOptions *options,
                               Objective objective, Analysis **out, WeftError *error) {
     static void (*const steps[])(Analysis *) = {
-        survey_tensors, find_modules, claim_by_record, share_out_reads, judge_by_use, tie_copies,
-        tie_as_told,    undo_folds,   mark_unreached,  apply_choices,   note_losses,
+        find_parameters, judge_by_use, tie_copies, tie_as_told, undo_folds, mark_unreached, apply_choices, note_losses,
     };
     Analysis *a = *out = ARENA_NEW(arena, Analysis, 1);
     if (!a)
         return arena_error(arena, error);
-    *a = (Analysis){.arena = arena,
-                    .model = model,
-                    .options = options,
-                    .objective = objective,
-                    .writer = writer_of(model)};
-    has_room(a, read_export_record(arena, model->document->model->graph, &a->record));
+    *a = (Analysis){.arena = arena, .model = model, .options = options, .objective = objective};
     for (size_t i = 0; i < COUNT(steps) && !has_failed(a); i++)
         steps[i](a);
     return error_copy(error, &a->failure);
+}
+
+WeftStatus label_parameters(Arena *arena, const WeftModel *model, Map *labels, WeftError *error) {
+    SCOPED_ARENA(scratch);
+    Analysis a = {.arena = &scratch, .model = model, .options = &(TrainOptions){0}};
+    if (model->obstacles.status == WEFT_OK) /* or else its nodes may lack their inputs */
+        find_parameters(&a);
+    EACH (parameter, a.parameters) {
+        const WeftWeight *about = &(*parameter)->about;
+        if (same_text(about->name, about->label))
+            continue;
+        const char *label = arena_text(arena, about->label);
+        if (!label || !map_put(arena, labels, about->name, label))
+            return arena_error(arena, error);
+    }
+    return error_copy(error, &a.failure);
 }
 
 const WeftWeight *analysis_weight(const Analysis *analysis, size_t index) {
@@ -98,9 +117,4 @@ const WeftWeight *analysis_weight(const Analysis *analysis, size_t index) {
 
 const char *analysis_note(const Analysis *analysis, size_t index) {
     return index < analysis->notes.count ? analysis->notes.items[index] : NULL;
-}
-
-const char *analysis_label(const Analysis *analysis, const Value *value) {
-    const StoredTensor *tensor = map_find(&analysis->tensor_by_value, hash_pointer(value));
-    return tensor && tensor->parameters.count ? tensor->parameters.items[0]->about.label : NULL;
 }

@@ -22,8 +22,8 @@ WeftStatus analyse_parameters(Arena *arena, const WeftModel *model, const TrainO
 const WeftWeight *analysis_weight(const Analysis *analysis, size_t index);
 const char *analysis_note(const Analysis *analysis, size_t index);
 
-/* The label of a stored tensor in any of the model's graphs; NULL for any other value. */
-const char *analysis_label(const Analysis *analysis, const Value *value);
+/* By the name of a stored tensor: what its module calls it, where that is another thing. This is quick. */
+WeftStatus label_parameters(Arena *arena, const WeftModel *model, Map *labels, WeftError *error);
 
 /* The model with one initializer of the main graph for each weight that changes, and with nodes for what is
  * tied to those. It is the original, retained, if that is so already. */

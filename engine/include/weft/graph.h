@@ -38,6 +38,7 @@ typedef struct {
     const int *consumers; /* each once, in order */
     int n_consumers;
     int buffer; /* where a plan keeps it (on the first replica), if that is in the arena */
+    const char *label; /* what a weight's module calls it, where the exporter made up `name`; else `name` */
 } WeftGraphValue;
 
 typedef struct {

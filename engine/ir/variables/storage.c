@@ -106,12 +106,12 @@ static WeftStatus count_not_finite(Variable *holder, WeftType type, double *foun
     return WEFT_OK;
 }
 
-WeftStatus variable_require_finite(Variable *variable, WeftError *error) {
+WeftStatus variable_require_finite(Variable *variable, const char *label, WeftError *error) {
     double found = 0;
     TRY(count_not_finite(variable_holder(variable), variable_model_type(variable), &found, error));
     if (variable->spread)
         TRY(weft_transport_sum(variable->spread->site.transport, &found, 1, error));
     return found == 0 ? WEFT_OK
                       : error_set(error, WEFT_CHECK_FAILED,
-                                  "'%s' holds a NaN or an infinity, so it is not saved", variable->name);
+                                  "'%s' holds a NaN or an infinity, so it is not saved", label);
 }

@@ -27,4 +27,4 @@ WeftStatus variable_contents(Variable *variable, Arena *scratch, Stored *content
 
 /* WEFT_CHECK_FAILED if it holds a NaN or an infinity, in the model's type: such a tensor must not replace a
  * good one in a file. */
-WeftStatus variable_require_finite(Variable *variable, WeftError *error);
+WeftStatus variable_require_finite(Variable *variable, const char *label, WeftError *error);

@@ -45,12 +45,23 @@ static Value *shaped_like(Builder *b, Value *numbers, const Value *like) {
     return op_cast(b, numbers, like->type);
 }
 
+/* A layer that is called again goes on from what its last call left. */
+static Value *latest_contents(Value *variable) {
+    EACH_USE (use, variable)
+        if (use->index == 0 && use->node->op->overwrites & INPUT_BIT(0))
+            return latest_contents(use->node->out[0]);
+    return variable;
+}
+
 /* Half-precision statistics reach an expansion through a Cast. */
-static void write_back(Builder *b, Value *statistic, Value *numbers) {
+static void update_statistic(Builder *b, const Node *node, Value *statistic, Value *current, double correction) {
     const Node *cast = producer_if(statistic, "Cast");
     statistic = cast ? cast->in[0] : statistic;
-    if (statistic->kind == VALUE_VARIABLE)
-        build(b, "WriteStatistic", INPUTS(statistic, shaped_like(b, numbers, statistic)), NO_ATTRS);
+    if (statistic->kind != VALUE_VARIABLE || build_failed(b))
+        return;
+    statistic = latest_contents(statistic);
+    Value *next = blend(b, node, shaped_like(b, statistic, current), current, correction);
+    build(b, "WriteStatistic", INPUTS(statistic, shaped_like(b, next, statistic)), NO_ATTRS);
 }
 
 static void batch_norm_expand(Builder *b, const Node *node, Value *y[]) {
@@ -68,9 +79,9 @@ static void batch_norm_expand(Builder *b, const Node *node, Value *y[]) {
         used = op_channel_moments(b, x, false);
         /* Training keeps the unbiased variance, as PyTorch does; ONNX's output is the biased one. */
         double correction = population / MAX(population - 1.0, 1);
+        update_statistic(b, node, node->in[3], used.mean, 1);
+        update_statistic(b, node, node->in[4], used.variance, correction);
         running.mean = blend(b, node, running.mean, used.mean, 1);
-        write_back(b, node->in[3], running.mean);
-        write_back(b, node->in[4], blend(b, node, running.variance, used.variance, correction));
         running.variance = blend(b, node, running.variance, used.variance, 1);
     }
     Value *scale = parameter(b, node, 1, channels), *bias = parameter(b, node, 2, channels);
