@@ -81,7 +81,12 @@ static WeftStatus resume(WeftTraining *job, const WeftCheckpointSummary *found, 
         arena_printf(arena, "%s\n%s%s%s", data, c->settings, best ? "\n" : "", best ? best : "");
     if (arena->refused)
         return arena_error(arena, error);
+    const WeftProgram *planned = weft_trainer_program(job->subject.trainer);
     TRY(weft_trainer_load_checkpoint(job->subject.trainer, c->path, text, error));
+    if (weft_trainer_program(job->subject.trainer) != planned)
+        notes_say(job->spec.job.notes,
+                  "this job began in the first release, and goes on with the weights that it "
+                  "trained there; a new job would choose others");
     job->progress.step = job->progress.checkpoint_step = weft_trainer_steps(job->subject.trainer);
     job->progress.checkpoint = c->path;
     notes_say(job->spec.job.notes, "resumed after step %" PRIu64 " of %" PRIu64, job->progress.step,

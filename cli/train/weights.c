@@ -44,14 +44,16 @@ static void announce_guess(const WeftProgram *program, const WeftWeight *first) 
     AUTO_FREE char *list = texts_join(&names, ", ");
     const char *verb = count > 1 ? "are" : "is", *which = count > 1 ? "them" : "it";
     bool is_of_each = count > 1 && starts_with(first->reason, "it ");
-    AUTO_FREE char *reason = format_text("%s%s", is_of_each ? "each" : "", first->reason + (is_of_each ? 2 : 0));
+    AUTO_FREE char *reason =
+        format_text("%s%s", is_of_each ? "each" : "", first->reason + (is_of_each ? 2 : 0));
     if (first->role == WEFT_WEIGHT_TIED)
         say("%s %s tied, unless --untie names %s: %s", list, verb, which,
             count > 1 ? "each is a copy of another weight" : name_label(first->reason).text);
     else if (first->role == WEFT_WEIGHT_TRAINED)
         say("%s %s trained, unless --freeze names %s: %s", list, verb, which, reason);
     else
-        say("%s %s not trained (%s), unless --also-train names %s: %s", list, verb, roles[first->role], which, reason);
+        say("%s %s not trained (%s), unless --also-train names %s: %s", list, verb, roles[first->role], which,
+            reason);
 }
 
 static void announce_guesses(const WeftProgram *program) {

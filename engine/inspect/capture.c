@@ -138,7 +138,8 @@ static void capture_origins(Capturing *c, Origins origins, const Node *main, Str
 static void capture_graph(Capturing *c);
 
 static ProtobufCBinaryData pack_body(const Capturing *outer, const Graph *body) {
-    Capturing c = {&(Subject){outer->subject->model, body, "body"}, outer->arena, outer->first_ids, outer->written, outer->labels};
+    Capturing c = {&(Subject){outer->subject->model, body, "body"}, outer->arena, outer->first_ids,
+                   outer->written, outer->labels};
     capture_graph(&c);
     uint8_t *packed =
         c.arena->refused ? NULL : arena_alloc(c.arena, stream__graph__get_packed_size(&c.message), 1);

@@ -31,7 +31,8 @@ static WeftStatus read_values(Snapshot *s, WeftGraphValue *values, WeftError *er
                                      mend_utf8(from->literal),
                                      from->bytes,
                                      .producer = -1,
-                                     .buffer = from->buffer, .label = mend_utf8(*from->label ? from->label : from->name)};
+                                     .buffer = from->buffer,
+                                     .label = mend_utf8(*from->label ? from->label : from->name)};
         copy_bytes(values[i].shape.dims, from->dims, from->n_dims * sizeof *from->dims);
     }
     return WEFT_OK;

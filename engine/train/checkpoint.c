@@ -15,6 +15,9 @@ enum {
 
 static const char magic[8] = {'W', 'E', 'F', 'T', 'C', 'K', 'P', 'T'};
 
+/* In the manifest of a job that began in format 1, and keeps the parameters that it had there. */
+#define LISTED_LINE "parameters as listed"
+
 typedef struct {
     char magic[8];
     uint64_t version, steps, manifest_bytes;
@@ -58,6 +61,8 @@ static WeftStatus add_model(WeftTrainer *trainer, uint64_t version, Arena *arena
         TRY((version == 1 ? fingerprint_graph_1 : fingerprint_graph)(model_as_given(program->model)->graph,
                                                                      model, error));
     bool is_made = add_line(arena, manifest, arena_printf(arena, "model %016" PRIx64, model->low));
+    if (version > 1 && program->options.train.listed.count)
+        is_made &= add_line(arena, manifest, LISTED_LINE);
     if (version > 1 && (train->terms.items[0].def || train->terms.count > 1))
         is_made &= add_line(arena, manifest, describe_loss(program, arena));
     return is_made ? WEFT_OK : arena_error(arena, error);
@@ -145,7 +150,8 @@ WeftStatus weft_trainer_save_checkpoint(WeftTrainer *trainer, const char *path, 
     Manifest manifest = {0};
     TRY(make_manifest(trainer, FORMAT_VERSION, job, &scratch, &manifest, error));
     EACH (tensor, manifest.tensors)
-        TRY(variable_require_finite(*tensor, weight_label(weft_trainer_program(trainer)->train, (*tensor)->name), error));
+        TRY(variable_require_finite(
+            *tensor, weight_label(weft_trainer_program(trainer)->train, (*tensor)->name), error));
     Writer writer = {.pending = arena_alloc(&scratch, CHUNK, 1)};
     if (!writer.pending)
         return arena_error(&scratch, error);
@@ -276,6 +282,48 @@ WeftStatus checkpoint_read(WeftTrainer *trainer, FILE *stream, const char *job, 
     return WEFT_OK;
 }
 
+/* The manifest, if the file's own list says what the job's parameters are; else it is left empty. */
+static WeftStatus read_binding_manifest(FILE *stream, const Site *site, Arena *arena, char **text,
+                                        WeftError *error) {
+    enum { LONGEST = 1 << 26 };
+    Header header = {0};
+    if (stream && (fseeko(stream, 0, SEEK_SET) || read_header(stream, &header, NULL) != WEFT_OK))
+        header = (Header){0};
+    TRY(ranks_broadcast(site, 0, &header, sizeof header, error));
+    size_t bytes = header.manifest_bytes < LONGEST ? header.manifest_bytes : 0;
+    if (!(*text = arena_alloc(arena, bytes + 1, 1)))
+        return arena_error(arena, error);
+    if (stream && (take(stream, *text, bytes, NULL) != WEFT_OK || fseeko(stream, 0, SEEK_SET) ||
+                   (header.version > 1 && !strstr(*text, "\n" LISTED_LINE "\n"))))
+        **text = 0;
+    return ranks_broadcast(site, 0, *text, bytes, error);
+}
+
+/* The release that wrote format 1 chose parameters by other rules. Its jobs go on with theirs, which the
+ * manifest lists, since no other choice would continue from the same numbers. */
+static WeftStatus read_as_listed(WeftTrainer *trainer, FILE *stream, const char *job, WeftError *error) {
+    SCOPED_ARENA(scratch);
+    Site site = site_of(&trainer->options);
+    ARRAY(const char *) names = {0};
+    char *text, *rest;
+    TRY(read_binding_manifest(stream, &site, &scratch, &text, error));
+    for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
+        if (starts_with(line, "tensor ") && strstr(line, "] ") &&
+            !ARRAY_PUSH(&scratch, &names, strstr(line, "] ") + 2))
+            return arena_error(&scratch, error);
+    WeftTrainer *heir = NULL;
+    if (!names.count || trainer_with_weights(trainer, names.items, names.count, &heir, NULL) != WEFT_OK)
+        return WEFT_INVALID; /* as `error` says already */
+    WeftStatus status = checkpoint_read(heir, stream, job, error);
+    if (status != WEFT_OK) {
+        weft_trainer_free(heir);
+        return status;
+    }
+    SWAP(*trainer, *heir);
+    trainer->forerunner = heir;
+    return WEFT_OK;
+}
+
 WeftStatus weft_trainer_load_checkpoint(WeftTrainer *trainer, const char *path, const char *job,
                                         WeftError *error) {
     Site site = site_of(&trainer->options);
@@ -283,13 +331,13 @@ WeftStatus weft_trainer_load_checkpoint(WeftTrainer *trainer, const char *path, 
     FILE *stream = site.rank == 0 ? fopen(path, "rbe") : NULL;
     if (site.rank == 0 && !stream)
         error_errno(&fault, "cannot open the checkpoint %s", path);
-    WeftStatus status = ranks_share_failure(&site, &fault, error);
-    if (status == WEFT_OK)
-        status =
-            error_context(error, checkpoint_read(trainer, stream, job, error), "cannot resume from %s", path);
+    TRY(ranks_share_failure(&site, &fault, error));
+    WeftStatus status = checkpoint_read(trainer, stream, job, error);
+    if (status == WEFT_INVALID)
+        status = read_as_listed(trainer, stream, job, error);
     if (stream)
         fclose(stream);
-    return status;
+    return error_context(error, status, "cannot resume from %s", path);
 }
 
 WeftStatus weft_checkpoint_summarize(const char *path, WeftCheckpointSummary *out, WeftError *error) {

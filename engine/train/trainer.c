@@ -48,6 +48,7 @@ void weft_trainer_free(WeftTrainer *trainer) {
         return;
     for (int kind = N_RUNNERS - 1; kind >= 0; kind--)
         stop_runner(&trainer->runners[kind]);
+    weft_trainer_free(trainer->forerunner);
     options_release(&trainer->options);
     block_free(&trainer->undo);
     free(trainer);
@@ -89,6 +90,18 @@ WeftStatus trainer_set_micro_batches(WeftTrainer *trainer, unsigned count, WeftE
     }
     stop_runner(&fresh);
     return status;
+}
+
+WeftStatus trainer_with_weights(WeftTrainer *trainer, const char *const *names, size_t count,
+                                WeftTrainer **out, WeftError *error) {
+    const WeftProgram *program = weft_trainer_program(trainer);
+    WeftOptions options = trainer->options;
+    memset(&options.train.listed, 0, sizeof options.train.listed);
+    for (size_t i = 0; i < count; i++)
+        OPTIONS_PUSH(&options, &options.train.listed, options_text(&options, names[i]));
+    TRY(weft_trainer_new(model_as_given(program->model), &options, out, error));
+    weft_trainer_observe(*out, trainer->observer, trainer->observer_context);
+    return WEFT_OK;
 }
 
 unsigned weft_trainer_micro_batches(const WeftTrainer *trainer) {

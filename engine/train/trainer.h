@@ -31,12 +31,18 @@ struct WeftTrainer {
     bool is_torn; /* a step failed when its update had begun */
     WeftPredictionObserver *observer;
     void *observer_context;
+    WeftTrainer *forerunner; /* see trainer_with_weights(): callers may still hold its program */
 };
 
 WeftStatus trainer_runner(WeftTrainer *trainer, RunnerKind kind, const Runner **out, WeftError *error);
 
 /* Replaces the main runner, which must be the only one. The variables stay. */
 WeftStatus trainer_set_micro_batches(WeftTrainer *trainer, unsigned count, WeftError *error);
+
+/* A trainer like this one, in which the stored tensors of those names are the parameters, each as it stands.
+ */
+WeftStatus trainer_with_weights(WeftTrainer *trainer, const char *const *names, size_t count,
+                                WeftTrainer **out, WeftError *error);
 
 /* Gives the request a tensor of which each replica has one: `shape` is one replica's. */
 WeftStatus feed_replicas(const Runner *runner, const char *name, WeftType type, Shape shape, const void *data,

@@ -21,7 +21,7 @@ const char *node_title(const WeftGraphNode *node) {
 const char *value_title(const WeftGraph *graph, int value) {
     const WeftGraphValue *v = value < 0 ? NULL : &graph->values[value];
     return !v                 ? "scratch"
-           : *v->label ? v->label
+           : *v->label        ? v->label
            : v->producer >= 0 ? node_title(&graph->nodes[v->producer])
                               : "constant";
 }

@@ -234,6 +234,17 @@ static const struct {
      {"other", X "weight a.weight f32[2] = 1; h = LayerNormalization(x, a.weight) name=\"/a/Norm\";"
                  "y = LayerNormalization(h, a.weight) name=\"/b/Norm\"; output y"},
      "a.weight:trained b.weight:trained"},
+    {"fresh scales in a file without its record",
+     {"pytorch", X "weight a.weight f32[2] = 1; h = LayerNormalization(x, a.weight);"
+                   "y = LayerNormalization(h, a.weight); output y"},
+     "a.weight:trained a.weight_1:trained?"},
+    {"TensorFlow's fresh biases",
+     {"tf2onnx", X "weight bias f32[2] = 0; h = Add(x, bias) name=\"a/BiasAdd\"; t = Tanh(h);"
+                   "y = Add(t, bias) name=\"b/BiasAdd\"; output y"},
+     "bias:trained bias_1:trained"},
+    {"a class token that a simplifier repeated",
+     {"other", "input x f32[2,2]; weight t f32[2,2] = 0.3 0.7 0.3 0.7; y = Mul(x, t); output y"},
+     "t:tied t:trained"},
     {"a blank state",
      {"other", "input x f32[1,1,1]; weight w f32[1,1,1]; weight r f32[1,1,1]; weight h f32[1,1,1] = 0;"
                "y = RNN(x, w, r, , , h) hidden_size=1; output y"},
@@ -321,6 +332,28 @@ TEST_EACH(the_saved_model_holds_the_step_and_reads_as_the_original, steps) {
     trainer = trainer_of(saved, plain_sgd("loss"));
     ck_assert_uint_eq(weft_trainer_program(trainer)->variables->all.count, state);
     weft_trainer_free(trainer);
+}
+
+/* The first release took this model for two matrices. Its checkpoint is from after one step on x = 1 0. */
+TEST(a_job_of_the_first_release_keeps_its_parameters) {
+    char path[] = "/tmp/weft-export-XXXXXX";
+    close(mkstemp(path));
+    const char *job = "data of 1 samples with checksum a269ef95\nloss loss\nbatch 1\nseed 0\nshuffled";
+    const char *checkpoints[] = {TESTS_FOLDER "/untied.checkpoint", path};
+    for (size_t i = 0; i < COUNT(checkpoints); i++) {
+        WeftTrainer *trainer = trainer_of(exported(&(Export){"pytorch", TIED_HEAD}), plain_sgd("loss"));
+        MUST_FAIL(weft_trainer_load_checkpoint(trainer, checkpoints[i], "other", &test_error), WEFT_INVALID,
+                  "another job");
+        assert_verdicts(trainer, "refused", "words.weight:trained head.weight:tied?");
+        MUST(weft_trainer_load_checkpoint(trainer, checkpoints[i], job, &test_error));
+        assert_verdicts(trainer, "resumed", "words.weight:trained head.weight:trained");
+        assert_variable(trainer, "words.weight", "f32[2,2] = 0.1 -0.9 -0.1 0.9");
+        assert_variable(trainer, "onnx::MatMul_9", "f32[2,2] = 0 -0.4 0 0.2");
+        MUST(weft_trainer_save_checkpoint(trainer, path, job, &test_error));
+        ck_assert_double_eq_tol(step_on(trainer, batch_of("f32[1,2] = 1 0", NULL)), -0.22, 1e-6);
+        weft_trainer_free(trainer);
+    }
+    unlink(path);
 }
 
 /* ---- The user's word ---- */

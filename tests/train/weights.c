@@ -119,12 +119,13 @@ TEST(running_statistics_are_written_back_apart_from_their_twins) {
 
 /* Means of 4 and then 8, variances of 8 and then 32. */
 TEST(a_normalization_that_is_called_twice_updates_its_statistics_twice) {
-    WeftTrainer *trainer = new_trainer("input x f32[n,1]; weight s f32[1] = 1; weight b f32[1] = 0;"
-                                       "weight mean f32[1] = 0; weight variance f32[1] = 2; z = Add(x, x);"
-                                       "p = BatchNormalization(x, s, b, mean, variance) momentum=0.5 name=\"n/a\";"
-                                       "q = BatchNormalization(z, s, b, mean, variance) momentum=0.5 name=\"n/b\";"
-                                       "y = Add(p, q); loss = ReduceSum(y); output loss",
-                                       plain_sgd("loss"));
+    WeftTrainer *trainer =
+        new_trainer("input x f32[n,1]; weight s f32[1] = 1; weight b f32[1] = 0;"
+                    "weight mean f32[1] = 0; weight variance f32[1] = 2; z = Add(x, x);"
+                    "p = BatchNormalization(x, s, b, mean, variance) momentum=0.5 name=\"n/a\";"
+                    "q = BatchNormalization(z, s, b, mean, variance) momentum=0.5 name=\"n/b\";"
+                    "y = Add(p, q); loss = ReduceSum(y); output loss",
+                    plain_sgd("loss"));
     step_on(trainer, batch_of("f32[2,1] = 2 6", NULL));
     assert_variable(trainer, "mean", "f32[1] = 5");
     assert_variable(trainer, "variance", "f32[1] = 18.5");

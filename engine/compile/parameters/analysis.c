@@ -74,7 +74,8 @@ static Writer writer_of(const WeftModel *model) {
 
 /* These say what each read is of, and give that its label. */
 static void find_parameters(Analysis *a) {
-    static void (*const steps[])(Analysis *) = {survey_tensors, find_modules, claim_by_record, share_out_reads};
+    static void (*const steps[])(Analysis *) = {survey_tensors, find_modules, claim_by_record,
+                                                share_out_reads};
     a->writer = writer_of(a->model);
     has_room(a, read_export_record(a->arena, a->model->document->model->graph, &a->record));
     for (size_t i = 0; i < COUNT(steps) && !has_failed(a); i++)
@@ -84,7 +85,8 @@ static void find_parameters(Analysis *a) {
 WeftStatus analyse_parameters(Arena *arena, const WeftModel *model, const TrainOptions *options,
                               Objective objective, Analysis **out, WeftError *error) {
     static void (*const steps[])(Analysis *) = {
-        find_parameters, judge_by_use, tie_copies, tie_as_told, undo_folds, mark_unreached, apply_choices, note_losses,
+        find_parameters, judge_by_use,   tie_copies,    tie_as_told,
+        undo_folds,      mark_unreached, apply_choices, note_losses,
     };
     Analysis *a = *out = ARENA_NEW(arena, Analysis, 1);
     if (!a)

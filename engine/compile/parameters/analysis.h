@@ -250,6 +250,12 @@ bool is_affine_part(const Analysis *a, const Read *read);
 /* `reason` goes on with the leader's label. */
 void tie(Analysis *a, Parameter *follower, Parameter *leader, View view, const char *reason);
 
+/* ---- folds.c ---- */
+
+/* Whether a tensor that no record speaks of may be something learned, repeated for each sample of a fixed
+ * batch. */
+bool may_span_batch(Analysis *a, const Parameter *parameter);
+
 /* ---- tables.c ---- */
 
 /* Gives the role if its numbers and its place show a mask, a position table or a normaliser. */

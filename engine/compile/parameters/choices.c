@@ -61,6 +61,8 @@ static void refuse_unmatched(Analysis *a, const char *glob) {
 /* ---- Ties ---- */
 
 bool user_unties(Analysis *a, const Read *read, const char *label) {
+    if (a->options->listed.count)
+        return false;
     EACH (glob, a->options->untied)
         if (name_matches(*glob, label) || name_matches(*glob, read->tensor->name) ||
             reader_matches(*glob, read))
@@ -109,7 +111,7 @@ static void tie_pair(Analysis *a, const WeightTie *wish) {
 
 void tie_as_told(Analysis *a) {
     EACH (wish, a->options->ties)
-        if (!has_failed(a))
+        if (!has_failed(a) && !a->options->listed.count)
             tie_pair(a, wish);
 }
 

@@ -151,15 +151,16 @@ static bool remove_repeats(Analysis *a, Stored *stored, bool only_batch) {
     return is_removed;
 }
 
-/* Without a record, as after a simplifier: something learned, and the same for each sample. */
-static bool may_span_batch(const Analysis *a, const Parameter *parameter) {
+bool may_span_batch(Analysis *a, const Parameter *parameter) {
     enum { FIRST_WITH_EXPAND = 8 };
-    const Shape *shape = &parameter->about.shape;
     const Read *read = parameter->reads.items[0];
-    return !parameter->is_recorded && a->writer != WRITTEN_BY_BUILDER && shape->rank >= 2 &&
-           parameter->tensor->pattern != PATTERN_UNIFORM && !is_layer_read(read) &&
-           !is_module_name(a, parameter->tensor->name) && is_fixed_batch(a->model, shape->dims[0]) &&
-           read->node->version >= FIRST_WITH_EXPAND;
+    Stored first = *parameter->tensor->stored;
+    if (parameter->is_recorded || a->writer == WRITTEN_BY_BUILDER || first.shape.rank < 2 ||
+        is_layer_read(read) || !is_fixed_batch(a->model, first.shape.dims[0]) ||
+        read->node->version < FIRST_WITH_EXPAND)
+        return false;
+    first.shape.dims[0] = 1;
+    return pattern_of(a, &first) == PATTERN_IRREGULAR;
 }
 
 /* ---- Undoing ---- */

@@ -14,8 +14,8 @@ bool has_stem(const char *name, const char *stem) {
 }
 
 bool is_generated(const char *name) {
-    return strstr(name, "::") || name[0] == '/' || starts_with(name, "_v_") || starts_with(name, "val_") ||
-           !name[strspn(name, DIGITS)];
+    return strstr(name, "::") || name[0] == '/' || (name[0] == '_' && !strchr(name, '.')) ||
+           starts_with(name, "val_") || !name[strspn(name, DIGITS)];
 }
 
 bool is_module_name(const Analysis *a, const char *name) {

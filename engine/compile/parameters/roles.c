@@ -61,6 +61,20 @@ static bool has_layer_name(const char *name) {
            strstr(leaf, "_proj_weight") || strstr(name, "parametrizations.");
 }
 
+/* TorchScript's exporter folds into initializers only what depends on those. Other made-up names are those of
+ * a simplifier, or of the default exporter, and may be of anything. */
+static bool is_from_members(const StoredTensor *tensor) {
+    return strstr(tensor->name, "::") || starts_with(tensor->name, "_v_") ||
+           !tensor->name[strspn(tensor->name, "0123456789")] || tensor->pattern == PATTERN_IRREGULAR;
+}
+
+/* ONNX Runtime's quantizer stores "w" as "w_quantized" and "w_scale". */
+static bool is_quantizers_scale(Analysis *a, const char *name) {
+    int stem = (int)strlen(name) - (int)strlen("_scale");
+    return stem > 0 && same_text(name + stem, "_scale") &&
+           map_get(&a->definitions, analysis_text(a, "%.*s_quantized", stem, name));
+}
+
 /* TorchScript's exporter stores the module's parameters and buffers alike. */
 static void judge_member(Analysis *a, Parameter *parameter) {
     const StoredTensor *tensor = parameter->tensor;
@@ -69,9 +83,9 @@ static void judge_member(Analysis *a, Parameter *parameter) {
         give_role(parameter, WEFT_WEIGHT_TRAINED, "it has the name of a layer's parameter");
     else if (is_made_up && (is_of_layer(parameter) || is_affine_part(a, parameter->reads.items[0])))
         give_role(parameter, WEFT_WEIGHT_TRAINED, "a layer takes it as its weight or bias");
-    else if (starts_with(tensor->name, "val_"))
-        guess_role(parameter, WEFT_WEIGHT_CONSTANT, "the exporter made it, and its record is missing");
-    else if (tensor->pattern == PATTERN_REGULAR)
+    else if (is_made_up && !is_from_members(tensor) && !may_span_batch(a, parameter))
+        guess_role(parameter, WEFT_WEIGHT_CONSTANT, "it has no module's name, and no layer takes it");
+    else if (tensor->pattern == PATTERN_REGULAR && !may_span_batch(a, parameter))
         guess_role(parameter, WEFT_WEIGHT_CONSTANT,
                    "it may be a parameter, but its numbers look like a buffer's");
     else if (is_made_up)
@@ -100,10 +114,12 @@ static void judge_constant_node(const Analysis *a, Parameter *parameter) {
 }
 
 static void judge_as_listed(const Analysis *a, Parameter *parameter) {
+    bool is_statistic = is_read_as(parameter, OPERAND_STATISTIC);
     give_role(parameter, WEFT_WEIGHT_CONSTANT, "the checkpoint does not hold it");
     EACH (name, a->options->listed)
         if (same_text(*name, parameter->about.name))
-            give_role(parameter, WEFT_WEIGHT_TRAINED, "the checkpoint holds it");
+            give_role(parameter, is_statistic ? WEFT_WEIGHT_STATISTIC : WEFT_WEIGHT_TRAINED,
+                      "the checkpoint holds it");
 }
 
 static void judge(Analysis *a, Parameter *parameter, bool has_weights_in_constants) {
@@ -113,17 +129,17 @@ static void judge(Analysis *a, Parameter *parameter, bool has_weights_in_constan
         give_role(parameter, WEFT_WEIGHT_QUANTIZED, "integers take no small steps");
     else if (tensor->is_in_function)
         give_role(parameter, WEFT_WEIGHT_CONSTANT, "it is a part of a local function");
-    else if (is_read_as(parameter, OPERAND_STATISTIC) && !(is_node && a->options->listed.count))
-        give_role(parameter, WEFT_WEIGHT_STATISTIC, "a batch normalization keeps it up to date");
     else if (a->options->listed.count)
         judge_as_listed(a, parameter);
+    else if (is_read_as(parameter, OPERAND_STATISTIC))
+        give_role(parameter, WEFT_WEIGHT_STATISTIC, "a batch normalization keeps it up to date");
     else if (parameter->is_recorded)
         return;
     else if (!parameter->reads.count)
         give_role(parameter, WEFT_WEIGHT_UNREACHED, "no node computes with it");
     else if (is_node && !has_weights_in_constants)
         judge_constant_node(a, parameter);
-    else if (is_only_read_as(parameter, OPERAND_SETTING))
+    else if (is_only_read_as(parameter, OPERAND_SETTING) || is_quantizers_scale(a, tensor->name))
         give_role(parameter, WEFT_WEIGHT_CONSTANT, "its operator takes it as a setting");
     else if (weighs_loss(parameter))
         guess_role(parameter, WEFT_WEIGHT_CONSTANT, "it weighs the terms of the loss, and would only shrink");
@@ -138,8 +154,25 @@ static void judge(Analysis *a, Parameter *parameter, bool has_weights_in_constan
         judge_initializer(parameter);
 }
 
+/* Where nodes have no modules, a fresh tensor that several read may be one parameter or several. */
+static void doubt_sharing(const Analysis *a, Parameter *parameter) {
+    const StoredTensor *tensor = parameter->tensor;
+    if (a->writer == WRITTEN_BY_BUILDER || a->options->listed.count || parameter->is_recorded ||
+        parameter->module || parameter->is_untied || parameter->about.role != WEFT_WEIGHT_TRAINED ||
+        tensor->pattern != PATTERN_UNIFORM)
+        return;
+    if (parameter->reads.count > 1)
+        guess_role(parameter, WEFT_WEIGHT_TRAINED,
+                   "it is taken for one parameter of several nodes, though it may be equal ones to untie");
+    else if (parameter->about.untied_from == tensor->name)
+        guess_role(parameter, WEFT_WEIGHT_TRAINED,
+                   "it is parted from an equal one, though it may be the same one to tie");
+}
+
 void judge_by_use(Analysis *a) {
     bool has_weights_in_constants = keeps_weights_in_constants(a);
-    EACH (parameter, a->parameters)
+    EACH (parameter, a->parameters) {
         judge(a, *parameter, has_weights_in_constants);
+        doubt_sharing(a, *parameter);
+    }
 }

@@ -5,11 +5,15 @@
  * scales and biases are all alike, and modules do not share them. */
 static bool is_merged_by_value(Analysis *a, const Read *read) {
     const char *name = read->tensor->name;
-    if (a->writer == WRITTEN_BY_BUILDER || read->tensor->pattern != PATTERN_UNIFORM || !read->module)
+    if (a->writer == WRITTEN_BY_BUILDER || read->tensor->pattern != PATTERN_UNIFORM)
         return false;
+    if (!read->module) /* as in a file of PyTorch's default exporter that has lost its record */
+        return a->writer == WRITTEN_BY_PYTORCH && is_layer_read(read);
     if (is_layer_read(read))
         return true;
-    const char *owner = is_module_name(a, name) ? module_of(a, name) : "";
+    if (!is_module_name(a, name)) /* such as the biases that TensorFlow adds in nodes of their own */
+        return a->writer == WRITTEN_BY_ANY && shape_elements(&read->tensor->stored->shape) > 1;
+    const char *owner = module_of(a, name);
     return !lies_in(read->module, owner) && !lies_in(owner, read->module);
 }
 
@@ -29,7 +33,9 @@ static const char *key_of(Analysis *a, const Read *read, const char *label) {
                             : key_of_node(a, read);
     if (claim->reason)
         return "a constant";
-    return is_merged_by_value(a, read) ? analysis_text(a, "in %s", read->module) : "";
+    if (!is_merged_by_value(a, read))
+        return "";
+    return read->module ? analysis_text(a, "in %s", read->module) : key_of_node(a, read);
 }
 
 /* "onnx::MatMul_41", which "/encoder/query/MatMul" reads, is "encoder.query.weight". */

@@ -37,7 +37,7 @@ typedef struct {
     int producer;
     const int *consumers; /* each once, in order */
     int n_consumers;
-    int buffer; /* where a plan keeps it (on the first replica), if that is in the arena */
+    int buffer;        /* where a plan keeps it (on the first replica), if that is in the arena */
     const char *label; /* what a weight's module calls it, where the exporter made up `name`; else `name` */
 } WeftGraphValue;
 

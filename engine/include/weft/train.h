@@ -408,7 +408,9 @@ WEFT_API WEFT_NODISCARD WeftStatus weft_trainer_save_model(WeftTrainer *trainer,
 WEFT_API WEFT_NODISCARD WeftStatus weft_trainer_save_checkpoint(WeftTrainer *trainer, const char *path,
                                                                 const char *job, WeftError *error);
 
-/* Refuses, and changes nothing, if the file is damaged or of another model, optimizer or `job`. */
+/* Refuses, and changes nothing, if the file is damaged or of another model, optimizer or `job`. A job that
+ * began in format 1 keeps the weights that it trained there. If those are others, the trainer gets a new
+ * program and request, with the hyper-parameters of its options. */
 WEFT_API WEFT_NODISCARD WeftStatus weft_trainer_load_checkpoint(WeftTrainer *trainer, const char *path,
                                                                 const char *job, WeftError *error);
 

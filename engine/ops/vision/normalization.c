@@ -54,7 +54,8 @@ static Value *latest_contents(Value *variable) {
 }
 
 /* Half-precision statistics reach an expansion through a Cast. */
-static void update_statistic(Builder *b, const Node *node, Value *statistic, Value *current, double correction) {
+static void update_statistic(Builder *b, const Node *node, Value *statistic, Value *current,
+                             double correction) {
     const Node *cast = producer_if(statistic, "Cast");
     statistic = cast ? cast->in[0] : statistic;
     if (statistic->kind != VALUE_VARIABLE || build_failed(b))
