@@ -1,4 +1,4 @@
-"""Writes mlp.onnx, an untrained classifier of 30 numbers, and the Wisconsin breast cancer data as two tables."""
+"""Writes mlp.onnx, an untrained classifier, and the Wisconsin breast cancer data as two tables."""
 
 import csv
 

@@ -47,8 +47,10 @@ static WeftStatus open_bytes(Array *array, WeftError *error) {
     if (same_text(start, "version https://git-lfs"))
         return error_set(error, WEFT_INVALID,
                          "it is a Git LFS pointer: fetch the file itself with `git lfs pull`");
-    return error_set(error, WEFT_INVALID,
-                     "it is not a .npy or IDX file, and its name does not end in .npz, .pb, .jpg or .png");
+    return error_set(
+        error, WEFT_INVALID,
+        "it is not a .npy or IDX file, and is not named as an .npz, a .pb or an image is. Tables, which end in "
+        ".csv, .tsv or .jsonl, are for run, train, eval and compare");
 }
 
 WeftStatus npz_keys(const char *path, Arena *arena, Names *keys, WeftError *error) {

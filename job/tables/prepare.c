@@ -229,6 +229,11 @@ static WeftStatus survey(const WeftData *data, WeftPurpose purpose, WeftModel **
         return WEFT_OK;
     s.scores = count_scores(*model, data->prediction);
     s.may_be_shares = s.scores == 1 && weft_loss_kind(data->loss) == WEFT_LOSS_OF_FLAGS;
+    if (s.finds_classes && s.scores == 1 && !s.may_be_shares)
+        return error_set(
+            error, WEFT_INVALID,
+            "the model gives one number for a sample: name its loss with --loss, which is bce for two "
+            "classes, and else mse, l1 or huber");
     for (size_t i = 0; i < data->n_inputs; i++) {
         SCOPED_TABLE(table);
         TRY(open_for_layout(data->inputs[i], *model, layout, &data->table, &table, error));

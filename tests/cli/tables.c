@@ -147,6 +147,7 @@ TEST(a_regression_is_named_after_its_target) {
     ck_assert_double_eq(
         first_loss("weft train m.onnx -i t.csv --target-column price --loss mse --lr 0 --json --save s.onnx"),
         (1 + 9) / 2.0);
+    exits_with(2, "weft eval s.onnx -i t.csv", "name its loss with --loss");
     ck_assert_str_eq(succeeds("weft run s.onnx -i t.csv -i t.csv"), "price\n3.0\n4.0\n3.0\n4.0\n");
 }
 
