@@ -86,8 +86,12 @@ WeftStatus schedule_to_json(const WeftSchedule *schedule, json_t *object, WeftEr
         json_array_append_new(order, json_text(task_name(schedule, summary->order[step])));
     for (int workers = 2; workers <= MOST_WORKERS; workers *= 2) {
         double speedup;
+        WeftMakespan makespan;
         TRY(weft_schedule_predict_speedup(schedule, workers, &speedup, error));
-        json_array_append_new(speedups, json_pack("{si sf}", "workers", workers, "speedup", speedup));
+        TRY(weft_schedule_makespan(schedule, workers, &makespan, error));
+        json_array_append_new(speedups, json_pack("{si sf sI sI}", "workers", workers, "speedup", speedup,
+                                                  "makespan", (json_int_t)makespan.predicted,
+                                                  "makespan_lower_bound", (json_int_t)makespan.lower_bound));
     }
     return WEFT_OK;
 }
@@ -127,13 +131,20 @@ static WeftStatus print_parallelism(const WeftSchedule *schedule, WeftError *err
                    percent(summary->critical_path_without_reuse, summary->total_cost),
                    summary->n_reuse_edges);
     AUTO_TEXTS speedups = {0};
+    AUTO_TEXTS gaps = {0};
     for (int workers = 2; workers <= MOST_WORKERS; workers *= 2) {
         double speedup;
         TRY(weft_schedule_predict_speedup(schedule, workers, &speedup, error));
         texts_add(&speedups, "%.1f on %d", speedup, workers);
+        WeftMakespan makespan;
+        TRY(weft_schedule_makespan(schedule, workers, &makespan, error));
+        texts_add(&gaps, "%.0f%% on %d",
+                  percent(makespan.predicted - makespan.lower_bound, makespan.predicted), workers);
     }
     AUTO_FREE char *line = texts_join(&speedups, ", ");
     print_plan_row("speed-up", "%s workers (predicted)", line);
+    AUTO_FREE char *savings = texts_join(&gaps, ", ");
+    print_plan_row("time", "another schedule may save up to %s", savings);
     return WEFT_OK;
 }
 

@@ -39,6 +39,9 @@ static WeftStatus prepare_memory_limit(WeftProgram *program, WeftError *error) {
     if (!options->limit)
         return WEFT_OK;
     program->options.schedule.spare_arena = false;
+    if (program->options.schedule.effort ==
+        WEFT_EFFORT_AUTO) /* fitting searches, and lists the nodes in that order */
+        program->options.schedule.effort = WEFT_EFFORT_QUICK;
     const char *temporary = getenv("TMPDIR");
     if (!options->spill_folder)
         options->spill_folder = arena_text(&program->arena, temporary && *temporary ? temporary : "/var/tmp");

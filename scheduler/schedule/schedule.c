@@ -7,6 +7,10 @@
 
 enum { DEFAULT_WORK = 400000000 };
 
+/* For WEFT_EFFORT_AUTO. Networks give up nearly all that there is to gain within the first millisecond. With
+ * less work than this for each task, setting the search up would take longer than the search. */
+enum { COST_PER_WORK = 200, LEAST_WORK_PER_TASK = 200 };
+
 typedef struct {
     Arena *scratch;
     const WeftTaskGraph *graph;
@@ -87,6 +91,15 @@ static Budget budget_of(const WeftScheduleOptions *options) {
         return (Budget){options->work ? options->work : DEFAULT_WORK};
     return (Budget){options->work ? options->work : UINT64_MAX,
                     clock_ns() + (uint64_t)(MIN(options->time_limit, 1e9) * 1e9)};
+}
+
+static WeftScheduleOptions settle_effort(const WeftTaskGraph *graph, WeftScheduleOptions options) {
+    if (options.effort != WEFT_EFFORT_AUTO)
+        return options;
+    options.work = MIN(total_task_cost(graph) / COST_PER_WORK, options.work ? options.work : DEFAULT_WORK);
+    options.effort =
+        options.work > LEAST_WORK_PER_TASK * graph->tasks.count ? WEFT_EFFORT_EXACT : WEFT_EFFORT_QUICK;
+    return options;
 }
 
 static bool plan(Planner *planner) {
@@ -174,7 +187,8 @@ WeftStatus weft_schedule_new(const WeftTaskGraph *graph, const WeftScheduleOptio
     if (graph->failure.status != WEFT_OK)
         return error_copy(error, &graph->failure);
     SCOPED_ARENA(scratch);
-    Planner planner = {&scratch, graph, options ? options : &(WeftScheduleOptions){0}};
+    WeftScheduleOptions settled = settle_effort(graph, options ? *options : (WeftScheduleOptions){0});
+    Planner planner = {&scratch, graph, &settled};
     if (!(planner.options->time_limit >= 0))
         return error_set(error, WEFT_INVALID, "a time limit cannot be %g seconds",
                          planner.options->time_limit);

@@ -98,7 +98,92 @@ TEST_ROWS(spare_arena_buys_back_parallelism, 2) {
     ck_assert_uint_eq(summary->critical_path_without_reuse, 200);
     ck_assert_uint_eq(summary->critical_path, row ? 200 : 400);
     ck_assert_double_eq(speedup_of(schedule, 8), row ? 2 : 1);
+    WeftMakespan makespan;
+    MUST(weft_schedule_makespan(schedule, 8, &makespan, &test_error));
+    ck_assert_uint_eq(makespan.predicted, row ? 200 : 400);
+    ck_assert_uint_eq(makespan.lower_bound, 200);
     schedule_free_with(schedule, graph);
+}
+
+/* Phases of tasks, whose least time on three workers is plain to see. */
+static const struct {
+    WeftTask tasks[5];
+    uint64_t least;
+} timed_phases[] = {
+    {{{.tiles = 4, .cost = 400}}, 200},
+    {{{.tiles = 1, .cost = 50, .phase = 1},
+      {.tiles = 3, .cost = 300, .phase = 2},
+      {.tiles = 3, .cost = 300, .phase = 2}},
+     250},
+    {{{.tiles = 3, .cost = 300, .phase = 1},
+      {.tiles = 3, .cost = 300, .phase = 1},
+      {.tiles = 1, .cost = 50, .phase = 2}},
+     250},
+    {{{.tiles = 3, .cost = 90, .lane = WEFT_LANE_IO},
+      {.tiles = 1, .cost = 10, .lane = WEFT_LANE_IO},
+      {.tiles = 1, .cost = 70}},
+     100},
+};
+
+TEST_EACH(the_makespan_bound_meets_known_optima, timed_phases) {
+    WeftTaskGraph *graph = graph_empty(64);
+    for (const WeftTask *task = timed_phases[row].tasks; task->tiles; task++)
+        weft_task_graph_add_task(graph, task);
+    WeftSchedule *schedule = schedule_verified(graph, (WeftScheduleOptions){0});
+    WeftMakespan makespan;
+    MUST(weft_schedule_makespan(schedule, 3, &makespan, &test_error));
+    ck_assert_uint_eq(makespan.lower_bound, timed_phases[row].least);
+    schedule_free_with(schedule, graph);
+}
+
+TEST_ROWS(no_simulated_run_beats_the_makespan_bound, 20) {
+    WeftTaskGraph *graph = graph_random(row, (RandomShape){40, 15, 4});
+    WeftSchedule *schedule = schedule_verified(graph, (WeftScheduleOptions){.spare_arena = row % 2});
+    for (unsigned workers = 1; workers < 20; workers += 3) {
+        WeftMakespan makespan;
+        MUST(weft_schedule_makespan(schedule, workers, &makespan, &test_error));
+        ck_assert_uint_le(makespan.lower_bound, makespan.predicted);
+        ck_assert_uint_ge(makespan.lower_bound, weft_schedule_summary(schedule)->critical_path_without_reuse);
+    }
+    schedule_free_with(schedule, graph);
+}
+
+/* A copy in which every task has that cost. */
+static WeftTaskGraph *with_costs(const WeftSchedule *schedule, uint64_t cost) {
+    const WeftTaskGraph *from = weft_schedule_graph(schedule);
+    WeftTaskGraph *graph = graph_empty(1);
+    for (WeftBufferId id = 0; weft_task_graph_buffer(from, id); id++)
+        weft_task_graph_add_buffer(graph, weft_task_graph_buffer(from, id));
+    for (WeftTaskId id = 0; weft_task_graph_task(from, id); id++) {
+        WeftTask task = *weft_task_graph_task(from, id);
+        task.tiles = 1;
+        task.cost = cost;
+        weft_task_graph_add_task(graph, &task);
+    }
+    return graph;
+}
+
+static size_t peak_with(const WeftSchedule *like, uint64_t cost, WeftEffort effort) {
+    WeftTaskGraph *graph = with_costs(like, cost);
+    WeftSchedule *schedule = schedule_verified(graph, (WeftScheduleOptions){effort, .work = 2000000});
+    size_t peak = weft_schedule_summary(schedule)->peak_bytes;
+    schedule_free_with(schedule, graph);
+    return peak;
+}
+
+TEST(only_costly_graphs_are_searched_unasked) {
+    int improved = 0;
+    for (int seed = 0; seed < 10; seed++) {
+        WeftTaskGraph *graph = graph_random(seed, (RandomShape){40, 15, 4});
+        WeftSchedule *like = schedule_verified(graph, (WeftScheduleOptions){0});
+        size_t quick = peak_with(like, 1000, WEFT_EFFORT_QUICK),
+               exact = peak_with(like, 1000, WEFT_EFFORT_EXACT);
+        ck_assert_uint_eq(peak_with(like, 1000, WEFT_EFFORT_AUTO), quick);
+        ck_assert_uint_eq(peak_with(like, 1000000000, WEFT_EFFORT_AUTO), exact);
+        improved += exact < quick;
+        schedule_free_with(like, graph);
+    }
+    ck_assert_int_gt(improved, 0);
 }
 
 /* Three chains of a 64-byte temporary after another. Keeping them apart takes far more than a tenth. */

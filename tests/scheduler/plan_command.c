@@ -26,7 +26,7 @@ static const struct {
     {GOOD, "--json --memory-limit 5K", 0, "\"fits\": true"},
     {GOOD, "--memory-limit 5119", 1, "no order would fit"},
     {GOOD, "--dim batch=2", 2, "--dim applies to models"},
-    {GOOD, "--order best", 2, "quick or exact"},
+    {GOOD, "--order best", 2, "quick, exact or auto"},
     {GOOD, "--order quick --time-limit 1", 2, "leaves out"},
     {GOOD, "--time-limit 0", 2, "above 0"},
     {"{\"buffers\": [", "", 2, "not valid JSON: line 1"},

@@ -4,7 +4,7 @@
 
 #include <weft/program.h>
 
-/* How hard plans are searched for. The default is quick, with spare arena. */
+/* How hard plans are searched for. The default is WEFT_EFFORT_AUTO, with spare arena. */
 WEFT_API void weft_options_set_schedule(WeftOptions *options, const WeftScheduleOptions *schedule);
 
 /* The very schedule that the request's last plan or run used, or NULL. Tasks bear the names of the model's

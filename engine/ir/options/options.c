@@ -13,8 +13,10 @@ WeftStatus weft_options_new(WeftOptions **out, WeftError *error) {
         return error_no_memory(error, sizeof *options);
     }
     atomic_init(&memory->references, 1);
-    *options =
-        (WeftOptions){.memory = memory, .optimize = true, .isa = isa_best(), .schedule.spare_arena = true};
+    *options = (WeftOptions){.memory = memory,
+                             .optimize = true,
+                             .isa = isa_best(),
+                             .schedule = {WEFT_EFFORT_AUTO, .spare_arena = true}};
     *out = options;
     return WEFT_OK;
 }

@@ -66,6 +66,7 @@ typedef struct WeftSchedule WeftSchedule;
 typedef enum {
     WEFT_EFFORT_QUICK, /* about a microsecond a task; never worse than a valid order as listed */
     WEFT_EFFORT_EXACT, /* searches for the least peak, its proof and a tight arena, within the budget */
+    WEFT_EFFORT_AUTO,  /* exact, for about 2% of the time that the tasks cost; quick if that is too little */
 } WeftEffort;
 
 typedef struct {
@@ -107,6 +108,16 @@ WEFT_API const WeftTaskGraph *weft_schedule_graph(const WeftSchedule *schedule);
 WEFT_API WEFT_NODISCARD WeftStatus weft_schedule_predict_speedup(const WeftSchedule *schedule,
                                                                  unsigned workers, double *speedup,
                                                                  WeftError *error);
+
+/* The time from the first task to the last, in the units of WeftTask.cost. */
+typedef struct {
+    uint64_t predicted; /* by that simulation */
+    uint64_t
+        lower_bound; /* no order, arena or dealing of tiles takes less, if a task's tiles cost the same */
+} WeftMakespan;
+
+WEFT_API WEFT_NODISCARD WeftStatus weft_schedule_makespan(const WeftSchedule *schedule, unsigned workers,
+                                                          WeftMakespan *makespan, WeftError *error);
 
 /* Checks from first principles that a run keeps every constraint of the graph, and that buffers which share
  * bytes are ordered. For tests: it takes quadratic time. */
