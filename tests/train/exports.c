@@ -203,6 +203,13 @@ static const struct {
       "fc.weight n.weight"},
      "fc.weight:trained",
      "folded BatchNorm into the layer before it, at 'n'"},
+    {"an embedding with a padding row",
+     {"pytorch",
+      "input x i64[n]; weight w " RANDOM
+      "y = Gather(w, x) name=\"|aten.embedding.default|%p_w, %x, 0\"; output y",
+      "w"},
+     "w:trained",
+     "the padding row of 'w' trains"},
     {"a dropped Dropout",
      {"pytorch", X "weight w " RANDOM "y = MatMul(x, w) name=\"|matmul|%clone, %p_w\"; output y", "w"},
      "w:trained",

@@ -1,5 +1,6 @@
 /* What the exporter has left out, so that the file cannot train as the module would. */
 #include "compile/parameters/analysis.h"
+#include <ctype.h>
 
 /* "'a', 'b', 'c' and 5 more" */
 static const char *list_text(Analysis *a, Names names) {
@@ -131,6 +132,24 @@ static void note_missing(Analysis *a, Map *explained) {
                     list_text(a, missing)));
 }
 
+/* The call is "embedding(%table, %indices, 0)". No ONNX operator keeps the gradient from one row. */
+static void note_padding(Analysis *a) {
+    Names tables = {0};
+    EACH (parameter, a->parameters)
+        EACH (read, (*parameter)->reads) {
+            TorchCall call = call_of(a, &(Site){.proto = (*read)->proto});
+            const char *last =
+                call.text && strstr(call.function, "aten.embedding.") ? strrchr(call.text, '%') : NULL;
+            const char *rest = last ? last + strcspn(last, ",)") : "";
+            if (starts_with(rest, ", ") && isdigit((unsigned char)rest[2]) && trains(*parameter))
+                add_once(a, &tables, (*parameter)->about.label);
+        }
+    if (tables.count)
+        KEEP(a, &a->notes,
+             analysis_text(a, "ONNX has no padding_idx, so the padding row of %s trains like any other",
+                           list_text(a, tables)));
+}
+
 static void note_quantized(Analysis *a) {
     Names names = {0};
     EACH (parameter, a->parameters)
@@ -151,5 +170,6 @@ void note_losses(Analysis *a) {
     note_normalizations(a, &explained);
     note_stand_ins(a);
     note_missing(a, &explained);
+    note_padding(a);
     note_dropout(a);
 }
