@@ -26,7 +26,7 @@ static gboolean take_setting(const char *flag, const char *value, gpointer recip
 static bool check_flags(const Launch *launch, GStrv files, GError **error) {
     g_autofree char *folder = g_path_get_dirname(launch->screenshot ? launch->screenshot : ".");
     bool needs_file = launch->runs || launch->stage || launch->select || launch->page ||
-                      launch->marks_changes || launch->colour || launch->against;
+                      launch->marks_changes || launch->colour || launch->against || launch->rivals;
     const char *fault = files && files[1]      ? "it opens one file"
                         : !files && needs_file ? "these flags need a file"
                         : launch->stage && weft_stage_index(launch->stage) < 0
@@ -50,11 +50,12 @@ bool launch_parse(Launch *launch, char **arguments, GError **error) {
         {"stage", 0, 0, G_OPTION_ARG_STRING, &launch->stage, "Show that stage of compilation", "NAME"},
         {"changes", 0, 0, G_OPTION_ARG_NONE, &launch->marks_changes, "Mark what its passes changed"},
         {"select", 0, 0, G_OPTION_ARG_STRING, &launch->select, "Select a node or a tensor", "NAME"},
-        {"page", 0, 0, G_OPTION_ARG_STRING, &launch->page, "Show timeline, memory, operators, values or log",
+        {"page", 0, 0, G_OPTION_ARG_STRING, &launch->page, "Show timeline, memory, operators, values, log or training",
          "NAME"},
         {"colour", 0, 0, G_OPTION_ARG_STRING, &launch->colour, "Colour the graph as weft dot does", "BY"},
         {"against", 0, 0, G_OPTION_ARG_FILENAME, &launch->against,
          "Colour it by the error in a second model, or in bf16", "MODEL"},
+        {"compare", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &launch->rivals, "Add the curves of another recording of training", "RECORDING"},
         {"dark", 0, 0, G_OPTION_ARG_NONE, &launch->is_dark, "Use the dark style"},
         {"version", 0, 0, G_OPTION_ARG_NONE, &launch->shows_version, "Print the version"},
         {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &files, NULL, "[MODEL | RECORDING | SOCKET]"},
@@ -83,6 +84,7 @@ void launch_clear(Launch *launch) {
                      launch->page, launch->colour,     launch->against};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
+    g_strfreev(launch->rivals);
     recipe_clear(&launch->recipe);
 }
 
@@ -124,7 +126,7 @@ static const char *choose(Launch *launch, WeftWorkspace *workspace) {
     if (!choose_colours(launch, weft_graph_pane_scene(workspace->graph_pane)))
         return "--colour takes role, time, memory, worker, operator, range, dead-units or gradient; or error, with --against";
     if (launch->page && !weft_run_pane_show(workspace->run_pane, launch->page))
-        return "--page takes timeline, memory, operators, values or log";
+        return "--page takes timeline, memory, operators, values, log or training";
     if (launch->select && !weft_document_select_named(workspace->document, launch->select))
         return "--select: the graph has no node or tensor of that name";
     return NULL;
@@ -159,6 +161,8 @@ static void on_opened(Launch *launch, const GError *error) {
     weft_document_show_stage(document, launch->stage);
     g_action_group_change_action_state(weft_graph_pane_actions(workspace->graph_pane), "changes",
                                        g_variant_new_boolean(launch->marks_changes));
+    for (char **rival = launch->rivals; rival && *rival; rival++)
+        weft_document_add_rival(document, *rival);
     if (launch->runs && document->model)
         weft_document_start(document, false);
     gtk_widget_add_tick_callback(GTK_WIDGET(launch->window), on_frame, launch, NULL);

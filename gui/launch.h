@@ -5,6 +5,7 @@
 
 typedef struct {
     char *path, *screenshot, *stage, *select, *page, *colour, *against;
+    GStrv rivals;
     gboolean runs, marks_changes, is_dark, shows_version;
     Recipe recipe;
 

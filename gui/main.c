@@ -32,6 +32,7 @@ static const struct {
     {"show.run", {"<Control>2"}},
     {"show.inspector", {"<Control>3"}},
     {"win.values", {"<Control>4"}},
+    {"win.training", {"<Control>5"}},
     {"win.save-values", {"<Control>s"}},
 };
 

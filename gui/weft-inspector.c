@@ -20,7 +20,10 @@ G_DEFINE_FINAL_TYPE(WeftInspector, weft_inspector, ADW_TYPE_BIN)
 
 static void on_fact_followed(WeftInspector *self, GtkWidget *button) {
     const Fact *fact = g_object_get_data(G_OBJECT(button), "fact");
-    weft_document_select(self->document, fact->graph, fact->node, fact->value);
+    if (fact->group)
+        weft_document_select_group(self->document, fact->graph, fact->key, fact->group);
+    else
+        weft_document_select(self->document, fact->graph, fact->node, fact->value);
 }
 
 static GtkWidget *row_of(WeftInspector *self, const Fact *fact) {

@@ -14,9 +14,9 @@ struct _WeftRunPane {
     WeftOperatorTable *operators;
     WeftValuesPane *values;
     GtkTextView *log;
-    GtkToggleButton *by_type, *replay;
+    GtkToggleButton *by_type, *replay, *dashboard;
     GtkDropDown *tint, *pace;
-    GtkWidget *transport, *earlier, *later, *to_end;
+    GtkWidget *transport, *earlier, *later, *to_end, *compare, *switcher;
     GtkLabel *run_name;
     guint ticker;
     gint64 ticked_at;
@@ -77,14 +77,36 @@ static void on_grouping_toggled(WeftRunPane *self) {
     weft_operator_table_group_by_type(self->operators, gtk_toggle_button_get_active(self->by_type));
 }
 
+static void on_rival_chosen(WeftRunPane *self, const char *path) {
+    weft_document_add_rival(self->document, path);
+}
+
+static void on_compare(WeftRunPane *self) {
+    choose_file(GTK_WIDGET(self), "Compare With a Recording", NULL, G_CALLBACK(on_rival_chosen));
+}
+
+/* Returns whether the curves have the pane to themselves. */
+static bool show_training(WeftRunPane *self) {
+    bool is_whole = gtk_toggle_button_get_active(self->dashboard);
+    bool has_curves = is_whole || self->document->history.losses[0]->len || self->document->rivals->len;
+    gtk_widget_set_visible(GTK_WIDGET(self->loss), has_curves);
+    gtk_widget_set_visible(GTK_WIDGET(self->dashboard), has_curves);
+    if (is_whole && !gtk_widget_get_visible(self->compare))
+        g_debug("training has the whole pane");
+    gtk_widget_set_visible(self->compare, is_whole);
+    gtk_widget_set_visible(self->switcher, !is_whole);
+    gtk_widget_set_visible(GTK_WIDGET(self->pages), !is_whole);
+    return is_whole;
+}
+
 static void show_controls(WeftRunPane *self) {
     if (!self->document)
         return;
     const Run *run = self->document->run;
-    GtkWidget *page = gtk_stack_get_visible_child(self->pages);
+    GtkWidget *page = show_training(self) ? NULL : gtk_stack_get_visible_child(self->pages);
     gtk_widget_set_visible(GTK_WIDGET(self->by_type), page == (GtkWidget *)self->operators);
     gtk_widget_set_visible(GTK_WIDGET(self->tint), run && page == (GtkWidget *)self->timeline);
-    gtk_widget_set_visible(self->transport, run != NULL);
+    gtk_widget_set_visible(self->transport, run && page);
     if (!run)
         return;
     const History *history = &self->document->history;
@@ -120,12 +142,10 @@ static void follow(WeftRunPane *self, unsigned changes) {
     const WeftDocument *document = self->document;
     if (document->run && !self->has_run &&
         gtk_stack_get_visible_child(self->pages) == (GtkWidget *)self->memory)
-        weft_run_pane_show(self, gives_results(document) ? "values" : "timeline");
+        gtk_stack_set_visible_child_name(self->pages, gives_results(document) ? "values" : "timeline");
     self->has_run |= document->run != NULL;
-    if (changes & (CHANGED_RUN | CHANGED_PLAYHEAD | CHANGED_JOB))
+    if (changes & (CHANGED_RUN | CHANGED_PLAYHEAD | CHANGED_JOB | CHANGED_LOSS))
         show_controls(self);
-    if (changes & CHANGED_LOSS)
-        gtk_widget_set_visible(GTK_WIDGET(self->loss), document->history.losses[0]->len > 0);
     if (changes & CHANGED_LOG)
         show_log(self);
 }
@@ -134,7 +154,12 @@ bool weft_run_pane_show(WeftRunPane *self, const char *page) {
     GtkWidget *child = gtk_stack_get_child_by_name(self->pages, page);
     if (child)
         gtk_stack_set_visible_child(self->pages, child);
-    return child;
+    gtk_toggle_button_set_active(self->dashboard, g_str_equal(page, "training"));
+    return child || g_str_equal(page, "training");
+}
+
+GtkToggleButton *weft_run_pane_dashboard(WeftRunPane *self) {
+    return self->dashboard;
 }
 
 WeftChart *weft_run_pane_chart(WeftRunPane *self, const char *name) {
@@ -186,6 +211,10 @@ static void weft_run_pane_class_init(WeftRunPaneClass *klass) {
     gtk_widget_class_bind_template_child(widget_class, WeftRunPane, later);
     gtk_widget_class_bind_template_child(widget_class, WeftRunPane, to_end);
     gtk_widget_class_bind_template_child(widget_class, WeftRunPane, run_name);
+    gtk_widget_class_bind_template_child(widget_class, WeftRunPane, switcher);
+    gtk_widget_class_bind_template_child(widget_class, WeftRunPane, compare);
+    gtk_widget_class_bind_template_child(widget_class, WeftRunPane, dashboard);
+    gtk_widget_class_bind_template_callback(widget_class, on_compare);
     gtk_widget_class_bind_template_callback(widget_class, on_replay_toggled);
     gtk_widget_class_bind_template_callback(widget_class, on_to_end);
     gtk_widget_class_bind_template_callback(widget_class, on_turned);

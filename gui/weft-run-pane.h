@@ -14,3 +14,6 @@ void weft_run_pane_toggle_replay(WeftRunPane *self);
 
 /* "timeline", "memory" or "loss". */
 WeftChart *weft_run_pane_chart(WeftRunPane *self, const char *name);
+
+/* While it is active, the pane shows only the curves of training, and wants all the room. */
+GtkToggleButton *weft_run_pane_dashboard(WeftRunPane *self);

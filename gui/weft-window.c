@@ -63,6 +63,7 @@ static void enable_actions(WeftWindow *self) {
         {"export", document},
         {"search", document},
         {"values", document},
+        {"training", document},
         {"save-values", document && document->values.answer},
         {"dimensions", can_start},
         {"focus-graph", document},
@@ -262,6 +263,13 @@ static void save_values(GSimpleAction *action, GVariant *unused, gpointer self) 
     choose_file(self, "Save as .npy", "tensor.npy", G_CALLBACK(save_values_to));
 }
 
+static void toggle_training(GSimpleAction *action, GVariant *unused, gpointer self) {
+    WeftRunPane *pane = WEFT_WINDOW(self)->workspace->run_pane;
+    GtkToggleButton *dashboard = weft_run_pane_dashboard(pane);
+    gtk_widget_set_visible(GTK_WIDGET(pane), TRUE);
+    gtk_toggle_button_set_active(dashboard, !gtk_toggle_button_get_active(dashboard));
+}
+
 static void show_values(GSimpleAction *action, GVariant *unused, gpointer self) {
     WeftRunPane *pane = WEFT_WINDOW(self)->workspace->run_pane;
     gtk_widget_set_visible(GTK_WIDGET(pane), TRUE);
@@ -329,6 +337,7 @@ static const GActionEntry actions[] = {
     {"replay", replay},
     {"search", search},
     {"values", show_values},
+    {"training", toggle_training},
     {"save-values", save_values},
     {"dimensions", edit_dimensions},
     {"focus-graph", focus_graph},

@@ -76,6 +76,7 @@ static WeftStatus update(WeftTraining *job, const WeftBatch *batch, WeftError *e
         preset_rate(&job->spec.optimizer) * weft_rate_factor(schedule, progress->step, progress->total_steps);
     if (rate_changes(schedule))
         TRY(weft_trainer_set_hyper(trainer, NULL, WEFT_LEARNING_RATE, rate, error));
+    weft_recorder_set_course(job->spec.recorder, progress->total_steps, rate);
     uint64_t start_ns = clock_ns();
     double loss = 0;
     TRY(error_context(error, weft_trainer_step(trainer, batch, &loss, error), "step %" PRIu64,

@@ -11,6 +11,8 @@ static json_t *loss_json(const WeftLossEvent *loss) {
     json_t *object =
         json_pack("{ss sI sI so sb}", "event", "loss", "step", (json_int_t)loss->step, "steps",
                   (json_int_t)loss->n_steps, "loss", json_number(loss->mean), "held_out", loss->is_held_out);
+    if (loss->total_steps && !loss->is_held_out)
+        json_object_set_new(object, "learning_rate", json_number(loss->learning_rate));
     for (WeftFigure figure = WEFT_FIGURE_LOSS + 1; figure < WEFT_N_FIGURES; figure++)
         if (!isnan(loss->figures[figure]))
             json_object_set_new(object, weft_figure_name(figure), json_number(loss->figures[figure]));

@@ -75,6 +75,8 @@ static WeftStatus read_run_end(WeftReader *r, const Packet *packet, void *messag
 static WeftStatus read_loss(WeftReader *r, const Packet *packet, void *message, WeftError *error) {
     const Stream__Loss *m = message;
     r->event.loss = (WeftLossEvent){m->step, m->n_steps, m->mean, m->least, m->most, m->is_held_out};
+    r->event.loss.total_steps = m->total_steps;
+    r->event.loss.learning_rate = m->total_steps ? m->learning_rate : NAN;
     for (size_t i = 0; i < WEFT_N_FIGURES; i++)
         r->event.loss.figures[i] = i < m->n_figures ? m->figures[i] : NAN;
     return WEFT_OK;

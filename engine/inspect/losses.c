@@ -14,12 +14,13 @@ bool weft_figure_is_error(WeftFigure figure) {
 }
 
 /* `figures` may be NULL. */
-static void batch_add(LossBatch *batch, uint64_t step, double loss, bool is_held_out, const double *figures) {
+static void batch_add(const WeftRecorder *r, LossBatch *batch, uint64_t step, double loss, bool is_held_out, const double *figures) {
     Stream__Loss *m = &batch->message;
     if (!m->n_steps)
         *m = (Stream__Loss){PROTOBUF_C_MESSAGE_INIT(&stream__loss__descriptor), .least = loss, .most = loss,
                             .is_held_out = is_held_out};
     m->step = step, m->n_steps++;
+    m->total_steps = r->total_steps, m->learning_rate = r->learning_rate;
     m->mean += loss, m->least = fmin(m->least, loss), m->most = fmax(m->most, loss);
     m->figures = batch->figures;
     m->n_figures = figures ? WEFT_N_FIGURES : 0;
@@ -43,8 +44,8 @@ static void add_point(WeftRecorder *r, uint64_t step, double loss, bool is_held_
         return;
     pthread_mutex_lock(&r->lock);
     LossBatch *kept = &r->kept_losses[is_held_out];
-    batch_add(&r->live_losses[is_held_out], step, loss, is_held_out, figures);
-    batch_add(kept, step, loss, is_held_out, figures);
+    batch_add(r, &r->live_losses[is_held_out], step, loss, is_held_out, figures);
+    batch_add(r, kept, step, loss, is_held_out, figures);
     uint64_t points_per_doubling = MIN(MAX(r->limit_bytes >> 15, 8), 4096);
     if (kept->message.n_steps >> MIN(kept->events / points_per_doubling, 63))
         batch_post(r, kept, TO_FILE);
@@ -53,6 +54,14 @@ static void add_point(WeftRecorder *r, uint64_t step, double loss, bool is_held_
 
 void weft_recorder_add_loss(WeftRecorder *r, uint64_t step, double loss, bool is_held_out) {
     add_point(r, step, loss, is_held_out, NULL);
+}
+
+void weft_recorder_set_course(WeftRecorder *r, uint64_t total_steps, double learning_rate) {
+    if (!r)
+        return;
+    pthread_mutex_lock(&r->lock);
+    r->total_steps = total_steps, r->learning_rate = learning_rate;
+    pthread_mutex_unlock(&r->lock);
 }
 
 void weft_recorder_add_figures(WeftRecorder *r, uint64_t step, const double figures[WEFT_N_FIGURES]) {

@@ -103,6 +103,8 @@ struct WeftRecorder {
     CurrentRun run;
     uint64_t peak_resident_bytes, resident_read_ns;
     LossBatch kept_losses[2], live_losses[2]; /* of training, and held out */
+    uint64_t total_steps;
+    double learning_rate;
     Debugger debugger;
 };
 

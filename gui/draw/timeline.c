@@ -2,6 +2,8 @@
 #include "draw/batch.h"
 #include "draw/chart.h"
 #include "model/facts.h"
+#include "model/sheet.h"
+#include "model/waits.h"
 
 #include <math.h>
 
@@ -200,10 +202,8 @@ static void draw_lane(const Frame *f, unsigned lane) {
 static uint64_t live_bytes_at(const Run *run, double ns) {
     uint64_t most = 0;
     for (unsigned lane = 0; lane < run->n_lanes && !most; lane++) {
-        guint i = run_find_span(run, lane, ns);
-        const WeftSpan *span =
-            i < run->lanes[lane]->len ? &g_array_index(run->lanes[lane], WeftSpan, i) : NULL;
-        if (span && (double)span->start_ns <= ns)
+        const WeftSpan *span = run_span_at(run, lane, ns);
+        if (span)
             most = run->plan->live_bytes[run->plan->tasks[span->task].step];
     }
     return most;
@@ -253,23 +253,30 @@ static void draw(const Canvas *canvas, const Plot *plot) {
 
 /* ---- Under the pointer ---- */
 
+/* n_lanes if there is none. */
+static unsigned pointed_lane(const Plot *plot) {
+    const Run *run = plot->document->run;
+    unsigned lane = 0;
+    while (lane < run->n_lanes && !(is_shown(run, lane) && rect_contains(lane_rect(plot, lane), plot->pointer)))
+        lane++;
+    return lane;
+}
+
 static const WeftSpan *pointed_span(const Plot *plot) {
     const Run *run = plot->document->run;
-    for (unsigned lane = 0; lane < run->n_lanes; lane++) {
-        WeftRect track = lane_rect(plot, lane);
-        guint i = run_find_span(run, lane, plot_value(plot, plot->pointer.x));
-        if (plot->pointer.y < track.y || plot->pointer.y > track.y + track.height ||
-            i == run->lanes[lane]->len)
-            continue;
-        const WeftSpan *span = &g_array_index(run->lanes[lane], WeftSpan, i);
-        return plot_x(plot, (double)span->start_ns) <= plot->pointer.x + 2 ? span : NULL;
-    }
-    return NULL;
+    unsigned lane = pointed_lane(plot);
+    guint i = lane < run->n_lanes ? run_find_span(run, lane, plot_value(plot, plot->pointer.x)) : 0;
+    if (lane == run->n_lanes || i == run->lanes[lane]->len)
+        return NULL;
+    const WeftSpan *span = &g_array_index(run->lanes[lane], WeftSpan, i);
+    return plot_x(plot, (double)span->start_ns) <= plot->pointer.x + 2 ? span : NULL;
 }
 
 static char *describe(const Plot *plot) {
     const Run *run = plot->document->run;
     const WeftSpan *span = pointed_span(plot);
+    if (!span && pointed_lane(plot) < run->n_lanes)
+        return explain_idleness(run, pointed_lane(plot), plot_value(plot, plot->pointer.x));
     if (!span) {
         uint64_t bytes = live_bytes_at(run, plot_value(plot, plot->pointer.x));
         return bytes && plot->pointer.y > lane_rect(plot, run->n_lanes).y

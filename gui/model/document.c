@@ -244,6 +244,7 @@ static void weft_document_finalize(GObject *object) {
     g_clear_pointer(&self->plan_to_graph, kinship_free);
     weft_document_forget_answers(self);
     history_clear(&self->history);
+    g_ptr_array_unref(self->rivals);
     recipe_clear(&self->recipe);
     const WeftGraph *graphs[] = {self->graph, self->before, self->plan, self->selection.graph,
                                  self->contents.graph};
@@ -286,4 +287,5 @@ static void weft_document_init(WeftDocument *self) {
     self->log = g_string_new(NULL);
     self->playhead_ns = -1;
     history_init(&self->history);
+    self->rivals = g_ptr_array_new_with_free_func(rival_free);
 }

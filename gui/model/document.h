@@ -59,6 +59,14 @@ typedef struct {
     char *problem;
 } Question;
 
+/* The losses of another recording, to draw beside the job's own. */
+typedef struct {
+    char *title;
+    History history;
+} Rival;
+
+enum { MOST_RIVALS = 4 };
+
 #define WEFT_TYPE_DOCUMENT weft_document_get_type()
 G_DECLARE_FINAL_TYPE(WeftDocument, weft_document, WEFT, DOCUMENT, GObject)
 
@@ -98,6 +106,7 @@ struct _WeftDocument {
     WeftPauseEvent pause;
 
     History history;
+    GPtrArray *rivals;
     Run *run;              /* the one that is shown, or NULL */
     const WeftGraph *plan; /* that run's, or else the stage "planned", or NULL */
     Kinship *plan_to_graph;
@@ -171,6 +180,12 @@ void weft_document_save_values(WeftDocument *self, const char *path, GAsyncReady
 
 /* "on made-up inputs" */
 const char *weft_document_basis(const WeftDocument *self);
+
+/* ---- rivals.c ---- */
+
+/* Reads a recording in the background, and adds it. Beyond MOST_RIVALS, the oldest goes. */
+void weft_document_add_rival(WeftDocument *self, const char *path);
+void rival_free(gpointer rival);
 
 /* ---- job.c ---- */
 

@@ -2,17 +2,9 @@
 
 #include "model/phrase.h"
 #include "model/rows.h"
+#include "model/writer.h"
 
 enum { MOST_IN_SECTION = 24, MOST_TYPES = 10 };
-
-typedef struct {
-    const WeftDocument *document;
-    Facts *facts;
-    const bool *is_own; /* by node of the plan */
-    const char *section;
-    int in_section;
-    Fact overflow; /* what is written to once a section is full */
-} Writer;
 
 const char *node_title(const WeftGraphNode *node) {
     return *node->name ? node->name : node->type;
@@ -26,13 +18,11 @@ const char *value_title(const WeftGraph *graph, int value) {
                               : "constant";
 }
 
-static void begin(Writer *w, const char *section) {
+void begin_section(Writer *w, const char *section) {
     w->section = section, w->in_section = 0;
 }
 
-static Fact *add(Writer *w, const char *key, const char *format, ...) G_GNUC_PRINTF(3, 4);
-
-static Fact *add(Writer *w, const char *key, const char *format, ...) {
+Fact *add_fact(Writer *w, const char *key, const char *format, ...) {
     GArray *list = w->facts->list;
     if (++w->in_section > MOST_IN_SECTION + 1) {
         Fact *rest = &g_array_index(list, Fact, list->len - 1);
@@ -52,9 +42,9 @@ static Fact *add(Writer *w, const char *key, const char *format, ...) {
     return &g_array_index(list, Fact, list->len - 1);
 }
 
-static void add_text(Writer *w, const char *key, const char *text) {
+void add_text(Writer *w, const char *key, const char *text) {
     if (text && *text)
-        add(w, key, "%s", text);
+        add_fact(w, key, "%s", text);
 }
 
 static void lead_to(Fact *fact, const WeftGraph *graph, int node, int value) {
@@ -62,13 +52,13 @@ static void lead_to(Fact *fact, const WeftGraph *graph, int node, int value) {
 }
 
 static void add_node(Writer *w, const WeftGraph *graph, int node) {
-    lead_to(add(w, node_title(&graph->nodes[node]), "%s", graph->nodes[node].type), graph, node, -1);
+    lead_to(add_fact(w, node_title(&graph->nodes[node]), "%s", graph->nodes[node].type), graph, node, -1);
 }
 
-static void add_value(Writer *w, const WeftGraph *graph, int value) {
+void add_value(Writer *w, const WeftGraph *graph, int value) {
     const WeftGraphValue *v = value < 0 ? NULL : &graph->values[value];
     if (v)
-        lead_to(add(w, value_title(graph, value), "%s", *v->literal ? v->literal : v->type_text), graph, -1,
+        lead_to(add_fact(w, value_title(graph, value), "%s", *v->literal ? v->literal : v->type_text), graph, -1,
                 value);
 }
 
@@ -112,14 +102,14 @@ static void add_times(Writer *w) {
             ns += profile->node_ns[n], flops += profile->node_flops[n];
         else if (w->document->selection.in_plan[n] && host < 0 && profile->node_ns[n] > 0)
             host = n;
-    begin(w, "Time");
+    begin_section(w, "Time");
     if (ns > 0)
-        add(w, "On all workers", "%s · %.1f%%", phrase_duration(ns).text, 100 * ns / profile->total_ns)
+        add_fact(w, "On all workers", "%s · %.1f%%", phrase_duration(ns).text, 100 * ns / profile->total_ns)
             ->share = ns / profile->total_ns;
     if (ns > 0 && flops > 0)
-        add(w, "Speed", "%s a worker", phrase_amount(flops / ns * 1e9, "FLOP/s").text);
+        add_fact(w, "Speed", "%s a worker", phrase_amount(flops / ns * 1e9, "FLOP/s").text);
     if (ns == 0 && host >= 0)
-        lead_to(add(w, "Fused into", "%s", node_title(&profile->plan->nodes[host])), profile->plan, host, -1);
+        lead_to(add_fact(w, "Fused into", "%s", node_title(&profile->plan->nodes[host])), profile->plan, host, -1);
 }
 
 static void add_placement(Writer *w, const WeftGraphNode *node) {
@@ -135,15 +125,15 @@ static void add_placement(Writer *w, const WeftGraphNode *node) {
         tasks++, tiles += task->tiles, flops += task->flops;
         first = !first || task->step < first->step ? task : first;
     }
-    begin(w, "Placement");
+    begin_section(w, "Placement");
     if (node && node->virtual_graph >= 0)
-        add(w, "Virtual graph", "%d", node->virtual_graph);
+        add_fact(w, "Virtual graph", "%d", node->virtual_graph);
     if (node && node->execution_phase >= 0)
-        add(w, "Phase", "%d", node->execution_phase);
+        add_fact(w, "Phase", "%d", node->execution_phase);
     if (!first)
         return;
-    add(w, "Schedule", "step %d of %d", first->step + 1, plan->n_tasks);
-    add(w, "Cut into", "%s · %s", phrase_count(tasks, "tasks").text, phrase_count(tiles, "tiles").text);
+    add_fact(w, "Schedule", "step %d of %d", first->step + 1, plan->n_tasks);
+    add_fact(w, "Cut into", "%s · %s", phrase_count(tasks, "tasks").text, phrase_count(tiles, "tiles").text);
     add_text(w, "Runs on", first->lane < G_N_ELEMENTS(lanes) ? lanes[first->lane] : NULL);
     add_text(w, "Work", flops > 0 ? phrase_amount(flops, "FLOP").text : NULL);
 }
@@ -153,18 +143,18 @@ static void add_kin(Writer *w, const char *section, const WeftGraph *graph, int 
     if (!other || g_str_equal(other->stage, graph->stage))
         return;
     g_autoptr(Kinship) kinship = kinship_new(graph, other);
-    begin(w, section);
+    begin_section(w, section);
     for (const int *kin = kinship_of(kinship, node); *kin >= 0; kin++)
         add_node(w, other, *kin);
 }
 
 static void add_provenance(Writer *w, const WeftGraphNode *node) {
-    begin(w, "Comes from");
+    begin_section(w, "Comes from");
     add_text(w, "Module", node->scope);
     add_text(w, "Class", weft_module_class(node, node->scope).text);
     add_text(w, "Source", node->source);
     if (node->version && weft_is_standard_operator(node))
-        add(w, "Specification", "%s, opset %d", node->type, node->version)->uri = g_strdup_printf(
+        add_fact(w, "Specification", "%s, opset %d", node->type, node->version)->uri = g_strdup_printf(
             "https://onnx.ai/onnx/operators/onnx_%s_%s.html", *node->domain ? "aionnxml" : "", node->type);
 }
 
@@ -174,19 +164,19 @@ static void describe_node(Writer *w, const WeftGraph *graph, int index) {
     w->facts->title = g_strdup(node->type);
     w->facts->subtitle = g_strdup(node->name);
     add_times(w);
-    begin(w, "Inputs");
+    begin_section(w, "Inputs");
     for (int i = 0; i < node->n_inputs; i++)
         add_operand(w, graph, node, false, i);
-    begin(w, "Outputs");
+    begin_section(w, "Outputs");
     for (int i = 0; i < node->n_outputs; i++)
         add_operand(w, graph, node, true, i);
-    begin(w, "Attributes");
+    begin_section(w, "Attributes");
     for (const WeftGraphAttribute *a = node->attributes; a && a < node->attributes + node->n_attributes; a++)
-        add(w, a->name, "%s", a->text);
+        add_fact(w, a->name, "%s", a->text);
     add_provenance(w, node);
     add_placement(w, node);
-    begin(w, "Node");
-    add(w, "Stage", "%s · %s", graph->stage, weft_role_name(node->role));
+    begin_section(w, "Node");
+    add_fact(w, "Stage", "%s · %s", graph->stage, weft_role_name(node->role));
     add_text(w, "Support", node->is_unknown ? "weft has no such operator" : NULL);
     add_text(w, "Fault", node->fault);
     add_text(w, "Domain", node->domain);
@@ -203,10 +193,10 @@ static int by_amount(gconstpointer left, gconstpointer right, gpointer unused) {
 }
 
 /* By time if the nodes are those of a profiled plan, and otherwise by number. */
-static void add_types(Writer *w, const WeftGraph *graph, const bool *is_chosen, const Profile *profile) {
+void add_types(Writer *w, const WeftGraph *graph, const bool *is_chosen, const Profile *profile) {
     g_autoptr(GListStore) rows = rows_of_types(graph, is_chosen, profile);
     g_list_store_sort(rows, by_amount, NULL);
-    begin(w, profile ? "Time by operator" : "Operators");
+    begin_section(w, profile ? "Time by operator" : "Operators");
     double most = 0;
     for (guint i = 0; i < MIN(g_list_model_get_n_items(G_LIST_MODEL(rows)), MOST_TYPES); i++) {
         g_autoptr(WeftRow) row = g_list_model_get_item(G_LIST_MODEL(rows), i);
@@ -214,7 +204,7 @@ static void add_types(Writer *w, const WeftGraph *graph, const bool *is_chosen, 
         if (amount == 0)
             break;
         most = MAX(most, amount);
-        add(w, row->type, "%s",
+        add_fact(w, row->type, "%s",
             (profile ? phrase_duration(row->ns) : phrase_count((uint64_t)row->count, "")).text)
             ->share = amount / most;
     }
@@ -242,17 +232,17 @@ static void add_storage(Writer *w, const WeftGraph *graph, int value) {
     const WeftGraphValue *own = &graph->values[value];
     int planned = graph == plan ? value : plan && *own->name ? weft_graph_find_value(plan, own->name) : -1;
     const WeftGraphValue *v = planned < 0 ? NULL : &plan->values[planned];
-    begin(w, "In memory");
+    begin_section(w, "In memory");
     if (!v || v->buffer < 0) {
         add_text(w, "Kept", !plan ? NULL : v ? "outside the arena" : "not in this form");
         return;
     }
     const WeftGraphBuffer *buffer = &plan->buffers[v->buffer];
     add_text(w, "Layout", v->type_text);
-    add(w, "Arena offset", "%s", phrase_count(buffer->offset, "bytes").text);
-    add(w, "Alive", "steps %d to %d", buffer->first_step + 1, buffer->last_step + 1);
+    add_fact(w, "Arena offset", "%s", phrase_count(buffer->offset, "bytes").text);
+    add_fact(w, "Alive", "steps %d to %d", buffer->first_step + 1, buffer->last_step + 1);
     if (buffer->value >= 0 && buffer->value != planned)
-        lead_to(add(w, value_title(plan, buffer->value), "shares its bytes"), plan, -1, buffer->value);
+        lead_to(add_fact(w, value_title(plan, buffer->value), "shares its bytes"), plan, -1, buffer->value);
 }
 
 static void describe_value(Writer *w, const WeftGraph *graph, int index) {
@@ -260,92 +250,26 @@ static void describe_value(Writer *w, const WeftGraph *graph, int index) {
     const WeftGraphValue *value = &graph->values[index];
     w->facts->title = g_strdup(kinds[value->kind]);
     w->facts->subtitle = g_strdup(value_title(graph, index));
-    begin(w, "Tensor");
+    begin_section(w, "Tensor");
     add_text(w, "Stored as", g_str_equal(value->label, value->name) ? NULL : value->name);
     add_text(w, "Type", *value->type_text ? value->type_text : "unknown");
     add_text(w, "Size", value->bytes ? phrase_bytes((double)value->bytes).text : NULL);
     add_text(w, "Value", value->literal);
     add_text(w, "Stage", graph->stage);
-    begin(w, "Comes from");
+    begin_section(w, "Comes from");
     if (value->producer >= 0)
         add_node(w, graph, value->producer);
-    begin(w, "Goes to");
+    begin_section(w, "Goes to");
     for (int i = 0; i < value->n_consumers; i++)
         add_node(w, graph, value->consumers[i]);
     add_storage(w, graph, index);
-}
-
-/* ---- The whole ---- */
-
-static void add_run(Writer *w) {
-    const Run *run = w->document->run;
-    const WeftGraph *plan = w->document->plan;
-    begin(w, run ? "Run" : "Plan");
-    if (run && run->length_ns) {
-        double busy = (double)run->busy_ns / (double)run->length_ns / MAX(run->event.threads, 1);
-        add(w, "Length", "%s", phrase_duration((double)run->length_ns).text);
-        add(w, phrase_count(run->event.threads, "workers").text, "%.0f%% busy", 100 * busy)->share =
-            MIN(busy, 1);
-        add(w, "Spans", "%s · %s stolen", phrase_count(run->n_spans, "").text,
-            phrase_count(run->n_stolen, "").text);
-        add_text(w, "Not recorded",
-                 run->event.dropped_spans ? phrase_count(run->event.dropped_spans, "spans").text : NULL);
-        add_text(w, "Replicas", run->replicas > 1 ? phrase_count((uint64_t)run->replicas, "").text : NULL);
-    }
-    if (plan) {
-        add_text(w, "For", plan->sizes);
-        add_text(w, "Partial", plan->is_partial ? "up to a shape that depends on data" : NULL);
-        add_text(w, "Tasks", phrase_count((uint64_t)plan->n_tasks, "").text);
-        add_text(w, "Arena", phrase_bytes((double)plan->arena_bytes).text);
-    }
-    if (w->document->history.peak_resident_bytes)
-        add_text(w, "Peak resident", phrase_bytes((double)w->document->history.peak_resident_bytes).text);
-}
-
-static void add_file(Writer *w, const WeftModel *model) {
-    const WeftModelSummary *summary = weft_model_summary(model);
-    const char *key;
-    begin(w, "File");
-    add(w, "Weights", "%s in %s", phrase_bytes((double)summary->initializer_bytes).text,
-        phrase_count(summary->n_initializers, "tensors").text);
-    if (*summary->producer)
-        add(w, "Producer", "%s%s%s", summary->producer, *summary->producer_version ? " " : "",
-            summary->producer_version);
-    for (size_t i = 0, found = 0; i < summary->n_operators && !found; i++)
-        if ((found = !*summary->operators[i].domain))
-            add(w, "Opset", "%d", summary->operators[i].version);
-    for (size_t i = 0; i < summary->n_notes; i++)
-        add_text(w, "Note", summary->notes[i]);
-    for (size_t i = 0; (key = weft_model_metadata_key(model, i)); i++)
-        add(w, key, "%.200s", weft_model_metadata(model, key));
-}
-
-static void describe_whole(Writer *w, const WeftGraph *graph) {
-    const WeftDocument *document = w->document;
-    w->facts->title = g_strdup(document->model ? "Model" : document->is_recording ? "Recording" : "Job");
-    w->facts->subtitle = g_strdup(document->title);
-    if (!graph)
-        return;
-    begin(w, "Passes of this stage");
-    for (int i = 0; document->wanted_stage && i < graph->n_passes; i++)
-        add(w, graph->passes[i], "%s", "");
-    begin(w, "Inputs");
-    for (int v = 0; v < graph->n_values; v++)
-        if (graph->values[v].kind == WEFT_VALUE_INPUT)
-            add_value(w, graph, v);
-    begin(w, "Outputs");
-    for (int i = 0; i < graph->n_outputs; i++)
-        add_value(w, graph, graph->outputs[i].value);
-    add_run(w);
-    add_types(w, document->profile ? document->profile->plan : graph, NULL, document->profile);
-    if (document->model)
-        add_file(w, document->model);
 }
 
 static void clear_fact(gpointer fact) {
     g_free(((Fact *)fact)->key);
     g_free(((Fact *)fact)->text);
     g_free(((Fact *)fact)->uri);
+    g_clear_pointer(&((Fact *)fact)->group, g_array_unref);
 }
 
 Facts *facts_new(const WeftDocument *document) {

@@ -9,6 +9,7 @@ typedef struct {
     /* What following it selects; no `graph` for a plain fact. */
     const WeftGraph *graph;
     int node, value;
+    GArray *group; /* nodes, in place of those; or NULL */
     double share; /* to show as a bar; negative for none */
     WeftShortName operand;
     char *uri; /* a page to open, or NULL */

@@ -33,6 +33,7 @@ static void merge_loss(WeftLossEvent *into, const WeftLossEvent *next) {
     into->mean += (next->mean - into->mean) * (double)next->n_steps / (double)MAX(steps, 1);
     into->least = MIN(into->least, next->least), into->most = MAX(into->most, next->most);
     into->step = next->step, into->n_steps = steps;
+    into->total_steps = next->total_steps, into->learning_rate = next->learning_rate;
     memcpy(into->figures, next->figures, sizeof into->figures);
 }
 
@@ -53,6 +54,24 @@ static void add_loss(GArray *losses, uint64_t *stride, const WeftLossEvent *loss
     g_array_append_vals(losses, loss, 1);
 }
 
+static void keep_pace(History *history, const WeftEvent *event) {
+    if (!history->losses[0]->len)
+        history->first_step = event->loss.step, history->first_loss_ns = event->time_ns;
+    history->last_loss_ns = event->time_ns;
+}
+
+const WeftLossEvent *history_last_loss(const History *history, bool is_held_out) {
+    const GArray *losses = history->losses[is_held_out];
+    return losses->len ? &g_array_index(losses, WeftLossEvent, losses->len - 1) : NULL;
+}
+
+double history_ns_left(const History *history) {
+    const WeftLossEvent *last = history_last_loss(history, false);
+    if (!last || last->step <= history->first_step || last->step >= last->total_steps || history->last_loss_ns <= history->first_loss_ns)
+        return -1;
+    return (double)(history->last_loss_ns - history->first_loss_ns) / (double)(last->step - history->first_step) * (double)(last->total_steps - last->step);
+}
+
 void history_add(History *history, const WeftEvent *event) {
     Run *run = history_latest(history);
     if (run && event->kind == WEFT_EVENT_RUN_BEGIN && event->run.index == run->event.index) {
@@ -62,11 +81,14 @@ void history_add(History *history, const WeftEvent *event) {
         g_ptr_array_add(history->runs, run_new(event->graph, &event->run));
     } else if (event->kind == WEFT_EVENT_LOSS) {
         int curve = event->loss.is_held_out;
+        if (!curve)
+            keep_pace(history, event);
         add_loss(history->losses[curve], &history->loss_stride[curve], &event->loss);
     } else if (event->kind == WEFT_EVENT_PAUSED) {
         history->paused_at_ns = event->time_ns;
     } else if (run && event->kind == WEFT_EVENT_RESUMED) {
         run->paused_ns += event->time_ns - history->paused_at_ns;
+        history->first_loss_ns += event->time_ns - history->paused_at_ns;
     } else if (run && event->kind == WEFT_EVENT_SPANS) {
         run_add_spans(run, event->spans, event->n_spans);
     } else if (run && event->kind == WEFT_EVENT_RUN_END) {

@@ -10,6 +10,7 @@ typedef struct {
     GArray *losses[2]; /* of WeftLossEvent, by `is_held_out`; neighbours merge as they grow */
     uint64_t loss_stride[2];
     uint64_t paused_at_ns, peak_resident_bytes;
+    uint64_t first_step, first_loss_ns, last_loss_ns; /* of training; pauses move the first time on */
 } History;
 
 void history_init(History *history);
@@ -22,6 +23,12 @@ void history_settle(History *history);
 /* These are NULL if there is no run. The typical one has the median length. */
 Run *history_latest(const History *history);
 Run *history_typical(const History *history);
+
+/* NULL if there is none yet. */
+const WeftLossEvent *history_last_loss(const History *history, bool is_held_out);
+
+/* Of training, at its pace so far; negative if unknown. */
+double history_ns_left(const History *history);
 
 /* Mean times over the recent runs of one plan. */
 typedef struct {

@@ -317,15 +317,17 @@ char *weft_document_status(const WeftDocument *self) {
         return g_strdup_printf("%s · %s", phrase_count(model->n_nodes, "nodes").text,
                                phrase_count(model->initializer_elements, "parameters").text);
     }
-    GArray *losses = self->history.losses[0];
-    GString *status = g_string_new(self->is_recording                          ? "Recording"
-                                   : losses->len && self->state == JOB_RUNNING ? "Training"
-                                                                               : verbs[self->state]);
-    if (losses->len) {
-        const WeftLossEvent *last = &g_array_index(losses, WeftLossEvent, losses->len - 1);
-        g_string_append_printf(status, " · step %s · loss %.4g", phrase_count(last->step, "").text,
-                               last->mean);
+    const WeftLossEvent *last = history_last_loss(&self->history, false);
+    bool trains = last && self->state == JOB_RUNNING && !self->is_recording;
+    GString *status = g_string_new(self->is_recording ? "Recording" : trains ? "Training" : verbs[self->state]);
+    if (last) {
+        g_string_append_printf(status, " · step %s", phrase_count(last->step, "").text);
+        if (last->total_steps)
+            g_string_append_printf(status, " of %s", phrase_count(last->total_steps, "").text);
+        g_string_append_printf(status, " · loss %.4g", last->mean);
     }
+    if (trains && history_ns_left(&self->history) >= 0)
+        g_string_append_printf(status, " · %s left", phrase_wait(history_ns_left(&self->history)).text);
     if (self->run && self->run->is_finished && self->state != JOB_FAILED)
         g_string_append_printf(status, " · %s a run", phrase_duration((double)self->run->length_ns).text);
     return g_string_free(status, FALSE);

@@ -18,6 +18,18 @@ Phrase phrase_duration(double ns) {
     return scaled(ns, 1000, (const char *[]){"n", "µ", "m", "", NULL}, "s");
 }
 
+Phrase phrase_wait(double ns) {
+    double seconds = ns / 1e9;
+    Phrase phrase;
+    if (seconds < 100)
+        g_snprintf(phrase.text, sizeof phrase.text, "%.0f s", MAX(seconds, 1));
+    else if (seconds < 6000)
+        g_snprintf(phrase.text, sizeof phrase.text, "%.0f min", seconds / 60);
+    else
+        g_snprintf(phrase.text, sizeof phrase.text, "%.1f h", seconds / 3600);
+    return phrase;
+}
+
 Phrase phrase_bytes(double bytes) {
     return scaled(bytes, 1024, (const char *[]){"", "Ki", "Mi", "Gi", "Ti", NULL}, "B");
 }

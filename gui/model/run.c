@@ -113,6 +113,12 @@ guint run_find_span(const Run *run, unsigned lane, double ns) {
     return low;
 }
 
+const WeftSpan *run_span_at(const Run *run, unsigned lane, double ns) {
+    guint i = run_find_span(run, lane, ns);
+    const WeftSpan *span = i < run->lanes[lane]->len ? &g_array_index(run->lanes[lane], WeftSpan, i) : NULL;
+    return span && (double)span->start_ns <= ns ? span : NULL;
+}
+
 double run_progress(const Run *run, int task, double ns) {
     const TaskTime *time = &run->tasks[task];
     if (!time->tiles_done || ns < (double)time->start_ns)

@@ -48,5 +48,8 @@ void run_end_part(Run *run, const WeftRunEvent *event);
 /* The first span of the lane that ends after `ns`, or the lane's length. */
 guint run_find_span(const Run *run, unsigned lane, double ns);
 
+/* NULL if the lane is idle then. */
+const WeftSpan *run_span_at(const Run *run, unsigned lane, double ns);
+
 /* How far a task has come at that time, from 0 to 1. */
 double run_progress(const Run *run, int task, double ns);

@@ -113,6 +113,8 @@ static WeftStatus draw_sheet(WeftScene *self, WeftError *error) {
         self->coming = sheet_new(document->graph, document->before, view, picture);
     else
         weft_view_free(view);
+    if (status == WEFT_OK && has_numbers(self))
+        self->coming->basis = weft_document_basis(document);
     return status;
 }
 

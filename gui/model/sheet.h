@@ -8,6 +8,7 @@ typedef struct {
     const WeftGraph *graph, *before;
     WeftView *view;
     WeftPicture *picture;
+    const char *basis; /* of the numbers that colour it: "on made-up inputs"; else NULL */
 } Sheet;
 
 /* These take over `view` and `picture`. Threads may share a sheet. */

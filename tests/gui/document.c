@@ -14,12 +14,26 @@ static void assert_fact(const WeftDocument *document, const char *section, const
     ck_abort_msg("no fact %s / %s / %s", section, key, text);
 }
 
+TEST(the_schedule_says_what_is_proven_recomputed_and_spilled) {
+    g_autoptr(WeftDocument) document = open_chain(8);
+    assert_fact(document, "Schedule", "Other orders", "none needs less");
+    write_samples();
+    recipe_copy(&document->recipe, &(Recipe){true, {[SETTING_INPUT] = "x=x.npy", [SETTING_LOSS] = "mse", [SETTING_TARGET] = "y.npy", [SETTING_STEPS] = "2", [SETTING_LR] = "0",
+        [SETTING_FLAGS] = "--recompute all --spill state --memory-limit 64G"}});
+    run_to_end(document);
+    weft_document_select(document, NULL, -1, -1);
+    assert_fact(document, "Schedule", "Limit of the process", "64 GiB");
+    assert_fact(document, "Schedule", "Recomputed", "nodes");
+    assert_fact(document, "Schedule", "Spills and loads", "nodes");
+    assert_fact(document, "Schedule", "Critical path", "nodes");
+}
+
 TEST(a_model_opens_with_its_stages_and_shapes) {
     g_autoptr(WeftDocument) document = open_chain(2);
     g_autofree char *status = weft_document_status(document);
     ck_assert_str_eq(status, "6 nodes · 128 parameters");
     ck_assert_str_eq(document->graph->stage, "imported");
-    assert_fact(document, "Plan", "For", "batch = 1");
+    assert_fact(document, "Schedule", "For", "batch = 1");
     assert_fact(document, "Operators", "MatMul", "2");
     assert_fact(document, "Outputs", "y", "f32[batch,8]");
     weft_document_show_stage(document, "bound");
@@ -40,7 +54,7 @@ TEST(free_dimensions_hold_for_viewing) {
     weft_document_set_dimension(document, "batch", 7);
     AWAIT(!document->pending);
     assert_fact(document, "Outputs", "y", "f32[7,8]");
-    assert_fact(document, "Plan", "For", "batch = 7");
+    assert_fact(document, "Schedule", "For", "batch = 7");
     ck_assert_str_eq(document->recipe.values[SETTING_DIM], "batch=7");
     weft_document_set_dimension(document, "batch", -1);
     AWAIT(!document->pending);

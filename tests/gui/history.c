@@ -38,6 +38,36 @@ TEST(time_stands_still_in_a_pause) {
     ck_assert_double_eq(run_progress(run, 0, 300), 1);
 }
 
+TEST(the_time_left_follows_the_pace_without_pauses) {
+    g_autoptr(WeftDocument) document = open_chain(1);
+    History *history = &document->history;
+    add_run(history, document->plan, 0, 100);
+    history_add(history, &(WeftEvent){WEFT_EVENT_LOSS, 1000, .loss = {10, 1, .total_steps = 100}});
+    ck_assert_double_lt(history_ns_left(history), 0);
+    history_add(history, &(WeftEvent){WEFT_EVENT_PAUSED, 1050});
+    history_add(history, &(WeftEvent){WEFT_EVENT_RESUMED, 9050});
+    history_add(history, &(WeftEvent){WEFT_EVENT_LOSS, 9100, .loss = {20, 10, .total_steps = 100}});
+    ck_assert_double_eq(history_ns_left(history), 800);
+}
+
+TEST(only_recordings_of_training_are_compared) {
+    g_autoptr(WeftDocument) document = open_chain(1);
+    write_samples();
+    succeeds("weft train chain.onnx -i x=x.npy --loss mse --target y.npy --steps 3 --record t.weft && weft run chain.onnx -i x.npy --record r.weft");
+    const char *refused[] = {"r.weft", "chain.onnx", "absent", "."};
+    for (size_t i = 0; i < G_N_ELEMENTS(refused); i++) {
+        weft_document_set_problem(document, NULL, NULL);
+        weft_document_add_rival(document, refused[i]);
+        AWAIT(!document->pending);
+        ck_assert(document->problem && !document->rivals->len);
+    }
+    for (int i = 0; i <= MOST_RIVALS; i++)
+        weft_document_add_rival(document, "t.weft");
+    AWAIT(!document->pending);
+    ck_assert_uint_eq(document->rivals->len, MOST_RIVALS);
+    ck_assert_uint_eq(history_last_loss(&((Rival *)document->rivals->pdata[0])->history, false)->step, 3);
+}
+
 TEST(a_long_job_takes_bounded_memory_and_keeps_its_whole_curve) {
     enum { STEPS = 100000 };
     g_autoptr(WeftDocument) document = open_chain(1);

@@ -132,7 +132,8 @@ TEST(training_brings_a_backward_pass_and_a_falling_loss) {
                                               [SETTING_STEPS] = "20",
                                               [SETTING_LR] = "0.001"}});
     run_to_end(document);
-    assert_status(document, "step 20");
+    assert_status(document, "step 20 of 20");
+    ck_assert_double_eq(history_last_loss(&document->history, false)->learning_rate, 0.001);
     ck_assert_str_eq(document->graph->stage, "differentiated");
     const GArray *losses = document->history.losses[0];
     double first = 0;

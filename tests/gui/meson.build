@@ -16,7 +16,7 @@ gui_programs = [weft_exe, weft_graphviz, weft_gui]
 
 test(
   'gui',
-  executable('test-gui', 'document.c', 'drawing.c', 'history.c', 'jobs.c', 'values.c', 'words.c', dependencies: gui_test),
+  executable('test-gui', 'document.c', 'drawing.c', 'history.c', 'jobs.c', 'values.c', 'waits.c', 'words.c', dependencies: gui_test),
   depends: gui_programs,
   env: {'LSAN_OPTIONS': 'suppressions=' + meson.current_source_dir() / 'leaks.ignore'},
   timeout: 300,

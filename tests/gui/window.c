@@ -88,6 +88,17 @@ TEST(it_shows_and_saves_the_values_of_any_tensor) {
     quit_window();
 }
 
+TEST(it_marks_the_critical_path) {
+    write_chain(2);
+    succeeds("weft bench chain.onnx --seconds 0 --record r.weft");
+    start_window("r.weft");
+    expect("job: Recording");
+    focus("^r.weft$");
+    input("sleep 0.5 mousemove 1200 511 click 1");
+    expect("selected Critical path");
+    quit_window();
+}
+
 TEST(it_steps_breaks_runs_and_replays) {
     open_window_on_chain(2);
     input("key F7");
@@ -124,6 +135,22 @@ TEST(it_trains_from_its_dialog_and_pauses) {
     expect("job: Paused");
     input("key shift+F5");
     expect("job: Stopped");
+    quit_window();
+}
+
+TEST(it_compares_recordings_of_training) {
+    write_samples();
+    write_chain(1);
+    succeeds("for lr in 1 2; do weft train chain.onnx -i x=x.npy --loss mse --target y.npy --steps 9 --lr 0.00$lr --record $lr.weft; done");
+    start_window("1.weft");
+    expect("job: Recording");
+    focus("^1.weft$");
+    input("key ctrl+5");
+    expect("training has the whole pane");
+    input("mousemove 990 75 click 1");
+    choose_file("^Compare With", "2.weft");
+    expect("comparing with 2.weft");
+    focus("^1.weft$");
     quit_window();
 }
 

@@ -28,6 +28,9 @@ WEFT_API void weft_options_set_recorder(WeftOptions *options, WeftRecorder *reco
 /* Adds to the loss curve. Training calls it after each update. `recorder` may be NULL. */
 WEFT_API void weft_recorder_add_loss(WeftRecorder *recorder, uint64_t step, double loss, bool is_held_out);
 
+/* Goes with the losses from now on: how many updates are planned in all, and the rate of the next. */
+WEFT_API void weft_recorder_set_course(WeftRecorder *recorder, uint64_t total_steps, double learning_rate);
+
 /* Adds a held-out loss with the other figures of its evaluation, of which those that do not apply are NaN. */
 WEFT_API void weft_recorder_add_figures(WeftRecorder *recorder, uint64_t step,
                                         const double figures[WEFT_N_FIGURES]);
@@ -93,6 +96,8 @@ typedef struct {
     double mean, least, most;
     bool is_held_out;
     double figures[WEFT_N_FIGURES]; /* of the evaluation at `step`; NaN where there is none */
+    uint64_t total_steps; /* as planned; 0 if unknown */
+    double learning_rate; /* of the update at `step`; NaN if unknown */
 } WeftLossEvent;
 
 typedef struct {

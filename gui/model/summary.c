@@ -1,0 +1,115 @@
+/* The facts about a document as a whole: its run, its schedule and its file. */
+#include "model/phrase.h"
+#include "model/waits.h"
+#include "model/writer.h"
+
+static void add_run(Writer *w) {
+    const Run *run = w->document->run;
+    begin_section(w, "Run");
+    if (run && run->length_ns) {
+        double busy = (double)run->busy_ns / (double)run->length_ns / MAX(run->event.threads, 1);
+        add_fact(w, "Length", "%s", phrase_duration((double)run->length_ns).text);
+        add_fact(w, phrase_count(run->event.threads, "workers").text, "%.0f%% busy", 100 * busy)->share =
+            MIN(busy, 1);
+        add_fact(w, "Spans", "%s · %s stolen", phrase_count(run->n_spans, "").text,
+            phrase_count(run->n_stolen, "").text);
+        add_text(w, "Not recorded",
+                 run->event.dropped_spans ? phrase_count(run->event.dropped_spans, "spans").text : NULL);
+        add_text(w, "Replicas", run->replicas > 1 ? phrase_count((uint64_t)run->replicas, "").text : NULL);
+    }
+    if (w->document->history.peak_resident_bytes)
+        add_text(w, "Peak resident", phrase_bytes((double)w->document->history.peak_resident_bytes).text);
+}
+
+/* A fact that selects those nodes of the plan, which it takes over. */
+static Fact *add_group(Writer *w, const char *key, GArray *nodes) {
+    if (!nodes->len) {
+        g_array_unref(nodes);
+        return &w->overflow;
+    }
+    Fact *fact = add_fact(w, key, "%s", phrase_count(nodes->len, "nodes").text);
+    fact->graph = w->document->plan, fact->group = nodes;
+    return fact;
+}
+
+static bool is_recomputed(const WeftGraphNode *node) {
+    return g_str_equal(node->made_by, "recompute");
+}
+
+static bool is_spill(const WeftGraphNode *node) {
+    return node->role == WEFT_ROLE_TRANSFER && g_str_has_prefix(node->type, "Spill");
+}
+
+static GArray *nodes_that(const WeftGraph *graph, bool (*is_wanted)(const WeftGraphNode *node)) {
+    GArray *nodes = g_array_new(FALSE, FALSE, sizeof(int));
+    for (int n = 0; n < graph->n_nodes; n++)
+        if (is_wanted(&graph->nodes[n]))
+            g_array_append_val(nodes, n);
+    return nodes;
+}
+
+static void add_schedule(Writer *w, const WeftGraph *plan) {
+    const Run *run = w->document->run;
+    uint64_t peak = 0, bound = plan->lower_bound_bytes, ns;
+    for (int step = 0; step < plan->n_tasks; step++)
+        peak = MAX(peak, plan->live_bytes[step]);
+    begin_section(w, "Schedule");
+        add_text(w, "For", plan->sizes);
+        add_text(w, "Partial", plan->is_partial ? "up to a shape that depends on data" : NULL);
+    add_text(w, "Tasks", phrase_count((uint64_t)plan->n_tasks, "").text);
+    add_text(w, "Arena", phrase_bytes((double)plan->arena_bytes).text);
+    add_text(w, "Most alive", phrase_bytes((double)peak).text);
+    if (bound && bound < peak)
+        add_fact(w, "Other orders", "may save up to %.2g%%", 100 * (double)(peak - bound) / (double)peak);
+    else if (bound)
+        add_fact(w, "Other orders", "none needs less");
+    add_text(w, "Limit of the process", plan->memory_limit ? phrase_bytes((double)plan->memory_limit).text : NULL);
+    add_group(w, "Recomputed", nodes_that(plan, is_recomputed));
+    add_group(w, "Spills and loads", nodes_that(plan, is_spill));
+    if (run && run->is_finished && run->length_ns && !run->event.dropped_spans) {
+        Fact *path = add_group(w, "Critical path", critical_path(run, &ns));
+        path->share = MIN((double)ns / (double)run->length_ns, 1);
+    }
+}
+
+static void add_file(Writer *w, const WeftModel *model) {
+    const WeftModelSummary *summary = weft_model_summary(model);
+    const char *key;
+    begin_section(w, "File");
+    add_fact(w, "Weights", "%s in %s", phrase_bytes((double)summary->initializer_bytes).text,
+        phrase_count(summary->n_initializers, "tensors").text);
+    if (*summary->producer)
+        add_fact(w, "Producer", "%s%s%s", summary->producer, *summary->producer_version ? " " : "",
+            summary->producer_version);
+    for (size_t i = 0, found = 0; i < summary->n_operators && !found; i++)
+        if ((found = !*summary->operators[i].domain))
+            add_fact(w, "Opset", "%d", summary->operators[i].version);
+    for (size_t i = 0; i < summary->n_notes; i++)
+        add_text(w, "Note", summary->notes[i]);
+    for (size_t i = 0; (key = weft_model_metadata_key(model, i)); i++)
+        add_fact(w, key, "%.200s", weft_model_metadata(model, key));
+}
+
+void describe_whole(Writer *w, const WeftGraph *graph) {
+    const WeftDocument *document = w->document;
+    w->facts->title = g_strdup(document->model ? "Model" : document->is_recording ? "Recording" : "Job");
+    w->facts->subtitle = g_strdup(document->title);
+    if (!graph)
+        return;
+    begin_section(w, "Passes of this stage");
+    for (int i = 0; document->wanted_stage && i < graph->n_passes; i++)
+        add_fact(w, graph->passes[i], "%s", "");
+    begin_section(w, "Inputs");
+    for (int v = 0; v < graph->n_values; v++)
+        if (graph->values[v].kind == WEFT_VALUE_INPUT)
+            add_value(w, graph, v);
+    begin_section(w, "Outputs");
+    for (int i = 0; i < graph->n_outputs; i++)
+        add_value(w, graph, graph->outputs[i].value);
+    add_run(w);
+    if (document->plan)
+        add_schedule(w, document->plan);
+    add_types(w, document->profile ? document->profile->plan : graph, NULL, document->profile);
+    if (document->model)
+        add_file(w, document->model);
+}

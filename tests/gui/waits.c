@@ -1,0 +1,53 @@
+/* The critical path and idle workers, in a made-up run of a real plan. */
+#include "model/waits.h"
+#include "gui/fixture.h"
+
+/* "slow" and "quick" run at once, and "join" follows on the worker of "quick". */
+static Run *run_of_a_fork(WeftDocument **document) {
+    static const struct {
+        const char *node;
+        unsigned worker;
+        uint64_t start_ns, end_ns;
+    } times[] = {{"slow", 0, 0, 800}, {"quick", 1, 0, 100}, {"join", 1, 850, 950}};
+    write_model("fork.onnx", "input x f32[8,8]; input z f32[8,8]; a = MatMul(x, z) name=\"slow\"; b = MatMul(z, x) name=\"quick\"\n"
+                             "y = MatMul(a, b) name=\"join\"; output y");
+    const WeftGraph *plan = (*document = open_document("fork.onnx"))->plan;
+    Run *run = run_new(plan, &(WeftRunEvent){.threads = 2});
+    for (size_t i = 0; i < G_N_ELEMENTS(times); i++) {
+        WeftTaskId task = 0;
+        while (plan->tasks[task].node != weft_graph_find_node(plan, times[i].node))
+            task++;
+        run_add_spans(run, &(WeftSpan){task, 0, 1, times[i].worker, false, times[i].start_ns, times[i].end_ns}, 1);
+    }
+    run_end_part(run, &(WeftRunEvent){.end_ns = 1000});
+    return run;
+}
+
+TEST(the_critical_path_is_the_longest_chain) {
+    g_autoptr(WeftDocument) document = NULL;
+    g_autoptr(Run) run = run_of_a_fork(&document);
+    uint64_t ns;
+    g_autoptr(GArray) path = critical_path(run, &ns);
+    ck_assert_uint_eq(path->len, 2);
+    ck_assert_str_eq(run->plan->nodes[g_array_index(path, int, 1)].name, "slow");
+    ck_assert_uint_eq(ns, 900);
+}
+
+static const struct {
+    unsigned worker;
+    double ns;
+    const char *words;
+} gaps[] = {
+    {1, 400, "Idle for 750 ns\nMeanwhile slow runs"},
+    {1, 400, "Next here is join, which waits for slow"},
+    {1, 820, "No task runs anywhere\nNext here is join, whose inputs are ready"},
+    {0, 900, "Idle for 200 ns\nMeanwhile join runs"},
+};
+
+TEST_EACH(a_gap_is_explained, gaps) {
+    g_autoptr(WeftDocument) document = NULL;
+    g_autoptr(Run) run = run_of_a_fork(&document);
+    g_autofree char *text = explain_idleness(run, gaps[row].worker, gaps[row].ns);
+    ASSERT_CONTAINS(text, gaps[row].words);
+    ck_assert_ptr_null(explain_idleness(run, 0, 400));
+}
