@@ -27,7 +27,9 @@ WeftWorkspace *weft_workspace_new(WeftDocument *document) {
     weft_node_list_bind(self->node_list, document);
     weft_run_pane_bind(self->run_pane, document);
     weft_inspector_bind(self->inspector, document);
-    g_object_bind_property(weft_run_pane_dashboard(self->run_pane), "active", gtk_widget_get_parent(GTK_WIDGET(self->graph_pane)), "visible", G_BINDING_INVERT_BOOLEAN);
+    g_object_bind_property(weft_run_pane_dashboard(self->run_pane), "active",
+                           gtk_widget_get_parent(GTK_WIDGET(self->graph_pane)), "visible",
+                           G_BINDING_INVERT_BOOLEAN);
     weft_document_follow(document, G_CALLBACK(follow), self);
     return self;
 }

@@ -14,7 +14,8 @@ bool weft_figure_is_error(WeftFigure figure) {
 }
 
 /* `figures` may be NULL. */
-static void batch_add(const WeftRecorder *r, LossBatch *batch, uint64_t step, double loss, bool is_held_out, const double *figures) {
+static void batch_add(const WeftRecorder *r, LossBatch *batch, uint64_t step, double loss, bool is_held_out,
+                      const double *figures) {
     Stream__Loss *m = &batch->message;
     if (!m->n_steps)
         *m = (Stream__Loss){PROTOBUF_C_MESSAGE_INIT(&stream__loss__descriptor), .least = loss, .most = loss,

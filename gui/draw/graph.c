@@ -310,7 +310,7 @@ static void draw_caption(const Frame *f) {
     for (const WeftLegendKey *key = f->picture->legend; key < f->picture->legend + f->picture->n_legend_keys;
          key++)
         x = canvas_key(canvas, x, y, (WeftPaint){key->fill, key->stroke}, key->label.text);
-    g_autofree char *subtitle = g_strjoin(" ", f->picture->subtitle.text, f->drawing->sheet->basis, NULL);
+    g_autofree char *subtitle = g_strjoin(" · ", f->picture->subtitle.text, f->drawing->sheet->basis, NULL);
     double room = canvas->width - x - MARGIN;
     if (room > 5.5 * (double)g_utf8_strlen(subtitle, -1) || (f->drawing->sheet->basis && room > 0))
         canvas_text(canvas, canvas->width - MARGIN, y, ALIGN_RIGHT, room, canvas->theme->faint, subtitle);

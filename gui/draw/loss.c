@@ -1,5 +1,5 @@
-/* Training by step: the mean of each few pixels as a line, and their spread as a band. With room, the held-out
- * figure and the learning rate have tracks below the loss. */
+/* Training by step: the mean of each few pixels as a line, and their spread as a band. With room, the
+ * held-out figure and the learning rate have tracks below the loss. */
 #include "draw/chart.h"
 
 #include <math.h>
@@ -15,7 +15,9 @@ typedef struct {
 
 /* The document's own first, then its rivals'; NULL past the last. */
 static const History *history_at(const WeftDocument *document, guint index) {
-    return !index ? &document->history : index <= document->rivals->len ? &((Rival *)document->rivals->pdata[index - 1])->history : NULL;
+    return !index                           ? &document->history
+           : index <= document->rivals->len ? &((Rival *)document->rivals->pdata[index - 1])->history
+                                            : NULL;
 }
 
 static Range extent(const WeftDocument *document) {
@@ -30,7 +32,9 @@ static Range extent(const WeftDocument *document) {
 static Sample sample_of(const WeftLossEvent *loss, int shown, double x) {
     if (shown == WEFT_FIGURE_LOSS)
         return (Sample){x, loss->mean, loss->least, loss->most};
-    double value = shown != LEARNING_RATE ? loss->is_held_out ? loss->figures[shown] : NAN : loss->is_held_out ? NAN : loss->learning_rate;
+    double value = shown != LEARNING_RATE ? loss->is_held_out ? loss->figures[shown] : NAN
+                   : loss->is_held_out    ? NAN
+                                          : loss->learning_rate;
     return (Sample){x, value, value, value};
 }
 
@@ -40,7 +44,8 @@ static GArray *samples_of(const Plot *plot, const GArray *losses, int shown) {
     const WeftLossEvent *points = (const WeftLossEvent *)losses->data;
     for (guint i = 0, merged = 0; i < losses->len; i++) {
         Sample next = sample_of(&points[i], shown, plot_x(plot, (double)points[i].step));
-        if (!isfinite(next.mean) || !isfinite(next.least) || !isfinite(next.most) || (double)points[MIN(i + 1, losses->len - 1)].step < plot->range.from ||
+        if (!isfinite(next.mean) || !isfinite(next.least) || !isfinite(next.most) ||
+            (double)points[MIN(i + 1, losses->len - 1)].step < plot->range.from ||
             (i > 0 && (double)points[i - 1].step > plot->range.to))
             continue;
         Sample *last = samples->len ? &g_array_index(samples, Sample, samples->len - 1) : NULL;
@@ -62,7 +67,8 @@ static Range levels_of(const GPtrArray *curves) {
             const Sample *sample = &g_array_index((GArray *)curves->pdata[curve], Sample, i);
             levels = (Range){MIN(levels.from, sample->least), MAX(levels.to, sample->most)};
         }
-    double margin = MAX((levels.to - levels.from) * 0.06, MAX(fabs(levels.to) * (levels.to > levels.from ? 1e-4 : 0.1), 1e-12));
+    double margin = MAX((levels.to - levels.from) * 0.06,
+                        MAX(fabs(levels.to) * (levels.to > levels.from ? 1e-4 : 0.1), 1e-12));
     return isfinite(margin) ? (Range){levels.from - margin, levels.to + margin} : (Range){0, 1};
 }
 
@@ -75,7 +81,8 @@ static WeftPaint paint_of(const Canvas *canvas, guint curve) {
     return weft_worker_paint(curve < 2 ? curve : curve / 2 + 1, canvas->is_dark);
 }
 
-static void draw_curve(const Canvas *canvas, const Plot *plot, Range levels, const GArray *curve, guint index) {
+static void draw_curve(const Canvas *canvas, const Plot *plot, Range levels, const GArray *curve,
+                       guint index) {
     WeftColour colour = paint_of(canvas, index).stroke;
     cairo_t *cr = canvas->cr;
     const Sample *samples = (const Sample *)curve->data;
@@ -117,7 +124,8 @@ static void draw_track(const Canvas *canvas, const Plot *plot, int shown) {
            first = ceil(levels.from / step);
     for (int i = 0; (first + i) * step <= levels.to; i++) {
         double level = (first + i) * step + 0.0;
-        g_autofree char *label = shown == WEFT_FIGURE_ACCURACY ? g_strdup_printf("%.5g%%", 100 * level) : g_strdup_printf("%.5g", level);
+        g_autofree char *label = shown == WEFT_FIGURE_ACCURACY ? g_strdup_printf("%.5g%%", 100 * level)
+                                                               : g_strdup_printf("%.5g", level);
         draw_level(canvas, plot, y_of(plot, levels, level), label);
     }
     Plot with_room = *plot; /* for the last point's dot */
@@ -142,7 +150,10 @@ static void draw_tracks(const Canvas *canvas, const Plot *plot) {
     static const struct {
         int shown;
         const char *title;
-    } tracks[] = {{WEFT_FIGURE_LOSS, "Loss"}, {WEFT_FIGURE_ACCURACY, "Held-out accuracy"}, {WEFT_FIGURE_R2, "Held-out R²"}, {LEARNING_RATE, "Learning rate"}};
+    } tracks[] = {{WEFT_FIGURE_LOSS, "Loss"},
+                  {WEFT_FIGURE_ACCURACY, "Held-out accuracy"},
+                  {WEFT_FIGURE_R2, "Held-out R²"},
+                  {LEARNING_RATE, "Learning rate"}};
     int shares = 2;
     for (size_t i = 1; i < G_N_ELEMENTS(tracks); i++)
         shares += has_any(plot->document, tracks[i].shown);
@@ -150,8 +161,10 @@ static void draw_tracks(const Canvas *canvas, const Plot *plot) {
     for (size_t i = 0; i < G_N_ELEMENTS(tracks); i++) {
         if (i && !has_any(plot->document, tracks[i].shown))
             continue;
-        canvas_fill(canvas, (WeftRect){0, track.area.y, canvas->width, TITLE_HEIGHT}, canvas->theme->background, 1);
-        canvas_text(canvas, track.area.x, track.area.y + TITLE_HEIGHT * 0.6, ALIGN_LEFT, 0, canvas->theme->text, tracks[i].title);
+        canvas_fill(canvas, (WeftRect){0, track.area.y, canvas->width, TITLE_HEIGHT},
+                    canvas->theme->background, 1);
+        canvas_text(canvas, track.area.x, track.area.y + TITLE_HEIGHT * 0.6, ALIGN_LEFT, 0,
+                    canvas->theme->text, tracks[i].title);
         track.area.y += TITLE_HEIGHT;
         track.area.height = floorf(plot->area.height * (i ? 1.0f : 2.0f) / (float)shares) - TITLE_HEIGHT;
         draw_track(canvas, &track, tracks[i].shown);
@@ -184,7 +197,9 @@ static void draw(const Canvas *canvas, const Plot *plot) {
     draw_legend(canvas, plot);
     if (last && last->step < last->total_steps) {
         canvas_fill(canvas, (WeftRect){0, 0, canvas->width, 3}, canvas->theme->grid, 1);
-        canvas_fill(canvas, (WeftRect){0, 0, canvas->width * (double)last->step / (double)last->total_steps, 3}, canvas->theme->accent, 1);
+        canvas_fill(canvas,
+                    (WeftRect){0, 0, canvas->width * (double)last->step / (double)last->total_steps, 3},
+                    canvas->theme->accent, 1);
     }
     if (document->run && (!document->feed || !document->follows_job))
         draw_cursor(canvas, plot, (double)document->run->event.step + 1, canvas->theme->faint);
@@ -196,7 +211,8 @@ static char *describe(const Plot *plot) {
     GString *text = g_string_new(NULL);
     for (guint i = 0; history_at(document, i / 2); i++) {
         const History *history = history_at(document, i / 2);
-        const WeftLossEvent *loss = (const WeftLossEvent *)history->losses[i % 2]->data, *last = history_last_loss(history, i % 2);
+        const WeftLossEvent *loss = (const WeftLossEvent *)history->losses[i % 2]->data,
+                            *last = history_last_loss(history, i % 2);
         if (!last)
             continue;
         while (loss < last && (double)loss->step + 0.5 < plot_value(plot, plot->pointer.x))

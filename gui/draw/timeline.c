@@ -257,7 +257,8 @@ static void draw(const Canvas *canvas, const Plot *plot) {
 static unsigned pointed_lane(const Plot *plot) {
     const Run *run = plot->document->run;
     unsigned lane = 0;
-    while (lane < run->n_lanes && !(is_shown(run, lane) && rect_contains(lane_rect(plot, lane), plot->pointer)))
+    while (lane < run->n_lanes &&
+           !(is_shown(run, lane) && rect_contains(lane_rect(plot, lane), plot->pointer)))
         lane++;
     return lane;
 }

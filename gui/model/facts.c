@@ -58,8 +58,8 @@ static void add_node(Writer *w, const WeftGraph *graph, int node) {
 void add_value(Writer *w, const WeftGraph *graph, int value) {
     const WeftGraphValue *v = value < 0 ? NULL : &graph->values[value];
     if (v)
-        lead_to(add_fact(w, value_title(graph, value), "%s", *v->literal ? v->literal : v->type_text), graph, -1,
-                value);
+        lead_to(add_fact(w, value_title(graph, value), "%s", *v->literal ? v->literal : v->type_text), graph,
+                -1, value);
 }
 
 /* By ONNX's name for it, and else by its own. */
@@ -109,7 +109,8 @@ static void add_times(Writer *w) {
     if (ns > 0 && flops > 0)
         add_fact(w, "Speed", "%s a worker", phrase_amount(flops / ns * 1e9, "FLOP/s").text);
     if (ns == 0 && host >= 0)
-        lead_to(add_fact(w, "Fused into", "%s", node_title(&profile->plan->nodes[host])), profile->plan, host, -1);
+        lead_to(add_fact(w, "Fused into", "%s", node_title(&profile->plan->nodes[host])), profile->plan, host,
+                -1);
 }
 
 static void add_placement(Writer *w, const WeftGraphNode *node) {
@@ -205,7 +206,7 @@ void add_types(Writer *w, const WeftGraph *graph, const bool *is_chosen, const P
             break;
         most = MAX(most, amount);
         add_fact(w, row->type, "%s",
-            (profile ? phrase_duration(row->ns) : phrase_count((uint64_t)row->count, "")).text)
+                 (profile ? phrase_duration(row->ns) : phrase_count((uint64_t)row->count, "")).text)
             ->share = amount / most;
     }
 }

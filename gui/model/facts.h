@@ -10,7 +10,7 @@ typedef struct {
     const WeftGraph *graph;
     int node, value;
     GArray *group; /* nodes, in place of those; or NULL */
-    double share; /* to show as a bar; negative for none */
+    double share;  /* to show as a bar; negative for none */
     WeftShortName operand;
     char *uri; /* a page to open, or NULL */
 } Fact;

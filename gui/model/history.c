@@ -67,9 +67,11 @@ const WeftLossEvent *history_last_loss(const History *history, bool is_held_out)
 
 double history_ns_left(const History *history) {
     const WeftLossEvent *last = history_last_loss(history, false);
-    if (!last || last->step <= history->first_step || last->step >= last->total_steps || history->last_loss_ns <= history->first_loss_ns)
+    if (!last || last->step <= history->first_step || last->step >= last->total_steps ||
+        history->last_loss_ns <= history->first_loss_ns)
         return -1;
-    return (double)(history->last_loss_ns - history->first_loss_ns) / (double)(last->step - history->first_step) * (double)(last->total_steps - last->step);
+    return (double)(history->last_loss_ns - history->first_loss_ns) /
+           (double)(last->step - history->first_step) * (double)(last->total_steps - last->step);
 }
 
 void history_add(History *history, const WeftEvent *event) {

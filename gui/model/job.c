@@ -319,7 +319,9 @@ char *weft_document_status(const WeftDocument *self) {
     }
     const WeftLossEvent *last = history_last_loss(&self->history, false);
     bool trains = last && self->state == JOB_RUNNING && !self->is_recording;
-    GString *status = g_string_new(self->is_recording ? "Recording" : trains ? "Training" : verbs[self->state]);
+    GString *status = g_string_new(self->is_recording ? "Recording"
+                                   : trains           ? "Training"
+                                                      : verbs[self->state]);
     if (last) {
         g_string_append_printf(status, " · step %s", phrase_count(last->step, "").text);
         if (last->total_steps)

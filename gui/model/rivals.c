@@ -15,7 +15,8 @@ static WeftStatus read_losses(const char *path, History *history, WeftError *err
     WeftReader *reader = NULL;
     const WeftEvent *event;
     WeftStatus status = weft_reader_open(path, &reader, error);
-    while (status == WEFT_OK && (status = weft_reader_next(reader, -1, &event, error)) == WEFT_OK && event->kind != WEFT_EVENT_END)
+    while (status == WEFT_OK && (status = weft_reader_next(reader, -1, &event, error)) == WEFT_OK &&
+           event->kind != WEFT_EVENT_END)
         if (event->kind == WEFT_EVENT_LOSS)
             history_add(history, event);
     weft_reader_free(reader);
@@ -44,7 +45,8 @@ static void on_read(GObject *source, GAsyncResult *result, gpointer data) {
         g_ptr_array_add(self->rivals, r->rival);
         weft_document_announce(self, CHANGED_LOSS);
     } else {
-        weft_document_set_problem(self, "That cannot be compared", error ? error->message : "The recording has no losses.");
+        weft_document_set_problem(self, "That cannot be compared",
+                                  error ? error->message : "The recording has no losses.");
         rival_free(r->rival);
     }
     g_free(r->path);

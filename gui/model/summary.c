@@ -12,7 +12,7 @@ static void add_run(Writer *w) {
         add_fact(w, phrase_count(run->event.threads, "workers").text, "%.0f%% busy", 100 * busy)->share =
             MIN(busy, 1);
         add_fact(w, "Spans", "%s · %s stolen", phrase_count(run->n_spans, "").text,
-            phrase_count(run->n_stolen, "").text);
+                 phrase_count(run->n_stolen, "").text);
         add_text(w, "Not recorded",
                  run->event.dropped_spans ? phrase_count(run->event.dropped_spans, "spans").text : NULL);
         add_text(w, "Replicas", run->replicas > 1 ? phrase_count((uint64_t)run->replicas, "").text : NULL);
@@ -54,8 +54,8 @@ static void add_schedule(Writer *w, const WeftGraph *plan) {
     for (int step = 0; step < plan->n_tasks; step++)
         peak = MAX(peak, plan->live_bytes[step]);
     begin_section(w, "Schedule");
-        add_text(w, "For", plan->sizes);
-        add_text(w, "Partial", plan->is_partial ? "up to a shape that depends on data" : NULL);
+    add_text(w, "For", plan->sizes);
+    add_text(w, "Partial", plan->is_partial ? "up to a shape that depends on data" : NULL);
     add_text(w, "Tasks", phrase_count((uint64_t)plan->n_tasks, "").text);
     add_text(w, "Arena", phrase_bytes((double)plan->arena_bytes).text);
     add_text(w, "Most alive", phrase_bytes((double)peak).text);
@@ -63,7 +63,8 @@ static void add_schedule(Writer *w, const WeftGraph *plan) {
         add_fact(w, "Other orders", "may save up to %.2g%%", 100 * (double)(peak - bound) / (double)peak);
     else if (bound)
         add_fact(w, "Other orders", "none needs less");
-    add_text(w, "Limit of the process", plan->memory_limit ? phrase_bytes((double)plan->memory_limit).text : NULL);
+    add_text(w, "Limit of the process",
+             plan->memory_limit ? phrase_bytes((double)plan->memory_limit).text : NULL);
     add_group(w, "Recomputed", nodes_that(plan, is_recomputed));
     add_group(w, "Spills and loads", nodes_that(plan, is_spill));
     if (run && run->is_finished && run->length_ns && !run->event.dropped_spans) {
@@ -77,10 +78,10 @@ static void add_file(Writer *w, const WeftModel *model) {
     const char *key;
     begin_section(w, "File");
     add_fact(w, "Weights", "%s in %s", phrase_bytes((double)summary->initializer_bytes).text,
-        phrase_count(summary->n_initializers, "tensors").text);
+             phrase_count(summary->n_initializers, "tensors").text);
     if (*summary->producer)
         add_fact(w, "Producer", "%s%s%s", summary->producer, *summary->producer_version ? " " : "",
-            summary->producer_version);
+                 summary->producer_version);
     for (size_t i = 0, found = 0; i < summary->n_operators && !found; i++)
         if ((found = !*summary->operators[i].domain))
             add_fact(w, "Opset", "%d", summary->operators[i].version);

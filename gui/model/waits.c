@@ -88,7 +88,8 @@ char *explain_idleness(const Run *run, unsigned lane, double ns) {
         return NULL;
     const WeftSpan *spans = (const WeftSpan *)run->lanes[lane]->data;
     guint next = run_find_span(run, lane, ns), count = run->lanes[lane]->len;
-    uint64_t from = next ? spans[next - 1].end_ns : 0, to = next < count ? spans[next].start_ns : run->length_ns;
+    uint64_t from = next ? spans[next - 1].end_ns : 0,
+             to = next < count ? spans[next].start_ns : run->length_ns;
     GString *text = g_string_new(NULL);
     g_string_printf(text, "Idle for %s", phrase_duration((double)to - (double)from).text);
     say_what_runs(text, run, ns);

@@ -17,9 +17,8 @@ static void assert_fact(const WeftDocument *document, const char *section, const
 TEST(the_schedule_says_what_is_proven_recomputed_and_spilled) {
     g_autoptr(WeftDocument) document = open_chain(8);
     assert_fact(document, "Schedule", "Other orders", "none needs less");
-    write_samples();
-    recipe_copy(&document->recipe, &(Recipe){true, {[SETTING_INPUT] = "x=x.npy", [SETTING_LOSS] = "mse", [SETTING_TARGET] = "y.npy", [SETTING_STEPS] = "2", [SETTING_LR] = "0",
-        [SETTING_FLAGS] = "--recompute all --spill state --memory-limit 64G"}});
+    set_up_training(document, "2", "0");
+    recipe_set(&document->recipe, SETTING_FLAGS, "--recompute all --spill state --memory-limit 64G");
     run_to_end(document);
     weft_document_select(document, NULL, -1, -1);
     assert_fact(document, "Schedule", "Limit of the process", "64 GiB");

@@ -70,6 +70,15 @@ WeftDocument *open_chain(int blocks) {
     return document;
 }
 
+void set_up_training(WeftDocument *document, const char *steps, const char *rate) {
+    write_samples();
+    recipe_copy(
+        &document->recipe,
+        &(Recipe){true, {[SETTING_INPUT] = "x=x.npy", [SETTING_LOSS] = "mse", [SETTING_TARGET] = "y.npy"}});
+    recipe_set(&document->recipe, SETTING_STEPS, steps);
+    recipe_set(&document->recipe, SETTING_LR, rate);
+}
+
 void run_to_end(WeftDocument *document) {
     weft_document_start(document, false);
     AWAIT(!document->feed && !document->pending);

@@ -22,6 +22,9 @@ WeftDocument *open_chain(int blocks);
     while (!(condition))                                                                                     \
     g_main_context_iteration(NULL, TRUE)
 
+/* Writes the samples, and sets the chain up to train on them. */
+void set_up_training(WeftDocument *document, const char *steps, const char *rate);
+
 void run_to_end(WeftDocument *document);
 WeftScene *laid_out_scene(WeftDocument *document);
 

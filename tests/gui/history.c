@@ -53,7 +53,8 @@ TEST(the_time_left_follows_the_pace_without_pauses) {
 TEST(only_recordings_of_training_are_compared) {
     g_autoptr(WeftDocument) document = open_chain(1);
     write_samples();
-    succeeds("weft train chain.onnx -i x=x.npy --loss mse --target y.npy --steps 3 --record t.weft && weft run chain.onnx -i x.npy --record r.weft");
+    succeeds(
+        "weft train chain.onnx -i x=x.npy --loss mse --target y.npy --steps 3 --record t.weft && weft run chain.onnx -i x.npy --record r.weft");
     const char *refused[] = {"r.weft", "chain.onnx", "absent", "."};
     for (size_t i = 0; i < G_N_ELEMENTS(refused); i++) {
         weft_document_set_problem(document, NULL, NULL);

@@ -106,14 +106,8 @@ TEST(it_stops_at_the_first_nan) {
 
 TEST_ROWS(stopping_or_closing_keeps_the_weights, 2) {
     g_autoptr(WeftDocument) document = open_chain(1);
-    write_samples();
-    recipe_copy(&document->recipe, &(Recipe){true,
-                                             {[SETTING_INPUT] = "x=x.npy",
-                                              [SETTING_LOSS] = "mse",
-                                              [SETTING_TARGET] = "y.npy",
-                                              [SETTING_STEPS] = "1000000000",
-                                              [SETTING_LR] = "0",
-                                              [SETTING_SAVE] = "out.onnx"}});
+    set_up_training(document, "1000000000", "0");
+    recipe_set(&document->recipe, SETTING_SAVE, "out.onnx");
     weft_document_start(document, false);
     AWAIT(document->run && document->run->is_finished);
     for (int presses = 0; presses < 2 * row; presses++)
@@ -124,13 +118,7 @@ TEST_ROWS(stopping_or_closing_keeps_the_weights, 2) {
 
 TEST(training_brings_a_backward_pass_and_a_falling_loss) {
     g_autoptr(WeftDocument) document = open_chain(1);
-    write_samples();
-    recipe_copy(&document->recipe, &(Recipe){true,
-                                             {[SETTING_INPUT] = "x=x.npy",
-                                              [SETTING_LOSS] = "mse",
-                                              [SETTING_TARGET] = "y.npy",
-                                              [SETTING_STEPS] = "20",
-                                              [SETTING_LR] = "0.001"}});
+    set_up_training(document, "20", "0.001");
     run_to_end(document);
     assert_status(document, "step 20 of 20");
     ck_assert_double_eq(history_last_loss(&document->history, false)->learning_rate, 0.001);

@@ -9,15 +9,18 @@ static Run *run_of_a_fork(WeftDocument **document) {
         unsigned worker;
         uint64_t start_ns, end_ns;
     } times[] = {{"slow", 0, 0, 800}, {"quick", 1, 0, 100}, {"join", 1, 850, 950}};
-    write_model("fork.onnx", "input x f32[8,8]; input z f32[8,8]; a = MatMul(x, z) name=\"slow\"; b = MatMul(z, x) name=\"quick\"\n"
-                             "y = MatMul(a, b) name=\"join\"; output y");
+    write_model(
+        "fork.onnx",
+        "input x f32[8,8]; input z f32[8,8]; a = MatMul(x, z) name=\"slow\"; b = MatMul(z, x) name=\"quick\"\n"
+        "y = MatMul(a, b) name=\"join\"; output y");
     const WeftGraph *plan = (*document = open_document("fork.onnx"))->plan;
     Run *run = run_new(plan, &(WeftRunEvent){.threads = 2});
     for (size_t i = 0; i < G_N_ELEMENTS(times); i++) {
         WeftTaskId task = 0;
         while (plan->tasks[task].node != weft_graph_find_node(plan, times[i].node))
             task++;
-        run_add_spans(run, &(WeftSpan){task, 0, 1, times[i].worker, false, times[i].start_ns, times[i].end_ns}, 1);
+        run_add_spans(run,
+                      &(WeftSpan){task, 0, 1, times[i].worker, false, times[i].start_ns, times[i].end_ns}, 1);
     }
     run_end_part(run, &(WeftRunEvent){.end_ns = 1000});
     return run;

@@ -141,7 +141,8 @@ TEST(it_trains_from_its_dialog_and_pauses) {
 TEST(it_compares_recordings_of_training) {
     write_samples();
     write_chain(1);
-    succeeds("for lr in 1 2; do weft train chain.onnx -i x=x.npy --loss mse --target y.npy --steps 9 --lr 0.00$lr --record $lr.weft; done");
+    succeeds(
+        "for lr in 1 2; do weft train chain.onnx -i x=x.npy --loss mse --target y.npy --steps 9 --lr 0.00$lr --record $lr.weft; done");
     start_window("1.weft");
     expect("job: Recording");
     focus("^1.weft$");

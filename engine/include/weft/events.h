@@ -96,8 +96,8 @@ typedef struct {
     double mean, least, most;
     bool is_held_out;
     double figures[WEFT_N_FIGURES]; /* of the evaluation at `step`; NaN where there is none */
-    uint64_t total_steps; /* as planned; 0 if unknown */
-    double learning_rate; /* of the update at `step`; NaN if unknown */
+    uint64_t total_steps;           /* as planned; 0 if unknown */
+    double learning_rate;           /* of the update at `step`; NaN if unknown */
 } WeftLossEvent;
 
 typedef struct {
