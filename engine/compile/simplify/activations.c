@@ -40,16 +40,25 @@ static bool multiply(Polynomial a, Polynomial b, Polynomial *product) {
     return true;
 }
 
+static bool is_square_or_cube(const Value *value, double *exponent) {
+    const Node *power = producer_if(value, "Pow");
+    return power && is_uniform(power->in[1], exponent) && (*exponent == 2 || *exponent == 3);
+}
+
 /* Reads `value` as a polynomial in `*variable`, which is set to the first unknown that is met. */
 static bool read_polynomial(Match *m, Value *value, Value **variable, Polynomial *p) {
     Polynomial a, b;
     const Node *node;
-    double divisor;
+    double divisor, exponent;
     *p = (Polynomial){0};
     if (is_uniform(value, &p->of[0]))
         return true;
     if ((node = take_piece(m, value, "Square")))
         return read_polynomial(m, node->in[0], variable, &a) && multiply(a, a, p);
+    /* Small powers are not spelled out where patterns are chosen. */
+    if (is_square_or_cube(value, &exponent) && (node = take_piece(m, value, "Pow")))
+        return read_polynomial(m, node->in[0], variable, &a) && multiply(a, a, p) &&
+               (exponent == 2 || multiply(*p, a, p));
     if ((node = take_piece(m, value, "Div")))
         return is_uniform(node->in[1], &divisor) && read_polynomial(m, node->in[0], variable, &a) &&
                multiply(a, (Polynomial){{1 / divisor}}, p);
