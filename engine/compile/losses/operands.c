@@ -85,8 +85,7 @@ static Value *whole_labels(Builder *b, Value *labels) {
 
 const Node *hidden_activation(const LossDef *def, const Value *prediction) {
     const Node *node = prediction->producer;
-    while (node_is(node, "Identity") || node_is(node, "Cast") || node_is(node, "Reshape") ||
-           node_is(node, "Flatten") || node_is(node, "Squeeze") || node_is(node, "Unsqueeze"))
+    while (keeps_elements(node))
         node = node->in[0]->producer;
     if (def->kind == WEFT_LOSS_OF_CLASSES)
         return node_is(node, "Softmax") || node_is(node, "LogSoftmax") ? node : NULL;

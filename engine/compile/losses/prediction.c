@@ -12,9 +12,13 @@ static bool is_any(const Node *node, const char *const types[]) {
 
 #define IS_ANY(node, ...) is_any(node, (const char *const[]){__VA_ARGS__, NULL})
 
+bool keeps_elements(const Node *node) {
+    return node_is(node, "Cast") || (node && node->op && node->op->is_view && node->op->only_moves);
+}
+
+/* Narrower than `only_moves`: padding, repeating or joining would add classes. */
 static bool moves_first_input(const Node *node) {
-    return IS_ANY(node, "Identity", "Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose",
-                  "Slice", "Gather");
+    return keeps_elements(node) || IS_ANY(node, "Transpose", "Slice", "Gather");
 }
 
 static bool is_computed(const Value *value) {

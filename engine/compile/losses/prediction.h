@@ -3,6 +3,9 @@
 
 #include "ir/formulas.h"
 
+/* Whether a node, which may be NULL, changes only the shape or the type of its first input. */
+bool keeps_elements(const Node *node);
+
 /* Whether a value of the model's graph holds probabilities of classes, judged by how it is computed. */
 bool holds_probabilities(const Value *value);
 

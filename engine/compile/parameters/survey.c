@@ -42,12 +42,7 @@ static bool asks_only_shape(const Node *node, int index) {
 }
 
 /* A model's graph has no types to go by. */
-static bool gives_no_floats(const Node *node) {
-    static const char *const types[] = {"Equal",          "Less",   "LessOrEqual", "Greater",
-                                        "GreaterOrEqual", "ArgMax", "ArgMin",      "NonZero"};
-    for (size_t i = 0; i < COUNT(types); i++)
-        if (node_is(node, types[i]))
-            return true;
+static bool casts_to_no_float(const Node *node) {
     int64_t to = node_is(node, "Cast") ? attr_int(node, "to", WEFT_FLOAT32) : WEFT_FLOAT32;
     return to < 0 || to > WEFT_NOTHING || !type_in((WeftType)to, TYPES_FLOAT);
 }
@@ -56,7 +51,7 @@ static bool passes_gradient(const Place *place, const Node *node, int index) {
     bool is_reached = false;
     for (int i = 0; i < node->n_out; i++)
         is_reached |= node->out[i] && place->flows[node->out[i]->id].is_reached;
-    return is_reached && input_takes_gradient(node, index) && !gives_no_floats(node) &&
+    return is_reached && input_takes_gradient(node, index) && !casts_to_no_float(node) &&
            !asks_only_shape(node, index);
 }
 

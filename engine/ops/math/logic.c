@@ -31,7 +31,7 @@ static Value *where_grad(Builder *b, const Node *node, Value *const dy[], int in
 #define BOOLS TYPE_BIT(WEFT_BOOL)
 #define OLD_BINARY(allowed)                                                                                  \
     .inputs = {2}, .types = (allowed), .attributes = OLD_BROADCAST, .expand = expand_old_broadcast
-#define TEST_OF(function) ELEMENTWISE(function, .gives_bool = true)
+#define TEST_OF(function) ELEMENTWISE(function, .gives_bool = true), .no_grad = INPUT_BIT(0) | INPUT_BIT(1)
 
 const OpDef logic_ops[] = {
     {"Equal", .since = 1, OLD_BINARY(TYPES_NUMBER | BOOLS | TYPE_BIT(WEFT_STRING)), TEST_OF(FN_EQUAL)},
@@ -41,7 +41,7 @@ const OpDef logic_ops[] = {
     {"GreaterOrEqual", .since = 12, .inputs = {2}, .types = TYPES_NUMBER, TEST_OF(FN_GREATER_OR_EQUAL)},
     {"IsNaN", .since = 9, .inputs = {1}, .types = TYPES_FLOAT | TYPES_FLOAT8, TEST_OF(FN_IS_NAN)},
     {"IsInf", .since = 10, .inputs = {1}, .types = TYPES_FLOAT | TYPES_FLOAT8,
-     .attributes = "detect_negative:i detect_positive:i", ELEMENTWISE_BY(is_inf_infer)},
+     .attributes = "detect_negative:i detect_positive:i", ELEMENTWISE_BY(is_inf_infer), .no_grad = INPUT_BIT(0)},
     {"Not", .since = 1, .inputs = {1}, .types = BOOLS, ELEMENTWISE(FN_NOT)},
     {"And", .since = 1, OLD_BINARY(BOOLS), ELEMENTWISE(FN_BIT_AND)},
     {"Or", .since = 1, OLD_BINARY(BOOLS), ELEMENTWISE(FN_BIT_OR)},

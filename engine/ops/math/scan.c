@@ -202,7 +202,7 @@ static int scan_axis(const Node *node, const AxisQuestion *q) {
     .infer = running_infer, .lower = running_lower, .data = (&(const Function){function})
 #define PLACE_OF(function)                                                                                   \
     .since = 1, .inputs = {1}, .types = TYPES_NUMBER, .attributes = "axis:i keepdims:i select_last_index:i", \
-    .infer = arg_infer, .lower = arg_lower, .data = (&(const Function){function})
+    .infer = arg_infer, .lower = arg_lower, .no_grad = INPUT_BIT(0), .data = (&(const Function){function})
 
 const OpDef scan_ops[] = {
     {"CumSum", .since = 11, .inputs = {2}, .types = TYPES_NUMBER, .attributes = "exclusive:i reverse:i",

@@ -119,10 +119,10 @@ const OpDef reshape_ops[] = {
      .attributes = "shape:ints allowzero:i consumed_inputs:ints", .infer = reshape_infer,
      .lower = lower_as_view, .grad = reshape_grad, .is_view = true, .only_moves = true},
     {"Flatten", .since = 1, .inputs = {1}, .types = TYPES_TENSOR, .attributes = "axis:i",
-     .expand = flatten_expand, .only_moves = true},
+     .expand = flatten_expand, .is_view = true, .only_moves = true},
     {"Squeeze", .since = 1, .inputs = {1, 2}, .types = TYPES_TENSOR, .attributes = "axes:ints",
-     .expand = squeeze_expand, .only_moves = true},
+     .expand = squeeze_expand, .is_view = true, .only_moves = true},
     {"Unsqueeze", .since = 1, .inputs = {1, 2}, .types = TYPES_TENSOR, .attributes = "axes:ints",
-     .expand = unsqueeze_expand, .only_moves = true},
+     .expand = unsqueeze_expand, .is_view = true, .only_moves = true},
     {0},
 };
