@@ -1,9 +1,6 @@
 /* Names and numbers, made fit for a box. */
+#include "base/utf8.h"
 #include "drawing.h"
-
-static bool continues_character(char byte) {
-    return (byte & 0xc0) == 0x80;
-}
 
 static void append(Phrase *phrase, const char *first, const char *end) {
     char *to = phrase->text + strlen(phrase->text);
@@ -26,16 +23,16 @@ Phrase shorten(const char *text, int most) {
     const char *end = text + strlen(text), *head = text, *tail = end;
     int characters = 0;
     for (const char *c = text; *c; c++)
-        characters += !continues_character(*c);
+        characters += !utf8_continues(*c);
     if (characters <= most && end - text <= 4 * most) {
         append(&phrase, text, end);
         return phrase;
     }
     for (int taken = 0; taken < most / 2; taken++)
-        for (int bytes = 0; bytes == 0 || (bytes < 4 && continues_character(*head)); bytes++)
+        for (int bytes = 0; bytes == 0 || (bytes < 4 && utf8_continues(*head)); bytes++)
             head++;
     for (int taken = 0; taken < (most - 1) / 2; taken++)
-        for (int bytes = 0; bytes == 0 || (bytes < 4 && continues_character(*tail)); bytes++)
+        for (int bytes = 0; bytes == 0 || (bytes < 4 && utf8_continues(*tail)); bytes++)
             tail--;
     append(&phrase, text, head);
     memcpy(phrase.text + strlen(phrase.text), "…", sizeof "…");
@@ -78,7 +75,7 @@ WeftLine make_line(const Drawing *d, TextStyle style, const char *format, ...) {
     char whole[4 * WEFT_LINE_BYTES];
     size_t length = (size_t)vsnprintf(whole, sizeof whole, format, args);
     va_end(args);
-    for (length = MIN(length, sizeof line.text - 1); continues_character(whole[length]);)
+    for (length = MIN(length, sizeof line.text - 1); utf8_continues(whole[length]);)
         length--;
     memcpy(line.text, whole, length);
     return line;

@@ -1,4 +1,5 @@
 /* What a box or an edge has no room to say. */
+#include "base/utf8.h"
 #include "drawing.h"
 
 /* A line that does not fit is left out. */
@@ -12,7 +13,7 @@ static void add_line(WeftBox *box, WeftLine line) {
 static void add_text(const Drawing *d, WeftBox *box, const char *text) {
     while (*text) {
         size_t length = strnlen(text, LONGEST_NAME);
-        while (length > 1 && (text[length] & 0xc0) == 0x80)
+        while (length > 1 && utf8_continues(text[length]))
             length--;
         add_line(
             box,

@@ -1,4 +1,5 @@
 #include "job/words.h"
+#include "base/utf8.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -63,9 +64,9 @@ Label tensor_label(WeftType type, const WeftShape *shape) {
 }
 
 size_t printable_length(const char *text) {
-    utf8proc_int32_t code;
-    utf8proc_ssize_t length = utf8proc_iterate((const utf8proc_uint8_t *)text, -1, &code);
-    return length > 0 && utf8proc_category(code) != UTF8PROC_CATEGORY_CC ? (size_t)length : 0;
+    int32_t code;
+    size_t length = utf8_decode(text, &code);
+    return length && utf8proc_category(code) != UTF8PROC_CATEGORY_CC ? length : 0;
 }
 
 Label name_label(const char *name) {
@@ -82,9 +83,8 @@ Label name_label(const char *name) {
 char *arena_valid_utf8(Arena *arena, const char *text) {
     char *copy = arena_alloc(arena, strlen(text) + 1, 3), *end = copy;
     while (copy && *text) {
-        utf8proc_ssize_t length =
-            utf8proc_iterate((const utf8proc_uint8_t *)text, -1, &(utf8proc_int32_t){0});
-        end = length > 0 ? mempcpy(end, text, (size_t)length) : stpcpy(end, "\uFFFD");
+        size_t length = utf8_decode(text, NULL);
+        end = length ? mempcpy(end, text, length) : stpcpy(end, "\uFFFD");
         text += MAX(length, 1);
     }
     return copy;

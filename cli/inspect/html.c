@@ -1,4 +1,5 @@
 #include "inspect/html.h"
+#include "base/utf8.h"
 
 #include <stdarg.h>
 
@@ -7,7 +8,7 @@ enum { LONGEST_TEXT = 2000, LONGEST_LIST = 200 };
 void html_text(FILE *page, const char *text) {
     json_t *mended = json_text(text);
     const char *start = json_string_value(mended), *c = start;
-    for (; *c && (c - start < LONGEST_TEXT || (*c & 0xc0) == 0x80); c++)
+    for (; *c && (c - start < LONGEST_TEXT || utf8_continues(*c)); c++)
         if (strchr("&<>\"'", *c))
             fprintf(page, "&#%d;", *c);
         else
