@@ -80,13 +80,13 @@ static void on_browse(GtkWidget *entry) {
 }
 
 static GtkWidget *choices_button(WeftRunDialog *self, SettingId id) {
-    g_auto(GStrv) choices = g_strsplit(settings[id].choices, " ", -1);
     g_autoptr(GMenu) menu = g_menu_new();
     g_autoptr(GSimpleActionGroup) actions = g_simple_action_group_new();
     g_autoptr(GPropertyAction) choose = g_property_action_new("choose", self->entries[id], "text");
-    for (char **choice = choices; *choice; choice++) {
-        g_autofree char *action = g_strconcat("setting.choose::", *choice, NULL);
-        g_menu_append(menu, *choice, action);
+    const char *choice;
+    for (size_t i = 0; (choice = settings[id].choice(i)); i++) {
+        g_autofree char *action = g_strconcat("setting.choose::", choice, NULL);
+        g_menu_append(menu, choice, action);
     }
     GtkWidget *button =
         g_object_new(GTK_TYPE_MENU_BUTTON, "menu-model", menu, "tooltip-text", "Choose", NULL);
@@ -108,7 +108,7 @@ static void add_row(WeftRunDialog *self, SettingId id) {
     g_signal_connect_swapped(entry, "changed", G_CALLBACK(refresh), self);
     gtk_widget_add_css_class(box, "linked");
     gtk_box_append(GTK_BOX(box), entry);
-    if (setting->choices)
+    if (setting->choice)
         gtk_box_append(GTK_BOX(box), choices_button(self, id));
     if (setting->takes >= TAKES_FILE) {
         GtkWidget *browse = g_object_new(GTK_TYPE_BUTTON, "icon-name", "document-open-symbolic",

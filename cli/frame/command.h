@@ -25,6 +25,7 @@ typedef struct {
     void *value;
     const char *placeholder, *help;
     char letter; /* of a short form, if it has one */
+    const char *(*choice)(size_t index); /* values, until NULL, that end the help and that bash completes */
 } Flag;
 
 typedef struct Session Session;
@@ -60,6 +61,10 @@ typedef struct {
 
 /* Table 0 is the command's own, and 1 to MOST_GROUPS are those of its groups. NULL for one without flags. */
 const Flag *flag_table(const Command *command, size_t index);
+
+/* Its help with its choices, and those alone with `separator` between. For free(). */
+char *flag_help(const Flag *flag);
+char *flag_choices(const Flag *flag, const char *separator);
 
 /* The whole of main(), for a table that ends with NULL. Returns the exit status. */
 int commands_main(const Command *const commands[], int argc, char **argv);

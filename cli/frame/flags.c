@@ -119,6 +119,20 @@ static WeftStatus check_repeat(const Flag *flag, const char *text, WeftError *er
     return WEFT_OK;
 }
 
+/* ---- Help ---- */
+
+char *flag_choices(const Flag *flag, const char *separator) {
+    AUTO_TEXTS choices = {0};
+    while (flag->choice && flag->choice(choices.count))
+        texts_add(&choices, "%s", flag->choice(choices.count));
+    return texts_join(&choices, separator);
+}
+
+char *flag_help(const Flag *flag) {
+    AUTO_FREE char *choices = flag_choices(flag, ", ");
+    return format_text("%s%s%s", flag->help, *choices ? ": " : "", choices);
+}
+
 /* ---- popt's tables ---- */
 
 typedef struct {
@@ -126,6 +140,7 @@ typedef struct {
     struct poptOption options[MOST_FLAGS]; /* each group's, with an empty one after them */
     const Flag *flags[MOST_FLAGS];         /* beside `options` */
     int n_groups, n_options;
+    Texts *helps; /* keeps what `options` point to */
 } Tables;
 
 static void add_group(Tables *tables, const char *title, const Flag *flags) {
@@ -137,8 +152,16 @@ static void add_group(Tables *tables, const char *title, const Flag *flags) {
         int at = tables->n_options++;
         tables->flags[at] = flag;
         unsigned takes = flag->kind == FLAG_SWITCH ? POPT_ARG_NONE : POPT_ARG_STRING;
-        tables->options[at] =
-            (struct poptOption){flag->name, flag->letter, takes, NULL, at + 1, flag->help, flag->placeholder};
+        AUTO_FREE char *help = flag_help(flag);
+        texts_add(tables->helps, "%s", help);
+        tables->options[at] = (struct poptOption){
+            .longName = flag->name,
+            .shortName = flag->letter,
+            .argInfo = takes,
+            .val = at + 1,
+            .descrip = tables->helps->items[tables->helps->count - 1],
+            .argDescrip = flag->placeholder,
+        };
     }
     tables->n_options++;
 }
@@ -188,7 +211,8 @@ WeftStatus parse_flags(const Command *command, int argc, char **argv, Texts *ope
                        WeftError *error) {
     static bool wants_help;
     static const Flag help[] = {{"help", FLAG_SWITCH, &wants_help, NULL, "show this help", 'h'}, {0}};
-    Tables tables = {0};
+    AUTO_TEXTS helps = {0};
+    Tables tables = {.helps = &helps};
     add_group(&tables, "Flags:", command->flags);
     AUTO_TEXTS titles = {0};
     for (size_t i = 0; i < MOST_GROUPS && command->groups[i]; i++) {

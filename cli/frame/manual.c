@@ -29,7 +29,8 @@ static void print_flag_entries(const Flag *flags) {
         fputs("\\fR \\fI", stdout);
         print_roff(flag->placeholder ? flag->placeholder : "");
         fputs("\\fR\n", stdout);
-        print_roff(flag->help);
+        AUTO_FREE char *help = flag_help(flag);
+        print_roff(help);
         putchar('\n');
     }
 }
@@ -81,10 +82,11 @@ void print_man_page(const Command *const commands[]) {
 
 /* ---- Completion ---- */
 
-/* A placeholder such as "all|none" lists the values. */
+/* A placeholder such as "all|none" lists the values too. */
 static void print_choices(const Flag *flag) {
+    AUTO_FREE char *choices = flag_choices(flag, " ");
     printf(" choices[--%s]='", flag->name);
-    for (const char *c = flag->placeholder; *c; c++)
+    for (const char *c = flag->choice ? choices : flag->placeholder; *c; c++)
         putchar(*c == '|' ? ' ' : *c);
     putchar('\'');
 }
@@ -97,7 +99,7 @@ static void print_command_case(const Command *command) {
     putchar(')');
     for (size_t i = 0; i <= MOST_GROUPS; i++)
         for (const Flag *flag = flag_table(command, i); flag && flag->name; flag++)
-            if (flag->placeholder && strchr(flag->placeholder, '|'))
+            if (flag->choice || (flag->placeholder && strchr(flag->placeholder, '|')))
                 print_choices(flag);
     puts("\n        ;;");
 }

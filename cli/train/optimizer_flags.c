@@ -76,7 +76,7 @@ const FlagGroup optimizer_flags = {
         {"alpha", FLAG_NUMBER, &values[WEFT_ALPHA], "X", "rmsprop's alpha, and adadelta's rho"},
         {"eps", FLAG_NUMBER, &values[WEFT_EPSILON], "X", "keeps denominators above 0"},
         {"clip-norm", FLAG_NUMBER, &clip_norm, "X", "limit the norm of all gradients together"},
-        {"loss-scale", FLAG_NUMBER, &values[WEFT_LOSS_SCALE], "X", "keeps float16 gradients from vanishing"},
+        {"loss-scale", FLAG_NUMBER, &values[WEFT_LOSS_SCALE], "X", "multiply the loss by X for the backward pass; gradients are float32, so it is seldom needed"},
         {"accumulate", FLAG_COUNT, &accumulate, "K", "cut each batch into K micro batches, to save memory"},
         {"keep-modes", FLAG_SWITCH, &keeps_modes, NULL, "dropout and batch normalisation stay as exported"},
         {0},

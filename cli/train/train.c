@@ -36,6 +36,10 @@ static WeftStatus check_flags(WeftError *error) {
     return WEFT_OK;
 }
 
+static const char *figure_name(size_t index) {
+    return weft_figure_name((WeftFigure)index);
+}
+
 static WeftStatus choose_figure(WeftFigure *out, WeftError *error) {
     const char *names[WEFT_N_FIGURES];
     for (*out = 0; *out < WEFT_N_FIGURES; ++*out)
@@ -109,7 +113,7 @@ static WeftStatus train(const Texts *operands, WeftError *error) {
 const Command train_command = {
     "train",
     "MODEL",
-    "Train a model's weights on data whose first axis counts samples",
+    "Train a model's weights on arrays, tables, text or images",
     "  weft train cnn.onnx --input images.npy --loss cross-entropy --target labels.npy --holdout 0.1 --save out.onnx\n"
     "  weft train five.onnx --input photos --loss cross-entropy --train-only head --save tuned.onnx\n"
     "  weft train model.onnx --input data.npz --loss loss --steps 9000 --checkpoint job.ckpt --resume\n",
@@ -129,8 +133,7 @@ const Command train_command = {
         {"eval-input", FLAG_LIST, &held_out_inputs, "X", "or take those samples from here, as --input does"},
         {"eval-target", FLAG_TEXT, &held_out_target, "FILE", "and their target from here"},
         {"eval-every", FLAG_COUNT, &score_every, "N", "report every N steps (default: each epoch)"},
-        {"keep-best", FLAG_TEXT, &keep_best, "loss|accuracy|f1|auc|mae|r2",
-         "save the weights with the best such held-out figure"},
+        {"keep-best", FLAG_TEXT, &keep_best, "FIGURE", "save the weights with the best held-out figure", .choice = figure_name},
         {"patience", FLAG_COUNT, &patience, "N",
          "stop after N reports that are no better, and save the best"},
         {"dry-run", FLAG_SWITCH, &dry_run, NULL, "list the weights and the memory needed, and stop"},

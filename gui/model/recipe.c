@@ -1,4 +1,10 @@
 #include "model/recipe.h"
+#include <weft/train.h>
+
+static const char *optimizer_name(size_t index) {
+    static const char *const names[] = {"adamw", "sgd", "adam", "adamax", "lamb", "adagrad", "rmsprop", "adadelta"};
+    return index < G_N_ELEMENTS(names) ? names[index] : NULL;
+}
 
 const Setting settings[SETTING_COUNT] = {
     {"input", "Data", "an .npz, a folder, or NAME=FILE", FOR_BOTH, TAKES_FILES},
@@ -6,11 +12,9 @@ const Setting settings[SETTING_COUNT] = {
     {"threads", "Threads", "one for each core"},
     {"replicas", "Replicas", "1"},
     {"seconds", "Seconds to repeat for", "0.5", FOR_RUNNING},
-    {"loss", "Loss", "built in, or a tensor of the model", FOR_TRAINING, TAKES_WORD,
-     "cross-entropy bce mse l1 huber contrastive"},
+    {"loss", "Loss", "built in, or a tensor of the model", FOR_TRAINING, TAKES_WORD, weft_loss_name},
     {"target", "Target", "the labels for a built-in loss", FOR_TRAINING, TAKES_FILE},
-    {"optimizer", "Optimizer", "adamw", FOR_TRAINING, TAKES_WORD,
-     "adamw sgd adam adamax lamb adagrad rmsprop adadelta"},
+    {"optimizer", "Optimizer", "adamw", FOR_TRAINING, TAKES_WORD, optimizer_name},
     {"lr", "Learning rate", "the optimizer's usual", FOR_TRAINING},
     {"batch", "Batch", "32", FOR_TRAINING},
     {"epochs", "Epochs", "1", FOR_TRAINING},

@@ -27,7 +27,7 @@ typedef struct {
     const char *title, *hint;
     enum { FOR_BOTH, FOR_RUNNING, FOR_TRAINING } use;
     enum { TAKES_WORD, TAKES_WORDS, TAKES_FILE, TAKES_FILES, TAKES_NEW_FILE } takes;
-    const char *choices; /* some usual values, with spaces between */
+    const char *(*choice)(size_t index); /* some usual values, until NULL */
 } Setting;
 
 extern const Setting settings[SETTING_COUNT];
