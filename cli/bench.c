@@ -72,14 +72,15 @@ static WeftStatus bench(const Texts *operands, WeftError *error) {
 }
 
 const Command bench_command = {
-    "bench",
-    "MODEL",
-    "Measure a model's speed, start-up time and memory",
-    "  weft bench model.onnx\n"
-    "  weft bench bert.onnx --dim batch=8 --dim sequence=128 --threads 4\n"
-    "  weft bench model.onnx --input batch.npz --seconds 10 --json\n",
-    (const Flag[]){{"seconds", FLAG_NUMBER, &seconds, "S", "how long to keep running (default: 2)"}, {0}},
-    {&input_flags, &compile_flags, &replica_flags, &schedule_flags, &memory_flags, &loss_flags,
-     &loss_setting_flags, &optimizer_flags, &watch_flags, &json_flags},
-    bench,
+    .name = "bench",
+    .operands = "MODEL",
+    .summary = "Measure a model's speed, start-up time and memory",
+    .examples = "  weft bench model.onnx\n"
+                "  weft bench bert.onnx --dim batch=8 --dim sequence=128 --threads 4\n"
+                "  weft bench model.onnx --input batch.npz --seconds 10 --json\n",
+    .flags =
+        (const Flag[]){{"seconds", FLAG_NUMBER, &seconds, "S", "how long to keep running (default: 2)"}, {0}},
+    .groups = {&input_flags, &compile_flags, &replica_flags, &schedule_flags, &memory_flags, &loss_flags,
+               &loss_setting_flags, &optimizer_flags, &watch_flags, &json_flags},
+    .run = bench,
 };

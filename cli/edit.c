@@ -138,28 +138,29 @@ static WeftStatus edit(const Texts *operands, WeftError *error) {
 }
 
 const Command edit_command = {
-    "edit",
-    "MODEL",
-    "Cut a model, renew or add its head, or describe its classes and images",
-    "  weft edit resnet18.onnx --classes 5 -o five.onnx\n"
-    "  weft edit minilm.onnx --head mean --classes 4 --labels topics.txt -o topics.onnx\n"
-    "  weft edit resnet18.onnx --cut pooled -o features.onnx\n",
-    (const Flag[]){
-        {"output", FLAG_MODEL, &output, "OUT.onnx", "the new model; it may be MODEL itself", 'o'},
-        {"cut", FLAG_LIST, &cuts, "TENSOR",
-         "first make this an output, in place of the old ones; repeatable"},
-        {"classes", FLAG_COUNT, &classes, "N", "give the last linear layer N fresh outputs"},
-        {"head", FLAG_TEXT, &pooling, "mean|first|none",
-         "instead pool the first output so; --classes then adds a linear layer"},
-        {"mask", FLAG_TEXT, &mask, "TENSOR",
-         "the tokens that the mean takes (default: the input named like a mask)"},
-        {"seed", FLAG_NATURAL, &seed, "N", "for the fresh weights (default: 0)"},
-        {"labels", FLAG_TEXT, &labels, "PATH",
-         "name the classes: a file with one to a line, or a folder's subfolders"},
-        {"metadata", FLAG_LIST, &metadata, "KEY=VALUE",
-         "set an entry, or with no value remove it; repeatable"},
-        {0},
-    },
-    {&image_flags},
-    edit,
+    .name = "edit",
+    .operands = "MODEL",
+    .summary = "Cut a model, renew or add its head, or describe its classes and images",
+    .examples = "  weft edit resnet18.onnx --classes 5 -o five.onnx\n"
+                "  weft edit minilm.onnx --head mean --classes 4 --labels topics.txt -o topics.onnx\n"
+                "  weft edit resnet18.onnx --cut pooled -o features.onnx\n",
+    .flags =
+        (const Flag[]){
+            {"output", FLAG_MODEL, &output, "OUT.onnx", "the new model; it may be MODEL itself", 'o'},
+            {"cut", FLAG_LIST, &cuts, "TENSOR",
+             "first make this an output, in place of the old ones; repeatable"},
+            {"classes", FLAG_COUNT, &classes, "N", "give the last linear layer N fresh outputs"},
+            {"head", FLAG_TEXT, &pooling, "mean|first|none",
+             "instead pool the first output so; --classes then adds a linear layer"},
+            {"mask", FLAG_TEXT, &mask, "TENSOR",
+             "the tokens that the mean takes (default: the input named like a mask)"},
+            {"seed", FLAG_NATURAL, &seed, "N", "for the fresh weights (default: 0)"},
+            {"labels", FLAG_TEXT, &labels, "PATH",
+             "name the classes: a file with one to a line, or a folder's subfolders"},
+            {"metadata", FLAG_LIST, &metadata, "KEY=VALUE",
+             "set an entry, or with no value remove it; repeatable"},
+            {0},
+        },
+    .groups = {&image_flags},
+    .run = edit,
 };

@@ -173,18 +173,19 @@ static WeftStatus test(const Texts *operands, WeftError *error) {
 }
 
 const Command test_command = {
-    "test",
-    "FOLDER...",
-    "Check models against recorded outputs, in ONNX's test layout",
-    "  weft test models/\n"
-    "  weft test models/resnet --rtol 1e-4 --atol 1e-6 --junit results.xml\n",
-    (const Flag[]){
-        {"rtol", FLAG_NUMBER, &tolerance.rtol, "R", "relative tolerance (default: 1e-3)"},
-        {"atol", FLAG_NUMBER, &tolerance.atol, "A",
-         "absolute tolerance (default: 1e-4 of each output's largest magnitude)"},
-        {"junit", FLAG_OUTPUT, &junit, "FILE", "also write the verdicts as JUnit XML"},
-        {0},
-    },
-    {&compile_flags, &json_flags},
-    test,
+    .name = "test",
+    .operands = "FOLDER...",
+    .summary = "Check models against recorded outputs, in ONNX's test layout",
+    .examples = "  weft test models/\n"
+                "  weft test models/resnet --rtol 1e-4 --atol 1e-6 --junit results.xml\n",
+    .flags =
+        (const Flag[]){
+            {"rtol", FLAG_NUMBER, &tolerance.rtol, "R", "relative tolerance (default: 1e-3)"},
+            {"atol", FLAG_NUMBER, &tolerance.atol, "A",
+             "absolute tolerance (default: 1e-4 of each output's largest magnitude)"},
+            {"junit", FLAG_OUTPUT, &junit, "FILE", "also write the verdicts as JUnit XML"},
+            {0},
+        },
+    .groups = {&compile_flags, &json_flags},
+    .run = test,
 };

@@ -161,22 +161,23 @@ static WeftStatus tokenize(const Texts *operands, WeftError *error) {
 }
 
 const Command tokenize_command = {
-    "tokenize",
-    "TOKENIZER",
-    "Turn lines of text into token ids, or back; TOKENIZER is a tokenizer.json or its folder",
-    "  weft tokenize tokenizer.json --text \"Hello, world\"\n"
-    "  weft tokenize tokenizer.json --input lines.txt --json\n"
-    "  weft tokenize tokenizer.json --decode --text \"7592 1010 2088\"\n",
-    (const Flag[]){
-        {"input", FLAG_TEXT, &input_path, "FILE", "a text on each line, in UTF-8; - is standard input"},
-        {"text", FLAG_TEXT, &given_text, "TEXT", "one text, in place of a file"},
-        {"pairs", FLAG_SWITCH, &has_pairs, .help = "each line is two texts with a tab between them"},
-        {"max-length", FLAG_COUNT, &max_length, "N", "cut to N tokens, the special ones included"},
-        {"no-special", FLAG_SWITCH, &without_special,
-         .help = "add no special tokens; with --decode, leave them out"},
-        {"decode", FLAG_SWITCH, &decodes, .help = "each line is ids, to be turned into text"},
-        {0},
-    },
-    {&json_flags},
-    tokenize,
+    .name = "tokenize",
+    .operands = "TOKENIZER",
+    .summary = "Turn lines of text into token ids, or back; TOKENIZER is a tokenizer.json or its folder",
+    .examples = "  weft tokenize tokenizer.json --text \"Hello, world\"\n"
+                "  weft tokenize tokenizer.json --input lines.txt --json\n"
+                "  weft tokenize tokenizer.json --decode --text \"7592 1010 2088\"\n",
+    .flags =
+        (const Flag[]){
+            {"input", FLAG_TEXT, &input_path, "FILE", "a text on each line, in UTF-8; - is standard input"},
+            {"text", FLAG_TEXT, &given_text, "TEXT", "one text, in place of a file"},
+            {"pairs", FLAG_SWITCH, &has_pairs, .help = "each line is two texts with a tab between them"},
+            {"max-length", FLAG_COUNT, &max_length, "N", "cut to N tokens, the special ones included"},
+            {"no-special", FLAG_SWITCH, &without_special,
+             .help = "add no special tokens; with --decode, leave them out"},
+            {"decode", FLAG_SWITCH, &decodes, .help = "each line is ids, to be turned into text"},
+            {0},
+        },
+    .groups = {&json_flags},
+    .run = tokenize,
 };

@@ -38,18 +38,19 @@ static WeftStatus check_passes(const Texts *operands, WeftError *error) {
 }
 
 const Command check_passes_command = {
-    "check-passes",
-    "MODEL",
-    "Compare each tensor with and without the optional passes",
-    "  weft check-passes model.onnx --input batch.npz\n"
-    "  weft check-passes model.onnx --all --tolerance 1e-5\n",
-    (const Flag[]){
-        {"tolerance", FLAG_NUMBER, &tolerance, "X",
-         "as a share of each tensor's largest magnitude (default: 1e-3)"},
-        {"all", FLAG_SWITCH, &lists_all, NULL, "also list the tensors that agree"},
-        {0},
-    },
-    {&input_flags, &compile_flags, &schedule_flags, &memory_flags, &replica_flags, &loss_flags,
-     &loss_setting_flags, &json_flags},
-    check_passes,
+    .name = "check-passes",
+    .operands = "MODEL",
+    .summary = "Compare each tensor with and without the optional passes",
+    .examples = "  weft check-passes model.onnx --input batch.npz\n"
+                "  weft check-passes model.onnx --all --tolerance 1e-5\n",
+    .flags =
+        (const Flag[]){
+            {"tolerance", FLAG_NUMBER, &tolerance, "X",
+             "as a share of each tensor's largest magnitude (default: 1e-3)"},
+            {"all", FLAG_SWITCH, &lists_all, NULL, "also list the tensors that agree"},
+            {0},
+        },
+    .groups = {&input_flags, &compile_flags, &schedule_flags, &memory_flags, &replica_flags, &loss_flags,
+               &loss_setting_flags, &json_flags},
+    .run = check_passes,
 };

@@ -253,39 +253,41 @@ static WeftStatus dot(const Texts *operands, WeftError *error) {
 }
 
 const Command dot_command = {
-    "dot",
-    "MODEL [NEWER]",
-    "Draw a model or a recording, or what differs between two",
-    "  weft dot model.onnx -o model.svg\n"
-    "  weft dot bert.onnx -o layer.pdf --expand attention --colour time\n"
-    "  weft dot model.onnx -o figure.pdf --page a4 --no-title\n"
-    "  weft dot model.onnx -o training.svg --loss cross-entropy\n"
-    "  weft dot model.onnx -o passes.png --diff bound --stage fused\n"
-    "  weft dot float.onnx -o error.svg --input batch.npz --against int8.onnx\n"
-    "  weft dot old.onnx new.onnx -o changes.svg\n",
-    (const Flag[]){
-        {"output", FLAG_OUTPUT, &output, "FILE", "a .dot, .svg, .png or .pdf file", 'o'},
-        {"stage", FLAG_TEXT, &stage, "NAME", "imported (the default), bound, ..., fused, ..., final"},
-        {"diff", FLAG_TEXT, &earlier_stage, "STAGE", "mark what changed since that stage"},
-        {"depth", FLAG_INTEGER, &depth, "N",
-         "open N levels of groups; -1 opens all (default: what fits a page)"},
-        {"expand", FLAG_LIST, &expanded, "SCOPE", "open that group; repeatable"},
-        {"around", FLAG_TEXT, &around, "NODE", "only the neighbours of a node or a tensor"},
-        {"radius", FLAG_COUNT, &radius, "N", "how far those reach (default: 3)"},
-        {"colour", FLAG_TEXT, &colour, "BY",
-         "role, operator or memory; or by running it: time, worker, range, dead-units, gradient or error"},
-        {"cluster", FLAG_TEXT, &cluster, "BY", "scope, phase or virtual-graph"},
-        {"constants", FLAG_SWITCH, &shows_constants, NULL,
-         "also draw the nodes that compute constants and shapes"},
-        {"dark", FLAG_SWITCH, &style.is_dark, NULL, "for a dark background"},
-        {"page", FLAG_TEXT, &page, "SIZE", "wrap and shrink it to fit: a4, letter, a4-landscape, 170x110mm"},
-        {"sideways", FLAG_SWITCH, &style.is_sideways, NULL, "from left to right"},
-        {"title", FLAG_TEXT, &title, "TEXT", "in place of the file's name"},
-        {"no-title", FLAG_SWITCH, &style.hides_title, NULL, "leave out the title"},
-        {"no-legend", FLAG_SWITCH, &style.hides_legend, NULL, "leave out the legend"},
-        {0},
-    },
-    {&number_flags, &input_flags, &compile_flags, &schedule_flags, &memory_flags, &replica_flags, &loss_flags,
-     &loss_setting_flags},
-    dot,
+    .name = "dot",
+    .operands = "MODEL [NEWER]",
+    .summary = "Draw a model or a recording, or what differs between two",
+    .examples = "  weft dot model.onnx -o model.svg\n"
+                "  weft dot bert.onnx -o layer.pdf --expand attention --colour time\n"
+                "  weft dot model.onnx -o figure.pdf --page a4 --no-title\n"
+                "  weft dot model.onnx -o training.svg --loss cross-entropy\n"
+                "  weft dot model.onnx -o passes.png --diff bound --stage fused\n"
+                "  weft dot float.onnx -o error.svg --input batch.npz --against int8.onnx\n"
+                "  weft dot old.onnx new.onnx -o changes.svg\n",
+    .flags =
+        (const Flag[]){
+            {"output", FLAG_OUTPUT, &output, "FILE", "a .dot, .svg, .png or .pdf file", 'o'},
+            {"stage", FLAG_TEXT, &stage, "NAME", "imported (the default), bound, ..., fused, ..., final"},
+            {"diff", FLAG_TEXT, &earlier_stage, "STAGE", "mark what changed since that stage"},
+            {"depth", FLAG_INTEGER, &depth, "N",
+             "open N levels of groups; -1 opens all (default: what fits a page)"},
+            {"expand", FLAG_LIST, &expanded, "SCOPE", "open that group; repeatable"},
+            {"around", FLAG_TEXT, &around, "NODE", "only the neighbours of a node or a tensor"},
+            {"radius", FLAG_COUNT, &radius, "N", "how far those reach (default: 3)"},
+            {"colour", FLAG_TEXT, &colour, "BY",
+             "role, operator or memory; or by running it: time, worker, range, dead-units, gradient or error"},
+            {"cluster", FLAG_TEXT, &cluster, "BY", "scope, phase or virtual-graph"},
+            {"constants", FLAG_SWITCH, &shows_constants, NULL,
+             "also draw the nodes that compute constants and shapes"},
+            {"dark", FLAG_SWITCH, &style.is_dark, NULL, "for a dark background"},
+            {"page", FLAG_TEXT, &page, "SIZE",
+             "wrap and shrink it to fit: a4, letter, a4-landscape, 170x110mm"},
+            {"sideways", FLAG_SWITCH, &style.is_sideways, NULL, "from left to right"},
+            {"title", FLAG_TEXT, &title, "TEXT", "in place of the file's name"},
+            {"no-title", FLAG_SWITCH, &style.hides_title, NULL, "leave out the title"},
+            {"no-legend", FLAG_SWITCH, &style.hides_legend, NULL, "leave out the legend"},
+            {0},
+        },
+    .groups = {&number_flags, &input_flags, &compile_flags, &schedule_flags, &memory_flags, &replica_flags,
+               &loss_flags, &loss_setting_flags},
+    .run = dot,
 };

@@ -6,16 +6,25 @@ enum { NODES_PRINTED = 25 };
 
 static ProfileRow row_of(const WeftGraph *plan, int index) {
     if (index < 0)
-        return (ProfileRow){"(outputs)", "Copy", "Copy", "", WEFT_ROLE_FORWARD, ""};
+        return (ProfileRow){
+            .name = "(outputs)",
+            .type = "Copy",
+            .kernel = "Copy",
+            .output = "",
+            .role = WEFT_ROLE_FORWARD,
+            .scope = "",
+        };
     const WeftGraphNode *node = &plan->nodes[index];
     const char *output =
         node->n_outputs && node->outputs[0] >= 0 ? plan->values[node->outputs[0]].type_text : "";
-    return (ProfileRow){node->n_origins ? node->origins[0].name : node->name,
-                        node->n_origins ? node->origins[0].type : node->type,
-                        node->type,
-                        output,
-                        node->role,
-                        node->scope};
+    return (ProfileRow){
+        .name = node->n_origins ? node->origins[0].name : node->name,
+        .type = node->n_origins ? node->origins[0].type : node->type,
+        .kernel = node->type,
+        .output = output,
+        .role = node->role,
+        .scope = node->scope,
+    };
 }
 
 /* One row for each node of the plan that ran. */

@@ -326,29 +326,30 @@ static WeftStatus report(const Texts *operands, WeftError *error) {
 }
 
 const Command report_command = {
-    "report",
-    "FILE",
-    "Write a page on a recording, or on a model, which it runs",
-    "  weft report run.weft -o report.html\n"
-    "  weft report model.onnx -o report.html --dim batch=8\n"
-    "  weft report run.weft -o report.html --results bench.json\n"
-    "  weft report run.weft --baseline main.weft --summary summary.md --max-memory-growth 5\n",
-    (const Flag[]){
-        {"output", FLAG_OUTPUT, &output, "FILE.html", "the page", 'o'},
-        {"summary", FLAG_OUTPUT, &summary_path, "FILE.md", "time, memory and changes as Markdown"},
-        {"baseline", FLAG_TEXT, &baseline_path, "FILE", "an earlier recording to compare with"},
-        {"max-slowdown", FLAG_NUMBER, &limits.slowdown, "PERCENT",
-         "exit 1 if the median run has grown by more"},
-        {"max-memory-growth", FLAG_NUMBER, &limits.memory_growth, "PERCENT",
-         "the same for the arena, the weights and the peak"},
-        {"max-changes", FLAG_NATURAL, &limits.changes, "N",
-         "exit 1 if more nodes are added, removed or changed"},
-        {"results", FLAG_LIST, &result_paths, "FILE.json",
-         "also show what a command printed with --json; repeatable"},
-        {"seconds", FLAG_NUMBER, &seconds, "S", "how long to run a model (default: 1)"},
-        {0},
-    },
-    {&input_flags, &compile_flags, &schedule_flags, &memory_flags, &replica_flags, &loss_flags,
-     &loss_setting_flags},
-    report,
+    .name = "report",
+    .operands = "FILE",
+    .summary = "Write a page on a recording, or on a model, which it runs",
+    .examples = "  weft report run.weft -o report.html\n"
+                "  weft report model.onnx -o report.html --dim batch=8\n"
+                "  weft report run.weft -o report.html --results bench.json\n"
+                "  weft report run.weft --baseline main.weft --summary summary.md --max-memory-growth 5\n",
+    .flags =
+        (const Flag[]){
+            {"output", FLAG_OUTPUT, &output, "FILE.html", "the page", 'o'},
+            {"summary", FLAG_OUTPUT, &summary_path, "FILE.md", "time, memory and changes as Markdown"},
+            {"baseline", FLAG_TEXT, &baseline_path, "FILE", "an earlier recording to compare with"},
+            {"max-slowdown", FLAG_NUMBER, &limits.slowdown, "PERCENT",
+             "exit 1 if the median run has grown by more"},
+            {"max-memory-growth", FLAG_NUMBER, &limits.memory_growth, "PERCENT",
+             "the same for the arena, the weights and the peak"},
+            {"max-changes", FLAG_NATURAL, &limits.changes, "N",
+             "exit 1 if more nodes are added, removed or changed"},
+            {"results", FLAG_LIST, &result_paths, "FILE.json",
+             "also show what a command printed with --json; repeatable"},
+            {"seconds", FLAG_NUMBER, &seconds, "S", "how long to run a model (default: 1)"},
+            {0},
+        },
+    .groups = {&input_flags, &compile_flags, &schedule_flags, &memory_flags, &replica_flags, &loss_flags,
+               &loss_setting_flags},
+    .run = report,
 };

@@ -154,18 +154,19 @@ static WeftStatus tensors(const Texts *operands, WeftError *error) {
 }
 
 const Command tensors_command = {
-    "tensors",
-    "MODEL",
-    "List the range, dead units, gradient or error of every tensor",
-    "  weft tensors model.onnx --input batch.npz\n"
-    "  weft tensors float.onnx --input batch.npz --against int8.onnx\n"
-    "  weft tensors model.onnx --input x.npy --tensor /layer1/Relu_output_0 -o relu.npy\n",
-    (const Flag[]){
-        {"tensor", FLAG_LIST, &names, "NAME", "only this one; repeatable"},
-        {"output", FLAG_OUTPUT, &output, "FILE", "write it to an .npy or a .pb file", 'o'},
-        {0},
-    },
-    {&number_flags, &input_flags, &image_flags, &compile_flags, &replica_flags, &loss_flags,
-     &loss_setting_flags, &json_flags},
-    tensors,
+    .name = "tensors",
+    .operands = "MODEL",
+    .summary = "List the range, dead units, gradient or error of every tensor",
+    .examples = "  weft tensors model.onnx --input batch.npz\n"
+                "  weft tensors float.onnx --input batch.npz --against int8.onnx\n"
+                "  weft tensors model.onnx --input x.npy --tensor /layer1/Relu_output_0 -o relu.npy\n",
+    .flags =
+        (const Flag[]){
+            {"tensor", FLAG_LIST, &names, "NAME", "only this one; repeatable"},
+            {"output", FLAG_OUTPUT, &output, "FILE", "write it to an .npy or a .pb file", 'o'},
+            {0},
+        },
+    .groups = {&number_flags, &input_flags, &image_flags, &compile_flags, &replica_flags, &loss_flags,
+               &loss_setting_flags, &json_flags},
+    .run = tensors,
 };

@@ -238,21 +238,24 @@ static WeftStatus compare(const Texts *operands, WeftError *error) {
 }
 
 const Command compare_command = {
-    "compare",
-    "OLD NEW",
-    "Run two models on the same inputs, and exit with 1 if their outputs differ",
-    "  weft compare model.onnx exported-again.onnx --input batch.npz\n"
-    "  weft compare float.onnx int8.onnx --input photos --min-agreement 0.98 --junit compare.xml\n",
-    (const Flag[]){
-        {"rtol", FLAG_NUMBER, &tolerance.rtol, "X", "allowed share of each old value (default: 1e-3)"},
-        {"atol", FLAG_NUMBER, &tolerance.atol, "X", "allowed on top of that (default: 1e-4 of the largest)"},
-        {"min-agreement", FLAG_NUMBER, &min_agreement, "FRACTION",
-         "judge by how often the top class is the same"},
-        {"min-cosine", FLAG_NUMBER, &min_cosine, "FRACTION", "judge by the cosine between the outputs"},
-        {"batch", FLAG_COUNT, &batch, "N",
-         "take the data as samples, N at a time (default: as a model declares, or else arrays whole)"},
-        {0},
-    },
-    {&input_flags, &image_flags, &table_flags, &compile_flags, &junit_flags, &json_flags},
-    compare,
+    .name = "compare",
+    .operands = "OLD NEW",
+    .summary = "Run two models on the same inputs, and exit with 1 if their outputs differ",
+    .examples =
+        "  weft compare model.onnx exported-again.onnx --input batch.npz\n"
+        "  weft compare float.onnx int8.onnx --input photos --min-agreement 0.98 --junit compare.xml\n",
+    .flags =
+        (const Flag[]){
+            {"rtol", FLAG_NUMBER, &tolerance.rtol, "X", "allowed share of each old value (default: 1e-3)"},
+            {"atol", FLAG_NUMBER, &tolerance.atol, "X",
+             "allowed on top of that (default: 1e-4 of the largest)"},
+            {"min-agreement", FLAG_NUMBER, &min_agreement, "FRACTION",
+             "judge by how often the top class is the same"},
+            {"min-cosine", FLAG_NUMBER, &min_cosine, "FRACTION", "judge by the cosine between the outputs"},
+            {"batch", FLAG_COUNT, &batch, "N",
+             "take the data as samples, N at a time (default: as a model declares, or else arrays whole)"},
+            {0},
+        },
+    .groups = {&input_flags, &image_flags, &table_flags, &compile_flags, &junit_flags, &json_flags},
+    .run = compare,
 };

@@ -151,17 +151,19 @@ static WeftStatus plan(const Texts *operands, WeftError *error) {
 }
 
 const Command plan_command = {
-    "plan",
-    "MODEL",
-    "Show the order and the memory of a run, without running it; MODEL may be a task graph in JSON",
-    "  weft plan model.onnx --dim batch=8\n"
-    "  weft plan model.onnx --order exact --memory-limit 512M\n"
-    "  weft plan graph.json --json --time-limit 5\n",
-    (const Flag[]){
-        {"list", FLAG_SWITCH, &with_order, .help = "list every task, as --json always does"},
-        {0},
-    },
-    {&schedule_flags, &input_flags, &compile_flags, &loss_flags, &loss_setting_flags, &optimizer_flags,
-     &replica_flags, &memory_flags, &json_flags},
-    plan,
+    .name = "plan",
+    .operands = "MODEL",
+    .summary =
+        "Show the order and the memory of a run, without running it; MODEL may be a task graph in JSON",
+    .examples = "  weft plan model.onnx --dim batch=8\n"
+                "  weft plan model.onnx --order exact --memory-limit 512M\n"
+                "  weft plan graph.json --json --time-limit 5\n",
+    .flags =
+        (const Flag[]){
+            {"list", FLAG_SWITCH, &with_order, .help = "list every task, as --json always does"},
+            {0},
+        },
+    .groups = {&schedule_flags, &input_flags, &compile_flags, &loss_flags, &loss_setting_flags,
+               &optimizer_flags, &replica_flags, &memory_flags, &json_flags},
+    .run = plan,
 };

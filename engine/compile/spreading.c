@@ -5,7 +5,13 @@ enum { USUAL_LEAST_ELEMENTS = 8192 };
 WeftStatus variable_group(WeftProgram *program, Variable *variable, WeftReplicaGrouping groups,
                           WeftRetrieval retrieval, WeftError *error) {
     Spread spread = {
-        site_of(&program->options), groups, each_alone(groups.replicas), retrieval, variable, variable};
+        .site = site_of(&program->options),
+        .groups = groups,
+        .domain = each_alone(groups.replicas),
+        .retrieval = retrieval,
+        .whole = variable,
+        .held = variable,
+    };
     return spread_hold(program->variables, &spread, error);
 }
 

@@ -47,7 +47,13 @@ void post_run_begin(WeftRecorder *r, Audience audience) {
             continue;
         if (!(sink->plans >> run->plan & 1))
             post_packet(r, 1u << i,
-                        &(Packet){PACKET_PLAN, run->plan, run->start_ns, NULL, plan->packed, plan->size});
+                        &(Packet){
+                            .kind = PACKET_PLAN,
+                            .plan = run->plan,
+                            .time_ns = run->start_ns,
+                            .payload = plan->packed,
+                            .size = plan->size,
+                        });
         sink->plans |= 1u << run->plan;
         sink->last_run_ns = run->start_ns;
         sink->dropped_in_run = 0;

@@ -23,16 +23,18 @@ static WeftStatus read_values(Snapshot *s, WeftGraphValue *values, WeftError *er
             from->rank > MAX_RANK || from->n_dims != (size_t)MAX(from->rank, 0) ||
             !is_index_or_none(from->buffer, s->message->n_buffers))
             return stream_damaged(error, "a value is malformed");
-        values[i] = (WeftGraphValue){mend_utf8(from->name),
-                                     from->kind,
-                                     from->type,
-                                     {from->rank},
-                                     mend_utf8(from->type_text),
-                                     mend_utf8(from->literal),
-                                     from->bytes,
-                                     .producer = -1,
-                                     .buffer = from->buffer,
-                                     .label = mend_utf8(*from->label ? from->label : from->name)};
+        values[i] = (WeftGraphValue){
+            .name = mend_utf8(from->name),
+            .kind = from->kind,
+            .type = from->type,
+            .shape = {from->rank},
+            .type_text = mend_utf8(from->type_text),
+            .literal = mend_utf8(from->literal),
+            .bytes = from->bytes,
+            .producer = -1,
+            .buffer = from->buffer,
+            .label = mend_utf8(*from->label ? from->label : from->name),
+        };
         copy_bytes(values[i].shape.dims, from->dims, from->n_dims * sizeof *from->dims);
     }
     return WEFT_OK;
@@ -181,8 +183,14 @@ static WeftStatus read_tasks(Snapshot *s, WeftError *error) {
         if (!is_index_or_none(from->node, s->message->n_nodes) || !is_index(from->step, count) ||
             schedule[from->step] >= 0 || from->lane > WEFT_LANE_IO || from->replica < 0)
             return stream_damaged(error, "a task is malformed");
-        tasks[i] =
-            (WeftGraphTask){from->node, from->replica, from->step, from->tiles, from->flops, from->lane};
+        tasks[i] = (WeftGraphTask){
+            .node = from->node,
+            .replica = from->replica,
+            .step = from->step,
+            .tiles = from->tiles,
+            .flops = from->flops,
+            .lane = from->lane,
+        };
         schedule[from->step] = (int)i;
     }
     s->graph.tasks = tasks, s->graph.schedule = schedule, s->graph.n_tasks = (int)count;

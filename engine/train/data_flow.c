@@ -99,12 +99,14 @@ static WeftStatus prepare_flow(Flow *f, double *shares, Arena *scratch, WeftErro
 WeftStatus weft_trainer_run(WeftTrainer *trainer, const WeftDataFlow *flow, WeftError *error) {
     SCOPED_ARENA(scratch);
     const Runner *runner = &trainer->runners[RUNNER_MAIN];
-    Flow f = {flow,
-              runner,
-              micro_batches(&runner->program->options),
-              (size_t)runner->program->replicas,
-              ARENA_NEW(&scratch, char *, flow->n_inputs),
-              ARENA_NEW(&scratch, double *, flow->n_anchors)};
+    Flow f = {
+        .flow = flow,
+        .runner = runner,
+        .per_batch = micro_batches(&runner->program->options),
+        .replicas = (size_t)runner->program->replicas,
+        .broadcasts = ARENA_NEW(&scratch, char *, flow->n_inputs),
+        .sums = ARENA_NEW(&scratch, double *, flow->n_anchors),
+    };
     double *shares = ARENA_NEW(&scratch, double, f.replicas);
     if (!f.broadcasts || !f.sums || !shares)
         return arena_error(&scratch, error);

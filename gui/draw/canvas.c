@@ -37,12 +37,14 @@ PangoLayout *scalable_layout(const char *family, double size, bool is_bold) {
 }
 
 Canvas canvas_begin(cairo_t *cr, double width, double height, bool is_dark) {
-    Canvas canvas = {cairo_reference(cr),
-                     width,
-                     height,
-                     is_dark,
-                     &themes[is_dark],
-                     scalable_layout(WEFT_PICTURE_FONT, FONT_SIZE, false)};
+    Canvas canvas = {
+        .cr = cairo_reference(cr),
+        .width = width,
+        .height = height,
+        .is_dark = is_dark,
+        .theme = &themes[is_dark],
+        .layout = scalable_layout(WEFT_PICTURE_FONT, FONT_SIZE, false),
+    };
     pango_layout_set_ellipsize(canvas.layout, PANGO_ELLIPSIZE_START);
     return canvas;
 }

@@ -182,12 +182,14 @@ bool order_exactly(const Problem *problem, Budget *budget, Ordering *best) {
         return true;
     SCOPED_ARENA(scratch);
     uint32_t n = problem->n_tasks;
-    Stages stages = {problem,
-                     best,
-                     budget,
-                     ARENA_NEW(&scratch, bool, n + 1),
-                     ARENA_NEW(&scratch, Life, problem->n_buffers),
-                     ARENA_NEW(&scratch, size_t, n + 1)};
+    Stages stages = {
+        .problem = problem,
+        .best = best,
+        .budget = budget,
+        .starts_stage = ARENA_NEW(&scratch, bool, n + 1),
+        .lives = ARENA_NEW(&scratch, Life, problem->n_buffers),
+        .profile = ARENA_NEW(&scratch, size_t, n + 1),
+    };
     if (scratch.refused || !find_stages(&stages))
         return false;
     uint32_t bounded = NO_ID; /* the large stage whose cuts have been taken */

@@ -37,8 +37,14 @@ static bool visit(Worker *worker, WeftJob *_Atomic *seat) {
             scratch_free(worker->scratch);
             worker->scratch = atomic_exchange(&worker->larger_scratch, NULL);
         }
-        Hand hand = {job,          worker->index, worker->index,
-                     worker->lane, &worker->busy, worker->scratch ? worker->scratch->bytes : NULL};
+        Hand hand = {
+            .job = job,
+            .place = worker->index,
+            .worker = worker->index,
+            .lane = worker->lane,
+            .busy = &worker->busy,
+            .scratch = worker->scratch ? worker->scratch->bytes : NULL,
+        };
         worked = work_on_job(&hand);
     }
     atomic_store_explicit(&worker->visiting, NULL, memory_order_release);

@@ -117,13 +117,15 @@ WeftStatus weft_schedule_verify(const WeftSchedule *schedule, WeftError *error) 
     SCOPED_ARENA(scratch);
     const WeftTaskGraph *graph = schedule->graph;
     size_t row_words = CEIL_DIV(schedule->steps.count, 64);
-    Verifier verifier = {schedule,
-                         graph,
-                         ARENA_NEW(&scratch, uint32_t, graph->tasks.count),
-                         ARENA_NEW(&scratch, uint64_t, schedule->steps.count * row_words),
-                         row_words,
-                         find_users(&scratch, graph),
-                         error};
+    Verifier verifier = {
+        .schedule = schedule,
+        .graph = graph,
+        .step_of = ARENA_NEW(&scratch, uint32_t, graph->tasks.count),
+        .before = ARENA_NEW(&scratch, uint64_t, schedule->steps.count * row_words),
+        .row_words = row_words,
+        .users = find_users(&scratch, graph),
+        .error = error,
+    };
     if (scratch.refused)
         return arena_error(&scratch, error);
     memset(verifier.step_of, 0xff, graph->tasks.count * sizeof *verifier.step_of);

@@ -88,9 +88,15 @@ static Value *fold_padding(Builder *b, const Node *node) {
             return NULL;
         if (axis >= 2) {
             WindowAxis *a = &conv.window.axes[WINDOW_AXES - rank + axis];
-            *a =
-                (WindowAxis){a->in - before - after, a->out, a->size, a->stride, a->dilation, a->pad + before,
-                             a->pad_end + after};
+            *a = (WindowAxis){
+                .in = a->in - before - after,
+                .out = a->out,
+                .size = a->size,
+                .stride = a->stride,
+                .dilation = a->dilation,
+                .pad = a->pad + before,
+                .pad_end = a->pad_end + after,
+            };
         }
     }
     builder_absorb(b, pad);

@@ -83,8 +83,13 @@ WeftStatus variable_contents(Variable *variable, Arena *scratch, Stored *content
     *contents = (Stored){variable->type, variable->shape, variable->data};
     const Spill *spill = variable->spill;
     if (spill)
-        *contents = (Stored){variable->type, variable->shape,        NULL,
-                             spill->file,    variable->spill_offset, spill->folder};
+        *contents = (Stored){
+            .type = variable->type,
+            .shape = variable->shape,
+            .file = spill->file,
+            .offset = variable->spill_offset,
+            .path = spill->folder,
+        };
     return WEFT_OK;
 }
 

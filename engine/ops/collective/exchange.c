@@ -103,7 +103,14 @@ static void exchange_tile(const Tile *tile) {
     for (size_t i = 0; i < exchange->routes.count && error.status == WEFT_OK; i++) {
         const Route *route = &exchange->routes.items[i];
         const void **sources = (const void **)(messages + 2 * route->parties.count);
-        Trade trade = {exchange, route, tile->out[i], tile->scratch, messages, sources};
+        Trade trade = {
+            .exchange = exchange,
+            .route = route,
+            .buffer = tile->out[i],
+            .inbox = tile->scratch,
+            .messages = messages,
+            .sources = sources,
+        };
         error.status = trade_rows(&trade, &error);
     }
     if (error.status != WEFT_OK)

@@ -31,8 +31,15 @@ void moves_add(Moves *moves, Run from, unsigned n_sources, Run to, size_t count)
     count = MIN(count, room_in(to, 0));
     for (size_t done = 0; done < count; done += ELEMENTS_PER_TILE) {
         size_t written = MIN(count - done, ELEMENTS_PER_TILE), read = MIN(written, room_in(from, done));
-        Move move = {from.operand,    to.operand, n_sources,     MIN(from.first + done, from.limit),
-                     to.first + done, read,       written - read};
+        Move move = {
+            .in = from.operand,
+            .out = to.operand,
+            .n_sources = n_sources,
+            .from = MIN(from.first + done, from.limit),
+            .to = to.first + done,
+            .count = read,
+            .zeros = written - read,
+        };
         moves->has_failed |= !ARRAY_PUSH(moves->l->arena, &moves->tiles, move);
     }
 }

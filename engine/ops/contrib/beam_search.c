@@ -119,7 +119,14 @@ static size_t beam_count(const Args *args) {
 static void search_tile(const Tile *tile) {
     const Args *args = tile->args;
     Beam *beams = tile->scratch;
-    Search s = {args, beams, beams + args->width, (Prefix *)(beams + beam_count(args)), 1, 1};
+    Search s = {
+        .args = args,
+        .beams = beams,
+        .candidates = beams + args->width,
+        .prefixes = (Prefix *)(beams + beam_count(args)),
+        .n_beams = 1,
+        .n_prefixes = 1,
+    };
     s.prefixes[0] = (Prefix){.label = args->blank, .beam = 1};
     s.beams[0] = (Beam){0, args->blank, 0, -INFINITY};
     size_t length = ((const int64_t *)tile->in[1])[tile->index];
@@ -131,12 +138,14 @@ static void search_tile(const Tile *tile) {
 
 static Args args_of(const Node *node) {
     const Value *x = node->in[0];
-    return (Args){value_dim(x, 0),
-                  value_dim(x, 1),
-                  value_dim(x, 2),
-                  attr_int(node, "blank", 0),
-                  attr_int(node, "beam_width", 100),
-                  attr_int(node, "top_paths", 1)};
+    return (Args){
+        .steps = value_dim(x, 0),
+        .batch = value_dim(x, 1),
+        .classes = value_dim(x, 2),
+        .blank = attr_int(node, "blank", 0),
+        .width = attr_int(node, "beam_width", 100),
+        .paths = attr_int(node, "top_paths", 1),
+    };
 }
 
 static WeftStatus search_lower(Lowering *l, const Node *node) {

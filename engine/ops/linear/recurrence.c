@@ -129,16 +129,16 @@ static void update_units(const Tile *tile, size_t direction, size_t sequence, si
            bytes = (n.end - n.first) * args->size;
     bool has_c = r->kind == CELL_LSTM;
     CellStep s = {
-        n.end - n.first,
-        r->hidden,
-        element(args, tile->in[RECURRENCE_INPUT], row * cell_gates(r->kind) + n.first),
-        recurrent,
-        element(args, state_before(tile, step), state),
-        element(args, has_c && step ? tile->out[RECURRENCE_LAST_C] : tile->in[RECURRENCE_EXTRA],
-                has_c ? state : direction * r->hidden + n.first),
-        element(args, state_after(tile, step), state),
-        element(args, tile->out[RECURRENCE_LAST_C], state),
-        element(args, tile->out[RECURRENCE_SAVED], row * cell_saved(r->kind) + n.first),
+        .units = n.end - n.first,
+        .hidden = r->hidden,
+        .input = element(args, tile->in[RECURRENCE_INPUT], row * cell_gates(r->kind) + n.first),
+        .recurrent = recurrent,
+        .h_before = element(args, state_before(tile, step), state),
+        .extra = element(args, has_c && step ? tile->out[RECURRENCE_LAST_C] : tile->in[RECURRENCE_EXTRA],
+                         has_c ? state : direction * r->hidden + n.first),
+        .h = element(args, state_after(tile, step), state),
+        .c = element(args, tile->out[RECURRENCE_LAST_C], state),
+        .saved = element(args, tile->out[RECURRENCE_SAVED], row * cell_saved(r->kind) + n.first),
     };
     void *y = element(args, tile->out[RECURRENCE_Y], row + n.first);
     if (!has_ended(tile->in[RECURRENCE_LENGTHS], sequence, time)) {
@@ -162,9 +162,16 @@ static void step_panel(const Tile *tile, const Part *part, size_t step, Range n)
     const void *h = element(args, state_before(tile, step),
                             (part->direction * r->batch + part->sequences.first) * r->hidden);
     for (size_t gate = 0; gate < gates; gate++)
-        multiply_step(args,
-                      &(StepProduct){tile->in[RECURRENCE_R], part->direction * gates + gate, rows, n, h,
-                                     r->hidden, element(args, tile->scratch, gate * units), gates * units});
+        multiply_step(args, &(StepProduct){
+                                .weights = tile->in[RECURRENCE_R],
+                                .matrix = part->direction * gates + gate,
+                                .rows = rows,
+                                .n = n,
+                                .a = h,
+                                .a_stride = r->hidden,
+                                .c = element(args, tile->scratch, gate * units),
+                                .c_stride = gates * units,
+                            });
     for (size_t row = 0; row < rows; row++)
         update_units(tile, part->direction, part->sequences.first + row, step, n,
                      element(args, tile->scratch, row * gates * units));
@@ -193,13 +200,15 @@ Factor recurrence_factor(const Recurrence *r) {
 static Args args_for(Lowering *l, const Node *node, Factor factor) {
     const Recurrence *r = attr_bytes(node, "recurrence");
     WeftType type = node->in[0]->type;
-    return (Args){*r,
-                  type == WEFT_FLOAT64 ? &cell_kernels_float64 : PICK_KERNELS(cell_kernels, l->isa),
-                  weft_type_size(type),
-                  factor,
-                  packing_for(&factor, l->isa),
-                  {0, r->steps},
-                  r->hidden};
+    return (Args){
+        .r = *r,
+        .kernels = type == WEFT_FLOAT64 ? &cell_kernels_float64 : PICK_KERNELS(cell_kernels, l->isa),
+        .size = weft_type_size(type),
+        .factor = factor,
+        .packing = packing_for(&factor, l->isa),
+        .steps = {0, r->steps},
+        .tile_units = r->hidden,
+    };
 }
 
 /* The node's inputs, with R packed. */
@@ -235,13 +244,15 @@ static WeftStatus forward_lower(Lowering *l, const Node *node) {
         args.steps.end = 1;
     }
     for (;; args.steps.first++, args.steps.end++) {
-        TRY(emit(l, (Task){forward_tile,
-                           count_parts(&args),
-                           ARGS(args),
-                           TILE_SEQUENCES * gates * width * args.size,
-                           {in, COUNT(in)},
-                           {out, COUNT(out)},
-                           .flops = flops_of(&args)}));
+        TRY(emit(l, (Task){
+                        .function = forward_tile,
+                        .tiles = count_parts(&args),
+                        ARGS(args),
+                        .scratch_bytes = TILE_SEQUENCES * gates * width * args.size,
+                        .in = {in, COUNT(in)},
+                        .out = {out, COUNT(out)},
+                        .flops = flops_of(&args),
+                    }));
         if (args.steps.end == (size_t)r->steps)
             break;
         for (size_t i = 0; i < COUNT(out); i++)
@@ -291,13 +302,13 @@ static void step_backward(const Tile *tile, size_t direction, size_t sequence, s
     size_t row = row_of(r, time, sequence, direction) * r->hidden, gates = cell_gates(r->kind);
     size_t state = (direction * r->batch + sequence) * r->hidden;
     CellStepBackward s = {
-        r->hidden,
-        element(args, tile->in[BACK_SAVED], row * cell_saved(r->kind)),
-        element(args, tile->in[BACK_DY], row),
-        element(args, tile->out[D_H], state),
-        r->kind == CELL_LSTM ? element(args, tile->out[D_C], state) : NULL,
-        element(args, tile->out[D_INPUT], row * gates),
-        element(args, d_recurrent_of(tile), row * gates),
+        .hidden = r->hidden,
+        .saved = element(args, tile->in[BACK_SAVED], row * cell_saved(r->kind)),
+        .dy = element(args, tile->in[BACK_DY], row),
+        .dh = element(args, tile->out[D_H], state),
+        .dc = r->kind == CELL_LSTM ? element(args, tile->out[D_C], state) : NULL,
+        .d_input = element(args, tile->out[D_INPUT], row * gates),
+        .d_recurrent = element(args, d_recurrent_of(tile), row * gates),
     };
     if (has_ended(tile->in[BACK_LENGTHS], sequence, time)) {
         memset(s.d_input, 0, gates * r->hidden * args->size);
@@ -326,9 +337,17 @@ static void backward_tile(const Tile *tile) {
                                 row_of(r, time, part.sequences.first, part.direction) * depth);
         for (size_t turn = 0; turn < CEIL_DIV(r->hidden, args->packing.multiplier->panel_columns); turn++) {
             Range n = panel_at(args, part.units, step, turn);
-            multiply_step(args,
-                          &(StepProduct){tile->in[BACK_R], part.direction, rows, n, d, r->directions * depth,
-                                         element(args, tile->out[D_H], state + n.first), r->hidden, true});
+            multiply_step(args, &(StepProduct){
+                                    .weights = tile->in[BACK_R],
+                                    .matrix = part.direction,
+                                    .rows = rows,
+                                    .n = n,
+                                    .a = d,
+                                    .a_stride = r->directions * depth,
+                                    .c = element(args, tile->out[D_H], state + n.first),
+                                    .c_stride = r->hidden,
+                                    .accumulate = true,
+                                });
         }
     }
 }

@@ -111,13 +111,15 @@ static void ctc_tile(const Tile *tile) {
 
 static WeftStatus alignments_lower(Lowering *l, const Node *node) {
     Value *const *in = node->in;
-    Ctc ctc = {{in[0]->type, in[1]->type, in[2]->type, in[3]->type},
-               (size_t)value_dim(in[0], 0),
-               (size_t)value_dim(in[0], 1),
-               (size_t)value_dim(in[0], 2),
-               (size_t)value_dim(in[1], 1),
-               attr_int(node, "blank", 0),
-               attr_int(node, "zeroInfinity", 0)};
+    Ctc ctc = {
+        .types = {in[0]->type, in[1]->type, in[2]->type, in[3]->type},
+        .frames = (size_t)value_dim(in[0], 0),
+        .samples = (size_t)value_dim(in[0], 1),
+        .classes = (size_t)value_dim(in[0], 2),
+        .longest = (size_t)value_dim(in[1], 1),
+        .blank = attr_int(node, "blank", 0),
+        .zeroes_infinity = attr_int(node, "zeroInfinity", 0),
+    };
     double cells = (double)(ctc.frames + 3) * (double)(2 * ctc.longest + 1);
     if (cells > 1e12)
         return error_set(l->error, WEFT_NO_MEMORY, "aligning %zu frames with %zu labels", ctc.frames,

@@ -55,12 +55,14 @@ static void round_tile(const Tile *tile) {
         Range rows = tile_range(result_row % r->pieces, r->piece_length, length);
         Range columns = tile_range(unit % r->strips, r->strip_width, inner);
         size_t first = (outer * length + rows.first) * inner + columns.first;
-        LineGroup strip = {length ? (const char *)tile->in[0] + first * from_size : NULL,
-                           (char *)tile->out[0] + (result_row * inner + columns.first) * to_size,
-                           rows.end - rows.first,
-                           columns.end - columns.first,
-                           inner,
-                           r->divisor};
+        LineGroup strip = {
+            .x = length ? (const char *)tile->in[0] + first * from_size : NULL,
+            .y = (char *)tile->out[0] + (result_row * inner + columns.first) * to_size,
+            .length = rows.end - rows.first,
+            .width = columns.end - columns.first,
+            .stride = inner,
+            .divisor = r->divisor,
+        };
         if (inner == 1 && r->pieces == 1) { /* the tile's lines follow one another */
             strip.width = units.end - unit;
             unit = units.end;

@@ -160,7 +160,14 @@ static void arg_of_runs_tile(const Tile *tile) {
     for (Range lines = bundles_of(tile); lines.first < lines.end; lines.first++) {
         const float *x = (const float *)tile->in[0] + lines.first * s->lines.length;
         float best;
-        s->kernels->reduce(s->step.function, &(LineGroup){x, &best, s->lines.length, 1, 1, 1});
+        s->kernels->reduce(s->step.function, &(LineGroup){
+                                                 .x = x,
+                                                 .y = &best,
+                                                 .length = s->lines.length,
+                                                 .width = 1,
+                                                 .stride = 1,
+                                                 .divisor = 1,
+                                             });
         size_t turn = 0;
         while (islessgreater(x[place_at(s, turn)], best) || (isnan(best) && !isnan(x[place_at(s, turn)])))
             turn++;

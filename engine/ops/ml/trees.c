@@ -68,13 +68,15 @@ static void indexed_forest_infer(Builder *b, Node *node) {
             weights = listed_numbers(b, node, "leaf_weights");
     Ints roots = attr_ints(node, "tree_roots");
     size_t n_nodes = (size_t)(splits.count + weights.count);
-    Forest f = {BUILD_NEW(b, TreeNode, n_nodes),
-                BUILD_NEW(b, Vote, (size_t)weights.count),
-                BUILD_NEW(b, uint32_t, (size_t)roots.count),
-                n_nodes,
-                (size_t)roots.count,
-                (size_t)targets,
-                (Aggregate)aggregate};
+    Forest f = {
+        .nodes = BUILD_NEW(b, TreeNode, n_nodes),
+        .votes = BUILD_NEW(b, Vote, (size_t)weights.count),
+        .roots = BUILD_NEW(b, uint32_t, (size_t)roots.count),
+        .n_nodes = n_nodes,
+        .n_trees = (size_t)roots.count,
+        .targets = (size_t)targets,
+        .aggregate = (Aggregate)aggregate,
+    };
     if (!build_require(b, targets > 0 && roots.count, "it needs 'n_targets' and 'tree_roots'") ||
         !build_require(b, is_index(aggregate, MAXIMUM + 1), "'aggregate_function' must be 0 to 3"))
         return;

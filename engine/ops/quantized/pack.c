@@ -30,12 +30,14 @@ static Packing *read_packing(Builder *b, Node *node, WeftType word_type, Shape *
     Packing *p = node->params = BUILD_NEW(b, Packing, 1);
     if (build_failed(b))
         return NULL;
-    *p = (Packing){radix,
-                   group_size,
-                   64 - __builtin_clzll(numbers - 1),
-                   weft_type_size(word_type),
-                   axis,
-                   lines_along(codes, axis)};
+    *p = (Packing){
+        .radix = radix,
+        .group_size = group_size,
+        .group_bits = 64 - __builtin_clzll(numbers - 1),
+        .word_size = weft_type_size(word_type),
+        .axis = axis,
+        .codes = lines_along(codes, axis),
+    };
     p->words = CEIL_DIV(CEIL_DIV(p->codes.length, p->group_size) * p->group_bits, 8 * p->word_size);
     return p;
 }

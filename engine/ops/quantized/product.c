@@ -91,7 +91,14 @@ static void multiply_tile(const Tile *tile) {
                                                     matrix_bytes(args->kernels, depth, columns);
 
     int32_t a_zeros[TILE_ROWS], b_zeros[MOST_PANEL_COLUMNS] = {0};
-    ByteProduct product = {m.end - m.first, 0, depth, tile->scratch, NULL, a_zeros, b_zeros, NULL, columns};
+    ByteProduct product = {
+        .rows = m.end - m.first,
+        .depth = depth,
+        .packed_rows = tile->scratch,
+        .a_zeros = a_zeros,
+        .b_zeros = b_zeros,
+        .c_stride = columns,
+    };
     load_zeros(tile, 0, batch * p->rows + m.first, product.rows, a_zeros);
     args->kernels->pack_rows(tile->scratch, (ByteMatrix){a, depth, args->op.a_is_signed}, product.rows,
                              depth);

@@ -85,12 +85,14 @@ static void fourier_tile(const Tile *tile) {
 static WeftStatus fourier_lower(Lowering *l, const Node *node) {
     const Transform *t = attr_bytes(node, "transform");
     const Value *x = node->in[0];
-    FourierArgs args = {fft_plan(l->arena, (size_t)t->length),
-                        *t,
-                        x->type,
-                        lines_along(&x->shape, (int)t->axis),
-                        (size_t)value_dim(x, -1),
-                        items_per_tile(4 * (size_t)t->length)};
+    FourierArgs args = {
+        .fft = fft_plan(l->arena, (size_t)t->length),
+        .transform = *t,
+        .type = x->type,
+        .lines = lines_along(&x->shape, (int)t->axis),
+        .input_parts = (size_t)value_dim(x, -1),
+        .lines_per_tile = items_per_tile(4 * (size_t)t->length),
+    };
     if (!args.fft)
         return arena_error(l->arena, l->error);
     args.lines.inner /= args.input_parts;

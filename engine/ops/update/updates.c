@@ -4,12 +4,13 @@
 #include <math.h>
 
 static void step(Cooking *op, StepKind kind, int a, int x, double p, double q) {
-    *op->next++ = (Step){kind, op->out, a, x, p, q};
+    *op->next++ = (Step){.kind = kind, .out = op->out, .a = a, .x = x, .p = p, .q = q};
 }
 
 /* out = p a / (sqrt(q x + r) + s) */
 static void over_root(Cooking *op, int a, int x, double p, double q, double r, double s) {
-    *op->next++ = (Step){STEP_OVER_ROOT, op->out, a, x, p, q, r, s};
+    *op->next++ =
+        (Step){.kind = STEP_OVER_ROOT, .out = op->out, .a = a, .x = x, .p = p, .q = q, .r = r, .s = s};
 }
 
 static double number_or(const Cooking *op, int input, double otherwise) {

@@ -77,13 +77,13 @@ static void affine_tile(const Tile *tile) {
     const Blocks *s = tile->args;
     Block block = block_at(s, tile->index);
     AffineOperands operands = {
-        floats_from(tile->in[AFFINE_X], block.first_element),
-        floats_from(tile->in[AFFINE_SCALE], block.first_coefficient),
-        floats_from(tile->in[AFFINE_SHIFT], block.first_coefficient),
-        floats_from(tile->in[AFFINE_Z], block.first_element),
-        floats_from(tile->in[AFFINE_Z_SCALE], block.first_coefficient),
-        (float *)tile->out[0] + block.first_element,
-        s->form.activation,
+        .x = floats_from(tile->in[AFFINE_X], block.first_element),
+        .scale = floats_from(tile->in[AFFINE_SCALE], block.first_coefficient),
+        .shift = floats_from(tile->in[AFFINE_SHIFT], block.first_coefficient),
+        .z = floats_from(tile->in[AFFINE_Z], block.first_element),
+        .z_scale = floats_from(tile->in[AFFINE_Z_SCALE], block.first_coefficient),
+        .y = (float *)tile->out[0] + block.first_element,
+        .activation = s->form.activation,
     };
     s->kernels->affine(block.shape, &operands);
 }

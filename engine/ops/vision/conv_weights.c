@@ -3,12 +3,14 @@
 #include "ops/vision/conv_tasks.h"
 
 FilterPacking filter_packing(const Convolution *conv, Isa isa) {
-    return (FilterPacking){conv->groups,
-                           conv->inputs,
-                           conv->outputs,
-                           window_size(&conv->window),
-                           conv->window.is_transposed,
-                           PICK_KERNELS(gemm_kernels, isa)->panel_columns};
+    return (FilterPacking){
+        .groups = conv->groups,
+        .inputs = conv->inputs,
+        .outputs = conv->outputs,
+        .taps = window_size(&conv->window),
+        .is_transposed = conv->window.is_transposed,
+        .panel_columns = PICK_KERNELS(gemm_kernels, isa)->panel_columns,
+    };
 }
 
 Value *op_pack_conv_weights(Builder *b, const ConvPlan *plan, Value *weights) {
@@ -17,8 +19,14 @@ Value *op_pack_conv_weights(Builder *b, const ConvPlan *plan, Value *weights) {
     FilterPacking packing = filter_packing(conv, b->isa);
     packing.patch = plan->transforms_ahead ? plan->patch : 0;
     if (plan->algorithm == CONV_DEPTHWISE)
-        packing =
-            (FilterPacking){1, 1, conv->groups, packing.taps, false, ROUND_UP(conv->groups, gemm->lanes)};
+        packing = (FilterPacking){
+            .groups = 1,
+            .inputs = 1,
+            .outputs = conv->groups,
+            .taps = packing.taps,
+            .is_transposed = false,
+            .panel_columns = ROUND_UP(conv->groups, gemm->lanes),
+        };
     return build(b, "PackConvWeights", INPUTS(weights),
                  ATTRS(bytes_attr("packing", &packing, sizeof packing)));
 }
@@ -49,8 +57,14 @@ FilterBlock filter_block(const FilterPacking *p, const float *weights, size_t gr
     size_t start = group * p->inputs * p->outputs * p->taps + inputs.first * input_stride +
                    outputs.first * output_stride;
     return (FilterBlock){
-        weights + start, p->taps,       inputs.end - inputs.first, outputs.end - outputs.first,
-        input_stride,    output_stride, p->is_transposed};
+        .first = weights + start,
+        .taps = p->taps,
+        .inputs = inputs.end - inputs.first,
+        .columns = outputs.end - outputs.first,
+        .input_stride = input_stride,
+        .output_stride = output_stride,
+        .is_transposed = p->is_transposed,
+    };
 }
 
 void gather_filters(const GemmKernels *gemm, FilterBlock block, float *to, size_t tap_stride, float *spare) {

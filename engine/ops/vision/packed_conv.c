@@ -187,12 +187,14 @@ static int64_t output_channels(const ConvPlan *plan) {
 }
 
 ConvOutput conv_output_of(const Tile *tile, const ConvPlan *plan) {
-    return (ConvOutput){(float *)tile->out[0] + plan->canvas.first,
-                        output_channels(plan),
-                        tile->in[CONV_BIAS],
-                        tile->in[CONV_ADDEND],
-                        tile->in[CONV_GATE],
-                        plan->activation};
+    return (ConvOutput){
+        .y = (float *)tile->out[0] + plan->canvas.first,
+        .stride = output_channels(plan),
+        .bias = tile->in[CONV_BIAS],
+        .addend = tile->in[CONV_ADDEND],
+        .gate = tile->in[CONV_GATE],
+        .activation = plan->activation,
+    };
 }
 
 WeftStatus emit_conv(Lowering *l, const Node *node, Task task) {
