@@ -24,7 +24,7 @@ typedef struct {
     FlagKind kind;
     void *value;
     const char *placeholder, *help;
-    char letter; /* of a short form, if it has one */
+    char letter;                         /* of a short form, if it has one */
     const char *(*choice)(size_t index); /* values, until NULL, that end the help and that bash completes */
 } Flag;
 

@@ -89,7 +89,8 @@ const FlagGroup image_flags = {
     (const Flag[]){
         {"resize", FLAG_COUNT, &resize, "N", "scale the shorter side to N (default: to cover the crop)"},
         {"stretch", FLAG_TEXT, &stretch, "H,W", "or scale both sides to these"},
-        {"filter", FLAG_TEXT, &filter, "bilinear|bicubic|lanczos", "for scaling (default: bilinear)"},
+        {"filter", FLAG_TEXT, &filter, "NAME", "for scaling, by default the first of",
+         .choice = filter_choice},
         {"crop", FLAG_TEXT, &crop, "H,W", "take this much of the middle (default: the input's size)"},
         {"white", FLAG_NUMBER, &white, "X", "the value of a full pixel (default: 1, or 255 for bytes)"},
         {"mean", FLAG_TEXT, &mean, "R,G,B",

@@ -184,7 +184,7 @@ const Command eval_command = {
         (const Flag[]){
             {"target", FLAG_TEXT, &target, "FILE", "the right answers; a folder of images has its own"},
             {"loss", FLAG_TEXT, &loss, "X",
-             "a tensor of the model, or a built-in loss (default: cross-entropy)", .choice = weft_loss_name},
+             "a tensor of the model, or a built-in loss, by default the first of", .choice = weft_loss_name},
             {"prediction", FLAG_TEXT, &prediction, "TENSOR", "what is judged (default: the first output)"},
             {"ignore-index", FLAG_INTEGER, &ignore_index, "N", "a label that does not count (default: -100)"},
             {"batch", FLAG_COUNT, &batch, "N", "samples at a time (default: 32)"},

@@ -50,8 +50,8 @@ static WeftStatus start(Session *session, WeftError *error) {
 const FlagGroup loss_flags = {
     "The loss",
     (const Flag[]){
-        {"loss", FLAG_TEXT, &loss, "X",
-         "a one-element tensor of the model, or a built-in loss", .choice = weft_loss_name},
+        {"loss", FLAG_TEXT, &loss, "X", "a one-element tensor of the model, or a built-in loss",
+         .choice = weft_loss_name},
         {"target", FLAG_TEXT, &target, "FILE", "the labels or values that a built-in loss compares with"},
         {"prediction", FLAG_TEXT, &prediction, "TENSOR", "what it compares (default: the first output)"},
         {"ignore-index", FLAG_INTEGER, &ignore_index, "N",

@@ -2,7 +2,8 @@
 #include <weft/train.h>
 
 static const char *optimizer_name(size_t index) {
-    static const char *const names[] = {"adamw", "sgd", "adam", "adamax", "lamb", "adagrad", "rmsprop", "adadelta"};
+    static const char *const names[] = {"adamw", "sgd",     "adam",    "adamax",
+                                        "lamb",  "adagrad", "rmsprop", "adadelta"};
     return index < G_N_ELEMENTS(names) ? names[index] : NULL;
 }
 

@@ -14,6 +14,11 @@ static const char *const filter_names[] = {[WEFT_FILTER_BILINEAR] = "bilinear",
                                            [WEFT_FILTER_BICUBIC] = "bicubic",
                                            [WEFT_FILTER_LANCZOS] = "lanczos"};
 
+const char *filter_choice(size_t index) {
+    return index < COUNT(filter_names) - WEFT_FILTER_BILINEAR ? filter_names[WEFT_FILTER_BILINEAR + index]
+                                                              : NULL;
+}
+
 WeftImageFilter filter_named(const char *name) {
     for (WeftImageFilter filter = WEFT_FILTER_BILINEAR; filter < COUNT(filter_names); filter++)
         if (same_text(name, filter_names[filter]))

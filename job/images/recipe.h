@@ -36,6 +36,7 @@ WeftShape recipe_shape(const Recipe *recipe, size_t images);
 
 /* "bilinear" and the like. The filter of an unknown name is WEFT_FILTER_DEFAULT. */
 WeftImageFilter filter_named(const char *name);
+const char *filter_choice(size_t index); /* those names, and NULL past the last */
 
 /* Sets the steps from Hugging Face's file of this name (processor.c). */
 #define PROCESSOR_FILE "preprocessor_config.json"

@@ -20,8 +20,12 @@ TEST(every_command_and_flag_is_listed) {
 
 static const struct {
     const char *words, *offered;
-} completions[] = {
-    {"weft ev", "eval events"}, {"weft eval --min-ac", "--min-accuracy"}, {"weft edit --head f", "first"}};
+} completions[] = {{"weft ev", "eval events"},
+                   {"weft eval --min-ac", "--min-accuracy"},
+                   {"weft edit --head f", "first"},
+                   {"weft eval --loss hu", "huber"},
+                   {"weft train --keep-best a", "accuracy auc"},
+                   {"weft run --filter bi", "bilinear bicubic"}};
 
 TEST_EACH(bash_completes_commands_flags_and_choices, completions) {
     Outcome outcome =
