@@ -6,15 +6,56 @@ import io
 import logging
 import sys
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import habits
+import modules
 import numpy as np
 import torch
 import torch.nn.functional as F
-from modules import CASES, Case
+from parts import Case
 from settings import RATE, STEPS, WAYS
 from torch import Tensor, nn
+
+CASES: dict[str, Callable[[], Case]] = {
+    build.__name__: build
+    for build in (
+        modules.residual_cnn,
+        modules.preactivation_cnn,
+        modules.normalising_cnn,
+        modules.vision_transformer,
+        modules.fresh_vision_transformer,
+        modules.layer_scaled_cnn,
+        modules.published_vit,
+        modules.tied_language_model,
+        modules.published_gpt,
+        modules.fresh_llama,
+        modules.text_cnn,
+        modules.recurrent_tagger,
+        modules.sentence_pairs,
+        modules.keyword_spotter,
+        modules.gated_wave_net,
+        modules.weight_normalised,
+        modules.graph_convolution,
+        modules.message_passing,
+        modules.wide_and_deep,
+        modules.zero_biases,
+        modules.tied_autoencoder,
+        modules.weighted_classes,
+        modules.mixture_of_experts,
+        modules.low_rank_adapters,
+        habits.fresh_gemma,
+        habits.fresh_bert,
+        habits.relative_positions,
+        habits.learned_start,
+        habits.gated_residuals,
+        habits.two_fresh_tokens,
+        habits.twin_images,
+        habits.plain_normalizations,
+    )
+}
 
 
 def train(case: Case, labels: Tensor) -> nn.Module:

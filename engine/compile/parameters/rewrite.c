@@ -70,14 +70,17 @@ static WeftStatus add_initializer(Rewriter *r, const char *name, Stored stored) 
 }
 
 /* The importer sorts the nodes. `second` may be NULL. */
-static bool add_node(Rewriter *r, const char *type, const char *first, const char *second, const char *out) {
+static bool add_node(Rewriter *r, const Parameter *parameter, const char *type, const char *first,
+                     const char *second, const char *out) {
     Document *document = r->document;
     Onnx__Graph *graph = document->model->graph;
     Onnx__Node *node = document_message(document, &onnx__node__descriptor);
     if (!first || !out || !document_append(document, &graph->node, &graph->n_node, node))
         return false;
     node->op_type = (char *)type;
-    return document_append(document, &node->input, &node->n_input, arena_text(document->arena, first)) &&
+    node->name = arena_text(document->arena, parameter->about.label);
+    return node->name &&
+           document_append(document, &node->input, &node->n_input, arena_text(document->arena, first)) &&
            (!second || document_append(document, &node->input, &node->n_input, second)) &&
            document_append(document, &node->output, &node->n_output, arena_text(document->arena, out));
 }
@@ -94,7 +97,7 @@ static WeftStatus add_view(Rewriter *r, const Parameter *parameter, const char *
     const char *from = name_in_training(r, parameter->leader), *shape = NULL;
     for (size_t i = 0; i < COUNT(view->functions) && view->functions[i]; i++) {
         const char *result = made_name(r, name);
-        if (!add_node(r, view->functions[i]->type, from, NULL, result))
+        if (!add_node(r, parameter, view->functions[i]->type, from, NULL, result))
             return out_of_room(r);
         from = result;
     }
@@ -106,7 +109,7 @@ static WeftStatus add_view(Rewriter *r, const Parameter *parameter, const char *
         TRY(add_initializer(r, shape = made_name(r, name), stored));
     }
     const char *type = view->is_repeated ? "Expand" : view->is_transposed ? "Transpose" : "Identity";
-    return add_node(r, type, from, shape, name) ? WEFT_OK : out_of_room(r);
+    return add_node(r, parameter, type, from, shape, name) ? WEFT_OK : out_of_room(r);
 }
 
 /* The saved file must read as the original did: a new part of a folded tensor says what it was folded from.
