@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 UNRANKED = ("data/", "examples/", "tests/")  # they may use everything
 
 
@@ -44,7 +44,9 @@ def main() -> int:
     listing = subprocess.check_output(["git", "ls-files", "*.c", "*.h"], cwd=ROOT, text=True)
     files = {file for file in listing.split() if not file.startswith(UNRANKED)}
     folders = listed_folders()
-    faults = [f"{folder}: in the table, but not in the tree" for folder in folders if not (ROOT / folder).is_dir()]
+    faults = [
+        f"{folder}: in the table, but not in the tree" for folder in folders if not (ROOT / folder).is_dir()
+    ]
     faults += [fault for file in sorted(files) for fault in faults_of(file, files, folders)]
     for fault in faults:
         print(fault, file=sys.stderr)
