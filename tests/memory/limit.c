@@ -53,6 +53,36 @@ TEST(a_trained_table_need_not_fit) {
     ck_assert_uint_eq(fitted.report.moved_bytes, 6 * table_bytes + sizeof(float[6][128]));
 }
 
+TEST(a_table_that_is_looked_up_often_has_no_whole_gradient) {
+    const char *model =
+        "input ids i64[6]; weight w1 f32[20000,128]; weight far i64[2,3] = 1 4095 4096 9000 -2 19000;"
+        "weight one i32[] = 1; a = Gather(w1, ids); b = Gather(w1, far); c = Gather(w1, one);"
+        "weight flat i64[2] = 6 128; r = Reshape(b, flat); y = Sum(a, r, c); square = Mul(y, y);"
+        "loss = ReduceMean(square) keepdims=0; output loss";
+    Outcome plain, merged;
+    WeftOptions *options = training_options();
+    weft_options_set_optimize(options, false);
+    MUST(train_briefly(model, options, &plain));
+    MUST(train_briefly(model, training_options(), &merged));
+    ck_assert_double_eq_tol(merged.losses[N_STEPS - 1], plain.losses[N_STEPS - 1], 1e-5);
+    ck_assert_uint_lt(merged.arena_bytes, sizeof(float[20000][128]) / 10);
+}
+
+/* The replicas share the reduced gradients. */
+TEST(replicas_fit_and_give_the_same_bits) {
+    Outcome outcomes[2];
+    size_t limit = 0;
+    for (int round = 0; round < 3; round++) {
+        WeftOptions *options = training_options();
+        weft_options_set_replicas(options, 2);
+        WeftStatus status =
+            train_briefly(deep_model, round ? limited(options, limit) : options, &outcomes[round > 0]);
+        ck_assert_int_eq(status, round == 1 ? WEFT_CHECK_FAILED : WEFT_OK);
+        limit = round == 1 ? named_limit() : 1000;
+    }
+    assert_same_training(&outcomes[1], &outcomes[0]);
+}
+
 static WeftModel *wide_model(void) {
     char *text;
     size_t size;

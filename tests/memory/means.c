@@ -114,6 +114,21 @@ TEST_EACH(a_large_update_runs_in_slices, table_classes) {
     ck_assert_uint_lt(sliced.arena_bytes, table_bytes * 3 / 2);
 }
 
+static WeftOptions *lamb_options(void) {
+    WeftOptions *options = training_options();
+    weft_options_set_optimizer(options, &(WeftOptimizer){WEFT_LAMB});
+    return options;
+}
+
+TEST_EACH(a_large_update_whose_norm_is_wanted_stays_whole, table_classes) {
+    Outcome plain, spilled;
+    MUST(train_briefly(table_model, lamb_options(), &plain));
+    WeftOptions *options = lamb_options();
+    weft_options_spill_classes(options, table_classes[row]);
+    MUST(train_briefly(table_model, options, &spilled));
+    assert_same_training(&spilled, &plain);
+}
+
 TEST(spill_files_have_no_names) {
     char folder[] = "spill-XXXXXX";
     ck_assert_ptr_nonnull(mkdtemp(folder));

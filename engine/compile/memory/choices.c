@@ -74,7 +74,7 @@ static void list_items(Describer *d) {
              i++) {
             Value *value = node->out[i];
             if (value->kind != VALUE_TEMPORARY || value_bytes(value) < LEAST_MEASURED_BYTES ||
-                is_pinned(value))
+                is_pinned(value) || round_shares(d->round, value))
                 continue;
             TradeItem *item = add_item(d, value, d->step_at[node->position]);
             item->can_recompute = node->n_out == 1 && can_recompute(node);

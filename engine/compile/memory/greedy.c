@@ -84,7 +84,7 @@ static WeftStatus find_candidates(Round *round, Candidates *candidates, WeftErro
         has_room &= propose_weight(round, candidates, *weight);
     EACH_NODE (node, round->c->graph)
         for (int i = 0; i < node->n_out; i++)
-            if (idles_at_peak(round, node->out[i]))
+            if (idles_at_peak(round, node->out[i]) && !round_shares(round, node->out[i]))
                 has_room &= propose_activation(round, candidates, node->out[i]);
     if (candidates->count)
         qsort(candidates->items, candidates->count, sizeof(Candidate), cheaper_first);

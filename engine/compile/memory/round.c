@@ -49,6 +49,16 @@ WeftStatus round_adopt_order(Round *round, WeftError *error) {
     return WEFT_OK;
 }
 
+bool round_shares(const Round *round, const Value *value) {
+    const Slot *own = tasks_slot(&round->list, value, 0);
+    for (int replica = 1; own && replica < round->list.n_replicas; replica++) {
+        const Slot *other = tasks_slot(&round->list, value, replica);
+        if (other && other->contents == own->contents)
+            return true;
+    }
+    return false;
+}
+
 double round_ns(const Round *round) {
     double ns = 0;
     for (size_t id = 0; id < round->list.tasks.count; id++) {

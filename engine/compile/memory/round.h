@@ -30,6 +30,10 @@ WeftStatus round_measure(Round *round, const WeftScheduleOptions *effort, WeftEr
 /* Lists the nodes in the schedule's order, so that what is inserted beside a node also runs beside it. */
 WeftStatus round_adopt_order(Round *round, WeftError *error);
 
+/* Whether replicas share the bytes of this activation, as those of a reduced gradient. Each would load a copy
+ * of its own, and then update their common weight again. */
+bool round_shares(const Round *round, const Value *value);
+
 /* The estimated time of a run. */
 double round_ns(const Round *round);
 

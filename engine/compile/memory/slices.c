@@ -33,7 +33,12 @@ static void build_one_slice(Builder *b, const Node *update, Value *wholes[], int
     }
 }
 
+/* None if the update also gives a new tensor, as Lamb's does for its norm: only what is updated in place is
+ * rejoined. */
 static uint32_t inputs_to_slice(const Node *update) {
+    for (int i = __builtin_popcount(update->op->overwrites); i < update->n_out; i++)
+        if (update->out[i] && value_is_used(update->out[i]))
+            return 0;
     uint32_t sliced = update->op->sliced_inputs ? update->op->sliced_inputs(update) : 0;
     return sliced && value_bytes(update->in[__builtin_ctz(sliced)]) > 2 * SLICE_BYTES ? sliced : 0;
 }

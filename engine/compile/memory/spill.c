@@ -160,12 +160,19 @@ static void stream_slices(Builder *b, Value *variable) {
     }
 }
 
-/* Whether the variable is updated in slices, and nothing reads the outcome. */
+/* Whether the variable is updated in slices, and nothing reads the outcome, or what lies between two updates.
+ */
 static bool is_only_sliced(const Value *variable) {
-    bool is_every_time = false;
-    const Value *last = last_update(variable, &is_every_time);
-    return last && consumer_of_type(variable, "Window") && node_is(last->producer, "Rejoin") &&
-           !value_is_used(last);
+    const Value *latest = variable;
+    for (const Node *window; (window = consumer_of_type(latest, "Window"));) {
+        const Use *use = window->out[0]->uses;
+        const Value *updated = use ? updated_output(use->node, use->index) : NULL;
+        const Node *rejoin = updated ? consumer_of_type(updated, "Rejoin") : NULL;
+        if (!rejoin || (latest != variable && !sole_consumer(latest)))
+            return false;
+        latest = rejoin->out[0];
+    }
+    return latest != variable && !value_is_used(latest);
 }
 
 static void make_remote(Compilation *c, Variable *variable) {

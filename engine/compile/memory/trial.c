@@ -18,14 +18,13 @@ static void remember_value(Trial *trial, Value *value, bool *is_remembered) {
 }
 
 WeftStatus trial_begin(Trial *trial, Compilation *c, WeftError *error) {
-    *trial = (Trial){c};
+    *trial = (Trial){c, .spill_bytes = c->program->variables->spill_bytes};
     Graph *graph = c->graph;
     bool *is_remembered = ARENA_NEW(&trial->memory, bool, (size_t)graph->n_values);
     if (!is_remembered)
         return arena_error(&trial->memory, error);
     remember(trial, graph, sizeof *graph);
     remember(trial, graph->results.items, graph->results.count * sizeof(Result));
-    remember(trial, &c->program->variables->spill_bytes, sizeof(size_t));
     EACH (result, graph->results)
         remember_value(trial, result->value, is_remembered);
     EACH_NODE (node, graph) {
@@ -43,11 +42,14 @@ WeftStatus trial_begin(Trial *trial, Compilation *c, WeftError *error) {
 }
 
 void trial_end(Trial *trial) {
+    if (!trial->c)
+        return;
     EACH (old, trial->remembered)
-        if (old->bytes && memcmp(old->place, old->contents, old->bytes) != 0)
-            memcpy(old->place, old->contents, old->bytes);
-    if (trial->c)
-        builder_append(&trial->c->builder, ROLE_FORWARD);
+        copy_bytes(old->place, old->contents, old->bytes);
+    Variables *variables = trial->c->program->variables;
+    if (variables->spill_bytes != trial->spill_bytes) /* once all are settled, runs may be reading it */
+        variables->spill_bytes = trial->spill_bytes;
+    builder_append(&trial->c->builder, ROLE_FORWARD);
     arena_free(&trial->made);
     arena_free(&trial->memory);
     *trial = (Trial){0};

@@ -15,6 +15,7 @@ typedef struct {
     Compilation *c;
     Arena memory, made; /* what there was, and what the graph has allocated since */
     ARRAY(Remembered) remembered;
+    size_t spill_bytes;
 } Trial;
 
 /* From here on, the graph's changes are only tried. */

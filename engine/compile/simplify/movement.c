@@ -1,8 +1,8 @@
 /* Rules that merge or drop data movement. */
 #include "compile/passes.h"
-#include "ops/shape/shape.h"
-#include "ops/shape/indexing.h"
 #include "ir/formulas.h"
+#include "ops/shape/indexing.h"
+#include "ops/shape/shape.h"
 
 /* A result keeps a node of its own, and so does a value that the user has marked for recomputation. */
 static Value *drop_idle_move(Builder *b, const Node *node) {
@@ -40,7 +40,8 @@ static Value *rejoin_split(Builder *b, const Node *concat) {
 /* The axis along which the value is the gradient of a Gather, and has no other reader; or -1. */
 static int scattered_axis(const Value *value) {
     const Node *scatter = producer_if(value, "ScatterSum");
-    bool fits = scatter && sole_consumer(value) && !scatter->is_ordered && attr_int(scatter, "kind", 0) == BY_AXIS;
+    bool fits =
+        scatter && sole_consumer(value) && !scatter->is_ordered && attr_int(scatter, "kind", 0) == BY_AXIS;
     return fits ? (int)attr_int(scatter, "axis", 0) : -1;
 }
 
@@ -54,8 +55,8 @@ static bool scatters_merge(const Node *sum, int axis) {
     return picked_bytes > 0 && picked_bytes <= (size_t)(sum->n_in - 1) * value_bytes(sum->out[0]);
 }
 
-/* Scatter(a, i) + Scatter(b, j) = Scatter(Concat(a, b), Concat(i, j)). A table that is looked up many times, or a
- * sequence that is taken step by step, would otherwise get a whole gradient for each. */
+/* Scatter(a, i) + Scatter(b, j) = Scatter(Concat(a, b), Concat(i, j)). A table that is looked up many times,
+ * or a sequence that is taken step by step, would otherwise get a whole gradient for each. */
 static Value *merge_scatters(Builder *b, const Node *sum) {
     int axis = scattered_axis(sum->in[0]), count = sum->n_in;
     Value **picks = axis >= 0 && scatters_merge(sum, axis) ? BUILD_NEW(b, Value *, 2 * (size_t)count) : NULL;
