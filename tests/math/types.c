@@ -31,6 +31,11 @@ static const ModelCase typed[] = {
      "y, mean, inverse, sum = com.microsoft:SkipLayerNormalization(x, x, g); output y mean inverse sum",
      {"f16[1,1,2] = 1 5"},
      {"f16[1,1,2] = -1 1", "f32[1,1,1] = 6", "f32[1,1,1] = 0.25", "f16[1,1,2] = 2 10"}},
+    {"a float16 scatter adds in float32",
+     "input x f16[1]; weight at i64[4] = 0; weight ones f16[4] = 1;"
+     "y = ScatterElements(x, at, ones) reduction=\"add\"; output y",
+     {"f16[1] = 2048"},
+     {"f16[1] = 2052"}},
     {"Clip's absent bounds are finite",
      "input x f32[2]; input h f16[1]; y = Clip(x); z = Clip(h); output y z",
      {"f32[2] = -inf inf", "f16[1] = inf"},
@@ -63,6 +68,10 @@ static const struct {
     {"weight a i64[1] = 0; p = Mul(x, x); u = Unsqueeze(p, a); t = Transpose(u); s = Squeeze(t, a)",
      "f16[1] = 1000"},
     {"weight a i64[] = 0; p = Mul(x, x); s = CumSum(p, a)", "f16[1] = 1000"},
+    {"weight zero f16[] = 0; p = Mul(x, x); s = Clip(p, zero)", "f16[1] = 1000"},
+    {"weight a i64[] = 0; c = Concat(x, x) axis=0; p = CumProd(c, a); s = ReduceMax(p)", "f16[1] = 1000"},
+    {"weight at i64[1] = 0; s = ScatterElements(x, at, x) reduction=\"mul\"", "f16[1] = 1000"},
+    {"weight m f16[1,2,2] = 1000 0 0 1000; s = Det(m)", "f16[1] = 1000"},
     {"p = Mul(x, x); w = Cast(p) to=1; s = Cast(w) to=10", "f16[1] = inf"},
 };
 

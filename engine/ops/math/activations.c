@@ -1,4 +1,5 @@
 /* Activation functions. Where it can, a gradient reads y rather than x, so that x need not be kept. */
+#include "ir/options/options.h"
 #include "ir/widening.h"
 #include "ops/math/elementwise.h"
 #include <float.h>
@@ -63,9 +64,11 @@ static void shrink_expand(Builder *b, const Node *node, Value *out[]) {
 
 /* ---- Clip. As a primitive it has both bounds, as inputs. ---- */
 
-/* An absent bound is the largest finite number: float32's while bounds were attributes, later the type's. */
-static double default_bound(const Node *node) {
-    switch (node->version < 11 ? WEFT_FLOAT32 : node->in[0]->type) {
+/* An absent bound is the largest finite number: float32's while bounds were attributes, later the type's.
+ * Numbers that stay float32 between 16-bit operators must not be cut off at the narrow type's. */
+static double default_bound(const Builder *b, const Node *node) {
+    bool stays_wide = b->options->optimize && wide_source(node->in[0]);
+    switch (node->version < 11 || stays_wide ? WEFT_FLOAT32 : node->in[0]->type) {
     case WEFT_FLOAT16:
         return 65504;
     case WEFT_BFLOAT16:
@@ -86,8 +89,8 @@ static void clip_expand(Builder *b, const Node *node, Value *out[]) {
         return;
     }
     Value *wide = op_widened(b, x);
-    low = low ? op_widened(b, low) : scalar_like(b, wide, attr_float(node, "min", -default_bound(node)));
-    high = high ? op_widened(b, high) : scalar_like(b, wide, attr_float(node, "max", default_bound(node)));
+    low = low ? op_widened(b, low) : scalar_like(b, wide, attr_float(node, "min", -default_bound(b, node)));
+    high = high ? op_widened(b, high) : scalar_like(b, wide, attr_float(node, "max", default_bound(b, node)));
     out[0] = op_cast(b, build(b, "Clip", INPUTS(wide, low, high), NO_ATTRS), x->type);
 }
 

@@ -88,7 +88,7 @@ static int det_axis(const Node *node, const AxisQuestion *q) {
 
 const OpDef determinant_ops[] = {
     {"Det", .since = 11, ONE_FLOAT, .infer = det_infer, .lower = determinant_lower, .grad = det_grad,
-     .carry_axis = det_axis},
+     .carry_axis = det_axis, .widens = true},
     {"Cofactors", DOMAIN_WEFT, 1, ONE_FLOAT, .infer = infer_like_input, .lower = determinant_lower},
     {0},
 };

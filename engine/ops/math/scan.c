@@ -206,7 +206,7 @@ static int scan_axis(const Node *node, const AxisQuestion *q) {
 }
 
 #define RUNNING(function)                                                                                    \
-    .infer = running_infer, .lower = running_lower, .data = (&(const Function){function})
+    .infer = running_infer, .lower = running_lower, .widens = true, .data = (&(const Function){function})
 #define PLACE_OF(function)                                                                                   \
     .since = 1, .inputs = {1}, .types = TYPES_NUMBER, .attributes = "axis:i keepdims:i select_last_index:i", \
     .infer = arg_infer, .lower = arg_lower, .no_grad = INPUT_BIT(0), .data = (&(const Function){function})

@@ -94,7 +94,7 @@ static void max_unpool_expand(Builder *b, const Node *node, Value *out[]) {
 
 const OpDef unfold_ops[] = {
     {"Col2Im", .since = 18, .inputs = {3}, .types = TYPES_NUMBER,
-     .attributes = "dilations:ints pads:ints strides:ints", .expand = col2im_expand},
+     .attributes = "dilations:ints pads:ints strides:ints", .expand = col2im_expand, .widens = true},
     {"MaxUnpool", .since = 9, .inputs = {2, 3}, .types = TYPES_FLOAT,
      .attributes = "kernel_shape:ints pads:ints strides:ints", .expand = max_unpool_expand},
     {0},

@@ -3,6 +3,7 @@
  * timing. */
 #include "ir/axes.h"
 #include "ir/numbers.h"
+#include "ir/widening.h"
 #include "kernels/move.h"
 #include "ops/shape/indexing.h"
 #include "ops/shape/shape.h"
@@ -195,6 +196,15 @@ static void mean_expand(Builder *b, const Node *node, Value *out[]) {
     out[0] = op_cast(b, mean, type);
 }
 
+/* In 16 bits a sum would stall once it is 2,048 times its terms. Other reductions only move numbers. */
+static void scatter_expand(Builder *b, const Node *node, Value *out[]) {
+    const char *reduction = attr_text(node, "reduction", NULL);
+    if (!same_text(reduction, "add") && !same_text(reduction, "mul"))
+        mean_expand(b, node, out);
+    else if (require_same_type(b, node->in[0], node->in[2]) && expand_widened(b, node, out))
+        out[0] = op_cast(b, out[0], node->in[0]->type);
+}
+
 static Value *scatter_again(Builder *b, const Node *node, Value *data, Value *updates) {
     Value *y;
     build_like(b, node, INPUTS(data, node->in[1], updates), &y);
@@ -260,10 +270,10 @@ const OpDef scatter_ops[] = {
     {"Scatter", .since = 9, .inputs = {3}, .types = TYPES_TENSOR, .attributes = "axis:i",
      .expand = old_scatter_expand},
     {"ScatterElements", .since = 11, .inputs = {3}, .types = TYPES_TENSOR, .attributes = "axis:i reduction:s",
-     .expand = mean_expand, .infer = scatter_infer, .lower = scatter_lower, .grad = scatter_grad,
+     .expand = scatter_expand, .infer = scatter_infer, .lower = scatter_lower, .grad = scatter_grad,
      .carry_axis = scatter_elements_axis},
     {"ScatterND", .since = 11, .inputs = {3}, .types = TYPES_TENSOR, .attributes = "reduction:s",
-     .expand = mean_expand, .infer = scatter_infer, .lower = scatter_lower, .grad = scatter_grad,
+     .expand = scatter_expand, .infer = scatter_infer, .lower = scatter_lower, .grad = scatter_grad,
      .carry_axis = scatter_tuples_axis},
     {"ScatterSum", DOMAIN_WEFT, .since = 1, .inputs = {2}, .attributes = "kind:i axis:i shape:ints",
      .infer = scatter_sum_infer, .lower = scatter_lower, .grad = scatter_sum_grad, .widens = true},
