@@ -6,6 +6,7 @@
 /* Start from zeros. */
 typedef struct {
     double furthest, peak, dot, old_squares, new_squares;
+    size_t values;         /* but for infinities that both have */
     size_t rows, agreeing; /* in their top class */
     size_t old_nans, new_nans;
     bool has_other_shape;
@@ -13,8 +14,13 @@ typedef struct {
     WeftError mismatch;  /* the first that is beyond the tolerance */
 } Difference;
 
-/* If `real` is less than `padded`, the rest of the batch is repeats. */
+/* Of the `padded` samples along `axis`, those after the `real` ones are repeats. */
+typedef struct {
+    size_t real, padded;
+    int axis;
+} Filling;
+
 WeftStatus difference_add(Difference *difference, WeftTensor old, WeftTensor new, Tolerance tolerance,
-                          size_t real, size_t padded, WeftError *error);
+                          Filling filling, WeftError *error);
 
 double difference_cosine(const Difference *difference);

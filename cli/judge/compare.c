@@ -4,6 +4,7 @@
 #include "job/data/samples.h"
 #include "job/difference.h"
 #include "judge/checks.h"
+#include "predict.h"
 #include "tables/flags.h"
 
 #include <math.h>
@@ -18,6 +19,7 @@ static int64_t batch;
 /* One output of the old model against its partner, summed over batches. */
 typedef struct {
     const char *names[SIDES]; /* the new one is NULL if there is none */
+    int sample_axis;
     Difference difference;
 } Pair;
 
@@ -25,6 +27,7 @@ typedef struct {
     Session sessions[SIDES];
     int n_sessions;
     WeftDataset *datasets[SIDES];
+    WeftSampleReport reports[SIDES];
     BatchBuffer buffers[SIDES];
     Pair *pairs;
     size_t n_pairs;
@@ -40,15 +43,15 @@ static bool has_output(const WeftProgram *program, const char *name) {
     return false;
 }
 
-/* By name, or else by position if both have been renamed. */
+/* By name, or else by position if both have been renamed. The names are the programs'. */
 static void pair_outputs(Comparison *c) {
     const WeftProgram *old = c->sessions[OLD].program, *new = c->sessions[NEW].program;
-    for (const char *name; (name = weft_program_output_name(old, c->n_pairs)); c->n_pairs++) {
-        const char *beside = weft_program_output_name(new, c->n_pairs);
-        c->pairs = reallocate(c->pairs, c->n_pairs + 1, sizeof *c->pairs);
-        c->pairs[c->n_pairs] = (Pair){{name, has_output(new, name)                ? name
-                                             : beside && !has_output(old, beside) ? beside
-                                                                                  : NULL}};
+    for (size_t i = 0; i < c->n_pairs; i++) {
+        const char *name = weft_program_output_name(old, i), *beside = weft_program_output_name(new, i);
+        c->pairs[i].names[OLD] = name;
+        c->pairs[i].names[NEW] = has_output(new, name)                ? name
+                                 : beside && !has_output(old, beside) ? beside
+                                                                      : NULL;
     }
 }
 
@@ -63,8 +66,8 @@ static WeftStatus run_both(Comparison *c, size_t first, size_t real, size_t padd
         bool had_agreed = mismatch->status == WEFT_OK;
         TRY(difference_add(&pair->difference,
                            *weft_request_output(c->sessions[OLD].request, pair->names[OLD]),
-                           *weft_request_output(c->sessions[NEW].request, pair->names[NEW]), tolerance, real,
-                           padded, error));
+                           *weft_request_output(c->sessions[NEW].request, pair->names[NEW]), tolerance,
+                           (Filling){real, padded, pair->sample_axis}, error));
         if (had_agreed && padded)
             error_context(mismatch, mismatch->status, "the batch from sample %zu", first);
     }
@@ -73,14 +76,14 @@ static WeftStatus run_both(Comparison *c, size_t first, size_t real, size_t padd
 
 /* ---- Feeding ---- */
 
-static WeftStatus run_whole(Comparison *c, WeftError *error) {
+static WeftStatus feed_whole(Comparison *c, WeftError *error) {
     bool has_data = c->sessions[OLD].inputs.count;
     if (!has_data)
         say("no --input is given, so both get the same made-up values");
     for (Session *session = c->sessions; session < c->sessions + SIDES; session++)
         TRY(error_context(error, session_feed(session, has_data ? FEED_FILES : FEED_MADE_UP, error), "%s",
                           session->path));
-    return run_both(c, 0, 0, 0, error);
+    return WEFT_OK;
 }
 
 static WeftStatus feed_batch(Comparison *c, int side, size_t first, size_t count, size_t padded,
@@ -94,25 +97,63 @@ static WeftStatus feed_batch(Comparison *c, int side, size_t first, size_t count
     return WEFT_OK;
 }
 
-/* The batch that either model's first input declares; 0 if neither does. */
-static size_t declared_batch(const Comparison *c) {
-    for (const Session *session = c->sessions; session < c->sessions + SIDES; session++) {
-        const WeftPort *port = weft_model_input(session->model, 0);
-        if (port && port->shape.rank > 0 && port->shape.dims[0] > 0)
-            return (size_t)port->shape.dims[0];
-    }
-    return 0;
+static WeftStatus follow_samples(Comparison *c, int side, WeftError *error) {
+    const WeftProgram *program = c->sessions[side].program;
+    const WeftDataset *dataset = c->datasets[side];
+    AUTO_FREE int *axes = side == OLD ? allocate(c->n_pairs, sizeof *axes) : NULL;
+    TRY(weft_program_follow_samples(program, dataset->columns, dataset->n_columns, dataset->sample_axes, axes,
+                                    &c->reports[side], error));
+    for (size_t i = 0; axes && i < c->n_pairs; i++)
+        c->pairs[i].sample_axis = MAX(axes[i], 0); /* where none was seen, the first may still fit */
+    return WEFT_OK;
 }
 
-static WeftStatus run_in_batches(Comparison *c, size_t size, WeftError *error) {
-    for (int side = 0; side < SIDES; side++)
-        TRY(session_dataset(&c->sessions[side], &c->sessions[side].inputs, &c->datasets[side], error));
-    size_t total = c->datasets[OLD]->count;
+/* One size serves both. It is a declared one if it can be, so that the models run as they are. */
+static WeftStatus choose_size(const Comparison *c, size_t *size, WeftError *error) {
+    size_t required = 0;
+    *size = 1;
+    for (const WeftSampleReport *report = c->reports; report < c->reports + SIDES; report++) {
+        *size = MAX(*size, report->declared_batch);
+        if (report->takes_any_batch)
+            continue;
+        if (required && required != report->declared_batch)
+            return error_set(error, WEFT_INVALID,
+                             "the old model takes only batches of %zu, and the new one only of %zu", required,
+                             report->declared_batch);
+        required = report->declared_batch;
+    }
+    if (batch && required && (size_t)batch != required)
+        return error_set(error, WEFT_INVALID, "one of the models takes only batches of %zu", required);
+    *size = batch ? (size_t)batch : required ? required : *size;
+    return WEFT_OK;
+}
+
+static WeftStatus free_batch(Comparison *c, int side, WeftError *error) {
+    Session *session = &c->sessions[side];
+    set_sample_axes(session->options, c->datasets[side]);
+    weft_options_free_batch(session->options, true);
+    TRY(session_compile(session, error));
+    pair_outputs(c);
+    return WEFT_OK;
+}
+
+static WeftStatus run_in_batches(Comparison *c, WeftError *error) {
+    size_t total = c->datasets[OLD]->count, size;
     if (c->datasets[NEW]->count != total)
         return error_set(error, WEFT_INVALID, "the old model gets %zu samples, but the new one %zu", total,
                          c->datasets[NEW]->count);
+    for (int side = 0; side < SIDES; side++)
+        TRY(follow_samples(c, side, error));
+    TRY(choose_size(c, &size, error));
+    bool is_fixed = false;
+    for (int side = 0; side < SIDES; side++) {
+        size_t declared = c->reports[side].declared_batch;
+        is_fixed |= declared == size;
+        if (declared && declared != size)
+            TRY(free_batch(c, side, error));
+    }
     for (size_t first = 0; first < total; first += size) {
-        size_t count = MIN(size, total - first), padded = size == declared_batch(c) ? size : count;
+        size_t count = MIN(size, total - first), padded = is_fixed ? size : count;
         for (int side = 0; side < SIDES; side++)
             TRY(error_context(error, feed_batch(c, side, first, count, padded, error), "%s",
                               c->sessions[side].path));
@@ -121,17 +162,21 @@ static WeftStatus run_in_batches(Comparison *c, size_t size, WeftError *error) {
     return WEFT_OK;
 }
 
-/* Arrays are fed whole, unless a model takes another number of rows at a time. */
-static bool has_many_batches(Comparison *c) {
+/* Arrays are fed whole, unless a model takes another number of samples at a time. */
+static WeftStatus run_on_data(Comparison *c, WeftError *error) {
     const Session *old = &c->sessions[OLD];
-    size_t declared = declared_batch(c);
-    WeftDataset *dataset = NULL;
-    bool has_many = declared &&
-                    weft_dataset_open(&(WeftData){texts_of(&old->inputs), old->inputs.count}, old->model,
-                                      old->program, (WeftNotes){0}, &dataset, NULL) == WEFT_OK &&
-                    dataset->count != declared;
-    weft_dataset_free(dataset);
-    return has_many;
+    if (batch || has_image_input(old) || has_table_input(old)) {
+        for (int side = 0; side < SIDES; side++)
+            TRY(session_dataset(&c->sessions[side], &c->sessions[side].inputs, &c->datasets[side], error));
+        return run_in_batches(c, error);
+    }
+    WeftStatus status = feed_whole(c, error);
+    if (status == WEFT_OK)
+        return run_both(c, 0, 0, 0, error);
+    for (int side = 0; side < SIDES; side++)
+        if (status != WEFT_INVALID || !(c->datasets[side] = arrays_as_samples(&c->sessions[side])))
+            return status;
+    return run_in_batches(c, error);
 }
 
 /* ---- Judging ---- */
@@ -156,7 +201,7 @@ static void judge(json_t *result, const Pair *pair, double cosine, double agreem
                   d->mismatch.status == WEFT_OK ? "within the tolerance" : d->mismatch.message);
     if (d->counts_repeats && (by_cosine || (by_agreement && d->rows))) {
         add_check(result, name, false,
-                  "its first axis does not count samples, so the data must fill whole batches");
+                  "no axis of it counts samples, so the data must fill whole batches");
         return;
     }
     AUTO_FREE char *of_cosine = format_text("cosine of %s", name),
@@ -189,9 +234,12 @@ static void report_pair(json_t *result, const Pair *pair) {
 
 static WeftStatus report(Comparison *c, WeftError *error) {
     json_t *result = c->sessions[OLD].json;
-    size_t rows = 0;
-    for (const Pair *pair = c->pairs; pair < c->pairs + c->n_pairs; pair++)
-        rows += pair->difference.rows + (pair->difference.has_other_shape || !pair->names[NEW]);
+    size_t rows = 0, values = 0;
+    for (const Pair *pair = c->pairs; pair < c->pairs + c->n_pairs; pair++) {
+        bool is_unlike = pair->difference.has_other_shape || !pair->names[NEW];
+        rows += pair->difference.rows + is_unlike;
+        values += pair->difference.values + is_unlike;
+    }
     if (flag_was_given("min-agreement") && !rows)
         return error_set(error, WEFT_INVALID,
                          "--min-agreement needs an output with classes on its last axis");
@@ -199,6 +247,8 @@ static WeftStatus report(Comparison *c, WeftError *error) {
                                              json_text(c->sessions[NEW].path), "outputs"));
     for (const Pair *pair = c->pairs; pair < c->pairs + c->n_pairs; pair++)
         report_pair(result, pair);
+    if (!values)
+        add_check(result, "the outputs", false, "all are empty or infinite, so nothing can be judged");
     return conclude_checks(result, error);
 }
 
@@ -210,14 +260,13 @@ static WeftStatus compare_models(Comparison *c, const Texts *paths, WeftError *e
                           session->path));
         TRY(session_compile(session, error));
     }
-    pair_outputs(c);
+    while (weft_program_output_name(c->sessions[OLD].program, c->n_pairs))
+        c->n_pairs++;
     if (!c->n_pairs)
         return error_set(error, WEFT_INVALID, "%s has no outputs", paths->items[OLD]);
-    const Session *old = &c->sessions[OLD];
-    size_t size = (size_t)batch;
-    if (!size && (has_image_input(old) || has_table_input(old) || has_many_batches(c)))
-        size = MAX(declared_batch(c), 1);
-    TRY(size ? run_in_batches(c, size, error) : run_whole(c, error));
+    c->pairs = allocate(c->n_pairs, sizeof *c->pairs);
+    pair_outputs(c);
+    TRY(run_on_data(c, error));
     return report(c, error);
 }
 

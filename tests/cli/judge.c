@@ -175,3 +175,10 @@ TEST(compare_misses_a_lost_output) {
     exits_with(1, "weft compare old.onnx new.onnx", "a: the new model has no such output");
     exits_with(2, "weft compare new.onnx old.onnx --min-agreement 1", "classes on its last axis");
 }
+
+TEST(outputs_without_a_finite_value_do_not_agree) {
+    write_model("m.onnx", "input x f32[n]; weight zero f32[] = 0; y = Div(x, zero); output y");
+    write_npy("none.npy", "f32[0]");
+    exits_with(1, "weft compare m.onnx m.onnx --input none.npy", "nothing can be judged");
+    exits_with(1, "weft compare m.onnx m.onnx --min-cosine 0.9", "nothing can be judged");
+}
