@@ -133,6 +133,19 @@ static double guess_seconds(const WeftTraining *job) {
     return 0.01 + (double)footprint.variable_bytes / GUESSED_BYTES_PER_SECOND;
 }
 
+/* Elsewhere a "checkpoint" is often the weights to start from, which a user may name here by mistake. */
+static WeftStatus spare_other_file(const WeftTraining *job, bool is_checkpoint, WeftError *error) {
+    const char *path = job->spec.checkpoint;
+    struct stat status;
+    if (is_checkpoint || !path || !is_first_rank(job) || !has_room_beside(path) || stat(path, &status) != 0 ||
+        status.st_size == 0)
+        return WEFT_OK;
+    return error_set(error, WEFT_INVALID,
+                     "the checkpoint would overwrite %s, which is no checkpoint that this weft reads: name "
+                     "another file, or remove that one",
+                     path);
+}
+
 WeftStatus checkpoints_start(WeftTraining *job, WeftError *error) {
     Checkpoints *c = &job->checkpoints;
     WeftNotes notes = job->spec.job.notes;
@@ -152,6 +165,7 @@ WeftStatus checkpoints_start(WeftTraining *job, WeftError *error) {
                          weft_checkpoint_summarize(c->path, &found, NULL) == WEFT_OK;
     if (job->spec.resumes)
         return resume(job, &found, error);
+    TRY(share_outcome(job, spare_other_file(job, is_checkpoint, error), error));
     /* Some other file that only happens to have the default's name is never replaced. */
     c->earlier_steps = is_checkpoint ? found.steps : job->spec.checkpoint ? 0 : UINT64_MAX;
     if (is_checkpoint)

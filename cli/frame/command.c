@@ -64,8 +64,12 @@ static void handle_signals(void) {
     struct sigaction action = {.sa_handler = on_interrupt, .sa_flags = SA_RESTART};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
-    if (signal(SIGHUP, SIG_IGN) != SIG_IGN) /* a lost terminal, unless under nohup */
-        sigaction(SIGHUP, &action, NULL);
+    /* A lost terminal, and what batch systems and limits send before they kill. Whoever started us may have
+     * asked to ignore them, as nohup does. */
+    static const int warnings[] = {SIGHUP, SIGUSR1, SIGUSR2, SIGXCPU, SIGALRM};
+    for (size_t i = 0; i < COUNT(warnings); i++)
+        if (signal(warnings[i], SIG_IGN) != SIG_IGN)
+            sigaction(warnings[i], &action, NULL);
 }
 
 void catch_interrupts(WeftRequest *request) {

@@ -37,6 +37,29 @@ TEST(signals_that_come_together_are_one_stop) {
     ck_assert_uint_eq(step_in("out.onnx.checkpoint"), (uint64_t)atoi(succeeds("wc -l <log")));
 }
 
+static const char *const warnings[] = {"USR1", "USR2", "XCPU", "ALRM"};
+
+TEST_EACH(a_warning_from_a_batch_system_keeps_the_work, warnings) {
+    write_job();
+    ck_assert_int_eq(signal_job(warnings[row], "--save out.onnx", "-s log").status, 2);
+    ck_assert_uint_eq(step_in("out.onnx.checkpoint"), (uint64_t)atoi(succeeds("wc -l <log")));
+}
+
+TEST(a_checkpoint_replaces_no_other_kind_of_file) {
+    write_job();
+    succeeds("echo weights >pretrained.pt; touch empty");
+    exits_with(2, TRAIN "--checkpoint pretrained.pt", "is no checkpoint that this weft reads");
+    ck_assert_str_eq(succeeds("cat pretrained.pt"), "weights\n");
+    succeeds(TRAIN "--steps 2 --checkpoint empty");
+    ck_assert_uint_eq(step_in("empty"), 2);
+}
+
+TEST(outputs_that_meet_through_a_dangling_link_are_refused) {
+    write_job();
+    succeeds("mkdir links; ln -s ../out.onnx links/first; ln -s links/first second");
+    exits_with(2, TRAIN "--save out.onnx --trace second", "would overwrite");
+}
+
 TEST(a_job_that_waits_for_a_controller_still_stops) {
     write_job();
     ck_assert_int_eq(signal_job("TERM", "--serve socket --wait --checkpoint c", "-e log").status, 2);
