@@ -61,6 +61,7 @@ WeftStatus predict_in_session(Session *session, WeftPredictionSpec *spec, Predic
     bool recompiles, is_limited = flag_was_given("memory-limit");
     spec->model = session->model;
     spec->options = session->options;
+    spec->notes = said_notes;
     prediction->spec = spec;
     TRY(choose_batch(prediction, session->program, &recompiles, error));
     if (is_limited)

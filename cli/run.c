@@ -97,7 +97,7 @@ static const FlagGroup result_flags = {
     "Results",
     (const Flag[]){
         {"output", FLAG_TEXT, &output, "PATH",
-         "rows in a .csv, .tsv or .jsonl file; or arrays in an .npz file, or else in a folder as output_0.pb, ...",
+         "rows in a .csv, .tsv or .jsonl file; or arrays in an .npy or .npz file, or else in a folder as output_0.pb, ...",
          'o'},
         {"anchor", FLAG_LIST, &anchors, "TENSOR", "also return this tensor; repeatable"},
         {"top", FLAG_NATURAL, &top, "N",

@@ -1,6 +1,7 @@
 #include "job/scoring.h"
 
 #include "job/subject.h"
+#include <math.h>
 #include <stdlib.h>
 
 typedef struct {
@@ -66,7 +67,8 @@ WeftStatus score_samples(const Scoring *scoring, Tally *tally, WeftError *error)
     TRY(status);
     TRY(tally_finish(tally, scoring->transport, error));
     tally->figures.samples = scoring->samples->count;
-    tally->figures.values[WEFT_FIGURE_LOSS] = pass.score.loss / pass.score.weight;
+    double loss = pass.score.loss / pass.score.weight;
+    tally->figures.values[WEFT_FIGURE_LOSS] = isnan(loss) ? NAN : loss; /* printed without a sign */
     return WEFT_OK;
 }
 
@@ -96,8 +98,8 @@ static WeftStatus evaluate(WeftEvaluation *evaluation, const WeftJobSpec *spec, 
                        .batch = ROUND_UP(wanted, unit),
                        .mixing = subject->report.mixing};
     size_t at_once = subject->report.takes_any_batch ? scoring.batch : unit;
-    if (subject->report.is_seen_to_mix && samples.count > at_once)
-        notes_say(spec->notes, "the figures are for batches of %zu, since %s", at_once, scoring.mixing);
+    if (samples.count > at_once)
+        note_mixing(&subject->report, "figures", at_once, spec->notes);
     return score_samples(&scoring, &evaluation->tally, error);
 }
 

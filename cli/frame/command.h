@@ -78,7 +78,8 @@ const char *flag_argument(const char *name); /* the first, or NULL */
 extern const FlagGroup json_flags;
 extern bool wants_json;
 
-/* From now on the signals that ask for an end cancel the request, or stop the job. Ctrl-C again ends the process.
+/* From now on the signals that ask for an end cancel the request, or stop the job. Ctrl-C again ends the
+ * process.
  */
 void catch_interrupts(WeftRequest *request);
 void stop_on_interrupts(WeftTraining *training);

@@ -4,8 +4,12 @@
 #include "job/images/files.h"
 #include <fnmatch.h>
 #include <fts.h>
+#include <limits.h>
 #include <sys/stat.h>
+#include <unistd.h>
 #include <weft/file.h>
+
+enum { MOST_LINKS = 40 }; /* as in Linux */
 
 static bool is_same_inode(const struct stat *a, const struct stat *b) {
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
@@ -16,13 +20,26 @@ static bool stat_folder(const char *path, struct stat *out) {
     return stat(folder, out) == 0;
 }
 
+/* Where a chain of symbolic links ends, even if nothing is there. */
+static char *end_of_links(const char *path) {
+    char *end = format_text("%s", path), target[PATH_MAX];
+    ssize_t length;
+    for (int i = 0; i < MOST_LINKS && (length = readlink(end, target, sizeof target)) > 0; i++) {
+        AUTO_FREE char *link = end;
+        int folder = *target == '/' ? 0 : (int)(basename(link) - link);
+        end = format_text("%.*s%.*s", folder, link, (int)length, target);
+    }
+    return end;
+}
+
 /* A file that is yet to be made is known by its folder and its name. */
 static bool is_same_file(const char *output, const char *other) {
     struct stat a, b;
     if (stat(output, &a) == 0)
         return S_ISREG(a.st_mode) && stat(other, &b) == 0 && is_same_inode(&a, &b);
-    return same_text(basename(output), basename(other)) && stat_folder(output, &a) &&
-           stat_folder(other, &b) && is_same_inode(&a, &b);
+    AUTO_FREE char *one = end_of_links(output), *two = end_of_links(other);
+    return same_text(basename(one), basename(two)) && stat_folder(one, &a) && stat_folder(two, &b) &&
+           is_same_inode(&a, &b);
 }
 
 /* ---- What is written ---- */
@@ -81,8 +98,8 @@ static bool is_input(const Flag *flag) {
            same_text(flag->name, "against");
 }
 
-static bool is_sample(const char *name) {
-    return is_image_name(name) || fnmatch("input_*.pb", name, 0) == 0;
+static bool is_sample(const char *path) {
+    return is_image_file(path) || fnmatch("input_*.pb", basename(path), 0) == 0;
 }
 
 static bool is_part_of_a_case(const char *name) {
@@ -90,14 +107,14 @@ static bool is_part_of_a_case(const char *name) {
 }
 
 /* Follows links, as those who read the folder do. */
-static bool folder_holds(const char *folder, bool (*is_read)(const char *name), const char *output) {
+static bool folder_holds(const char *folder, bool (*is_read)(const char *path), const char *output) {
     struct stat wanted;
     if (!is_folder(folder) || stat(output, &wanted) != 0 || !S_ISREG(wanted.st_mode))
         return false;
     FTS *walk = fts_open((char *[]){(char *)folder, NULL}, FTS_LOGICAL, NULL);
     const FTSENT *entry = NULL;
     while (walk && (entry = fts_read(walk)))
-        if (entry->fts_info == FTS_F && is_same_inode(entry->fts_statp, &wanted) && is_read(entry->fts_name))
+        if (entry->fts_info == FTS_F && is_same_inode(entry->fts_statp, &wanted) && is_read(entry->fts_path))
             break;
     if (walk)
         fts_close(walk);

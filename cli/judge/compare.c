@@ -200,8 +200,7 @@ static void judge(json_t *result, const Pair *pair, double cosine, double agreem
         add_check(result, name, d->mismatch.status == WEFT_OK, "%s",
                   d->mismatch.status == WEFT_OK ? "within the tolerance" : d->mismatch.message);
     if (d->counts_repeats && (by_cosine || (by_agreement && d->rows))) {
-        add_check(result, name, false,
-                  "no axis of it counts samples, so the data must fill whole batches");
+        add_check(result, name, false, "no axis of it counts samples, so the data must fill whole batches");
         return;
     }
     AUTO_FREE char *of_cosine = format_text("cosine of %s", name),

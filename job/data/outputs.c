@@ -15,12 +15,13 @@ const WeftTensor *result_at(const Results *results, size_t index) {
 }
 
 WeftStatus outputs_check(const char *path, WeftError *error) {
-    if (has_ending(path, ".npz"))
+    if (has_ending(path, ".npz") || has_ending(path, ".npy"))
         return weft_file_check(path, error);
     if (!is_folder(path) && access(path, F_OK) == 0)
         return error_set(
             error, WEFT_INVALID,
-            "%s is a file, but an output that does not end in .npz, .csv, .tsv or .jsonl is a folder", path);
+            "%s is a file, but an output that does not end in .npy, .npz, .csv, .tsv or .jsonl is a folder",
+            path);
     SCOPED_ARENA(scratch);
     char *first = arena_printf(&scratch, is_folder(path) ? "%s/output_0.pb" : "%s", path);
     if (!first)
@@ -45,6 +46,25 @@ static WeftStatus write_folder(const Results *results, const char *folder, WeftE
         TRY(weft_tensor_save(result_at(results, i), &port, path, error));
     }
     return WEFT_OK;
+}
+
+static WeftStatus refuse_npy(const char *path, WeftError *error) {
+    return error_set(error, WEFT_INVALID, "the results are not a single array, so write an .npz, not %s",
+                     path);
+}
+
+WeftStatus outputs_check_count(const WeftProgram *program, const char *path, WeftError *error) {
+    return has_ending(path, ".npy") && weft_program_output_name(program, 1) ? refuse_npy(path, error)
+                                                                            : WEFT_OK;
+}
+
+static WeftStatus write_npy(const Results *results, const char *path, WeftError *error) {
+    TRY(outputs_check_count(results->program, path, error));
+    if (result_at(results, 0)->type >= WEFT_SEQUENCE)
+        return refuse_npy(path, error);
+    WeftFile *file;
+    TRY(weft_file_create(path, &file, error));
+    return weft_file_close(file, npy_write(weft_file_stream(file), result_at(results, 0), error), error);
 }
 
 /* ---- .npz. libzip makes it in memory, since it would not sync a file of its own. ---- */
@@ -129,6 +149,8 @@ static WeftStatus copy_to_file(zip_source_t *memory, const char *path, WeftError
 }
 
 WeftStatus outputs_write(const Results *results, const char *path, WeftError *error) {
+    if (has_ending(path, ".npy"))
+        return write_npy(results, path, error);
     if (!has_ending(path, ".npz"))
         return write_folder(results, path, error);
     zip_source_t *memory = zip_source_buffer_create(NULL, 0, 0, NULL);

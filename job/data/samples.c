@@ -22,6 +22,14 @@ bool set_sample_axes(WeftOptions *options, const WeftDataset *dataset) {
     return is_unusual;
 }
 
+void note_mixing(const WeftSampleReport *report, const char *outcomes, size_t batch, WeftNotes notes) {
+    if (report->is_seen_to_mix)
+        notes_say(notes, "the %s are for batches of %zu, since %s", outcomes, batch, report->mixing);
+    else if (*report->mixing)
+        notes_say(notes, "the %s may depend on the batch, here %zu, since %s", outcomes, batch,
+                  report->mixing);
+}
+
 size_t sample_bytes(const WeftDataset *dataset) {
     size_t bytes = 0;
     for (size_t i = 0; i < dataset->n_columns; i++)

@@ -14,6 +14,10 @@ WeftShape column_shape(const WeftDataset *dataset, size_t column, size_t count);
  * must be compiled again. */
 bool set_sample_axes(WeftOptions *options, const WeftDataset *dataset);
 
+/* Says so if the `outcomes` of data that is cut into such batches depend on the cut, or are not seen not to.
+ */
+void note_mixing(const WeftSampleReport *report, const char *outcomes, size_t batch, WeftNotes notes);
+
 size_t sample_bytes(const WeftDataset *dataset);
 
 /* Part of a data set: all of it, or one side of a split. */

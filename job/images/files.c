@@ -5,6 +5,7 @@
 #include "job/images/recipe.h"
 #include <dirent.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { DEEPEST = 32 }; /* symbolic links may form a loop */
@@ -15,14 +16,18 @@ static bool has_any_ending(const char *path, const char *const endings[]) {
     return *endings;
 }
 
-bool is_image_name(const char *path) {
-    return has_any_ending(
-        path, (const char *[]){".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", NULL});
+/* Downloads and stores that name files by a hash leave the ending out. A pipe is never looked into. */
+bool is_image_file(const char *path) {
+    struct stat status;
+    if (!strchr(basename(path), '.'))
+        return stat(path, &status) == 0 && S_ISREG(status.st_mode) && photo_check(path, NULL) == WEFT_OK;
+    return has_any_ending(path, (const char *[]){".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp",
+                                                 ".dib", ".tif", ".tiff", NULL});
 }
 
 static bool is_other_picture(const char *path) {
-    return has_any_ending(
-        path, (const char *[]){".gif", ".heic", ".heif", ".avif", ".jxl", ".jp2", ".ppm", ".pgm", NULL});
+    return has_any_ending(path, (const char *[]){".gif", ".heic", ".heif", ".avif", ".jxl", ".jp2", ".ppm",
+                                                 ".pgm", ".pbm", ".pnm", ".tga", ".exr", ".dcm", NULL});
 }
 
 static int is_visible(const struct dirent *entry) {
@@ -58,7 +63,7 @@ static WeftStatus walk(const char *path, int depth, size_t enough, Arena *arena,
             TRY(walk(inner.items[i], depth + 1, enough, arena, listing, error));
         return WEFT_OK;
     }
-    if (is_image_name(path))
+    if (is_image_file(path))
         return ARRAY_PUSH(arena, &listing->paths, path) ? WEFT_OK : arena_error(arena, error);
     listing->n_others++;
     if (!listing->unreadable && is_other_picture(path))

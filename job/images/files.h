@@ -3,7 +3,7 @@
 
 #include "job/data/array.h"
 
-bool is_image_name(const char *path);
+bool is_image_file(const char *path);
 
 /* An input that names an image or a folder of them. */
 typedef struct {

@@ -43,6 +43,8 @@ WeftStatus choose_batch(Prediction *p, const WeftProgram *program, bool *recompi
         return error_set(error, WEFT_INVALID,
                          "%s, so the results depend on the batch: name one, such as all %zu samples",
                          report.mixing, dataset->count);
+    if (dataset->count > p->batch)
+        note_mixing(&report, "results", p->batch, spec->notes);
     if (report.declared_batch) {
         weft_options_free_batch(spec->options, true);
         *recompiles = true;
@@ -168,6 +170,7 @@ WeftStatus predict_batches(Prediction *p, WeftError *error) {
         TRY(weft_file_create(path, &file, error));
         return weft_file_close(file, take_batches(p, weft_file_stream(file), error), error);
     }
+    TRY(outputs_check_count(p->program, path, error));
     TRY(take_batches(p, NULL, error));
     return outputs_write(&(Results){.model = p->spec->model, .program = p->program, .gathered = p->gathered},
                          path, error);

@@ -153,6 +153,8 @@ static const struct {
     {"echo '{\"size\":4,\"do_pad\":true}' >preprocessor_config.json; weft run bare.onnx --input set",
      "\"do_pad\""},
     {"mv set/grey \"set/$(printf '\\352\\356')\"; " TRAIN, "is not UTF-8"},
+    {"head -c 60 " PHOTOS "plain.png >set/grey/0a3f; weft eval two.onnx --input set",
+     "the image set/grey/0a3f"},
     {"touch set/grey/phone.heic; weft eval two.onnx --input set", "phone.heic is in a format"},
     {TRAIN "--crop 5", "a crop of 5x5 does not fit input 'x'"},
     {TRAIN "--crop 1.5", "--crop takes"},

@@ -54,7 +54,7 @@ static const struct {
     {"weft run m.onnx -i set --anchor nowhere", "nowhere"},
     {"weft run absent.onnx -o absent/out.npz", "there is no folder absent/"},
     {"weft run absent.onnx -o absent/out", "there is no folder absent/"},
-    {"weft run m.onnx -i set -o a.npy", "a.npy is a file"},
+    {"touch a.txt; weft run m.onnx -i set -o a.txt", "a.txt is a file"},
 };
 
 TEST_EACH(mistakes_are_named, refusals) {
@@ -99,4 +99,13 @@ TEST(a_failed_write_keeps_the_old_file) {
     write_model("m.onnx", "weight w f32[9000]; output w");
     exits_with(2, "echo old >out.npz; ulimit -f 8; weft run m.onnx -o out.npz", "File too large");
     ck_assert_str_eq(succeeds("cat out.npz; ls -A | grep weft; true"), "old\n");
+}
+
+TEST(an_only_output_may_be_written_as_npy) {
+    write_model("m.onnx", "input x f32[2]; h = Neg(x); y = Relu(h); output y");
+    write_npy("x.npy", "f32[2] = -3 4");
+    write_npy("wanted.npy", "f32[2] = 3 0");
+    succeeds("weft run m.onnx -i x.npy -o y.npy && test -f y.npy");
+    succeeds("tail -c 8 y.npy >got && tail -c 8 wanted.npy | cmp - got");
+    exits_with(2, "weft run m.onnx -i x.npy --anchor h -o y.npy", "not a single array");
 }

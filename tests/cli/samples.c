@@ -83,3 +83,34 @@ TEST(rows_that_the_model_has_constants_for_are_not_shuffled) {
     write_npy("x.npy", "f32[4,1] = 1 2 3 4");
     ck_assert_double_eq(loss_of("weft train m.onnx -i x.npy --loss loss --steps 1 --json"), 4321);
 }
+
+/* The models differ only in the last step of the last sample, which is alone in its batch. */
+TEST(compare_drops_repeats_along_the_samples_axis) {
+    write_time_first(TIME_FIRST("2") "output y");
+    write_model("new.onnx", TIME_FIRST("2") "weight most f32[] = 100; z = Min(y, most); output z");
+    exits_with(1, "weft compare m.onnx new.onnx -i x.npy -i rate.npy", "is 100, not 110");
+    succeeds("weft compare m.onnx m.onnx -i x.npy -i rate.npy --min-cosine 1");
+}
+
+TEST(compare_takes_models_that_declare_different_batches) {
+    write_model("one.onnx", "input x f32[1,2]; y = Abs(x); output y");
+    write_model("two.onnx", "input x f32[2,2]; y = Relu(x); output y");
+    write_npy("x.npy", "f32[3,2] = 1 2 3 4 -6 5");
+    exits_with(1, "weft compare one.onnx two.onnx -i x.npy --min-agreement 1", "2 of 3");
+    exits_with(1, "weft compare two.onnx one.onnx -i x.npy --min-agreement 1 --batch 5", "2 of 3");
+    write_model("three.onnx", PAIRS("3"));
+    write_model("four.onnx", PAIRS("4"));
+    write_npy("x.npy", "f32[12,1]");
+    exits_with(2, "weft compare three.onnx four.onnx -i x.npy",
+               "only batches of 3, and the new one only of 4");
+}
+
+TEST(results_that_depend_on_the_batch_say_so) {
+    write_npy("x.npy", "f32[4,1] = 1 2 3 4");
+    write_model("centred.onnx", "input x f32[n,1]; mean = ReduceMean(x); y = Sub(x, mean); output y");
+    exits_with(0, "weft run centred.onnx -i x.npy --batch 2 -o y.npy", "the results are for batches of 2");
+    write_model("first.onnx", "input x f32[n,1]; weight at i64[] = 0; weight w f32[1] = 1; h = Mul(x, w);"
+                              "loss = Gather(h, at); output loss");
+    exits_with(0, "weft eval first.onnx -i x.npy --loss loss --batch 2",
+               "the figures may depend on the batch");
+}
