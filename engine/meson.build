@@ -81,8 +81,7 @@ libweft = shared_library(
   'weft',
   link_whole: all_code,
   dependencies: engine_dependencies,
-  version: meson.project_version(),
-  soversion: 0,
+  soversion: 1,
   install: true,
 )
 

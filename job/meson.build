@@ -65,8 +65,7 @@ libweft_job = shared_library(
   link_whole: job_lib,
   link_with: [base_lib, libweft],
   dependencies: job_dependencies,
-  version: meson.project_version(),
-  soversion: 0,
+  soversion: 1,
   install: true,
 )
 install_subdir('include/weft', install_dir: get_option('includedir'))

@@ -13,7 +13,7 @@ fail() {
     exit 1
 }
 
-library=$(find "$prefix/lib" -name libweft.so.0)
+library=$(find "$prefix/lib" -name libweft.so.1)
 libdir=$(dirname "$library")
 export PATH=$prefix/bin:$PATH PKG_CONFIG_PATH=$libdir/pkgconfig LD_LIBRARY_PATH=$libdir
 flags() { pkg-config --define-variable=prefix="$prefix" "$@" weft; }
@@ -23,7 +23,7 @@ strip -o stripped.so "$library"
 (($(stat -c %s stripped.so) <= 3000000)) || fail "libweft is larger than 3 MB"
 needed=$(objdump -p "$library" | awk '$1 == "NEEDED" && $2 !~ /^(lib(c|m|protobuf-c)\.|ld-linux)/ { print $2 }')
 [[ -z $needed ]] || fail "libweft also needs $needed"
-leaked=$({ nm -D --defined-only "$library" && nm -g --defined-only "$libdir/libweft.a" && nm -D --defined-only "$libdir/libweft-job.so.0"; } | awk 'NF == 3 && $3 !~ /^weft_/ { print $3 }')
+leaked=$({ nm -D --defined-only "$library" && nm -g --defined-only "$libdir/libweft.a" && nm -D --defined-only "$libdir/libweft-job.so.1"; } | awk 'NF == 3 && $3 !~ /^weft_/ { print $3 }')
 [[ -z $leaked ]] || fail "libweft exports $leaked"
 
 # shellcheck disable=SC2046 # the flags are words
