@@ -139,7 +139,7 @@ static const struct {
     WeftHead head;
     const char *words;
 } refusals[] = {
-    {TOKENS, {WEFT_POOL_MEAN}, "from 1 to"},
+    {TOKENS, {WEFT_POOL_MEAN, NULL, -1}, "from 1 to"},
     {TOKENS, {WEFT_POOL_FIRST, "attention_mask", 2}, "only the mean"},
     {TOKENS, {WEFT_POOL_MEAN, "x", 2}, "not [batch, tokens]"},
     {"input mask2 i64[n,t];" TOKENS, {WEFT_POOL_MEAN, NULL, 2}, "name the mask"},
