@@ -78,7 +78,7 @@ TEST(a_fill_value_that_cancels_stays_in_its_windows) {
 static double step_in_double(StepKind kind, double a, double x, double *size) {
     double wanted[] = {[STEP_LINEAR] = 0.5 * a + 0.25 * x,
                        [STEP_SQUARE] = 0.5 * a + 0.25 * x * x,
-                       [STEP_LARGEST] = isnan(x) ? x : fmax(0.5 * a, fabs(x)),
+                       [STEP_LARGEST] = isnan(x) ? x : fmax(0.5 * a, fabs(x) + 0.125),
                        [STEP_OVER] = 0.5 * a / (x + 0.125),
                        [STEP_OVER_ROOT] = 0.5 * a / (sqrt(0.25 * x) + 0.125),
                        [STEP_TIMES_ROOT] = a * sqrt(x)};
