@@ -1,6 +1,7 @@
 /* Runs weft-graphviz on a picture. Graphviz is not thread safe, cannot be interrupted, and is large. */
 #include "picture.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -18,13 +19,15 @@
 
 enum { CANCEL_POLL_MS = 10 };
 enum { MOST_BOXES_TO_PLACE = 30000 }; /* some ten seconds, and beyond it the time grows with the square */
+enum { CANNOT_BE_LOADED = 127 };      /* how the dynamic linker exits */
 
-/* In the build tree, the one that was built; otherwise the one beside this program, or on the PATH. */
+/* In the build tree, the one that was built; otherwise the one beside the program or module that holds this
+ * code, or on the PATH. */
 static const char *find_helper(char path[PATH_MAX]) {
-    ssize_t length = readlink("/proc/self/exe", path, PATH_MAX - sizeof HELPER);
-    if (length <= 0)
+    Dl_info self;
+    bool is_module = dladdr(HELPER, &self) && self.dli_fname && strstr(basename(self.dli_fname), ".so");
+    if (!realpath(is_module ? self.dli_fname : "/proc/self/exe", path) || strlen(path) + sizeof HELPER > PATH_MAX)
         return HELPER;
-    path[length] = '\0';
     if (starts_with(path, BUILD_ROOT "/"))
         return BUILD_ROOT "/dot/" HELPER;
     memcpy(strrchr(path, '/') + 1, HELPER, sizeof HELPER);
@@ -43,7 +46,7 @@ static WeftStatus start(const char *format, const int files[3], pid_t *child, We
     posix_spawn_file_actions_destroy(&actions);
     if (cause == ENOENT)
         return error_set(error, WEFT_UNSUPPORTED,
-                         "pictures need " HELPER ", which is built only where Graphviz's libraries are");
+                         "pictures need " HELPER ", which is built only where Graphviz's libraries are: install Debian's libgraphviz-dev, and build again");
     return cause ? error_errno(error, "cannot start " HELPER) : WEFT_OK;
 }
 
@@ -63,6 +66,8 @@ static WeftStatus await(const Picture *picture, pid_t child, int messages, WeftE
         continue;
     if (picture->is_cancelled)
         return error_set(error, WEFT_CANCELLED, "the picture was cancelled");
+    if (WIFEXITED(status) && WEXITSTATUS(status) == CANNOT_BE_LOADED)
+        return error_set(error, WEFT_UNSUPPORTED, "pictures need Graphviz (Debian's graphviz): %s", said);
     if (status)
         return error_set(error, WEFT_IO, "Graphviz failed: %s",
                          WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : said);

@@ -24,7 +24,7 @@ void subject_close(Subject *subject);
 WeftStatus subject_compile(Subject *subject, WeftError *error);
 
 static inline bool has_data(const WeftData *data, const WeftDataset *own) {
-    return own || data->n_inputs || data->target;
+    return own || data->n_inputs || data->n_arrays || data->target;
 }
 
 /* All samples of `own`, or else of `data`, which the subject then keeps open. It has room for two. */

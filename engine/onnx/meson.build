@@ -10,6 +10,7 @@ engine_sources += files(
   'builder.c',
   'builder_nodes.c',
   'decode.c',
+  'description.c',
   'document.c',
   'edit.c',
   'encode.c',

@@ -1,5 +1,6 @@
 #include "runtime/plan.h"
 #include <stdlib.h>
+#include <weft/embed.h>
 
 static WeftStatus take_options(WeftProgram *program, const WeftOptions *options, WeftError *error) {
     WeftOptions *defaults = NULL;
@@ -31,6 +32,40 @@ WeftStatus weft_compile(const WeftModel *model, const WeftOptions *options, Weft
     (*out)->model = model_retain(model);
     (*out)->replicas = (*out)->global_replicas = 1;
     WeftStatus status = fill_program(*out, options, error);
+    if (status != WEFT_OK) {
+        weft_program_free(*out);
+        *out = NULL;
+    }
+    return status;
+}
+
+static WeftStatus keep_results(WeftProgram *program, const WeftProgram *whole, const char *const names[],
+                               size_t count, WeftError *error) {
+    program->results.count = 0;
+    program->result_by_name = (Map){0};
+    for (size_t i = 0; i < count; i++) {
+        const char **known = map_get(&whole->result_by_name, names[i]);
+        if (!known)
+            return error_set(error, WEFT_INVALID, "the model has no output named '%.200s'", names[i]);
+        TRY(program_add_result(program, *known, error));
+    }
+    EACH (result, program->results)
+        if (!map_put(&program->arena, &program->result_by_name, *result, result))
+            return arena_error(&program->arena, error);
+    return WEFT_OK;
+}
+
+WeftStatus weft_program_select(const WeftProgram *whole, const char *const outputs[], size_t count,
+                               WeftProgram **out, WeftError *error) {
+    *out = NULL;
+    if (whole->train)
+        return error_set(error, WEFT_INVALID, "outputs cannot be selected from a program that has a loss");
+    WeftOptions options = whole->options;
+    options.pool = whole->pool;
+    TRY(weft_compile(whole->model, &options, out, error));
+    store_free((*out)->constants);
+    (*out)->constants = store_retain(whole->constants);
+    WeftStatus status = keep_results(*out, whole, outputs, count, error);
     if (status != WEFT_OK) {
         weft_program_free(*out);
         *out = NULL;

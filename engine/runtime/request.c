@@ -1,6 +1,7 @@
 #include "runtime/inputs.h"
 #include "runtime/request_state.h"
 #include <stdlib.h>
+#include <weft/embed.h>
 #include <weft/plan.h>
 
 static WeftStatus fill_request(WeftRequest *request, WeftError *error) {
@@ -154,6 +155,10 @@ WeftStatus weft_request_run(WeftRequest *request, WeftError *error) {
     for (size_t i = 0; i < frame->n_results; i++)
         TRY(publish_output(request, i, frame->cells[result_cell(frame, i)].tensor, error));
     return WEFT_OK;
+}
+
+void weft_request_set_run_number(WeftRequest *request, uint64_t number) {
+    request->position.step = number;
 }
 
 void weft_request_cancel(WeftRequest *request) {

@@ -25,6 +25,7 @@ typedef struct Entry {
 
 struct ConstantStore {
     pthread_mutex_t lock;
+    atomic_int other_owners;
     Entry *buckets[BUCKETS];
 };
 
@@ -57,9 +58,15 @@ WeftStatus store_new(ConstantStore **out, WeftError *error) {
     return WEFT_OK;
 }
 
+ConstantStore *store_retain(ConstantStore *store) {
+    atomic_fetch_add(&store->other_owners, 1);
+    return store;
+}
+
 void store_free(ConstantStore *store) {
-    if (store)
-        pthread_mutex_destroy(&store->lock);
+    if (!store || atomic_fetch_sub(&store->other_owners, 1) > 0)
+        return;
+    pthread_mutex_destroy(&store->lock);
     free(store);
 }
 

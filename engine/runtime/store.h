@@ -9,6 +9,7 @@ typedef struct ConstantStore ConstantStore;
 typedef struct HeldConstants HeldConstants;
 
 WeftStatus store_new(ConstantStore **out, WeftError *error);
+ConstantStore *store_retain(ConstantStore *store); /* for another program of the same model and options */
 void store_free(ConstantStore *store);
 
 /* Computes, on the program's pool, those of the list's constants that are missing, sets the `address` of

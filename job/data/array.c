@@ -145,7 +145,7 @@ static void swap_bytes(char *data, size_t bytes, size_t width) {
 
 static WeftStatus read_as_stored(const Array *array, size_t first, size_t count, void *to, WeftError *error) {
     size_t size = weft_type_size(array->type);
-    const void *held = array->loaded ? array->loaded->data : array->texts;
+    const void *held = array->loaded ? array->loaded->data : array->texts ? array->texts : array->borrowed;
     if (count == 0)
         return WEFT_OK;
     if (held) {

@@ -16,7 +16,8 @@ typedef struct {
     uint64_t start;
     bool is_swapped;
     WeftTensor *loaded; /* a .pb file; or else */
-    char **texts;
+    char **texts;         /* or else */
+    const void *borrowed; /* the caller's memory */
 } Array;
 
 /* `path` may be FILE.npz:KEY, or an .npz with a single array or one that is named as `port` is. `port`, which

@@ -164,6 +164,7 @@ static WeftStatus open_arrays(const WeftData *data, const WeftModel *model, cons
     arrays->dataset = (WeftDataset){.read = read_rows, .free = free_arrays, .describe = describe};
     *out = &arrays->dataset;
     TRY(sources_open(program, &arrays->sources, error));
+    TRY(sources_borrow(&arrays->sources, data->arrays, data->n_arrays, error));
     TRY(sources_add(&arrays->sources, data->inputs, data->n_inputs, error));
     if (data->target)
         TRY(add_target(arrays, weft_program_target_name(program), data->target, error));

@@ -120,6 +120,31 @@ WeftStatus sources_add(Sources *sources, const char *const *inputs, size_t count
     return WEFT_OK;
 }
 
+static WeftStatus borrow(Sources *sources, const WeftFeed *feed, WeftError *error) {
+    Source *source = feed->name ? source_named(sources, feed->name, strlen(feed->name)) : NULL;
+    for (size_t i = 0; !feed->name && !source && i < sources->count; i++)
+        source = lacks_file(&sources->items[i]) ? &sources->items[i] : NULL;
+    if (!source)
+        return error_set(error, WEFT_INVALID, "the array '%s' feeds none of the inputs, which are %s",
+                         feed->name ? name_label(feed->name).text : "without a name",
+                         describe_inputs(sources, false).text);
+    if (source->array)
+        return error_set(error, WEFT_INVALID, "input '%s' is given twice", source->port->name);
+    SCOPED_ARENA(scratch);
+    const char *origin = arena_printf(&scratch, "the array for '%s'", source->port->name);
+    TRY(origin ? array_new(origin, &source->array, error) : arena_error(&scratch, error));
+    source->array->type = feed->tensor.type;
+    source->array->shape = feed->tensor.shape;
+    source->array->borrowed = feed->tensor.data;
+    return WEFT_OK;
+}
+
+WeftStatus sources_borrow(Sources *sources, const WeftFeed *arrays, size_t count, WeftError *error) {
+    for (size_t i = 0; i < count; i++)
+        TRY(borrow(sources, &arrays[i], error));
+    return WEFT_OK;
+}
+
 void sources_free(Sources *sources) {
     for (size_t i = 0; i < sources->count; i++) {
         array_free(sources->items[i].array);

@@ -20,6 +20,9 @@ WeftStatus sources_open(const WeftProgram *program, Sources *out, WeftError *err
 /* Opens what `inputs` name, as --input does: NAME=FILE, an .npz keyed by name, a folder of input_N.pb, or a
  * bare FILE for the first input that has none. */
 WeftStatus sources_add(Sources *sources, const char *const *inputs, size_t count, WeftError *error);
+
+/* The same for WeftData's arrays in memory. */
+WeftStatus sources_borrow(Sources *sources, const WeftFeed *arrays, size_t count, WeftError *error);
 void sources_free(Sources *sources);
 
 /* Fails, naming them all, if inputs that need a file have none. */

@@ -23,6 +23,8 @@ WeftStatus weft_data_prepare(const WeftData *data, WeftPurpose purpose, WeftMode
 WeftStatus weft_dataset_open(const WeftData *data, const WeftModel *model, const WeftProgram *program,
                              WeftNotes notes, WeftDataset **out, WeftError *error) {
     *out = NULL;
+    if (data->n_arrays && kind_of(data, model) != &array_data)
+        return error_set(error, WEFT_INVALID, "arrays in memory cannot be mixed with tables or images");
     WeftStatus status = kind_of(data, model)->open(data, model, program, notes, out, error);
     if (status != WEFT_OK) {
         weft_dataset_free(*out);

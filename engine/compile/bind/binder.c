@@ -235,6 +235,14 @@ static void refuse_host_nodes(Binder *binder) {
                      node_label(*node), (*node)->type, job);
 }
 
+/* After weft_program_select(). What the other outputs need is not even bound, since that may run a loop, or
+ * fail. */
+static bool omits_outputs(const Binder *binder) {
+    const WeftProgram *program = binder->program;
+    return !binder->frame->is_body && !program->train &&
+           program->results.count < program->model->outputs.count;
+}
+
 static void bind_nodes(SegmentBinder *s) {
     Binder *binder = &s->binder;
     Builder *b = binder->b;
@@ -242,6 +250,10 @@ static void bind_nodes(SegmentBinder *s) {
     for (const Node *node = binder->frame->graph->first; node && !build_failed(b); node = node->next) {
         if (s->previous && s->previous->is_done[node->id]) {
             s->states[node->id] = NODE_DONE_EARLIER;
+            continue;
+        }
+        if (omits_outputs(binder) && !node_is_needed(s, node)) {
+            s->states[node->id] = NODE_LEFT_OUT;
             continue;
         }
         NodeState state = s->states[node->id] = bind_node(s, node);
@@ -289,7 +301,7 @@ WeftStatus bind_segment(Pipeline *pipeline, const Frame *frame, const Segment *p
         return arena_error(&scratch, error);
     segment->source = frame->graph;
     b->binding = &s.binder.binding;
-    if (binding.needs_one_graph)
+    if (binding.needs_one_graph || omits_outputs(&s.binder))
         mark_needs(&s);
     bind_inputs(&s);
     bind_nodes(&s);

@@ -62,6 +62,11 @@ typedef struct {
 
     WeftImageOptions images;
     WeftTableOptions table;
+
+    /* Whole arrays in memory, taken as array files are, before `inputs`. One without a name feeds the next input
+     * that needs data; the target's name is weft_model_target_name(). The data set borrows their elements. */
+    const WeftFeed *arrays;
+    size_t n_arrays;
 } WeftData;
 
 typedef enum { WEFT_FOR_RUNNING, WEFT_FOR_JUDGING, WEFT_FOR_TRAINING } WeftPurpose;
