@@ -44,7 +44,7 @@ static const double *given_value(const WeftPreset *preset, WeftHyper hyper) {
     return NULL;
 }
 
-double preset_rate(const WeftPreset *preset) {
+double weft_preset_rate(const WeftPreset *preset) {
     const double *given = given_value(preset, WEFT_LEARNING_RATE);
     return given ? *given : defaults_of(preset)->rate;
 }
@@ -74,7 +74,7 @@ WeftStatus weft_options_set_preset(WeftOptions *options, const WeftPreset *prese
     for (size_t i = 0; i < preset->n_values; i++)
         if (preset->values[i].hyper != WEFT_LEARNING_RATE)
             weft_options_set_hyper(options, NULL, preset->values[i].hyper, preset->values[i].value, false);
-    double rate = preset_rate(preset); /* a rate of 0 cannot be compiled in */
+    double rate = weft_preset_rate(preset); /* a rate of 0 cannot be compiled in */
     weft_options_set_hyper(options, NULL, WEFT_LEARNING_RATE, rate, rate_may_change || rate == 0);
     return WEFT_OK;
 }

@@ -27,6 +27,9 @@ typedef struct {
 WEFT_API WEFT_NODISCARD WeftStatus weft_options_set_preset(WeftOptions *options, const WeftPreset *preset,
                                                            bool rate_may_change, WeftError *error);
 
+/* The learning rate, given or default, of a preset that weft_options_set_preset() has accepted. */
+WEFT_API double weft_preset_rate(const WeftPreset *preset);
+
 /* ---- The learning rate over time ---- */
 
 typedef enum {

@@ -1,0 +1,153 @@
+/* Models: loading, saving, editing, and what they declare. */
+#include "core.h"
+
+#include <weft/edit.h>
+#include <weft/embed.h>
+
+static const char MODEL[] = "weft.model";
+
+int parse_model(PyObject *capsule, void *out) {
+    return (*(WeftModel **)out = PyCapsule_GetPointer(capsule, MODEL)) != NULL;
+}
+
+static void release_model(void *model) {
+    weft_model_free(model);
+}
+
+static PyObject *new_model(WeftStatus status, WeftModel *model, const WeftError *error) {
+    return succeeded(status, error) ? wrap(model, MODEL, release_model) : NULL;
+}
+
+static PyObject *load(PyObject *self, PyObject *args) {
+    const char *path;
+    WeftModel *model;
+    WeftError error;
+    WeftStatus status;
+    if (!PyArg_ParseTuple(args, "y", &path))
+        return NULL;
+    WITHOUT_GIL(status = weft_model_load(path, &model, &error));
+    return new_model(status, model, &error);
+}
+
+static PyObject *parse(PyObject *self, PyObject *args) {
+    const char *bytes;
+    Py_ssize_t size;
+    WeftModel *model;
+    WeftError error;
+    WeftStatus status;
+    if (!PyArg_ParseTuple(args, "y#", &bytes, &size))
+        return NULL;
+    WITHOUT_GIL(status = weft_model_load_memory(bytes, (size_t)size, &model, &error));
+    return new_model(status, model, &error);
+}
+
+static PyObject *save(PyObject *self, PyObject *args) {
+    WeftModel *model;
+    const char *path;
+    WeftError error;
+    WeftStatus status;
+    if (!PyArg_ParseTuple(args, "O&y", parse_model, &model, &path))
+        return NULL;
+    WITHOUT_GIL(status = weft_model_save(model, path, &error));
+    return succeeded(status, &error) ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *serialize(PyObject *self, PyObject *capsule) {
+    WeftModel *model;
+    void *bytes;
+    size_t size;
+    WeftError error;
+    WeftStatus status;
+    if (!parse_model(capsule, &model))
+        return NULL;
+    WITHOUT_GIL(status = weft_model_serialize(model, &bytes, &size, &error));
+    if (!succeeded(status, &error))
+        return NULL;
+    PyObject *copy = PyBytes_FromStringAndSize(bytes, (Py_ssize_t)size);
+    free(bytes);
+    return copy;
+}
+
+static PyObject *renew_head(PyObject *self, PyObject *args) {
+    WeftModel *model, *edited;
+    long long classes;
+    unsigned long long seed;
+    WeftError error;
+    WeftStatus status;
+    if (!PyArg_ParseTuple(args, "O&LK", parse_model, &model, &classes, &seed))
+        return NULL;
+    WITHOUT_GIL(status = weft_model_renew_head(model, classes, seed, &edited, &error));
+    return new_model(status, edited, &error);
+}
+
+/* ---- What it declares ---- */
+
+/* The arguments of weft.Port. */
+PyObject *port_object(const WeftPort *port) {
+    OWNED *dims = port->shape.rank < 0 ? Py_NewRef(Py_None) : PyList_New(0);
+    for (int axis = 0; dims && axis < port->shape.rank; axis++) {
+        int64_t size = port->shape.dims[axis];
+        if (!append_new(dims, size < 0 ? text_object(port->dim_names[axis]) : PyLong_FromLongLong(size)))
+            return NULL;
+    }
+    return dims ? Py_BuildValue("(NiOiii)", text_object(port->name), (int)port->type, dims, port->is_sequence,
+                                port->is_optional, port->has_default)
+                : NULL;
+}
+
+static PyObject *ports(PyObject *self, PyObject *capsule) {
+    WeftModel *model;
+    const WeftPort *port;
+    OWNED *inputs = PyList_New(0);
+    OWNED *outputs = PyList_New(0);
+    if (!inputs || !outputs || !parse_model(capsule, &model))
+        return NULL;
+    for (size_t i = 0; (port = weft_model_input(model, i)); i++)
+        if (!append_new(inputs, port_object(port)))
+            return NULL;
+    for (size_t i = 0; (port = weft_model_output(model, i)); i++) {
+        WeftTensor keys = weft_model_output_keys(model, i);
+        OWNED *listed = keys.type ? copy_of_tensor(&keys) : Py_NewRef(Py_None);
+        if (!listed || !append_new(outputs, Py_BuildValue("(NO)", port_object(port), listed)))
+            return NULL;
+    }
+    return PyTuple_Pack(2, inputs, outputs);
+}
+
+static PyObject *sized_text(WeftText text) {
+    return PyUnicode_DecodeUTF8(text.bytes, (Py_ssize_t)text.size, "replace");
+}
+
+static PyObject *about(PyObject *self, PyObject *capsule) {
+    WeftModel *model;
+    const char *key;
+    OWNED *metadata = PyList_New(0);
+    if (!metadata || !parse_model(capsule, &model))
+        return NULL;
+    for (size_t i = 0; (key = weft_model_metadata_key(model, i)); i++)
+        if (!append_new(metadata,
+                        Py_BuildValue("(NN)", text_object(key), text_object(weft_model_metadata(model, key)))))
+            return NULL;
+    const WeftModelSummary *summary = weft_model_summary(model);
+    WeftModelDescription said = weft_model_description(model);
+    return Py_BuildValue("(NNNNNLO)", text_object(summary->producer), text_object(summary->name),
+                         sized_text(said.domain), sized_text(said.description),
+                         sized_text(said.graph_description), (long long)said.version, metadata);
+}
+
+static PyObject *target_name(PyObject *self, PyObject *capsule) {
+    WeftModel *model;
+    return parse_model(capsule, &model) ? text_object(weft_model_target_name(model)) : NULL;
+}
+
+PyMethodDef model_methods[] = {
+    {"load", load, METH_VARARGS},
+    {"parse", parse, METH_VARARGS},
+    {"save", save, METH_VARARGS},
+    {"serialize", serialize, METH_O},
+    {"renew_head", renew_head, METH_VARARGS},
+    {"ports", ports, METH_O},
+    {"about", about, METH_O},
+    {"target_name", target_name, METH_O},
+    {0},
+};

@@ -1,0 +1,117 @@
+"""ONNX models, and what they declare."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from weft import _checks, _core, _values
+from weft.pictures import Picture
+
+
+@dataclass
+class Port:
+    """An input or an output. `name`, `type` and `shape` are as in ONNX Runtime's NodeArg."""
+
+    name: str
+    type: str
+    shape: list[int | str | None]
+    has_default: bool = field(default=False, repr=False)
+    is_optional: bool = field(default=False, repr=False)
+    element: int = field(default=0, repr=False)
+    keys: list[Any] | None = field(default=None, repr=False)  # of each of ZipMap's dictionaries
+
+
+def port_from(fields: tuple[Any, ...], keys: Any = None) -> Port:
+    name, element, shape, is_sequence, is_optional, has_default = fields
+    text = f"tensor({_values.TYPES[element][0]})"
+    if keys is not None:
+        text, is_sequence = f"map({'string' if keys.dtype == object else 'int64'},tensor(float))", True
+    text = f"seq({text})" if is_sequence else text
+    return Port(
+        name,
+        f"optional({text})" if is_optional else text,
+        [] if is_sequence or shape is None else shape,
+        has_default=bool(has_default),
+        is_optional=bool(is_optional),
+        element=element,
+        keys=None if keys is None else keys.tolist(),
+    )
+
+
+@dataclass
+class ModelMetadata:
+    producer_name: str
+    graph_name: str
+    domain: str
+    description: str
+    graph_description: str
+    version: int
+    custom_metadata_map: dict[str, str]
+
+
+class _Message(Protocol):
+    def SerializeToString(self) -> bytes: ...
+
+
+class Model:
+    """An ONNX model, from a path, its bytes or an `onnx.ModelProto`. It never changes."""
+
+    def __init__(self, source: Source) -> None:
+        self.name: str | None = None
+        self._handle: _core.Model
+        if isinstance(source, Model):
+            self.name, self._handle = source.name, source._handle
+        elif isinstance(source, str | os.PathLike):
+            self.name = os.fsencode(os.path.basename(source)).decode(errors="replace")
+            self._handle = _core.load(os.fsencode(source))
+        elif isinstance(source, bytes | bytearray | memoryview):
+            self._handle = _core.parse(bytes(source))
+        elif hasattr(source, "SerializeToString"):
+            self._handle = _core.parse(source.SerializeToString())
+        else:
+            raise TypeError(f"a model is a path, bytes or a ModelProto, not {type(source).__name__}")
+
+    @property
+    def inputs(self) -> list[Port]:
+        """With those for which an initializer stands in."""
+        return [port_from(fields) for fields in _core.ports(self._handle)[0]]
+
+    @property
+    def outputs(self) -> list[Port]:
+        return [port_from(fields, keys) for fields, keys in _core.ports(self._handle)[1]]
+
+    @property
+    def metadata(self) -> ModelMetadata:
+        about = _core.about(self._handle)
+        return ModelMetadata(*about[:6], dict(about[6]))
+
+    def save(self, path: _checks.Path) -> None:
+        _core.save(self._handle, os.fsencode(path))
+
+    def to_bytes(self) -> bytes:
+        return _core.serialize(self._handle)
+
+    def with_new_head(self, classes: int, seed: int = 0) -> Model:
+        """A copy whose last layer has that many outputs, and new weights "head.weight" and "head.bias"."""
+        edited = Model(self)
+        edited._handle = _core.renew_head(self._handle, classes, _checks.seed(seed))
+        return edited
+
+    def picture(self) -> Picture:
+        return Picture(_core.model_scene(self._handle)[0], title=self.name)
+
+    def _repr_svg_(self) -> str:
+        return self.picture()._repr_svg_()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self.to_bytes(),), {"name": self.name}
+
+    def __repr__(self) -> str:
+        inputs = ", ".join(f"{port.name} {port.shape}" for port in self.inputs if not port.has_default)
+        outputs = ", ".join(f"{port.name} {port.shape}" for port in self.outputs)
+        return f"<weft.Model {self.name or self.metadata.graph_name}: {inputs} -> {outputs}>"
+
+
+Source = Model | _checks.Path | bytes | bytearray | memoryview | _Message
