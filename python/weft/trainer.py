@@ -43,6 +43,9 @@ class Weights(Mapping[str, NDArray[Any]]):
 
     def __init__(self, handle: _core.Trainer, weights: list[Weight]) -> None:
         self._handle = handle
+        self._list(weights)
+
+    def _list(self, weights: Iterable[Weight]) -> None:
         kept = [(index, each) for index, each in enumerate(weights) if each.state in ("trained", "statistic")]
         labels = [each.label for _, each in kept]
         self._by_key = {w.label if labels.count(w.label) == 1 else w.name: (index, w) for index, w in kept}
@@ -187,3 +190,4 @@ class Trainer:
     def load_checkpoint(self, path: _checks.Path) -> None:
         """Refuses, and changes nothing, if the file is damaged or of another model or optimizer."""
         _core.load_checkpoint(self._handle, os.fsencode(path))
+        self.weights._list(map(Weight._make, _core.describe(self._handle)[2][0]))  # an old one chooses them

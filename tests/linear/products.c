@@ -74,7 +74,7 @@ static const struct {
 
 static const char *const operand_forms[] = {"input", "weight"};
 
-/* The output is the product in float32, and in float64 by the generic path. */
+/* The output is the product in float32, and in float64 by its own kernel. */
 TEST_EACH(float32_agrees_with_float64, sizes) {
     for (int form = 0; form < 4; form++) {
         int batch = sizes[row].batch, m = sizes[row].rows, k = sizes[row].depth, n = sizes[row].columns;

@@ -31,6 +31,16 @@ static const ModelCase cases[] = {
      "target_weights=[1.0,2,4,-3,0.5] aggregate_function=\"MAX\"; output y",
      {"f32[3,2] = 1 0 1 -5 nan 6"},
      {"f32[3,2] = 2 -3 0.5 4 1 0"}},
+    {"each order at its split, for more samples than walk abreast",
+     "input x f32[11,1]; y = ai.onnx.ml:TreeEnsembleRegressor(x) nodes_treeids=[0,0,0,1,1,1,2,2,2,3,3,3] "
+     "nodes_nodeids=[0,1,2,0,1,2,0,1,2,0,1,2] nodes_featureids=[0,0,0,0,0,0,0,0,0,0,0,0] "
+     "nodes_values=[0.0,0,0,0,0,0,0,0,0,0,0,0] nodes_modes=[\"BRANCH_LEQ\",\"LEAF\",\"LEAF\",\"BRANCH_LT\","
+     "\"LEAF\",\"LEAF\",\"BRANCH_GTE\",\"LEAF\",\"LEAF\",\"BRANCH_GT\",\"LEAF\",\"LEAF\"] "
+     "nodes_truenodeids=[1,0,0,1,0,0,1,0,0,1,0,0] nodes_falsenodeids=[2,0,0,2,0,0,2,0,0,2,0,0] "
+     "nodes_missing_value_tracks_true=[0,0,0,1,0,0,0,0,0,0,0,0] n_targets=1 target_treeids=[0,1,2,3] "
+     "target_nodeids=[1,1,1,1] target_ids=[0,0,0,0] target_weights=[1.0,2,4,8]; output y",
+     {"f32[11,1] = -1 0 1 nan -inf inf -0 -1e-30 0 nan 1e-30"},
+     {"f32[11,1] = 3 5 12 2 3 12 5 3 5 2 12"}},
     {"a branch to no node",
      "input x f32[3,2]; y = ai.onnx.ml:TreeEnsembleRegressor(x) nodes_treeids=[0,0,0,0,0,4] "
      "nodes_nodeids=[0,1,2,3,4,0] nodes_featureids=[0,0,1,0,0,0] nodes_values=[1.0,0,0,0,0,0] "

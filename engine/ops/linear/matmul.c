@@ -2,6 +2,7 @@
 #include "ir/axes.h"
 #include "ir/formulas.h"
 #include "ir/numbers.h"
+#include "kernels/linear/doubles.h"
 #include "ops/linear/linear.h"
 #include "ops/linear/product.h"
 
@@ -29,7 +30,7 @@ static void matmul_infer(Builder *b, Node *node) {
         set_output(node, 0, left->type, shape);
 }
 
-/* ---- Every type but float32: a tile is part of one row, summed in double or in wrapping integers ---- */
+/* ---- Integers and narrow floats: a tile is part of one row, summed in double or wrapping around ---- */
 
 enum { GENERIC_COLUMNS = 256 };
 
@@ -77,6 +78,33 @@ static void integer_tile(const Tile *tile) {
     store_ints(args->type, tile->out[0], row.y, row.columns, (const int64_t *)sums);
 }
 
+/* ---- float64 ---- */
+
+enum { DOUBLE_ROWS = 16 };
+
+typedef struct {
+    Product product;
+    const DoubleKernels *kernels;
+} DoubleArgs;
+
+static void double_tile(const Tile *tile) {
+    const DoubleArgs *args = tile->args;
+    const Product *p = &args->product;
+    size_t across = CEIL_DIV(p->b.columns, GENERIC_COLUMNS), down = CEIL_DIV(p->rows, DOUBLE_ROWS);
+    size_t batch = tile->index / across / down;
+    Range rows = tile_range(tile->index / across % down, DOUBLE_ROWS, p->rows);
+    Range columns = tile_range(tile->index % across, GENERIC_COLUMNS, p->b.columns);
+    args->kernels->multiply(&(DoubleProduct){
+        .a = (const double *)tile->in[0] + stack_offset(&p->a, batch) + rows.first * p->b.depth,
+        .b = (const double *)tile->in[1] + stack_offset(&p->b.stack, batch) + columns.first,
+        .y = (double *)tile->out[0] + (batch * p->rows + rows.first) * p->b.columns + columns.first,
+        .rows = rows.end - rows.first,
+        .depth = p->b.depth,
+        .columns = columns.end - columns.first,
+        .stride = p->b.columns,
+    });
+}
+
 static WeftStatus matmul_lower(Lowering *l, const Node *node) {
     View a, b;
     Product p = product_of(node->in[0], node->in[1], false, &a, &b);
@@ -85,9 +113,14 @@ static WeftStatus matmul_lower(Lowering *l, const Node *node) {
         p.b.method = choose_method(p.b.depth, l->options);
         return emit_product(l, &p);
     }
+    size_t across = p.b.batches * CEIL_DIV(p.b.columns, GENERIC_COLUMNS);
+    double flops = 2.0 * value_elements(node->out[0]) * p.b.depth;
+    if (args.type == WEFT_FLOAT64) {
+        DoubleArgs doubles = {p, PICK_KERNELS(double_kernels, l->isa)};
+        return emit(l, (Task){double_tile, across * CEIL_DIV(p.rows, DOUBLE_ROWS), ARGS(doubles), .flops = flops});
+    }
     return emit(l, (Task){type_is_float(args.type) ? real_tile : integer_tile,
-                          p.b.batches * p.rows * CEIL_DIV(p.b.columns, GENERIC_COLUMNS), ARGS(args),
-                          .flops = 2.0 * value_elements(node->out[0]) * p.b.depth});
+                          across * p.rows, ARGS(args), .flops = flops});
 }
 
 /* ---- Gradients ---- */

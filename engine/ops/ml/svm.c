@@ -80,25 +80,47 @@ static Value *squared_lengths(Builder *b, Value *x, int axis) {
     return op_reduce(b, "ReduceSumSquare", x, INTS(axis), true);
 }
 
-/* [samples, vectors]: the kernel of each sample with each support vector. */
+static Value *ones(Builder *b, const Value *like, int64_t rows, int64_t columns) {
+    return op_full(b, like->type, SHAPE(rows, columns), 1);
+}
+
+/* Degrees are small, and products far quicker than a Pow. */
+static Value *power(Builder *b, Value *x, double degree) {
+    if (!(degree >= 1 && degree <= 16) || degree != floor(degree))
+        return op_with(b, "Pow", x, degree);
+    if (degree == 1)
+        return x;
+    Value *half = power(b, x, floor(degree / 2)), *even = op_mul(b, half, half);
+    return (int)degree % 2 ? op_mul(b, even, x) : even;
+}
+
+/* Whatever scales or shifts the products goes into their factors, which are far smaller than the result:
+ *
+ *     gamma x.v + offset = [x, 1] . [gamma v, offset]
+ *     -gamma |x - v|^2   = [x, 1, |x|^2] . gamma [2 v, -|v|^2, -1]
+ *
+ * [samples, vectors]: the kernel of each sample with each support vector. */
 static Value *kernel_matrix(Builder *b, const Node *node, Value *x, int64_t n_vectors) {
     enum { LINEAR, POLYNOMIAL, RADIAL, SIGMOID };
     int kind = checked_choice(b, node, "kernel_type",
                               (const char *const[]){"LINEAR", "POLY", "RBF", "SIGMOID", NULL});
     Value *vectors =
         op_swap_axes(b, listed_matrix(b, node, "support_vectors", x->type, n_vectors, value_dim(x, 1)), 0, 1);
-    Value *products = op_matmul(b, x, vectors);
     Numbers parameters = listed_numbers(b, node, "kernel_params");
     if (kind == LINEAR ||
         !build_require(b, parameters.count == 3, "'kernel_params' must be gamma, coef0 and degree"))
-        return products;
+        return op_matmul(b, x, vectors);
     double gamma = parameters.items[0], offset = parameters.items[1], degree = parameters.items[2];
+    Value *column = ones(b, x, value_dim(x, 0), 1), *row = ones(b, x, 1, n_vectors);
     if (kind == RADIAL) {
-        Value *lengths = op_add(b, squared_lengths(b, x, 1), squared_lengths(b, vectors, 0));
-        return op_unary(b, "Exp", op_times(b, op_sub(b, lengths, op_times(b, products, 2)), -gamma));
+        Value *left = op_concat(b, INPUTS(x, column, squared_lengths(b, x, 1)), 1);
+        Value *right = op_concat(
+            b, INPUTS(op_times(b, vectors, 2), op_neg(b, squared_lengths(b, vectors, 0)), op_neg(b, row)), 0);
+        return op_unary(b, "Exp", op_matmul(b, left, op_times(b, right, gamma)));
     }
-    Value *affine = op_plus(b, op_times(b, products, gamma), offset);
-    return kind == SIGMOID ? op_unary(b, "Tanh", affine) : op_with(b, "Pow", affine, degree);
+    Value *affine = op_matmul(b, op_concat(b, INPUTS(x, column), 1),
+                              op_concat(b, INPUTS(op_times(b, vectors, gamma), op_times(b, row, offset)), 0));
+    return kind == SIGMOID ? op_unary(b, "Tanh", affine) : power(b, affine, degree);
 }
 
 /* features weights' + rho, with a row of 'coefficients' for each of `scores`. */
