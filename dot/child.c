@@ -26,7 +26,8 @@ enum { CANNOT_BE_LOADED = 127 };      /* how the dynamic linker exits */
 static const char *find_helper(char path[PATH_MAX]) {
     Dl_info self;
     bool is_module = dladdr(HELPER, &self) && self.dli_fname && strstr(basename(self.dli_fname), ".so");
-    if (!realpath(is_module ? self.dli_fname : "/proc/self/exe", path) || strlen(path) + sizeof HELPER > PATH_MAX)
+    if (!realpath(is_module ? self.dli_fname : "/proc/self/exe", path) ||
+        strlen(path) + sizeof HELPER > PATH_MAX)
         return HELPER;
     if (starts_with(path, BUILD_ROOT "/"))
         return BUILD_ROOT "/dot/" HELPER;
@@ -45,8 +46,10 @@ static WeftStatus start(const char *format, const int files[3], pid_t *child, We
     int cause = errno;
     posix_spawn_file_actions_destroy(&actions);
     if (cause == ENOENT)
-        return error_set(error, WEFT_UNSUPPORTED,
-                         "pictures need " HELPER ", which is built only where Graphviz's libraries are: install Debian's libgraphviz-dev, and build again");
+        return error_set(
+            error, WEFT_UNSUPPORTED,
+            "pictures need " HELPER
+            ", which is built only where Graphviz's libraries are: install Debian's libgraphviz-dev, and build again");
     return cause ? error_errno(error, "cannot start " HELPER) : WEFT_OK;
 }
 

@@ -72,8 +72,8 @@ static WeftStatus update(WeftTraining *job, const WeftBatch *batch, WeftError *e
     WeftTrainer *trainer = job->subject.trainer;
     WeftProgress *progress = &job->progress;
     const WeftRateSchedule *schedule = &job->spec.schedule;
-    double rate =
-        weft_preset_rate(&job->spec.optimizer) * weft_rate_factor(schedule, progress->step, progress->total_steps);
+    double rate = weft_preset_rate(&job->spec.optimizer) *
+                  weft_rate_factor(schedule, progress->step, progress->total_steps);
     if (rate_changes(schedule))
         TRY(weft_trainer_set_hyper(trainer, NULL, WEFT_LEARNING_RATE, rate, error));
     weft_recorder_set_course(job->spec.recorder, progress->total_steps, rate);

@@ -31,7 +31,9 @@ static WeftStatus load_mpi(WeftError *error) {
     void *library = dlopen(access(built, F_OK) == 0 ? built : INSTALLED_MPI_MODULE, RTLD_NOW | RTLD_GLOBAL);
     mpi = library ? dlsym(library, "weft_mpi_module") : NULL;
     if (!mpi)
-        return error_set(error, WEFT_UNSUPPORTED, "ranks need Open MPI (Debian's openmpi-bin), and a weft that was built with it: %s", dlerror());
+        return error_set(error, WEFT_UNSUPPORTED,
+                         "ranks need Open MPI (Debian's openmpi-bin), and a weft that was built with it: %s",
+                         dlerror());
     if (mpi->version != MPI_MODULE_VERSION)
         return error_set(error, WEFT_UNSUPPORTED, "weft-mpi.so is of another version of weft");
     return WEFT_OK;

@@ -15,7 +15,7 @@ typedef struct {
     Bytes *bytes; /* where the elements lie, from `start` on; or else */
     uint64_t start;
     bool is_swapped;
-    WeftTensor *loaded; /* a .pb file; or else */
+    WeftTensor *loaded;   /* a .pb file; or else */
     char **texts;         /* or else */
     const void *borrowed; /* the caller's memory */
 } Array;

@@ -1,5 +1,5 @@
-/* weft._core: the C half of the Python package. It uses Python's stable ABI and none of NumPy's headers, so one
- * build serves every version of both.
+/* weft._core: the C half of the Python package. It uses Python's stable ABI and none of NumPy's headers, so
+ * one build serves every version of both.
  *
  * Its objects are capsules, and each keeps alive what it needs. Unless it says otherwise, a function here is
  * called with the GIL, and has set an exception when it returns NULL or false. */
@@ -100,7 +100,8 @@ bool borrow_data(Loan *loan, PyObject *description, WeftData *out);
 PyObject *port_object(const WeftPort *port);
 PyObject *weights_object(const WeftProgram *program);
 
-/* Sets each input of `program` that the dict `feed` names. `*has_overridden` tells of one that has a default. */
+/* Sets each input of `program` that the dict `feed` names. `*has_overridden` tells of one that has a default.
+ */
 bool feed_request(Loan *loan, const WeftProgram *program, WeftRequest *request, PyObject *feed,
                   bool *has_overridden);
 

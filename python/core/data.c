@@ -45,7 +45,8 @@ bool borrow_data(Loan *loan, PyObject *description, WeftData *out) {
     *out = (WeftData){0};
     return description == Py_None ||
            (PyArg_ParseTuple(description, "OOOOO", &inputs, &target, &arrays, &table, &images) &&
-            borrow_texts(loan, inputs, &out->inputs, &out->n_inputs) && borrow_text(loan, target, &out->target) &&
+            borrow_texts(loan, inputs, &out->inputs, &out->n_inputs) &&
+            borrow_text(loan, target, &out->target) &&
             borrow_feeds(loan, arrays, &out->arrays, &out->n_arrays) &&
             (table == Py_None || borrow_table(loan, table, &out->table)) &&
             (images == Py_None || borrow_images(loan, images, &out->images)));

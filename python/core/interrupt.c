@@ -1,5 +1,5 @@
-/* Python's handler of SIGINT only sets a flag, which the main thread sees once it runs Python again. So while that
- * thread is in a run, a handler of ours stands in front and cancels the run. */
+/* Python's handler of SIGINT only sets a flag, which the main thread sees once it runs Python again. So while
+ * that thread is in a run, a handler of ours stands in front and cancels the run. */
 #include "core.h"
 
 #include <pthread.h>

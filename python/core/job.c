@@ -47,7 +47,8 @@ static PyObject *figures_object(const WeftFigures *figures) {
 /* The arguments of weft.Progress. */
 static PyObject *progress_object(const WeftProgress *progress) {
     bool is_judged = progress->held_out && progress->held_out_step == progress->step;
-    return Py_BuildValue("(KKKndN)", (unsigned long long)progress->step, (unsigned long long)progress->total_steps,
+    return Py_BuildValue("(KKKndN)", (unsigned long long)progress->step,
+                         (unsigned long long)progress->total_steps,
                          (unsigned long long)progress->steps_per_epoch, (Py_ssize_t)progress->samples,
                          progress->loss, is_judged ? figures_object(progress->held_out) : Py_NewRef(Py_None));
 }
@@ -69,12 +70,14 @@ static WeftStatus on_step(void *context, const WeftProgress *progress, WeftError
     return status;
 }
 
-/* The listener's exception is raised again. It hears what else went wrong, as a checkpoint that was not written. */
+/* The listener's exception is raised again. It hears what else went wrong, as a checkpoint that was not
+ * written. */
 static bool job_succeeded(Audience *audience, WeftStatus status, const WeftError *error) {
     if (!audience->raised[0])
         return succeeded(status, error);
     const char *further = status == WEFT_OK ? NULL : strchr(error->message, '\n');
-    OWNED *answer = further ? PyObject_CallMethod(audience->listener, "warn", "N", text_object(further + 1)) : NULL;
+    OWNED *answer =
+        further ? PyObject_CallMethod(audience->listener, "warn", "N", text_object(further + 1)) : NULL;
     PyErr_Restore(audience->raised[0], audience->raised[1], audience->raised[2]);
     return false;
 }
@@ -99,17 +102,19 @@ static bool choose_figure(const char *name, WeftFigure *out) {
 }
 
 /* If the job saves nothing itself, its weights go to `result`. */
-static WeftStatus carry_out(const WeftTrainingSpec *spec, const char *result, Audience *audience, WeftError *error) {
+static WeftStatus carry_out(const WeftTrainingSpec *spec, const char *result, Audience *audience,
+                            WeftError *error) {
     TRY(weft_training_open(spec, &audience->training, error));
     TRY(weft_training_run(audience->training, error));
-    return spec->save ? WEFT_OK : weft_trainer_save_model(weft_training_trainer(audience->training), result, error);
+    return spec->save ? WEFT_OK
+                      : weft_trainer_save_model(weft_training_trainer(audience->training), result, error);
 }
 
 static PyObject *train(PyObject *self, PyObject *args, PyObject *keywords) {
-    static char *names[] = {"job",       "optimizer",  "schedule",   "epochs",           "steps",  "seed",
-                            "shuffle",   "holdout",    "validation", "evaluate_every",   "figure", "keeps_best",
-                            "patience",  "save",       "checkpoint", "checkpoint_every", "resume", "new_data",
-                            "memory_limit", "result",  NULL};
+    static char *names[] = {
+        "job",        "optimizer",        "schedule",       "epochs",   "steps",        "seed",     "shuffle",
+        "holdout",    "validation",       "evaluate_every", "figure",   "keeps_best",   "patience", "save",
+        "checkpoint", "checkpoint_every", "resume",         "new_data", "memory_limit", "result",   NULL};
     SCOPED_LOAN(loan);
     Audience audience = {0};
     WeftTrainingSpec spec = {.on_start = on_start, .on_step = on_step, .context = &audience};
@@ -167,7 +172,9 @@ static PyObject *evaluate(PyObject *self, PyObject *job) {
 static PyObject *check_file(PyObject *self, PyObject *args) {
     const char *path;
     WeftError error;
-    return PyArg_ParseTuple(args, "y", &path) && succeeded(weft_file_check(path, &error), &error) ? Py_NewRef(Py_None) : NULL;
+    return PyArg_ParseTuple(args, "y", &path) && succeeded(weft_file_check(path, &error), &error)
+               ? Py_NewRef(Py_None)
+               : NULL;
 }
 
 static PyObject *preset_rate(PyObject *self, PyObject *optimizer) {

@@ -125,8 +125,8 @@ static PyObject *about(PyObject *self, PyObject *capsule) {
     if (!metadata || !parse_model(capsule, &model))
         return NULL;
     for (size_t i = 0; (key = weft_model_metadata_key(model, i)); i++)
-        if (!append_new(metadata,
-                        Py_BuildValue("(NN)", text_object(key), text_object(weft_model_metadata(model, key)))))
+        if (!append_new(metadata, Py_BuildValue("(NN)", text_object(key),
+                                                text_object(weft_model_metadata(model, key)))))
             return NULL;
     const WeftModelSummary *summary = weft_model_summary(model);
     WeftModelDescription said = weft_model_description(model);
@@ -141,13 +141,7 @@ static PyObject *target_name(PyObject *self, PyObject *capsule) {
 }
 
 PyMethodDef model_methods[] = {
-    {"load", load, METH_VARARGS},
-    {"parse", parse, METH_VARARGS},
-    {"save", save, METH_VARARGS},
-    {"serialize", serialize, METH_O},
-    {"renew_head", renew_head, METH_VARARGS},
-    {"ports", ports, METH_O},
-    {"about", about, METH_O},
-    {"target_name", target_name, METH_O},
-    {0},
+    {"load", load, METH_VARARGS},     {"parse", parse, METH_VARARGS},           {"save", save, METH_VARARGS},
+    {"serialize", serialize, METH_O}, {"renew_head", renew_head, METH_VARARGS}, {"ports", ports, METH_O},
+    {"about", about, METH_O},         {"target_name", target_name, METH_O},     {0},
 };

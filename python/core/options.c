@@ -22,7 +22,8 @@ static bool set_ignore_index(WeftOptions *options, PyObject *arguments) {
 
 static bool set_clip_norm(WeftOptions *options, PyObject *arguments) {
     double norm;
-    return PyArg_ParseTuple(arguments, "d", &norm) && (weft_options_add_clipping(options, NULL, 0, norm), true);
+    return PyArg_ParseTuple(arguments, "d", &norm) &&
+           (weft_options_add_clipping(options, NULL, 0, norm), true);
 }
 
 static bool set_sample_axis(WeftOptions *options, PyObject *arguments) {

@@ -47,7 +47,8 @@ static PyObject *scene_object(WeftStatus status, Scene *scene, const WeftError *
     OWNED *capsule = wrap(own, SCENE, release_scene);
     if (!capsule || !succeeded(status, error))
         return NULL;
-    return Py_BuildValue("(OKd)", capsule, (unsigned long long)own->graph->arena_bytes, (double)own->run_ns * 1e-9);
+    return Py_BuildValue("(OKd)", capsule, (unsigned long long)own->graph->arena_bytes,
+                         (double)own->run_ns * 1e-9);
 }
 
 /* Takes over `graph`. */
@@ -112,7 +113,8 @@ static WeftStatus perform(const Rehearsal *r, const char *stage, Scene *scene, W
 
 static WeftStatus take_event(Scene *run, Scene *scene, const WeftEvent *event, WeftError *error) {
     if (event->kind == WEFT_EVENT_SPANS) {
-        Timing timing = {event->graph, arena_copy(&run->arena, event->spans, event->n_spans * sizeof(WeftSpan)),
+        Timing timing = {event->graph,
+                         arena_copy(&run->arena, event->spans, event->n_spans * sizeof(WeftSpan)),
                          event->n_spans};
         if (!timing.spans || !ARRAY_PUSH(&run->arena, &run->timings, timing))
             return arena_error(&run->arena, error);
@@ -138,7 +140,8 @@ static WeftStatus read_best_run(const char *recording, Scene *scene, WeftError *
     uint64_t index = 0;
     WeftStatus status;
     TRY(weft_reader_open(recording, &reader, error));
-    while ((status = weft_reader_next(reader, -1, &event, error)) == WEFT_OK && event->kind != WEFT_EVENT_END) {
+    while ((status = weft_reader_next(reader, -1, &event, error)) == WEFT_OK &&
+           event->kind != WEFT_EVENT_END) {
         if (event->run.index != index)
             forget_timings(&run);
         index = event->run.index;
@@ -150,7 +153,8 @@ static WeftStatus read_best_run(const char *recording, Scene *scene, WeftError *
     return status;
 }
 
-static WeftStatus end(Rehearsal *r, WeftStatus status, const char *recording, Scene *scene, WeftError *error) {
+static WeftStatus end(Rehearsal *r, WeftStatus status, const char *recording, Scene *scene,
+                      WeftError *error) {
     weft_request_free(r->request);
     weft_program_free(r->program);
     if (!r->recorder)
@@ -167,7 +171,8 @@ static PyObject *request_scene(PyObject *self, PyObject *args) {
     WeftModel *model;
     PyObject *settings, *feed, *file;
     const char *stage, *recording;
-    if (!PyArg_ParseTuple(args, "O&OO!sO", parse_model, &model, &settings, &PyDict_Type, &feed, &stage, &file) ||
+    if (!PyArg_ParseTuple(args, "O&OO!sO", parse_model, &model, &settings, &PyDict_Type, &feed, &stage,
+                          &file) ||
         !borrow_text(&loan, file, &recording))
         return NULL;
     OWNED_OPTIONS *options = options_from(settings);
@@ -178,7 +183,8 @@ static PyObject *request_scene(PyObject *self, PyObject *args) {
     WeftError error;
     WeftStatus status;
     WITHOUT_GIL(status = begin(&rehearsal, model, options, recording, &error));
-    if (status == WEFT_OK && !feed_request(&loan, rehearsal.program, rehearsal.request, feed, &(bool){false})) {
+    if (status == WEFT_OK &&
+        !feed_request(&loan, rehearsal.program, rehearsal.request, feed, &(bool){false})) {
         end(&rehearsal, WEFT_INVALID, recording, &scene, NULL);
         return NULL;
     }
@@ -231,8 +237,8 @@ static PyObject *draw(PyObject *self, PyObject *args) {
     Wish wish = {0};
     int colouring, has_depth, is_dark, is_sideways;
     const Scene *scene;
-    if (!PyArg_ParseTuple(args, "OszipiOpp", &capsule, &wish.format, &wish.style.title, &colouring, &has_depth,
-                          &wish.depth, &expanded, &is_dark, &is_sideways) ||
+    if (!PyArg_ParseTuple(args, "OszipiOpp", &capsule, &wish.format, &wish.style.title, &colouring,
+                          &has_depth, &wish.depth, &expanded, &is_dark, &is_sideways) ||
         !(scene = PyCapsule_GetPointer(capsule, SCENE)) ||
         !borrow_texts(&loan, expanded, &wish.expanded, &wish.n_expanded))
         return NULL;

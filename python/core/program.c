@@ -1,5 +1,5 @@
-/* Programs and their runs. Each run borrows one of the program's requests, so threads can share it. All that is
- * here is guarded by the GIL. */
+/* Programs and their runs. Each run borrows one of the program's requests, so threads can share it. All that
+ * is here is guarded by the GIL. */
 #include "core.h"
 
 #include <weft/embed.h>
@@ -82,8 +82,8 @@ static PyObject *select_outputs(PyObject *self, PyObject *args) {
     size_t count;
     WeftProgram *compiled;
     WeftError error;
-    if (!PyArg_ParseTuple(args, "OO", &capsule, &names) || !(whole = PyCapsule_GetPointer(capsule, PROGRAM)) ||
-        !borrow_texts(&loan, names, &outputs, &count) ||
+    if (!PyArg_ParseTuple(args, "OO", &capsule, &names) ||
+        !(whole = PyCapsule_GetPointer(capsule, PROGRAM)) || !borrow_texts(&loan, names, &outputs, &count) ||
         !succeeded(weft_program_select(whole->program, outputs, count, &compiled, &error), &error))
         return NULL;
     return new_program(compiled, whole->whole, capsule);
@@ -173,8 +173,9 @@ static bool place_outputs(const Program *program, WeftRequest *request, PyObject
             continue;
         PyObject *array = empty_array(&tensor);
         if (!array || PyList_SetItem(outputs, (Py_ssize_t)i, array) != 0 ||
-            !succeeded(weft_request_set_output(request, name, tensor.data, weft_tensor_bytes(&tensor), &error),
-                       &error))
+            !succeeded(
+                weft_request_set_output(request, name, tensor.data, weft_tensor_bytes(&tensor), &error),
+                &error))
             return false;
     }
     return true;
@@ -193,7 +194,8 @@ static bool collect_outputs(const Program *program, Runner *runner, PyObject *ou
         const WeftTensor *tensor =
             weft_request_output(runner->request, weft_program_output_name(program->program, i));
         PyObject *placed = PyList_GetItem(outputs, (Py_ssize_t)i);
-        PyObject *value = placed == Py_None ? copy_of_tensor(tensor) : finish_array(Py_NewRef(placed), tensor->type);
+        PyObject *value =
+            placed == Py_None ? copy_of_tensor(tensor) : finish_array(Py_NewRef(placed), tensor->type);
         if (!value || PyList_SetItem(outputs, (Py_ssize_t)i, value) != 0)
             return false;
         runner->has_large_outputs |= is_large(tensor);
@@ -223,7 +225,8 @@ static bool may_start(Runner *runner, PyObject *run_options) {
     runner->run_options = run_options;
     OWNED *terminate = PyObject_GetAttrString(run_options, "terminate");
     int is_set = terminate ? PyObject_IsTrue(terminate) : -1;
-    return is_set == 0 || (is_set > 0 && succeeded(WEFT_CANCELLED, &(WeftError){.message = "the run was cancelled"}));
+    return is_set == 0 ||
+           (is_set > 0 && succeeded(WEFT_CANCELLED, &(WeftError){.message = "the run was cancelled"}));
 }
 
 static Outcome run_on(Program *program, Runner *runner, PyObject *feed, PyObject *outputs) {
@@ -274,7 +277,8 @@ static PyObject *run(PyObject *self, PyObject *const *args, Py_ssize_t n_args) {
 static PyObject *cancel(PyObject *self, PyObject *args) {
     PyObject *capsule, *run_options;
     Program *program;
-    if (!PyArg_ParseTuple(args, "OO", &capsule, &run_options) || !(program = PyCapsule_GetPointer(capsule, PROGRAM)))
+    if (!PyArg_ParseTuple(args, "OO", &capsule, &run_options) ||
+        !(program = PyCapsule_GetPointer(capsule, PROGRAM)))
         return NULL;
     for (Runner *runner = program->runners; runner; runner = runner->next) {
         if (runner->run_options == run_options) {

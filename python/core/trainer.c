@@ -68,11 +68,12 @@ PyObject *weights_object(const WeftProgram *program) {
     for (size_t i = 0; (weight = weft_program_weight(program, i)); i++) {
         const char *state = weight->role == WEFT_WEIGHT_TRAINED     ? "trained"
                             : weight->role == WEFT_WEIGHT_STATISTIC ? "statistic"
-: weight->role == WEFT_WEIGHT_TIED ? "tied"
+                            : weight->role == WEFT_WEIGHT_TIED      ? "tied"
                                                                     : "fixed";
-        if (!append_new(weights, Py_BuildValue("(NNiNsNi)", text_object(weight->name), text_object(weight->label),
-                                               (int)weight->type, shape_object(&weight->shape), state,
-                                               text_object(weight->reason), weight->is_guess)))
+        if (!append_new(weights,
+                        Py_BuildValue("(NNiNsNi)", text_object(weight->name), text_object(weight->label),
+                                      (int)weight->type, shape_object(&weight->shape), state,
+                                      text_object(weight->reason), weight->is_guess)))
             return NULL;
     }
     for (size_t i = 0; (note = weft_program_export_note(program, i)); i++)
@@ -146,15 +147,17 @@ static PyObject *score(PyObject *self, PyObject *args) {
         WeftBatch batch;
         WeftError error;
         WeftStatus status;
-        if (!next || !PyArg_ParseTuple(next, "On", &pairs, &samples) || !borrow_batch(&loan, pairs, samples, &batch))
+        if (!next || !PyArg_ParseTuple(next, "On", &pairs, &samples) ||
+            !borrow_batch(&loan, pairs, samples, &batch))
             break;
         WITHOUT_GIL(status = weft_trainer_evaluate(held->trainer, &batch, &sums, &error));
         if (!succeeded(status, &error))
             break;
     }
-    return PyErr_Occurred() ? NULL
-                            : Py_BuildValue("(ddKK)", sums.loss, sums.weight, (unsigned long long)sums.labelled,
-                                            (unsigned long long)sums.correct);
+    return PyErr_Occurred()
+               ? NULL
+               : Py_BuildValue("(ddKK)", sums.loss, sums.weight, (unsigned long long)sums.labelled,
+                               (unsigned long long)sums.correct);
 }
 
 static PyObject *anchor(PyObject *self, PyObject *args) {
@@ -184,7 +187,8 @@ static PyObject *read_weight(PyObject *self, PyObject *args) {
     WeftStatus status;
     if (!array)
         return NULL;
-    WITHOUT_GIL(status = weft_trainer_read(held->trainer, weight->name, tensor.data, weft_tensor_bytes(&tensor), &error));
+    WITHOUT_GIL(status = weft_trainer_read(held->trainer, weight->name, tensor.data,
+                                           weft_tensor_bytes(&tensor), &error));
     return succeeded(status, &error) ? finish_array(Py_NewRef(array), tensor.type) : NULL;
 }
 
@@ -196,9 +200,11 @@ static PyObject *write_weight(PyObject *self, PyObject *args) {
     WeftTensor tensor;
     WeftError error;
     WeftStatus status;
-    if (!held || !PyArg_ParseTuple(args, "OsO", &capsule, &name, &value) || !borrow_tensor(&loan, value, NULL, &tensor))
+    if (!held || !PyArg_ParseTuple(args, "OsO", &capsule, &name, &value) ||
+        !borrow_tensor(&loan, value, NULL, &tensor))
         return NULL;
-    WITHOUT_GIL(status = weft_trainer_write(held->trainer, name, tensor.data, weft_tensor_bytes(&tensor), &error));
+    WITHOUT_GIL(status =
+                    weft_trainer_write(held->trainer, name, tensor.data, weft_tensor_bytes(&tensor), &error));
     return succeeded(status, &error) ? Py_NewRef(Py_None) : NULL;
 }
 

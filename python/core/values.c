@@ -134,8 +134,8 @@ bool borrow_tensor(Loan *loan, PyObject *value, const WeftPort *port, WeftTensor
     if (out->type != WEFT_UNDEFINED)
         return true;
 
-    PyObject *simple = keep_new(loan, PyObject_CallFunction(python.simplify, "Oii", value, (int)port->type,
-                                                            (int)port->is_sequence));
+    PyObject *simple = keep_new(
+        loan, PyObject_CallFunction(python.simplify, "Oii", value, (int)port->type, (int)port->is_sequence));
     int type;
     if (!simple || !PyArg_ParseTuple(simple, "iO", &type, &value))
         return false;

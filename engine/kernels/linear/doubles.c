@@ -10,10 +10,10 @@ INLINE void multiply_block(const DoubleProduct *p, size_t row, size_t column, in
     Doubles sums[ROWS * VECTORS] = {0};
     const double *a = p->a + row * p->depth, *b = p->b + column;
     for (size_t k = 0; k < p->depth; k++, b += p->stride)
-        UNROLL for (int i = 0; i < rows * VECTORS; i++)
-            sums[i] += a[i / VECTORS * p->depth + k] * ((const Doubles *)b)[i % VECTORS];
-    UNROLL for (int i = 0; i < rows * VECTORS; i++)
-        ((Doubles *)(p->y + (row + i / VECTORS) * p->stride + column))[i % VECTORS] = sums[i];
+        UNROLL for (int i = 0; i < rows * VECTORS; i++) sums[i] +=
+            a[i / VECTORS * p->depth + k] * ((const Doubles *)b)[i % VECTORS];
+    UNROLL for (int i = 0; i < rows * VECTORS;
+                i++)((Doubles *)(p->y + (row + i / VECTORS) * p->stride + column))[i % VECTORS] = sums[i];
 }
 
 INLINE void multiply_column(const DoubleProduct *p, size_t row, size_t column, int rows) {

@@ -16,9 +16,29 @@ static void load_operand(WeftType type, const Operand *operand, size_t row, size
         to[i] = to[0];
 }
 
+static bool is_all_doubles(const Step *step, const Block *block) {
+    bool repeats = false;
+    for (int i = 0; i < function_arity(step->function); i++)
+        repeats |= block->in[i].repeats;
+    return step->type == WEFT_FLOAT64 && step->result_type == WEFT_FLOAT64 && !repeats;
+}
+
+static void compute_where_they_lie(const Step *step, const Block *block) {
+    int arity = function_arity(step->function);
+    for (size_t row = 0; row < block->rows; row++)
+        evaluate_step(step, block->columns, element_at(&block->in[0], sizeof(double), row, 0),
+                      element_at(&block->in[arity > 1], sizeof(double), row, 0),
+                      element_at(&block->in[arity - 1], sizeof(double), row, 0),
+                      (Number *)block->out + row * block->columns);
+}
+
 static void compute_block(const Step *step, const Block *block) {
     Number x[MAX_ARITY][NUMBERS_AT_ONCE];
     int arity = function_arity(step->function);
+    if (is_all_doubles(step, block)) {
+        compute_where_they_lie(step, block);
+        return;
+    }
     for (size_t row = 0; row < block->rows; row++) {
         for (size_t column = 0; column < block->columns; column += NUMBERS_AT_ONCE) {
             size_t count = MIN(block->columns - column, NUMBERS_AT_ONCE),

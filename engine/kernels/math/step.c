@@ -267,6 +267,12 @@ void evaluate_step(const Step *step, size_t count, const Number *a, const Number
         IntegerStep s = {step, type_in(step->type, TYPES_SIGNED), 8 * weft_type_size(step->type)};
         for (size_t i = 0; i < count; i++)
             y[i].integer = (int64_t)integer_of(&s, a[i].integer, b[i].integer, c[i].integer);
+    } else if (step->function == FN_MUL) { /* for these two, choosing would cost more than computing */
+        for (size_t i = 0; i < count; i++)
+            y[i].real = a[i].real * b[i].real;
+    } else if (step->function == FN_SQUARE) {
+        for (size_t i = 0; i < count; i++)
+            y[i].real = a[i].real * a[i].real;
     } else if (function_arity(step->function) == 1) {
         for (size_t i = 0; i < count; i++)
             y[i].real = real_of_one(step, a[i].real);

@@ -117,10 +117,11 @@ static WeftStatus matmul_lower(Lowering *l, const Node *node) {
     double flops = 2.0 * value_elements(node->out[0]) * p.b.depth;
     if (args.type == WEFT_FLOAT64) {
         DoubleArgs doubles = {p, PICK_KERNELS(double_kernels, l->isa)};
-        return emit(l, (Task){double_tile, across * CEIL_DIV(p.rows, DOUBLE_ROWS), ARGS(doubles), .flops = flops});
+        return emit(
+            l, (Task){double_tile, across * CEIL_DIV(p.rows, DOUBLE_ROWS), ARGS(doubles), .flops = flops});
     }
-    return emit(l, (Task){type_is_float(args.type) ? real_tile : integer_tile,
-                          across * p.rows, ARGS(args), .flops = flops});
+    return emit(l, (Task){type_is_float(args.type) ? real_tile : integer_tile, across * p.rows, ARGS(args),
+                          .flops = flops});
 }
 
 /* ---- Gradients ---- */

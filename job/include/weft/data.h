@@ -63,8 +63,9 @@ typedef struct {
     WeftImageOptions images;
     WeftTableOptions table;
 
-    /* Whole arrays in memory, taken as array files are, before `inputs`. One without a name feeds the next input
-     * that needs data; the target's name is weft_model_target_name(). The data set borrows their elements. */
+    /* Whole arrays in memory, taken as array files are, before `inputs`. One without a name feeds the next
+     * input that needs data; the target's name is weft_model_target_name(). The data set borrows their
+     * elements. */
     const WeftFeed *arrays;
     size_t n_arrays;
 } WeftData;
