@@ -16,7 +16,7 @@ static inline void release_reference(PyObject **object) {
 }
 
 /* A reference that is released on every way out of the scope. */
-#define OWNED __attribute__((cleanup(release_reference))) PyObject
+#define OWNED __attribute__((cleanup(release_reference), unused)) PyObject
 
 #define WITHOUT_GIL(...)                                                                                     \
     do {                                                                                                     \
@@ -77,7 +77,7 @@ static inline void release_options(WeftOptions **options) {
     weft_options_free(*options);
 }
 
-#define OWNED_OPTIONS __attribute__((cleanup(release_options))) WeftOptions
+#define OWNED_OPTIONS __attribute__((cleanup(release_options), unused)) WeftOptions
 
 /* `settings` has pairs of a setter's name and the tuple of its arguments. */
 WeftOptions *options_from(PyObject *settings);
