@@ -88,6 +88,24 @@ static void select_block(const Step *step, const Block *block) {
         select_elements(size, block);
 }
 
+static inline void match_elements(size_t size, const Block *block) {
+    size_t a_step = block->in[0].repeats ? 0 : size, b_step = block->in[1].repeats ? 0 : size;
+    bool *to = block->out;
+    for (size_t row = 0; row < block->rows; row++) {
+        const char *a = element_at(&block->in[0], size, row, 0), *b = element_at(&block->in[1], size, row, 0);
+        for (const bool *end = to + block->columns; to < end; a += a_step, b += b_step)
+            *to++ = memcmp(a, b, size) == 0;
+    }
+}
+
+/* Exporters spell a one-hot encoding as this comparison, of every index with every class. */
+static void match_indices(const Step *step, const Block *block) {
+    if (step->type == WEFT_INT32)
+        match_elements(sizeof(int32_t), block);
+    else
+        match_elements(sizeof(int64_t), block);
+}
+
 static void compare_strings(const Step *step, const Block *block) {
     bool *to = block->out;
     for (size_t row = 0; row < block->rows; row++) {
@@ -117,5 +135,7 @@ BlockKernel *kernel_for_step(const Step *step, Isa isa) {
         return cast_block;
     if (step->function == FN_WHERE)
         return select_block;
+    if (step->function == FN_EQUAL && (step->type == WEFT_INT32 || step->type == WEFT_INT64))
+        return match_indices;
     return step->type == WEFT_STRING ? compare_strings : compute_block;
 }
