@@ -12,6 +12,7 @@ typedef struct Sample {
     const char *made_by;
     struct Sample *other; /* from the other optimized run */
     WeftComparison comparison;
+    bool has_nan, has_number; /* without the passes */
 } Sample;
 
 typedef struct {
@@ -53,6 +54,11 @@ static bool compare_samples(Comparer *c, const char *name, const Value *value, c
     Sample *first = map_get(&c->samples, name);
     if (!first || first->comparison.tensor)
         return true;
+    for (size_t i = 0, count = (size_t)shape_elements(&tensor->shape); i < count; i++) {
+        double number = load_double(tensor->type, tensor->data, i);
+        first->has_nan |= isnan(number) != 0;
+        first->has_number |= isfinite(number) != 0;
+    }
     WeftComparison *result = &first->comparison;
     *result = (WeftComparison){arena_text(c->arena, name),
                                arena_text(c->arena, value->producer ? node_label(value->producer) : ""),
@@ -133,6 +139,23 @@ static void report(Comparer *c, const char *name, double tolerance, WeftComparis
     sample->comparison.tensor = NULL;
 }
 
+/* NaNs and infinities agree with each other, whatever the passes have done. */
+static WeftStatus require_numbers(const Comparer *c, const WeftModel *model, WeftError *error) {
+    bool has_tensor = false, has_number = false;
+    EACH (output, model->outputs) {
+        const Sample *sample = map_get(&c->samples, output->name);
+        if (sample && sample->has_nan)
+            return error_set(error, WEFT_CHECK_FAILED,
+                             "the output \"%.300s\" holds NaN, so the passes cannot be judged", output->name);
+        has_tensor |= sample != NULL;
+        has_number |= sample && sample->has_number;
+    }
+    if (has_tensor && !has_number)
+        return error_set(error, WEFT_CHECK_FAILED,
+                         "no output holds a finite number, so the passes cannot be judged");
+    return WEFT_OK;
+}
+
 WeftStatus weft_request_compare_passes(WeftRequest *request, double tolerance,
                                        WeftComparisonObserver *observer, void *context, WeftError *error) {
     SCOPED_ARENA(scratch);
@@ -150,5 +173,7 @@ WeftStatus weft_request_compare_passes(WeftRequest *request, double tolerance,
                 report(&c, node->out[i]->name, tolerance, observer, context, &verdict);
     EACH (name, c.compared) /* gradients, as they were computed */
         report(&c, *name, tolerance, observer, context, &verdict);
-    return verdict.status == WEFT_OK ? WEFT_OK : error_copy(error, &verdict);
+    if (verdict.status != WEFT_OK)
+        return error_copy(error, &verdict);
+    return require_numbers(&c, request_program(request)->model, error);
 }

@@ -182,3 +182,9 @@ TEST(outputs_without_a_finite_value_do_not_agree) {
     exits_with(1, "weft compare m.onnx m.onnx --input none.npy", "nothing can be judged");
     exits_with(1, "weft compare m.onnx m.onnx --min-cosine 0.9", "nothing can be judged");
 }
+
+TEST(passes_are_not_judged_by_nans) {
+    write_model("m.onnx", "input x f32[2]; y = Sqrt(x); output y");
+    write_npy("x.npy", "f32[2] = -1 4");
+    exits_with(1, "weft check-passes m.onnx --input x.npy", "cannot be judged");
+}

@@ -109,8 +109,8 @@ TEST(results_that_depend_on_the_batch_say_so) {
     write_npy("x.npy", "f32[4,1] = 1 2 3 4");
     write_model("centred.onnx", "input x f32[n,1]; mean = ReduceMean(x); y = Sub(x, mean); output y");
     exits_with(0, "weft run centred.onnx -i x.npy --batch 2 -o y.npy", "the results are for batches of 2");
-    write_model("first.onnx", "input x f32[n,1]; weight at i64[] = 0; weight w f32[1] = 1; h = Mul(x, w);"
-                              "loss = Gather(h, at); output loss");
+    write_model("first.onnx", "input x f32[n,1]; weight w f32[1] = 1; h = Mul(x, w);"
+                              "at = ArgMax(w) keepdims=0; loss = Gather(h, at); output loss");
     exits_with(0, "weft eval first.onnx -i x.npy --loss loss --batch 2",
                "the figures may depend on the batch");
 }

@@ -62,7 +62,7 @@ static const struct {
     {"weft train m.onnx --input x.npy --loss l --check-finite --record r; weft events r", 0,
      "\"failure\": \"step 1: \\\"l\\\" is not finite"},
     {"weft events m.onnx", 2, "not a weft recording"},
-    {"weft check-passes m.onnx --input x.npy --tolerance 0.1", 0, "tensors agree"},
+    {"weft check-passes m.onnx --input x.npy --tolerance 0.1", 1, "cannot be judged"},
 };
 
 TEST_EACH(commands_answer, lines) {

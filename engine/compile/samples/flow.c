@@ -1,5 +1,6 @@
 #include "compile/samples/flow.h"
 
+#include "ir/numbers.h"
 #include "ops/shape/params.h"
 #include <math.h>
 
@@ -82,13 +83,44 @@ static Flow source_flow(const Follower *f, const Node *node, const Node *twin) {
     return (Flow){FLOW_PER_SAMPLE, .stride = 1, .is_filler = true, .slope = step};
 }
 
+/* Which of each tuple of indices addresses that axis of the data, counted from 1; 0 if they are no tuples. */
+static int64_t column_for(const Node *node, int axis) {
+    bool has_tuples = node_is(node, "GatherND") || node_is(node, "ScatterND");
+    return has_tuples ? axis - attr_int(node, "batch_dims", 0) + 1 : 0;
+}
+
 /* Whether the indices lead each sample to its own slices of the data, which lie in runs along `axis`. */
 static bool picks_own_slices(const Follower *f, const Node *node, const Flow *indices, int axis,
                              int64_t run) {
-    bool has_tuples = node_is(node, "GatherND") || node_is(node, "ScatterND");
-    int64_t column = has_tuples ? axis - attr_int(node, "batch_dims", 0) + 1 : 0;
+    int64_t column = column_for(node, axis);
     bool is_in_column = indices->column == column || (column == 1 && value_dim(node->in[1], -1) == 1);
     return indices->slope == (double)run && is_in_column && value_dim(node->in[0], axis) == run * f->n;
+}
+
+/* Whether literal indices name the samples in order, each for `stride` picks in a row. */
+static bool names_samples_in_order(const Follower *f, const Node *node, int axis, int64_t run,
+                                   int64_t stride) {
+    const Value *indices = node->in[1];
+    int64_t column = column_for(node, axis), width = column ? value_dim(indices, -1) : 1;
+    for (int64_t pick = 0; pick < value_elements(indices) / width; pick++) {
+        int64_t index = load_int(indices->type, indices->data, (size_t)(pick * width + MAX(column - 1, 0)));
+        if ((index < 0 ? index + value_dim(node->in[0], axis) : index) / run % f->n != pick / stride % f->n)
+            return false;
+    }
+    return true;
+}
+
+/* In a model of one size, the samples' places are folded into literals. These may plainly be other places. */
+static bool picks_other_slices(const Follower *f, const Node *node, int axis, int64_t run) {
+    const Shape *shape = &node->in[1]->shape;
+    int rank = shape->rank - (column_for(node, axis) > 0);
+    if (!node->in[1]->data)
+        return false;
+    for (int own = 0; own < rank; own++)
+        if (shape->dims[own] % f->n == 0 &&
+            names_samples_in_order(f, node, axis, run, shape_product(shape, own, rank) / f->n))
+            return false;
+    return true;
 }
 
 static Flow along(const Value *value, int axis, int64_t run) {
@@ -120,7 +152,7 @@ static Flow carry_input(const Follower *f, const Node *node, const Flow in[], in
     case AXIS_INDEXED:
         *is_indexed = picks_own_slices(f, node, &in[1], axis, run);
         if (!*is_indexed)
-            return lost_at(node);
+            return picks_other_slices(f, node, axis, run) ? mixed_by(node) : lost_at(node);
         return node->n_in > 2 ? along(out, axis, run)
                               : (Flow){FLOW_SHARED}; /* a scatter keeps its data's shape */
     case AXIS_INDEXING:
