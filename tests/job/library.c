@@ -3,6 +3,7 @@
 #include "replicas/cluster.h"
 #include <math.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <unistd.h>
 #include <weft/job.h>
 
@@ -175,7 +176,8 @@ TEST_ROWS(ranks_find_the_figures_that_one_process_does, 2) {
     Run alone, runs[3];
     describe(&alone, row ? "mse" : NULL, "adamw", NULL);
     carry_out(&alone);
-    MUST(on_all_ranks(describe_ranks(runs, row ? "mse" : NULL), carry_out_rank, runs));
+    Cluster *cluster = describe_ranks(runs, row ? "mse" : NULL);
+    MUST(on_all_ranks(cluster, carry_out_rank, runs));
     const double *wanted = weft_training_progress(alone.training)->held_out->values;
     ck_assert(!isnan(wanted[row ? WEFT_FIGURE_R2 : WEFT_FIGURE_AUC]));
     for (int rank = 0; rank < 3; rank++) {
@@ -184,6 +186,7 @@ TEST_ROWS(ranks_find_the_figures_that_one_process_does, 2) {
             ck_assert(isnan(wanted[i]) ? isnan(got[i]) : fabs(got[i] - wanted[i]) <= 1e-4 * fabs(wanted[i]));
         finish(&runs[rank], WEFT_OK);
     }
+    free(cluster);
     finish(&alone, WEFT_OK);
 }
 
@@ -198,6 +201,7 @@ TEST(a_failure_on_one_rank_has_all_write_the_checkpoint) {
     MUST_FAIL(on_all_ranks(cluster, carry_out_rank, runs), WEFT_IO, "another rank has failed");
     for (int rank = 0; rank < 3; rank++)
         finish(&runs[rank], WEFT_IO);
+    free(cluster);
     WeftCheckpointSummary found;
     MUST(weft_checkpoint_summarize("out.onnx.checkpoint", &found, &test_error));
     ck_assert_uint_eq(found.steps, 3);
