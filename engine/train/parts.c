@@ -128,8 +128,8 @@ WeftStatus trainer_survey(WeftTrainer *trainer, const WeftBatch *batch, const Su
     *out = &trainer->survey;
     if (trainer->is_surveyed)
         return WEFT_OK;
-    TRY(survey_samples(program, &program->options.train, batch->feeds, batch->n_feeds, NULL,
-                          &trainer->survey, error));
+    TRY(survey_samples(program, &program->options.train, batch->feeds, batch->n_feeds, NULL, &trainer->survey,
+                       error));
     trainer->is_surveyed = true;
     return WEFT_OK;
 }

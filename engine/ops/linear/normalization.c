@@ -173,7 +173,8 @@ const OpDef normalization_ops[] = {
     /* ONNX Runtime's tools write LayerNormalization into models of older opsets than its own, 17. */
     {"LayerNormalization", .since = 1, .inputs = {2, 3}, .outputs = 3, NORMALIZATION,
      .operands = {[1] = OPERAND_WEIGHT, OPERAND_BIAS}, .carry_axis = normalization_axis},
-    {"RMSNormalization", .since = 23, .inputs = {2}, NORMALIZATION, .operands = {[1] = OPERAND_WEIGHT}, .carry_axis = normalization_axis},
+    {"RMSNormalization", .since = 23, .inputs = {2}, NORMALIZATION, .operands = {[1] = OPERAND_WEIGHT},
+     .carry_axis = normalization_axis},
     {"LayerNormalizationBackward", BACKWARD},
     {"RMSNormalizationBackward", BACKWARD},
     {0},

@@ -101,7 +101,8 @@ static int gather_axis(const Node *node, const AxisQuestion *q) {
 const OpDef gather_ops[] = {
     {"Gather", .since = 1, .inputs = {2}, .types = TYPES_TENSOR, .attributes = "axis:i",
      .infer = gather_infer, .lower = gather_lower, .grad = gather_grad, .data = &(const IndexKind){BY_AXIS},
-     .only_moves = true, .keeps_order = picks_the_only_slice, .operands = {OPERAND_WEIGHT}, .carry_axis = gather_axis},
+     .only_moves = true, .keeps_order = picks_the_only_slice, .operands = {OPERAND_WEIGHT},
+     .carry_axis = gather_axis},
     {"GatherElements", .since = 11, .inputs = {2}, .types = TYPES_TENSOR, .attributes = "axis:i",
      .infer = gather_infer, .lower = gather_lower, .grad = gather_grad,
      .data = &(const IndexKind){BY_ELEMENT}, .carry_axis = gather_axis},

@@ -186,7 +186,8 @@ const Convolution *convolution_of(const Node *node) {
 const OpDef conv_ops[] = {
     {"Conv", .since = 1, .inputs = {2, 3}, .types = TYPES_FLOAT, .attributes = CONV_ATTRIBUTES,
      .infer = conv_infer, .lower = conv_lower, .grad = conv_grad, .widens = true,
-     CHANNELS_LAST(convolution_last), .operands = {[1] = OPERAND_WEIGHT, OPERAND_BIAS}, .carry_axis = carry_first_axis},
+     CHANNELS_LAST(convolution_last), .operands = {[1] = OPERAND_WEIGHT, OPERAND_BIAS},
+     .carry_axis = carry_first_axis},
     {"ConvTranspose", .since = 1, .inputs = {2, 3}, .types = TYPES_FLOAT,
      .attributes = CONV_ATTRIBUTES " output_padding:ints output_shape:ints", .infer = conv_infer,
      .lower = conv_lower, .grad = conv_grad, .widens = true, CHANNELS_LAST(convolution_last),
