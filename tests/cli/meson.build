@@ -31,6 +31,7 @@ test(
   executable('test-cli', cli_tests, 'files.c', dependencies: [engine_test, cli_frame, test_shell]),
   depends: cli_test_depends,
   timeout: 300,
+  priority: 2, # The longest starts first, so that no core idles at the end.
 )
 
 if get_option('fuzz')
