@@ -37,6 +37,7 @@ job_dependencies = [threads, libm]
 subdir('images')
 subdir('text')
 subdir('tables')
+subdir('language')
 
 foreach name : job_packages
   job_dependencies += dependency(name)

@@ -1,0 +1,1 @@
+job_sources += files('decoder.c')

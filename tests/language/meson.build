@@ -1,0 +1,6 @@
+tiny_decoder = declare_dependency(
+  link_with: static_library('tiny-decoder', 'tiny_decoder.c', dependencies: engine_test),
+  dependencies: [engine_test, cli_frame, test_shell],
+)
+
+test('language', executable('test-language', 'folders.c', dependencies: tiny_decoder), depends: weft_exe)
