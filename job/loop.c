@@ -68,6 +68,17 @@ WeftStatus read_step(WeftTraining *job, WeftBatch *batch, WeftError *error) {
     return WEFT_OK;
 }
 
+static WeftStatus read_loss_scale(WeftTraining *job, WeftError *error) {
+    if (!job->spec.optimizer.adapts_loss_scale)
+        return WEFT_OK;
+    WeftTrainer *trainer = job->subject.trainer;
+    double skipped;
+    TRY(weft_trainer_read(trainer, WEFT_SKIPPED_STATE, &skipped, sizeof skipped, error));
+    job->progress.skipped = (uint64_t)skipped;
+    return weft_trainer_read(trainer, WEFT_LOSS_SCALE_STATE, &job->progress.loss_scale, sizeof(double),
+                             error);
+}
+
 static WeftStatus update(WeftTraining *job, const WeftBatch *batch, WeftError *error) {
     WeftTrainer *trainer = job->subject.trainer;
     WeftProgress *progress = &job->progress;
@@ -90,7 +101,20 @@ static WeftStatus update(WeftTraining *job, const WeftBatch *batch, WeftError *e
     job->updated_ns = now_ns;
     job->checkpoints.is_stale = true;
     job->has_diverged = !isfinite(loss);
-    return WEFT_OK;
+    return read_loss_scale(job, error);
+}
+
+/* Skipping is to find a scale that works, not to hide that none does. */
+static WeftStatus judge_skips(WeftTraining *job, WeftError *error) {
+    const WeftProgress *progress = &job->progress;
+    if (!progress->skipped ||
+        (progress->loss_scale > WEFT_LEAST_LOSS_SCALE && progress->skipped < progress->total_steps))
+        return WEFT_OK;
+    job->has_diverged = true;
+    return error_set(error, WEFT_CHECK_FAILED,
+                     "%" PRIu64 " of %" PRIu64 " updates were skipped, since their gradients were not finite "
+                     "at loss scales down to %g; --check-finite finds where that begins",
+                     progress->skipped, progress->step, 2 * progress->loss_scale);
 }
 
 static WeftStatus judge_step(WeftTraining *job, WeftError *error) {
@@ -99,6 +123,7 @@ static WeftStatus judge_step(WeftTraining *job, WeftError *error) {
                          "the loss is %s at step %" PRIu64
                          ", so nothing more is saved; look at the data, or lower the learning rate",
                          isnan(job->progress.loss) ? "NaN" : "infinite", job->progress.step);
+    TRY(judge_skips(job, error));
     return held_out_is_due(job) ? held_out_judge(job, error) : WEFT_OK;
 }
 

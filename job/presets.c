@@ -62,6 +62,7 @@ WeftStatus weft_options_set_preset(WeftOptions *options, const WeftPreset *prese
         .accumulation = MAX(preset->accumulation, 1),
         .state_type = WEFT_FLOAT32,
         .as_pytorch = defaults->kind == WEFT_ADAMAX || defaults->kind == WEFT_LAMB,
+        .adapts_loss_scale = preset->adapts_loss_scale,
     };
     weft_options_set_optimizer(options, &optimizer);
 

@@ -29,11 +29,19 @@ static void say_held_out(Monitor *monitor, const WeftProgress *progress) {
         progress->best_step && progress->best_step == progress->held_out_step ? " (the best so far)" : "");
 }
 
+static void add_loss_scale(json_t *object, const WeftProgress *progress) {
+    if (!progress->loss_scale)
+        return;
+    json_object_set_new(object, "loss_scale", json_real(progress->loss_scale));
+    json_object_set_new(object, "skipped", json_integer((json_int_t)progress->skipped));
+}
+
 static WeftStatus log_step(Monitor *monitor, const WeftProgress *progress, WeftError *error) {
     size_t state_bytes = weft_trainer_state_bytes(weft_training_trainer(monitor->training));
     json_t *line = json_pack("{sI so sf sI sI}", "step", (json_int_t)progress->step, "loss",
                              json_number(progress->loss), "ms", 1e3 * progress->seconds, "peak_rss_bytes",
                              (json_int_t)peak_rss_bytes(), "optimizer_state_bytes", (json_int_t)state_bytes);
+    add_loss_scale(line, progress);
     if (progress->held_out && progress->held_out_step == progress->step)
         add_figures(line, "held_out_", progress->held_out);
     print_json(monitor->log, line);
@@ -61,6 +69,7 @@ static void add_results(json_t *result, const WeftTrainingSpec *spec, const Weft
     json_object_set_new(result, "steps", json_integer((json_int_t)progress->step));
     if (isfinite(progress->loss))
         json_object_set_new(result, "loss", json_number(progress->loss));
+    add_loss_scale(result, progress);
     if (progress->held_out)
         add_figures(result, "held_out_", progress->held_out);
     if (progress->best_step)
@@ -75,6 +84,9 @@ WeftStatus monitor_finish(Monitor *monitor, const WeftTrainingSpec *spec, json_t
     const WeftProgress *progress = weft_training_progress(monitor->training);
     progress_clear(&monitor->progress);
     say_held_out(monitor, progress);
+    if (status == WEFT_OK && progress->skipped)
+        say("%" PRIu64 " of %" PRIu64 " updates overflowed and were skipped; the loss scale ends at %g",
+            progress->skipped, progress->step, progress->loss_scale);
     if (monitor->log)
         fclose(monitor->log);
     if (status == WEFT_OK || progress->samples)

@@ -5,7 +5,7 @@
 static const char *name, *schedule = "constant";
 static double clip_norm, step_factor = 0.1, values[WEFT_LOSS_SCALE + 1];
 static int64_t accumulate = 1, warmup, step_every;
-static bool nesterov, keeps_modes;
+static bool nesterov, keeps_modes, adapts_loss_scale;
 
 /* The flags that are a hyper-parameter as they stand. */
 static const char *const hyper_flags[COUNT(values)] = {
@@ -37,7 +37,10 @@ WeftStatus chosen_schedule(WeftRateSchedule *out, WeftError *error) {
 
 WeftPreset chosen_optimizer(void) {
     static WeftHyperValue given[COUNT(values)];
-    WeftPreset preset = {.name = name, .values = given, .accumulation = (unsigned)accumulate};
+    WeftPreset preset = {.name = name,
+                         .values = given,
+                         .accumulation = (unsigned)accumulate,
+                         .adapts_loss_scale = adapts_loss_scale};
     values[WEFT_NESTEROV] = nesterov;
     for (WeftHyper hyper = 0; hyper < COUNT(values); hyper++)
         if (hyper_flags[hyper] && flag_was_given(hyper_flags[hyper]))
@@ -78,6 +81,8 @@ const FlagGroup optimizer_flags = {
         {"clip-norm", FLAG_NUMBER, &clip_norm, "X", "limit the norm of all gradients together"},
         {"loss-scale", FLAG_NUMBER, &values[WEFT_LOSS_SCALE], "X",
          "multiply the loss by X for the backward pass; gradients are float32, so it is seldom needed"},
+        {"auto-loss-scale", FLAG_SWITCH, &adapts_loss_scale, NULL,
+         "adapt that factor, from 65536 by default, and skip updates that overflow"},
         {"accumulate", FLAG_COUNT, &accumulate, "K", "cut each batch into K micro batches, to save memory"},
         {"keep-modes", FLAG_SWITCH, &keeps_modes, NULL, "dropout and batch normalisation stay as exported"},
         {0},

@@ -144,6 +144,7 @@ bool borrow_preset(Loan *loan, PyObject *optimizer, WeftPreset *out) {
         if (value)
             values[out->n_values++] = (WeftHyperValue){(WeftHyper)hyper, PyFloat_AsDouble(value)};
     }
+    out->adapts_loss_scale = PyDict_GetItemString(given, "auto_loss_scale") != NULL;
     return !PyErr_Occurred();
 }
 

@@ -54,9 +54,10 @@ class Optimizer:
     alpha: float | None = None
     eps: float | None = None
     loss_scale: float | None = None
+    auto_loss_scale: bool = False
 
     def _preset(self, lr: float | None, accumulate: int) -> tuple[Any, ...]:
-        given = {**vars(self), "name": None, "lr": lr}
+        given = {**vars(self), "name": None, "lr": lr, "auto_loss_scale": self.auto_loss_scale or None}
         values = {name: float(value) for name, value in given.items() if value is not None}
         return self.name, values, _checks.count("accumulate", accumulate, least=1)
 

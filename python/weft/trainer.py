@@ -94,6 +94,8 @@ class Trainer:
                 "gradients are kept only for a batch that is not cut by accumulate or replicas"
             )
         optimizer = as_optimizer(optimizer)
+        if gradients and optimizer.auto_loss_scale:
+            raise InvalidError("gradients are kept only under a fixed loss scale")
         preset = optimizer._preset(lr, accumulate)
         self.lr = _core.preset_rate(preset)
         self._axes = dict(sample_axes or {})

@@ -34,7 +34,7 @@ typedef struct {
     Split split;
     WeftSharding sharding;
     unsigned accumulation;
-    bool clips, is_plain, spills;
+    bool clips, is_plain, spills, adapts_loss_scale;
 } Way;
 
 static const Way ways[] = {
@@ -60,6 +60,7 @@ static Trainers trainers_for(int row, const Way *way) {
     WeftOptions *options = new_options();
     WeftOptimizer optimizer = optimizers[row].optimizer;
     optimizer.accumulation = way->accumulation;
+    optimizer.adapts_loss_scale = way->adapts_loss_scale;
     weft_options_set_loss(options, "loss", NULL);
     weft_options_set_optimizer(options, &optimizer);
     weft_options_set_hyper(options, NULL, WEFT_LEARNING_RATE, 0.05, true);
@@ -122,6 +123,27 @@ TEST_EACH(a_short_batch_leaves_some_replicas_idle, ways) {
     step_both(&got, &want, 1, 2);
     step_both(&got, &want, 8, 3);
     assert_same_weights(&got, &want, row);
+    trainers_free(&got);
+    trainers_free(&want);
+}
+
+/* Only the last replica meets the number that overflows, and its loss stays finite. */
+TEST_EACH(all_skip_an_update_that_overflows_on_one, ways) {
+    Way way = ways[row];
+    way.adapts_loss_scale = true;
+    Trainers want = trainers_for(ADAM_ROW, &(Way){{1, 1}, .clips = way.clips}),
+             got = trainers_for(ADAM_ROW, &way);
+    step_both(&got, &want, 16, 1);
+    WeftTensor x = random_tensor(WEFT_FLOAT32, SHAPE(16, 7), &(uint64_t){2});
+    ((float *)x.data)[15 * 7] = 1e36f;
+    trainers_step(&got, x);
+    step_both(&got, &want, 16, 3);
+    assert_same_weights(&got, &want, row);
+    for (unsigned rank = 0; rank < way.split.ranks; rank++) {
+        double scale;
+        MUST(weft_trainer_read(got.ranks[rank], WEFT_LOSS_SCALE_STATE, &scale, sizeof scale, &test_error));
+        ck_assert_double_eq(scale, 32768);
+    }
     trainers_free(&got);
     trainers_free(&want);
 }

@@ -9,6 +9,7 @@ test(
     'gradient_rows.c',
     'gradients.c',
     'limits.c',
+    'loss_scale.c',
     'losses.c',
     'optimizers.c',
     'patterns.c',

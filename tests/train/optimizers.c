@@ -211,12 +211,14 @@ typedef struct {
     bool optimize, may_change;
     Isa isa;
     double tolerance;
+    bool overflows; /* before each update, under automatic loss scaling */
 } Variant;
 
 static WeftTrainer *trainer_for(const Row *row, Variant variant) {
     WeftOptions *options = options_with_loss("loss");
     WeftOptimizer optimizer = row->optimizer;
     optimizer.state_type = variant.type == WEFT_FLOAT16 ? WEFT_FLOAT32 : WEFT_UNDEFINED;
+    optimizer.adapts_loss_scale = variant.overflows;
     weft_options_set_optimizer(options, &optimizer);
     weft_options_set_optimize(options, variant.optimize);
     weft_options_set_instruction_set(options, isa_name(variant.isa));
@@ -236,17 +238,25 @@ static WeftTrainer *trainer_for(const Row *row, Variant variant) {
     return new_trainer(model, options);
 }
 
+static void run_on(WeftTrainer *trainer, const Row *row, WeftTensor data) {
+    WeftInputStream input = {"x", {data.type, SHAPE(LENGTH), data.data}, weft_tensor_bytes(&data)};
+    ck_assert_msg(weft_trainer_run(trainer, &(WeftDataFlow){1, &input, 1}, &test_error) == WEFT_OK, "%s: %s",
+                  row->name, test_error.message);
+}
+
 static void check_variant(const Row *row, Variant variant) {
     static Reference r;
     WeftTrainer *trainer = trainer_for(row, variant);
     start_reference(&r, row, trainer);
     uint64_t seed = 5;
     for (int step = 0; step < (variant.type == WEFT_FLOAT16 ? 1 : UPDATES); step++) {
-        WeftTensor data =
-            random_tensor(variant.type, SHAPE(MAX(row->optimizer.accumulation, 1), LENGTH), &seed);
-        WeftInputStream input = {"x", {data.type, SHAPE(LENGTH), data.data}, weft_tensor_bytes(&data)};
-        ck_assert_msg(weft_trainer_run(trainer, &(WeftDataFlow){1, &input, 1}, &test_error) == WEFT_OK,
-                      "%s: %s", row->name, test_error.message);
+        Shape shape = SHAPE(MAX(row->optimizer.accumulation, 1), LENGTH);
+        WeftTensor data = random_tensor(variant.type, shape, &seed),
+                   bad = random_tensor(variant.type, shape, &seed);
+        store_doubles(bad.type, (void *)bad.data, 7, 1, &(double){step % 2 ? NAN : INFINITY});
+        if (variant.overflows)
+            run_on(trainer, row, bad);
+        run_on(trainer, row, data);
         update(&r, &data);
     }
     MUST(weft_schedule_verify(weft_request_schedule(weft_trainer_request(trainer), NULL), &test_error));
@@ -268,4 +278,14 @@ TEST_EACH(follows_its_equations, rows) {
     for (Isa isa = 0; isa < ISA_COUNT; isa++)
         if (isa_available(isa))
             check_variant(&rows[row], (Variant){WEFT_FLOAT32, true, false, isa, 2e-5});
+}
+
+TEST_EACH(an_update_that_overflows_leaves_no_trace, rows) {
+    const WeftOptimizer *optimizer = &rows[row].optimizer;
+    bool is_sgd1 = rows[row].hypers[WEFT_MOMENTUM] && !optimizer->separates_velocity;
+    if (optimizer->scales_state ||
+        (optimizer->kind == WEFT_SGD && (is_sgd1 || (rows[row].max_norm && !optimizer->clips_gradients))))
+        return; /* loss_scale.c sees that these are refused */
+    check_variant(&rows[row], (Variant){WEFT_FLOAT64, false, false, ISA_BASELINE, 1e-7, .overflows = true});
+    check_variant(&rows[row], (Variant){WEFT_FLOAT32, true, false, isa_best(), 2e-5, .overflows = true});
 }

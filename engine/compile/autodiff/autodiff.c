@@ -198,7 +198,9 @@ static void want_gradient(Backward *back, const char *name) {
 static Value *loss_gradient(Builder *b, const WeftProgram *program, const Value *loss) {
     Value *scale = hyper_value(b, program, NULL, WEFT_LOSS_SCALE),
           *share = graph_find(b->graph, WEFT_SHARE_INPUT);
-    return op_cast(b, op_reshape(b, share ? op_mul(b, scale, share) : scale, loss->shape), loss->type);
+    Value *dy = op_reshape(b, share ? op_mul(b, scale, share) : scale, loss->shape);
+    /* Only a cast from float32 promises no rounding, and so lets the gradients stay wide. */
+    return op_cast(b, type_in(loss->type, TYPES_HALF) ? op_cast(b, dy, WEFT_FLOAT32) : dy, loss->type);
 }
 
 /* No gradient has come back to the tensor: it lies behind a Floor, say, or in a branch that is not taken. */

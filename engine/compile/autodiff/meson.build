@@ -5,6 +5,7 @@ engine_sources += files(
   'optimizer/adam.c',
   'optimizer/adaptive.c',
   'optimizer/hyper.c',
+  'optimizer/loss_scale.c',
   'optimizer/optimizer.c',
   'optimizer/replicas.c',
   'optimizer/sgd.c',

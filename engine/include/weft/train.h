@@ -206,7 +206,17 @@ typedef struct {
     /* AdaMax has epsilon inside the maximum. Lamb is timm's: by default it clips all gradients to a norm of 1
      * and has no largest weight norm, and a weight without decay takes Adam's step. */
     bool as_pytorch;
+    /* Automatic loss scaling. An update whose gradients are not all finite is skipped, and halves the scale;
+     * `loss_scale_period` (0: 2000) others in a row double it. It starts at WEFT_LOSS_SCALE, or else 65536.
+     */
+    bool adapts_loss_scale;
+    unsigned loss_scale_period;
 } WeftOptimizer;
+
+/* Then two float64 numbers are optimizer state: the next update's scale, and how many have been skipped. */
+#define WEFT_LOSS_SCALE_STATE "Loss___scale"
+#define WEFT_SKIPPED_STATE "Loss___skipped"
+#define WEFT_LEAST_LOSS_SCALE 0x1p-16
 
 typedef enum {
     WEFT_LEARNING_RATE,    /* 0.1; 0.01 for AdaGrad, RMSProp and AdaDelta */

@@ -145,19 +145,21 @@ static void infer_square(Builder *b, Node *node) {
     set_output(node, 0, WEFT_FLOAT32, SCALAR_SHAPE);
 }
 
-#define IN_PLACE .domain = DOMAIN_WEFT, .infer = infer_like_input, .overwrites = INPUT_BIT(0)
+#define IN_PLACE(least_inputs)                                                                               \
+    .domain = DOMAIN_WEFT, .inputs = {least_inputs, MOST_MEMBER_INPUTS}, .infer = infer_like_input,          \
+    .overwrites = INPUT_BIT(0)
 #define FRESH .domain = DOMAIN_WEFT, .infer = infer_change
 
 const OpDef update_ops[] = {
-    {"SGD0VarUpdate", IN_PLACE, .inputs = {4}},
-    {"SGD1VarUpdate", IN_PLACE, .inputs = {3}},
-    {"SGD2VarUpdate", IN_PLACE, .inputs = {3}},
-    {"ScaledVarUpdate", IN_PLACE, .inputs = {3, 4}},
-    {"SGD1AcclUpdate", IN_PLACE, .inputs = {4}},
-    {"SGD2PartialAcclUpdate", IN_PLACE, .inputs = {4}},
-    {"Accumulate", IN_PLACE, .inputs = {2, 4}, .attributes = "kind:i"},
-    {"AccumulatorZero", IN_PLACE, .inputs = {1}},
-    {"AdamVarUpdate", IN_PLACE, .inputs = {2, 6}},
+    {"SGD0VarUpdate", IN_PLACE(4)},
+    {"SGD1VarUpdate", IN_PLACE(3)},
+    {"SGD2VarUpdate", IN_PLACE(3)},
+    {"ScaledVarUpdate", IN_PLACE(3)},
+    {"SGD1AcclUpdate", IN_PLACE(4)},
+    {"SGD2PartialAcclUpdate", IN_PLACE(4)},
+    {"Accumulate", IN_PLACE(2), .attributes = "kind:i"},
+    {"AccumulatorZero", IN_PLACE(1)},
+    {"AdamVarUpdate", IN_PLACE(2)},
     {"SGD1Nesterov", FRESH, .inputs = {6}},
     {"AdamUpdater", FRESH, .inputs = {0, 8}, .attributes = "is_adamax:i"},
     {"RMSPropUpdater", FRESH, .inputs = {2, 4}, .attributes = "as_tensorflow:i"},

@@ -8,6 +8,8 @@
 enum {
     MOST_MEMBERS = 12,
     MOST_MEMBER_INPUTS = 8,
+    GATE_INPUT =
+        MOST_MEMBER_INPUTS - 1, /* of one that overwrites: if it is there and false, nothing changes */
     MOST_MEMBER_STEPS = 3,
     MOST_REGISTERS = 24,
     MOST_OVERWRITTEN = 6, /* a WeightUpdate's first inputs and outputs; the rest of its outputs are fresh */

@@ -33,7 +33,9 @@ static void cook_steps(const Tile *tile, Steps *steps) {
         }
         op.out = (int)member->out;
         memcpy(op.attribute, member->attribute, sizeof op.attribute);
-        recipe->cook(&op);
+        bool is_gated = op.out == op.in[0] && op.in[GATE_INPUT] != ABSENT;
+        if (!is_gated || op.number[GATE_INPUT] != 0)
+            recipe->cook(&op);
     }
     steps->count = (int)(op.next - steps->items);
 }

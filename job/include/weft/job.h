@@ -20,7 +20,8 @@ typedef struct {
     const char *name;             /* adamw (NULL), sgd, adam, adamax, lamb, adagrad, rmsprop or adadelta */
     const WeftHyperValue *values; /* those that differ from its defaults */
     size_t n_values;
-    unsigned accumulation; /* micro batches for each update */
+    unsigned accumulation;  /* micro batches for each update */
+    bool adapts_loss_scale; /* as in WeftOptimizer */
 } WeftPreset;
 
 /* Sets the optimizer and its values, for a trainer that no job drives. */
@@ -101,6 +102,8 @@ typedef struct {
     size_t samples;                              /* of the last update */
     double loss;                                 /* from before it. NaN until one is made */
     double seconds;                              /* from the update before it, or from the start */
+    double loss_scale;                           /* of the next update, if it adapts; or else 0 */
+    uint64_t skipped;                            /* of the updates, because their gradients overflowed */
 
     const WeftFigures *held_out; /* the latest, or NULL */
     uint64_t held_out_step;

@@ -20,8 +20,8 @@ static void adam_begin(Update *u) {
 static Value *largest_gradient(Update *u, Value *beta2, Value **epsilon) {
     Value *inside = u->optimizer->as_pytorch ? *epsilon : NULL;
     *epsilon = inside ? scalar_like(u->b, inside, 0) : *epsilon;
-    return u->state[ACCL2] = build(u->b, "Accumulate", INPUTS(u->state[ACCL2], u->x, beta2, inside),
-                                   ATTRS(int_attr("kind", ACCUMULATE_INFINITY)));
+    return u->state[ACCL2] = overwrite(u, "Accumulate", INPUTS(u->state[ACCL2], u->x, beta2, inside),
+                                       ATTRS(int_attr("kind", ACCUMULATE_INFINITY)));
 }
 
 static Value *adam_finish(Update *u) {
@@ -44,8 +44,8 @@ static Value *adam_finish(Update *u) {
         change_square = op_unary(b, "LambSquare", change);
         limit = hyper(u, WEFT_MAX_WEIGHT_NORM);
     }
-    return build(b, "AdamVarUpdate", INPUTS(u->weight, change, weight_square, change_square, rate, limit),
-                 NO_ATTRS);
+    return overwrite(u, "AdamVarUpdate", INPUTS(u->weight, change, weight_square, change_square, rate, limit),
+                     NO_ATTRS);
 }
 
 const Method adam_method = {adam_state, adam_begin, adam_finish};

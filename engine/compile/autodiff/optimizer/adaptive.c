@@ -35,8 +35,8 @@ static Value *adaptive_finish(Update *u) {
     Value *change = normalised_gradient(u), *rate = hyper(u, WEFT_LEARNING_RATE);
     if (u->state[ACCL3] && u->optimizer->as_tensorflow) {
         /* TensorFlow keeps the rate inside the momentum. */
-        change = build(b, "SGD1AcclUpdate", INPUTS(u->state[ACCL3], change, hyper(u, WEFT_MOMENTUM), rate),
-                       NO_ATTRS);
+        change = overwrite(u, "SGD1AcclUpdate",
+                           INPUTS(u->state[ACCL3], change, hyper(u, WEFT_MOMENTUM), rate), NO_ATTRS);
         rate = scalar_like(b, rate, 1);
     } else if (u->state[ACCL3]) {
         change = accumulate(u, ACCL3, change, ACCUMULATE_DECAY, hyper(u, WEFT_MOMENTUM));
@@ -44,7 +44,7 @@ static Value *adaptive_finish(Update *u) {
     Value *kept = u->optimizer->adds_decay_to_gradient
                       ? NULL
                       : op_minus_from(b, 1, op_mul(b, rate, hyper(u, WEFT_WEIGHT_DECAY)));
-    return build(b, "ScaledVarUpdate", INPUTS(u->weight, change, rate, kept), NO_ATTRS);
+    return overwrite(u, "ScaledVarUpdate", INPUTS(u->weight, change, rate, kept), NO_ATTRS);
 }
 
 const Method adaptive_method = {adaptive_state, adaptive_begin, adaptive_finish};

@@ -69,6 +69,8 @@ static const char *variable_name(Arena *arena, const HyperSetting *setting) {
 }
 
 Value *hyper_value(Builder *b, const WeftProgram *program, const char *weight, WeftHyper hyper) {
+    if (hyper == WEFT_LOSS_SCALE && program->options.train.optimizer.adapts_loss_scale)
+        return variable_value(b, variables_find(program->variables, WEFT_LOSS_SCALE_STATE));
     HyperSetting setting = hyper_setting(&program->options, weight, hyper);
     if (!setting.may_change)
         return scalar(b, WEFT_FLOAT64, setting.value);

@@ -1,4 +1,5 @@
 /* Replaces each OptimizerStep with the small operators of its optimizer: reduction, the method, clipping. */
+#include "compile/autodiff/optimizer/loss_scale.h"
 #include "compile/autodiff/optimizer/replicas.h"
 #include "compile/autodiff/optimizer/update.h"
 #include "compile/passes.h"
@@ -66,17 +67,21 @@ WeftStatus prepare_optimizer(WeftProgram *program, WeftError *error) {
     TRY(add_usual_clipping(program, error));
     TRY(prepare_hypers(program, error));
     TRY(check_clipping(program, error));
+    TRY(prepare_loss_scale(program, error));
     return prepare_state(program, error);
 }
 
 /* ---- What the methods share ---- */
 
-static Value *op_accumulate(Builder *b, Value *sum, Value *x, AccumulateKind kind, Value *factor) {
-    return build(b, "Accumulate", INPUTS(sum, x, factor), ATTRS(int_attr("kind", kind)));
+Value *overwrite(const Update *u, const char *type, Values inputs, Attrs attrs) {
+    Value *in[MOST_MEMBER_INPUTS] = {[GATE_INPUT] = u->gate};
+    copy_bytes(in, inputs.items, (size_t)inputs.count * sizeof(Value *));
+    return build(u->b, type, (Values){in, u->gate ? MOST_MEMBER_INPUTS : inputs.count}, attrs);
 }
 
 Value *accumulate(Update *u, StateKind state, Value *x, AccumulateKind kind, Value *factor) {
-    return u->state[state] = op_accumulate(u->b, u->state[state], x, kind, factor);
+    return u->state[state] =
+               overwrite(u, "Accumulate", INPUTS(u->state[state], x, factor), ATTRS(int_attr("kind", kind)));
 }
 
 static bool keeps_running_mean(const Update *u) {
@@ -145,9 +150,14 @@ static Update start_update(Compilation *c, Node *step) {
     u.unscale = op_div(b, scalar(b, WEFT_FLOAT64, 1 / parts), hyper(&u, WEFT_LOSS_SCALE));
     if (!is_sgd1(c->options, u.name))
         reduce_gradient(&u);
-    if (u.state[STEP_COUNT])
-        accumulate(&u, STEP_COUNT, scalar(b, WEFT_FLOAT32, 1), ACCUMULATE_ADD, NULL);
     return u;
+}
+
+/* Goes on with an update at the end of the graph, after something that all weights contribute to. */
+static void return_to(const Update *u) {
+    stand_at(u->b, u->step);
+    u->b->before = NULL;
+    u->b->placement.once_per_update = micro_batches(&u->program->options) > 1;
 }
 
 static void finish_update(Update *u, const Method *method) {
@@ -167,13 +177,13 @@ static void finish_update(Update *u, const Method *method) {
 typedef struct {
     ARRAY(Update) updates;
     ARRAY(Value *) squares;
-} Clipped;
+} Group;
 
 static bool clips_gradients(const WeftOptimizer *optimizer) {
     return optimizer->clips_gradients || family_of(optimizer->kind) == FAMILY_ADAPTIVE;
 }
 
-static void join_group(Update *u, Clipped *group) {
+static void join_group(Update *u, Group *group) {
     Builder *b = u->b;
     Value *x = type_in(u->x->type, TYPES_HALF) ? op_cast(b, u->x, WEFT_FLOAT32) : u->x;
     Value *square = op_cast(b, op_reduce_all(b, "ReduceSumSquare", x), WEFT_FLOAT64);
@@ -181,23 +191,24 @@ static void join_group(Update *u, Clipped *group) {
                               ARRAY_PUSH(b->graph->arena, &group->squares, square));
 }
 
-static void clip_and_finish(Compilation *c, const Clipped *group, size_t index) {
+static Value *sum_of_squares(Compilation *c, const Group *group) {
+    builder_append(&c->builder, ROLE_OPTIMIZER);
+    c->builder.placement.once_per_update = micro_batches(c->options) > 1;
+    return build(&c->builder, "Sum", (Values){group->squares.items, (int)group->squares.count}, NO_ATTRS);
+}
+
+static void clip_and_finish(Compilation *c, const Group *group, size_t index) {
     Builder *b = &c->builder;
     const Method *method = method_of(c->options);
-    bool is_raw = clips_gradients(&c->options->train.optimizer), accumulates = micro_batches(c->options) > 1;
-    builder_append(b, ROLE_OPTIMIZER);
-    b->placement.once_per_update = accumulates;
-    Value *norm = op_unary(
-        b, "Sqrt", build(b, "Sum", (Values){group->squares.items, (int)group->squares.count}, NO_ATTRS));
+    bool is_raw = clips_gradients(&c->options->train.optimizer);
+    Value *norm = op_unary(b, "Sqrt", sum_of_squares(c, group));
     if (is_raw)
         norm = op_mul(b, norm, group->updates.items[0].unscale);
     name_value(b, norm, arena_printf(b->graph->arena, "GlobalNorm___%zu", index));
     Value *limit = scalar_like(b, norm, c->options->train.clipping.items[index].max_norm);
     Value *factor = op_div(b, limit, op_binary(b, "Max", norm, limit));
     EACH (u, group->updates) {
-        stand_at(b, u->step);
-        b->before = NULL;
-        b->placement.once_per_update = accumulates;
+        return_to(u);
         u->x = op_mul(b, u->x, op_cast(b, factor, u->x->type));
         if (is_raw)
             method->begin(u);
@@ -211,9 +222,33 @@ static void count_micro_batches(Compilation *c) {
     Builder *b = &c->builder;
     builder_append(b, ROLE_OPTIMIZER);
     Value *counter = micro_batch_counter(b, c->program);
-    counter = op_accumulate(b, counter, scalar_like(b, counter, 1), ACCUMULATE_ADD, NULL);
+    counter = build(b, "Accumulate", INPUTS(counter, scalar_like(b, counter, 1)),
+                    ATTRS(int_attr("kind", ACCUMULATE_ADD)));
     b->placement.once_per_update = true;
     op_unary(b, "AccumulatorZero", counter);
+}
+
+/* From the reduced gradient to the end, or as far as clipping. */
+static void go_on(Update *u, Group clipped[]) {
+    const Method *method = method_of(&u->program->options);
+    if (u->state[STEP_COUNT])
+        accumulate(u, STEP_COUNT, scalar(u->b, WEFT_FLOAT32, 1), ACCUMULATE_ADD, NULL);
+    int group = clip_group_of(&u->program->options.train, u->name);
+    if (group < 0 || !clips_gradients(u->optimizer))
+        method->begin(u);
+    if (group < 0)
+        finish_update(u, method);
+    else
+        join_group(u, &clipped[group]);
+}
+
+static void go_on_if_finite(Compilation *c, const Group *all, Group clipped[]) {
+    Value *is_finite = judge_gradients(&c->builder, c->program, sum_of_squares(c, all));
+    EACH (u, all->updates) {
+        u->gate = is_finite;
+        return_to(u);
+        go_on(u, clipped);
+    }
 }
 
 void build_optimizer(Compilation *c) {
@@ -221,22 +256,20 @@ void build_optimizer(Compilation *c) {
         return;
     Builder *b = &c->builder;
     const TrainOptions *options = &c->options->train;
-    const Method *method = method_of(c->options);
-    Clipped *groups = BUILD_NEW(b, Clipped, options->clipping.count);
+    Group all = {0}, *groups = BUILD_NEW(b, Group, options->clipping.count);
     for (Node *node = c->graph->first; node && !build_failed(b); node = node_following(node)) {
         if (!node_is(node, "OptimizerStep"))
             continue;
         Update u = start_update(c, node);
         if (build_failed(b))
             return;
-        int group = clip_group_of(options, u.name);
-        if (group < 0 || !clips_gradients(u.optimizer))
-            method->begin(&u);
-        if (group < 0)
-            finish_update(&u, method);
+        if (options->optimizer.adapts_loss_scale)
+            join_group(&u, &all);
         else
-            join_group(&u, &groups[group]);
+            go_on(&u, groups);
     }
+    if (all.updates.count && !build_failed(b))
+        go_on_if_finite(c, &all, groups);
     for (size_t i = 0; i < options->clipping.count && !build_failed(b); i++)
         if (groups[i].updates.count)
             clip_and_finish(c, &groups[i], i);

@@ -52,7 +52,7 @@ static Value *sgd1_velocity(Update *u) {
 static Value *sgd2_velocity(Update *u) {
     Value *momentum = hyper(u, WEFT_MOMENTUM), *decay = decay_intake(u), *factor = gradient_intake(u);
     u->state[ACCL1] =
-        build(u->b, "SGD2PartialAcclUpdate", INPUTS(u->state[ACCL1], u->weight, momentum, decay), NO_ATTRS);
+        overwrite(u, "SGD2PartialAcclUpdate", INPUTS(u->state[ACCL1], u->weight, momentum, decay), NO_ATTRS);
     return accumulate(u, ACCL1, u->x, ACCUMULATE_DAMPENED, factor);
 }
 
@@ -74,7 +74,8 @@ static Value *sgd0_finish(Update *u) {
     Builder *b = u->b;
     Value *rate = op_mul(b, hyper(u, WEFT_LEARNING_RATE), op_minus_from(b, 1, hyper(u, WEFT_DAMPENING)));
     Value *kept = op_minus_from(b, 1, op_mul(b, rate, hyper(u, WEFT_WEIGHT_DECAY)));
-    return build(b, "SGD0VarUpdate", INPUTS(u->weight, u->x, op_mul(b, rate, u->unscale), kept), NO_ATTRS);
+    return overwrite(u, "SGD0VarUpdate", INPUTS(u->weight, u->x, op_mul(b, rate, u->unscale), kept),
+                     NO_ATTRS);
 }
 
 static Value *sgd_finish(Update *u) {
@@ -83,12 +84,12 @@ static Value *sgd_finish(Update *u) {
     Builder *b = u->b;
     Value *scaling = op_times(b, hyper(u, WEFT_VELOCITY_SCALING), copies_summed(u));
     Value *rate = op_div(b, hyper(u, WEFT_LEARNING_RATE), scaling);
-    Value *updated =
-        build(b, u->state[ACCL] ? "SGD1VarUpdate" : "SGD2VarUpdate", INPUTS(u->weight, u->x, rate), NO_ATTRS);
+    Value *updated = overwrite(u, u->state[ACCL] ? "SGD1VarUpdate" : "SGD2VarUpdate",
+                               INPUTS(u->weight, u->x, rate), NO_ATTRS);
     if (u->state[ACCL]) {
         Value *momentum = op_times(b, hyper(u, WEFT_MOMENTUM), 1 / copies_summed(u));
-        Value *next =
-            build(b, "SGD1AcclUpdate", INPUTS(u->state[ACCL], updated, momentum, decay_intake(u)), NO_ATTRS);
+        Value *next = overwrite(u, "SGD1AcclUpdate",
+                                INPUTS(u->state[ACCL], updated, momentum, decay_intake(u)), NO_ATTRS);
         if (u->own_velocity)
             op_binary(b, "CopyVarUpdate", u->own_velocity, next);
     }

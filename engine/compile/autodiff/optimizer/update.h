@@ -19,6 +19,7 @@ typedef struct {
     Value *own_velocity;    /* SGD1: each replica's, if state[ACCL] has become their sum */
     Value *unscale;         /* the reduced gradient times this is the true one */
     Value *x;               /* the gradient, on its way to becoming the change of the weight */
+    Value *gate;            /* if not NULL, weight and state change only when it is true */
 } Update;
 
 /* An optimizer is cut in two at the tensor that clipping scales. */
@@ -50,6 +51,9 @@ static inline Value *hyper(const Update *u, WeftHyper which) {
 static inline bool uses(const Update *u, WeftHyper which) {
     return hyper_is_used(&u->program->options, u->name, which);
 }
+
+/* An operator that overwrites its first input, unless the update is skipped. */
+Value *overwrite(const Update *u, const char *type, Values inputs, Attrs attrs);
 
 /* `factor` is a float64 scalar, and may be NULL for ACCUMULATE_ADD. */
 Value *accumulate(Update *u, StateKind state, Value *x, AccumulateKind kind, Value *factor);
