@@ -58,7 +58,7 @@ static WeftStatus open_data(WeftTraining *job, WeftError *error) {
                              "the held-out set");
     if (spec->holdout == 0)
         return WEFT_OK;
-    size_t held = (size_t)lround(spec->holdout * (double)dataset->count), kept = dataset->count - held;
+    size_t held = count_held_out(dataset->count, spec->holdout), kept = dataset->count - held;
     if (!held || !kept)
         return error_set(error, WEFT_INVALID, "holding out %g of %zu samples leaves one side empty",
                          spec->holdout, dataset->count);
@@ -193,6 +193,7 @@ static WeftStatus plan_step(WeftTraining *job, WeftError *error) {
 static WeftStatus set_up(WeftTraining *job, WeftError *error) {
     const WeftTrainingSpec *spec = &job->spec;
     TRY(check_spec(job, error));
+    job->spec.job.data.table.holdout = spec->holdout;
     TRY(subject_prepare(&job->subject, &spec->job, WEFT_FOR_TRAINING, error));
     WeftOptions *options = job->subject.spec.options;
     weft_options_set_seed(options, spec->seed);

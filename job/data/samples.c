@@ -45,17 +45,30 @@ uint64_t mix_bits(uint64_t x) {
 
 /* A permutation of 0 .. count - 1 that needs no table, so that a job resumes anywhere: a Feistel network over
  * the next power of four, applied until the result is in range. */
-static size_t permuted(size_t index, size_t count, uint64_t seed) {
+static size_t permute(size_t index, size_t count, uint64_t seed, bool backwards) {
     int half = 1;
     while ((uint64_t)1 << 2 * half < count)
         half++;
     uint64_t mask = ((uint64_t)1 << half) - 1;
     do {
-        for (uint64_t round = 0; round < 8; round++)
-            index = (index & mask) << half |
-                    ((index >> half) ^ (mix_bits(seed ^ mix_bits((index & mask) << 3 | round)) & mask));
+        for (uint64_t i = 0; i < 8; i++) {
+            uint64_t high = index >> half, low = index & mask, round = backwards ? 7 - i : i;
+            uint64_t noise = mix_bits(seed ^ mix_bits((backwards ? high : low) << 3 | round)) & mask;
+            index = backwards ? (low ^ noise) << half | high : low << half | (high ^ noise);
+        }
     } while (index >= count);
     return index;
+}
+
+enum { SCATTERING_SEED = 1 };
+
+size_t count_held_out(size_t count, double holdout) {
+    return (size_t)lround(holdout * (double)count);
+}
+
+bool is_held_out(size_t index, size_t count, double holdout) {
+    return index < count &&
+           permute(index, count, SCATTERING_SEED, true) >= count - count_held_out(count, holdout);
 }
 
 static WeftStatus reserve(BatchBuffer *buffer, const WeftDataset *dataset, size_t count, WeftError *error) {
@@ -85,8 +98,10 @@ void batch_buffer_free(BatchBuffer *buffer) {
 
 static void list_samples(const Samples *samples, size_t first, size_t count, uint64_t shuffle, size_t *to) {
     for (size_t i = 0; i < count; i++) {
-        size_t index = samples->first + (shuffle ? permuted(first + i, samples->count, shuffle) : first + i);
-        to[i] = samples->is_scattered ? permuted(index, samples->dataset->count, 1) : index;
+        size_t index =
+            samples->first + (shuffle ? permute(first + i, samples->count, shuffle, false) : first + i);
+        to[i] =
+            samples->is_scattered ? permute(index, samples->dataset->count, SCATTERING_SEED, false) : index;
     }
 }
 

@@ -31,6 +31,11 @@ static inline Samples all_samples(WeftDataset *dataset) {
     return (Samples){dataset, 0, dataset->count};
 }
 
+/* How many of `count` samples the fraction `holdout` sets aside, and whether the one at `index` is among
+ * them. */
+size_t count_held_out(size_t count, double holdout);
+bool is_held_out(size_t index, size_t count, double holdout);
+
 /* Tells data sets apart, by their shapes and up to 256 MiB of their rows. Checkpoints of format 1 have this.
  */
 WeftStatus samples_fingerprint(const Samples *samples, uint32_t *out, WeftError *error);

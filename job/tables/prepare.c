@@ -1,6 +1,7 @@
 /* Settling what a model takes from tables: its columns, and from one pass over the rows its classes and
  * scaling. */
 #include "job/data/metadata.h"
+#include "job/data/samples.h"
 #include "job/tables/classes.h"
 #include "job/tables/texts.h"
 #include <inttypes.h>
@@ -164,7 +165,9 @@ typedef struct {
     bool may_be_shares; /* one score under bce: a label may be a probability */
     Census census;
     double *mean, *squares; /* Welford's sums */
-    size_t rows;
+    size_t rows, scaled_rows;
+    double holdout;
+    size_t all_rows; /* from an earlier pass, if some are held out */
 } Survey;
 
 static bool is_share(NumberReader *numbers, const Table *table, size_t column) {
@@ -185,12 +188,14 @@ static WeftStatus survey_rows(Survey *s, Table *table, const Layout *layout, cha
         TRY(table_next(table, error));
         if (!table->has_row)
             return WEFT_OK;
+        bool counts = s->finds_scaling && !is_held_out(s->rows, s->all_rows, s->holdout);
         s->rows++;
-        for (size_t i = 0; s->finds_scaling && i < layout->features.count; i++) {
+        s->scaled_rows += counts;
+        for (size_t i = 0; counts && i < layout->features.count; i++) {
             double value;
             TRY(read_number(&numbers, table, features[i], &value, error));
             double step = value - s->mean[i];
-            s->mean[i] += step / (double)s->rows;
+            s->mean[i] += step / (double)s->scaled_rows;
             s->squares[i] += step * (value - s->mean[i]);
         }
         if (s->finds_classes && !(s->may_be_shares && is_share(&numbers, table, targets[0])))
@@ -207,7 +212,17 @@ static WeftStatus finish_scaling(const Survey *s, Layout *layout, WeftError *err
         if (!isfinite(s->squares[i]))
             return error_set(error, WEFT_INVALID, "the numbers in column '%s' are too large to scale",
                              layout->features.items[i]);
-        layout->deviation[i] = s->squares[i] > 0 ? sqrt(s->squares[i] / (double)s->rows) : 1;
+        layout->deviation[i] = s->squares[i] > 0 ? sqrt(s->squares[i] / (double)s->scaled_rows) : 1;
+    }
+    return WEFT_OK;
+}
+
+static WeftStatus survey_files(Survey *s, const WeftData *data, const WeftModel *model, Layout *layout,
+                               Arena *arena, WeftError *error) {
+    for (size_t i = 0; i < data->n_inputs; i++) {
+        SCOPED_TABLE(table);
+        TRY(open_for_layout(data->inputs[i], model, layout, &data->table, &table, error));
+        TRY(survey_rows(s, &table, layout, data->table.decimal, arena, error));
     }
     return WEFT_OK;
 }
@@ -234,11 +249,13 @@ static WeftStatus survey(const WeftData *data, WeftPurpose purpose, WeftModel **
             error, WEFT_INVALID,
             "the model gives one number for a sample: name its loss with --loss, which is bce for two "
             "classes, and else mse, l1 or huber");
-    for (size_t i = 0; i < data->n_inputs; i++) {
-        SCOPED_TABLE(table);
-        TRY(open_for_layout(data->inputs[i], *model, layout, &data->table, &table, error));
-        TRY(survey_rows(&s, &table, layout, data->table.decimal, arena, error));
+    if (s.finds_scaling && data->table.holdout > 0) { /* which rows are held out depends on their number */
+        Survey counting = {0};
+        TRY(survey_files(&counting, data, *model, layout, arena, error));
+        s.all_rows = counting.rows;
+        s.holdout = data->table.holdout;
     }
+    TRY(survey_files(&s, data, *model, layout, arena, error));
     if (s.finds_scaling)
         TRY(finish_scaling(&s, layout, error));
     if (!s.finds_classes)

@@ -141,6 +141,22 @@ TEST(the_saved_model_remembers_columns_classes_and_scaling) {
     exits_with(2, "weft eval s.onnx -i new.csv", "has no column 'risk'; it has B, name, A");
 }
 
+/* Each row's number is a power of two, so the mean says which rows it was taken over. The model gives 0, so
+ * its held-out error is the mean of the others. */
+TEST(held_out_rows_have_no_say_in_the_scaling) {
+    write_model("m.onnx", "input x f32[n,1]; weight w f32[1,1] = 0; y = MatMul(x, w); output y");
+    write_text("t.csv", "a,t\n1,1\n2,2\n4,4\n8,8\n16,16\n32,32\n64,64\n");
+    const char *result =
+        succeeds("weft train m.onnx -i t.csv --target-column t --loss l1 --lr 0 --standardize "
+                 "--holdout 0.4 --json --save s.onnx");
+    const char *held = strstr(result, "\"held_out_loss\": ");
+    ck_assert_ptr_nonnull(held);
+    double held_sum = 3 * strtod(strchr(held, ' '), NULL);
+    const char *mean = strstr(succeeds("weft info s.onnx"), "\"mean\":[");
+    ck_assert_ptr_nonnull(mean);
+    ck_assert_double_eq_tol(strtod(strchr(mean, '[') + 1, NULL), (127 - held_sum) / 4, 1e-4);
+}
+
 TEST(a_regression_is_named_after_its_target) {
     write_model("m.onnx", "input x f32[n,2]; weight w f32[2,1] = 1 2; y = MatMul(x, w); output y");
     write_text("t.csv", "a,price,b\n1,4,1\n0,1,2\n");

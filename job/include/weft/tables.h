@@ -20,6 +20,7 @@ typedef struct {
     const char *id;       /* the column that names each row in predictions */
 
     bool standardizes; /* training scales each feature to a mean of 0 and a deviation of 1 */
+    double holdout;    /* the rows that a job holds out have no say in that. The job sets this */
 
     const char *tokenizer; /* a tokenizer.json (default: the one beside the model) */
     size_t max_tokens;     /* longer texts are cut (default: as the input or the tokenizer says, or 512) */
