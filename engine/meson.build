@@ -4,6 +4,7 @@ engine_dependencies = [threads, libm, dependency('libprotobuf-c')]
 engine_sources = []
 engine_generated_headers = []
 simd_sources = [] # compiled once for each instruction set
+byte_dot_sources = [] # and these once for each of its ways to multiply bytes
 
 subdir('ir')
 subdir('kernels')
@@ -14,39 +15,7 @@ subdir('runtime')
 subdir('train')
 subdir('inspect')
 
-instruction_sets = {'baseline': ['-DVEC_BYTES=16']}
-if host_machine.cpu_family() == 'x86_64'
-  instruction_sets += {
-    'avx2': ['-DVEC_BYTES=32', '-mavx2', '-mfma', '-mf16c'],
-    'avx512': ['-DVEC_BYTES=64', '-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl', '-mfma', '-mf16c'],
-  }
-endif
-
-# C11 alone would fuse no multiply-adds. No vector crosses a file, so their calling convention does not matter.
-simd_args = ['-ffp-contract=fast', '-fno-math-errno', '-Wno-psabi']
-if get_option('b_sanitize') != 'none' or get_option('b_coverage')
-  simd_args += '-DROLLED_LOOPS'
-endif
-kernel_libs = []
-foreach name, args : simd_sources.length() > 0 ? instruction_sets : {}
-  kernel_libs += static_library(
-    'kernels-' + name,
-    simd_sources,
-    c_args: simd_args + args + ['-DISA_SUFFIX=' + name],
-    include_directories: engine_include,
-    gnu_symbol_visibility: 'hidden',
-    pic: true,
-  )
-endforeach
-
-# So that any machine can test the code for 64-byte vectors.
-wide_kernels = static_library(
-  'kernels-wide',
-  simd_sources + files('kernels/wide.c'),
-  c_args: simd_args + ['-DVEC_BYTES=64', '-DISA_SUFFIX=wide', '-DROLLED_LOOPS', '-O1', '-g0'],
-  include_directories: engine_include,
-  build_by_default: false,
-)
+subdir('kernels/sets')
 
 engine_lib = static_library(
   'engine',

@@ -83,7 +83,7 @@ static void fold_now(Builder *b, Node *node) {
 }
 
 bool fold_node(Builder *b, Node *node) {
-    if (is_small(node)) {
+    if (is_small(node) && !node->op->stays_derived) {
         fold_now(b, node);
         return true;
     }

@@ -1,82 +1,79 @@
 #include "ir/isa.h"
 
-#include <pthread.h>
-#ifdef __x86_64__
-#include <asm/prctl.h>
-#include <cpuid.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-#endif
+#include "ir/cpu.h"
 
-static const char *const names[ISA_COUNT] = {"baseline", "avx2", "avx512", "wide"};
+#define SET_ROW(NAME, name, features) {#name, features},
+#define DOT_ROW(NAME, name, dot, features, ...) {ISA_##NAME, #dot, features},
+#define LISTED_NAME(NAME, name, ...) ", " #name
+
+static const struct { const char *name, *features; } sets[] = {EACH_ISA(SET_ROW)};
+
+static const struct {
+    Isa isa;
+    const char *name, *features;
+} dots[] = {EACH_BYTE_DOT(DOT_ROW, 0)};
 
 extern const bool wide_kernels_are_linked __attribute__((weak));
 
-#ifdef __x86_64__
-static bool f16c_is_present;
-
-/* Clang's __builtin_cpu_supports() does not know it, and in a virtual machine CPUID is too slow to repeat. */
-static void ask_for_f16c(void) {
-    unsigned eax, ebx, ecx, edx;
-    f16c_is_present = __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
-}
-
-static bool has_f16c(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, ask_for_f16c);
-    return f16c_is_present;
-}
-#endif
-
 bool isa_available(Isa isa) {
-    if (isa == ISA_WIDE)
-        return &wide_kernels_are_linked != NULL;
-#ifdef __x86_64__
-    /* Every extension that meson.build lets the compiler use: a hypervisor may hide any of them. */
-    bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && has_f16c();
-    if (isa == ISA_AVX2)
-        return has_avx2;
-    if (isa == ISA_AVX512)
-        return has_avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-               __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
-#endif
-    return isa == ISA_BASELINE;
+    return isa == ISA_WIDE ? &wide_kernels_are_linked != NULL : cpu_has(sets[isa].features);
 }
 
 Isa isa_best(void) {
-    return isa_available(ISA_AVX512) ? ISA_AVX512 : isa_available(ISA_AVX2) ? ISA_AVX2 : ISA_BASELINE;
+    Isa isa = ISA_COUNT - 1;
+    while (isa == ISA_WIDE || !isa_available(isa))
+        isa--;
+    return isa;
 }
 
 const char *isa_name(Isa isa) {
-    return names[isa];
+    return sets[isa].name;
 }
 
-WeftStatus isa_by_name(const char *name, Isa *isa, WeftError *error) {
+static WeftStatus lacking(const char *name, WeftError *error) {
+    return error_set(error, WEFT_UNSUPPORTED, "this CPU does not have the instruction set %s", name);
+}
+
+static WeftStatus find_set(const char *name, size_t length, Isa *isa, WeftError *error) {
+    static const char choices[] = EACH_BUILT_ISA(LISTED_NAME, 0);
     for (Isa known = 0; known < ISA_COUNT; known++) {
-        if (!same_text(name, names[known]))
+        if (strncmp(sets[known].name, name, length) || sets[known].name[length])
             continue;
         if (!isa_available(known))
-            return error_set(error, WEFT_UNSUPPORTED, "this CPU does not have the instruction set %s", name);
+            return lacking(name, error);
         *isa = known;
         return WEFT_OK;
     }
-    return error_set(error, WEFT_INVALID, "unknown instruction set '%s': choose baseline, avx2 or avx512",
-                     name);
+    return error_set(error, WEFT_INVALID, "unknown instruction set '%s': choose among %s", name, &choices[2]);
 }
 
-static bool has_matrix_unit;
+WeftStatus isa_by_name(const char *name, Isa *isa, WeftError *error) {
+    return find_set(name, strlen(name), isa, error);
+}
 
-static void ask_for_matrix_unit(void) {
-#ifdef __x86_64__
-    enum { EXTENDED_FEATURES = 7, AMX_BF16 = 1 << 22, TILE_DATA = 18 };
-    unsigned eax, ebx, ecx, edx;
-    has_matrix_unit = __get_cpuid_count(EXTENDED_FEATURES, 0, &eax, &ebx, &ecx, &edx) && (edx & AMX_BF16) &&
-                      syscall(SYS_arch_prctl, ARCH_REQ_XCOMP_PERM, TILE_DATA) == 0;
-#endif
+WeftStatus isa_and_dot_by_name(const char *name, Isa *isa, const char **dot, WeftError *error) {
+    name = name ? name : "";
+    size_t length = strcspn(name, ":");
+    *dot = NULL;
+    TRY(find_set(name, length, isa, error));
+    if (!name[length])
+        return WEFT_OK;
+    for (size_t i = 0; i < COUNT(dots); i++)
+        if (dots[i].isa == *isa && same_text(dots[i].name, name + length + 1)) {
+            *dot = dots[i].name;
+            return cpu_has(dots[i].features) ? WEFT_OK : lacking(name, error);
+        }
+    return error_set(error, WEFT_INVALID, "the instruction set %s has no variant '%s'", isa_name(*isa),
+                     name + length + 1);
+}
+
+int isa_byte_dot(Isa isa, const char *dot) {
+    int i = (int)COUNT(dots) - 1;
+    while (i > 0 && (dots[i].isa != isa || !(dot ? same_text(dots[i].name, dot) : cpu_has(dots[i].features))))
+        i--;
+    return i;
 }
 
 bool isa_has_matrix_unit(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, ask_for_matrix_unit);
-    return has_matrix_unit;
+    return cpu_has("amx-bf16");
 }

@@ -2,6 +2,7 @@ engine_sources += files(
   'attribute.c',
   'builder.c',
   'constants.c',
+  'cpu.c',
   'fold.c',
   'formulas.c',
   'graph.c',

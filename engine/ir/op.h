@@ -110,6 +110,7 @@ typedef struct OpDef {
     bool varies;     /* equal inputs do not give equal outputs, from run to run or replica to replica:
                         never folded, and merged only with a node of the same origin */
     bool has_effect; /* kept even if nothing reads its outputs, as is an update of a variable */
+    bool stays_derived;  /* folding makes no literal of it, so that passes still see its inputs */
     bool spans_replicas; /* lowered once, for all replicas together */
 } OpDef;
 

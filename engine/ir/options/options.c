@@ -75,7 +75,7 @@ void weft_options_set_optimize(WeftOptions *options, bool optimize) {
 
 void weft_options_set_instruction_set(WeftOptions *options, const char *name) {
     if (options->error.status == WEFT_OK)
-        isa_by_name(name, &options->isa, &options->error);
+        isa_and_dot_by_name(name, &options->isa, &options->byte_dot, &options->error);
 }
 
 void weft_options_add_anchor(WeftOptions *options, const char *tensor) {

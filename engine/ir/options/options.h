@@ -24,6 +24,7 @@ struct WeftOptions {
     WeftPool *pool;
     bool optimize;
     Isa isa;
+    const char *byte_dot; /* its way to multiply bytes; NULL for the best */
     uint64_t seed;
     WeftScheduleOptions schedule;
     ARRAY(const char *) anchors;
