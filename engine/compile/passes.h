@@ -50,5 +50,7 @@ void put_channels_last(Compilation *c);
 void deal_out_nodes(Compilation *c);
 void fit_limit(Compilation *c);
 void recompute_marked(Compilation *c);
+void serialise_products(Compilation *c);
 void settle_phases(Compilation *c);
+void slice_output_layers(Compilation *c);
 void spill_as_asked(Compilation *c);

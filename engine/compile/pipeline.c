@@ -92,6 +92,10 @@ const Pass passes[] = {
     {STAGE_CHAINED, "fuse-chains", fuse_chains, PASS_OPTIMIZES,
      "Joins the element-wise nodes that no epilogue took"},
 
+    {STAGE_FINAL, "serialise-products", serialise_products, PASS_OPTIMIZES,
+     "Runs the products that PopART's annotations name in slices, with their gradients and updates"},
+    {STAGE_FINAL, "slice-output-layers", slice_output_layers, PASS_OPTIMIZES,
+     "The logits of a large vocabulary exist for only some tokens at a time"},
     {STAGE_FINAL, "io-tiles", copy_between_tile_sets, PASS_REQUIRED,
      "Copies what passes between the workers and the communication thread"},
     {STAGE_FINAL, "settle-phases", settle_phases, PASS_REQUIRED,

@@ -18,6 +18,7 @@ engine_sources += files(
   'options/options.c',
   'options/precision.c',
   'options/replicas.c',
+  'slicing.c',
   'sort.c',
   'stored.c',
   'types.c',

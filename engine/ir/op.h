@@ -90,12 +90,8 @@ typedef struct OpDef {
     bool reduces;        /* it combines the elements along some axes, and one element alone gives itself */
     uint32_t packs;      /* INPUT_BIT of each operand that its kernel rearranges into a layout of its own */
 
-    /* For an update that treats each row (index of the first axis) of its large operands on its own, so that
-     * a memory limit can run it in slices. The first gives INPUT_BIT of each such input, which must include
-     * all that are overwritten, or 0 if this node cannot be sliced. The second builds the node for `inputs`,
-     * in which those are cut down to some rows, from `first_row` on. */
-    uint32_t (*sliced_inputs)(const Node *node);
-    void (*build_slice)(Builder *b, const Node *node, int64_t first_row, Values inputs, Value *out[]);
+    /* How it works on a slice of its operands at a time (ir/slicing.h). Without it, they must fit whole. */
+    const struct Slicing *slicing;
 
     uint8_t operands[8]; /* an OperandRole for each of the first inputs */
 

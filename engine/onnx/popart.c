@@ -45,8 +45,6 @@ static bool read_annotation(const Onnx__Attribute *attribute, Placement *placeme
 static const char *note_on(const Onnx__Attribute *attribute) {
     if (same_text(attribute->name, "__pipeline_stage"))
         return "pipeline stages (__pipeline_stage) have no effect: weft does not pipeline";
-    if (same_text(attribute->name, "__serialize_matmul_mode"))
-        return "MatMul serialisation (__serialize_matmul_mode) has no effect: each product is computed whole";
     if (same_text(attribute->name, "__execution_context") && attribute->i > CONTEXT_ACCUMULATE_OUTER)
         return "host and subgraph contexts (__execution_context) have no effect: those nodes run in every step";
     return NULL;

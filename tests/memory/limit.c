@@ -3,20 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static WeftOptions *limited(WeftOptions *options, size_t limit) {
-    weft_options_set_memory_limit(options, limit, 0);
-    weft_options_set_spill_folder(options, ".");
-    return options;
-}
-
-static size_t named_limit(void) {
-    ASSERT_CONTAINS(test_error.message, "the least that would do is ");
-    char *unit;
-    size_t mebibytes = strtoul(strrchr(test_error.message, ' '), &unit, 10);
-    ck_assert_str_eq(unit, "M");
-    return mebibytes << 20;
-}
-
 static const int percents[] = {0, 10, 20, 35, 50, 60, 70}; /* of the arena, to be saved */
 
 TEST_EACH(training_fits_and_gives_the_same_bits, percents) {

@@ -29,6 +29,20 @@ WeftOptions *training_options(void) {
     return options;
 }
 
+WeftOptions *limited(WeftOptions *options, size_t limit) {
+    weft_options_set_memory_limit(options, limit, 0);
+    weft_options_set_spill_folder(options, ".");
+    return options;
+}
+
+size_t named_limit(void) {
+    ASSERT_CONTAINS(test_error.message, "the least that would do is ");
+    char *unit;
+    size_t mebibytes = strtoul(strrchr(test_error.message, ' '), &unit, 10);
+    ck_assert_str_eq(unit, "M");
+    return mebibytes << 20;
+}
+
 static Hash hash_weights(WeftTrainer *trainer) {
     Hash hash = {0};
     const WeftWeight *weight;

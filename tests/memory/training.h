@@ -19,6 +19,12 @@ extern const char deep_model[], table_model[];
 /* Options that train with Adam. */
 WeftOptions *training_options(void);
 
+/* Gives `options`, with that limit. */
+WeftOptions *limited(WeftOptions *options, size_t limit);
+
+/* The one that the refusal in test_error names. */
+size_t named_limit(void);
+
 /* Frees the options. */
 WeftStatus train_briefly(const char *model, WeftOptions *options, Outcome *outcome);
 

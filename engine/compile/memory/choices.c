@@ -37,7 +37,7 @@ static TradeItem *add_item(Describer *d, Value *value, int producer) {
 }
 
 /* How much of a spilled weight one use loads at a time, and in all. */
-static void count_load(TradeItem *item, const Value *weight, const Use *use) {
+static void count_load(Builder *b, TradeItem *item, const Value *weight, const Use *use) {
     const Node *reader = real_reader(use->node);
     size_t moved = value_bytes(weight), held = moved;
     if (!weight->variable) {
@@ -47,8 +47,11 @@ static void count_load(TradeItem *item, const Value *weight, const Use *use) {
         moved = value_bytes(reader->out[0]);
         held = 0;
     } else if (updated_output(use->node, use->index)) {
-        held = bytes_updated_at_once(use->node, weight);
+        held = bytes_updated_at_once(b, use->node, weight);
         item->spill_ns = NS_PER_MOVED_BYTE * (double)moved;
+    } else if (use->node->op->is_window) {
+        held = MIN(held, 2 * value_bytes(use->node->out[0])); /* one slice ahead */
+        item->spill_ns = is_pinned(use->node->out[0]) ? NS_PER_MOVED_BYTE * (double)moved : item->spill_ns;
     }
     ReadStage stage = stage_of(reader);
     item->loads[stage].bytes = MAX(item->loads[stage].bytes, (int64_t)held);
@@ -65,7 +68,7 @@ static void list_items(Describer *d) {
         TradeItem *item = add_item(d, weight, NO_STEP);
         EACH_USE (use, weight)
             if (!node_is_constant(use->node))
-                count_load(item, weight, use);
+                count_load(&d->round->c->builder, item, weight, use);
         item->loads[READ_TO_RECOMPUTE] = item->loads[READ_FORWARD];
     }
     EACH_NODE (node, d->round->c->graph) {

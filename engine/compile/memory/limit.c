@@ -1,7 +1,7 @@
 /* Fits a graph into a memory limit, in as little time as it can find. A search proposes what to recompute and
  * to spill, on a model of the graph. Each proposal is tried by really lowering and scheduling it, greedy
  * measures make up for what the model has missed, and the next proposal allows for that. The greedy measures
- * alone compete too. */
+ * alone compete too. If they cannot fit the graph at all, its large operands are first cut into slices. */
 #include "compile/memory/round.h"
 #include "compile/memory/trial.h"
 
@@ -15,6 +15,7 @@ static const double NEGLIGIBLE_TIME = 0.01;
 typedef struct {
     double ns;                  /* of a run; infinite if it does not fit */
     size_t first_needed, least; /* before any greedy measure, and on the way */
+    size_t arena_at_least;
     size_t constant_bytes;
 } Fit;
 
@@ -25,7 +26,10 @@ static WeftStatus fit_greedily(Compilation *c, Fit *fit, WeftError *error) {
         SCOPED_ROUND(round, c);
         TRY(round_measure(&round, NULL, error));
         fit->first_needed = count ? fit->first_needed : round.needed;
-        fit->least = MIN(fit->least, round.needed);
+        if (round.needed < fit->least) {
+            fit->least = round.needed;
+            fit->arena_at_least = weft_schedule_summary(round.schedule)->arena_bytes;
+        }
         if (round.needed <= c->options->memory_use.limit) {
             fit->ns = round_ns(&round);
             fit->constant_bytes = resident_constant_bytes(&round.list);
@@ -82,12 +86,69 @@ static WeftStatus refuse(Compilation *c, size_t least, WeftError *error) {
                      c->program->least_limit / MIB);
 }
 
-/* Finds the best way for a graph that does not fit as it is, and takes it. */
+static WeftStatus reorder(Round *round, WeftError *error) {
+    TRY(round_measure(round, &(WeftScheduleOptions){WEFT_EFFORT_EXACT, REORDERING_WORK}, error));
+    return round_adopt_order(round, error);
+}
+
+/* `slice_bytes` is 0 for no slices. */
+static WeftStatus prepare(Compilation *c, size_t slice_bytes) {
+    if (slice_bytes)
+        slice_large_operands(c, slice_bytes);
+    spill_wishes(c);
+    return c->builder.error.status;
+}
+
+/* With no further measure. */
+static WeftStatus measure_plainly(Compilation *c, Fit *fit, WeftError *error) {
+    SCOPED_ROUND(round, c);
+    TRY(round_measure(&round, NULL, error));
+    *fit = (Fit){.ns = round.needed <= c->options->memory_use.limit ? round_ns(&round) : INFINITY,
+                 .constant_bytes = resident_constant_bytes(&round.list)};
+    return WEFT_OK;
+}
+
+static WeftStatus try_slices(Compilation *c, size_t slice_bytes, Fit *fit, WeftError *error) {
+    __attribute__((cleanup(trial_end))) Trial trial = {0};
+    TRY(trial_begin(&trial, c, error));
+    TRY(prepare(c, slice_bytes));
+    TRY(measure_plainly(c, fit, error));
+    if (!isinf(fit->ns))
+        return WEFT_OK;
+    {
+        SCOPED_ROUND(round, c);
+        TRY(reorder(&round, error));
+    }
+    return fit_greedily(c, fit, error);
+}
+
+/* The coarsest slices with which the greedy measures fit, or else those that come closest. The sizes that are
+ * tried do not depend on the limit, so the least that is seen works as one. */
+static WeftStatus choose_slices(Compilation *c, size_t *chosen, Fit *fit, WeftError *error) {
+    enum { LEAST_SLICE_BYTES = 256 << 10, OPERANDS_AT_ONCE = 4, MOST_MISSES = 2 };
+    *chosen = 0;
+    TRY(try_slices(c, 0, fit, error));
+    size_t bytes = SIZE_MAX;
+    for (int misses = 0; isinf(fit->ns) && misses < MOST_MISSES;) {
+        bytes = MIN(bytes / 2, fit->arena_at_least / OPERANDS_AT_ONCE);
+        if (bytes < LEAST_SLICE_BYTES)
+            break;
+        Fit tried;
+        TRY(try_slices(c, bytes, &tried, error));
+        misses = tried.least < fit->least ? 0 : misses + 1;
+        if (!misses) {
+            *fit = tried;
+            *chosen = bytes;
+        }
+    }
+    return WEFT_OK;
+}
+
+/* Finds a better way than `*fit`, which is that of the greedy measures, if there is one, and takes the best.
+ */
 static WeftStatus search(Compilation *c, Fit *fit, WeftError *error) {
     SCOPED_ROUND(round, c);
-    TRY(round_measure(&round, &(WeftScheduleOptions){WEFT_EFFORT_EXACT, REORDERING_WORK}, error));
-    TRY(round_adopt_order(&round, error));
-    TRY(try_choices(c, NULL, NULL, fit, error));
+    TRY(reorder(&round, error));
     Menu menu;
     const Choice *best = NULL;
     if (fit->ns > round_ns(&round) * (1 + NEGLIGIBLE_TIME)) {
@@ -100,11 +161,15 @@ static WeftStatus search(Compilation *c, Fit *fit, WeftError *error) {
 }
 
 static WeftStatus fit_graph(Compilation *c, WeftError *error) {
-    SCOPED_ROUND(round, c);
-    TRY(round_measure(&round, NULL, error));
-    Fit fit = {.constant_bytes = resident_constant_bytes(&round.list)};
-    if (round.needed > c->options->memory_use.limit)
+    size_t slice_bytes;
+    Fit greedy, fit;
+    TRY(choose_slices(c, &slice_bytes, &greedy, error));
+    TRY(prepare(c, slice_bytes));
+    TRY(measure_plainly(c, &fit, error));
+    if (isinf(fit.ns)) {
+        fit = greedy;
         TRY(search(c, &fit, error));
+    }
     if (!c->options->train.is_scoring)
         c->program->variables->constant_bytes = fit.constant_bytes;
     return WEFT_OK;

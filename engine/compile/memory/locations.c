@@ -74,7 +74,7 @@ static bool has_wishes(const Compilation *c) {
     return options->limit || options->spilled_classes || options->locations.count;
 }
 
-void spill_as_asked(Compilation *c) {
+void spill_wishes(Compilation *c) {
     if (!has_wishes(c))
         return;
     number_nodes(c->graph);
@@ -88,4 +88,10 @@ void spill_as_asked(Compilation *c) {
         }
     }
     spill_weights(c);
+}
+
+/* Under a limit it waits for fit_limit(), since a tensor that is loaded whole can no longer be sliced. */
+void spill_as_asked(Compilation *c) {
+    if (!c->options->memory_use.limit)
+        spill_wishes(c);
 }

@@ -41,19 +41,27 @@ bool picks_few_rows(const Use *use);
 bool can_spill_variable(const Value *value);
 void spill_variable(Compilation *c, Value *value);
 
+/* What the options and the model's annotations ask for, and whatever an earlier plan has spilled. */
+void spill_wishes(Compilation *c);
+
 /* Reads a constant's weights from the model's file, and derives it anew, in each run. */
 void stream_constant(Builder *b, Value *value);
 
 /* The bytes of weights that a constant is derived from. */
 size_t source_bytes(const Value *value);
 
-/* Runs a large update in slices, so that only some rows of its spilled operands are loaded at a time. */
-void slice_update(Builder *b, Node *update);
-size_t bytes_updated_at_once(const Node *update, const Value *operand);
-
 /* Each distinct variable and constant that a run reads. */
 typedef ARRAY(Value *) ValueList;
 ValueList list_weights(Builder *b);
+
+/* ---- Slices ---- */
+
+/* Cuts every tensor above that size, if its operators allow, into slices that are not. */
+void slice_large_operands(Compilation *c, size_t most_bytes);
+
+/* Runs a large update in slices, so that only some rows of its spilled operands are loaded at a time. */
+void slice_update(Builder *b, Node *update, const Value *operand);
+size_t bytes_updated_at_once(Builder *b, Node *update, const Value *operand);
 
 /* ---- Accounting ---- */
 

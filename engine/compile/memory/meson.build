@@ -1,6 +1,7 @@
 engine_sources += files(
   'choices.c',
   'greedy.c',
+  'large_operands.c',
   'limit.c',
   'locations.c',
   'phases.c',

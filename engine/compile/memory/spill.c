@@ -225,13 +225,29 @@ static void load_picked_rows(Builder *b, Value *table) {
     }
 }
 
+/* A product in slices loads each by itself. */
+static void load_read_windows(Builder *b, Value *variable) {
+    for (Use *use = variable->uses, *next; use && !build_failed(b); use = next) {
+        next = use->next;
+        Node *window = use->node;
+        if (!node_is(window, "Window") || is_pinned(window->out[0]))
+            continue;
+        Value *loaded = load_for(b, real_reader(window), variable, part_of(window));
+        if (build_failed(b))
+            return;
+        value_replace(b->graph, window->out[0], loaded);
+        graph_remove(b->graph, window);
+    }
+}
+
 void spill_variable(Compilation *c, Value *value) {
     Builder *b = &c->builder;
     make_remote(c, value->variable);
     load_picked_rows(b, value);
+    load_read_windows(b, value);
     for (Use *use = value->uses; use; use = use->next) {
         if (updated_output(use->node, use->index)) {
-            slice_update(b, use->node);
+            slice_update(b, use->node, value);
             break;
         }
     }

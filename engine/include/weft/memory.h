@@ -1,5 +1,5 @@
 /* Fitting a job into memory: a limit, and the means that it chooses among, which can also be asked for by
- * hand. None of them changes a value. */
+ * hand. Only slices and micro batches can change the rounding of a sum. */
 #ifndef WEFT_MEMORY_H
 #define WEFT_MEMORY_H
 

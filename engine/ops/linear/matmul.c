@@ -2,6 +2,7 @@
 #include "ir/axes.h"
 #include "ir/formulas.h"
 #include "ir/numbers.h"
+#include "ir/slicing.h"
 #include "kernels/linear/doubles.h"
 #include "ops/linear/linear.h"
 #include "ops/linear/product.h"
@@ -21,13 +22,27 @@ bool matmul_shape(Builder *b, const Value *left, const Value *right, Shape *shap
     return true;
 }
 
+static void check_serialisation(Builder *b, const Node *node, const Shape *product) {
+    static const char *const modes[] = {"none", "input_channels", "reducing_dim", "output_channels", NULL};
+    const Value *left = node->in[0];
+    int64_t sizes[] = {0, value_dim(left, -2), value_dim(left, -1),
+                       node->in[1]->shape.rank > 1 ? product->dims[product->rank - 1] : 1};
+    int mode = checked_choice(b, node, SERIALISATION_MODE, modes);
+    int64_t factor = attr_int(node, SERIALISATION_FACTOR, 1);
+    if (mode && (factor < 1 || sizes[mode] % factor))
+        build_fail(b, "the serialisation factor %lld does not divide its %s, which is %lld",
+                   (long long)factor, modes[mode], (long long)sizes[mode]);
+}
+
 static void matmul_infer(Builder *b, Node *node) {
     const Value *left = node->in[0], *right = node->in[1];
     Shape shape;
     if (build_require(b, left->type == right->type, "cannot multiply %s by %s", weft_type_name(left->type),
                       weft_type_name(right->type)) &&
-        matmul_shape(b, left, right, &shape))
+        matmul_shape(b, left, right, &shape)) {
         set_output(node, 0, left->type, shape);
+        check_serialisation(b, node, &shape);
+    }
 }
 
 /* ---- Integers and narrow floats: a tile is part of one row, summed in double or wrapping around ---- */
@@ -217,6 +232,8 @@ static int matmul_axis(const Node *node, const AxisQuestion *q) {
     return carry_broadcast(node, q);
 }
 
+extern const Slicing product_slicing;
+
 const OpDef matmul_ops[] = {
     {"MatMul", .since = 1, .inputs = {2}, .types = TYPES_NUMBER, .infer = matmul_infer, .lower = matmul_lower,
      .grad = matmul_grad, .widens = true, .packs = INPUT_BIT(0) | INPUT_BIT(1),
@@ -225,6 +242,6 @@ const OpDef matmul_ops[] = {
      .attributes = "alpha:f beta:f broadcast:i transA:i transB:i", .expand = gemm_expand, .widens = true,
      .operands = {OPERAND_WEIGHT, OPERAND_WEIGHT, OPERAND_BIAS}},
     {"FusedMatMul", DOMAIN_WEFT, .inputs = {2, PRODUCT_INPUTS}, .infer = infer_stated_shape,
-     .lower = fused_lower, .packs = INPUT_BIT(0) | INPUT_BIT(1)},
+     .lower = fused_lower, .packs = INPUT_BIT(0) | INPUT_BIT(1), .slicing = &product_slicing},
     {0},
 };

@@ -6,6 +6,7 @@ engine_sources += files(
   'normalization.c',
   'packing.c',
   'product.c',
+  'product_slices.c',
   'recurrence.c',
   'recurrent.c',
   'softmax.c',

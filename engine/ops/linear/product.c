@@ -249,6 +249,7 @@ WeftStatus emit_product(Lowering *l, const Product *product) {
                     ARGS(t),
                     .scratch_bytes = t.panel_scratch + row_scratch,
                     .in = {in, COUNT(in)},
+                    .may_reuse = INPUT_BIT(PRODUCT_RESIDUAL),
                     .flops = 2.0 * product->b.batches * product->rows * product->b.depth * product->b.columns,
                 });
 }

@@ -46,6 +46,10 @@ static inline size_t even_part(size_t total, size_t most, size_t unit) {
     return ROUND_UP(CEIL_DIV(total, CEIL_DIV(total, MAX(most, 1))), unit);
 }
 
+/* PopART's annotations of a MatMul that is to run in slices. */
+#define SERIALISATION_MODE "__serialize_matmul_mode"
+#define SERIALISATION_FACTOR "__serialize_matmul_factor"
+
 /* ---- Packed factors ---- */
 
 /* A packed matrix is the panels of each block of the depth in turn. */

@@ -4,6 +4,7 @@
 #include "ir/formulas.h"
 #include "ir/lowering/lower.h"
 #include "ir/numbers.h"
+#include "ir/slicing.h"
 #include "ops/linear/linear.h"
 #include <math.h>
 
@@ -144,9 +145,11 @@ static int softmax_carry(const Node *node, const AxisQuestion *q) {
 
 #define SOFTMAX                                                                                              \
     .since = 1, .inputs = {1}, .types = TYPES_FLOAT, .attributes = "axis:i", .expand = softmax_expand,       \
-    .infer = softmax_infer, .lower = softmax_lower, .grad = softmax_grad, .widens = true
+    .infer = softmax_infer, .lower = softmax_lower, .grad = softmax_grad, .widens = true,                    \
+    .slicing = &slicing_along_axes
 #define BACKWARD                                                                                             \
-    DOMAIN_WEFT, .inputs = {2}, .infer = infer_like_input, .lower = backward_lower, .widens = true
+    DOMAIN_WEFT, .inputs = {2}, .infer = infer_like_input, .lower = backward_lower, .widens = true,          \
+                 .slicing = &slicing_by_lines
 
 const OpDef softmax_ops[] = {
     {"Softmax", SOFTMAX, .carry_axis = softmax_carry},

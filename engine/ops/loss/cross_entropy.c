@@ -3,6 +3,7 @@
  * a large vocabulary is held only once. */
 #include "ir/axes.h"
 #include "ir/numbers.h"
+#include "ir/slicing.h"
 #include "kernels/training.h"
 #include "ops/loss/losses.h"
 #include <math.h>
@@ -109,8 +110,9 @@ static int cross_entropy_axis(const Node *node, const AxisQuestion *q) {
 const OpDef cross_entropy_ops[] = {
     {"CrossEntropy", DOMAIN_WEFT, .inputs = {2}, .outputs = 2, .types = TYPES_FLOAT,
      .attributes = "ignoreIndex:i", .infer = cross_entropy_infer, .lower = cross_entropy_lower,
-     .grad = cross_entropy_grad, .widens = true, .carry_axis = cross_entropy_axis},
+     .grad = cross_entropy_grad, .widens = true, .carry_axis = cross_entropy_axis,
+     .slicing = &slicing_by_lines},
     {"CrossEntropyBackward", DOMAIN_WEFT, .inputs = {4}, .attributes = "ignoreIndex:i",
-     .infer = infer_like_input, .lower = cross_entropy_lower},
+     .infer = infer_like_input, .lower = cross_entropy_lower, .slicing = &slicing_by_lines},
     {0},
 };

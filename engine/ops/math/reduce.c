@@ -2,6 +2,7 @@
 #include "ops/math/reduce.h"
 #include "ir/axes.h"
 #include "ir/layout.h"
+#include "ir/slicing.h"
 #include "ops/math/elementwise.h"
 #include <math.h>
 
@@ -144,7 +145,7 @@ static int reduction_axis(const Node *node, const AxisQuestion *q) {
     .attributes = "axes:ints keepdims:i noop_with_empty_axes:i", .widens = true
 #define REDUCTION(...)                                                                                       \
     .infer = reduction_infer, .lower = reduction_lower, .channels_last = reduction_last, .reduces = true,    \
-    .carry_axis = reduction_axis, .data = (&(const Reduction){__VA_ARGS__})
+    .carry_axis = reduction_axis, .slicing = &slicing_along_axes, .data = (&(const Reduction){__VA_ARGS__})
 
 const OpDef reduce_ops[] = {
     {"ReduceSum", REDUCES(TYPES_NUMBER), REDUCTION(FN_ADD), .grad = sum_grad},

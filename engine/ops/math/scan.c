@@ -1,5 +1,6 @@
 /* Operators that walk along one axis: running sums and products, and the places of extremes. */
 #include "ir/axes.h"
+#include "ir/slicing.h"
 #include "ops/math/elementwise.h"
 #include "ops/math/reduce.h"
 #include <math.h>
@@ -218,7 +219,7 @@ const OpDef scan_ops[] = {
      RUNNING(FN_MUL), .grad = cum_prod_grad, .carry_axis = scan_axis},
     {"LogCumSumExp", .since = 29, ONE_FLOAT, .attributes = "axis:i", RUNNING(FN_LOG_ADD_EXP),
      .grad = log_cum_sum_exp_grad, .carry_axis = scan_axis},
-    {"ArgMax", PLACE_OF(FN_MAX), .carry_axis = scan_axis},
-    {"ArgMin", PLACE_OF(FN_MIN), .carry_axis = scan_axis},
+    {"ArgMax", PLACE_OF(FN_MAX), .carry_axis = scan_axis, .slicing = &slicing_along_axes},
+    {"ArgMin", PLACE_OF(FN_MIN), .carry_axis = scan_axis, .slicing = &slicing_along_axes},
     {0},
 };

@@ -3,6 +3,7 @@
  * timing. */
 #include "ir/axes.h"
 #include "ir/numbers.h"
+#include "ir/slicing.h"
 #include "ir/widening.h"
 #include "kernels/move.h"
 #include "ops/shape/indexing.h"
@@ -62,6 +63,24 @@ Value *op_ungather(Builder *b, Value *picked, Value *indices, int axis, int64_t 
     Shape shape = picked->shape;
     shape.dims[axis] = size;
     return op_scatter_sum(b, BY_AXIS, picked, indices, axis, shape);
+}
+
+static bool plan_table_slices(const Node *node, int input, int64_t rows, Cutting *cutting) {
+    *cutting = (Cutting){.cuts_outputs = true};
+    return attr_int(node, "kind", 0) == BY_AXIS && attr_int(node, "axis", 0) == 0 &&
+           value_dim(node->out[0], 0) % rows == 0;
+}
+
+/* Some rows of a table's gradient. What belongs to the others goes to one more row, which is dropped. */
+static void build_table_slice(Builder *b, const SliceCall *call, Value *out[]) {
+    Slice rows = slice_among(call->slice, value_dim(call->node->out[0], 0));
+    Value *indices = op_cast(b, call->in.items[1], WEFT_INT64), *spare = scalar_int(b, rows.count);
+    indices = op_binary(b, "Mod", op_sub(b, indices, scalar_int(b, rows.first)), scalar_int(b, rows.rows));
+    Shape shape = call->node->out[0]->shape;
+    shape.dims[0] = rows.count + 1;
+    Value *sums =
+        op_scatter_sum(b, BY_AXIS, call->in.items[0], op_binary(b, "Min", indices, spare), 0, shape);
+    out[0] = op_slice(b, sums, 0, 0, rows.count);
 }
 
 static void old_scatter_expand(Builder *b, const Node *node, Value *out[]) {
@@ -276,6 +295,7 @@ const OpDef scatter_ops[] = {
      .expand = scatter_expand, .infer = scatter_infer, .lower = scatter_lower, .grad = scatter_grad,
      .carry_axis = scatter_tuples_axis},
     {"ScatterSum", DOMAIN_WEFT, .since = 1, .inputs = {2}, .attributes = "kind:i axis:i shape:ints",
-     .infer = scatter_sum_infer, .lower = scatter_lower, .grad = scatter_sum_grad, .widens = true},
+     .infer = scatter_sum_infer, .lower = scatter_lower, .grad = scatter_sum_grad, .widens = true,
+     .slicing = &(const Slicing){plan_table_slices, build_table_slice}},
     {0},
 };

@@ -1,6 +1,7 @@
 /* Transpose, and the operators that are a Transpose between two Reshapes. */
 #include "ir/axes.h"
 #include "ir/layout.h"
+#include "ir/slicing.h"
 #include "ops/shape/copy.h"
 #include "ops/shape/shape.h"
 #include <inttypes.h>
@@ -124,7 +125,7 @@ const OpDef transpose_ops[] = {
     {"Transpose", .since = 1, .inputs = {1}, .types = TYPES_TENSOR, .attributes = "perm:ints",
      .infer = transpose_infer, .lower = transpose_lower, .grad = transpose_grad,
      .channels_last = transpose_last, .only_moves = true, .keeps_order = transpose_is_view,
-     .carry_axis = transpose_axis},
+     .carry_axis = transpose_axis, .slicing = &slicing_along_axes},
     {"DepthToSpace", .since = 1, .inputs = {1}, .types = TYPES_TENSOR, .attributes = "blocksize:i mode:s",
      .expand = depth_to_space_expand},
     {"DepthToSpace", DOMAIN_GRAPHCORE, .since = 1, .inputs = {1}, .types = TYPES_TENSOR,

@@ -2,6 +2,7 @@
 #include "ir/builder.h"
 #include "ir/lowering/lower.h"
 #include "ir/numbers.h"
+#include "ir/slicing.h"
 #include "ops/update/updates.h"
 #include "pool/float_mode.h"
 #include <math.h>
@@ -237,35 +238,36 @@ static WeftStatus weight_update_lower(Lowering *l, const Node *node) {
                        .flops = 3.0 * pass->n_members * (double)update.elements});
 }
 
-static uint32_t weight_update_sliced_inputs(const Node *node) {
+/* Each row is updated on its own. A sparse gradient stays whole, and each slice picks its rows. */
+static bool plan_update_slices(const Node *node, int asked, int64_t rows, Cutting *cutting) {
     const UpdatePass *pass = attr_bytes(node, "pass");
     Shape shape = shape_of(node);
-    uint32_t inputs = 0;
+    *cutting = (Cutting){.cuts_outputs = true};
     for (int i = 0; i < pass->n_registers; i++) {
         int input = (int)pass->registers[i].input;
         if (input == ABSENT || i == pass->sparse_register)
             continue;
-        if (!shape_equal(&node->in[input]->shape, &shape))
-            return 0;
-        inputs |= INPUT_BIT(input);
+        if (input >= 32 || value_elements(node->in[input]) != shape_elements(&shape))
+            return false;
+        cutting->inputs |= INPUT_BIT(input);
     }
-    return shape.rank > 0 ? inputs : 0;
+    return shape.rank > 0 && shape.dims[0] % rows == 0;
 }
 
-static void weight_update_slice(Builder *b, const Node *node, int64_t first_row, Values inputs,
-                                Value *out[]) {
-    UpdatePass pass = *(const UpdatePass *)attr_bytes(node, "pass");
-    Shape shape = shape_of(node);
-    pass.first_row += first_row;
-    shape.dims[0] = value_dim(inputs.items[__builtin_ctz(weight_update_sliced_inputs(node))], 0);
-    build_many(b, "WeightUpdate", inputs,
+static void build_update_slice(Builder *b, const SliceCall *call, Value *out[]) {
+    UpdatePass pass = *(const UpdatePass *)attr_bytes(call->node, "pass");
+    Shape shape = shape_of(call->node);
+    pass.first_row += slice_among(call->slice, shape.dims[0]).first;
+    shape = shape_of_slice(shape, call->slice);
+    build_many(b, "WeightUpdate", call->in,
                ATTRS(bytes_attr("pass", &pass, sizeof pass), ints_attr("shape", shape_dims(&shape))),
-               node->n_out, out);
+               call->node->n_out, out);
 }
 
 const OpDef weight_update_ops[] = {
     {"WeightUpdate", DOMAIN_WEFT, .inputs = {0, MOST_OPERANDS}, .outputs = MOST_OVERWRITTEN + MOST_FRESH,
-     .infer = weight_update_infer, .lower = weight_update_lower, .sliced_inputs = weight_update_sliced_inputs,
-     .build_slice = weight_update_slice, .overwrites = INPUT_BIT(MOST_OVERWRITTEN) - 1},
+     .infer = weight_update_infer, .lower = weight_update_lower,
+     .slicing = &(const Slicing){plan_update_slices, build_update_slice},
+     .overwrites = INPUT_BIT(MOST_OVERWRITTEN) - 1},
     {0},
 };

@@ -4,6 +4,7 @@
 #include "ir/layout.h"
 #include "ir/lowering/operands.h"
 #include "ir/numbers.h"
+#include "ir/slicing.h"
 #include "kernels/vision/channel.h"
 
 void build_channel_op(Builder *b, const char *op, ChannelForm form, Values inputs, int n_out, Value *out[]) {
@@ -34,9 +35,9 @@ typedef struct {
     const ChannelKernels *kernels;
 } Blocks;
 
-static Blocks blocks_of(Lowering *l, const Node *node, size_t least_rows) {
+static Blocks blocks_of(Isa isa, const Node *node, size_t least_rows) {
     const Value *x = node->in[0];
-    Blocks s = {channel_form(node), x->type, .kernels = PICK_KERNELS(channel_kernels, l->isa)};
+    Blocks s = {channel_form(node), x->type, .kernels = PICK_KERNELS(channel_kernels, isa)};
     size_t samples = value_dim(x, 0), first_spatial = s.form.channels_last ? 1 : 2;
     size_t pixels = shape_product(&x->shape, first_spatial, first_spatial + x->shape.rank - 2);
     s.channels = value_dim(x, s.form.channels_last ? -1 : 1);
@@ -102,7 +103,7 @@ static void generic_affine_tile(const Tile *tile) {
 }
 
 static WeftStatus affine_lower(Lowering *l, const Node *node) {
-    Blocks s = blocks_of(l, node, 8);
+    Blocks s = blocks_of(l->isa, node, 8);
     Slot *slots[AFFINE_INPUTS];
     return emit(l, (Task){s.type == WEFT_FLOAT32 ? affine_tile : generic_affine_tile, s.matrices * s.blocks,
                           ARGS(s), .in = all_slots(l, node, AFFINE_INPUTS, slots),
@@ -122,7 +123,8 @@ static Value *affine_grad(Builder *b, const Node *node, Value *const dy[], int i
 typedef struct {
     Blocks blocks;
     bool finds_moments;
-    size_t parts; /* of each sum */
+    size_t parts;          /* of each sum */
+    size_t rows_per_slice; /* blocks start anew with each */
 } SumArgs;
 
 /* As ChannelKernels.sums(). */
@@ -162,7 +164,9 @@ static void finish_moments(const SumArgs *args, const double *parts, double *sum
     for (size_t c = 0; c < s->channels; c++)
         sums[c] /= s->population;
     for (size_t part = 0; part < args->parts; part++, parts += 2 * s->channels) {
-        Range rows = tile_range(part, s->rows_per_block, s->rows);
+        size_t blocks = CEIL_DIV(args->rows_per_slice, s->rows_per_block);
+        Range slice = tile_range(part / blocks, args->rows_per_slice, s->rows);
+        Range rows = tile_range(part % blocks, s->rows_per_block, slice.end - slice.first);
         double count = s->form.channels_last ? rows.end - rows.first : s->columns;
         for (size_t c = 0; c < s->channels; c++) {
             double offset = parts[c] / count - sums[c];
@@ -198,8 +202,14 @@ static void sums_infer(Builder *b, Node *node) {
     set_output(node, 1, x->type, shape);
 }
 
+static SumArgs sum_args(Isa isa, const Node *node) {
+    SumArgs args = {blocks_of(isa, node, 64), node->n_in == 1};
+    args.rows_per_slice = args.blocks.rows;
+    return args;
+}
+
 static WeftStatus sums_lower(Lowering *l, const Node *node) {
-    SumArgs args = {blocks_of(l, node, 64), node->n_in == 1};
+    SumArgs args = sum_args(l->isa, node);
     const Blocks *s = &args.blocks;
     size_t results = s->form.per_sample ? s->matrices : 1,
            tiles = s->population ? s->matrices * s->blocks : 0;
@@ -212,6 +222,70 @@ static WeftStatus sums_lower(Lowering *l, const Node *node) {
                            .in = SLOTS(p, slot_of(l, node_input(node, 1))), .out = SLOTS(partial)}));
     return emit(l, (Task){total_tile, results, ARGS(args), .scratch_bytes = bytes, .in = SLOTS(partial)});
 }
+
+/* ---- In slices of samples. The two tasks of a sum over the batch become nodes: ChannelBlockSums for each
+ * slice, and ChannelTotals over all their blocks. ---- */
+
+static bool plan_channel_slices(const Node *node, int input, int64_t rows, Cutting *cutting) {
+    ChannelForm form = channel_form(node);
+    bool is_affine = node_is(node, "ChannelAffine");
+    uint32_t images = is_affine && !form.per_sample ? INPUT_BIT(AFFINE_X) | INPUT_BIT(AFFINE_Z) : UINT32_MAX;
+    *cutting = (Cutting){present_inputs(node) & images, .cuts_outputs = is_affine || form.per_sample};
+    return value_dim(node->in[0], 0) % rows == 0 && (cutting->cuts_outputs || form.channels_last);
+}
+
+static void build_channel_slice(Builder *b, const SliceCall *call, Value *out[]) {
+    if (call->cutting.cuts_outputs)
+        build_like(b, call->node, call->in, out);
+    else
+        build_channel_op(b, "ChannelBlockSums", channel_form(call->node), call->in, 1, out);
+}
+
+static void join_channel_sums(Builder *b, const Node *node, Cutting cutting, Values parts, Value *out[]) {
+    Value *blocks = op_concat(b, parts, 0);
+    int64_t rows = value_elements(node->in[0]) / value_elements(node->out[0]);
+    SumArgs first = sum_args(b->isa, parts.items[0]->producer);
+    build_many(b, "ChannelTotals", INPUTS(blocks),
+               ATTRS(int_attr("rows", rows), int_attr("rows_per_slice", (int64_t)first.rows_per_slice),
+                     int_attr("rows_per_block", (int64_t)first.blocks.rows_per_block),
+                     int_attr("finds_moments", first.finds_moments)),
+               2, out);
+}
+
+static void block_sums_infer(Builder *b, Node *node) {
+    Blocks s = sum_args(b->isa, node).blocks;
+    set_output(node, 0, WEFT_FLOAT64, SHAPE((int64_t)s.blocks, 2, (int64_t)s.channels));
+}
+
+static WeftStatus block_sums_lower(Lowering *l, const Node *node) {
+    SumArgs args = sum_args(l->isa, node);
+    Slot *slots[2];
+    return emit(
+        l, (Task){partial_sums_tile, args.blocks.blocks, ARGS(args), .in = all_slots(l, node, 2, slots)});
+}
+
+static void totals_infer(Builder *b, Node *node) {
+    for (int i = 0; i < 2; i++)
+        set_output(node, i, WEFT_FLOAT32, SHAPE(value_dim(node->in[0], 2)));
+}
+
+static WeftStatus totals_lower(Lowering *l, const Node *node) {
+    size_t channels = (size_t)value_dim(node->in[0], 2), rows = (size_t)attr_int(node, "rows", 0);
+    SumArgs args = {
+        .blocks = {.form.channels_last = true,
+                   .type = WEFT_FLOAT32,
+                   .channels = channels,
+                   .rows = rows,
+                   .rows_per_block = (size_t)attr_int(node, "rows_per_block", 1),
+                   .population = rows},
+        .finds_moments = attr_int(node, "finds_moments", 0),
+        .parts = (size_t)value_dim(node->in[0], 0),
+        .rows_per_slice = (size_t)attr_int(node, "rows_per_slice", 1),
+    };
+    return emit(l, (Task){total_tile, 1, ARGS(args), .scratch_bytes = 2 * channels * sizeof(double)});
+}
+
+static const Slicing channel_slicing = {plan_channel_slices, build_channel_slice, join_channel_sums};
 
 /* dx = (dmean + 2 dvariance (x - mean)) / n */
 static Value *moments_grad(Builder *b, const Node *node, Value *const dy[], int input) {
@@ -252,10 +326,14 @@ static int moments_axis(const Node *node, const AxisQuestion *q) {
 
 const OpDef channel_ops[] = {
     {"ChannelAffine", DOMAIN_WEFT, .inputs = {2, AFFINE_INPUTS}, .infer = infer_like_input,
-     .lower = affine_lower, .grad = affine_grad, .channels_last = channel_op_last, .carry_axis = affine_axis},
+     .lower = affine_lower, .grad = affine_grad, .channels_last = channel_op_last, .carry_axis = affine_axis,
+     .slicing = &channel_slicing},
     {"ChannelMoments", DOMAIN_WEFT, .inputs = {1}, .outputs = 2, .infer = sums_infer, .lower = sums_lower,
-     .grad = moments_grad, .channels_last = channel_op_last, .carry_axis = moments_axis},
+     .grad = moments_grad, .channels_last = channel_op_last, .carry_axis = moments_axis,
+     .slicing = &channel_slicing},
     {"ChannelSums", DOMAIN_WEFT, .inputs = {2}, .outputs = 2, .infer = sums_infer, .lower = sums_lower,
-     .channels_last = channel_op_last},
+     .channels_last = channel_op_last, .slicing = &channel_slicing},
+    {"ChannelBlockSums", DOMAIN_WEFT, .inputs = {1, 2}, .infer = block_sums_infer, .lower = block_sums_lower},
+    {"ChannelTotals", DOMAIN_WEFT, .inputs = {1}, .outputs = 2, .infer = totals_infer, .lower = totals_lower},
     {0},
 };

@@ -3,6 +3,7 @@ engine_sources += files(
   'conv.c',
   'conv_depthwise.c',
   'conv_direct.c',
+  'conv_slices.c',
   'conv_streamed.c',
   'conv_unfolded.c',
   'conv_weights.c',

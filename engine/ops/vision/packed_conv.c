@@ -3,6 +3,7 @@
 #include "ir/lowering/operands.h"
 #include "ir/options/options.h"
 #include "kernels/linear/gemm.h"
+#include "ops/vision/conv_slices.h"
 #include "ops/vision/conv_tasks.h"
 
 Value *build_planned(Builder *b, const char *op, const ConvPlan *plan, Values inputs) {
@@ -221,7 +222,7 @@ static WeftStatus packed_conv_lower(Lowering *l, const Node *node) {
 
 const OpDef packed_conv_ops[] = {
     {"PackedConv", DOMAIN_WEFT, .inputs = {2, CONV_INPUTS}, .infer = packed_conv_infer,
-     .lower = packed_conv_lower},
+     .lower = packed_conv_lower, .slicing = &conv_slicing},
     {"PackedConvInto", DOMAIN_WEFT, .inputs = {2, CONV_INPUTS}, .infer = packed_conv_infer,
      .lower = packed_conv_lower, .overwrites = INPUT_BIT(CONV_CANVAS)},
     {0},

@@ -3,6 +3,7 @@
 #include "ir/axes.h"
 #include "ir/formulas.h"
 #include "ir/numbers.h"
+#include "ops/vision/conv_slices.h"
 #include "ops/vision/layout.h"
 #include <math.h>
 
@@ -207,6 +208,6 @@ const OpDef pool_ops[] = {
 
     /* Any pool, with a Pooling for its attributes. */
     {"Pool", DOMAIN_WEFT, .inputs = {1, 2}, .outputs = 2, .infer = pool_infer, .lower = pool_lower,
-     CHANNELS_LAST(pool_last), .carry_axis = carry_first_axis},
+     CHANNELS_LAST(pool_last), .carry_axis = carry_first_axis, .slicing = &pool_slicing},
     {0},
 };

@@ -1,6 +1,7 @@
 /* PartialWeightGradient. A tile sums one block of the filters over one split of the pixels, and writes it in
  * the model's order. Splits depend on the shape alone and are added in order, so the bits never vary. */
 #include "kernels/linear/gemm.h"
+#include "ops/vision/conv_slices.h"
 #include "ops/vision/conv_tasks.h"
 
 enum { WANTED_TILES = 16, MOST_TILES = 256, LEAST_SPLIT_PIXELS = 512 };
@@ -302,6 +303,7 @@ static void gradient_infer(Builder *b, Node *node) {
 }
 
 const OpDef weight_gradient_ops[] = {
-    {"PartialWeightGradient", DOMAIN_WEFT, .inputs = {2}, .infer = gradient_infer, .lower = gradient_lower},
+    {"PartialWeightGradient", DOMAIN_WEFT, .inputs = {2}, .infer = gradient_infer, .lower = gradient_lower,
+     .slicing = &weight_gradient_slicing},
     {0},
 };
