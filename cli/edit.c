@@ -1,6 +1,5 @@
 /* weft edit: a published model becomes one for another task. */
 #include "commands.h"
-#include "frame/overwrites.h"
 #include "images/images.h"
 #include "job/data/metadata.h"
 #include "job/images/recipe.h"
@@ -125,10 +124,8 @@ static WeftStatus edit(const Texts *operands, WeftError *error) {
     if (labels)
         TRY(read_labels(&scratch, &names, error));
     TRY(check_flags(&names, error));
-    TRY(weft_model_load(operands->items[0], &model, error));
-    WeftStatus status = spare_model(model, operands->items[0], error);
-    if (status == WEFT_OK)
-        status = error_context(error, apply_edits(&model, &names, error), "%s", operands->items[0]);
+    TRY(open_model(operands->items[0], &model, error));
+    WeftStatus status = error_context(error, apply_edits(&model, &names, error), "%s", operands->items[0]);
     if (status == WEFT_OK)
         status = weft_model_save(model, output, error);
     if (status == WEFT_OK)
@@ -161,6 +158,6 @@ const Command edit_command = {
              "set an entry, or with no value remove it; repeatable"},
             {0},
         },
-    .groups = {&image_flags},
+    .groups = {&image_flags, &operator_flags},
     .run = edit,
 };

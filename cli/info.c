@@ -158,6 +158,6 @@ const Command info_command = {
     "Show what is in a model, and every reason why it cannot run or train",
     "  weft info model.onnx\n"
     "  weft info detector.onnx --dim height=640 --dim width=640 --json\n",
-    .groups = {&input_flags, &json_flags},
+    .groups = {&input_flags, &operator_flags, &json_flags},
     .run = info,
 };

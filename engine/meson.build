@@ -1,6 +1,6 @@
 engine_public = [include_directories('include'), scheduler_public]
 engine_include = [engine_public, scheduler_include, include_directories('.')]
-engine_dependencies = [threads, libm, dependency('libprotobuf-c')]
+engine_dependencies = [threads, libm, dependency('dl'), dependency('libprotobuf-c')]
 engine_sources = []
 engine_generated_headers = []
 simd_sources = [] # compiled once for each instruction set

@@ -15,7 +15,7 @@ static gboolean take_setting(const char *flag, const char *value, gpointer recip
     SettingId id = 0;
     while (!g_str_equal(settings[id].flag, flag + strlen("--")))
         id++;
-    if (id == SETTING_INPUT || id == SETTING_DIM)
+    if (id == SETTING_INPUT || id == SETTING_DIM || id == SETTING_OPERATORS)
         recipe_append(recipe, id, value);
     else
         recipe_set(recipe, id, value);

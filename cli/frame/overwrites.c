@@ -95,7 +95,7 @@ static bool is_input(const Flag *flag) {
     return has_ending(flag->name, "input") || has_ending(flag->name, "target") ||
            same_text(flag->name, "labels") || same_text(flag->name, "results") ||
            same_text(flag->name, "tokenizer") || same_text(flag->name, "baseline") ||
-           same_text(flag->name, "against");
+           same_text(flag->name, "against") || same_text(flag->name, "operators");
 }
 
 static bool is_sample(const char *path) {

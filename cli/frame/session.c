@@ -7,6 +7,40 @@ static const FlagGroup *group_at(size_t index) {
     return index < COUNT(current_command()->groups) ? current_command()->groups[index] : NULL;
 }
 
+/* ---- Custom operators ---- */
+
+static Texts libraries;
+
+#define OPERATORS_FLAG                                                                                       \
+    {                                                                                                        \
+        "operators", FLAG_LIST, &libraries, "LIBRARY.so",                                                    \
+            "custom operators; its code runs with your rights; repeatable"                                   \
+    }
+
+const FlagGroup operator_flags = {"Custom operators", (const Flag[]){OPERATORS_FLAG, {0}}};
+
+static WeftStatus options_with_operators(WeftOptions **out, WeftError *error) {
+    TRY(weft_options_new(out, error));
+    for (size_t i = 0; i < libraries.count; i++)
+        weft_options_load_operators(*out, libraries.items[i]);
+    return WEFT_OK;
+}
+
+WeftStatus open_model(const char *path, WeftModel **out, WeftError *error) {
+    WeftModel *plain;
+    WeftOptions *options = NULL;
+    *out = NULL;
+    TRY(weft_model_load(path, &plain, error));
+    WeftStatus status = spare_model(plain, path, error);
+    if (status == WEFT_OK)
+        status = options_with_operators(&options, error);
+    if (status == WEFT_OK)
+        status = weft_model_with_operators(plain, options, out, error);
+    weft_options_free(options);
+    weft_model_free(plain);
+    return status;
+}
+
 /* ---- How to compile ---- */
 
 static int64_t threads, seed;
@@ -35,6 +69,7 @@ const FlagGroup compile_flags = {
         {"precision", FLAG_TEXT, &precision, "f32|bf16",
          "bf16: round the factors of products to bfloat16; sums stay float32"},
         {"seed", FLAG_NATURAL, &seed, "N", "for all that is random (default: 0)"},
+        OPERATORS_FLAG,
         {0},
     },
     .configure = configure_compiling,
@@ -48,8 +83,7 @@ int64_t chosen_threads(void) {
 
 WeftStatus session_load(Session *session, const char *path, WeftError *error) {
     *session = (Session){path, .seed = (uint64_t)seed, .json = json_object()};
-    TRY(weft_model_load(path, &session->model, error));
-    TRY(spare_model(session->model, path, error));
+    TRY(open_model(path, &session->model, error));
     const WeftModelSummary *summary = weft_model_summary(session->model);
     for (size_t i = 0; i < summary->n_notes; i++)
         say("note: %s", summary->notes[i]);
@@ -58,7 +92,7 @@ WeftStatus session_load(Session *session, const char *path, WeftError *error) {
 
 WeftStatus session_configure(Session *session, WeftError *error) {
     weft_options_free(session->options);
-    TRY(weft_options_new(&session->options, error));
+    TRY(options_with_operators(&session->options, error));
     for (size_t i = 0; group_at(i); i++)
         if (group_at(i)->configure)
             TRY(group_at(i)->configure(session, error));

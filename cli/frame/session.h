@@ -13,8 +13,12 @@
 #include "job/data/inputs.h"
 #include <weft/job.h>
 
-extern const FlagGroup input_flags;   /* --input, --dim */
-extern const FlagGroup compile_flags; /* --threads, --passes, --isa, --seed */
+extern const FlagGroup input_flags;    /* --input, --dim */
+extern const FlagGroup compile_flags;  /* --threads, --passes, --isa, --seed, --operators */
+extern const FlagGroup operator_flags; /* the last of those alone */
+
+/* Loads a model, which no output may overwrite the weights of, with the operators that the flags name. */
+WeftStatus open_model(const char *path, WeftModel **out, WeftError *error);
 
 /* What --threads says; 0 if it is not given. */
 int64_t chosen_threads(void);

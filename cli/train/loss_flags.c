@@ -5,6 +5,7 @@
 
 static const char *loss, *prediction, *target;
 static int64_t ignore_index;
+static bool training_mode;
 static Texts frozen, chosen, added, tied, untied;
 
 const char *chosen_loss(void) {
@@ -36,6 +37,7 @@ static WeftStatus configure(Session *session, WeftError *error) {
     weft_options_set_loss(session->options, loss, prediction);
     if (flag_was_given("ignore-index"))
         weft_options_set_ignore_index(session->options, ignore_index);
+    weft_options_set_training_mode(session->options, training_mode);
     TRY(choose_weights(session->options, error));
     if (target)
         texts_add(&session->inputs, "%s=%s", weft_model_target_name(session->model), target);
@@ -56,6 +58,8 @@ const FlagGroup loss_flags = {
         {"prediction", FLAG_TEXT, &prediction, "TENSOR", "what it compares (default: the first output)"},
         {"ignore-index", FLAG_INTEGER, &ignore_index, "N",
          "the label that cross-entropy skips (default: -100)"},
+        {"training-mode", FLAG_SWITCH, &training_mode, NULL,
+         "dropout and batch normalisation as in a step of training, without an optimizer too"},
         {"freeze", FLAG_LIST, &frozen, "GLOB",
          "weights not to train: their name, or their node's name or scope"},
         {"train-only", FLAG_LIST, &chosen, "GLOB", "the only weights to train"},

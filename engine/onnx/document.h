@@ -18,6 +18,7 @@ typedef struct Document {
     Map capacities;       /* of the lists that document_append() has made */
     WeftModel *original;  /* retained by a copy, which borrows its blobs */
     bool is_for_training; /* a copy in which each of the original's parameters is one initializer */
+    ARRAY(const struct CustomOperator *) operators; /* a copy borrows these too */
 } Document;
 
 /* ---- Reading (wire.c) ---- */
@@ -86,6 +87,9 @@ bool document_reads(const Document *document, const char *path);
 WeftStatus model_new(WeftModel **out, WeftError *error);
 WeftStatus model_copy(const WeftModel *original, WeftModel **out, WeftError *error);
 WeftStatus import_model(WeftModel *model, WeftError *error);
+
+/* The custom operator of that name, or NULL (operators.c). `domain` is "" for ONNX's. */
+const struct OpDef *document_operator(const Document *document, const char *domain, const char *type);
 
 /* Frees the model, and leaves NULL, unless `status` is WEFT_OK. Returns `status`. */
 WeftStatus keep_model_if(WeftStatus status, WeftModel **model);

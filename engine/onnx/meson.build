@@ -24,6 +24,7 @@ engine_sources += files(
   'model.c',
   'modes.c',
   'nodes.c',
+  'operators.c',
   'popart.c',
   'ports.c',
   'probe.c',

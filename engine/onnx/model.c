@@ -43,6 +43,8 @@ static WeftStatus copy_document(const WeftModel *original, Document *to, WeftErr
     to->original = model_retain(original);
     to->blobs = from->blobs;
     to->blobs.capacity = to->blobs.count; /* so that the first addition moves them */
+    to->operators = from->operators;
+    to->operators.capacity = to->operators.count;
     SCOPED_ARENA(scratch);
     uint8_t *bytes = arena_alloc(&scratch, onnx__model__get_packed_size(from->model), 1);
     if (!bytes)

@@ -70,7 +70,8 @@ static bool connect(Importer *im, Scope *scope, const Onnx__Node *proto, const C
 
 static bool import_node(Importer *im, Scope *scope, const Onnx__Node *proto, Value *const outputs[]) {
     const char *domain = plain_domain(proto->domain);
-    const OpDef *op = same_text(domain, DOMAIN_WEFT) ? NULL : op_find(domain, proto->op_type);
+    const OpDef *custom = document_operator(im->document, domain, proto->op_type);
+    const OpDef *op = custom ? custom : op_find(domain, proto->op_type);
     const Onnx__Function *function = op ? NULL : find_function(im, proto);
     if (function && !is_being_inlined(scope, function))
         return inline_call(im, &(Call){function, proto, scope}, outputs);
@@ -96,7 +97,10 @@ static bool import_node(Importer *im, Scope *scope, const Onnx__Node *proto, Val
         !read_placement(im, proto, &node->placement) || !read_module_path(im, proto, node))
         return false;
     graph_insert(graph, node, NULL);
-    return count_operator(im, node) && check_node(im, node, function != NULL);
+    if (!count_operator(im, node))
+        return false;
+    node->type = custom ? custom->type : node->type;
+    return check_node(im, node, function != NULL);
 }
 
 /* Every output is defined before any input is looked up, since nodes may come in any order. */

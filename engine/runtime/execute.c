@@ -182,7 +182,9 @@ WeftStatus execute_plan(Frame *frame, Plan *plan, WeftError *error) {
     run.position = request->position;
     run.watcher = request->watcher;
     atomic_init(&run.failure.happened, false);
-    Hash seed = hash_word(hash_word((Hash){0}, request->program->options.seed), run.position.step);
+    const Reseeding *reseeding = &run.position.reseeding;
+    Hash seed = hash_word((Hash){0}, reseeding->is_set ? reseeding->seed : request->program->options.seed);
+    seed = hash_word(seed, run.position.step - reseeding->step);
     run.seed = hash_word(seed, frame->is_body ? ++request->n_bodies_run : 0).low;
     TRY(plan_load(plan, error));
     TRY(prepare_results(frame, plan, error));

@@ -1,6 +1,7 @@
 #include "runtime/plan.h"
 #include <stdlib.h>
 #include <weft/embed.h>
+#include <weft/operator.h>
 
 static WeftStatus take_options(WeftProgram *program, const WeftOptions *options, WeftError *error) {
     WeftOptions *defaults = NULL;
@@ -11,8 +12,10 @@ static WeftStatus take_options(WeftProgram *program, const WeftOptions *options,
     return error_copy(error, &program->options.error);
 }
 
-static WeftStatus fill_program(WeftProgram *program, const WeftOptions *options, WeftError *error) {
+static WeftStatus fill_program(WeftProgram *program, const WeftModel *model, const WeftOptions *options,
+                               WeftError *error) {
     TRY(take_options(program, options, error));
+    TRY(weft_model_with_operators(model, &program->options, &program->model, error));
     TRY(error_copy(error, &program->model->obstacles));
     TRY(variables_new(&program->variables, error));
     TRY(store_new(&program->constants, error));
@@ -29,9 +32,8 @@ WeftStatus weft_compile(const WeftModel *model, const WeftOptions *options, Weft
     *out = calloc(1, sizeof **out);
     if (!*out)
         return error_no_memory(error, sizeof **out);
-    (*out)->model = model_retain(model);
     (*out)->replicas = (*out)->global_replicas = 1;
-    WeftStatus status = fill_program(*out, options, error);
+    WeftStatus status = fill_program(*out, model, options, error);
     if (status != WEFT_OK) {
         weft_program_free(*out);
         *out = NULL;

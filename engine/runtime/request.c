@@ -159,6 +159,11 @@ WeftStatus weft_request_run(WeftRequest *request, WeftError *error) {
 
 void weft_request_set_run_number(WeftRequest *request, uint64_t number) {
     request->position.step = number;
+    request->position.reseeding.step = 0;
+}
+
+void weft_request_reseed(WeftRequest *request, uint64_t seed) {
+    request->position.reseeding = (Reseeding){true, seed, request->position.step};
 }
 
 void weft_request_cancel(WeftRequest *request) {

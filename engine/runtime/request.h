@@ -39,12 +39,19 @@ typedef struct Watcher {
     void (*finish)(struct Watcher *self, WeftRequest *request);
 } Watcher;
 
+/* A seed that replaces the program's, and counts its steps from `step` on. */
+typedef struct {
+    bool is_set;
+    uint64_t seed, step;
+} Reseeding;
+
 /* What a run is within a longer job. A new request has all zero but `part_stride`. */
 typedef struct {
     uint64_t step;       /* seeds random numbers, and counts up after each run that skips no update */
     uint64_t first_part; /* Tile.part of replica r is first_part + r * part_stride */
     uint64_t part_stride;
     bool skips_update; /* leaves out the nodes that are once_per_update */
+    Reseeding reseeding;
 } RunPosition;
 
 RunPosition *request_position(WeftRequest *request);

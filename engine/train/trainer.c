@@ -172,6 +172,10 @@ static bool take_back(WeftTrainer *trainer, const Runner *runner, size_t count) 
            undo_restore(runner->program, &trainer->undo, NULL) == WEFT_OK;
 }
 
+void weft_trainer_reseed(WeftTrainer *trainer, uint64_t seed) {
+    trainer->reseeding = (Reseeding){true, seed, trainer->steps};
+}
+
 WeftStatus run_micro_batch(WeftTrainer *trainer, const Runner *runner, const PartWeights *weights,
                            size_t index, size_t count, WeftError *error) {
     const WeftProgram *program = runner->program;
@@ -180,6 +184,7 @@ WeftStatus run_micro_batch(WeftTrainer *trainer, const Runner *runner, const Par
         .first_part = (size_t)first_replica(program) * count + index * (size_t)program->replicas,
         .part_stride = 1,
         .skips_update = index + 1 < count,
+        .reseeding = trainer->reseeding,
     };
     TRY(feed_part_weights(runner, weights, error));
     bool updates = has_optimizer(&program->options);

@@ -24,6 +24,7 @@ struct WeftTrainer {
     Runner runners[N_RUNNERS]; /* all but the first are compiled when they are first needed */
     WeftOptions options;       /* as they were given */
     uint64_t steps;
+    Reseeding reseeding;
     Survey survey; /* see trainer_survey() */
     bool is_surveyed;
     Hash model_fingerprint; /* zero until a checkpoint needs it */

@@ -2,6 +2,7 @@
 
 #include "model/stages.h"
 #include <sys/stat.h>
+#include <weft/operator.h>
 
 G_DEFINE_FINAL_TYPE(WeftDocument, weft_document, G_TYPE_OBJECT)
 
@@ -141,12 +142,28 @@ static void on_compiled(GObject *source, GAsyncResult *result, gpointer unused) 
         adopt(self, compiled);
 }
 
+static WeftStatus load_model(WeftDocument *self, WeftError *error) {
+    const char *named = self->recipe.values[SETTING_OPERATORS];
+    g_auto(GStrv) libraries = named ? setting_words(SETTING_OPERATORS, named, NULL) : NULL;
+    WeftModel *plain = NULL;
+    WeftOptions *options = NULL;
+    WeftStatus status = weft_model_load(self->path, &plain, error);
+    if (status == WEFT_OK)
+        status = weft_options_new(&options, error);
+    for (char **library = libraries; options && library && *library; library++)
+        weft_options_load_operators(options, *library);
+    if (status == WEFT_OK)
+        status = weft_model_with_operators(plain, options, &self->model, error);
+    weft_options_free(options);
+    weft_model_free(plain);
+    return status;
+}
+
 static void load_in_thread(GTask *task, gpointer source, gpointer data, GCancellable *unused) {
     WeftDocument *self = source;
     Compiled *compiled = data;
     WeftError cause;
-    WeftStatus status =
-        weft_is_event_stream(self->path) ? WEFT_OK : weft_model_load(self->path, &self->model, &cause);
+    WeftStatus status = weft_is_event_stream(self->path) ? WEFT_OK : load_model(self, &cause);
     if (self->model)
         status = stages_import(self->model, compiled->dims, compiled->stages, &compiled->obstacle, &cause);
     return_outcome(task, status, &cause);

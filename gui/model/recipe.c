@@ -21,6 +21,7 @@ const Setting settings[SETTING_COUNT] = {
     {"epochs", "Epochs", "1", FOR_TRAINING},
     {"steps", "Steps", "in place of epochs", FOR_TRAINING},
     {"save", "Save as", "not saved", FOR_TRAINING, TAKES_NEW_FILE},
+    {"operators", "Custom operators", "shared libraries that you trust", FOR_BOTH, TAKES_FILES},
     {"flags", "More flags", "any others of the command", FOR_BOTH, TAKES_WORDS},
 };
 
@@ -56,14 +57,19 @@ bool recipe_uses(const Recipe *recipe, SettingId id) {
     return settings[id].use != (recipe->trains ? FOR_RUNNING : FOR_TRAINING);
 }
 
-static bool add_setting(GStrvBuilder *command, SettingId id, const char *value, GError **error) {
+GStrv setting_words(SettingId id, const char *value, GError **error) {
     bool is_list = settings[id].takes == TAKES_WORDS ||
                    (settings[id].takes == TAKES_FILES && !g_file_test(value, G_FILE_TEST_EXISTS));
-    g_auto(GStrv) words = is_list ? NULL : g_strdupv((char *[]){(char *)value, NULL});
-    if (is_list && !g_shell_parse_argv(value, NULL, &words, error)) {
+    GStrv words = is_list ? NULL : g_strdupv((char *[]){(char *)value, NULL});
+    if (is_list && !g_shell_parse_argv(value, NULL, &words, error))
         g_prefix_error(error, "%s: ", settings[id].title);
+    return words;
+}
+
+static bool add_setting(GStrvBuilder *command, SettingId id, const char *value, GError **error) {
+    g_auto(GStrv) words = setting_words(id, value, error);
+    if (!words)
         return false;
-    }
     g_autofree char *flag = g_strconcat("--", settings[id].flag, NULL);
     for (char **word = words; *word; word++) {
         if (id != SETTING_FLAGS)
@@ -91,10 +97,10 @@ GStrv recipe_command(const Recipe *recipe, const char *model, bool debugs, GErro
 
 GStrv recipe_tensors_command(const Recipe *recipe, const char *model, const char *const words[],
                              GError **error) {
-    static const SettingId running[] = {SETTING_INPUT,    SETTING_THREADS, SETTING_DIM,
-                                        SETTING_REPLICAS, SETTING_FLAGS,   SETTING_COUNT},
-                           training[] = {SETTING_INPUT, SETTING_THREADS, SETTING_LOSS, SETTING_TARGET,
-                                         SETTING_COUNT};
+    static const SettingId running[] = {SETTING_INPUT,     SETTING_THREADS, SETTING_DIM,  SETTING_REPLICAS,
+                                        SETTING_OPERATORS, SETTING_FLAGS,   SETTING_COUNT},
+                           training[] = {SETTING_INPUT,  SETTING_THREADS,   SETTING_LOSS,
+                                         SETTING_TARGET, SETTING_OPERATORS, SETTING_COUNT};
     g_autoptr(GStrvBuilder) command = g_strv_builder_new();
     g_strv_builder_add_many(command, "weft", "tensors", model, NULL);
     for (const SettingId *id = recipe->trains ? training : running; *id != SETTING_COUNT; id++)

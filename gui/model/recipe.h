@@ -18,6 +18,7 @@ typedef enum {
     SETTING_EPOCHS,
     SETTING_STEPS,
     SETTING_SAVE,
+    SETTING_OPERATORS,
     SETTING_FLAGS,
     SETTING_COUNT,
 } SettingId;
@@ -47,6 +48,9 @@ void recipe_set(Recipe *recipe, SettingId id, const char *value);
 void recipe_append(Recipe *recipe, SettingId id, const char *word);
 
 bool recipe_uses(const Recipe *recipe, SettingId id);
+
+/* The words that a value of that setting stands for. NULL if it has an open quote. */
+GStrv setting_words(SettingId id, const char *value, GError **error);
 
 /* From "weft" on. NULL if a setting has an open quote. */
 GStrv recipe_command(const Recipe *recipe, const char *model, bool debugs, GError **error);

@@ -3,6 +3,7 @@
 
 #include <weft/edit.h>
 #include <weft/embed.h>
+#include <weft/operator.h>
 
 static const char MODEL[] = "weft.model";
 
@@ -80,6 +81,25 @@ static PyObject *renew_head(PyObject *self, PyObject *args) {
     return new_model(status, edited, &error);
 }
 
+static PyObject *with_operators(PyObject *self, PyObject *args) {
+    SCOPED_LOAN(loan);
+    OWNED_OPTIONS *options = NULL;
+    WeftModel *model, *taught;
+    PyObject *libraries;
+    const char *const *paths;
+    size_t count;
+    WeftError error;
+    if (!PyArg_ParseTuple(args, "O&O", parse_model, &model, &libraries) ||
+        !borrow_texts(&loan, libraries, &paths, &count) ||
+        !succeeded(weft_options_new(&options, &error), &error))
+        return NULL;
+    for (size_t i = 0; i < count; i++)
+        weft_options_load_operators(options, paths[i]);
+    WeftStatus status;
+    WITHOUT_GIL(status = weft_model_with_operators(model, options, &taught, &error));
+    return new_model(status, taught, &error);
+}
+
 /* ---- What it declares ---- */
 
 /* The arguments of weft.Port. */
@@ -141,7 +161,14 @@ static PyObject *target_name(PyObject *self, PyObject *capsule) {
 }
 
 PyMethodDef model_methods[] = {
-    {"load", load, METH_VARARGS},     {"parse", parse, METH_VARARGS},           {"save", save, METH_VARARGS},
-    {"serialize", serialize, METH_O}, {"renew_head", renew_head, METH_VARARGS}, {"ports", ports, METH_O},
-    {"about", about, METH_O},         {"target_name", target_name, METH_O},     {0},
+    {"load", load, METH_VARARGS},
+    {"parse", parse, METH_VARARGS},
+    {"save", save, METH_VARARGS},
+    {"serialize", serialize, METH_O},
+    {"renew_head", renew_head, METH_VARARGS},
+    {"ports", ports, METH_O},
+    {"about", about, METH_O},
+    {"target_name", target_name, METH_O},
+    {"with_operators", with_operators, METH_VARARGS},
+    {0},
 };

@@ -24,8 +24,9 @@ typedef struct Program {
     Runner *runners;
     size_t n_outputs;
 
-    /* These three count in `whole`, for all its selections. */
-    uint64_t n_runs;
+    /* These count in `whole`, for all its selections. */
+    bool is_reseeded;
+    uint64_t seed, n_runs;
     size_t n_running;
     bool is_abandoned; /* a thread that a fork left behind may hold its locks */
 } Program;
@@ -233,6 +234,8 @@ static Outcome run_on(Program *program, Runner *runner, PyObject *feed, PyObject
     SCOPED_LOAN(loan);
     if (!feed_request(&loan, program->program, runner->request, feed, &runner->is_spoilt))
         return FAILED;
+    if (program->whole->is_reseeded)
+        weft_request_reseed(runner->request, program->whole->seed);
     weft_request_set_run_number(runner->request, program->whole->n_runs++);
     bool places = runner->has_large_outputs;
     WeftError error;
@@ -289,6 +292,18 @@ static PyObject *cancel(PyObject *self, PyObject *args) {
     Py_RETURN_NONE;
 }
 
+static PyObject *reseed(PyObject *self, PyObject *args) {
+    PyObject *capsule;
+    Program *program;
+    unsigned long long seed;
+    if (!PyArg_ParseTuple(args, "OK", &capsule, &seed) || !(program = PyCapsule_GetPointer(capsule, PROGRAM)))
+        return NULL;
+    program->whole->is_reseeded = true;
+    program->whole->seed = seed;
+    program->whole->n_runs = 0;
+    Py_RETURN_NONE;
+}
+
 /* For the child of a fork. If a thread of the parent was in a run, the program is never touched again. */
 static PyObject *abandon_if_running(PyObject *self, PyObject *capsule) {
     Program *program = PyCapsule_GetPointer(capsule, PROGRAM);
@@ -303,6 +318,7 @@ PyMethodDef program_methods[] = {
     {"select", select_outputs, METH_VARARGS},
     {"run", (PyCFunction)(void (*)(void))run, METH_FASTCALL},
     {"cancel", cancel, METH_VARARGS},
+    {"reseed", reseed, METH_VARARGS},
     {"abandon_if_running", abandon_if_running, METH_O},
     {0},
 };

@@ -102,6 +102,16 @@ static PyObject *steps(PyObject *self, PyObject *args) {
     return held ? PyLong_FromUnsignedLongLong(weft_trainer_steps(held->trainer)) : NULL;
 }
 
+static PyObject *reseed_trainer(PyObject *self, PyObject *args) {
+    TURN *held = take_turn(args);
+    PyObject *capsule;
+    unsigned long long seed;
+    if (!held || !PyArg_ParseTuple(args, "OK", &capsule, &seed))
+        return NULL;
+    weft_trainer_reseed(held->trainer, seed);
+    Py_RETURN_NONE;
+}
+
 static PyObject *is_between_steps(PyObject *self, PyObject *args) {
     TURN *held = take_turn(args);
     return held ? PyBool_FromLong(weft_trainer_is_between_steps(held->trainer)) : NULL;
@@ -242,6 +252,7 @@ PyMethodDef trainer_methods[] = {
     {"new_trainer", new_trainer, METH_VARARGS},
     {"describe", describe, METH_VARARGS},
     {"steps", steps, METH_VARARGS},
+    {"reseed_trainer", reseed_trainer, METH_VARARGS},
     {"is_between_steps", is_between_steps, METH_VARARGS},
     {"step", step, METH_VARARGS},
     {"score", score, METH_VARARGS},

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -56,10 +57,14 @@ class _Message(Protocol):
 
 
 class Model:
-    """An ONNX model, from a path, its bytes or an `onnx.ModelProto`. It never changes."""
+    """An ONNX model, from a path, its bytes or an `onnx.ModelProto`. It never changes.
 
-    def __init__(self, source: Source) -> None:
+    `operators` names shared libraries of custom operators, whose code runs with the rights of this process.
+    """
+
+    def __init__(self, source: Source, operators: _checks.Path | Iterable[_checks.Path] = ()) -> None:
         self.name: str | None = None
+        self._operators: tuple[str, ...] = source._operators if isinstance(source, Model) else ()
         self._handle: _core.Model
         if isinstance(source, Model):
             self.name, self._handle = source.name, source._handle
@@ -72,6 +77,10 @@ class Model:
             self._handle = _core.parse(source.SerializeToString())
         else:
             raise TypeError(f"a model is a path, bytes or a ModelProto, not {type(source).__name__}")
+        given = [operators] if isinstance(operators, str | os.PathLike) else operators
+        if libraries := [os.path.abspath(library) for library in given]:
+            self._handle = _core.with_operators(self._handle, [os.fsencode(path) for path in libraries])
+            self._operators += tuple(libraries)
 
     @property
     def inputs(self) -> list[Port]:
@@ -106,7 +115,7 @@ class Model:
         return self.picture()._repr_svg_()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self.to_bytes(),), {"name": self.name}
+        return Model, (self.to_bytes(), self._operators), {"name": self.name}
 
     def __repr__(self) -> str:
         inputs = ", ".join(f"{port.name} {port.shape}" for port in self.inputs if not port.has_default)

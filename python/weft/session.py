@@ -120,6 +120,12 @@ class InferenceSession:
             self._selections = {}
         return self._selections.setdefault(names, selection)
 
+    def reseed(self, seed: int) -> None:
+        """From now on it draws the random numbers of a new session that has this seed."""
+        self._settings = [*self._settings[:-1], ("seed", (_checks.seed(seed),))]
+        if self._whole:
+            _core.reseed(self._whole, seed)
+
     def _recover_from_fork(self) -> None:
         """A thread that is gone may hold the locks of a running program, so that is compiled anew."""
         if self._whole and _core.abandon_if_running(self._whole):

@@ -104,7 +104,9 @@ class SessionOptions:
         self._dimensions[name] = size
 
     def register_custom_ops_library(self, path: str) -> NoReturn:
-        raise UnsupportedError(f"weft cannot load ONNX Runtime's custom operators from {path}")
+        raise UnsupportedError(
+            f"weft cannot load ONNX Runtime's custom operators from {path}; weft.Model() takes its own kind"
+        )
 
     def add_initializer(self, *arguments: Any) -> NoReturn:
         raise UnsupportedError("weft takes initializers only from the model")

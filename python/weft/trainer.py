@@ -105,7 +105,8 @@ class Trainer:
         settings += [
             ("sample_axis", (name, -1 if axis is None else axis)) for name, axis in self._axes.items()
         ]
-        self._handle = _core.new_trainer(Model(model)._handle, settings)
+        model = Model(model)
+        self._handle, self._operators = _core.new_trainer(model._handle, settings), model._operators
         inputs, self._target, (found, export_notes) = _core.describe(self._handle)
         self._inputs = {port.name: port for port in map(port_from, inputs)}
         weights = [Weight._make(fields) for fields in found]
@@ -118,6 +119,10 @@ class Trainer:
     def steps(self) -> int:
         """The updates made so far, with those before a loaded checkpoint."""
         return _core.steps(self._handle)
+
+    def reseed(self, seed: int) -> None:
+        """From now on, dropout draws as it does in a new trainer that has this seed."""
+        _core.reseed_trainer(self._handle, _checks.seed(seed))
 
     def _only_input(self) -> Port:
         needed = [
@@ -183,7 +188,7 @@ class Trainer:
         """The model with the weights as they are now."""
         with scratch_model_path() as path:
             self.save(path)
-            return Model(path)
+            return Model(path, self._operators)
 
     def save_checkpoint(self, path: _checks.Path) -> None:
         """Writes the weights, the optimizer's state and the count of steps."""

@@ -105,7 +105,7 @@ def train(
             validation = [validation]
         loop = Loop(trainer, listener, schedule, validation, judged_every, save, checkpoint, kept_every)
         loop.run(data, n_epochs, n_steps, resume)
-        return listener.history(Model(save) if save else trainer.model(), trainer.steps)
+        return listener.history(Model(save, model._operators) if save else trainer.model(), trainer.steps)
 
     if validation is not None and are_batches(*_as_pair(validation)):
         raise InvalidError("validation is an iterable of batches only where the data is: give (data, target)")
@@ -140,7 +140,7 @@ def train(
         end = Progress._make(last)
         if end.held_out:  # a job that was resumed at its end is judged without a step
             listener.held_out[end.step] = end.held_out
-        return listener.history(Model(save or scratch), end.step, best_step)
+        return listener.history(Model(save or scratch, model._operators), end.step, best_step)
 
 
 def evaluate(

@@ -83,6 +83,10 @@ void weft_options_keep_modes(WeftOptions *options, bool keep) {
     options->train.keeps_modes = keep;
 }
 
+void weft_options_set_training_mode(WeftOptions *options, bool training) {
+    options->train.forces_training_mode = training;
+}
+
 void weft_options_free_batch(WeftOptions *options, bool free_batch) {
     options->train.frees_batch = free_batch;
 }

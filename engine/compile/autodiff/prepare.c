@@ -132,8 +132,9 @@ static WeftStatus refuse_without_loss(const TrainOptions *options, WeftError *er
                        : options->frozen.count || options->chosen.count || options->added.count ||
                                options->untied.count || options->ties.count
                            ? "choosing weights"
-                       : options->anchors_gradients ? "anchoring gradients"
-                                                    : NULL;
+                       : options->anchors_gradients    ? "anchoring gradients"
+                       : options->forces_training_mode ? "training mode"
+                                                       : NULL;
     return what ? error_set(error, WEFT_INVALID, "%s needs a loss", what) : WEFT_OK;
 }
 
@@ -157,7 +158,10 @@ WeftStatus train_prepare(WeftProgram *program, WeftError *error) {
     program->needs_one_graph = true;
     if (options->is_scoring)
         program->mode = MODE_INFERENCE;
-    else if (options->optimizer.kind && !options->keeps_modes)
+    else if (options->forces_training_mode && options->keeps_modes)
+        return error_set(error, WEFT_INVALID,
+                         "training mode and keeping the model's modes exclude each other");
+    else if (options->forces_training_mode || (options->optimizer.kind && !options->keeps_modes))
         program->mode = MODE_TRAINING;
     TRY(refuse_reserved_names(program->model, error));
     TRY(prepare_loss(program, error));

@@ -85,6 +85,9 @@ WEFT_API WEFT_NODISCARD WeftStatus weft_request_run(WeftRequest *request, WeftEr
  * point into the inputs. */
 WEFT_API const WeftTensor *weft_request_output(const WeftRequest *request, const char *name);
 
+/* Has the next runs draw the random numbers of a new request of a program that was compiled with `seed`. */
+WEFT_API void weft_request_reseed(WeftRequest *request, uint64_t seed);
+
 /* Makes the run in progress, or else the next one, return WEFT_CANCELLED. Safe in any thread and in a
  * signal handler. */
 WEFT_API void weft_request_cancel(WeftRequest *request);

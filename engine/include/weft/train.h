@@ -91,6 +91,10 @@ WEFT_API void weft_options_untie(WeftOptions *options, const char *glob);
  * for inference. With true, they do as the model says. */
 WEFT_API void weft_options_keep_modes(WeftOptions *options, bool keep);
 
+/* With true, a program that has a loss and no optimizer runs them in training mode too, so that it gives the
+ * loss and the gradients of a training step. */
+WEFT_API void weft_options_set_training_mode(WeftOptions *options, bool training);
+
 typedef enum {
     WEFT_WEIGHT_TRAINED,
     WEFT_WEIGHT_FROZEN,
@@ -282,6 +286,9 @@ WEFT_API WeftRequest *weft_trainer_request(const WeftTrainer *trainer);
 
 /* The updates made so far, those before a loaded checkpoint included. */
 WEFT_API uint64_t weft_trainer_steps(const WeftTrainer *trainer);
+
+/* Has the next steps draw the random numbers of a new trainer with that seed. No checkpoint keeps this. */
+WEFT_API void weft_trainer_reseed(WeftTrainer *trainer, uint64_t seed);
 
 /* The optimizer state that this process holds. */
 WEFT_API size_t weft_trainer_state_bytes(const WeftTrainer *trainer);

@@ -14,6 +14,7 @@
 #include <weft/graph.h>
 #include <weft/memory.h>
 #include <weft/model.h>
+#include <weft/operator.h>
 #include <weft/plan.h>
 #include <weft/program.h>
 #include <weft/replicas.h>

@@ -28,6 +28,7 @@ struct WeftOptions {
     uint64_t seed;
     WeftScheduleOptions schedule;
     ARRAY(const char *) anchors;
+    ARRAY(const struct WeftOperator *) operators;
     LinearOptions linear;
     TrainOptions train;
     ReplicaOptions replicas;

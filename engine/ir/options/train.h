@@ -50,7 +50,7 @@ typedef struct {
     ARRAY(ClipGroup) clipping;
     ARRAY(const char *) frozen, chosen, added, untied; /* globs */
     ARRAY(WeightTie) ties;
-    bool keeps_modes;
+    bool keeps_modes, forces_training_mode;
     bool frees_batch;
     ARRAY(SampleAxis) sample_axes;
     PatternSet patterns;
