@@ -86,6 +86,8 @@ const Pass passes[] = {
      "Moves those transposes along until they meet and cancel"},
     {STAGE_LAID_OUT, "fuse-convolution-epilogues", fuse_epilogues, PASS_OPTIMIZES,
      "With the transposes gone, convolutions add, activate and gate before storing"},
+    {STAGE_LAID_OUT, "keep-bfloat16", keep_bfloat16, PASS_OPTIMIZES,
+     "What only bfloat16 convolutions read is stored so, now that each one's readers are known"},
     {STAGE_LAID_OUT, "merge-duplicates", merge_duplicates, PASS_OPTIMIZES,
      "Two readers of one weight pack it once"},
 

@@ -1,6 +1,7 @@
 /* The fast paths, forward and backward, against the plain ones; and what the passes leave of a network. */
 #include "ir/numbers.h"
 #include "ir/options/options.h"
+#include "runtime/request.h"
 #include "support/text_model.h"
 #include <stdio.h>
 #include <weft/train.h>
@@ -100,6 +101,7 @@ typedef struct {
     Isa isa;
     bool optimize, has_gradients;
     unsigned threads;
+    bool is_bfloat16;
 } Variant;
 
 static WeftModel *typed_model(const char *text, const char *type, bool has_loss) {
@@ -120,6 +122,7 @@ static TestRun run_variant(const char *text, Variant variant) {
     weft_options_set_instruction_set(options, isa_name(variant.isa));
     weft_options_set_optimize(options, variant.optimize);
     weft_options_set_threads(options, variant.threads);
+    options->linear.bfloat16 = variant.is_bfloat16;
     if (variant.has_gradients) {
         weft_options_set_loss(options, "loss", NULL);
         weft_options_add_anchor(options, "Gradient___x");
@@ -182,6 +185,30 @@ TEST(bfloat16_rounds_the_factors) {
     assert_close("z", test_output(&run, 1), &z, 0);
     test_run_free(&run);
     weft_options_free(options);
+}
+
+/* Signs, and images clipped to small numbers, so every product and every stored image is exact. The second
+ * convolution is deeper than one block, and 96 channels end inside a panel. No size suits Winograd. */
+TEST(images_between_convolutions_stay_bfloat16) {
+    const char *model =
+        "input x TYPE[2,20,7,5]; weight p TYPE[96,20,1,1]; weight q TYPE[96,96,5,2]; weight r TYPE[96,96,1,1];"
+        "weight s TYPE[96,96,2,1]; weight t TYPE[96]; weight lo TYPE[] = -4; weight hi TYPE[] = 6;"
+        "X = Sign(x); P = Sign(p); Q = Sign(q); R = Sign(r); S = Sign(s); T = Sign(t);"
+        "a = Conv(X, P, T); A = LeakyRelu(a) alpha=0.5; b = Conv(A, Q, T) pads=[2,1,2,0]; c = Add(b, A);"
+        "C = Clip(c, lo, hi); d = Conv(C, R); D = Clip(d, lo, hi); e = Conv(D, S) pads=[1,0,0,0]; y = Add(e, C);";
+    TestRun plain = run_variant(model, (Variant){"f64", isa_best(), false, false, 1});
+    for (Isa isa = 0; isa < ISA_COUNT; isa++) {
+        if (!isa_available(isa))
+            continue;
+        TestRun narrow = run_variant(model, (Variant){"f32", isa, true, false, 2, .is_bfloat16 = true});
+        assert_runs_close(isa_name(isa), &narrow, &plain, 0);
+        int images = 0;
+        EACH_NODE (node, request_first_plan(narrow.request)->graph)
+            images += node_is(node, "PackedConv") && node->out[0]->type == WEFT_BFLOAT16;
+        ck_assert_int_eq(images, 3);
+        test_run_free(&narrow);
+    }
+    test_run_free(&plain);
 }
 
 static const struct {

@@ -80,7 +80,7 @@ INLINE void multiply_tile(const ByteProduct *p, size_t row, int rows, Prefetch *
     const Words *column_sums = (const Words *)p->panel + words * TILE_VECTORS,
                 *b_zeros = (const Words *)p->b_zeros;
     Vec sums[TILE_ROWS * TILE_VECTORS];
-    dot_tile(sums, rows, a + row * words, p->panel, words, prefetch, is_native);
+    dot_tile(sums, rows, a + row * words, words, p->panel, words, prefetch, is_native);
     UNROLL for (int r = 0; r < rows; r++) {
         uint32_t a_zero = p->a_zeros[row + r], a_sum = row_sums[row + r] - (uint32_t)p->depth * a_zero;
         UNROLL for (size_t v = 0; v < TILE_VECTORS; v++) {

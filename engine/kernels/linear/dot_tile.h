@@ -18,15 +18,15 @@ typedef uint32_t Words __attribute__((vector_size(VEC_BYTES), aligned(4), may_al
 INLINE Vec dot_words(Vec sum, Words a, Words b, bool is_native);
 
 /* Rows of `words` words times a panel that has PANEL_COLUMNS words for each of them. */
-INLINE void dot_tile(Vec *sums, int rows, const uint32_t *a, const Words *b, size_t words, Prefetch *ahead,
-                     bool is_native) {
+INLINE void dot_tile(Vec *sums, int rows, const uint32_t *a, size_t a_stride, const Words *b, size_t words,
+                     Prefetch *ahead, bool is_native) {
     Prefetch prefetch = *ahead;
     UNROLL for (int i = 0; i < rows * TILE_VECTORS; i++) sums[i] = (Vec){0};
     for (const uint32_t *end = a + words; a < end; a++, b += TILE_VECTORS) {
         prefetch_turn(&prefetch);
         UNROLL for (int i = 0; i < rows * TILE_VECTORS; i++) {
-            sums[i] =
-                dot_words(sums[i], a[i / TILE_VECTORS * words] + (Words){0}, b[i % TILE_VECTORS], is_native);
+            sums[i] = dot_words(sums[i], a[i / TILE_VECTORS * a_stride] + (Words){0}, b[i % TILE_VECTORS],
+                                is_native);
         }
     }
     *ahead = prefetch;

@@ -93,15 +93,16 @@ static bool may_transform_ahead(const ConvPlan *plan) {
     return plan->patch == WINOGRAD_MOST && bytes <= MOST_TRANSFORMED_BYTES;
 }
 
-/* The matrix unit gains more than Winograd saves. */
-static bool runs_on_matrix_unit(const Builder *b, const Convolution *conv) {
-    return b->options->linear.bfloat16 && conv->groups == 1 && b->isa == ISA_AVX512 && isa_has_matrix_unit();
+/* Twice the rate, on images that stay narrow, gains more than Winograd saves. */
+static bool runs_faster_in_bfloat16(const Builder *b, const Convolution *conv) {
+    return b->options->linear.bfloat16 && conv->groups == 1 &&
+           multiplier_for(METHOD_BFLOAT16, b->isa)->is_faster();
 }
 
 static ConvPlan cheapest_plan(const Builder *b, const Convolution *conv, bool is_gradient) {
     ConvPlan best = {*conv, is_depthwise(conv) ? CONV_DEPTHWISE : CONV_DIRECT};
     if (!b->options->optimize || is_depthwise(conv) || !suits_winograd(conv) ||
-        (!is_gradient && runs_on_matrix_unit(b, conv)))
+        (!is_gradient && runs_faster_in_bfloat16(b, conv)))
         return best;
     double least = 0.9 * direct_cost(conv, lanes_of(b)); /* a near tie goes to the more exact */
     for (int patch = WINOGRAD_LEAST; patch <= WINOGRAD_MOST; patch++) {
@@ -202,13 +203,15 @@ WeftStatus emit_conv(Lowering *l, const Node *node, Task task) {
     Slot *slots[CONV_INPUTS];
     task.in = all_slots(l, node, CONV_INPUTS, slots);
     task.flops += conv_flops(&conv_plan(node)->conv);
-    task.may_reuse = INPUT_BIT(CONV_ADDEND);
+    const Value *addend = node_input(node, CONV_ADDEND);
+    task.may_reuse = addend && addend->type == node->out[0]->type ? INPUT_BIT(CONV_ADDEND) : 0;
     return emit(l, task);
 }
 
 static void packed_conv_infer(Builder *b, Node *node) {
     const ConvPlan *plan = conv_plan(node);
-    set_output(node, 0, WEFT_FLOAT32, window_output_shape(&plan->conv.window, output_channels(plan), true));
+    WeftType type = plan->algorithm == CONV_UNFOLDED && plan->is_narrow ? WEFT_BFLOAT16 : WEFT_FLOAT32;
+    set_output(node, 0, type, window_output_shape(&plan->conv.window, output_channels(plan), true));
 }
 
 static WeftStatus packed_conv_lower(Lowering *l, const Node *node) {

@@ -27,6 +27,7 @@ typedef struct {
     union {
         int32_t transforms_ahead; /* Winograd's weights are stored transformed */
         int32_t splits;           /* of a weight gradient */
+        int32_t is_narrow;        /* an unfolded one's result is bfloat16 */
     };
     Activation activation;
 
@@ -66,5 +67,8 @@ Value *op_packed_weight_gradient(Builder *b, Convolution conv, Value *x, Value *
 
 /* Whether a depthwise convolution should swallow a pointwise one of so many inputs. */
 bool expansion_pays(const Convolution *depthwise, int64_t inputs);
+
+/* Whether it can take that input as bfloat16. What holds for the addend holds for the result. */
+bool conv_may_be_narrow(const ConvPlan *plan, int input);
 
 Value *build_planned(Builder *b, const char *op, const ConvPlan *plan, Values inputs);
