@@ -19,6 +19,7 @@ static const struct {
     [WEFT_COLOUR_BY_MEMORY] = {"memory", "outputs and weights"},
     [WEFT_COLOUR_BY_WORKER] = {"worker", "busiest worker"},
     [WEFT_COLOUR_BY_OPERATOR] = {"operator", ""},
+    [WEFT_COLOUR_BY_CRITICAL_PATH] = {"critical-path", "time on the critical path"},
     [WEFT_COLOUR_BY_RANGE] = {"range", "largest magnitude", SCALE_LOGARITHMIC},
     [WEFT_COLOUR_BY_DEAD_UNITS] = {"dead-units", "channels that are always zero", SCALE_LINEAR},
     [WEFT_COLOUR_BY_GRADIENT] = {"gradient", "norm of the weights' gradients", SCALE_LOGARITHMIC},
@@ -27,6 +28,30 @@ static const struct {
 
 const char *weft_colouring_name(WeftColouring colouring) {
     return colouring < COUNT(colourings) ? colourings[colouring].name : NULL;
+}
+
+bool weft_colouring_needs_times(WeftColouring colouring) {
+    return colouring == WEFT_COLOUR_BY_TIME || colouring == WEFT_COLOUR_BY_WORKER ||
+           colouring == WEFT_COLOUR_BY_CRITICAL_PATH;
+}
+
+WeftStatus weft_view_add_critical_path(WeftView *view, const WeftGraph *plan, const WeftNodeTime nodes[],
+                                       WeftError *error) {
+    SCOPED_ARENA(scratch);
+    WeftSpan *spans = ARENA_NEW(&scratch, WeftSpan, plan->n_nodes);
+    bool *is_listed = ARENA_NEW(&scratch, bool, plan->n_nodes);
+    if (!spans || !is_listed)
+        return arena_error(&scratch, error);
+    size_t count = 0;
+    for (int task = 0; task < plan->n_tasks; task++) {
+        int n = plan->tasks[task].node;
+        if (n < 0 || !nodes[n].is_critical || is_listed[n])
+            continue;
+        spans[count++] =
+            (WeftSpan){(WeftTaskId)task, .start_ns = nodes[n].start_ns, .end_ns = nodes[n].end_ns};
+        is_listed[n] = true;
+    }
+    return weft_view_add_spans(view, plan, spans, count, 1, error);
 }
 
 const char *amounts_title(const Drawing *d) {
@@ -85,7 +110,8 @@ double amount_of_heat(const Drawing *d, double heat) {
 
 Phrase amount_phrase(const Drawing *d, double amount) {
     if (!shows_numbers(d))
-        return d->style.colouring == WEFT_COLOUR_BY_TIME ? duration_phrase(amount) : bytes_phrase(amount);
+        return weft_colouring_needs_times(d->style.colouring) ? duration_phrase(amount)
+                                                              : bytes_phrase(amount);
     bool is_share =
         d->style.colouring == WEFT_COLOUR_BY_DEAD_UNITS || d->style.colouring == WEFT_COLOUR_BY_ERROR;
     Phrase phrase;

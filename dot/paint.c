@@ -79,7 +79,7 @@ static void add_role_keys(Drawing *d) {
                 add_key(d, tinted(role_hue(role), 0.07, d->style.is_dark), weft_role_name(role));
         }
     if (has_heavy)
-        add_key(d, weft_role_paint(WEFT_ROLE_FORWARD, d->style.is_dark), "darker: matrix products");
+        add_key(d, weft_role_paint(WEFT_ROLE_FORWARD, d->style.is_dark), "with matrix products");
 }
 
 static void add_family_keys(Drawing *d) {

@@ -163,8 +163,7 @@ static bool list_boxes(Drawing *d) {
     if (d->boxes.count > MOST_BOXES_IN_ONE_PIECE)
         remove_clusters(d);
     tally_entries(d);
-    if ((d->style.colouring == WEFT_COLOUR_BY_TIME || d->style.colouring == WEFT_COLOUR_BY_WORKER) &&
-        !tally_times(d))
+    if (weft_colouring_needs_times(d->style.colouring) && !tally_times(d))
         return false;
     if (shows_numbers(d))
         tally_numbers(d);

@@ -35,6 +35,7 @@ static void describe_node(const Drawing *d, WeftBox *box, const Entry *entry) {
     add_text(d, box, *node->fault ? node->fault : entry->change_note ? entry->change_note : "");
     add_text(d, box, weft_module_class(node, node->scope).text);
     add_text(d, box, node->source);
+    add_text(d, box, node->algorithm);
     for (int i = 0; i < node->n_attributes; i++)
         add_line(box,
                  make_line(d, TEXT_PLAIN, "%s = %s", shorten(node->attributes[i].name, LONGEST_WORD).text,

@@ -125,7 +125,7 @@ static bool choose_colours(const Launch *launch, WeftScene *scene) {
 static const char *choose(Launch *launch, WeftWorkspace *workspace) {
     launch->has_chosen = true;
     if (!choose_colours(launch, weft_graph_pane_scene(workspace->graph_pane)))
-        return "--colour takes role, time, memory, worker, operator, range, dead-units or gradient; or error, with --against";
+        return "--colour takes role, time, memory, worker, operator, critical-path, range, dead-units or gradient; or error, with --against";
     if (launch->page && !weft_run_pane_show(workspace->run_pane, launch->page))
         return "--page takes timeline, memory, operators, values, log or training";
     if (launch->select && !weft_document_select_named(workspace->document, launch->select))

@@ -7,6 +7,7 @@
     <file>weft-inspector.ui</file>
     <file>weft-node-list.ui</file>
     <file>weft-operator-table.ui</file>
+    <file>weft-plan-bar.ui</file>
     <file>weft-run-dialog.ui</file>
     <file>weft-run-pane.ui</file>
     <file>weft-tensor-view.ui</file>

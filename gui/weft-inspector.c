@@ -27,6 +27,9 @@ static void on_fact_followed(WeftInspector *self, GtkWidget *button) {
 }
 
 static GtkWidget *row_of(WeftInspector *self, const Fact *fact) {
+    if (fact->is_prose)
+        return g_object_new(GTK_TYPE_LABEL, "label", fact->text, "xalign", 0.0, "wrap", TRUE,
+                            "max-width-chars", 1, "css-classes", (const char *[]){"fact", NULL}, NULL);
     GtkWidget *row = gtk_box_new(GTK_ORIENTATION_HORIZONTAL, 10);
     GtkWidget *key = short_label(fact->key, 0, fact->graph || fact->uri ? "accent" : "dim-label"),
               *text = short_label(fact->text, 1, "numeric");

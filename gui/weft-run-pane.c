@@ -1,6 +1,7 @@
 #include "weft-run-pane.h"
 
 #include "weft-operator-table.h"
+#include "weft-plan-bar.h"
 #include "weft-values-pane.h"
 #include "widgets.h"
 
@@ -13,10 +14,11 @@ struct _WeftRunPane {
     WeftChart *timeline, *memory, *loss;
     WeftOperatorTable *operators;
     WeftValuesPane *values;
+    WeftPlanBar *plan_bar;
     GtkTextView *log;
     GtkToggleButton *by_type, *replay, *dashboard;
     GtkDropDown *tint, *pace;
-    GtkWidget *transport, *earlier, *later, *to_end, *compare, *switcher;
+    GtkWidget *transport, *earlier, *later, *to_end, *compare, *switcher, *memory_page;
     GtkLabel *run_name;
     guint ticker;
     gint64 ticked_at;
@@ -112,7 +114,8 @@ static void show_controls(WeftRunPane *self) {
     const History *history = &self->document->history;
     double playhead = self->document->playhead_ns;
     g_autofree char *name =
-        g_strdup_printf("Run %s · %s", phrase_count(run->event.index + 1, "").text,
+        g_strdup_printf("%s %s · %s", run->n_ranks > 1 ? "Step" : "Run",
+                        phrase_count((run->n_ranks > 1 ? run->event.step : run->event.index) + 1, "").text,
                         phrase_duration(playhead >= 0 ? playhead : (double)run->length_ns).text);
     gtk_label_set_text(self->run_name, name);
     gtk_drop_down_set_selected(self->tint, self->document->tint);
@@ -140,8 +143,7 @@ static bool gives_results(const WeftDocument *document) {
 
 static void follow(WeftRunPane *self, unsigned changes) {
     const WeftDocument *document = self->document;
-    if (document->run && !self->has_run &&
-        gtk_stack_get_visible_child(self->pages) == (GtkWidget *)self->memory)
+    if (document->run && !self->has_run && gtk_stack_get_visible_child(self->pages) == self->memory_page)
         gtk_stack_set_visible_child_name(self->pages, gives_results(document) ? "values" : "timeline");
     self->has_run |= document->run != NULL;
     if (changes & (CHANGED_RUN | CHANGED_PLAYHEAD | CHANGED_JOB | CHANGED_LOSS))
@@ -175,6 +177,7 @@ void weft_run_pane_bind(WeftRunPane *self, WeftDocument *document) {
     weft_chart_bind(self->memory, &memory_chart, document);
     weft_chart_bind(self->loss, &loss_chart, document);
     weft_operator_table_bind(self->operators, document);
+    weft_plan_bar_bind(self->plan_bar, document);
     weft_values_pane_bind(self->values, document);
     weft_run_pane_show(self, "memory");
     weft_document_follow(document, G_CALLBACK(follow), self);
@@ -193,11 +196,14 @@ static void weft_run_pane_class_init(WeftRunPaneClass *klass) {
     G_OBJECT_CLASS(klass)->dispose = weft_run_pane_dispose;
     g_type_ensure(WEFT_TYPE_CHART);
     g_type_ensure(WEFT_TYPE_OPERATOR_TABLE);
+    g_type_ensure(WEFT_TYPE_PLAN_BAR);
     g_type_ensure(WEFT_TYPE_VALUES_PANE);
     gtk_widget_class_set_template_from_resource(widget_class, RESOURCES "/weft-run-pane.ui");
     gtk_widget_class_bind_template_child(widget_class, WeftRunPane, pages);
     gtk_widget_class_bind_template_child(widget_class, WeftRunPane, timeline);
     gtk_widget_class_bind_template_child(widget_class, WeftRunPane, memory);
+    gtk_widget_class_bind_template_child(widget_class, WeftRunPane, memory_page);
+    gtk_widget_class_bind_template_child(widget_class, WeftRunPane, plan_bar);
     gtk_widget_class_bind_template_child(widget_class, WeftRunPane, loss);
     gtk_widget_class_bind_template_child(widget_class, WeftRunPane, operators);
     gtk_widget_class_bind_template_child(widget_class, WeftRunPane, values);

@@ -101,6 +101,7 @@ static WeftStatus update(WeftTraining *job, const WeftBatch *batch, WeftError *e
     job->updated_ns = now_ns;
     job->checkpoints.is_stale = true;
     job->has_diverged = !isfinite(loss);
+    TRY(weft_recorder_end_step(job->spec.recorder, error));
     return read_loss_scale(job, error);
 }
 
@@ -242,6 +243,7 @@ WeftStatus weft_training_run(WeftTraining *job, WeftError *error) {
     job->has_run = true;
     TRY(checkpoints_start(job, error));
     TRY(held_out_try(job, error));
+    TRY(weft_recorder_join_ranks(job->spec.recorder, job->spec.transport, error));
     if (job->spec.on_start)
         TRY(job->spec.on_start(job->spec.context, &job->progress, error));
 

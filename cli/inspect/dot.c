@@ -208,13 +208,13 @@ static WeftStatus draw(Subject *s, const Texts *paths, WeftError *error) {
     TRY(check_stage("diff", earlier_stage, error));
     TRY(colouring >= WEFT_COLOUR_BY_RANGE
             ? load_numbers(s, paths, colouring, error)
-            : load_subject(s, paths, colouring == WEFT_COLOUR_BY_TIME || colouring == WEFT_COLOUR_BY_WORKER,
-                           error));
+            : load_subject(s, paths, weft_colouring_needs_times(colouring), error));
     TRY(check_placements(s->graph, grouping, error));
     TRY(weft_view_new(s->graph,
                       &(WeftViewOptions){s->before, grouping, shows_constants, s->models[1], s->models[0]},
                       &s->view, error));
-    TRY(view_add_history(s->view, &s->history, error));
+    TRY(colouring == WEFT_COLOUR_BY_CRITICAL_PATH ? view_add_critical_path(s->view, &s->history, error)
+                                                  : view_add_history(s->view, &s->history, error));
     EACH (row, s->numbers.rows)
         TRY(weft_view_set_number(s->view, row->name, number_for(row, colouring), error));
     TRY(fold(s, error));
@@ -274,7 +274,7 @@ const Command dot_command = {
             {"around", FLAG_TEXT, &around, "NODE", "only the neighbours of a node or a tensor"},
             {"radius", FLAG_COUNT, &radius, "N", "how far those reach (default: 3)"},
             {"colour", FLAG_TEXT, &colour, "BY",
-             "role, operator or memory; or by running it: time, worker, range, dead-units, gradient or error"},
+             "role, operator or memory; or by running it: time, worker, critical-path, range, dead-units, gradient or error"},
             {"cluster", FLAG_TEXT, &cluster, "BY", "scope, phase or virtual-graph"},
             {"constants", FLAG_SWITCH, &shows_constants, NULL,
              "also draw the nodes that compute constants and shapes"},

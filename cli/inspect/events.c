@@ -13,6 +13,8 @@ static json_t *loss_json(const WeftLossEvent *loss) {
                   (json_int_t)loss->n_steps, "loss", json_number(loss->mean), "held_out", loss->is_held_out);
     if (loss->total_steps && !loss->is_held_out)
         json_object_set_new(object, "learning_rate", json_number(loss->learning_rate));
+    if (!isnan(loss->gradient_norm))
+        json_object_set_new(object, "gradient_norm", json_number(loss->gradient_norm));
     for (WeftFigure figure = WEFT_FIGURE_LOSS + 1; figure < WEFT_N_FIGURES; figure++)
         if (!isnan(loss->figures[figure]))
             json_object_set_new(object, weft_figure_name(figure), json_number(loss->figures[figure]));
@@ -33,12 +35,15 @@ static json_t *tensor_json(const WeftTensorEvent *tensor) {
 
 /* The plans of a run so far. */
 typedef struct {
-    uint64_t index, start_ns, arena_bytes, n_plans;
+    uint64_t index, start_ns, arena_bytes, n_plans, end_ns, peak_resident_bytes;
 } Parts;
 
 static void add_part(Parts *parts, const WeftEvent *e) {
     if (!parts->n_plans || parts->index != e->run.index)
         *parts = (Parts){e->run.index, e->run.start_ns};
+    parts->start_ns = MIN(parts->start_ns, e->run.start_ns),
+    parts->end_ns = MAX(parts->end_ns, e->run.end_ns);
+    parts->peak_resident_bytes = MAX(parts->peak_resident_bytes, e->run.peak_resident_bytes);
     parts->n_plans++, parts->arena_bytes = MAX(parts->arena_bytes, e->graph->arena_bytes);
 }
 
@@ -55,11 +60,12 @@ static json_t *event_json(const WeftEvent *e, Parts *parts) {
         add_part(parts, e);
         return e->run.continues
                    ? NULL
-                   : json_pack("{ss sI sI sf sI sI sI}", "event", "run", "index", (json_int_t)e->run.index,
+                   : json_pack("{ss sI sI sf sI sI sI si}", "event", "run", "index", (json_int_t)e->run.index,
                                "step", (json_int_t)e->run.step, "ms",
-                               ((double)e->run.end_ns - (double)parts->start_ns) / 1e6, "plans",
+                               ((double)parts->end_ns - (double)parts->start_ns) / 1e6, "plans",
                                (json_int_t)parts->n_plans, "arena_bytes", (json_int_t)parts->arena_bytes,
-                               "peak_rss_bytes", (json_int_t)e->run.peak_resident_bytes);
+                               "peak_rss_bytes", (json_int_t)parts->peak_resident_bytes, "ranks",
+                               (int)e->run.ranks);
     case WEFT_EVENT_LOSS:
         return loss_json(&e->loss);
     case WEFT_EVENT_TENSOR:

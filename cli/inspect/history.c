@@ -26,14 +26,23 @@ static void begin_part(History *h, const WeftEvent *event) {
     }
     RecordedRun *run = &h->timeline[h->n_recorded - 1];
     run->run.continues = true;
+    run->run.start_ns = MIN(run->run.start_ns, event->run.start_ns); /* another rank may have been first */
+    RunRank last = run->n_ranks ? run->ranks[run->n_ranks - 1] : (RunRank){0};
+    if (!run->n_ranks || event->run.rank > last.rank) {
+        run->ranks = grown(run->ranks, run->n_ranks, sizeof *run->ranks);
+        run->ranks[run->n_ranks] = (RunRank){event->run.rank, event->run.pipeline_stage, event->run.threads,
+                                             run->n_ranks ? last.first_lane + last.threads + 2 : 0};
+        run->n_ranks++;
+    }
     first_task_of(run, event->graph);
 }
 
 static void add_spans(RecordedRun *run, const WeftEvent *event) {
     WeftTaskId first = first_task_of(run, event->graph);
+    const RunRank *rank = &run->ranks[run->n_ranks - 1];
     for (size_t i = 0; i < event->n_spans; i++) {
         WeftSpan span = event->spans[i];
-        span.task += first;
+        span.task += first, span.worker = rank->first_lane + MIN(span.worker, rank->threads + 1);
         span.start_ns = MAX(span.start_ns, run->run.start_ns), span.end_ns = MAX(span.end_ns, span.start_ns);
         run->spans = grown(run->spans, run->n_spans, sizeof *run->spans);
         run->spans[run->n_spans++] = span;
@@ -42,10 +51,13 @@ static void add_spans(RecordedRun *run, const WeftEvent *event) {
 }
 
 static void end_part(History *h, const WeftRunEvent *part) {
-    WeftRunEvent *run = &h->timeline[h->n_recorded - 1].run;
+    RecordedRun *whole = &h->timeline[h->n_recorded - 1];
+    WeftRunEvent *run = &whole->run;
     run->end_ns = MAX(run->end_ns, part->end_ns), run->continues = part->continues;
     run->dropped_spans += part->dropped_spans;
-    h->peak_resident_bytes = run->peak_resident_bytes = part->peak_resident_bytes;
+    whole->ranks[whole->n_ranks - 1].peak_resident_bytes = part->peak_resident_bytes;
+    h->peak_resident_bytes = run->peak_resident_bytes =
+        MAX(h->peak_resident_bytes, part->peak_resident_bytes);
 }
 
 static void end_history(History *h, const WeftEvent *event) {
@@ -157,6 +169,7 @@ void history_free(History *h) {
     for (size_t i = 0; i < h->n_recorded; i++) {
         weft_graph_free(h->timeline[i].plan);
         free(h->timeline[i].spans);
+        free(h->timeline[i].ranks);
         for (size_t k = 0; k < h->timeline[i].n_parts; k++)
             weft_graph_free(h->timeline[i].parts[k]);
         free(h->timeline[i].parts);
@@ -173,9 +186,14 @@ WeftStatus history_require_runs(const History *h, const char *path, WeftError *e
                : error_set(error, WEFT_INVALID, "%s: the recording ends before its first run", path);
 }
 
+const WeftGraph *history_plan(const History *h) {
+    const WeftGraph *last = h->n_stages ? h->stages[h->n_stages - 1] : NULL;
+    return h->n_recorded ? history_typical_run(h)->plan : last && last->n_tasks ? last : NULL;
+}
+
 const WeftGraph *history_stage(const History *h, const char *stage) {
     if (weft_stage_index(stage) == weft_stage_index("planned"))
-        return h->n_recorded ? history_typical_run(h)->plan : NULL;
+        return history_plan(h);
     const WeftGraph *latest = NULL;
     for (size_t i = 0; i < h->n_stages; i++)
         if (weft_stage_index(h->stages[i]->stage) <= weft_stage_index(stage))
@@ -198,4 +216,28 @@ const RecordedRun *history_typical_run(const History *h) {
             runs[count++] = &h->timeline[r];
     qsort(runs, count, sizeof *runs, by_length);
     return runs[count / 2];
+}
+
+const RunRank *rank_of_lane(const RecordedRun *run, unsigned lane) {
+    const RunRank *rank = run->ranks;
+    while (rank + 1 < run->ranks + run->n_ranks && rank[1].first_lane <= lane)
+        rank++;
+    return rank;
+}
+
+unsigned count_workers(const RecordedRun *run) {
+    unsigned workers = 0;
+    for (size_t i = 0; i < run->n_ranks; i++)
+        workers += run->ranks[i].threads;
+    return workers;
+}
+
+WeftNodeTime *time_nodes(const RecordedRun *run, int replica, uint64_t *critical_ns) {
+    AUTO_FREE WeftTaskTime *tasks = allocate((size_t)run->plan->n_tasks + 1, sizeof *tasks);
+    WeftNodeTime *nodes = allocate((size_t)run->plan->n_nodes + 1, sizeof *nodes);
+    bool is_traceable = run->n_ranks == 1 && !run->run.dropped_spans; /* no edge leads from rank to rank */
+    for (size_t i = 0; is_traceable && i < run->n_spans; i++)
+        weft_task_time_add(&tasks[run->spans[i].task], &run->spans[i]);
+    *critical_ns = weft_graph_time_nodes(run->plan, tasks, replica, nodes);
+    return nodes;
 }

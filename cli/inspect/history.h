@@ -11,14 +11,22 @@ typedef struct {
     double *task_runs; /* how often each ran: in a loop, many times a run */
 } PlanTimes;
 
-/* A whole run. */
+/* One process's share of a run. Its lanes are its workers, then communication and I/O. */
+typedef struct {
+    unsigned rank, pipeline_stage, threads, first_lane;
+    uint64_t peak_resident_bytes;
+} RunRank;
+
+/* A whole run; with several ranks, a whole step. */
 typedef struct {
     const WeftGraph *plan;   /* all that it took, joined */
     const WeftGraph **parts; /* those, each once */
     size_t n_parts;
     WeftRunEvent run;
-    WeftSpan *spans;
+    WeftSpan *spans; /* whose `worker` is a lane */
     size_t n_spans;
+    RunRank *ranks;
+    size_t n_ranks;
     bool counts;
 } RecordedRun;
 
@@ -49,5 +57,17 @@ const WeftGraph *history_stage(const History *history, const char *stage);
 /* Of the runs that count, that of median length. NULL if no run was recorded. */
 const RecordedRun *history_typical_run(const History *history);
 
+/* That run's plan, or else one that was saved without a run. NULL if there is neither. */
+const WeftGraph *history_plan(const History *history);
+
 /* Fails if the recording at `path` has nothing to time. */
 WeftStatus history_require_runs(const History *history, const char *path, WeftError *error);
+
+const RunRank *rank_of_lane(const RecordedRun *run, unsigned lane);
+
+/* Of all ranks. */
+unsigned count_workers(const RecordedRun *run);
+
+/* A time for each node of the run's plan, for the caller to free. `*critical_ns` is 0 if there is no such
+ * path. */
+WeftNodeTime *time_nodes(const RecordedRun *run, int replica, uint64_t *critical_ns);

@@ -12,8 +12,15 @@ void html_close_section(FILE *page);
 /* Any command's --json result, as nested tables. */
 void html_json(FILE *page, json_t *value);
 
-/* ---- charts.c ---- */
+/* ---- timeline.c, charts.c, curves.c and schedule.c ---- */
 
 void html_timeline(FILE *page, const History *history, const RecordedRun *run);
+void html_ranks(FILE *page, const RecordedRun *run);
 void html_memory_curve(FILE *page, const WeftGraph *plan);
-void html_loss_curve(FILE *page, const History *history);
+
+/* The first job is the report's own, and needs no name. */
+void html_training(FILE *page, const History *const jobs[], const char *const names[], size_t count);
+
+/* Whole sections. */
+void html_schedule(FILE *page, const WeftGraph *plan);
+void html_memory(FILE *page, const WeftGraph *plan);

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-static bool has_role(const WeftGraph *graph, WeftRole role) {
+bool has_role(const WeftGraph *graph, WeftRole role) {
     for (int n = 0; graph && n < graph->n_nodes; n++)
         if (graph->nodes[n].role == role)
             return true;
@@ -38,6 +38,18 @@ WeftStatus view_add_history(WeftView *view, const History *history, WeftError *e
     for (size_t i = 0; i < history->n_plans; i++)
         TRY(add_plan(view, history, history->plans[i].graph, error));
     return WEFT_OK;
+}
+
+WeftStatus view_add_critical_path(WeftView *view, const History *history, WeftError *error) {
+    const RecordedRun *run = history_typical_run(history);
+    uint64_t ns;
+    AUTO_FREE WeftNodeTime *nodes = time_nodes(run, 0, &ns);
+    if (!ns)
+        return error_set(error, WEFT_INVALID, "this run has no critical path, since it %s",
+                         run->n_ranks > 1         ? "spans several ranks"
+                         : run->run.dropped_spans ? "was not recorded whole"
+                                                  : "repeats nodes in a loop, or has no work");
+    return weft_view_add_critical_path(view, run->plan, nodes, error);
 }
 
 char *title_of(const char *path) {

@@ -13,6 +13,7 @@ static ProfileRow row_of(const WeftGraph *plan, int index) {
             .output = "",
             .role = WEFT_ROLE_FORWARD,
             .scope = "",
+            .algorithm = "",
         };
     const WeftGraphNode *node = &plan->nodes[index];
     const char *output =
@@ -24,6 +25,7 @@ static ProfileRow row_of(const WeftGraph *plan, int index) {
         .output = output,
         .role = node->role,
         .scope = node->scope,
+        .algorithm = node->algorithm,
     };
 }
 
@@ -38,6 +40,7 @@ static void add_plan(Profile *profile, const PlanTimes *times, double runs) {
     for (int task = 0; task < plan->n_tasks; task++) {
         ProfileRow *row = &rows[plan->tasks[task].node];
         row->kernel_ns = row->ns += times->task_ns[task] / runs;
+        row->aside_ns += plan->tasks[task].lane == WEFT_LANE_COMPUTE ? 0 : times->task_ns[task] / runs;
         row->flops += plan->tasks[task].flops * times->task_runs[task] / runs;
         row->count = MAX(row->count, times->task_runs[task] / runs);
         profile->ns += times->task_ns[task] / runs;
@@ -72,9 +75,11 @@ Profile profile_of(const History *history, ProfileKey key) {
             continue;
         }
         ProfileRow *sum = &profile.rows[kept - 1];
-        sum->ns += row->ns, sum->flops += row->flops, sum->count += row->count;
+        sum->ns += row->ns, sum->aside_ns += row->aside_ns, sum->flops += row->flops,
+            sum->count += row->count;
         if (row->ns > sum->kernel_ns)
-            sum->kernel = row->kernel, sum->output = row->output, sum->kernel_ns = row->ns;
+            sum->kernel = row->kernel, sum->algorithm = row->algorithm, sum->output = row->output,
+            sum->kernel_ns = row->ns;
     }
     profile.count = kept;
     qsort(profile.rows, profile.count, sizeof *profile.rows, slowest_first);
@@ -104,12 +109,15 @@ void print_profile(const History *history) {
     if (!history->counted_runs)
         return;
     Profile all = profile_of(history, BY_KERNEL);
-    unsigned threads = history->timeline[0].run.threads;
+    unsigned threads = count_workers(history_typical_run(history));
     double run_ns = history->counted_ns / (double)history->counted_runs;
+    double busy_ns = all.ns;
+    for (const ProfileRow *row = all.rows; row < all.rows + all.count; row++)
+        busy_ns -= row->aside_ns;
     printf("\nprofile of %zu runs: %.4g ms each, in which %u worker%s %.0f%% busy.\n"
            "Times add up all workers, so GFLOP/s is that of one.\n",
            history->counted_runs, run_ns / 1e6, threads, threads == 1 ? " is" : "s are",
-           100 * all.ns / run_ns / threads);
+           100 * busy_ns / run_ns / threads);
     free(all.rows);
     print_table(history, BY_TYPE, "type in the model", SIZE_MAX);
     print_table(history, BY_KERNEL, "operator in the plan", SIZE_MAX);
@@ -124,10 +132,11 @@ static json_t *table_json(const History *history, ProfileKey key) {
             json_pack("{so ss so so so}", "type", json_text(key == BY_KERNEL ? row->kernel : row->type),
                       "role", weft_role_name(row->role), "ms", json_number(row->ns / 1e6), "share",
                       json_number(row->ns / profile.ns), "gflops", json_number(row->flops / row->ns));
-        json_object_update_new(object, key == BY_NODE ? json_pack("{so so so}", "name", json_text(row->name),
-                                                                  "kernel", json_text(row->kernel), "output",
-                                                                  json_text(row->output))
-                                                      : json_pack("{sf}", "count", row->count));
+        json_object_update_new(
+            object, key == BY_NODE ? json_pack("{so so so so}", "name", json_text(row->name), "algorithm",
+                                               json_text(row->algorithm), "kernel", json_text(row->kernel),
+                                               "output", json_text(row->output))
+                                   : json_pack("{sf}", "count", row->count));
         json_array_append_new(rows, object);
     }
     free(profile.rows);

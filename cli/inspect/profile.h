@@ -11,9 +11,10 @@ typedef struct {
     const char *kernel;      /* the planned operator that took longest */
     const char *output;      /* its type and shape */
     WeftRole role;
-    const char *scope;
+    const char *scope, *algorithm;
     double ns, flops, kernel_ns;
-    double count; /* of planned nodes that ran, in the mean run; those in a loop count for each trip */
+    double aside_ns; /* of `ns`, on the threads for communication and I/O */
+    double count;    /* of planned nodes that ran, in the mean run; those in a loop count for each trip */
 } ProfileRow;
 
 typedef struct {

@@ -1,5 +1,6 @@
 /* weft report: one page that needs no other file and no script. */
 #include "commands.h"
+#include "frame/overwrites.h"
 #include "inspect/baseline.h"
 #include "inspect/html.h"
 #include "inspect/pictures.h"
@@ -11,16 +12,16 @@
 #include <stdlib.h>
 #include <weft/file.h>
 
-enum { SLOWEST_NODES = 15, SLOWEST_TYPES = 8, LARGEST_TENSORS = 5 };
+enum { SLOWEST_NODES = 15, SLOWEST_TYPES = 8, MOST_RIVALS = 4 };
 
 static const char *output, *summary_path, *baseline_path;
 static Limits limits = {-1, -1, -1};
-static Texts result_paths;
+static Texts result_paths, rival_paths;
 static double seconds = 1;
 
 static const char style[] =
     "body{margin:0 auto;padding:24px;max-width:1400px;font:14px/1.45 system-ui,sans-serif;color:#1b2530;background:#f3f5f7}"
-    "h1{margin:0;font-size:24px}h2{margin:0;font-size:16px}h1,td,code,.alert{overflow-wrap:anywhere}"
+    "h3{margin:8px 0 0;font-size:13px}h1{margin:0;font-size:24px}h2{margin:0;font-size:16px}h1,td,code,.alert{overflow-wrap:anywhere}"
     "p{margin:2px 0 10px;color:#56626f}"
     ".alert{padding:10px 14px;border-left:4px solid #d55e00;background:#fbeee5;color:#1b2530;white-space:pre-wrap}"
     ".figures{display:flex;flex-wrap:wrap;gap:12px;margin:16px 0}.figures div{flex:1 1 130px;color:#56626f}"
@@ -29,8 +30,10 @@ static const char style[] =
     "section{margin-bottom:12px;overflow-x:auto}"
     "main{display:flex;flex-wrap:wrap;gap:0 12px}main>div{flex:2 1 600px;min-width:0}"
     ".graph svg{display:block;margin:auto;max-width:100%;height:auto}"
-    ".chart{width:100%}.chart text{font-size:11px;fill:#56626f}.grid{stroke:#e6eaee}"
-    ".limit{stroke:#56626f;stroke-dasharray:4 3}"
+    ".chart{width:100%;max-width:900px}.chart text{font-size:11px;fill:#56626f}.grid{stroke:#e6eaee}"
+    ".arena,.limit{stroke:#56626f;stroke-dasharray:4 3}.limit{stroke:#d55e00;stroke-width:1.5}"
+    ".gap{fill:#f3f5f7}.critical{stroke:#1b2530;stroke-width:3}.chart .rank{font-weight:600;fill:#1b2530}"
+    "small{display:block;color:#56626f}"
     ".curve{fill:none;stroke-width:1.8;stroke-linejoin:round;stroke-linecap:round}"
     ".key{display:inline-block;margin-right:12px}.key i{display:inline-block;width:10px;height:10px;margin-right:5px;border:1px solid}"
     "table{width:100%;border-collapse:collapse;font-size:13px;font-variant-numeric:tabular-nums}"
@@ -58,23 +61,28 @@ static void write_held_out(FILE *page, const History *history) {
 static void write_figures(FILE *page, const History *history, const RecordedRun *run) {
     AUTO_TEXTS values = {0};
     double ns = (double)(run->run.end_ns - run->run.start_ns), busy_ns = 0;
-    for (size_t i = 0; i < run->n_spans; i++)
-        busy_ns += run->spans[i].worker < run->run.threads
-                       ? (double)(run->spans[i].end_ns - run->spans[i].start_ns)
-                       : 0;
+    for (const WeftSpan *span = run->spans; span < run->spans + run->n_spans; span++) {
+        const RunRank *rank = rank_of_lane(run, span->worker);
+        busy_ns +=
+            span->worker < rank->first_lane + rank->threads ? (double)(span->end_ns - span->start_ns) : 0;
+    }
     texts_add(&values, "%.4g ms", ns / 1e6);
     texts_add(&values, "%zu", (size_t)history->runs);
-    texts_add(&values, "%u, %.0f%% busy", run->run.threads,
-              ns > 0 ? 100 * busy_ns / ns / run->run.threads : 0);
+    texts_add(&values, "%.0f%%", ns > 0 ? 100 * busy_ns / ns / count_workers(run) : 0);
     texts_add(&values, "%s", size_label(run->plan->arena_bytes).text);
     texts_add(&values, "%s", size_label(history->peak_resident_bytes).text);
-    static const char *const labels[] = {"median run", "runs", "workers", "arena", "peak resident memory"};
+    AUTO_FREE char *workers =
+        format_text("busy, on %u worker%s", count_workers(run), count_workers(run) == 1 ? "" : "s");
+    const char *const labels[] = {"median run", "runs", workers, "arena", "peak resident memory"};
     fputs("<div class=\"figures\">\n", page);
     for (size_t i = 0; i < COUNT(labels); i++)
         write_figure(page, labels[i], values.items[i]);
     for (size_t i = history->n_losses; i-- > 0;)
         if (!history->losses[i].is_held_out) {
             AUTO_FREE char *loss = format_text("%.4g", history->losses[i].mean);
+            AUTO_FREE char *step = format_text("%zu", (size_t)history->losses[i].step);
+            AUTO_FREE char *planned = format_text("steps of %zu", (size_t)history->losses[i].total_steps);
+            write_figure(page, history->losses[i].total_steps ? planned : "steps", step);
             write_figure(page, "last loss", loss);
             break;
         }
@@ -116,10 +124,14 @@ static void write_profile(FILE *page, const History *history, ProfileKey key, si
         html_text(page, name_label(key == BY_NODE ? row->name : row->type).text);
         fprintf(page, row->role == WEFT_ROLE_FORWARD ? "</td><td>" : ", %s</td><td>",
                 weft_role_name(row->role));
-        if (key == BY_NODE)
+        if (key == BY_NODE) {
             html_text(page, name_label(row->kernel).text);
-        else
+            fputs("<small>", page);
+            html_text(page, row->algorithm);
+            fputs("</small>", page);
+        } else {
             fprintf(page, "%.4g", row->count);
+        }
         fprintf(page, "</td><td class=\"n\">%.3f</td><td class=\"n\">", row->ns / 1e6);
         fprintf(page, row->flops > 0 ? "%.1f" : "–", row->flops / row->ns);
         fprintf(
@@ -132,56 +144,24 @@ static void write_profile(FILE *page, const History *history, ProfileKey key, si
     free(profile.rows);
 }
 
-static int largest_first(const void *left, const void *right) {
-    uint64_t a = ((const WeftGraphBuffer *)left)->bytes, b = ((const WeftGraphBuffer *)right)->bytes;
-    return (a < b) - (a > b);
-}
-
-static void write_memory(FILE *page, const WeftGraph *plan) {
-    int peak = 0;
-    for (int step = 0; step < plan->n_tasks; step++)
-        peak = plan->live_bytes[step] > plan->live_bytes[peak] ? step : peak;
-    html_open_section(
-        page, "Memory",
-        "The tensors alive at each step of the schedule, weights aside. The peak is %s, at step %d.",
-        size_label(plan->live_bytes[peak]).text, peak);
-    html_memory_curve(page, plan);
-    AUTO_FREE WeftGraphBuffer *alive = allocate((size_t)plan->n_buffers + 1, sizeof *alive);
-    size_t count = 0;
-    for (const WeftGraphBuffer *buffer = plan->buffers; buffer < plan->buffers + plan->n_buffers; buffer++)
-        if (buffer->first_step <= peak && peak <= buffer->last_step)
-            alive[count++] = *buffer;
-    qsort(alive, count, sizeof *alive, largest_first);
-    fputs(
-        "<table>\n<tr><th>Largest at the peak, by what gives it</th><th>Shape</th><th class=\"n\">Size</th></tr>\n",
-        page);
-    for (const WeftGraphBuffer *buffer = alive; buffer < alive + MIN(count, LARGEST_TENSORS); buffer++) {
-        int node = plan->tasks[plan->schedule[buffer->first_step]].node;
-        fputs("<tr><td>", page);
-        html_text(
-            page,
-            node < 0
-                ? ""
-                : name_label(*plan->nodes[node].name ? plan->nodes[node].name : plan->nodes[node].type).text);
-        fputs("</td><td>", page);
-        html_text(page, buffer->value < 0 ? "temporary" : plan->values[buffer->value].type_text);
-        fprintf(page, "</td><td class=\"n\">%s</td></tr>\n", size_label(buffer->bytes).text);
-    }
-    fputs("</table>\n", page);
-    html_close_section(page);
-}
-
 static void write_run(FILE *page, const History *history, const RecordedRun *run) {
-    html_open_section(page, "Timeline", "The median run. Point at a span for its node.");
+    html_open_section(page, "Timeline",
+                      "The median %s. Point at a span for its node, and at a gap for its cause.",
+                      run->n_ranks > 1 ? "step" : "run");
     html_timeline(page, history, run);
     html_close_section(page);
+    if (run->n_ranks > 1) {
+        html_open_section(page, "Ranks",
+                          "Shares of that step. In a bubble, none of a rank's workers has a task.");
+        html_ranks(page, run);
+        html_close_section(page);
+    }
     html_open_section(page, "Slowest operators",
                       "The mean of %zu run%s. Times add up all workers, so GFLOP/s is that of one.",
                       history->counted_runs, history->counted_runs == 1 ? "" : "s");
     write_profile(page, history, BY_TYPE, SLOWEST_TYPES);
     write_profile(page, history, BY_NODE, SLOWEST_NODES);
     html_close_section(page);
-    write_memory(page, run->plan);
 }
 
 static WeftStatus render_view(const WeftView *view, WeftPictureStyle look, char **svg, WeftError *error) {
@@ -229,8 +209,30 @@ static void write_graph(FILE *page, const History *history, const WeftView *diff
     fputs("</div>\n", page);
 }
 
-/* `results` has an object for each of `result_paths`. */
-static void write_page(FILE *page, const History *history, const Comparison *comparison, json_t *results) {
+typedef struct {
+    History job, baseline, rivals[MOST_RIVALS];
+    Comparison comparison;
+    json_t *results; /* an object for each of `result_paths` */
+} Report;
+
+static void write_training(FILE *page, const Report *r) {
+    const History *jobs[MOST_RIVALS + 2] = {&r->job};
+    const char *names[MOST_RIVALS + 2] = {NULL};
+    size_t count = 1;
+    if (r->baseline.n_losses)
+        jobs[count] = &r->baseline, names[count++] = "baseline";
+    for (size_t i = 0; i < rival_paths.count; i++)
+        jobs[count] = &r->rivals[i], names[count++] = rival_paths.items[i];
+    html_open_section(page, "Training", "By update.%s",
+                      count > 1 ? " The others' held-out curves are dashed." : "");
+    html_training(page, jobs, names, count);
+    html_close_section(page);
+}
+
+static void write_page(FILE *page, const Report *r) {
+    const History *history = &r->job;
+    const Comparison *comparison = &r->comparison;
+    const WeftGraph *plan = history_plan(history);
     AUTO_FREE char *title = title_of(history->model);
     const RecordedRun *run = history_typical_run(history);
     write_head(page, history, title);
@@ -239,18 +241,19 @@ static void write_page(FILE *page, const History *history, const Comparison *com
     fputs("<main>\n<div>\n", page);
     if (baseline_path)
         html_comparison(page, comparison);
-    if (history->n_losses) {
-        html_open_section(page, "Loss", "By update.");
-        html_loss_curve(page, history);
-        html_close_section(page);
-    }
+    if (history->n_losses || rival_paths.count)
+        write_training(page, r);
     for (size_t i = 0; i < result_paths.count; i++) {
         html_open_section(page, basename(result_paths.items[i]), "%s", "");
-        html_json(page, json_array_get(results, i));
+        html_json(page, json_array_get(r->results, i));
         html_close_section(page);
     }
     if (run)
         write_run(page, history, run);
+    if (plan) {
+        html_schedule(page, plan);
+        html_memory(page, plan);
+    }
     fputs("</div>\n", page);
     if (comparison->diff && weft_view_change(comparison->diff, 0))
         write_graph(page, history, comparison->diff, title);
@@ -258,20 +261,16 @@ static void write_page(FILE *page, const History *history, const Comparison *com
     fputs("</main>\n</body>\n</html>\n", page);
 }
 
-typedef struct {
-    History job, baseline;
-    Comparison comparison;
-    json_t *results;
-} Report;
-
 static WeftStatus check_flags(const char *path, WeftError *error) {
     if (!output && !summary_path)
         return error_set(error, WEFT_INVALID,
                          "name the page with -o FILE.html, or a summary with --summary FILE.md");
     if (output && has_ending(output, ".md"))
         return error_set(error, WEFT_INVALID, "-o writes a web page; for Markdown, use --summary %s", output);
-    if (result_paths.count && !output)
-        return error_set(error, WEFT_INVALID, "--results go on the page, which needs -o");
+    if ((result_paths.count || rival_paths.count) && !output)
+        return error_set(error, WEFT_INVALID, "--results and --compare go on the page, which needs -o");
+    if (rival_paths.count > MOST_RIVALS)
+        return error_set(error, WEFT_INVALID, "--compare takes up to %d recordings", MOST_RIVALS);
     if (!baseline_path && (limits.slowdown >= 0 || limits.memory_growth >= 0 || limits.changes >= 0))
         return error_set(error, WEFT_INVALID, "a limit needs a --baseline to hold the job against");
     /* A model would run in this process, whose peak memory is then not its own. */
@@ -287,7 +286,7 @@ static WeftStatus write_files(const Report *r, WeftError *error) {
     WeftFile *file;
     if (output) {
         TRY(weft_file_create(output, &file, error));
-        write_page(weft_file_stream(file), &r->job, &r->comparison, r->results);
+        write_page(weft_file_stream(file), r);
         TRY(weft_file_close(file, WEFT_OK, error));
     }
     if (!summary_path)
@@ -308,6 +307,12 @@ static WeftStatus make_report(Report *r, const Texts *operands, WeftError *error
     }
     if (baseline_path)
         TRY(history_read(baseline_path, &r->baseline, error));
+    for (size_t i = 0; i < rival_paths.count; i++) {
+        TRY(spare_file(rival_paths.items[i], error));
+        TRY(history_read(rival_paths.items[i], &r->rivals[i], error));
+        if (!r->rivals[i].n_losses)
+            return error_set(error, WEFT_INVALID, "--compare: %s has no losses", rival_paths.items[i]);
+    }
     TRY(history_of(operands->items[0], seconds, &r->job, error));
     TRY(compare_jobs(&r->job, baseline_path ? &r->baseline : NULL, limits, &r->comparison, error));
     TRY(write_files(r, error));
@@ -322,6 +327,8 @@ static WeftStatus report(const Texts *operands, WeftError *error) {
     comparison_free(&r.comparison);
     history_free(&r.baseline);
     history_free(&r.job);
+    for (size_t i = 0; i < MOST_RIVALS; i++)
+        history_free(&r.rivals[i]);
     return status;
 }
 
@@ -338,6 +345,7 @@ const Command report_command = {
             {"output", FLAG_OUTPUT, &output, "FILE.html", "the page", 'o'},
             {"summary", FLAG_OUTPUT, &summary_path, "FILE.md", "time, memory and changes as Markdown"},
             {"baseline", FLAG_TEXT, &baseline_path, "FILE", "an earlier recording to compare with"},
+            {"compare", FLAG_LIST, &rival_paths, "FILE", "add the curves of another training; repeatable"},
             {"max-slowdown", FLAG_NUMBER, &limits.slowdown, "PERCENT",
              "exit 1 if the median run has grown by more"},
             {"max-memory-growth", FLAG_NUMBER, &limits.memory_growth, "PERCENT",

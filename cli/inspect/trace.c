@@ -2,8 +2,8 @@
 
 #include <weft/file.h>
 
-/* Track 0 shows the runs, so worker w has track w + 1. */
-enum { PROCESS = 1, MOST_SPANS = 500000 };
+/* Each rank is a process. Track 0 shows the runs, so worker w has track w + 1. */
+enum { FIRST_PROCESS = 1, MOST_SPANS = 500000 };
 
 Label worker_label(unsigned worker, unsigned threads) {
     Label label;
@@ -15,8 +15,16 @@ Label worker_label(unsigned worker, unsigned threads) {
     return label;
 }
 
-static void write_event(FILE *stream, const char *phase, unsigned track, json_t *event) {
-    json_object_update_new(event, json_pack("{ss si si}", "ph", phase, "pid", PROCESS, "tid", (int)track));
+Label rank_label(const RecordedRun *run, const RunRank *rank) {
+    Label label;
+    snprintf(label.text, sizeof label.text, run->run.pipeline_stages > 1 ? "rank %u, stage %u" : "rank %u",
+             rank->rank, rank->pipeline_stage);
+    return label;
+}
+
+static void write_event(FILE *stream, const char *phase, unsigned rank, unsigned track, json_t *event) {
+    json_object_update_new(
+        event, json_pack("{ss si si}", "ph", phase, "pid", FIRST_PROCESS + (int)rank, "tid", (int)track));
     fputs(",\n", stream);
     json_dumpf(event, stream, JSON_COMPACT | JSON_REAL_PRECISION(15));
     json_decref(event);
@@ -27,40 +35,54 @@ static json_t *slice(json_t *name, const char *category, uint64_t start_ns, uint
                      (double)(end_ns - start_ns) / 1e3, "args", args);
 }
 
-static void write_span(FILE *stream, const WeftGraph *plan, const WeftSpan *span) {
+static void write_span(FILE *stream, const RecordedRun *run, const WeftSpan *span) {
+    const WeftGraph *plan = run->plan;
+    const RunRank *rank = rank_of_lane(run, span->worker);
     const WeftGraphTask *task = &plan->tasks[span->task];
     const WeftGraphNode *node =
         task->node < 0 ? &(WeftGraphNode){.name = "", .type = "Copy"} : &plan->nodes[task->node];
     json_t *args = json_pack("{so sI sI sb si}", "operator", json_text(node->type), "first_tile",
                              (json_int_t)span->first_tile, "tiles", (json_int_t)span->n_tiles, "stolen",
                              span->stolen, "replica", task->replica);
-    write_event(stream, "X", span->worker + 1,
+    write_event(stream, "X", rank->rank, span->worker - rank->first_lane + 1,
                 slice(json_text(*node->name ? node->name : node->type), weft_role_name(node->role),
                       span->start_ns, span->end_ns, args));
 }
 
 static void write_run(FILE *stream, const RecordedRun *run) {
     write_event(
-        stream, "X", 0,
+        stream, "X", 0, 0,
         slice(json_string("run"), "run", run->run.start_ns, run->run.end_ns,
               json_pack("{sI sI sI}", "index", (json_int_t)run->run.index, "step", (json_int_t)run->run.step,
                         "arena_bytes", (json_int_t)run->plan->arena_bytes)));
     for (size_t i = 0; i < run->n_spans; i++)
-        write_span(stream, run->plan, &run->spans[i]);
+        write_span(stream, run, &run->spans[i]);
+}
+
+static void write_name(FILE *stream, const char *kind, unsigned rank, unsigned track, const char *name) {
+    write_event(stream, "M", rank, track, json_pack("{ss s{ss}}", "name", kind, "args", "name", name));
+}
+
+static bool uses_lane(const History *history, unsigned lane) {
+    for (size_t r = 0; r < history->n_recorded; r++)
+        for (size_t i = 0; i < history->timeline[r].n_spans; i++)
+            if (history->timeline[r].spans[i].worker == lane)
+                return true;
+    return false;
 }
 
 static void name_tracks(FILE *stream, const History *history) {
-    unsigned threads = history->n_recorded ? history->timeline[0].run.threads : 0;
-    bool has_lane[2] = {false, false};
-    for (size_t r = 0; r < history->n_recorded; r++)
-        for (size_t i = 0; i < history->timeline[r].n_spans; i++)
-            if (history->timeline[r].spans[i].worker >= threads)
-                has_lane[history->timeline[r].spans[i].worker > threads] = true;
-    for (unsigned track = 0; track < threads + 3; track++)
-        if (track <= threads || has_lane[track - threads - 1])
-            write_event(stream, "M", track,
-                        json_pack("{ss s{ss}}", "name", "thread_name", "args", "name",
-                                  track ? worker_label(track - 1, threads).text : "runs"));
+    const RecordedRun *run = history_typical_run(history);
+    write_name(stream, "thread_name", 0, 0, "runs");
+    for (size_t i = 0; run && i < run->n_ranks; i++) {
+        const RunRank *rank = &run->ranks[i];
+        if (run->run.ranks > 1)
+            write_name(stream, "process_name", rank->rank, 0, rank_label(run, rank).text);
+        for (unsigned worker = 0; worker < rank->threads + 2; worker++)
+            if (worker < rank->threads || uses_lane(history, rank->first_lane + worker))
+                write_name(stream, "thread_name", rank->rank, worker + 1,
+                           worker_label(worker, rank->threads).text);
+    }
 }
 
 WeftStatus trace_write(const History *history, const char *path, WeftError *error) {
@@ -70,7 +92,7 @@ WeftStatus trace_write(const History *history, const char *path, WeftError *erro
     fprintf(stream,
             "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
             "{\"name\":\"process_name\",\"ph\":\"M\",\"pid\":%d,\"tid\":0,\"args\":{\"name\":\"weft\"}}",
-            PROCESS);
+            FIRST_PROCESS);
     name_tracks(stream, history);
     size_t written = 0;
     for (size_t spans = 0; written < history->n_recorded && spans < MOST_SPANS; written++) {

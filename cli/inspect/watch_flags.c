@@ -14,10 +14,10 @@
 
 enum { LEAST_RECORD_LIMIT = 64 << 10 };
 
-static const char *trace_path;
+static const char *trace_path, *plan_path;
 static WeftRecorderOptions recording;
 static size_t record_limit;
-static bool wants_profile, wants_debug, checks_finite;
+static bool wants_profile, wants_debug, checks_finite, wants_norm;
 static Texts watched;
 static WeftDotCheckpoints checkpoints;
 
@@ -35,6 +35,10 @@ static char *command_line(void) {
     return texts_join(&words, " ");
 }
 
+static bool is_training(void) {
+    return same_text(current_command()->name, "train");
+}
+
 static WeftStatus check_combination(WeftError *error) {
     const struct {
         bool is_lacking;
@@ -42,6 +46,9 @@ static WeftStatus check_combination(WeftError *error) {
     } rules[] = {
         {recording.waits && !recording.socket, "--wait needs --serve"},
         {watched.count && !recording.socket && !recording.file, "--watch needs --record or --serve"},
+        {wants_norm && !is_training(), "--gradient-norm is for training"},
+        {wants_norm && !recording.socket && !recording.file && !flag_was_given("dry-run") && !is_follower(),
+         "--gradient-norm needs --record or --serve"},
         {flag_was_given("record-limit") && !recording.file, "--record-limit needs --record"},
         {flag_was_given("record-limit") && record_limit < LEAST_RECORD_LIMIT,
          "--record-limit is at least 64K"},
@@ -75,6 +82,8 @@ static WeftStatus start_recorder(Session *session, WeftError *error) {
     options.model = session->path, options.command = command, options.limit_bytes = record_limit;
     TRY(weft_recorder_new(&options, &recorder, error));
     weft_options_set_recorder(session->options, recorder);
+    if (weft_recorder_earlier_file(recorder))
+        say("note: the earlier recording is kept as %s", weft_recorder_earlier_file(recorder));
     for (size_t i = 0; i < watched.count; i++)
         TRY(weft_recorder_watch(recorder, watched.items[i], error));
     if (recording.waits)
@@ -82,8 +91,13 @@ static WeftStatus start_recorder(Session *session, WeftError *error) {
     return WEFT_OK;
 }
 
-static bool is_training(void) {
-    return same_text(current_command()->name, "train");
+/* Its runs go to rank 0. */
+static WeftStatus start_follower(Session *session, WeftError *error) {
+    if (!recording.file && !recording.socket && !trace_path && !wants_profile)
+        return WEFT_OK;
+    TRY(weft_recorder_new(&(WeftRecorderOptions){0}, &recorder, error));
+    weft_options_set_recorder(session->options, recorder);
+    return WEFT_OK;
 }
 
 static WeftStatus configure(Session *session, WeftError *error) {
@@ -92,8 +106,13 @@ static WeftStatus configure(Session *session, WeftError *error) {
         weft_options_set_debug(session->options);
     if (checks_finite && flag_was_given("loss"))
         weft_options_anchor_gradients(session->options, true);
-    if (is_follower() || flag_was_given("dry-run")) /* only the first rank of a real job writes files */
+    bool has_norm_anyway = flag_was_given("clip-norm") || flag_was_given("auto-loss-scale");
+    if (wants_norm || (has_norm_anyway && (recording.file || recording.socket)))
+        weft_options_add_anchor(session->options, WEFT_GRADIENT_NORM);
+    if (flag_was_given("dry-run"))
         return WEFT_OK;
+    if (is_follower())
+        return start_follower(session, error);
     if (checkpoints.stages) {
         checkpoints.folder = checkpoints.folder ? checkpoints.folder : ".";
         TRY(weft_options_set_dot_checkpoints(session->options, &checkpoints, error));
@@ -149,8 +168,10 @@ static WeftStatus digest(Session *session, WeftError *error) {
 
 /* A job that failed still leaves its trace, and its own error is the one that is reported. */
 static WeftStatus finish(Session *session, WeftStatus status, WeftError *error) {
+    if (status == WEFT_OK && plan_path && !is_follower())
+        status = weft_request_save_plan(session->request, plan_path, error);
     WeftError *unless_failed = status == WEFT_OK ? error : NULL;
-    bool needs_digest = recorder && (trace_path || wants_profile);
+    bool needs_digest = recorder && !is_follower() && (trace_path || wants_profile);
     WeftStatus ending = weft_recorder_finish(recorder, status == WEFT_OK ? NULL : error, unless_failed);
     recorder = NULL;
     if (ending == WEFT_OK && needs_digest)
@@ -171,6 +192,8 @@ const FlagGroup watch_flags = {
          "exit 1 on a NaN or an infinity, and say where it began"},
         {"record", FLAG_OUTPUT, &recording.file, "FILE", "the event stream, for weft report and weft-gui"},
         {"record-limit", FLAG_SIZE, &record_limit, "SIZE", "of that file (default: 64M)"},
+        {"gradient-norm", FLAG_SWITCH, &wants_norm, NULL, "record it too; that is free with --clip-norm"},
+        {"save-plan", FLAG_OUTPUT, &plan_path, "FILE", "the plan alone, as a recording without runs"},
         {"serve", FLAG_TEXT, &recording.socket, "SOCKET",
          "serve the event stream, and take a debugger's commands"},
         {"wait", FLAG_SWITCH, &recording.waits, NULL,

@@ -6,11 +6,12 @@
 #include "plan/graph_json.h"
 #include "plan/schedule_report.h"
 #include <stdlib.h>
-#include <weft/graph.h>
+#include <weft/events.h>
 #include <weft/memory.h>
 #include <weft/plan.h>
 
 static bool with_order;
+static const char *plan_path;
 
 /* ---- Task graphs ---- */
 
@@ -60,6 +61,8 @@ static WeftStatus report_graph(const WeftSchedule *schedule, WeftError *error) {
 static WeftStatus refuse_model_flags(WeftError *error) {
     const FlagGroup *groups[] = {&input_flags,     &compile_flags, &loss_flags,  &loss_setting_flags,
                                  &optimizer_flags, &replica_flags, &memory_flags};
+    if (plan_path)
+        return error_set(error, WEFT_INVALID, "--save-plan applies to models, not to task graphs");
     for (size_t i = 0; i < COUNT(groups); i++)
         for (const Flag *flag = groups[i]->flags; flag && flag->name; flag++)
             if (flag_was_given(flag->name) && !same_text(flag->name, "memory-limit"))
@@ -131,6 +134,8 @@ static WeftStatus report_model(Session *session, WeftError *error) {
     TRY(wants_json ? schedule_to_json(schedule, session->json, error) : print_details(schedule, error));
     if (with_order && !wants_json)
         TRY(print_model_order(session->request, error));
+    if (plan_path)
+        TRY(weft_request_save_plan(session->request, plan_path, error));
     if (!is_whole && flag_was_given("memory-limit"))
         return error_set(error, WEFT_UNSUPPORTED,
                          "whether the rest fits the limit cannot be known before it runs");
@@ -161,6 +166,7 @@ const Command plan_command = {
     .flags =
         (const Flag[]){
             {"list", FLAG_SWITCH, &with_order, .help = "list every task, as --json always does"},
+            {"save-plan", FLAG_OUTPUT, &plan_path, "FILE", "as a recording, for weft-gui, report and dot"},
             {0},
         },
     .groups = {&schedule_flags, &input_flags, &compile_flags, &loss_flags, &loss_setting_flags,

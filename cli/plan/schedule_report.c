@@ -185,7 +185,7 @@ void print_order(const WeftSchedule *schedule, const WeftGraph *planned) {
                 printf(", %s", weft_role_name(node->role));
             if (planned->tasks[task].replica > 0)
                 printf(", replica %d", planned->tasks[task].replica);
-            putchar(')');
+            printf(")%s%s", *node->algorithm ? ": " : "", node->algorithm);
         }
         putchar('\n');
     }

@@ -2,6 +2,7 @@
 #include "inspect/capture.h"
 
 #include "inspect/describe.h"
+#include "runtime/memory_report.h"
 
 /* Lists the scheduler's buffers that take room, and gives the index of each plus 1. */
 static int *list_buffers(Capturing *c, const Plan *plan) {
@@ -60,6 +61,23 @@ static void capture_schedule(Capturing *c, const Plan *plan) {
     }
 }
 
+static void capture_costs(Capturing *c, const Plan *plan) {
+    Stream__Graph *to = &c->message;
+    WeftMemoryReport report = plan_memory_report(plan);
+    to->needed_bytes = report.needed_bytes, to->moved_bytes = report.moved_bytes;
+    to->extra_work = report.extra_time;
+    to->workers = weft_pool_threads(plan->program->pool);
+    if (weft_schedule_predict_speedup(plan->schedule, to->workers, &to->speedup, NULL) != WEFT_OK)
+        to->speedup = 0;
+}
+
+/* A node's last task does its main work: those before it pack or prepare. */
+static void capture_algorithms(Capturing *c, const Plan *plan) {
+    EACH_NODE (node, plan->graph)
+        if (node->op->is_view)
+            c->message.nodes[c->node_index[node->id]]->algorithm = "a view of its input, which moves no data";
+}
+
 /* ---- Nodes that run on the host follow the others, with a task each ---- */
 
 typedef struct {
@@ -92,6 +110,7 @@ static void add_host_node(Host *h, const Node *node) {
     if (!listed || !task || !operands)
         return;
     capture_node(h->c, node, listed);
+    listed->algorithm = "on the caller's thread, between two plans";
     for (int i = 0; i < node->n_in + node->n_out; i++)
         operands[i] =
             host_value(h, i < node->n_in ? node->in[i] : node->out[i - node->n_in], i >= node->n_in);
@@ -127,6 +146,10 @@ static bool is_of_body(const Plan *plan) {
 
 void capture_plan(Capturing *c, const Plan *plan) {
     capture_schedule(c, plan);
+    if (!c->arena->refused)
+        capture_algorithms(c, plan);
+    if (!c->subject->is_partial)
+        capture_costs(c, plan);
     for (size_t i = 0; i < c->message.n_outputs; i++) {
         int cell = plan->graph->results.items[i].cell;
         c->message.outputs[i]->is_handed_on =

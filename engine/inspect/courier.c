@@ -25,7 +25,7 @@ static void close_sink(WeftRecorder *r, int index) {
     queue_free(&sink->outbox);
     queue_free(&sink->inbox);
     *sink = (Sink){.file = -1};
-    r->run.audience &= ~(1u << index);
+    r->run.audience &= ~(1u << index), r->ranks.audience &= ~(1u << index);
 }
 
 static void drop_client(WeftRecorder *r, int index) {
@@ -101,7 +101,7 @@ static void serve_client(WeftRecorder *r, int index, short events) {
 /* Gives up the lock meanwhile, since a disk may take long. */
 static void write_file(WeftRecorder *r, Queue *spare) {
     Sink *sink = &r->sinks[FILE_SINK];
-    if (!sink->is_open)
+    if (sink->file < 0)
         return;
     SWAP(*spare, sink->outbox);
     pthread_mutex_unlock(&r->lock);
@@ -133,7 +133,7 @@ static void wait_for_work(WeftRecorder *r, struct pollfd waits[SINKS + 1]) {
 }
 
 static bool has_work_left(const WeftRecorder *r, uint64_t ended_ns) {
-    if (!ended_ns || queue_size(&r->sinks[FILE_SINK].outbox))
+    if (!ended_ns || (r->sinks[FILE_SINK].file >= 0 && queue_size(&r->sinks[FILE_SINK].outbox)))
         return true;
     uint64_t waited_ms = (recorder_time(r) - ended_ns) / 1000000;
     for (const Sink *sink = r->sinks + FIRST_CLIENT; sink < r->sinks + SINKS; sink++)

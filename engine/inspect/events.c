@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { MOST_THREADS = 1 << 16 };
+enum { MOST_THREADS = 1 << 16, MOST_RANKS = 1 << 16 };
 
 /* Far beyond any job, and small enough that sums of times cannot overflow. */
 #define LATEST_NS (UINT64_C(1) << 60)
@@ -29,11 +29,16 @@ static WeftStatus read_plan(WeftReader *r, const Packet *packet, void *message, 
 
 static WeftStatus read_run_begin(WeftReader *r, const Packet *packet, void *message, WeftError *error) {
     const Stream__RunBegin *m = message;
-    if (!r->plans[packet->plan] || r->is_in_run || !m->threads || m->threads > MOST_THREADS)
+    if (!r->plans[packet->plan] || r->is_in_run || !m->threads || m->threads > MOST_THREADS ||
+        m->ranks > MOST_RANKS || m->rank >= MAX(m->ranks, 1) ||
+        m->pipeline_stage >= MAX(m->pipeline_stages, 1))
         return stream_damaged(error, "a run cannot begin here");
     weft_graph_free(r->running);
     r->event.graph = r->running = weft_graph_retain(r->plans[packet->plan]);
     r->event.run = (WeftRunEvent){m->index, m->step, m->threads, m->is_debug, packet->time_ns};
+    r->event.run.rank = m->rank, r->event.run.ranks = MAX(m->ranks, 1);
+    r->event.run.pipeline_stage = m->pipeline_stage,
+    r->event.run.pipeline_stages = MAX(m->pipeline_stages, 1);
     r->is_in_run = true;
     return WEFT_OK;
 }
@@ -77,6 +82,7 @@ static WeftStatus read_loss(WeftReader *r, const Packet *packet, void *message, 
     r->event.loss = (WeftLossEvent){m->step, m->n_steps, m->mean, m->least, m->most, m->is_held_out};
     r->event.loss.total_steps = m->total_steps;
     r->event.loss.learning_rate = m->total_steps ? m->learning_rate : NAN;
+    r->event.loss.gradient_norm = m->n_gradient_norm ? m->gradient_norm[0] : NAN;
     for (size_t i = 0; i < WEFT_N_FIGURES; i++)
         r->event.loss.figures[i] = i < m->n_figures ? m->figures[i] : NAN;
     return WEFT_OK;

@@ -57,6 +57,7 @@ static void join_schedule(Joiner *j, const Stream__Graph *plan, const int32_t *p
     }
     to->arena_bytes = MAX(to->arena_bytes, plan->arena_bytes);
     to->lower_bound_bytes = MAX(to->lower_bound_bytes, plan->lower_bound_bytes);
+    to->needed_bytes = MAX(to->needed_bytes, plan->needed_bytes);
 }
 
 static void join_plan(Joiner *j, const WeftGraph *graph) {

@@ -5,6 +5,7 @@
 #include "base/pages.h"
 #include "inspect/socket.h"
 #include <fcntl.h>
+#include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
 #include <weft/file.h>
@@ -30,10 +31,12 @@ static void recorder_free(WeftRecorder *r) {
         weft_graph_free(r->plans[i].graph);
     pages_free(r->rings, r->n_rings * sizeof(Ring));
     debugger_free(&r->debugger);
+    ranks_free(&r->ranks);
     queue_free(&r->sinks[FILE_SINK].outbox);
     queue_free(&r->history);
     free(r->socket_path);
     free(r->file_path);
+    free(r->earlier_path);
     free(r);
 }
 
@@ -49,6 +52,7 @@ static WeftStatus open_sinks(WeftRecorder *r, const WeftRecorderOptions *options
     Sink *sink = &r->sinks[FILE_SINK];
     if (options->file) {
         FILE *stream;
+        TRY(keep_earlier_recording(options->file, &r->earlier_path, error));
         TRY(weft_file_open_growing(options->file, false, &stream, error));
         sink->file = fcntl(fileno(stream), F_DUPFD_CLOEXEC, 0);
         fclose(stream);
@@ -73,6 +77,7 @@ WeftStatus weft_recorder_new(const WeftRecorderOptions *options, WeftRecorder **
                         clock_ns(),
                         .doorbell = -1,
                         .listener = -1,
+                        .gradient_norm = NAN,
                         .debugger.wants_pause = options->waits,
                         .limit_bytes = options->limit_bytes ? options->limit_bytes : DEFAULT_LIMIT};
     for (int i = 0; i < SINKS; i++)
@@ -83,6 +88,10 @@ WeftStatus weft_recorder_new(const WeftRecorderOptions *options, WeftRecorder **
         *out = NULL;
     }
     return status;
+}
+
+const char *weft_recorder_earlier_file(const WeftRecorder *r) {
+    return r->earlier_path;
 }
 
 /* Of the first program only: a later one, such as that for held-out data, just adds its plans. */
@@ -118,6 +127,7 @@ WeftStatus weft_recorder_finish(WeftRecorder *r, const WeftError *outcome, WeftE
     if (!r)
         return WEFT_OK;
     pthread_mutex_lock(&r->lock);
+    close_part(r, true); /* of a step that has failed */
     post_last_losses(r);
     for (int i = 0; i < SINKS; i++) {
         Stream__End end = {PROTOBUF_C_MESSAGE_INIT(&stream__end__descriptor),

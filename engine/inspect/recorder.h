@@ -40,7 +40,7 @@ typedef struct {
 } Ring;
 
 typedef struct {
-    uint64_t program, serial;
+    uint64_t program, serial; /* both UINT64_MAX for another rank's */
     const WeftGraph *graph;
 } KnownPlan;
 
@@ -51,16 +51,37 @@ typedef struct {
     _Atomic(const Execution *) execution; /* NULL unless its tasks are running */
     Audience audience;
     bool has_part;
+    bool is_relayed; /* the part is another rank's */
     unsigned plan;
     uint64_t start_ns, reached_ns; /* of the part */
     uint64_t task_start_ns;        /* on the clock; 0 unless it is stepped */
     Stream__RunBegin begin;
+    uint64_t peak_resident_bytes; /* of the part's process */
 } CurrentRun;
+
+/* What rank 0 knows of another. */
+typedef struct {
+    const WeftGraph *plans[PLAN_SLOTS];
+    int64_t clock_lead_ns; /* of its clock over ours */
+} Peer;
+
+/* Ranks that record together. Those above 0 keep the packets of a step in the outbox of their FILE_SINK. */
+typedef struct {
+    struct WeftTransport *transport; /* NULL if they do not */
+    Peer *peers;                     /* by rank, on rank 0 */
+    unsigned n_peers;
+    Audience audience; /* of this step, or between two of the next */
+    bool is_wanted;    /* rank 0 has asked the others to record that step */
+    bool is_in_step;
+    unsigned pipeline_stage, pipeline_stages;
+} Ranks;
 
 /* Losses on their way to becoming one event. */
 typedef struct {
     Stream__Loss message; /* its mean is still a sum */
     double figures[WEFT_N_FIGURES];
+    double gradient_norm; /* a sum too */
+    uint64_t n_norms;
     uint64_t events; /* sent so far */
 } LossBatch;
 
@@ -88,7 +109,7 @@ struct WeftRecorder {
 
     pthread_t courier;
     int doorbell, listener;
-    char *socket_path, *file_path;
+    char *socket_path, *file_path, *earlier_path;
     bool is_ending;
     WeftError file_error;
     Sink sinks[SINKS];
@@ -101,16 +122,35 @@ struct WeftRecorder {
     Ring *rings;
     unsigned n_rings;
     CurrentRun run;
+    Ranks ranks;
     uint64_t peak_resident_bytes, resident_read_ns;
     LossBatch kept_losses[2], live_losses[2]; /* of training, and held out */
     uint64_t total_steps;
-    double learning_rate;
+    double learning_rate, gradient_norm;
     Debugger debugger;
 };
 
 extern const Watcher run_watcher;
 
+/* In earlier.c: copies the recording at `path`, if there is one, to `*kept`, which the caller frees. */
+WeftStatus keep_earlier_recording(const char *path, char **kept, WeftError *error);
+
+/* In losses.c: after a run, for the next loss. */
+void note_gradient_norm(WeftRecorder *r, const Execution *execution);
+
+/* In ranks.c. */
+void ranks_free(Ranks *ranks);
+
 /* All that follow are called with the lock held. */
+
+/* ---- runs.c ---- */
+
+/* Of the run that follows `r->runs` others. */
+Audience choose_audience(const WeftRecorder *r);
+
+/* Takes over `plan.graph`, and makes it that of the next part. */
+void take_plan_slot(WeftRecorder *r, KnownPlan plan);
+void close_part(WeftRecorder *r, bool continues);
 
 /* ---- sinks.c ---- */
 

@@ -8,15 +8,16 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
+#include <weft/replicas.h>
 
 enum { TICK_NS = TICK_MS * 1000000, DOUBLINGS = 32 };
 
 /* The file takes every run at first, and half as many after each 32nd of its limit. */
-static Audience choose_audience(const WeftRecorder *r) {
+Audience choose_audience(const WeftRecorder *r) {
     if (debugger_is_active(&r->debugger) && with_room(r, TO_CLIENTS))
         return TO_CLIENTS | with_room(r, TO_FILE);
     uint64_t doublings = r->sinks[FILE_SINK].bytes / CEIL_DIV(r->limit_bytes, DOUBLINGS);
-    Audience audience = (r->runs - 1) % (UINT64_C(1) << MIN(doublings, DOUBLINGS)) ? 0 : TO_FILE;
+    Audience audience = r->runs % (UINT64_C(1) << MIN(doublings, DOUBLINGS)) ? 0 : TO_FILE;
     for (int i = FIRST_CLIENT; i < SINKS; i++)
         if (r->sinks[i].is_open &&
             (!r->sinks[i].plans || recorder_time(r) - r->sinks[i].last_run_ns >= TICK_NS))
@@ -32,18 +33,22 @@ static bool is_in_slot(const WeftRecorder *r, unsigned slot, const Plan *plan) {
     return r->plans[slot].program == key_of(plan).program && r->plans[slot].serial == key_of(plan).serial;
 }
 
+void take_plan_slot(WeftRecorder *r, KnownPlan plan) {
+    r->run.plan = r->next_plan++ % PLAN_SLOTS;
+    weft_graph_free(r->plans[r->run.plan].graph);
+    r->plans[r->run.plan] = plan;
+    for (int i = 0; i < SINKS; i++)
+        r->sinks[i].plans &= ~(1u << r->run.plan);
+}
+
 static bool remember_plan(WeftRecorder *r, const Plan *plan) {
     for (r->run.plan = 0; r->run.plan < PLAN_SLOTS; r->run.plan++)
         if (is_in_slot(r, r->run.plan, plan))
             return true;
     KnownPlan wanted = key_of(plan);
-    r->run.plan = r->next_plan++ % PLAN_SLOTS;
     if (snapshot_plan(plan, &wanted.graph, NULL) != WEFT_OK)
         return false;
-    weft_graph_free(r->plans[r->run.plan].graph);
-    r->plans[r->run.plan] = wanted;
-    for (int i = 0; i < SINKS; i++)
-        r->sinks[i].plans &= ~(1u << r->run.plan);
+    take_plan_slot(r, wanted);
     return true;
 }
 
@@ -103,21 +108,24 @@ static uint64_t read_peak_resident_bytes(void) {
     return line ? strtoull(line + strlen("VmHWM:"), NULL, 10) * 1024 : 0;
 }
 
-static void close_part(WeftRecorder *r, bool continues) {
+void close_part(WeftRecorder *r, bool continues) {
     if (!r->run.has_part)
         return;
     post_spans(r);
     uint64_t now = r->run.reached_ns;
-    if (!continues && (!r->peak_resident_bytes || now - r->resident_read_ns > 5 * TICK_NS))
+    if (!r->run.is_relayed && (!continues || r->ranks.transport) &&
+        (!r->peak_resident_bytes || now - r->resident_read_ns > 5 * TICK_NS))
         r->peak_resident_bytes = read_peak_resident_bytes(), r->resident_read_ns = now;
+    if (!r->run.is_relayed)
+        r->run.peak_resident_bytes = r->peak_resident_bytes;
     for (int i = 0; i < SINKS; i++) {
         Stream__RunEnd message = {PROTOBUF_C_MESSAGE_INIT(&stream__run_end__descriptor),
-                                  r->sinks[i].dropped_in_run, r->peak_resident_bytes, continues};
+                                  r->sinks[i].dropped_in_run, r->run.peak_resident_bytes, continues};
         Audience sink = r->run.audience & 1u << i;
         post_packet(r, sink, &(Packet){PACKET_RUN_END, .time_ns = now, .message = &message.base});
         r->sinks[i].has_had_run |= sink && !continues;
     }
-    r->run.has_part = false;
+    r->run.has_part = r->run.is_relayed = false;
 }
 
 /* Makes the open part that of `plan`: from `since_ns` on the clock, or with 0 from now.
@@ -146,11 +154,21 @@ static bool turn_to(WeftRecorder *r, const Plan *plan, uint64_t since_ns) {
 
 static void begin_run(WeftRecorder *r, WeftRequest *request) {
     const WeftProgram *program = request_program(request);
+    Ranks *ranks = &r->ranks;
     r->run.request = request;
-    r->run.begin = (Stream__RunBegin){PROTOBUF_C_MESSAGE_INIT(&stream__run_begin__descriptor), r->runs - 1,
+    if (ranks->is_in_step)
+        return;
+    r->run.begin = (Stream__RunBegin){PROTOBUF_C_MESSAGE_INIT(&stream__run_begin__descriptor), r->runs,
                                       request_position(request)->step, weft_pool_threads(program->pool),
                                       program->options.inspect.keeps_inputs};
-    r->run.audience = choose_audience(r);
+    bool is_alone = !ranks->transport;
+    r->run.audience = is_alone || debugger_is_active(&r->debugger) ? choose_audience(r) : ranks->audience;
+    if (is_alone)
+        return;
+    r->run.begin.rank = ranks->transport->rank, r->run.begin.ranks = ranks->transport->ranks;
+    r->run.begin.pipeline_stage = ranks->pipeline_stage,
+    r->run.begin.pipeline_stages = ranks->pipeline_stages;
+    ranks->is_in_step = true;
 }
 
 /* The trips of a small body fill a ring sooner than the courier comes. */
@@ -171,9 +189,10 @@ static WeftStatus begin(Watcher *watcher, const Execution *execution, WeftError 
     WeftRecorder *r = (WeftRecorder *)watcher;
     WeftStatus status = WEFT_OK;
     pthread_mutex_lock(&r->lock);
-    r->runs += execution->is_first;
+    bool counts = execution->is_first && !r->ranks.is_in_step;
     if (execution->is_first && !r->run.request)
         begin_run(r, execution->request);
+    r->runs += counts;
     if (r->run.request == execution->request && turn_to(r, execution->plan, 0)) {
         make_room_in_rings(r);
         r->run.execution = execution;
@@ -195,6 +214,7 @@ static WeftStatus end(Watcher *watcher, const Execution *execution, WeftError *e
     WeftRecorder *r = (WeftRecorder *)watcher;
     if (r->run.execution == execution)
         end_tasks(r);
+    note_gradient_norm(r, execution);
     return WEFT_OK;
 }
 
@@ -220,7 +240,8 @@ static void finish(Watcher *watcher, WeftRequest *request) {
     if (r->run.request != request)
         return;
     pthread_mutex_lock(&r->lock);
-    close_part(r, false);
+    if (!r->ranks.transport) /* or else the step goes on */
+        close_part(r, false);
     r->run.request = NULL;
     pthread_mutex_unlock(&r->lock);
 }

@@ -89,6 +89,7 @@ static WeftStatus read_node(Snapshot *s, const Stream__Node *from, int depth, We
         .fault = mend_utf8(from->fault),
         .classes = mend_utf8(from->classes),
         .source = mend_utf8(from->source),
+        .algorithm = mend_utf8(from->algorithm),
     };
     return WEFT_OK;
 }
@@ -154,6 +155,11 @@ static WeftStatus read_structure(Snapshot *s, int depth, WeftError *error) {
         .n_outputs = (int)from->n_outputs,
         .lower_bound_bytes = from->lower_bound_bytes,
         .memory_limit = from->memory_limit,
+        .needed_bytes = from->needed_bytes,
+        .moved_bytes = from->moved_bytes,
+        .extra_work = from->extra_work,
+        .workers = from->workers,
+        .speedup = from->speedup,
         .is_partial = from->is_partial,
         .sizes = mend_utf8(from->sizes),
         .names_free_axes = from->names_free_axes,

@@ -2,6 +2,7 @@
 #include "compile/memory/memory.h"
 
 #include "ops/transfer/transfers.h"
+#include "runtime/memory_report.h"
 #include "runtime/request.h"
 
 /* While a constant is derived, its sources are resident too, and each thread keeps a spare block or two. */
@@ -47,10 +48,12 @@ size_t needed_bytes(const WeftProgram *program, const TaskList *list, const Weft
 }
 
 WeftMemoryReport weft_request_memory_report(const WeftRequest *request) {
-    WeftMemoryReport report = {0};
     const Plan *plan = request_first_plan(request);
-    if (!plan)
-        return report;
+    return plan ? plan_memory_report(plan) : (WeftMemoryReport){0};
+}
+
+WeftMemoryReport plan_memory_report(const Plan *plan) {
+    WeftMemoryReport report = {0};
     const WeftProgram *program = plan->program;
     report.needed_bytes = needed_bytes(program, &plan->tasks, plan->schedule);
     report.spilled_activation_bytes = plan->tasks.spill_bytes;

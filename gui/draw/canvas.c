@@ -99,7 +99,7 @@ double canvas_text(const Canvas *canvas, double x, double y, Alignment alignment
 double canvas_key(const Canvas *canvas, double x, double y, WeftPaint paint, const char *text) {
     canvas_rounded_path(canvas, (WeftRect){round(x) + 0.5, round(y) - 4.5, 9, 9}, 2);
     canvas_paint(canvas, paint, 1);
-    return x + 26 + canvas_text(canvas, x + 14, y, ALIGN_LEFT, 160, canvas->theme->faint, text);
+    return x + 26 + canvas_text(canvas, x + 14, y, ALIGN_LEFT, 240, canvas->theme->faint, text);
 }
 
 static cairo_status_t append(void *bytes, const unsigned char *data, unsigned length) {

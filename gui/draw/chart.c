@@ -10,7 +10,8 @@ Plot plot_of(const ChartKind *kind, WeftDocument *document, Range range, double 
                         ? MIN(MAX(range.to - range.from, kind->least_range), all.to - all.from)
                         : all.to - all.from;
     double from = MAX(MIN(range.from, all.to - length), all.from);
-    WeftRect area = {kind->left, RULER_HEIGHT, MAX(width - kind->left - kind->right, 1),
+    float left = kind->left + (kind->margin ? kind->margin(document) : 0);
+    WeftRect area = {left, RULER_HEIGHT, MAX(width - left - kind->right, 1),
                      MAX(height - RULER_HEIGHT - LEGEND_HEIGHT, 1)};
     return (Plot){kind, document, {from, from + length}, area, {-1, -1}};
 }

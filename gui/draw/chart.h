@@ -34,6 +34,7 @@ struct ChartKind {
     void (*pick)(const Plot *plot);                /* selects it; may be NULL */
     double (*focus)(const WeftDocument *document); /* what to keep in sight, if not negative; may be NULL */
     void (*scrub)(WeftDocument *document, double at); /* a press on the ruler; may be NULL */
+    float (*margin)(const WeftDocument *document);    /* adds to `left`; may be NULL */
 };
 
 extern const ChartKind timeline_chart, memory_chart, loss_chart;

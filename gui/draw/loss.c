@@ -1,13 +1,13 @@
 /* Training by step: the mean of each few pixels as a line, and their spread as a band. With room, the
- * held-out figure and the learning rate have tracks below the loss. */
+ * held-out figure, the learning rate and the gradient's norm have tracks below the loss. */
 #include "draw/chart.h"
 
 #include <math.h>
 
 enum { PIXELS_A_POINT = 3, HEIGHT_FOR_TRACKS = 260, TITLE_HEIGHT = 26 };
 
-/* A track shows a WeftFigure, or this. */
-enum { LEARNING_RATE = WEFT_N_FIGURES };
+/* A track shows a WeftFigure, or one of these. */
+enum { LEARNING_RATE = WEFT_N_FIGURES, GRADIENT_NORM };
 
 typedef struct {
     double x, mean, least, most;
@@ -32,9 +32,10 @@ static Range extent(const WeftDocument *document) {
 static Sample sample_of(const WeftLossEvent *loss, int shown, double x) {
     if (shown == WEFT_FIGURE_LOSS)
         return (Sample){x, loss->mean, loss->least, loss->most};
-    double value = shown != LEARNING_RATE ? loss->is_held_out ? loss->figures[shown] : NAN
-                   : loss->is_held_out    ? NAN
-                                          : loss->learning_rate;
+    double value = loss->is_held_out != (shown < WEFT_N_FIGURES) ? NAN
+                   : shown == LEARNING_RATE                      ? loss->learning_rate
+                   : shown == GRADIENT_NORM                      ? loss->gradient_norm
+                                                                 : loss->figures[shown];
     return (Sample){x, value, value, value};
 }
 
@@ -138,9 +139,10 @@ static void draw_track(const Canvas *canvas, const Plot *plot, int shown) {
 
 static bool has_any(const WeftDocument *document, int shown) {
     for (guint i = 0; history_at(document, i); i++) {
-        const WeftLossEvent *last = history_last_loss(history_at(document, i), shown != LEARNING_RATE);
-        if (last && !isnan(sample_of(last, shown, 0).mean))
-            return true;
+        const GArray *losses = history_at(document, i)->losses[shown < WEFT_N_FIGURES];
+        for (guint point = 0; point < losses->len; point++)
+            if (!isnan(sample_of(&g_array_index(losses, WeftLossEvent, point), shown, 0).mean))
+                return true;
     }
     return false;
 }
@@ -153,7 +155,8 @@ static void draw_tracks(const Canvas *canvas, const Plot *plot) {
     } tracks[] = {{WEFT_FIGURE_LOSS, "Loss"},
                   {WEFT_FIGURE_ACCURACY, "Held-out accuracy"},
                   {WEFT_FIGURE_R2, "Held-out R²"},
-                  {LEARNING_RATE, "Learning rate"}};
+                  {LEARNING_RATE, "Learning rate"},
+                  {GRADIENT_NORM, "Gradient norm"}};
     int shares = 2;
     for (size_t i = 1; i < G_N_ELEMENTS(tracks); i++)
         shares += has_any(plot->document, tracks[i].shown);
@@ -224,6 +227,8 @@ static char *describe(const Plot *plot) {
         g_string_append_printf(text, "step %s · %s", phrase_count(loss->step, "").text, key);
         if (loss->total_steps && !loss->is_held_out)
             g_string_append_printf(text, " · rate %.3g", loss->learning_rate);
+        if (!isnan(loss->gradient_norm) && !loss->is_held_out)
+            g_string_append_printf(text, " · gradient norm %.3g", loss->gradient_norm);
     }
     return g_string_free(text, FALSE);
 }

@@ -11,8 +11,14 @@ static Range extent(const WeftDocument *document) {
     return (Range){0, document->plan && document->plan->arena_bytes ? document->plan->n_tasks : 0};
 }
 
+/* A limit that is far above the arena would squeeze it, and is only named. */
+static double top_of(const WeftGraph *plan) {
+    double arena = (double)plan->arena_bytes, limit = (double)weft_graph_arena_limit(plan);
+    return limit > 0 && limit <= 4 * arena ? 1.12 * limit : arena;
+}
+
 static double y_of(const Plot *plot, double bytes) {
-    return plot->area.y + (plot->area.height - 1) * (1 - bytes / (double)plot->document->plan->arena_bytes);
+    return plot->area.y + (plot->area.height - 1) * (1 - bytes / top_of(plot->document->plan));
 }
 
 static WeftRect rect_of(const Plot *plot, const WeftGraphBuffer *buffer) {
@@ -142,11 +148,26 @@ static void name_buffer(const Canvas *canvas, const Plot *plot, const WeftGraphB
                 canvas->theme->text, value_title(plan, buffer->value));
 }
 
+static void draw_limit(const Canvas *canvas, const Plot *plot) {
+    const WeftGraph *plan = plot->document->plan;
+    double room = (double)weft_graph_arena_limit(plan), y = round(y_of(plot, room)) + 0.5;
+    if (room == 0)
+        return;
+    bool is_in_sight = y >= plot->area.y;
+    g_autofree char *label =
+        g_strdup_printf("%sthe limit of %s leaves the arena %s", is_in_sight ? "" : "↑ ",
+                        phrase_bytes((double)plan->memory_limit).text, phrase_bytes(room).text);
+    canvas_text(canvas, plot->area.x + 4, is_in_sight ? y - 8 : plot->area.y + 8, ALIGN_LEFT,
+                plot->area.width - 8, canvas->theme->alarm, label);
+    for (int x = (int)plot->area.x; is_in_sight && (float)x < plot->area.x + plot->area.width - 6; x += 10)
+        canvas_fill(canvas, (WeftRect){(float)x, y - 1.5, 6, 2}, canvas->theme->alarm, 1);
+}
+
 static void draw(const Canvas *canvas, const Plot *plot) {
     const WeftGraph *plan = plot->document->plan;
     double arena = (double)plan->arena_bytes,
-           level = exp2(ceil(log2(MAX(arena * 26 / plot->area.height, 1))));
-    for (int i = 0; i * level <= arena; i++)
+           level = exp2(ceil(log2(MAX(top_of(plan) * 26 / plot->area.height, 1))));
+    for (int i = 0; i * level <= top_of(plan); i++)
         draw_level(canvas, plot, y_of(plot, i * level), phrase_bytes(i * level).text);
     clip_to_area(canvas, plot);
     for (const WeftGraphBuffer *buffer = plan->buffers; buffer < plan->buffers + plan->n_buffers; buffer++)
@@ -164,8 +185,9 @@ static void draw(const Canvas *canvas, const Plot *plot) {
             name_buffer(canvas, plot, buffer);
     cairo_restore(canvas->cr);
 
+    draw_limit(canvas, plot);
     int step = step_of_interest(plot);
-    draw_cursor(canvas, plot, step + 0.5, canvas->theme->alarm);
+    draw_cursor(canvas, plot, step + 0.5, canvas->theme->accent);
     draw_list(canvas, plot, step);
     g_autofree char *caption =
         g_strdup_printf("An arena of %s, by step of the schedule%s", phrase_bytes(arena).text,

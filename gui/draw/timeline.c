@@ -7,7 +7,7 @@
 
 #include <math.h>
 
-enum { HUES = 6, TALLEST_LANE = 44, NAMED_WIDTH = 90, TRACK_GAP = 6 };
+enum { HUES = 6, TALLEST_LANE = 44, NAMED_WIDTH = 90, TRACK_GAP = 6, RANK_WIDTH = 58 };
 
 typedef struct {
     const Canvas *canvas;
@@ -25,30 +25,64 @@ static Range extent(const WeftDocument *document) {
 /* ---- Lanes ---- */
 
 static bool is_shown(const Run *run, unsigned lane) {
-    return lane + 2 < run->n_lanes || run->lanes[lane]->len;
+    const RunRank *rank = run_rank_of(run, lane);
+    return lane < rank->first_lane + rank->threads || run->lanes[lane]->len;
 }
 
-/* With a `lane` of n_lanes, the memory track. */
+/* With a `lane` of n_lanes, the memory track, which several ranks have no room for. */
 static WeftRect lane_rect(const Plot *plot, unsigned lane) {
     const Run *run = plot->document->run;
-    unsigned above = 0, all = 0;
-    for (unsigned other = 0; other < run->n_lanes; other++)
-        all += is_shown(run, other), above += other < lane && is_shown(run, other);
-    float height = floorf(CLAMP((plot->area.height - TRACK_GAP) / (all + 1.0f), 2, TALLEST_LANE));
-    float top = plot->area.y + (float)above * height + (lane == run->n_lanes) * TRACK_GAP;
-    return (WeftRect){plot->area.x, top, plot->area.width,
-                      lane == run->n_lanes ? plot->area.y + plot->area.height - top
-                                           : height - (height > 8 ? 3 : 1)};
+    bool has_ranks = run->n_ranks > 1;
+    unsigned above = 0, all = !has_ranks;
+    for (const RunRank *rank = run->ranks; rank < run->ranks + run->n_ranks; rank++)
+        for (unsigned other = rank->first_lane; other < rank->first_lane + rank->threads + 2; other++)
+            if (other < rank->first_lane + rank->threads || run->lanes[other]->len)
+                all++, above += other < lane;
+    float gaps = (float)run->n_ranks * TRACK_GAP, room = plot->area.height - MIN(gaps, plot->area.height / 4);
+    float height = MIN(room / (float)all, TALLEST_LANE),
+          gap = (plot->area.height - room) / (float)run->n_ranks;
+    height = height > 2 ? floorf(height) : height;
+    unsigned ranks_above =
+        lane == run->n_lanes ? run->n_ranks : (unsigned)(run_rank_of(run, lane) - run->ranks);
+    float top = plot->area.y + (float)above * height + floorf((float)ranks_above * gap);
+    if (lane == run->n_lanes)
+        return (WeftRect){plot->area.x, top, plot->area.width,
+                          has_ranks ? 0 : plot->area.y + plot->area.height - top};
+    return (WeftRect){plot->area.x, top, plot->area.width, height - (height > 8 ? 3 : height > 2)};
 }
 
 static Phrase lane_name(const Run *run, unsigned lane) {
+    const RunRank *rank = run_rank_of(run, lane);
+    unsigned worker = lane - rank->first_lane;
     Phrase name;
     g_snprintf(name.text, sizeof name.text,
-               lane + 2 < run->n_lanes   ? "worker %u"
-               : lane + 1 < run->n_lanes ? "network"
+               worker < rank->threads    ? "worker %u"
+               : worker == rank->threads ? "network"
                                          : "I/O",
-               lane);
+               worker);
     return name;
+}
+
+static float margin(const WeftDocument *document) {
+    return document->run && document->run->n_ranks > 1 ? RANK_WIDTH : 0;
+}
+
+/* A bracket beside its lanes, and its name. */
+static void draw_rank(const Frame *f, const RunRank *rank) {
+    const Theme *theme = f->canvas->theme;
+    unsigned last = rank->first_lane + rank->threads + 1;
+    while (last > rank->first_lane && !is_shown(f->run, last))
+        last--;
+    WeftRect first = lane_rect(f->plot, rank->first_lane), end = lane_rect(f->plot, last);
+    float height = end.y + end.height - first.y, middle = first.y + height / 2;
+    bool has_stage = f->run->event.pipeline_stages > 1 && height >= 26;
+    g_autofree char *name = g_strdup_printf("rank %u", rank->rank),
+                    *stage = g_strdup_printf("stage %u", rank->pipeline_stage);
+    canvas_fill(f->canvas, (WeftRect){RANK_WIDTH + 2, first.y, 2, height}, theme->faint, 0.5);
+    if (height >= 10)
+        canvas_text(f->canvas, 10, middle - 7.0 * has_stage, ALIGN_LEFT, 0, theme->text, name);
+    if (has_stage)
+        canvas_text(f->canvas, 10, middle + 7, ALIGN_LEFT, 0, theme->faint, stage);
 }
 
 static const WeftGraphNode *node_of(const Run *run, uint32_t task) {
@@ -246,6 +280,8 @@ static void draw(const Canvas *canvas, const Plot *plot) {
     for (unsigned lane = 0; lane < frame.run->n_lanes; lane++)
         if (is_shown(frame.run, lane))
             draw_lane(&frame, lane);
+    for (unsigned i = 0; frame.run->n_ranks > 1 && i < frame.run->n_ranks; i++)
+        draw_rank(&frame, &frame.run->ranks[i]);
     draw_memory(&frame);
     draw_legend(&frame);
     draw_cursor(canvas, plot, frame.moment, canvas->theme->alarm);
@@ -280,7 +316,7 @@ static char *describe(const Plot *plot) {
         return explain_idleness(run, pointed_lane(plot), plot_value(plot, plot->pointer.x));
     if (!span) {
         uint64_t bytes = live_bytes_at(run, plot_value(plot, plot->pointer.x));
-        return bytes && plot->pointer.y > lane_rect(plot, run->n_lanes).y
+        return bytes && run->n_ranks == 1 && plot->pointer.y > lane_rect(plot, run->n_lanes).y
                    ? g_strdup_printf("%s alive", phrase_bytes((double)bytes).text)
                    : NULL;
     }
@@ -290,6 +326,8 @@ static char *describe(const Plot *plot) {
     g_string_printf(text, "%s %s\n%s · tiles %u to %u of %u", node ? node->type : "Copy of an output",
                     node ? node->name : "", phrase_duration((double)(span->end_ns - span->start_ns)).text,
                     span->first_tile + 1, span->first_tile + span->n_tiles, task->tiles);
+    if (run->n_ranks > 1)
+        g_string_append_printf(text, " · %s", run_rank_name(run, run_rank_of(run, pointed_lane(plot))).text);
     if (run->replicas > 1)
         g_string_append_printf(text, " · replica %d", task->replica);
     return g_string_free(g_string_append(text, span->stolen ? " · stolen" : ""), FALSE);
@@ -324,4 +362,5 @@ const ChartKind timeline_chart = {
     pick,
     focus,
     weft_document_set_playhead,
+    margin,
 };

@@ -138,8 +138,13 @@ static void on_compiled(GObject *source, GAsyncResult *result, gpointer unused) 
     WeftDocument *self = WEFT_DOCUMENT(source);
     self->pending--;
     Compiled *compiled = g_task_get_task_data(G_TASK(result));
-    if (self->state == JOB_NONE && compiled->serial == self->stages_asked)
-        adopt(self, compiled);
+    if (self->state != JOB_NONE || compiled->serial != self->stages_asked)
+        return;
+    adopt(self, compiled);
+    const Recipe *recipe = &self->recipe; /* those stages know nothing of these settings */
+    if (!self->problem &&
+        (recipe->trains || recipe->values[SETTING_MEMORY_LIMIT] || recipe->values[SETTING_THREADS]))
+        weft_document_try_plan(self);
 }
 
 static WeftStatus load_model(WeftDocument *self, WeftError *error) {
@@ -248,6 +253,7 @@ WeftDocument *weft_document_open_finish(GAsyncResult *result, GError **error) {
 void weft_document_close(WeftDocument *self) {
     g_clear_pointer(&self->feed, feed_free);
     weft_document_forget_answers(self);
+    weft_document_forget_trial(self);
     self->is_closed = true;
 }
 
@@ -260,6 +266,7 @@ static void weft_document_finalize(GObject *object) {
     g_clear_pointer(&self->profile, profile_free);
     g_clear_pointer(&self->plan_to_graph, kinship_free);
     weft_document_forget_answers(self);
+    weft_document_forget_trial(self);
     history_clear(&self->history);
     g_ptr_array_unref(self->rivals);
     recipe_clear(&self->recipe);

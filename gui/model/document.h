@@ -22,7 +22,8 @@ typedef enum {
     CHANGED_LOG = 1 << 9,
     CHANGED_VALUES = 1 << 10,
     CHANGED_NUMBERS = 1 << 11,
-    CHANGED_ALL = (1 << 12) - 1,
+    CHANGED_TRIAL = 1 << 12,
+    CHANGED_ALL = (1 << 13) - 1,
 } Change;
 
 typedef enum { JOB_NONE, JOB_STARTING, JOB_RUNNING, JOB_PAUSED, JOB_DONE, JOB_STOPPED, JOB_FAILED } JobState;
@@ -58,6 +59,13 @@ typedef struct {
     Answer *answer;
     char *problem;
 } Question;
+
+/* Planning the recipe's job without running it. */
+typedef struct {
+    GCancellable *running;
+    bool is_outdated; /* the recipe has changed since that began */
+    char *problem;    /* why there is no such plan, or NULL */
+} Trial;
 
 /* The losses of another recording, to draw beside the job's own. */
 typedef struct {
@@ -96,6 +104,7 @@ struct _WeftDocument {
     bool shows_values; /* so they are computed even before a run */
 
     Recipe recipe;
+    Trial trial;
     Feed *feed;
     JobState state;
     bool is_recording, starts_paused, stops_on_nan, is_stopping;
@@ -181,6 +190,15 @@ void weft_document_save_values(WeftDocument *self, const char *path, GAsyncReady
 /* "on made-up inputs" */
 const char *weft_document_basis(const WeftDocument *self);
 
+/* ---- trial.c ---- */
+
+/* Plans the recipe's job, and shows that plan in place of any run. No job may be under way. */
+void weft_document_try_plan(WeftDocument *self);
+void weft_document_forget_trial(WeftDocument *self);
+
+/* "Needs 180 MiB · recomputes 12 nodes · about 9% more work" */
+char *weft_document_plan_cost(const WeftDocument *self);
+
 /* ---- rivals.c ---- */
 
 /* Reads a recording in the background, and adds it. Beyond MOST_RIVALS, the oldest goes. */
@@ -192,6 +210,9 @@ void rival_free(gpointer rival);
 bool weft_document_attach(WeftDocument *self, GError **error);
 
 void weft_document_forget_job(WeftDocument *self);
+
+/* The runs go, since they are of another plan. The losses stay. */
+void weft_document_show_plan(WeftDocument *self, const WeftGraph *plan);
 
 /* Whether the next job runs the nodes unfused, since it may have to pause after one of them. */
 bool weft_document_debugs(const WeftDocument *self);

@@ -1,14 +1,40 @@
 #include "model/errand.h"
 
 #include "model/feed.h"
+#include "model/kinship.h"
 #include <glib/gstdio.h>
 #include <signal.h>
 #include <sys/prctl.h>
 
+/* A file that the command writes, and that is read into the answer. */
+typedef struct {
+    const char *flag, *name;
+    WeftStatus (*read)(const char *path, Answer *answer, WeftError *error);
+} Delivery;
+
 typedef struct {
     GStrv command;
-    bool wants_tensor;
+    const Delivery *delivery; /* or NULL */
 } Errand;
+
+static WeftStatus read_tensor(const char *path, Answer *answer, WeftError *error) {
+    return weft_tensor_load(path, NULL, &answer->tensor, error);
+}
+
+static WeftStatus read_plan(const char *path, Answer *answer, WeftError *error) {
+    WeftReader *reader = NULL;
+    const WeftEvent *event;
+    WeftStatus status = weft_reader_open(path, &reader, error);
+    while (status == WEFT_OK && (status = weft_reader_next(reader, -1, &event, error)) == WEFT_OK &&
+           event->kind != WEFT_EVENT_END)
+        if (event->kind == WEFT_EVENT_GRAPH)
+            hold_graph(&answer->plan, event->graph);
+    weft_reader_free(reader);
+    return status;
+}
+
+static const Delivery tensor_delivery = {"--output", "tensor.pb", read_tensor},
+                      plan_delivery = {"--save-plan", "plan.weft", read_plan};
 
 static void errand_free(gpointer errand) {
     g_strfreev(((Errand *)errand)->command);
@@ -18,6 +44,7 @@ static void errand_free(gpointer errand) {
 void answer_free(Answer *answer) {
     json_decref(answer->json);
     weft_tensor_free(answer->tensor);
+    weft_graph_free(answer->plan);
     g_free(answer);
 }
 
@@ -40,7 +67,7 @@ static json_t *run_command(const Errand *errand, const char *file, GCancellable 
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_add(builder, program);
     g_strv_builder_addv(builder, (const char **)errand->command + 1);
-    g_strv_builder_add_many(builder, "--json", file ? "--output" : NULL, file, NULL);
+    g_strv_builder_add_many(builder, "--json", file ? errand->delivery->flag : NULL, file, NULL);
     g_auto(GStrv) words = g_strv_builder_end(builder);
     g_autoptr(GSubprocessLauncher) launcher =
         g_subprocess_launcher_new(G_SUBPROCESS_FLAGS_STDOUT_PIPE | G_SUBPROCESS_FLAGS_STDERR_PIPE);
@@ -77,11 +104,11 @@ static void run_in_thread(GTask *task, gpointer source, gpointer data, GCancella
     GError *error = NULL;
     WeftError cause;
     g_autoptr(Answer) answer = g_new0(Answer, 1);
-    g_autofree char *folder = errand->wants_tensor ? g_dir_make_tmp("weft-XXXXXX", &error) : NULL;
-    g_autofree char *file = folder ? g_build_filename(folder, "tensor.pb", NULL) : NULL;
+    g_autofree char *folder = errand->delivery ? g_dir_make_tmp("weft-XXXXXX", &error) : NULL;
+    g_autofree char *file = folder ? g_build_filename(folder, errand->delivery->name, NULL) : NULL;
     if (!error)
         answer->json = run_command(errand, file, cancellable, &error);
-    if (!error && file && weft_tensor_load(file, NULL, &answer->tensor, &cause) != WEFT_OK)
+    if (!error && file && errand->delivery->read(file, answer, &cause) != WEFT_OK)
         set_weft_error(&error, &cause);
     if (folder)
         remove_folder(folder);
@@ -91,17 +118,29 @@ static void run_in_thread(GTask *task, gpointer source, gpointer data, GCancella
         g_task_return_pointer(task, g_steal_pointer(&answer), (GDestroyNotify)answer_free);
 }
 
-void errand_start(gpointer source, const Recipe *recipe, const char *model, const char *const words[],
-                  bool wants_tensor, GCancellable *cancellable, GAsyncReadyCallback done, gpointer data) {
-    g_autoptr(GTask) task = g_task_new(source, cancellable, done, data);
-    GError *error = NULL;
-    Errand *errand = g_new(Errand, 1);
-    *errand = (Errand){recipe_tensors_command(recipe, model, words, &error), wants_tensor};
-    g_task_set_task_data(task, errand, errand_free);
+/* Takes over `task`, and the command or else the error. */
+static void start(GTask *task, Errand errand, GError *error) {
+    g_task_set_task_data(task, g_memdup2(&errand, sizeof errand), errand_free);
     if (error)
         g_task_return_error(task, error);
     else
         g_task_run_in_thread(task, run_in_thread);
+    g_object_unref(task);
+}
+
+void errand_start(gpointer source, const Recipe *recipe, const char *model, const char *const words[],
+                  bool wants_tensor, GCancellable *cancellable, GAsyncReadyCallback done, gpointer data) {
+    GError *error = NULL;
+    Errand errand = {recipe_tensors_command(recipe, model, words, &error),
+                     wants_tensor ? &tensor_delivery : NULL};
+    start(g_task_new(source, cancellable, done, data), errand, error);
+}
+
+void errand_start_plan(gpointer source, const Recipe *recipe, const char *model, GCancellable *cancellable,
+                       GAsyncReadyCallback done, gpointer data) {
+    GError *error = NULL;
+    Errand errand = {recipe_plan_command(recipe, model, &error), &plan_delivery};
+    start(g_task_new(source, cancellable, done, data), errand, error);
 }
 
 Answer *errand_finish(GAsyncResult *result, GError **error) {

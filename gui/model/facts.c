@@ -139,6 +139,21 @@ static void add_placement(Writer *w, const WeftGraphNode *node) {
     add_text(w, "Work", flops > 0 ? phrase_amount(flops, "FLOP").text : NULL);
 }
 
+/* Of the planned nodes that do its work, each way once. */
+static void add_algorithms(Writer *w) {
+    const WeftGraph *plan = w->document->plan;
+    g_autoptr(GHashTable) said = g_hash_table_new(g_str_hash, g_str_equal);
+    begin_section(w, "Algorithm");
+    for (int n = 0; plan && n < plan->n_nodes; n++) {
+        const WeftGraphNode *node = &plan->nodes[n];
+        if (!w->document->selection.in_plan[n] || !*node->algorithm ||
+            !g_hash_table_add(said, (gpointer)node->algorithm))
+            continue;
+        const char *lead = w->is_own[n] ? "" : "Fused into ";
+        add_fact(w, node->type, "%s%s: %s", lead, node->type, node->algorithm)->is_prose = true;
+    }
+}
+
 static void add_kin(Writer *w, const char *section, const WeftGraph *graph, int node,
                     const WeftGraph *other) {
     if (!other || g_str_equal(other->stage, graph->stage))
@@ -165,6 +180,7 @@ static void describe_node(Writer *w, const WeftGraph *graph, int index) {
     w->facts->title = g_strdup(node->type);
     w->facts->subtitle = g_strdup(node->name);
     add_times(w);
+    add_algorithms(w);
     begin_section(w, "Inputs");
     for (int i = 0; i < node->n_inputs; i++)
         add_operand(w, graph, node, false, i);

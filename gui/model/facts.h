@@ -12,7 +12,8 @@ typedef struct {
     GArray *group; /* nodes, in place of those; or NULL */
     double share;  /* to show as a bar; negative for none */
     WeftShortName operand;
-    char *uri; /* a page to open, or NULL */
+    char *uri;     /* a page to open, or NULL */
+    bool is_prose; /* its text stands alone, over as many lines as it takes */
 } Fact;
 
 typedef struct {

@@ -1,5 +1,7 @@
 #include "model/history.h"
 
+#include <math.h>
+
 enum { PROFILED_RUNS = 16 };
 
 void history_init(History *history) {
@@ -30,7 +32,12 @@ static void forget_old_runs(GPtrArray *runs) {
 
 static void merge_loss(WeftLossEvent *into, const WeftLossEvent *next) {
     uint64_t steps = into->n_steps + next->n_steps;
-    into->mean += (next->mean - into->mean) * (double)next->n_steps / (double)MAX(steps, 1);
+    double share = (double)next->n_steps / (double)MAX(steps, 1);
+    into->mean += (next->mean - into->mean) * share;
+    if (isnan(into->gradient_norm))
+        into->gradient_norm = next->gradient_norm;
+    else if (!isnan(next->gradient_norm))
+        into->gradient_norm += (next->gradient_norm - into->gradient_norm) * share;
     into->least = MIN(into->least, next->least), into->most = MAX(into->most, next->most);
     into->step = next->step, into->n_steps = steps;
     into->total_steps = next->total_steps, into->learning_rate = next->learning_rate;
@@ -77,7 +84,7 @@ double history_ns_left(const History *history) {
 void history_add(History *history, const WeftEvent *event) {
     Run *run = history_latest(history);
     if (run && event->kind == WEFT_EVENT_RUN_BEGIN && event->run.index == run->event.index) {
-        run_begin_part(run, event->graph);
+        run_begin_part(run, event->graph, &event->run);
     } else if (event->kind == WEFT_EVENT_RUN_BEGIN) {
         forget_old_runs(history->runs);
         g_ptr_array_add(history->runs, run_new(event->graph, &event->run));
@@ -95,7 +102,7 @@ void history_add(History *history, const WeftEvent *event) {
         run_add_spans(run, event->spans, event->n_spans);
     } else if (run && event->kind == WEFT_EVENT_RUN_END) {
         run_end_part(run, &event->run);
-        history->peak_resident_bytes = event->run.peak_resident_bytes;
+        history->peak_resident_bytes = MAX(history->peak_resident_bytes, event->run.peak_resident_bytes);
     }
 }
 

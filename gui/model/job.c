@@ -245,11 +245,24 @@ void weft_document_forget_job(WeftDocument *self) {
     history_init(&self->history);
     g_hash_table_remove_all(self->watched);
     weft_document_forget_answers(self);
+    weft_document_forget_trial(self);
     g_string_truncate(self->log, 0);
     show_run(self, NULL);
     take_profile(self);
     self->follows_job = true, self->is_stopping = false;
     self->changes |= CHANGED_LOSS | CHANGED_LOG;
+}
+
+void weft_document_show_plan(WeftDocument *self, const WeftGraph *plan) {
+    GPtrArray *stages = self->stages;
+    show_run(self, NULL);
+    take_profile(self);
+    g_ptr_array_set_size(self->history.runs, 0);
+    self->history.peak_resident_bytes = 0;
+    add_stage(self, plan);
+    if (stages->len > 1 && g_str_equal(((WeftGraph *)stages->pdata[stages->len - 2])->stage, "final"))
+        g_ptr_array_remove_index(stages, stages->len - 2); /* it has the old plan's spills */
+    self->changes |= CHANGED_JOB;
 }
 
 bool weft_document_debugs(const WeftDocument *self) {
@@ -331,6 +344,7 @@ char *weft_document_status(const WeftDocument *self) {
     if (trains && history_ns_left(&self->history) >= 0)
         g_string_append_printf(status, " · %s left", phrase_wait(history_ns_left(&self->history)).text);
     if (self->run && self->run->is_finished && self->state != JOB_FAILED)
-        g_string_append_printf(status, " · %s a run", phrase_duration((double)self->run->length_ns).text);
+        g_string_append_printf(status, " · %s a %s", phrase_duration((double)self->run->length_ns).text,
+                               self->run->n_ranks > 1 ? "step" : "run");
     return g_string_free(status, FALSE);
 }

@@ -11,6 +11,7 @@ const Setting settings[SETTING_COUNT] = {
     {"input", "Data", "an .npz, a folder, or NAME=FILE", FOR_BOTH, TAKES_FILES},
     {"dim", "Free dimensions", "NAME=N; otherwise 1", FOR_RUNNING, TAKES_WORDS},
     {"threads", "Threads", "one for each core"},
+    {"memory-limit", "Memory limit", "none; or a size such as 512M"},
     {"replicas", "Replicas", "1"},
     {"seconds", "Seconds to repeat for", "0.5", FOR_RUNNING},
     {"loss", "Loss", "built in, or a tensor of the model", FOR_TRAINING, TAKES_WORD, weft_loss_name},
@@ -90,6 +91,8 @@ GStrv recipe_command(const Recipe *recipe, const char *model, bool debugs, GErro
         if (value && recipe_uses(recipe, id) && !add_setting(command, id, value, error))
             return NULL;
     }
+    if (recipe->trains)
+        g_strv_builder_add(command, "--gradient-norm");
     if (debugs)
         g_strv_builder_add(command, "--debug");
     return g_strv_builder_end(command);
@@ -110,6 +113,18 @@ GStrv recipe_tensors_command(const Recipe *recipe, const char *model, const char
     if (recipe->trains && recipe->values[SETTING_INPUT])
         g_strv_builder_add_many(command, "--samples", batch ? batch : settings[SETTING_BATCH].hint, NULL);
     g_strv_builder_addv(command, (const char **)words);
+    return g_strv_builder_end(command);
+}
+
+GStrv recipe_plan_command(const Recipe *recipe, const char *model, GError **error) {
+    g_autoptr(GStrvBuilder) command = g_strv_builder_new();
+    g_strv_builder_add_many(command, "weft", recipe->trains ? "train" : "plan", model, NULL);
+    for (SettingId id = 0; id < SETTING_COUNT; id++)
+        if (recipe->values[id] && recipe_uses(recipe, id) && id != SETTING_SECONDS &&
+            !add_setting(command, id, recipe->values[id], error))
+            return NULL;
+    if (recipe->trains)
+        g_strv_builder_add_many(command, "--gradient-norm", "--dry-run", NULL);
     return g_strv_builder_end(command);
 }
 

@@ -8,6 +8,7 @@ typedef enum {
     SETTING_INPUT,
     SETTING_DIM,
     SETTING_THREADS,
+    SETTING_MEMORY_LIMIT,
     SETTING_REPLICAS,
     SETTING_SECONDS,
     SETTING_LOSS,
@@ -59,6 +60,9 @@ GStrv recipe_command(const Recipe *recipe, const char *model, bool debugs, GErro
  * weights. */
 GStrv recipe_tensors_command(const Recipe *recipe, const char *model, const char *const words[],
                              GError **error);
+
+/* The command that plans the recipe's job, and does not run it. */
+GStrv recipe_plan_command(const Recipe *recipe, const char *model, GError **error);
 
 /* As one would type it in a shell. */
 char *command_line_of(GStrv words);

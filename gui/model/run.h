@@ -1,13 +1,16 @@
-/* One whole run, as flat arrays of spans. Times count from its start, and leave out pauses. */
+/* One whole run, or of several ranks one step, as flat arrays of spans. Times count from its start. They
+ * leave out pauses, unless other ranks have run on meanwhile. */
 #pragma once
 
+#include "model/phrase.h"
 #include <glib.h>
 #include <weft/events.h>
 
+/* One process's share of a run. Its lanes are its workers, then communication and I/O. */
 typedef struct {
-    uint64_t start_ns, end_ns;
-    uint32_t tiles_done;
-} TaskTime;
+    unsigned rank, pipeline_stage, threads, first_lane;
+    uint64_t peak_resident_bytes;
+} RunRank;
 
 /* Where the nodes, values and tasks of one plan begin among those of the whole run. */
 typedef struct {
@@ -21,11 +24,13 @@ typedef struct {
     int n_tasks;           /* of them all */
     bool needs_join;
     WeftRunEvent event;
-    GArray **lanes; /* of WeftSpan, in order: the workers, then communication and I/O */
-    unsigned n_lanes;
-    TaskTime *tasks;
+    RunRank *ranks;
+    GArray **lanes; /* of WeftSpan, in order; rank by rank */
+    unsigned n_ranks, n_lanes, n_workers;
+    WeftTaskTime *tasks;
     size_t n_spans, n_stolen;
-    uint64_t length_ns, busy_ns, paused_ns;
+    uint64_t length_ns, paused_ns;
+    uint64_t busy_ns; /* of the workers */
     int replicas;
     bool is_finished;
 } Run;
@@ -36,7 +41,7 @@ void run_unref(Run *run);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Run, run_unref)
 
 /* The spans that follow are of this plan. */
-void run_begin_part(Run *run, const WeftGraph *plan);
+void run_begin_part(Run *run, const WeftGraph *plan, const WeftRunEvent *event);
 
 /* Brings `plan` up to date, which must be done before the run is shown. `others` are runs that may have taken
  * the same plans. False if memory ran out. */
@@ -44,6 +49,11 @@ bool run_join(Run *run, const GPtrArray *others);
 
 void run_add_spans(Run *run, const WeftSpan *spans, size_t n_spans);
 void run_end_part(Run *run, const WeftRunEvent *event);
+
+const RunRank *run_rank_of(const Run *run, unsigned lane);
+
+/* "rank 2", or in a pipeline "rank 2 · stage 1". */
+Phrase run_rank_name(const Run *run, const RunRank *rank);
 
 /* The first span of the lane that ends after `ns`, or the lane's length. */
 guint run_find_span(const Run *run, unsigned lane, double ns);

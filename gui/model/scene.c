@@ -1,5 +1,7 @@
 #include "model/scene.h"
 
+#include "model/waits.h"
+
 G_DEFINE_FINAL_TYPE(WeftScene, weft_scene, G_TYPE_OBJECT)
 
 enum { FOCUS_RADIUS = 3 };
@@ -99,12 +101,18 @@ static WeftStatus draw_sheet(WeftScene *self, WeftError *error) {
     if (status != WEFT_OK)
         return status;
     fold_view(self, view);
-    bool needs_times = self->colouring == WEFT_COLOUR_BY_TIME || self->colouring == WEFT_COLOUR_BY_WORKER;
-    WeftPictureStyle style = {(needs_times && !profile) || (needs_numbers(self) && !has_numbers(self))
+    bool needs_times = weft_colouring_needs_times(self->colouring);
+    bool shows_path = self->colouring == WEFT_COLOUR_BY_CRITICAL_PATH;
+    g_autofree WeftNodeTime *path =
+        shows_path && document->run ? time_nodes(document->run, 0, &(uint64_t){0}) : NULL;
+    bool has_times = shows_path ? path != NULL : profile != NULL;
+    WeftPictureStyle style = {(needs_times && !has_times) || (needs_numbers(self) && !has_numbers(self))
                                   ? WEFT_COLOUR_BY_ROLE
                                   : self->colouring,
                               self->is_dark, document->title};
-    if (needs_times && profile)
+    if (path)
+        status = weft_view_add_critical_path(view, document->run->plan, path, error);
+    else if (needs_times && has_times)
         status = weft_view_add_spans(view, profile->plan, (const WeftSpan *)profile->spans->data,
                                      profile->spans->len, 1, error);
     if (has_numbers(self))
@@ -213,7 +221,7 @@ static void follow(WeftScene *self, unsigned changes) {
     WeftColouring old = self->colouring;
     if (!self->has_chosen_colouring && changes & (CHANGED_GRAPH | CHANGED_PROFILE))
         self->colouring = natural_colouring(document);
-    bool shows_times = self->colouring == WEFT_COLOUR_BY_TIME || self->colouring == WEFT_COLOUR_BY_WORKER;
+    bool shows_times = weft_colouring_needs_times(self->colouring);
     bool must_reveal = changes & CHANGED_SELECTION && document->selection.node >= 0 &&
                        (weft_scene_is_busy(self) || hides_selection(self));
     if (must_reveal)
@@ -234,6 +242,11 @@ void weft_scene_set_colouring(WeftScene *self, WeftColouring colouring) {
                            : colouring == WEFT_COLOUR_BY_GRADIENT && !document->recipe.trains
                                ? "A gradient needs a loss: give one with Train…"
                                : NULL;
+    const Run *run = document->run;
+    if (colouring == WEFT_COLOUR_BY_CRITICAL_PATH && run && run->is_finished) {
+        g_autofree WeftNodeTime *path = time_nodes(run, 0, &(uint64_t){0});
+        obstacle = path ? NULL : "A run with a loop, or of several ranks, has no critical path.";
+    }
     if (obstacle)
         weft_document_set_problem(document, "There are no such numbers to colour by", obstacle);
     else

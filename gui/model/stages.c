@@ -67,7 +67,6 @@ WeftStatus stages_compile(const WeftModel *model, GStrv dims, GPtrArray *stages,
     WeftStatus status = weft_options_new(&options, error);
     if (status != WEFT_OK)
         return status;
-    weft_options_set_threads(options, 1);
     weft_options_add_stage_observer(options, keep_if_changed, stages);
     if ((status = weft_compile(model, options, &program, error)) == WEFT_OK &&
         (status = weft_request_new(program, &request, error)) == WEFT_OK &&

@@ -5,11 +5,11 @@
 
 static void add_run(Writer *w) {
     const Run *run = w->document->run;
-    begin_section(w, "Run");
+    begin_section(w, run && run->n_ranks > 1 ? "Step" : "Run");
     if (run && run->length_ns) {
-        double busy = (double)run->busy_ns / (double)run->length_ns / MAX(run->event.threads, 1);
+        double busy = (double)run->busy_ns / (double)run->length_ns / MAX(run->n_workers, 1);
         add_fact(w, "Length", "%s", phrase_duration((double)run->length_ns).text);
-        add_fact(w, phrase_count(run->event.threads, "workers").text, "%.0f%% busy", 100 * busy)->share =
+        add_fact(w, phrase_count(run->n_workers, "workers").text, "%.0f%% busy", 100 * busy)->share =
             MIN(busy, 1);
         add_fact(w, "Spans", "%s · %s stolen", phrase_count(run->n_spans, "").text,
                  phrase_count(run->n_stolen, "").text);
@@ -17,8 +17,19 @@ static void add_run(Writer *w) {
                  run->event.dropped_spans ? phrase_count(run->event.dropped_spans, "spans").text : NULL);
         add_text(w, "Replicas", run->replicas > 1 ? phrase_count((uint64_t)run->replicas, "").text : NULL);
     }
-    if (w->document->history.peak_resident_bytes)
+    if (w->document->history.peak_resident_bytes && (!run || run->n_ranks == 1))
         add_text(w, "Peak resident", phrase_bytes((double)w->document->history.peak_resident_bytes).text);
+}
+
+static void add_ranks(Writer *w, const Run *run) {
+    begin_section(w, "Bubbles, with no worker busy");
+    for (const RunRank *rank = run->ranks; rank < run->ranks + run->n_ranks; rank++) {
+        double share = share_of_bubbles(run, rank);
+        add_fact(w, run_rank_name(run, rank).text, "%.0f%%", 100 * share)->share = share;
+    }
+    begin_section(w, "Peak resident memory");
+    for (const RunRank *rank = run->ranks; rank < run->ranks + run->n_ranks; rank++)
+        add_text(w, run_rank_name(run, rank).text, phrase_bytes((double)rank->peak_resident_bytes).text);
 }
 
 /* A fact that selects those nodes of the plan, which it takes over. */
@@ -30,14 +41,6 @@ static Fact *add_group(Writer *w, const char *key, GArray *nodes) {
     Fact *fact = add_fact(w, key, "%s", phrase_count(nodes->len, "nodes").text);
     fact->graph = w->document->plan, fact->group = nodes;
     return fact;
-}
-
-static bool is_recomputed(const WeftGraphNode *node) {
-    return g_str_equal(node->made_by, "recompute");
-}
-
-static bool is_spill(const WeftGraphNode *node) {
-    return node->role == WEFT_ROLE_TRANSFER && g_str_has_prefix(node->type, "Spill");
 }
 
 static GArray *nodes_that(const WeftGraph *graph, bool (*is_wanted)(const WeftGraphNode *node)) {
@@ -63,10 +66,17 @@ static void add_schedule(Writer *w, const WeftGraph *plan) {
         add_fact(w, "Other orders", "may save up to %.2g%%", 100 * (double)(peak - bound) / (double)peak);
     else if (bound)
         add_fact(w, "Other orders", "none needs less");
+    add_text(w, plan->memory_limit ? "Memory in all" : "With weights and data",
+             plan->needed_bytes ? phrase_bytes((double)plan->needed_bytes).text : NULL);
     add_text(w, "Limit of the process",
              plan->memory_limit ? phrase_bytes((double)plan->memory_limit).text : NULL);
-    add_group(w, "Recomputed", nodes_that(plan, is_recomputed));
-    add_group(w, "Spills and loads", nodes_that(plan, is_spill));
+    add_group(w, "Recomputed", nodes_that(plan, weft_node_is_recomputed));
+    add_group(w, "Spills and loads", nodes_that(plan, weft_node_is_spill));
+    if (plan->extra_work > 0)
+        add_fact(w, "Which adds", "about %.0f%% of work", 100 * plan->extra_work);
+    add_text(w, "Moved in a run", plan->moved_bytes ? phrase_bytes((double)plan->moved_bytes).text : NULL);
+    if (!run && plan->workers > 1 && plan->speedup > 0)
+        add_fact(w, "Predicted speed-up", "%.1f on %u workers", plan->speedup, plan->workers);
     if (run && run->is_finished && run->length_ns && !run->event.dropped_spans) {
         Fact *path = add_group(w, "Critical path", critical_path(run, &ns));
         path->share = MIN((double)ns / (double)run->length_ns, 1);
@@ -108,6 +118,8 @@ void describe_whole(Writer *w, const WeftGraph *graph) {
     for (int i = 0; i < graph->n_outputs; i++)
         add_value(w, graph, graph->outputs[i].value);
     add_run(w);
+    if (document->run && document->run->n_ranks > 1)
+        add_ranks(w, document->run);
     if (document->plan)
         add_schedule(w, document->plan);
     add_types(w, document->profile ? document->profile->plan : graph, NULL, document->profile);

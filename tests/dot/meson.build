@@ -1,7 +1,7 @@
 dot_tests = files('colours.c', 'cycles.c', 'folding.c', 'graphs.c', 'truth.c')
 dot_test_dependencies = [engine_test, dot_dep]
 if graphviz.found()
-  dot_tests += files('../cli/files.c', 'baseline.c', 'commands.c', 'layout.c', 'names.c', 'numbers.c', 'whole_runs.c')
+  dot_tests += files('../cli/files.c', 'baseline.c', 'commands.c', 'layout.c', 'names.c', 'numbers.c', 'plans.c', 'whole_runs.c')
   dot_test_dependencies += [cli_frame, test_shell, graphviz, dependency('expat')]
   benchmark(
     'pictures',

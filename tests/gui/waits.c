@@ -54,3 +54,22 @@ TEST_EACH(a_gap_is_explained, gaps) {
     ASSERT_CONTAINS(text, gaps[row].words);
     ck_assert_ptr_null(explain_idleness(run, 0, 400));
 }
+
+/* Rank 1 begins 200 ns before rank 0, and works until rank 0 takes over. */
+TEST(ranks_share_one_timeline) {
+    g_autoptr(WeftDocument) document = open_chain(1);
+    WeftRunEvent first = {.threads = 2, .start_ns = 1200, .end_ns = 2000, .continues = true, .ranks = 2};
+    WeftRunEvent second = {.threads = 1, .start_ns = 1000, .end_ns = 1600, .rank = 1, .ranks = 2};
+    g_autoptr(Run) run = run_new(document->plan, &first);
+    run_add_spans(run, (WeftSpan[]){{0, 0, 1, 0, false, 1600, 1900}, {0, 1, 1, 1, false, 1700, 2000}}, 2);
+    run_end_part(run, &first);
+    run_begin_part(run, document->plan, &second);
+    run_add_spans(run, &(WeftSpan){0, 0, 1, 0, false, 1000, 1600}, 1);
+    run_end_part(run, &second);
+    ck_assert(run->length_ns == 1000 && run->n_workers == 3 && run_span_at(run, 0, 650) &&
+              run_span_at(run, 4, 0));
+    ck_assert_double_eq_tol(share_of_bubbles(run, &run->ranks[0]), 0.6, 1e-9);
+    ck_assert_double_eq_tol(share_of_bubbles(run, &run->ranks[1]), 0.4, 1e-9);
+    g_autofree char *text = explain_idleness(run, 0, 300);
+    ASSERT_CONTAINS(text, "runs on rank 1");
+}

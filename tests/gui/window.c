@@ -94,8 +94,22 @@ TEST(it_marks_the_critical_path) {
     start_window("r.weft");
     expect("job: Recording");
     focus("^r.weft$");
-    input("sleep 0.5 mousemove 1200 511 click 1");
+    input("sleep 0.5 mousemove 1200 533 click 1");
     expect("selected Critical path");
+    quit_window();
+}
+
+TEST(its_sliders_plan_without_running) {
+    write_model("wide.onnx", "input x f32[4096,1024]; a = Exp(x); y = Softmax(a) axis=0; output y");
+    start_window("wide.onnx --threads 1");
+    expect("planned: Needs");
+    focus("^wide.onnx$");
+    input("mousemove 381 708 mousedown 1 sleep 0.1 mousemove 395 708 mousemove 405 708 mouseup 1");
+    expect("× one worker");
+    input("mousemove 243 708 mousedown 1 sleep 0.1 mousemove 150 708 mousemove 20 708 mouseup 1");
+    expect("planned: The job does not fit into the memory limit; the least that would do is");
+    input("key End");
+    expect("planned: Needs");
     quit_window();
 }
 
@@ -142,7 +156,7 @@ TEST(it_compares_recordings_of_training) {
     write_samples();
     write_chain(1);
     succeeds(
-        "for lr in 1 2; do weft train chain.onnx -i x=x.npy --loss mse --target y.npy --steps 9 --lr 0.00$lr --record $lr.weft; done");
+        "for lr in 1 2; do weft train chain.onnx -i x=x.npy --loss mse --target y.npy --steps 9 --lr 0.00$lr --gradient-norm --record $lr.weft; done");
     start_window("1.weft");
     expect("job: Recording");
     focus("^1.weft$");
@@ -180,6 +194,7 @@ static const struct {
 } screenshots[] = {
     {"chain.onnx --run --seconds 0 --page operators --select block0/product --dark", 0, ""},
     {"chain.onnx --against chain.onnx --page values", 0, ""},
+    {"chain.onnx --run --seconds 0 --memory-limit 1G --colour critical-path --page memory", 0, ""},
     {"chain.onnx --colour blue", 2, "--colour takes"},
     {"odd.onnx --run --select '<b>&'", 0, "Odd"},
     {"absent.onnx", 2, "absent.onnx"},

@@ -26,7 +26,7 @@ static const struct {
      "weft bench 'my model.onnx' --input a=a.npy --input 'b=b b.npy' --seconds 2"},
     {{true, {[SETTING_LOSS] = "$loss", [SETTING_TARGET] = "y y.npy", [SETTING_FLAGS] = "--seed 3"}},
      false,
-     "weft train 'my model.onnx' --loss '$loss' --target 'y y.npy' --seed 3"},
+     "weft train 'my model.onnx' --loss '$loss' --target 'y y.npy' --seed 3 --gradient-norm"},
     {{false, {[SETTING_INPUT] = "my data.npz"}},
      false,
      "weft bench 'my model.onnx' --input 'my data.npz' --seconds 0.5"},

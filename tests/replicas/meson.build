@@ -15,6 +15,7 @@ test(
     'buckets.c',
     'collectives.c',
     'command.c',
+    'recording.c',
     'settings.c',
     'sharding.c',
     'side_by_side.c',
@@ -30,7 +31,7 @@ test(
 if mpi.found()
   test(
     'mpi',
-    executable('test-mpi', 'mpi_jobs.c', dependencies: replicas_test),
+    executable('test-mpi', 'mpi_jobs.c', 'mpi_recording.c', dependencies: replicas_test),
     depends: [weft_exe, mpi_module],
     env: {'LSAN_OPTIONS': 'detect_leaks=0'}, # Open MPI leaks, from plug-ins that it has unloaded by then
     timeout: 300,

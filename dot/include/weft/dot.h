@@ -70,6 +70,10 @@ WEFT_API WEFT_NODISCARD WeftStatus weft_view_add_spans(WeftView *view, const Wef
                                                        const WeftSpan *spans, size_t n_spans, double weight,
                                                        WeftError *error);
 
+/* In place of spans: each critical node of `plan`, from its start to its end. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_view_add_critical_path(WeftView *view, const WeftGraph *plan,
+                                                               const WeftNodeTime nodes[], WeftError *error);
+
 /* Gives the tensor of that name a number to be coloured by. An infinite one marks it as not finite. */
 WEFT_API WEFT_NODISCARD WeftStatus weft_view_set_number(WeftView *view, const char *tensor, double number,
                                                         WeftError *error);
@@ -99,6 +103,7 @@ typedef enum {
     WEFT_COLOUR_BY_MEMORY,   /* the bytes of outputs and weights */
     WEFT_COLOUR_BY_WORKER,   /* the one that did most */
     WEFT_COLOUR_BY_OPERATOR, /* its family: products, normalization and so on. With `before`, by change */
+    WEFT_COLOUR_BY_CRITICAL_PATH, /* the time that weft_view_add_critical_path() has added */
     /* These show the largest number that weft_view_set_number() has given to a box's tensors. */
     WEFT_COLOUR_BY_RANGE,      /* the largest magnitude of an output */
     WEFT_COLOUR_BY_DEAD_UNITS, /* the share of an output's channels that are zero throughout */
@@ -108,6 +113,7 @@ typedef enum {
 
 /* "role", "time", ..., "dead-units", and NULL past the last. */
 WEFT_API const char *weft_colouring_name(WeftColouring colouring);
+WEFT_API bool weft_colouring_needs_times(WeftColouring colouring);
 
 typedef struct {
     WeftColouring colouring;

@@ -6,6 +6,8 @@
 #include <weft/figures.h>
 #include <weft/graph.h>
 
+struct WeftTransport;
+
 /* ---- Writing ---- */
 
 /* Never makes a job wait or fail, unless a controller pauses or stops it. Threads may share it. */
@@ -19,8 +21,13 @@ typedef struct {
     const char *model, *command; /* to tell readers; may be NULL */
 } WeftRecorderOptions;
 
+/* A recording that `file` holds already is kept: as NAME.1.weft, NAME.2.weft and so on if it is of training,
+ * and else as NAME.weft~, until the next. */
 WEFT_API WEFT_NODISCARD WeftStatus weft_recorder_new(const WeftRecorderOptions *options, WeftRecorder **out,
                                                      WeftError *error);
+
+/* Where that earlier recording now is, or NULL. */
+WEFT_API const char *weft_recorder_earlier_file(const WeftRecorder *recorder);
 
 /* Records the programs that are compiled with these options; of runs that overlap, the first. */
 WEFT_API void weft_options_set_recorder(WeftOptions *options, WeftRecorder *recorder);
@@ -30,6 +37,10 @@ WEFT_API void weft_recorder_add_loss(WeftRecorder *recorder, uint64_t step, doub
 
 /* Goes with the losses from now on: how many updates are planned in all, and the rate of the next. */
 WEFT_API void weft_recorder_set_course(WeftRecorder *recorder, uint64_t total_steps, double learning_rate);
+
+/* With an optimizer, this can be anchored: the norm of all trained weights' gradients, before any clipping. A
+ * recorder then adds it to each training loss. */
+#define WEFT_GRADIENT_NORM "GradientNorm___"
 
 /* Adds a held-out loss with the other figures of its evaluation, of which those that do not apply are NaN. */
 WEFT_API void weft_recorder_add_figures(WeftRecorder *recorder, uint64_t step,
@@ -51,6 +62,23 @@ WEFT_API WEFT_NODISCARD WeftStatus weft_recorder_watch(WeftRecorder *recorder, c
  * more. Fails if the file could not be written. */
 WEFT_API WEFT_NODISCARD WeftStatus weft_recorder_finish(WeftRecorder *recorder, const WeftError *outcome,
                                                         WeftError *error);
+
+/* Writes a recording without runs: the model as imported, and the request's last plan. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_request_save_plan(const WeftRequest *request, const char *path,
+                                                          WeftError *error);
+
+/* ---- One recording of several ranks. Every rank makes these calls, between runs; a training job does so
+ * itself. Either pointer may be NULL. ---- */
+
+/* If rank 0 has a recorder, and each other rank has one without a file or a socket, they record together from
+ * now on: all that they run in one step is one run of rank 0's stream, on its clock. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_recorder_join_ranks(WeftRecorder *recorder,
+                                                            struct WeftTransport *transport,
+                                                            WeftError *error);
+WEFT_API WEFT_NODISCARD WeftStatus weft_recorder_end_step(WeftRecorder *recorder, WeftError *error);
+
+/* Which of a pipeline's stages this rank computes. */
+WEFT_API void weft_recorder_set_pipeline_stage(WeftRecorder *recorder, unsigned stage, unsigned stages);
 
 /* ---- Reading ---- */
 
@@ -75,8 +103,9 @@ typedef struct {
 
 /* One run of one plan. Where shapes depend on values, or there are bodies, a whole run takes several plans in
  * a row, which share an `index`: see weft_graph_join(). The trips of a loop may share one begin and end.
- * Not every run is in the stream: quick ones, late ones in a long recording and those that a slow reader has
- * no room for are left out. */
+ * Where ranks record together, the plans of each rank follow those of the rank before, and overlap them in
+ * time. Not every run is in the stream: quick ones, late ones in a long recording and those that a slow
+ * reader has no room for are left out. */
 typedef struct {
     uint64_t index; /* counts whole runs */
     uint64_t step;
@@ -88,6 +117,9 @@ typedef struct {
     uint64_t dropped_spans;
     uint64_t peak_resident_bytes;
     bool continues; /* with another plan */
+    /* From WEFT_EVENT_RUN_BEGIN on. A job without ranks or a pipeline has 1 of each. */
+    unsigned rank, ranks;
+    unsigned pipeline_stage, pipeline_stages;
 } WeftRunEvent;
 
 /* Stands for `n_steps` updates, up to `step`. */
@@ -98,6 +130,7 @@ typedef struct {
     double figures[WEFT_N_FIGURES]; /* of the evaluation at `step`; NaN where there is none */
     uint64_t total_steps;           /* as planned; 0 if unknown */
     double learning_rate;           /* of the update at `step`; NaN if unknown */
+    double gradient_norm;           /* of all trained weights, as the mean of those updates; NaN if unknown */
 } WeftLossEvent;
 
 typedef struct {

@@ -73,8 +73,9 @@ typedef struct {
     int version;                        /* the opset of an imported node; else 0 */
     const char *fault;                  /* why its shapes do not fit; else empty */
     /* Of an imported node, where PyTorch's exporter left them; else empty. */
-    const char *classes; /* of the model and of each part of `scope`: "ResNet/Sequential/BasicBlock" */
-    const char *source;  /* the innermost line outside PyTorch itself: "resnet.py:94" */
+    const char *classes;   /* of the model and of each part of `scope`: "ResNet/Sequential/BasicBlock" */
+    const char *source;    /* the innermost line outside PyTorch itself: "resnet.py:94" */
+    const char *algorithm; /* of a planned node: how it is computed, in words; may be empty */
 } WeftGraphNode;
 
 typedef struct {
@@ -117,6 +118,12 @@ struct WeftGraph {
     uint64_t arena_bytes;
     uint64_t lower_bound_bytes; /* no schedule has fewer bytes alive at its peak; 0 if unknown */
     uint64_t memory_limit;      /* of the whole process; 0: none */
+    /* What a whole plan is estimated to cost; else 0. */
+    uint64_t needed_bytes; /* as a limit counts them: the arena, weights, state and all else */
+    uint64_t moved_bytes;  /* to and from the spill store in a run */
+    double extra_work;     /* of recomputing and spilling, as a share of the rest */
+    unsigned workers;
+    double speedup; /* on those workers, against one */
 
     bool is_partial;   /* shapes depend on computed values, so other plans do the rest of the model */
     const char *sizes; /* what shapes and bytes take the free dimensions to be: "batch = 1"; may be empty */
@@ -211,6 +218,39 @@ WEFT_API bool weft_is_standard_operator(const WeftGraphNode *node);
  * node of the model. Both are stages of one model. */
 WEFT_API WEFT_NODISCARD WeftStatus weft_graph_carry(const WeftGraph *from, const double *amounts,
                                                     const WeftGraph *to, double *sums, WeftError *error);
+
+/* ---- What a run waited for ---- */
+
+/* From the first tile of a task to its last, in one run. Start from zeros. */
+typedef struct {
+    uint64_t start_ns, end_ns;
+    uint32_t tiles_done;
+} WeftTaskTime;
+
+WEFT_API void weft_task_time_add(WeftTaskTime *time, const WeftSpan *span);
+
+/* For how long at least one of the spans runs. It sorts them by their starts. */
+WEFT_API uint64_t weft_spans_covered_ns(WeftSpan spans[], size_t count);
+
+typedef struct {
+    uint64_t start_ns, end_ns; /* both 0 for a node that did no work */
+    int awaited;               /* the last to end of the working nodes that it reads from, or -1 */
+    int before;                /* the node before it in the longest chain that leads to it, or -1 */
+    uint64_t chain_ns;         /* of that chain, with itself */
+    bool is_critical;          /* it worked, and is in the longest chain of all: the critical path */
+} WeftNodeTime;
+
+/* Fills in a time for each node of the plan, on one replica, and returns the length of the critical path.
+ * That is 0, and nothing is awaited or critical, if a task ran more than once, as in a loop. */
+WEFT_API uint64_t weft_graph_time_nodes(const WeftGraph *plan, const WeftTaskTime tasks[], int replica,
+                                        WeftNodeTime nodes[]);
+
+/* Whether a planned node computes a result for the second time, or moves one to or from the spill store. */
+WEFT_API bool weft_node_is_recomputed(const WeftGraphNode *node);
+WEFT_API bool weft_node_is_spill(const WeftGraphNode *node);
+
+/* How large the arena may grow within the plan's memory limit; 0 without one. */
+WEFT_API uint64_t weft_graph_arena_limit(const WeftGraph *plan);
 
 /* ---- The contents of tensors ---- */
 

@@ -4,6 +4,7 @@
 #include "compile/autodiff/optimizer/update.h"
 #include "compile/passes.h"
 #include "ops/collective/collective.h"
+#include <weft/events.h>
 
 /* ---- Checking ---- */
 
@@ -251,23 +252,53 @@ static void go_on_if_finite(Compilation *c, const Group *all, Group clipped[]) {
     }
 }
 
+static bool wants_gradient_norm(const WeftOptions *options) {
+    EACH (anchor, options->anchors)
+        if (same_text(*anchor, WEFT_GRADIENT_NORM))
+            return true;
+    return false;
+}
+
+/* The group whose squares are those of all the gradients anyway, or NULL. */
+static Group *group_of_all(const TrainOptions *options, Group *judged, Group clipped[]) {
+    bool clips_all = options->clipping.count && !options->clipping.items[0].weights;
+    return options->optimizer.adapts_loss_scale                ? judged
+           : clips_all && clips_gradients(&options->optimizer) ? clipped
+                                                               : NULL;
+}
+
+static void name_gradient_norm(Compilation *c, const Group *all) {
+    Builder *b = &c->builder;
+    EACH (u, all->updates)
+        if (is_sgd1(c->options, u->name) && (b->replicas > 1 || micro_batches(c->options) > 1))
+            build_fail(b, "the norm of SGD's gradients over several parts needs a separate velocity");
+    Value *norm = op_unary(b, "Sqrt", sum_of_squares(c, all));
+    name_value(b, op_mul(b, norm, all->updates.items[0].unscale), WEFT_GRADIENT_NORM);
+}
+
 void build_optimizer(Compilation *c) {
     if (!c->is_whole || !has_optimizer(c->options))
         return;
     Builder *b = &c->builder;
     const TrainOptions *options = &c->options->train;
     Group all = {0}, *groups = BUILD_NEW(b, Group, options->clipping.count);
+    Group own = {0}, *measured = group_of_all(options, &all, groups);
+    measured = !wants_gradient_norm(c->options) ? NULL : measured ? measured : &own;
     for (Node *node = c->graph->first; node && !build_failed(b); node = node_following(node)) {
         if (!node_is(node, "OptimizerStep"))
             continue;
         Update u = start_update(c, node);
         if (build_failed(b))
             return;
+        if (measured == &own)
+            join_group(&u, &own);
         if (options->optimizer.adapts_loss_scale)
             join_group(&u, &all);
         else
             go_on(&u, groups);
     }
+    if (measured && measured->updates.count && !build_failed(b))
+        name_gradient_norm(c, measured);
     if (all.updates.count && !build_failed(b))
         go_on_if_finite(c, &all, groups);
     for (size_t i = 0; i < options->clipping.count && !build_failed(b); i++)
