@@ -44,6 +44,7 @@ void fuse_updates(Compilation *c);
 void carry_channels_last(Compilation *c);
 void leave_embeddings_in_files(Compilation *c);
 void keep_bfloat16(Compilation *c);
+void leave_frozen_factors(Compilation *c);
 void pack_factors(Compilation *c);
 void put_channels_last(Compilation *c);
 

@@ -76,6 +76,8 @@ const Pass passes[] = {
     {STAGE_FUSED, "fold-into-convolutions", fold_into_convolutions, PASS_OPTIMIZES,
      "Folds scales, shifts and padding into filters, before those are packed"},
 
+    {STAGE_LAID_OUT, "leave-frozen-factors", leave_frozen_factors, PASS_OPTIMIZES,
+     "A frozen weight that gradients pass through is held once, in the bits that it is stored in"},
     {STAGE_LAID_OUT, "pack-factors", pack_factors, PASS_OPTIMIZES,
      "Packs the constant factor of a product once, as its kernel reads it"},
     {STAGE_LAID_OUT, "leave-embeddings-in-files", leave_embeddings_in_files, PASS_OPTIMIZES,

@@ -5,6 +5,7 @@ simd_sources += files(
   'linear/bfloat.c',
   'linear/bytes.c',
   'linear/cells.c',
+  'linear/decode.c',
   'linear/doubles.c',
   'linear/gemm.c',
   'linear/narrow.c',

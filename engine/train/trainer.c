@@ -3,6 +3,7 @@
 #include "compile/autodiff/optimizer/replicas.h"
 #include "compile/parameters/parameters.h"
 #include "ir/variables/storage.h"
+#include "runtime/store.h"
 #include <stdlib.h>
 
 static WeftStatus start_runner(Runner *runner, const WeftModel *model, const WeftOptions *options,
@@ -75,7 +76,10 @@ WeftStatus trainer_runner(WeftTrainer *trainer, RunnerKind kind, const Runner **
     if (kind == RUNNER_COUNTING) /* it reads no weight, and so has nothing to spill */
         options.memory_use = (MemoryOptions){.phases = options.memory_use.phases,
                                              .virtual_graphs = options.memory_use.virtual_graphs};
-    return start_runner(&trainer->runners[kind], first->model, &options, error);
+    TRY(start_runner(&trainer->runners[kind], first->model, &options, error));
+    store_free((*out)->program->constants); /* frozen weights are held once */
+    (*out)->program->constants = store_retain(first->constants);
+    return WEFT_OK;
 }
 
 WeftStatus trainer_set_micro_batches(WeftTrainer *trainer, unsigned count, WeftError *error) {

@@ -7,7 +7,7 @@ static Value *pack_product(Builder *b, const Node *node) {
     FusedProduct f = fused_product_of(node);
     Factor *factor = &f.product.b;
     Value *weight = f.in[PRODUCT_B];
-    if (f.product.b_is_packed || factor->method != METHOD_PLAIN)
+    if (f.product.b_is_packed || f.product.b_encoding.type || factor->method != METHOD_PLAIN)
         return NULL;
     /* A weight that is broadcast would be packed once for each use, and anew for each batch size. */
     f.product.b_is_packed = value_is_constant(weight) && factor->batches * factor->depth * factor->columns <=

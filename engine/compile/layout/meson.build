@@ -1,1 +1,1 @@
-engine_sources += files('bfloat.c', 'channels_last.c', 'embeddings.c', 'factors.c')
+engine_sources += files('bfloat.c', 'channels_last.c', 'embeddings.c', 'factors.c', 'frozen.c')

@@ -3,6 +3,7 @@
 
 #include "ir/binding.h"
 #include "ir/options/options.h"
+#include "ops/linear/linear.h"
 
 /* The numbers in `bytes`, lowest bits first, as float32 [rows, count]. A row may end in padding. */
 static Value *unpack_rows(Builder *b, Value *bytes, int bits, int64_t rows, int64_t count) {
@@ -38,8 +39,18 @@ static bool read_blocks(Builder *b, const Node *node, Blocks *in, int64_t defaul
     return !build_failed(b);
 }
 
+static bool is_fixed_float32(const Value *value) {
+    return value_is_constant(value) && value->type == WEFT_FLOAT32;
+}
+
 static Value *dequantize_blocks(Builder *b, Blocks in) {
     int64_t blocks = value_dim(in.scales, 1), padded = blocks * in.block;
+    bool is_frozen = value_is_constant(in.bytes) && is_fixed_float32(in.scales) &&
+                     (!in.zeros || is_fixed_float32(in.zeros));
+    if (is_frozen && in.bytes->type == WEFT_UINT8 && padded * in.bits % 8 == 0 &&
+        value_elements(in.bytes) == size_product(in.rows, padded * in.bits / 8))
+        return op_slice(b, op_decode_blocks(b, in.bytes, in.scales, in.zeros, in.bits, in.block), 1, 0,
+                        in.columns);
     Value *numbers =
         op_reshape(b, unpack_rows(b, in.bytes, in.bits, in.rows, padded), SHAPE(in.rows, blocks, in.block));
     Value *zeros = in.zeros ? in.zeros : scalar(b, WEFT_FLOAT32, 1 << (in.bits - 1));

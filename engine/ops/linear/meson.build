@@ -1,5 +1,6 @@
 engine_sources += files(
   'attention.c',
+  'decoding.c',
   'einsum.c',
   'embedding.c',
   'matmul.c',

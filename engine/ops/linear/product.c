@@ -57,6 +57,8 @@ typedef struct {
     size_t tile_batches, tile_rows, tile_columns;
     size_t row_tiles, column_tiles;
     size_t panel_scratch; /* the bytes before the packed rows */
+    const DecodeKernels *decoder; /* for a narrow factor, whose panels are first decoded into scratch */
+    size_t decoded_at;
 } Tiling;
 
 /* Where a strip lies among the rows that a task has packed. */
@@ -131,14 +133,42 @@ static Matrix panel_source(const Tile *tile, const Patch *patch, size_t block, s
                        packing_block(&t->packing, block).first, column);
 }
 
+/* The panel of a narrow factor, as runs of elements that lie `stride` apart. */
+typedef struct {
+    size_t first, count, length, stride;
+    bool are_rows;
+} Runs;
+
+static Runs panel_runs(const Tiling *t, const Patch *patch, size_t block, size_t column) {
+    const Stack *b = &t->product.b.stack;
+    Range k = packing_block(&t->packing, block);
+    size_t depth = k.end - k.first;
+    size_t columns = MIN(t->packing.columns - column, t->packing.multiplier->panel_columns);
+    size_t first = stack_offset(b, patch->batch) + k.first * b->row_stride + column * b->column_stride;
+    return b->column_stride == 1 ? (Runs){first, depth, columns, b->row_stride, true}
+                                 : (Runs){first, columns, depth, b->column_stride, false};
+}
+
+static Matrix decode_panel(const Tile *tile, const Patch *patch, size_t block, size_t column) {
+    const Tiling *t = tile->args;
+    Encoded from = {t->product.b_encoding, tile->in[PRODUCT_B], tile->in[PRODUCT_SCALES],
+                    tile->in[PRODUCT_ZEROS]};
+    Runs runs = panel_runs(t, patch, block, column);
+    float *to = (float *)((char *)tile->scratch + t->decoded_at);
+    for (size_t i = 0; i < runs.count; i++)
+        t->decoder->decode(&from, runs.first + i * runs.stride, runs.length, to + i * runs.length);
+    Matrix decoded = {to, runs.length, 1};
+    return runs.are_rows ? decoded : matrix_transposed(decoded);
+}
+
 static void find_panel(const Tile *tile, const Patch *patch, size_t block, size_t column, PanelProduct *p) {
     const Tiling *t = tile->args;
     if (t->product.b_is_packed) {
         p->panel = packed_panel(tile, patch, block, column);
         return;
     }
-    t->packing.multiplier->pack_panel(tile->scratch, panel_source(tile, patch, block, column), p->depth,
-                                      p->columns);
+    Matrix source = (t->decoder ? decode_panel : panel_source)(tile, patch, block, column);
+    t->packing.multiplier->pack_panel(tile->scratch, source, p->depth, p->columns);
     p->panel = tile->scratch;
 }
 
@@ -155,6 +185,13 @@ static void look_ahead(const Tile *tile, const Patch *patch, size_t block, size_
     } else if (t->product.b_is_packed) {
         p->ahead = packed_panel(tile, patch, block, column);
         p->ahead_bytes = t->packing.multiplier->panels_bytes(p->depth, p->columns);
+    } else if (t->decoder) {
+        Runs runs = panel_runs(t, patch, block, column);
+        size_t bits = t->product.b_encoding.bits ? (size_t)t->product.b_encoding.bits : 16;
+        p->ahead = (const char *)tile->in[PRODUCT_B] + runs.first * bits / 8;
+        p->ahead_bytes = runs.length * bits / 8;
+        p->ahead_runs = runs.count;
+        p->ahead_stride = runs.stride * bits / 8;
     } else {
         Matrix b = panel_source(tile, patch, block, column);
         bool by_rows = b.column_stride == 1;
@@ -234,6 +271,11 @@ WeftStatus emit_product(Lowering *l, const Product *product) {
     all_slots(l, l->node, PRODUCT_INPUTS, in);
     if (!product->b_is_packed)
         t.panel_scratch = m->panels_bytes(t.packing.block_depth, m->panel_columns);
+    if (product->b_encoding.type && product->b_encoding.type != WEFT_FLOAT32) {
+        t.decoder = PICK_KERNELS(decode_kernels, l->isa);
+        t.decoded_at = ROUND_UP(t.panel_scratch, CACHE_LINE);
+        t.panel_scratch = t.decoded_at + t.packing.block_depth * m->panel_columns * sizeof(float);
+    }
     if (t.row_source == ROWS_PACKED_BY_TASK) {
         Slot *rows = slot_temporary(l, rows_offset(&t, t.packing.n_blocks - 1, product->rows));
         size_t tiles = t.packing.n_blocks * CEIL_DIV(product->rows, rows_per_packing_tile(&t));

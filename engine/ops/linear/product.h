@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ir/lowering/lower.h"
+#include "kernels/linear/decode.h"
 #include "kernels/linear/multiplier.h"
 #include "ops/linear/view.h"
 
@@ -26,11 +27,12 @@ typedef struct {
     int64_t b_is_packed;
     float scale;
     Activation activation;
+    Encoding b_encoding; /* set for a constant that stays as it is stored; `b.stack` counts its elements */
 } Product;
 END_UNPADDED
 
-/* The inputs of FusedMatMul. The last two are optional. */
-enum { PRODUCT_A, PRODUCT_B, PRODUCT_BIAS, PRODUCT_RESIDUAL, PRODUCT_INPUTS };
+/* The inputs of FusedMatMul. All but two are optional; the scales and zero points are those of B's levels. */
+enum { PRODUCT_A, PRODUCT_B, PRODUCT_BIAS, PRODUCT_RESIDUAL, PRODUCT_SCALES, PRODUCT_ZEROS, PRODUCT_INPUTS };
 
 /* The product that MatMul computes, and the views that its strides refer to. */
 Product product_of(Value *left, Value *right, bool traces, View *a, View *b);
