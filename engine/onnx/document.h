@@ -9,11 +9,18 @@ enum { LARGEST_INLINE = 4096 }; /* bytes of raw_data; any more are a blob */
 enum { LOCATION_EXTERNAL = 1 };
 enum { IR_WITH_FREE_INITIALIZERS = 4 }; /* before it, each had to be an input too */
 
+/* What is done to each piece of a blob on its way into a file. Pieces hold whole numbers. */
+typedef struct BlobChange {
+    void (*apply)(const struct BlobChange *self, size_t first_byte, size_t bytes, void *piece);
+} BlobChange;
+
 typedef struct Document {
     Arena *arena;
     const char *path;     /* NULL unless it was read from a file */
     Onnx__Model *model;   /* NULL for a .pb value */
     ARRAY(Stored) blobs;  /* lists of bytes, in memory or in a file */
+    Map blob_changes; /* by the hash of a blob's index */
+    const struct Adaptation *adaptation; /* if it was made by adding adapters */
     ARRAY(int) files;     /* open until document_close() */
     Map capacities;       /* of the lists that document_append() has made */
     WeftModel *original;  /* retained by a copy, which borrows its blobs */

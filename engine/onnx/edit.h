@@ -10,6 +10,12 @@ typedef WeftStatus Change(WeftBuilder *b, const WeftModel *original, const void 
 WeftStatus edit_graph(const WeftModel *model, Change *change, const void *wish, WeftModel **out,
                       WeftError *error);
 
+/* Adds an initializer that is uniform within 1 / sqrt(fan_in), as PyTorch starts a linear layer. */
+char *add_fresh_weight(WeftBuilder *b, const char *name, WeftType type, Shape shape, int64_t fan_in, uint64_t seed);
+
+/* The version of ONNX's own operators; 0 if the model imports none. */
+int64_t builder_opset(const WeftBuilder *b);
+
 /* Removes the nodes, weights, inputs and declarations that no output depends on. False if memory ran out. */
 bool prune_graph(Arena *scratch, Onnx__Graph *graph);
 

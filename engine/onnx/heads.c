@@ -21,8 +21,7 @@ static char *add_floats(WeftBuilder *b, const char *name, WeftType type, Shape s
     return (char *)weft_builder_initializer(b, name, &tensor);
 }
 
-/* Uniform within 1 / sqrt(fan_in), as PyTorch starts a linear layer. */
-static char *add_fresh(WeftBuilder *b, const char *name, WeftType type, Shape shape, int64_t fan_in,
+char *add_fresh_weight(WeftBuilder *b, const char *name, WeftType type, Shape shape, int64_t fan_in,
                        uint64_t seed) {
     size_t count = (size_t)shape_elements(&shape);
     float *numbers = ARENA_NEW(&b->scratch, float, count);
@@ -121,7 +120,7 @@ static WeftStatus renew_bias(WeftBuilder *b, const WeftModel *model, char **name
             bias.shape.dims[axis] = head->classes;
             break;
         }
-    *name = add_fresh(b, "head.bias", bias.type, bias.shape, fan_in, head->seed);
+    *name = add_fresh_weight(b, "head.bias", bias.type, bias.shape, fan_in, head->seed);
     return WEFT_OK;
 }
 
@@ -155,7 +154,7 @@ static WeftStatus renew_head(WeftBuilder *b, const WeftModel *model, const void 
     int axis = class_axis(tail.linear, weight.shape.rank);
     int64_t before = weight.shape.dims[axis], fan_in = shape_elements(&weight.shape) / before;
     weight.shape.dims[axis] = head->classes;
-    tail.linear->input[1] = add_fresh(b, "head.weight", weight.type, weight.shape, fan_in, head->seed);
+    tail.linear->input[1] = add_fresh_weight(b, "head.weight", weight.type, weight.shape, fan_in, head->seed);
     if (tail.linear->n_input > 2 && *tail.linear->input[2])
         TRY(renew_bias(b, model, &tail.linear->input[2], before, head, fan_in, error));
     if (tail.bias_adder)
@@ -173,7 +172,7 @@ WeftStatus weft_model_renew_head(const WeftModel *model, int64_t classes, uint64
 
 /* ---- Adding ---- */
 
-static int64_t onnx_opset(const WeftBuilder *b) {
+int64_t builder_opset(const WeftBuilder *b) {
     const Onnx__Model *model = b->document->model;
     for (size_t i = 0; i < model->n_opset_import; i++)
         if (!*plain_domain(model->opset_import[i]->domain))
@@ -183,7 +182,7 @@ static int64_t onnx_opset(const WeftBuilder *b) {
 
 /* The axes of these operators were an attribute, and are an input `since` some opset. */
 static const char *along(WeftBuilder *b, const char *op, int since, const char *x, int64_t axis) {
-    bool is_input = onnx_opset(b) >= since;
+    bool is_input = builder_opset(b) >= since;
     const char *inputs[] = {x, is_input ? add_integers(b, "axes", SHAPE(1), &axis) : NULL};
     const char *y = weft_builder_op(b, op, inputs, 1 + is_input);
     if (!is_input)
@@ -253,7 +252,7 @@ static WeftStatus add_head(WeftBuilder *b, const WeftModel *model, const void *w
     WeftPort x;
     bool only_pools = !head->classes && head->pooling != WEFT_POOL_NONE;
     TRY(check_head(model, only_pools ? 1 : head->classes, error));
-    if (onnx_opset(b) < 8)
+    if (builder_opset(b) < 8)
         return error_set(error, WEFT_UNSUPPORTED, "a head needs the broadcasting of opset 8 or later");
     const Onnx__Node *last = producer_of(b->scope->graph, model->outputs.items[0].name);
     if (last && last->n_input && is_op(last, "Softmax"))
@@ -276,8 +275,8 @@ static WeftStatus add_head(WeftBuilder *b, const WeftModel *model, const void *w
         return error_set(error, WEFT_INVALID, "'%s' is not made of floats, or its width is not fixed",
                          x.name);
 
-    const char *weight = add_fresh(b, "head.weight", x.type, SHAPE(width, head->classes), width, head->seed);
-    const char *bias = add_fresh(b, "head.bias", x.type, SHAPE(head->classes), width, head->seed);
+    const char *weight = add_fresh_weight(b, "head.weight", x.type, SHAPE(width, head->classes), width, head->seed);
+    const char *bias = add_fresh_weight(b, "head.bias", x.type, SHAPE(head->classes), width, head->seed);
     const char *product = "head/product";
     weft_builder_node(b, "MatMul", WEFT_INPUTS(pooled, weight), &product, 1);
     weft_builder_node(b, "Add", WEFT_INPUTS(product, bias), &logits, 1);

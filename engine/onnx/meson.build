@@ -6,6 +6,7 @@ onnx_schema = custom_target(
 engine_generated_headers += onnx_schema[1]
 engine_sources += onnx_schema[0]
 engine_sources += files(
+  'adapters.c',
   'attributes.c',
   'builder.c',
   'builder_nodes.c',
@@ -21,6 +22,7 @@ engine_sources += files(
   'graphs.c',
   'heads.c',
   'import.c',
+  'merge.c',
   'model.c',
   'modes.c',
   'nodes.c',

@@ -1,4 +1,5 @@
 #include "onnx/save.h"
+#include "onnx/adapters.h"
 #include "onnx/modes.h"
 
 #include "onnx/tensors.h"
@@ -69,6 +70,7 @@ static WeftStatus change_and_save(Document *document, const ModelChanges *change
     Onnx__Model *model = document->model;
     if (changes->n_weights)
         TRY(replace_weights(document, changes, error));
+    TRY(merge_adapters(document, error));
     if (changes->is_for_inference && !leave_training_mode(document))
         return arena_error(document->arena, error);
     for (size_t i = 0; i < changes->n_metadata; i++)

@@ -20,10 +20,13 @@ typedef struct {
 } Writer;
 
 static void write_blob(Writer *writer, const Stored *blob) {
-    size_t size = stored_bytes(blob);
+    size_t size = stored_bytes(blob), index = (size_t)(blob - writer->document->blobs.items);
+    const BlobChange *change = map_find(&writer->document->blob_changes, hash_word((Hash){0}, index));
     for (size_t at = 0; at < size && writer->status == WEFT_OK; at += CHUNK) {
         size_t count = MIN(size - at, CHUNK);
         writer->status = stored_read(blob, at, count, writer->chunk, writer->error);
+        if (writer->status == WEFT_OK && change)
+            change->apply(change, at, count, writer->chunk);
         if (writer->status == WEFT_OK && fwrite(writer->chunk, 1, count, writer->stream) < count)
             writer->status = error_errno(writer->error, "writing a tensor");
     }

@@ -72,8 +72,7 @@ static Writer writer_of(const WeftModel *model) {
     return same_text(model->summary.producer, "weft") ? WRITTEN_BY_BUILDER : WRITTEN_BY_ANY;
 }
 
-/* These say what each read is of, and give that its label. */
-static void find_parameters(Analysis *a) {
+void find_parameters(Analysis *a) {
     static void (*const steps[])(Analysis *) = {survey_tensors, find_modules, claim_by_record,
                                                 share_out_reads};
     a->writer = writer_of(a->model);

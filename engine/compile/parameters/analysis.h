@@ -3,6 +3,7 @@
 
 #include "compile/parameters/parameters.h"
 #include "ir/op.h"
+#include "onnx/adapters.h"
 #include "onnx/pytorch.h"
 
 typedef struct StoredTensor StoredTensor;
@@ -135,6 +136,9 @@ static inline bool has_failed(const Analysis *a) {
     return a->failure.status != WEFT_OK;
 }
 
+/* The first four steps, which say what each read is of, and give that its label. */
+void find_parameters(Analysis *a);
+
 /* Records that memory ran out, unless `allocated`. Returns that. */
 bool has_room(Analysis *a, bool allocated);
 
@@ -262,6 +266,9 @@ bool may_span_batch(Analysis *a, const Parameter *parameter);
 bool recognise_table(Analysis *a, Parameter *parameter);
 
 /* ---- choices.c ---- */
+
+/* "/net/layer1/conv/Conv" is matched by itself and by its scopes, such as "net/layer1" or "net.layer1". */
+bool name_matches(const char *glob, const char *name);
 
 bool user_unties(Analysis *a, const Read *read, const char *label);
 void tie_as_told(Analysis *a);

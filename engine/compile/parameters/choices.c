@@ -18,8 +18,7 @@ static Path as_path(const char *name) {
     return path;
 }
 
-/* "/net/layer1/conv/Conv" is matched by itself and by its scopes, such as "net/layer1". */
-static bool name_matches(const char *glob, const char *name) {
+bool name_matches(const char *glob, const char *name) {
     return name && *name &&
            (same_text(glob, name) || !fnmatch(as_path(glob).text, as_path(name).text, FNM_LEADING_DIR));
 }
@@ -159,6 +158,17 @@ static void hear_frozen(UNUSED Analysis *a, Parameter *parameter, bool is_exact)
     parameter->about.is_guess &= !is_exact;
 }
 
+static void freeze_base(Analysis *a) {
+    EACH (item, a->parameters) {
+        WeftWeightRole role = (*item)->about.role;
+        if ((*item)->is_chosen || is_adapter_weight(a->model, (*item)->about.name))
+            continue;
+        (*item)->about.is_guess = false;
+        if (role == WEFT_WEIGHT_TRAINED || role == WEFT_WEIGHT_STATISTIC)
+            give_role(*item, WEFT_WEIGHT_FROZEN, "only the adapters train");
+    }
+}
+
 void apply_choices(Analysis *a) {
     const TrainOptions *options = a->options;
     if (options->listed.count)
@@ -179,6 +189,8 @@ void apply_choices(Analysis *a) {
         if (options->chosen.count && !(*parameter)->is_chosen &&
             (*parameter)->about.role == WEFT_WEIGHT_TRAINED)
             give_role(*parameter, WEFT_WEIGHT_FROZEN, "only others were chosen");
+    if (adaptation_of(a->model->document))
+        freeze_base(a);
     EACH (glob, options->frozen)
         for_matches(a, *glob, hear_frozen);
     /* A guess about what does not move, and could not, is of no interest. */

@@ -2,6 +2,8 @@ engine_sources += files(
   'analysis.c',
   'choices.c',
   'folds.c',
+  'layers.c',
+  'lora.c',
   'names.c',
   'notes.c',
   'numbers.c',

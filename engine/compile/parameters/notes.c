@@ -158,12 +158,14 @@ static void note_quantized(Analysis *a) {
     if (names.count)
         KEEP(a, &a->notes,
              analysis_text(a,
-                           "quantized weights stay as they are: %s; train the model before it is quantized",
+                           "quantized weights stay as they are: %s; train adapters beside them, or the model before it is quantized",
                            list_text(a, names)));
 }
 
 void note_losses(Analysis *a) {
     Map explained = {0};
+    if (adaptation_of(a->model->document)) /* what was lost of the other weights does not matter */
+        return;
     note_quantized(a);
     if (a->writer != WRITTEN_BY_PYTORCH || a->options->listed.count)
         return;

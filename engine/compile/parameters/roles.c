@@ -122,6 +122,12 @@ static void judge_as_listed(const Analysis *a, Parameter *parameter) {
                       "the checkpoint holds it");
 }
 
+/* It is a parameter of its own even if it equals another. */
+static void judge_adapter(Parameter *parameter) {
+    give_role(parameter, WEFT_WEIGHT_TRAINED, "it is half of an adapter");
+    parameter->is_untied = true;
+}
+
 static void judge(Analysis *a, Parameter *parameter, bool has_weights_in_constants) {
     const StoredTensor *tensor = parameter->tensor;
     bool is_node = tensor->holder == HELD_IN_CONSTANT;
@@ -131,6 +137,8 @@ static void judge(Analysis *a, Parameter *parameter, bool has_weights_in_constan
         give_role(parameter, WEFT_WEIGHT_CONSTANT, "it is a part of a local function");
     else if (a->options->listed.count)
         judge_as_listed(a, parameter);
+    else if (is_adapter_weight(a->model, tensor->name))
+        judge_adapter(parameter);
     else if (is_read_as(parameter, OPERAND_STATISTIC))
         give_role(parameter, WEFT_WEIGHT_STATISTIC, "a batch normalization keeps it up to date");
     else if (parameter->is_recorded)

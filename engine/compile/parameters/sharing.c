@@ -104,7 +104,7 @@ void share_out_reads(Analysis *a) {
     EACH (item, a->tensors) {
         StoredTensor *tensor = *item;
         Map by_key = {0};
-        bool is_whole = a->options->listed.count > 0;
+        bool is_whole = a->options->listed.count > 0 || is_adapter_weight(a->model, tensor->name);
         EACH (read, tensor->reads)
             is_whole |= !(*read)->proto;
         for (int pass = 0; pass < 2; pass++)

@@ -6,6 +6,7 @@
 #ifndef WEFT_WEFT_H
 #define WEFT_WEFT_H
 
+#include <weft/adapters.h>
 #include <weft/builder.h>
 #include <weft/debug.h>
 #include <weft/edit.h>
