@@ -80,7 +80,7 @@ const Command bench_command = {
                 "  weft bench model.onnx --input batch.npz --seconds 10 --json\n",
     .flags =
         (const Flag[]){{"seconds", FLAG_NUMBER, &seconds, "S", "how long to keep running (default: 2)"}, {0}},
-    .groups = {&input_flags, &compile_flags, &replica_flags, &schedule_flags, &memory_flags, &loss_flags,
-               &loss_setting_flags, &optimizer_flags, &watch_flags, &json_flags},
+    .groups = {&input_flags, &adapter_flags, &compile_flags, &replica_flags, &schedule_flags, &memory_flags,
+               &loss_flags, &loss_setting_flags, &optimizer_flags, &watch_flags, &json_flags},
     .run = bench,
 };

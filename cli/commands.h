@@ -11,6 +11,7 @@ extern const Command info_command, edit_command, run_command, test_command, benc
 
 extern const Command train_command;
 extern const FlagGroup loss_flags, loss_setting_flags, optimizer_flags, rate_schedule_flags;
+extern const FlagGroup adapter_flags, language_flags, lora_flags;
 
 /* Fails, naming every cause, if no loss could train the model. The session is open, with FEED_SHAPES. */
 WeftStatus check_trainable(Session *session, WeftError *error);

@@ -232,7 +232,8 @@ const Command run_command = {
     "  weft run tuned.onnx --input customers.csv --id-column id --output predictions.csv\n"
     "  weft run model.onnx --input batch.npz --output results.npz --anchor hidden\n"
     "  weft run model.onnx --input test_data_set_0 --output results --threads 1\n",
-    .groups = {&input_flags, &image_flags, &table_flags, &result_flags, &compile_flags, &replica_flags,
-               &schedule_flags, &memory_flags, &loss_flags, &loss_setting_flags, &watch_flags, &json_flags},
+    .groups = {&input_flags, &image_flags, &table_flags, &adapter_flags, &result_flags, &compile_flags,
+               &replica_flags, &schedule_flags, &memory_flags, &loss_flags, &loss_setting_flags, &watch_flags,
+               &json_flags},
     .run = run,
 };

@@ -19,6 +19,9 @@ static void start(Tally *tally, const WeftPredictions *predictions) {
         tally->columns = ARENA_NEW(&tally->arena, Column, tally->width);
         return;
     }
+    tally->lacks_scores = tally->is_of_tokens;
+    if (tally->is_of_tokens)
+        return;
     size_t count = tally->n_classes = MAX(tally->width, 2);
     tally->classes = ARENA_NEW(&tally->arena, ClassCounts, count);
     if (tally->wants_confusion && count <= MOST_CONFUSED_CLASSES && !has_many_labels(tally))
@@ -211,6 +214,10 @@ WeftStatus tally_finish(Tally *tally, WeftTransport *transport, WeftError *error
     tally->right_decisions = sums[1];
     if (tally->decisions == 0 || sums[2] * sums[2] != sums[3] * sums[4])
         return WEFT_OK;
+    if (tally->is_of_tokens) {
+        tally->figures.values[WEFT_FIGURE_ACCURACY] = tally->right_decisions / tally->decisions;
+        return WEFT_OK;
+    }
     return tally->kind == WEFT_PREDICTS_NUMBERS ? finish_numbers(tally, transport, error)
                                                 : finish_classes(tally, transport, error);
 }

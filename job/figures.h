@@ -19,6 +19,7 @@ typedef struct {
     /* Set these, and leave the rest zeroed. */
     size_t most_scores; /* AUC ranks a score for each row and class, and is left out if there are more */
     bool wants_confusion;
+    bool is_of_tokens; /* a vocabulary has no figures for each class, but it has a perplexity */
 
     size_t real,
         padded; /* while a batch is filled up with repeats, only the first `real` of `padded` count */

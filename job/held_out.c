@@ -15,7 +15,8 @@ static WeftStatus between_batches(void *job, WeftStatus status, WeftError *error
 
 /* AUC holds every score, so unless it is watched it is only for sets that a memory limit will not notice. */
 static WeftStatus score(WeftTraining *job, const Samples *samples, Tally *tally, WeftError *error) {
-    *tally = (Tally){.most_scores = job->spec.watched == WEFT_FIGURE_AUC ? 1 << 24 : 1 << 18};
+    *tally = (Tally){.most_scores = job->spec.watched == WEFT_FIGURE_AUC ? 1 << 24 : 1 << 18,
+                     .is_of_tokens = predicts_tokens(&job->spec.job)};
     Scoring scoring = {
         .mixing = job->subject.report.mixing,
         .trainer = job->subject.trainer,
@@ -40,6 +41,11 @@ WeftStatus held_out_try(WeftTraining *job, WeftError *error) {
     arena_free(&tally.arena);
     WeftFigure figure = job->spec.watched;
     bool needs_numbers = figure == WEFT_FIGURE_MAE || figure == WEFT_FIGURE_R2;
+    bool fits_tokens = figure == WEFT_FIGURE_ACCURACY || figure == WEFT_FIGURE_PERPLEXITY;
+    if (watches_figure(job) && figure != WEFT_FIGURE_LOSS &&
+        (tally.is_of_tokens ? !fits_tokens : figure == WEFT_FIGURE_PERPLEXITY))
+        return error_set(error, WEFT_INVALID, "%s is no figure of the loss '%s'", weft_figure_name(figure),
+                         job->subject.spec.loss);
     if (watches_figure(job) && figure != WEFT_FIGURE_LOSS &&
         (!tally.width || needs_numbers != (tally.kind == WEFT_PREDICTS_NUMBERS)))
         return error_set(error, WEFT_INVALID, "%s is a figure of %s, which the loss '%s' does not judge",
@@ -89,7 +95,7 @@ static WeftStatus weigh_against_best(WeftTraining *job, double value, WeftError 
                      (best->step == 0 ||
                       (weft_figure_is_error(job->spec.watched) ? value < best->value : value > best->value));
     if (is_better && job->spec.keeps_best)
-        TRY(save_model(job, job->spec.save, error));
+        TRY(save_all(job, error));
     if (is_better)
         *best =
             (Best){.step = step,

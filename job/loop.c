@@ -184,10 +184,6 @@ static WeftStatus take_steps(WeftTraining *job, WeftError *error) {
 
 /* ---- The end ---- */
 
-WeftStatus save_model(WeftTraining *job, const char *path, WeftError *error) {
-    return share_outcome(job, weft_trainer_save_model(job->subject.trainer, path, error), error);
-}
-
 /* A model is smaller than a checkpoint, and may be on another disk. It gets a name that says it is
  * unfinished. */
 static void rescue_weights(WeftTraining *job) {
@@ -211,7 +207,7 @@ static void keep_work(WeftTraining *job, WeftError *outcome) {
     bool is_done = outcome->status == WEFT_OK || (is_finished(job) && !spec->keeps_best);
     bool must_save = is_done && spec->save && !spec->keeps_best;
     WeftError fault = {0};
-    if (must_save && !(job->progress.is_saved = save_model(job, spec->save, &fault) == WEFT_OK))
+    if (must_save && !(job->progress.is_saved = save_all(job, &fault) == WEFT_OK))
         add_fault(outcome, &fault);
     if (is_done && spec->keeps_best && !job->progress.is_saved)
         error_set(outcome, WEFT_CHECK_FAILED, "the held-out %s never had a value, so no model is the best",
@@ -241,6 +237,7 @@ WeftStatus weft_training_run(WeftTraining *job, WeftError *error) {
     if (!job->training.count)
         return error_set(error, WEFT_INVALID, "no data is given to train on");
     job->has_run = true;
+    TRY(saving_start(job, error));
     TRY(checkpoints_start(job, error));
     TRY(held_out_try(job, error));
     TRY(weft_recorder_join_ranks(job->spec.recorder, job->spec.transport, error));

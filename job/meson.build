@@ -26,6 +26,7 @@ job_sources = files(
   'held_out.c',
   'loop.c',
   'presets.c',
+  'saving.c',
   'scoring.c',
   'setup.c',
   'subject.c',

@@ -69,6 +69,8 @@ WeftStatus score_samples(const Scoring *scoring, Tally *tally, WeftError *error)
     tally->figures.samples = scoring->samples->count;
     double loss = pass.score.loss / pass.score.weight;
     tally->figures.values[WEFT_FIGURE_LOSS] = isnan(loss) ? NAN : loss; /* printed without a sign */
+    if (tally->is_of_tokens && !isnan(loss))
+        tally->figures.values[WEFT_FIGURE_PERPLEXITY] = exp(loss);
     return WEFT_OK;
 }
 
@@ -92,7 +94,7 @@ static WeftStatus evaluate(WeftEvaluation *evaluation, const WeftJobSpec *spec, 
     }
     note_logits(weft_trainer_program(subject->trainer), spec->notes);
     size_t unit = MAX(weft_trainer_fixed_batch(subject->trainer), 1),
-           wanted = spec->batch ? spec->batch : USUAL_BATCH;
+           wanted = spec->batch ? spec->batch : usual_samples(spec);
     Scoring scoring = {.trainer = subject->trainer,
                        .samples = &samples,
                        .batch = ROUND_UP(wanted, unit),
@@ -106,7 +108,8 @@ static WeftStatus evaluate(WeftEvaluation *evaluation, const WeftJobSpec *spec, 
 WeftStatus weft_evaluate(const WeftJobSpec *spec, WeftEvaluation **out, WeftError *error) {
     if (!(*out = calloc(1, sizeof **out)))
         return error_no_memory(error, sizeof **out);
-    (*out)->tally = (Tally){.most_scores = 1 << 24, .wants_confusion = true};
+    (*out)->tally =
+        (Tally){.most_scores = 1 << 24, .wants_confusion = true, .is_of_tokens = predicts_tokens(spec)};
     WeftStatus status = evaluate(*out, spec, error);
     if (status != WEFT_OK) {
         weft_evaluation_free(*out);

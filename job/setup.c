@@ -33,8 +33,6 @@ static WeftStatus check_spec(const WeftTraining *job, WeftError *error) {
     for (size_t i = 0; i < COUNT(rules); i++)
         if (rules[i].is_broken)
             return error_set(error, WEFT_INVALID, "%s", rules[i].message);
-    if (spec->save && is_first_rank(job))
-        TRY(weft_file_check(spec->save, error));
     return spec->checkpoint && is_first_rank(job) ? weft_file_check(spec->checkpoint, error) : WEFT_OK;
 }
 
@@ -84,11 +82,11 @@ static WeftStatus require_leave_to_cut(const WeftTraining *job, size_t declared,
 }
 
 /* A model that cannot be cut gets the batch that it declares. */
-static size_t usual_batch(const WeftSampleReport *report) {
+static size_t usual_batch(const WeftJobSpec *spec, const WeftSampleReport *report) {
     bool stays_whole = !report->takes_any_batch && (*report->mixing || *report->normalizing);
     if (stays_whole && report->declared_batch > 1)
         return report->declared_batch;
-    return ROUND_UP(USUAL_BATCH, MAX(report->declared_batch, 1));
+    return ROUND_UP(usual_samples(spec), MAX(report->declared_batch, 1));
 }
 
 /* A model that declares a batch either turns out to take any, or gets that many samples at a time. */
@@ -137,7 +135,7 @@ static WeftStatus reserve_memory(WeftTraining *job, WeftError *error) {
 static WeftStatus size_batches(WeftTraining *job, WeftError *error) {
     const WeftTrainingSpec *spec = &job->spec;
     size_t declared = job->subject.report.declared_batch;
-    job->batch = spec->job.batch ? spec->job.batch : usual_batch(&job->subject.report);
+    job->batch = spec->job.batch ? spec->job.batch : usual_batch(&spec->job, &job->subject.report);
     if (spec->memory_limit)
         TRY(reserve_memory(job, error));
     if (declared)
@@ -190,11 +188,24 @@ static WeftStatus plan_step(WeftTraining *job, WeftError *error) {
 
 /* ---- The job ---- */
 
+static WeftStatus start_adapters(WeftTraining *job, WeftError *error) {
+    const WeftLora *lora = &job->spec.lora;
+    WeftModel *adapted;
+    if (!lora->rank && lora->alpha == 0 && !lora->n_layers)
+        return WEFT_OK;
+    TRY(weft_model_start_adapters(job->subject.model, lora, &adapted, error));
+    weft_model_free(job->subject.model);
+    job->subject.model = adapted;
+    return WEFT_OK;
+}
+
 static WeftStatus set_up(WeftTraining *job, WeftError *error) {
     const WeftTrainingSpec *spec = &job->spec;
+    TRY(saving_choose(job, error));
     TRY(check_spec(job, error));
     job->spec.job.data.table.holdout = spec->holdout;
     TRY(subject_prepare(&job->subject, &spec->job, WEFT_FOR_TRAINING, error));
+    TRY(start_adapters(job, error));
     WeftOptions *options = job->subject.spec.options;
     weft_options_set_seed(options, spec->seed);
     if (spec->transport)
@@ -205,6 +216,7 @@ static WeftStatus set_up(WeftTraining *job, WeftError *error) {
     }
     TRY(set_optimizer(job, error));
     TRY(subject_compile(&job->subject, error));
+    TRY(saving_check(job, error));
     if (!has_data(&spec->job.data, spec->job.dataset))
         return WEFT_OK;
     TRY(open_data(job, error));

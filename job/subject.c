@@ -1,5 +1,11 @@
 #include "job/subject.h"
 
+#include "job/data/kinds.h"
+
+const char *job_loss(const WeftJobSpec *spec) {
+    return spec->loss ? spec->loss : is_for_language(&spec->data) ? WEFT_NEXT_TOKEN : "cross-entropy";
+}
+
 static WeftData for_loss(const Subject *subject, WeftData data) {
     data.loss = subject->spec.loss;
     data.prediction = subject->spec.prediction;
@@ -14,7 +20,7 @@ WeftStatus subject_prepare(Subject *subject, const WeftJobSpec *spec, WeftPurpos
         TRY(weft_options_new(&subject->own_options, error));
         subject->spec.options = subject->own_options;
     }
-    subject->spec.loss = spec->loss ? spec->loss : "cross-entropy";
+    subject->spec.loss = job_loss(spec);
     weft_options_set_loss(subject->spec.options, subject->spec.loss, spec->prediction);
     subject->model = weft_model_retain(spec->model);
     WeftData data = for_loss(subject, spec->data);

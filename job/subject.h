@@ -5,7 +5,16 @@
 #include "job/data/samples.h"
 #include <weft/job.h>
 
-enum { USUAL_BATCH = 32 };
+/* The spec's, or else the usual one for its data. */
+const char *job_loss(const WeftJobSpec *spec);
+
+static inline bool predicts_tokens(const WeftJobSpec *spec) {
+    return same_text(job_loss(spec), WEFT_NEXT_TOKEN);
+}
+
+static inline size_t usual_samples(const WeftJobSpec *spec) {
+    return predicts_tokens(spec) ? 8 : 32;
+}
 
 typedef struct {
     WeftJobSpec spec; /* with its defaults filled in */

@@ -29,6 +29,8 @@ struct WeftTraining {
     WeftTrainingSpec spec;
     Subject subject;
     Samples training, held_out; /* either may have none */
+    const char *model_folder;   /* that `spec.save` lies in, if it gets the model's other files too */
+    bool saves_only_adapter;
     size_t batch;
     bool reading_overflows; /* reading a batch would pass the memory limit by itself */
     size_t usable;          /* samples in an epoch: a fixed batch may leave some over */
@@ -65,7 +67,16 @@ WeftStatus share_outcome(WeftTraining *job, WeftStatus status, WeftError *error)
 /* The same, but a wish to stop is a failure too. `*flag`, if given, becomes true if it is on any rank. */
 WeftStatus go_on_together(WeftTraining *job, WeftStatus status, bool *flag, WeftError *error);
 
-/* Writes the model, which fails on every rank or on none. */
+/* ---- saving.c ---- */
+
+/* Refuses what could not be written, and makes `spec.save` the job's main file: the model, or else the
+ * adapters' weights. The second call follows once the weights are chosen, and the third makes the folders. */
+WeftStatus saving_choose(WeftTraining *job, WeftError *error);
+WeftStatus saving_check(const WeftTraining *job, WeftError *error);
+WeftStatus saving_start(WeftTraining *job, WeftError *error);
+
+/* All that the job is asked to save, or only a model. Both fail on every rank or on none. */
+WeftStatus save_all(WeftTraining *job, WeftError *error);
 WeftStatus save_model(WeftTraining *job, const char *path, WeftError *error);
 
 /* ---- checkpoints.c ---- */

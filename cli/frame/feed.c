@@ -73,7 +73,7 @@ const FlagGroup input_flags = {
     "Inputs",
     (const Flag[]){
         {"input", FLAG_LIST, &inputs, "DATA",
-         "[NAME=]FILE (.npy, .pb, IDX or an image), an .npz keyed by input name, a table (.csv, .tsv, .jsonl), or a folder of images or of input_0.pb, ...; repeatable",
+         "[NAME=]FILE (.npy, .pb, IDX or an image), an .npz keyed by input name, a table (.csv, .tsv, .jsonl), a text (.txt), or a folder of images or of input_0.pb, ...; repeatable",
          'i'},
         {"dim", FLAG_LIST, &dims, "NAME=N", "fixes a free dimension where no data does; repeatable"},
         {0},

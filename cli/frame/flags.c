@@ -1,6 +1,7 @@
 #include "frame/flags.h"
 #include "frame/overwrites.h"
 #include "frame/spelling.h"
+#include "job/words.h"
 #include "replicas/ranks.h"
 
 #include <ctype.h>
@@ -96,7 +97,9 @@ static WeftStatus set_flag(const Flag *flag, const char *text, WeftError *error)
     }
     if (wanted)
         return error_set(error, WEFT_INVALID, "--%s takes %s, not '%s'", flag->name, wanted, text);
-    return writes_file(flag) && !is_follower() ? weft_file_check(text, error) : WEFT_OK;
+    bool may_be_folder =
+        same_text(flag->name, "save") && (is_folder(text) || has_ending(text, "/")); /* the job knows */
+    return writes_file(flag) && !may_be_folder && !is_follower() ? weft_file_check(text, error) : WEFT_OK;
 }
 
 /* ---- Repeats ---- */

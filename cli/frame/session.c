@@ -1,6 +1,7 @@
 #include "frame/session.h"
 
 #include "frame/overwrites.h"
+#include "job/language/decoder.h"
 
 /* NULL past the last. */
 static const FlagGroup *group_at(size_t index) {
@@ -83,6 +84,8 @@ int64_t chosen_threads(void) {
 
 WeftStatus session_load(Session *session, const char *path, WeftError *error) {
     *session = (Session){path, .seed = (uint64_t)seed, .json = json_object()};
+    SCOPED_ARENA(scratch);
+    TRY(decoder_find_model(&scratch, path, &path, error));
     TRY(open_model(path, &session->model, error));
     const WeftModelSummary *summary = weft_model_summary(session->model);
     for (size_t i = 0; i < summary->n_notes; i++)

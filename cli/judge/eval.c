@@ -134,7 +134,8 @@ static void check_figure(json_t *result, WeftFigure figure, double value) {
 
 static WeftStatus report(Session *session, const WeftEvaluation *evaluation, WeftError *error) {
     const WeftFigures *figures = weft_evaluation_figures(evaluation);
-    if (!figures->n_classes && (flag_was_given("min-accuracy") || flag_was_given("min-recall")))
+    if ((isnan(figures->values[WEFT_FIGURE_ACCURACY]) && flag_was_given("min-accuracy")) ||
+        (!figures->n_classes && flag_was_given("min-recall")))
         return error_set(error, WEFT_INVALID,
                          "accuracy and recall need a cross-entropy, and labels that it does not ignore");
     json_object_update_new(session->json, json_pack("{so sI}", "model", json_text(session->path), "samples",
@@ -179,7 +180,8 @@ const Command eval_command = {
     .operands = "MODEL",
     .summary = "Measure loss, accuracy and other figures on a data set, and for each class",
     .examples = "  weft eval tuned.onnx --input photos/test --min-accuracy 0.9 --junit eval.xml\n"
-                "  weft eval model.onnx --input test.npz --target test.npz:labels --json\n",
+                "  weft eval model.onnx --input test.npz --target test.npz:labels --json\n"
+                "  weft eval smollm2 --adapter tuned --input chapter.txt\n",
     .flags =
         (const Flag[]){
             {"target", FLAG_TEXT, &target, "FILE", "the right answers; a folder of images has its own"},
@@ -187,7 +189,7 @@ const Command eval_command = {
              "a tensor of the model, or a built-in loss, by default the first of", .choice = weft_loss_name},
             {"prediction", FLAG_TEXT, &prediction, "TENSOR", "what is judged (default: the first output)"},
             {"ignore-index", FLAG_INTEGER, &ignore_index, "N", "a label that does not count (default: -100)"},
-            {"batch", FLAG_COUNT, &batch, "N", "samples at a time (default: 32)"},
+            {"batch", FLAG_COUNT, &batch, "N", "samples at a time (default: 32, or 8 for next-token)"},
             {"min-accuracy", FLAG_NUMBER, &limits[WEFT_FIGURE_ACCURACY], "FRACTION",
              "exit with 1 if fewer labels are predicted"},
             {"min-recall", FLAG_NUMBER, &min_recall, "FRACTION", "the same for each class"},
@@ -201,9 +203,11 @@ const Command eval_command = {
              "exit with 1 if its mean absolute error is higher"},
             {"max-loss", FLAG_NUMBER, &limits[WEFT_FIGURE_LOSS], "X",
              "exit with 1 if the mean loss is higher"},
+            {"max-perplexity", FLAG_NUMBER, &limits[WEFT_FIGURE_PERPLEXITY], "X",
+             "the same for a language model's perplexity"},
             {0},
         },
-    .groups = {&input_flags, &image_flags, &table_flags, &loss_setting_flags, &compile_flags, &junit_flags,
-               &json_flags},
+    .groups = {&input_flags, &image_flags, &table_flags, &language_flags, &adapter_flags, &loss_setting_flags,
+               &compile_flags, &junit_flags, &json_flags},
     .run = eval,
 };

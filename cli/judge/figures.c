@@ -10,7 +10,8 @@ Label percent_label(double share) {
 }
 
 const char *figure_title(WeftFigure figure) {
-    static const char *const titles[WEFT_N_FIGURES] = {"loss", "accuracy", "F1", "AUC", "MAE", "R²"};
+    static const char *const titles[WEFT_N_FIGURES] = {"loss", "accuracy", "F1",        "AUC",
+                                                       "MAE",  "R²",       "perplexity"};
     return titles[figure];
 }
 

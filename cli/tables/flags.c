@@ -1,5 +1,6 @@
 #include "tables/flags.h"
 
+#include "job/data/kinds.h"
 #include "job/tables/reader.h"
 
 static Texts features, ignored, targets, texts;
@@ -20,8 +21,10 @@ static WeftColumns columns_of(const Texts *names) {
 
 static WeftStatus configure(Session *session, WeftError *error) {
     const char *given = standardizes ? "standardize" : NULL;
+    WeftData data = session_data(session, &session->inputs);
+    bool has_text = same_text(data.loss, WEFT_NEXT_TOKEN) || is_for_language(&data);
     for (const Flag *flag = table_flags.flags; flag->name; flag++)
-        given = flag_was_given(flag->name) ? flag->name : given;
+        given = flag_was_given(flag->name) && !(has_text && flag->value == &tokenizer) ? flag->name : given;
     if (given && !has_table_input(session))
         return error_set(error, WEFT_INVALID,
                          "--%s is for tables, but no --input ends in .csv, .tsv or .jsonl", given);

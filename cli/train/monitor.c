@@ -91,11 +91,14 @@ WeftStatus monitor_finish(Monitor *monitor, const WeftTrainingSpec *spec, json_t
         fclose(monitor->log);
     if (status == WEFT_OK || progress->samples)
         add_results(result, spec, progress);
+    AUTO_FREE char *saved =
+        format_text("%s%s%s", spec->save ? spec->save : "", spec->save && spec->save_adapter ? " and " : "",
+                    spec->save_adapter ? spec->save_adapter : "");
     if (progress->is_saved && spec->keeps_best)
-        say("saved %s, as of step %" PRIu64 ": held-out %s", spec->save, progress->best_step,
+        say("saved %s, as of step %" PRIu64 ": held-out %s", saved, progress->best_step,
             figure_label(spec->watched, progress->best_value).text);
     else if (progress->is_saved)
-        say("saved %s", spec->save);
+        say("saved %s", saved);
     if (status == WEFT_OK || !progress->checkpoint || is_follower())
         return status;
     WeftError cause = *error;

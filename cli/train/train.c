@@ -15,6 +15,7 @@ static Texts held_out_inputs;
 
 /* The job checks its description too, but cannot name flags. */
 static WeftStatus check_flags(WeftError *error) {
+    bool saves = save || flag_was_given("save-adapter");
     const struct {
         bool is_broken;
         const char *message;
@@ -22,13 +23,13 @@ static WeftStatus check_flags(WeftError *error) {
         {!chosen_loss(),
          "training needs --loss: a tensor of the model, or a built-in loss such as cross-entropy or mse"},
         {flag_was_given("steps") && flag_was_given("epochs"), "give --steps or --epochs, not both"},
-        {(resume || checkpoint_every) && !checkpoint && !save,
+        {(resume || checkpoint_every) && !checkpoint && !saves,
          "--resume and --checkpoint-every need --checkpoint or --save"},
         {new_data && !resume, "--new-data needs --resume"},
         {held_out_target && !held_out_inputs.count, "--eval-target needs --eval-input"},
         {(score_every || keep_best || patience) && holdout == 0 && !held_out_inputs.count,
          "--eval-every, --keep-best and --patience need --holdout or --eval-input"},
-        {keep_best && !save && !patience, "--keep-best needs --save"},
+        {keep_best && !saves && !patience, "--keep-best needs --save"},
     };
     for (size_t i = 0; i < COUNT(rules); i++)
         if (rules[i].is_broken)
@@ -60,7 +61,7 @@ static WeftStatus describe_job(const Session *session, WeftTrainingSpec *spec, W
         .holdout = holdout,
         .held_out_data = session_data(session, &held_out_inputs),
         .evaluate_every = (uint64_t)score_every,
-        .keeps_best = save && (keep_best || patience),
+        .keeps_best = (save || flag_was_given("save-adapter")) && (keep_best || patience),
         .patience = (unsigned)patience,
         .save = save,
         .checkpoint = checkpoint,
@@ -71,6 +72,7 @@ static WeftStatus describe_job(const Session *session, WeftTrainingSpec *spec, W
     };
     spec->held_out_data.target = held_out_target;
     memory_limit_job(spec);
+    TRY(describe_adapters(spec, error));
     TRY(chosen_schedule(&spec->schedule, error));
     TRY(choose_figure(&spec->watched, error));
     TRY(session_job(session, &spec->job, error));
@@ -95,7 +97,7 @@ static WeftStatus open_and_run(Session *session, Monitor *monitor, char **agreem
     TRY(announce_weights(session->program, error));
     if (dry_run)
         return WEFT_OK;
-    if (!save && !checkpoint)
+    if (!save && !checkpoint && !spec.save_adapter)
         say("note: without --save or --checkpoint, the new weights are not kept");
     return monitor_finish(monitor, &spec, session->json, weft_training_run(session->training, error), error);
 }
@@ -117,14 +119,17 @@ const Command train_command = {
     .examples =
         "  weft train cnn.onnx --input images.npy --loss cross-entropy --target labels.npy --holdout 0.1 --save out.onnx\n"
         "  weft train five.onnx --input photos --loss cross-entropy --train-only head --save tuned.onnx\n"
+        "  weft train smollm2 --input book.txt --loss next-token --lora 8 --holdout 0.1 --save tuned\n"
         "  weft train model.onnx --input data.npz --loss loss --steps 9000 --checkpoint job.ckpt --resume\n",
     .flags =
         (const Flag[]){
-            {"batch", FLAG_COUNT, &batch, "N", "samples for each update, in total (default: 32)"},
+            {"batch", FLAG_COUNT, &batch, "N",
+             "samples for each update, in total (default: 32, or 8 for next-token)"},
             {"epochs", FLAG_COUNT, &epochs, "N", "passes over the data (default: 1)"},
             {"steps", FLAG_NATURAL, &steps, "N", "updates, in place of --epochs"},
             {"no-shuffle", FLAG_SWITCH, &no_shuffle, NULL, "take the samples in their own order"},
-            {"save", FLAG_MODEL, &save, "OUT.onnx", "write the model with its new weights"},
+            {"save", FLAG_MODEL, &save, "OUT.onnx",
+             "write the model with its new weights; for next-token, a folder gets all that generating needs"},
             {"checkpoint", FLAG_OUTPUT, &checkpoint, "FILE",
              "keep weights, optimizer state and position here"},
             {"checkpoint-every", FLAG_COUNT, &checkpoint_every, "N",
@@ -146,7 +151,8 @@ const Command train_command = {
             {0},
         },
     .groups = {&rank_flags, &replica_flags, &input_flags, &image_flags, &augmentation_flags, &table_flags,
-               &scaling_flags, &loss_flags, &loss_setting_flags, &optimizer_flags, &rate_schedule_flags,
-               &compile_flags, &schedule_flags, &memory_flags, &watch_flags, &json_flags},
+               &scaling_flags, &language_flags, &adapter_flags, &lora_flags, &loss_flags, &loss_setting_flags,
+               &optimizer_flags, &rate_schedule_flags, &compile_flags, &schedule_flags, &memory_flags,
+               &watch_flags, &json_flags},
     .run = train,
 };

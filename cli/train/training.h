@@ -4,6 +4,10 @@
 #include "frame/session.h"
 #include <weft/train.h>
 
+/* ---- adapter_flags.c ---- */
+
+WeftStatus describe_adapters(WeftTrainingSpec *spec, WeftError *error);
+
 /* ---- loss_flags.c ---- */
 
 /* As given to --loss; NULL if it was not. */

@@ -42,7 +42,7 @@
     X(embedding_ops)                                                                                         \
     X(matmul_ops)                                                                                            \
     X(normalization_ops)                                                                                     \
-    X(decoding_ops) \
+    X(decoding_ops)                                                                                          \
     X(packing_ops)                                                                                           \
     X(recurrence_ops)                                                                                        \
     X(recurrent_ops)                                                                                         \

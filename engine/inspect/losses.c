@@ -5,12 +5,13 @@
 #include <math.h>
 
 const char *weft_figure_name(WeftFigure figure) {
-    static const char *const names[WEFT_N_FIGURES] = {"loss", "accuracy", "f1", "auc", "mae", "r2"};
+    static const char *const names[WEFT_N_FIGURES] = {"loss", "accuracy", "f1",        "auc",
+                                                      "mae",  "r2",       "perplexity"};
     return (size_t)figure < COUNT(names) ? names[figure] : NULL;
 }
 
 bool weft_figure_is_error(WeftFigure figure) {
-    return figure == WEFT_FIGURE_LOSS || figure == WEFT_FIGURE_MAE;
+    return figure == WEFT_FIGURE_LOSS || figure == WEFT_FIGURE_MAE || figure == WEFT_FIGURE_PERPLEXITY;
 }
 
 /* `figures` may be NULL. */

@@ -183,8 +183,8 @@ static void adapt(Editor *e, const WeftModel *model, const AdaptedLayer layers[]
     GraphList graphs = {0}, originals = {0};
     for (size_t i = 0; i < count && !builder_failed(b); i++)
         EACH (call, layers[i].calls)
-            builder_has(b, map_store(&b->scratch, &by_call, hash_pointer(*call),
-                                     &e->adaptation->layers.items[i]));
+            builder_has(
+                b, map_store(&b->scratch, &by_call, hash_pointer(*call), &e->adaptation->layers.items[i]));
     builder_has(b, list_graphs(&b->scratch, proto->graph, &graphs) &&
                        list_graphs(&b->scratch, model->document->model->graph, &originals));
     for (size_t i = 0; i < graphs.count && !builder_failed(b); i++)

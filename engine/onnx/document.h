@@ -16,14 +16,14 @@ typedef struct BlobChange {
 
 typedef struct Document {
     Arena *arena;
-    const char *path;     /* NULL unless it was read from a file */
-    Onnx__Model *model;   /* NULL for a .pb value */
-    ARRAY(Stored) blobs;  /* lists of bytes, in memory or in a file */
-    Map blob_changes; /* by the hash of a blob's index */
+    const char *path;                    /* NULL unless it was read from a file */
+    Onnx__Model *model;                  /* NULL for a .pb value */
+    ARRAY(Stored) blobs;                 /* lists of bytes, in memory or in a file */
+    Map blob_changes;                    /* by the hash of a blob's index */
     const struct Adaptation *adaptation; /* if it was made by adding adapters */
-    ARRAY(int) files;     /* open until document_close() */
-    Map capacities;       /* of the lists that document_append() has made */
-    WeftModel *original;  /* retained by a copy, which borrows its blobs */
+    ARRAY(int) files;                    /* open until document_close() */
+    Map capacities;                      /* of the lists that document_append() has made */
+    WeftModel *original;                 /* retained by a copy, which borrows its blobs */
     bool is_for_training; /* a copy in which each of the original's parameters is one initializer */
     ARRAY(const struct CustomOperator *) operators; /* a copy borrows these too */
 } Document;

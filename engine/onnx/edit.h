@@ -11,7 +11,8 @@ WeftStatus edit_graph(const WeftModel *model, Change *change, const void *wish, 
                       WeftError *error);
 
 /* Adds an initializer that is uniform within 1 / sqrt(fan_in), as PyTorch starts a linear layer. */
-char *add_fresh_weight(WeftBuilder *b, const char *name, WeftType type, Shape shape, int64_t fan_in, uint64_t seed);
+char *add_fresh_weight(WeftBuilder *b, const char *name, WeftType type, Shape shape, int64_t fan_in,
+                       uint64_t seed);
 
 /* The version of ONNX's own operators; 0 if the model imports none. */
 int64_t builder_opset(const WeftBuilder *b);

@@ -275,7 +275,8 @@ static WeftStatus add_head(WeftBuilder *b, const WeftModel *model, const void *w
         return error_set(error, WEFT_INVALID, "'%s' is not made of floats, or its width is not fixed",
                          x.name);
 
-    const char *weight = add_fresh_weight(b, "head.weight", x.type, SHAPE(width, head->classes), width, head->seed);
+    const char *weight =
+        add_fresh_weight(b, "head.weight", x.type, SHAPE(width, head->classes), width, head->seed);
     const char *bias = add_fresh_weight(b, "head.bias", x.type, SHAPE(head->classes), width, head->seed);
     const char *product = "head/product";
     weft_builder_node(b, "MatMul", WEFT_INPUTS(pooled, weight), &product, 1);

@@ -163,7 +163,8 @@ static WeftStatus merge_into(Merger *m, const AdaptedLayer *layer, Target target
     *sum = (Sum){{add_updates}, layer, factors, weight.type, target.has_output_rows};
     target.tensor->has_raw_data = false; /* a small one becomes a blob too */
     bool has_room =
-        (target.tensor->has_blob || document_add_blob(document, target.tensor, weight, stored_bytes(&weight))) &&
+        (target.tensor->has_blob ||
+         document_add_blob(document, target.tensor, weight, stored_bytes(&weight))) &&
         map_store(document->arena, &document->blob_changes, hash_word((Hash){0}, target.tensor->blob), sum);
     return has_room ? WEFT_OK : arena_error(document->arena, error);
 }

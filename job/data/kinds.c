@@ -2,6 +2,7 @@
 
 /* The first that claims the data gets it. */
 static const DataKind *const kinds[] = {
+    &language_data,
     &table_data,
     &image_data,
     &array_data,

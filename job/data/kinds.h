@@ -16,7 +16,10 @@ typedef struct {
                        WeftNotes notes, WeftDataset **out, WeftError *error);
 } DataKind;
 
-extern const DataKind image_data, table_data;
+extern const DataKind image_data, language_data, table_data;
+
+/* Whether the data can be only a language model's, by its first file's name or by its settings. */
+bool is_for_language(const WeftData *data);
 
 /* What no other kind claims. */
 extern const DataKind array_data;

@@ -57,7 +57,8 @@ WeftStatus decoder_find_model(Arena *arena, const char *path, const char **out, 
     for (size_t i = 0; i < COUNT(names); i++)
         if (names[i] && (*out = file_near(arena, path, names[i])))
             return WEFT_OK;
-    return error_set(error, WEFT_INVALID, "%s has no model.onnx: name the ONNX file itself", path);
+    return error_set(error, WEFT_INVALID, "%s is a folder that has no model.onnx: name the ONNX file itself",
+                     path);
 }
 
 /* ---- Settings ---- */

@@ -1,1 +1,1 @@
-job_sources += files('decoder.c')
+job_sources += files('corpus.c', 'decoder.c', 'dialogues.c', 'peft.c', 'safetensors.c', 'sequences.c')

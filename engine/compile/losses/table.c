@@ -66,6 +66,7 @@ static const LossDef losses[] = {
     {"l1", WEFT_LOSS_OF_NUMBERS, absolute_loss},
     {"huber", WEFT_LOSS_OF_NUMBERS, huber_loss, TAKES_DELTA},
     {"contrastive", WEFT_LOSS_OF_PAIRS, contrastive_loss, TAKES_TEMPERATURE},
+    {"next-token", WEFT_LOSS_OF_CLASSES, cross_entropy_loss, TAKES_SMOOTHING}, /* a job makes its labels */
 };
 
 const LossDef *find_loss(const char *name) {

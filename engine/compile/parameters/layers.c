@@ -41,25 +41,27 @@ static Operand stored_operand(const Analysis *a, const Value *value) {
 
 /* The weight of a node that is a linear layer, whose sizes and type it fills in; or else NULL. */
 static StoredTensor *describe_layer(const Analysis *a, const Node *node, Layer *layer) {
-    bool is_narrow = node_is(node, "MatMulNBits") || (node_is(node, "MatMulBnb4") && attr_int(node, "transB", 1));
+    bool is_narrow =
+        node_is(node, "MatMulNBits") || (node_is(node, "MatMulBnb4") && attr_int(node, "transB", 1));
     bool is_plain = node_is(node, "MatMul") || (node_is(node, "Gemm") && !attr_int(node, "transA", 0));
     if (!(is_narrow || is_plain) || !node_output(node, 0) || stored_operand(a, node->in[0]).tensor)
         return NULL;
     AdaptedLayer *sizes = &layer->adapted;
     Operand weight = stored_operand(a, node->in[1]), scales = stored_operand(a, node_input(node, 2));
     if (is_narrow) {
-        *sizes = (AdaptedLayer){.inputs = attr_int(node, "K", 0), .outputs = attr_int(node, "N", 0),
-                                .type = scales.type};
+        *sizes = (AdaptedLayer){
+            .inputs = attr_int(node, "K", 0), .outputs = attr_int(node, "N", 0), .type = scales.type};
         weight.tensor = weight.tensor ? weight.tensor : scales.tensor; /* a flat list of bytes is none */
     } else if (weight.tensor && weight.tensor->stored->shape.rank == 2) {
         const int64_t *dims = weight.tensor->stored->shape.dims;
         bool has_output_rows = weight.is_transposed != (attr_int(node, "transB", 0) != 0);
-        *sizes = (AdaptedLayer){.inputs = dims[has_output_rows], .outputs = dims[!has_output_rows],
-                                .type = weight.type};
+        *sizes = (AdaptedLayer){
+            .inputs = dims[has_output_rows], .outputs = dims[!has_output_rows], .type = weight.type};
         layer->is_input_major = node_is(node, "Gemm") && !has_output_rows;
     }
-    bool is_sound = sizes->inputs > 0 && sizes->outputs > 0 && MAX(sizes->inputs, sizes->outputs) <= INT32_MAX &&
-                    sizes->type > 0 && sizes->type < WEFT_SEQUENCE && type_in(sizes->type, TYPES_FLOAT);
+    bool is_sound = sizes->inputs > 0 && sizes->outputs > 0 &&
+                    MAX(sizes->inputs, sizes->outputs) <= INT32_MAX && sizes->type > 0 &&
+                    sizes->type < WEFT_SEQUENCE && type_in(sizes->type, TYPES_FLOAT);
     return is_sound ? weight.tensor : NULL;
 }
 
@@ -125,7 +127,8 @@ static const Node *attention_behind(const Value *value, int depth) {
         const Node *node = use->node;
         if (has_attr(node, "kv_num_heads"))
             return node;
-        const Node *found = depth > 0 && node_output(node, 0) ? attention_behind(node->out[0], depth - 1) : NULL;
+        const Node *found =
+            depth > 0 && node_output(node, 0) ? attention_behind(node->out[0], depth - 1) : NULL;
         if (found)
             return found;
     }

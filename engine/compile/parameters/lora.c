@@ -102,7 +102,8 @@ static size_t find_module(Layers layers, const char *module, bool is_exact, Laye
     size_t count = 0;
     EACH (each, layers)
         for (size_t i = each->n_parts == 1; i <= each->n_parts; i++) {
-            LayerPart own = i ? each->parts[i - 1] : (LayerPart){each->adapted.module, 0, each->adapted.outputs};
+            LayerPart own =
+                i ? each->parts[i - 1] : (LayerPart){each->adapted.module, 0, each->adapted.outputs};
             if (is_exact ? same_text(own.module, module)
                          : ends_in(own.module, module) || ends_in(module, own.module)) {
                 *layer = each;
@@ -129,7 +130,8 @@ static WeftStatus place(Arena *arena, Layers layers, const WeftAdapter *adapter,
         return error_set(error, WEFT_INVALID,
                          "the adapter of '%s' takes %" PRId64 " numbers to %" PRId64
                          ", but that layer takes %" PRId64 " to %" PRId64 ": it is of another model",
-                         adapter->module, adapter->inputs, adapter->outputs, layer->adapted.inputs, part.count);
+                         adapter->module, adapter->inputs, adapter->outputs, layer->adapted.inputs,
+                         part.count);
     EACH (earlier, layer->adapted.adapters)
         if (earlier->first == part.first && earlier->about.outputs == part.count)
             return error_set(error, WEFT_INVALID, "the adapters of '%s' and '%s' fit the same layer",

@@ -156,10 +156,12 @@ static void note_quantized(Analysis *a) {
         if ((*parameter)->about.role == WEFT_WEIGHT_QUANTIZED)
             KEEP(a, &names, (*parameter)->about.label);
     if (names.count)
-        KEEP(a, &a->notes,
-             analysis_text(a,
-                           "quantized weights stay as they are: %s; train adapters beside them, or the model before it is quantized",
-                           list_text(a, names)));
+        KEEP(
+            a, &a->notes,
+            analysis_text(
+                a,
+                "quantized weights stay as they are: %s; train adapters beside them, or the model before it is quantized",
+                list_text(a, names)));
 }
 
 void note_losses(Analysis *a) {

@@ -12,10 +12,11 @@ typedef enum {
     WEFT_FIGURE_AUC,
     WEFT_FIGURE_MAE,
     WEFT_FIGURE_R2,
+    WEFT_FIGURE_PERPLEXITY,
     WEFT_N_FIGURES,
 } WeftFigure;
 
-/* "loss", "accuracy", "f1", "auc", "mae", "r2"; NULL past the last. */
+/* "loss", "accuracy", "f1", "auc", "mae", "r2", "perplexity"; NULL past the last. */
 WEFT_API const char *weft_figure_name(WeftFigure figure);
 
 /* Whether less is better. */

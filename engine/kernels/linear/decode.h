@@ -6,7 +6,7 @@
 
 BEGIN_UNPADDED
 typedef struct {
-    int64_t type;        /* a WeftType: of floats, or WEFT_UINT8 for levels that are packed lowest bits first */
+    int64_t type; /* a WeftType: of floats, or WEFT_UINT8 for levels that are packed lowest bits first */
     int64_t bits, block; /* of a level, and how many levels in a row share a scale */
 } Encoding;
 END_UNPADDED

@@ -56,7 +56,7 @@ typedef struct {
     RowSource row_source;
     size_t tile_batches, tile_rows, tile_columns;
     size_t row_tiles, column_tiles;
-    size_t panel_scratch; /* the bytes before the packed rows */
+    size_t panel_scratch;         /* the bytes before the packed rows */
     const DecodeKernels *decoder; /* for a narrow factor, whose panels are first decoded into scratch */
     size_t decoded_at;
 } Tiling;

@@ -1,5 +1,6 @@
 /* ONNX Runtime's GroupQueryAttention. The plan is tied to the lengths of the sequences, so the work covers
  * only as much of a cache as is filled. */
+#include "ir/binding.h"
 #include "ops/transformer/heads.h"
 
 enum { Q, K, V, PAST_K, PAST_V, LAST_KEYS, TOTAL, COSINES, SINES, POSITIONS, SCORE_BIAS, SINKS, UNSUPPORTED };
@@ -81,14 +82,17 @@ static void grouped_query_expand(Builder *b, const Node *node, Value *out[]) {
                        "it needs seqlens_k and total_sequence_length"))
         return;
     int64_t total = known_int(b, node->in[TOTAL], 0);
-    Ints last = known_ints(b, node->in[LAST_KEYS]);
-    if (!build_require(b, batch > 0 && last.count == batch, "seqlens_k needs one entry for each sequence"))
+    /* Shorter sequences of a prompt are padded at their ends, so their lengths change nothing. A loss, whose
+     * graph cannot be cut, then does without them. */
+    bool is_prompt = fresh == total, skips_lengths = is_prompt && b->binding && binder_needs_one_graph(b);
+    Ints last = skips_lengths ? (Ints){0} : known_ints(b, node->in[LAST_KEYS]);
+    if (!build_require(b, batch > 0 && value_elements(node->in[LAST_KEYS]) == batch,
+                       "seqlens_k needs one entry for each sequence"))
         return;
 
     Run run = {.capacity = MAX(total, node->in[PAST_K] ? value_dim(node->in[PAST_K], 2) : 0)};
     for (; run.first < batch && !build_failed(b); run.first = run.end) {
-        int64_t length = size_sum(last.items[run.first], 1);
-        bool is_prompt = fresh == total; /* shorter sequences are then padded at their ends */
+        int64_t length = skips_lengths ? total : size_sum(last.items[run.first], 1);
         if (!build_require(b, length <= total && (is_prompt || length >= fresh),
                            "seqlens_k does not fit the new positions and total_sequence_length"))
             return;

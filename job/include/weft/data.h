@@ -51,6 +51,15 @@ typedef struct WeftDataset {
     const char *name_title;
 } WeftDataset;
 
+/* The loss of a language model. Its targets are the tokens of its data, one place further on. */
+#define WEFT_NEXT_TOKEN "next-token"
+
+/* For that loss, which takes text files or tables. The tokenizer is that of WeftTableOptions. */
+typedef struct {
+    size_t sequence; /* tokens in a sample of a text file (0: 128); the most in a row's (0: 512) */
+    const char *prompt, *answer; /* a table's columns. Only the answer counts in the loss */
+} WeftTextOptions;
+
 /* Where samples come from, and how they are prepared. Zero is the default of every field. */
 typedef struct {
     const char *const *inputs; /* each as the command line's --input */
@@ -68,6 +77,8 @@ typedef struct {
      * elements. */
     const WeftFeed *arrays;
     size_t n_arrays;
+
+    WeftTextOptions text;
 } WeftData;
 
 typedef enum { WEFT_FOR_RUNNING, WEFT_FOR_JUDGING, WEFT_FOR_TRAINING } WeftPurpose;

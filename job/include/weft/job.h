@@ -5,6 +5,7 @@
 #ifndef WEFT_JOB_H
 #define WEFT_JOB_H
 
+#include <weft/adapters.h>
 #include <weft/data.h>
 #include <weft/events.h>
 #include <weft/replicas.h>
@@ -75,10 +76,11 @@ typedef struct {
      * settings to them, so each job needs its own. May be NULL. */
     WeftOptions *options;
 
-    const char *loss, *prediction; /* as for weft_options_set_loss(). A NULL loss is the cross-entropy */
+    const char *loss,
+        *prediction; /* as for weft_options_set_loss(). NULL: cross-entropy, or for a text next-token */
     WeftData data;
     WeftDataset *dataset; /* the caller's own, in place of `data` */
-    size_t batch;         /* samples at a time, in all. 0: 32, or the next that the model takes */
+    size_t batch; /* samples at a time, in all. 0: 32 (8 for next-token), or the next that the model takes */
     WeftNotes notes;
 } WeftJobSpec;
 
@@ -135,7 +137,9 @@ typedef struct {
     unsigned patience;  /* the job ends after so many evaluations in a row that are no better. 0: never */
 
     /* However a job with either file ends, its work is kept. If only `save` is given, the checkpoint is
-     * `save` + ".checkpoint", and goes once the model is saved. */
+     * `save` + ".checkpoint", and goes once the model is saved. For next-token, a `save` that is a folder, or
+     * is new and does not end in ".onnx", gets model.onnx and copies of the tokenizer's and the model's
+     * settings. */
     const char *save, *checkpoint;
     uint64_t checkpoint_every; /* steps */
     double checkpoint_seconds; /* and in any case this often. 0: five minutes */
@@ -154,6 +158,9 @@ typedef struct {
     WeftStatus (*on_start)(void *context, const WeftProgress *progress, WeftError *error);
     WeftStatus (*on_step)(void *context, const WeftProgress *progress, WeftError *error);
     void *context;
+
+    WeftLora lora; /* with a rank, the job adds fresh adapters to the model, and trains only those */
+    const char *save_adapter; /* a folder for the adapters alone, in PEFT's format. It is kept as `save` is */
 } WeftTrainingSpec;
 
 /* Belongs to one thread at a time, but for weft_training_stop(). */
