@@ -51,6 +51,7 @@ void put_channels_last(Compilation *c);
 /* memory/ */
 void deal_out_nodes(Compilation *c);
 void fit_limit(Compilation *c);
+void mark_cheap_results(Compilation *c);
 void recompute_marked(Compilation *c);
 void serialise_products(Compilation *c);
 void settle_phases(Compilation *c);

@@ -104,6 +104,8 @@ const Pass passes[] = {
      "Copies what passes between the workers and the communication thread"},
     {STAGE_FINAL, "settle-phases", settle_phases, PASS_REQUIRED,
      "Gives every node a phase, now that no fusion follows"},
+    {STAGE_FINAL, "mark-cheap-results", mark_cheap_results, PASS_OPTIMIZES,
+     "Under adapters, activations and norms of tensors that are kept anyway are not kept too"},
     {STAGE_FINAL, "recompute", recompute_marked, PASS_REQUIRED,
      "Computes marked tensors again for the backward pass"},
     {STAGE_FINAL, "spill", spill_as_asked, PASS_REQUIRED, "Moves what the user has placed outside memory"},

@@ -1,4 +1,5 @@
 engine_sources += files(
+  'cheap.c',
   'choices.c',
   'greedy.c',
   'large_operands.c',

@@ -1,5 +1,6 @@
 #include "ops/transformer/heads.h"
 
+#include "ir/binding.h"
 #include <math.h>
 
 Value *split_heads(Builder *b, Value *x, int64_t heads) {
@@ -36,10 +37,15 @@ static Value *grouped_product(Builder *b, Value *own, Value *shared) {
     if (!groups || heads % groups)
         return build_fail(b, "%lld heads of queries cannot share %lld of keys and values", (long long)heads,
                           (long long)groups);
-    int64_t rows = value_dim(own, 2);
+    int64_t rows = value_dim(own, 2), inner = value_dim(shared, 2), columns = value_dim(shared, 3);
+    if (b->binding && binder_needs_one_graph(b)) { /* gradients fuse only where the scores keep one shape */
+        shared =
+            op_expand(b, op_unsqueeze(b, shared, 2), SHAPE(batch, groups, heads / groups, inner, columns));
+        return op_matmul(b, own, op_reshape(b, shared, SHAPE(batch, heads, inner, columns)));
+    }
     own = op_reshape(b, own, SHAPE(batch, groups, heads / groups, rows, value_dim(own, 3)));
     Value *y = op_matmul(b, own, op_unsqueeze(b, shared, 2));
-    return op_reshape(b, y, SHAPE(batch, heads, rows, value_dim(shared, 3)));
+    return op_reshape(b, y, SHAPE(batch, heads, rows, columns));
 }
 
 Value *op_scores(Builder *b, Value *q, Value *k, double scale) {
