@@ -107,3 +107,7 @@ bool choose_scopes(WeftView *view) {
     }
     return true;
 }
+
+const char *weft_view_scope_of(const WeftView *view, int node) {
+    return view->entries.items[node].scope;
+}

@@ -50,9 +50,10 @@ static int32_t *indexes_of(Capturing *c, Value *const values[], int wanted, size
     return indexes;
 }
 
-static const char *const *dim_names_of(const WeftModel *model, const Value *value) {
+static const char *const *dim_names_of(Capturing *c, const Value *value, const Shape *shape) {
+    const WeftModel *model = c->subject->model;
     if (value->kind != VALUE_INPUT && !value->n_results)
-        return NULL;
+        return shape->rank > 0 && !shape_is_valid(shape) ? declared_dim_names(c, value, shape->rank) : NULL;
     EACH (port, model->inputs)
         if (same_text(port->name, value->name))
             return port->dim_names;
@@ -76,7 +77,7 @@ void capture_value(Capturing *c, const Value *value, Stream__Value *to) {
     FreeTexts texts = c->subject->free_texts ? c->subject->free_texts[value->id] : (FreeTexts){0};
     to->type_text = texts.type
                         ? (char *)texts.type
-                        : describe_type(c->arena, to->type, shape, dim_names_of(c->subject->model, value));
+                        : describe_type(c->arena, to->type, shape, dim_names_of(c, value, shape));
     to->literal = texts.literal ? (char *)texts.literal : describe_literal(c->arena, stored ? value : known);
     if (shape->rank >= 0 && shape_is_valid(shape))
         to->bytes = (uint64_t)shape_elements(shape) * weft_type_size(to->type);
@@ -253,13 +254,24 @@ static void capture_graph(Capturing *c) {
         capture_plan(c, subject->plan);
 }
 
+/* A model whose weights cannot be read is still drawn, under the names in its file. */
+static WeftStatus find_labels(const WeftModel *model, Labels *labels, WeftError *error) {
+    pthread_mutex_lock(&labels->lock);
+    if (!labels->is_known)
+        labels->is_known = label_parameters(&labels->arena, model, &labels->by_name, error) != WEFT_NO_MEMORY;
+    bool is_known = labels->is_known;
+    pthread_mutex_unlock(&labels->lock);
+    return is_known ? WEFT_OK : WEFT_NO_MEMORY;
+}
+
 WeftStatus snapshot_take(const Subject *subject, const WeftGraph **out, WeftError *error) {
     SCOPED_ARENA(scratch);
-    Map labels = {0};
-    /* A model whose weights cannot be read is still drawn, under the names in its file. */
-    if (label_parameters(&scratch, subject->model, &labels, error) == WEFT_NO_MEMORY)
+    Map own = {0};
+    if (subject->labels)
+        TRY(find_labels(subject->model, subject->labels, error));
+    else if (label_parameters(&scratch, subject->model, &own, error) == WEFT_NO_MEMORY)
         return WEFT_NO_MEMORY;
-    Capturing c = {subject, &scratch, &(Map){0}, &(Map){0}, &labels};
+    Capturing c = {subject, &scratch, &(Map){0}, &(Map){0}, subject->labels ? &subject->labels->by_name : &own};
     capture_graph(&c);
     return snapshot_of_message(&c.message, &scratch, out, error);
 }

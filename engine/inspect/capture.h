@@ -13,6 +13,7 @@ typedef struct {
     Numbering numbering;
     int *node_index; /* by id */
     Stream__Graph message;
+    Map declared; /* by name: what the file says of a tensor within. Empty until needed */
 } Capturing;
 
 /* A list of messages, as protobuf-c wants it: pointers to initialised structs. */
@@ -27,6 +28,9 @@ void capture_value(Capturing *c, const Value *value, Stream__Value *to);
 
 /* Adds tasks, buffers and the nodes that run on the host. */
 void capture_plan(Capturing *c, const Plan *plan);
+
+/* Of the axes of a tensor within the model, where the file names them after those of its inputs; or NULL. */
+const char *const *declared_dim_names(Capturing *c, const Value *value, int rank);
 
 /* Adds what an exporter says of a node of the model. */
 void capture_provenance(Capturing *c, const Node *node, Stream__Node *to);

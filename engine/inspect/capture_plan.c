@@ -2,6 +2,7 @@
 #include "inspect/capture.h"
 
 #include "inspect/describe.h"
+#include "inspect/stages.h"
 #include "runtime/memory_report.h"
 
 /* Lists the scheduler's buffers that take room, and gives the index of each plus 1. */
@@ -161,6 +162,7 @@ void capture_plan(Capturing *c, const Plan *plan) {
 
 WeftStatus snapshot_plan(const Plan *plan, const WeftGraph **out, WeftError *error) {
     bool is_partial = plan->parent || !plan->segment.is_last || is_of_body(plan);
-    return snapshot_take(&(Subject){plan->program->model, plan->graph, "planned", is_partial, .plan = plan},
-                         out, error);
+    Subject subject = {plan->program->model, plan->graph, "planned", is_partial, .plan = plan};
+    subject.labels = plan->program->inspect ? &plan->program->inspect->labels : NULL;
+    return snapshot_take(&subject, out, error);
 }

@@ -59,7 +59,7 @@ static void pause_run(WeftRecorder *r, const Node *node, WeftPauseReason reason)
         return;
     d->pause.reason = reason, d->pause.node = index_in_plan(node);
     d->wants_pause = d->wants_step = false;
-    d->is_paused = true;
+    d->is_paused = true, d->paused_ns = recorder_time(r);
     post_spans(r);
     post(r, r->run.audience, PACKET_PAUSED, &d->pause.base);
     ring_doorbell(r);

@@ -262,9 +262,24 @@ bool weft_is_standard_operator(const WeftGraphNode *node) {
     return signature_of(node);
 }
 
+/* Once its bodies are opened, an If reads the results of one branch and then those of the other. */
+static WeftShortName branch_name(const WeftGraphNode *node, int index) {
+    WeftShortName name = {""};
+    for (const WeftGraphAttribute *a = node->attributes; a && a < node->attributes + node->n_attributes; a++) {
+        if (a->body || !strstr(a->name, "_branch"))
+            continue;
+        if (index >= 0 && index < node->n_outputs)
+            snprintf(name.text, sizeof name.text, "%.4s", a->name);
+        index -= node->n_outputs;
+    }
+    return name;
+}
+
 WeftShortName weft_operand_name(const WeftGraphNode *node, bool is_output, int index) {
     WeftShortName name = {""};
     const Signature *signature = node->version ? signature_of(node) : NULL;
+    if (signature && !is_output && index > 0 && same_text(node->type, "If"))
+        return branch_name(node, index - 1);
     const char *word = !signature ? "" : is_output ? signature->outputs : signature->inputs;
     for (; *word && index >= 0; index--) {
         int length = (int)strcspn(word, " *");

@@ -1,8 +1,9 @@
-/* The class and the line of source that a node came from, as PyTorch's exporter leaves them in its metadata.
- */
+/* What exporters leave in the file beside the graph: the class and the line of source that a node came from, and
+ * the names of axes. */
 #include "inspect/capture.h"
 
 #include "onnx/document.h"
+#include "onnx/ports.h"
 #include <stdlib.h>
 
 static void list_written(Capturing *c, const Onnx__Graph *graph) {
@@ -64,4 +65,32 @@ void capture_provenance(Capturing *c, const Node *node, Stream__Node *to) {
         return;
     to->classes = short_classes(c->arena, entry_of(written, "pkg.torch.onnx.class_hierarchy"));
     to->source = innermost_line(c->arena, entry_of(written, "pkg.torch.onnx.stack_trace"));
+}
+
+static void list_declared(Capturing *c, const Onnx__Graph *graph) {
+    for (size_t i = 0; graph && i < graph->n_value_info; i++)
+        map_put(c->arena, &c->declared, graph->value_info[i]->name, graph->value_info[i]);
+}
+
+/* Shape inference makes up a name, such as "unk__7", for every axis that it cannot follow. */
+static bool names_axis_of_input(const WeftModel *model, const char *name) {
+    EACH (port, model->inputs)
+        for (int axis = 0; axis < port->shape.rank; axis++)
+            if (same_text(port->dim_names[axis], name))
+                return true;
+    return false;
+}
+
+const char *const *declared_dim_names(Capturing *c, const Value *value, int rank) {
+    const WeftModel *model = c->subject->model;
+    if (!c->declared.count && map_store(c->arena, &c->declared, (Hash){0}, model))
+        list_declared(c, model->document->model->graph);
+    const Onnx__ValueInfo *info = value->name ? map_get(&c->declared, value->name) : NULL;
+    WeftPort *port = info ? ARENA_NEW(c->arena, WeftPort, 1) : NULL;
+    if (!port || port_decode(info->name, info->type, port) || port->shape.rank != rank)
+        return NULL;
+    for (int axis = 0; axis < rank; axis++)
+        if (port->dim_names[axis] && !names_axis_of_input(model, port->dim_names[axis]))
+            port->dim_names[axis] = NULL;
+    return port->dim_names;
 }

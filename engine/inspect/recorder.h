@@ -99,6 +99,7 @@ typedef struct {
     bool defers_stops;
     atomic_bool is_stopping; /* by a deferred stop */
     Stream__Paused pause;    /* where the run stands */
+    uint64_t paused_ns;      /* since when */
 } Debugger;
 
 struct WeftRecorder {

@@ -3,6 +3,7 @@
 
 #include "inspect/stream.h"
 #include "runtime/plan.h"
+#include <pthread.h>
 #include <weft/graph.h>
 
 typedef struct {
@@ -32,6 +33,15 @@ typedef struct {
     const char *type, *literal;
 } FreeTexts;
 
+/* What a model's modules call its weights. Finding that takes longer than a snapshot, so a program that takes many
+ * keeps it. Threads may share it. */
+typedef struct {
+    pthread_mutex_t lock;
+    bool is_known;
+    Arena arena;
+    Map by_name;
+} Labels;
+
 typedef struct {
     const WeftModel *model;
     const Graph *graph; /* the model's, one of its bodies, or a bound one */
@@ -50,6 +60,8 @@ typedef struct {
     size_t n_passes;
     Stream__Removal **removals;
     size_t n_removals;
+
+    Labels *labels; /* may be NULL */
 } Subject;
 
 WeftStatus snapshot_take(const Subject *subject, const WeftGraph **out, WeftError *error);

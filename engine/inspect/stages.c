@@ -33,7 +33,9 @@ static WeftStatus show(Follower *f, const Subject *subject, WeftError *error) {
     if (f->only && !same_text(f->only, subject->stage))
         return WEFT_OK;
     const WeftGraph *graph;
-    WeftStatus status = snapshot_take(subject, &graph, error);
+    Subject labelled = *subject;
+    labelled.labels = f->labels;
+    WeftStatus status = snapshot_take(&labelled, &graph, error);
     for (size_t i = 0; status == WEFT_OK && i < f->n_subscribers; i++)
         status = f->subscribers[i].see(f->subscribers[i].context, graph, error);
     weft_graph_free(graph);
@@ -114,6 +116,8 @@ static WeftStatus attach(WeftProgram *program, WeftError *error) {
         return arena_error(&program->arena, error);
     program->inspect->follower =
         follower_for(program, options->subscribers.items, options->subscribers.count);
+    program->inspect->labels = (Labels){.lock = PTHREAD_MUTEX_INITIALIZER};
+    program->inspect->follower.labels = &program->inspect->labels;
     program->inspect->number = ++programs;
     options->observer = &program->inspect->follower.observer;
     return WEFT_OK;
@@ -121,6 +125,7 @@ static WeftStatus attach(WeftProgram *program, WeftError *error) {
 
 static void detach(WeftProgram *program) {
     arena_free(&program->inspect->follower.arena);
+    arena_free(&program->inspect->labels.arena);
 }
 
 void weft_options_add_stage_observer(WeftOptions *options, WeftStageObserver *observer, void *context) {

@@ -8,6 +8,7 @@ typedef struct {
     const WeftProgram *program;
     const StageSubscriber *subscribers;
     size_t n_subscribers;
+    Labels *labels;   /* may be NULL */
     const char *only; /* the one stage that is wanted, or NULL */
 
     _Atomic(const Graph *) followed; /* the first that was seen */
@@ -25,5 +26,6 @@ Follower follower_for(const WeftProgram *program, const StageSubscriber *subscri
 /* Of a program that has subscribers, as a recorded one does. */
 struct InspectState {
     Follower follower;
+    Labels labels;
     uint64_t number; /* from 1; unlike an address, it is never used again */
 };

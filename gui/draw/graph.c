@@ -312,7 +312,7 @@ static void draw_caption(const Frame *f) {
         x = canvas_key(canvas, x, y, (WeftPaint){key->fill, key->stroke}, key->label.text);
     g_autofree char *subtitle = g_strjoin(" · ", f->picture->subtitle.text, f->drawing->sheet->basis, NULL);
     double room = canvas->width - x - MARGIN;
-    if (room > 5.5 * (double)g_utf8_strlen(subtitle, -1) || (f->drawing->sheet->basis && room > 0))
+    if (room > 60) /* its start gives way: the end says what the colours mean, and for which sizes */
         canvas_text(canvas, canvas->width - MARGIN, y, ALIGN_RIGHT, room, canvas->theme->faint, subtitle);
 }
 

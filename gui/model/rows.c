@@ -86,7 +86,7 @@ static bool matches(GStrv words, const char *name, const char *type, const char 
 static bool is_constant(const WeftGraph *graph, const WeftGraphNode *node) {
     const WeftGraphValue *output =
         node->n_outputs && node->outputs[0] >= 0 ? &graph->values[node->outputs[0]] : NULL;
-    return output && (output->kind == WEFT_VALUE_CONSTANT || *output->literal);
+    return g_str_equal(node->type, "Constant") || (output && (output->kind == WEFT_VALUE_CONSTANT || *output->literal));
 }
 
 GListStore *rows_matching(const WeftGraph *graph, const char *query) {
@@ -142,17 +142,27 @@ static void give_way(GListStore *rows, size_t known) {
     }
 }
 
+static bool has_strays(const WeftGraph *graph) {
+    int scoped = 0;
+    for (int n = 0; n < graph->n_nodes; n++)
+        scoped += *graph->nodes[n].scope != '\0';
+    return scoped && scoped < graph->n_nodes;
+}
+
 GListStore *rows_of_modules(const WeftGraph *graph) {
     enum { DEEPEST = 24 };
     GListStore *top = g_list_store_new(WEFT_TYPE_ROW);
     g_autoptr(GHashTable) by_path = g_hash_table_new(g_str_hash, g_str_equal);
+    WeftView *view = NULL; /* which finds a module for nodes that the exporter left without one */
+    if (has_strays(graph) && weft_view_new(graph, NULL, &view, NULL) != WEFT_OK)
+        view = NULL;
     for (int n = 0; n < graph->n_nodes; n++) {
         const WeftGraphNode *node = &graph->nodes[n];
         GListStore *rows = is_constant(graph, node) ? NULL : top;
-        const char *end = node->scope;
+        const char *scope = view && !*node->scope ? weft_view_scope_of(view, n) : node->scope, *end = scope;
         for (int depth = 0; *end && depth < DEEPEST; depth++) {
             end += (depth > 0) + strcspn(end + (depth > 0), "/");
-            g_autofree char *path = g_strndup(node->scope, (size_t)(end - node->scope));
+            g_autofree char *path = g_strndup(scope, (size_t)(end - scope));
             WeftRow *module = g_hash_table_lookup(by_path, path);
             if (!module && rows) {
                 module = add_module(rows, graph, node, g_steal_pointer(&path));
@@ -165,6 +175,7 @@ GListStore *rows_of_modules(const WeftGraph *graph) {
         if (rows)
             add_row(rows, graph, n, -1, false);
     }
+    weft_view_free(view);
     give_way(top, 0);
     return top;
 }

@@ -101,6 +101,46 @@ static void add_file(Writer *w, const WeftModel *model) {
         add_fact(w, key, "%.200s", weft_model_metadata(model, key));
 }
 
+/* "past.3.key" gives "past.*.key". */
+static char *pattern_of(const char *name) {
+    GString *pattern = g_string_new(NULL);
+    for (const char *c = name; *c; c++)
+        if (!g_ascii_isdigit(*c) || !g_ascii_isdigit(c[1]))
+            g_string_append_c(pattern, g_ascii_isdigit(*c) ? '*' : *c);
+    return g_string_free(pattern, FALSE);
+}
+
+static bool is_alike(const WeftGraph *graph, GArray *ports, GPtrArray *patterns, guint a, guint b) {
+    return g_str_equal(patterns->pdata[a], patterns->pdata[b]) &&
+           g_str_equal(graph->values[g_array_index(ports, int, a)].type_text,
+                       graph->values[g_array_index(ports, int, b)].type_text);
+}
+
+/* Those of which each layer has one, such as a cache's, share a line, as they share a box in the picture. */
+static void add_ports(Writer *w, const char *section, const WeftGraph *graph, GArray *ports) {
+    enum { FEWEST_FOLDED = 4 };
+    g_autoptr(GPtrArray) patterns = g_ptr_array_new_with_free_func(g_free);
+    g_autofree bool *is_folded = g_new0(bool, ports->len);
+    for (guint i = 0; i < ports->len; i++)
+        g_ptr_array_add(patterns, pattern_of(value_title(graph, g_array_index(ports, int, i))));
+    begin_section(w, section);
+    for (guint i = 0; i < ports->len; i++) {
+        guint count = 0;
+        for (guint other = i; !is_folded[i] && other < ports->len; other++)
+            count += is_alike(graph, ports, patterns, i, other);
+        int value = g_array_index(ports, int, i);
+        if (count && count < FEWEST_FOLDED)
+            add_value(w, graph, value);
+        if (count < FEWEST_FOLDED)
+            continue;
+        for (guint other = i; other < ports->len; other++)
+            is_folded[other] |= is_alike(graph, ports, patterns, i, other);
+        g_autofree char *key = g_strdup_printf("%s ×%u", (char *)patterns->pdata[i], count);
+        Fact *fact = add_fact(w, key, "%s", graph->values[value].type_text);
+        fact->graph = graph, fact->node = -1, fact->value = value;
+    }
+}
+
 void describe_whole(Writer *w, const WeftGraph *graph) {
     const WeftDocument *document = w->document;
     w->facts->title = g_strdup(document->model ? "Model" : document->is_recording ? "Recording" : "Job");
@@ -110,13 +150,15 @@ void describe_whole(Writer *w, const WeftGraph *graph) {
     begin_section(w, "Passes of this stage");
     for (int i = 0; document->wanted_stage && i < graph->n_passes; i++)
         add_fact(w, graph->passes[i], "%s", "");
-    begin_section(w, "Inputs");
+    g_autoptr(GArray) inputs = g_array_new(FALSE, FALSE, sizeof(int)), outputs = g_array_copy(inputs);
     for (int v = 0; v < graph->n_values; v++)
         if (graph->values[v].kind == WEFT_VALUE_INPUT)
-            add_value(w, graph, v);
-    begin_section(w, "Outputs");
+            g_array_append_val(inputs, v);
     for (int i = 0; i < graph->n_outputs; i++)
-        add_value(w, graph, graph->outputs[i].value);
+        if (graph->outputs[i].value >= 0)
+            g_array_append_val(outputs, graph->outputs[i].value);
+    add_ports(w, "Inputs", graph, inputs);
+    add_ports(w, "Outputs", graph, outputs);
     add_run(w);
     if (document->run && document->run->n_ranks > 1)
         add_ranks(w, document->run);

@@ -35,6 +35,27 @@ static const char *title_of_task(const Run *run, uint32_t task) {
     return node < 0 ? "the copy of an output" : node_title(&run->plan->nodes[node]);
 }
 
+static guint part_of(const Run *run, const WeftSpan *span) {
+    guint part = 0;
+    for (int end = 0; part + 1 < run->parts->len; part++)
+        if ((int)span->task < (end += ((const WeftGraph *)run->parts->pdata[part])->n_tasks))
+            break;
+    return part;
+}
+
+static bool is_between_plans(const Run *run, double ns) {
+    const WeftSpan *last = NULL, *next = NULL;
+    for (unsigned lane = 0; lane < run->n_lanes; lane++) {
+        const WeftSpan *spans = (const WeftSpan *)run->lanes[lane]->data;
+        guint i = run_find_span(run, lane, ns);
+        if (i > 0 && (!last || spans[i - 1].end_ns > last->end_ns))
+            last = &spans[i - 1];
+        if (i < run->lanes[lane]->len && (!next || spans[i].start_ns < next->start_ns))
+            next = &spans[i];
+    }
+    return last && next && part_of(run, last) != part_of(run, next);
+}
+
 /* On the same rank if anything does, since that is the nearer cause. */
 static void say_what_runs(GString *text, const Run *run, const RunRank *own, double ns) {
     for (unsigned i = 0; i < run->n_lanes; i++) {
@@ -54,6 +75,8 @@ static void say_what_runs(GString *text, const Run *run, const RunRank *own, dou
         return;
     }
     g_string_append(text, "\nNo task runs anywhere");
+    if (run->n_ranks == 1 && is_between_plans(run, ns))
+        g_string_append(text, ": the next plan is being found or made, for the shapes just computed");
 }
 
 static void say_what_comes(GString *text, const Run *run, const WeftSpan *next, double ns) {

@@ -36,6 +36,8 @@ static const struct {
     {LOOP("Tanh"), "Tanh"},
     {"input x f32[2]; input c bool[]; y = If(c) then_branch={ t = Neg(x); output t } else_branch={ u = Abs(x); output u }; output y",
      "Abs"},
+    {"input x f32[2]; input c bool[]; y = If(c) else_branch={ u = Abs(x); output u } then_branch={ t = Neg(x); output t }; output y",
+     "cond: c, else: u, then: t"},
 };
 
 TEST_EACH(a_picture_says, pictures) {
