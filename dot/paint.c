@@ -122,7 +122,7 @@ static void make_title(Drawing *d) {
     const WeftGraph *graph = d->view->graph, *before = d->view->before;
     const char *title = d->style.title ? d->style.title : graph->name;
     bool spans_stages = before && !same_text(before->stage, graph->stage);
-    bool has_numbers = !graph->names_free_axes || shows_amounts(d);
+    bool has_numbers = !graph->names_free_axes || (shows_amounts(d) && !shows_numbers(d));
     EACH (tally, d->tallies)
         has_numbers |= tally->has_fault;
     bool takes_sizes = *graph->sizes && has_numbers;

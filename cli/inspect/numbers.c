@@ -213,14 +213,41 @@ static bool list_computed(const Survey *s) {
     return true;
 }
 
+/* The first node that reads the value, if all that do are of that type and take it as their data. Or NULL. */
+static const WeftGraphNode *only_read_by(const WeftGraph *graph, int value, const char *type) {
+    const WeftGraphValue *v = value < 0 ? NULL : &graph->values[value];
+    for (int i = 0; v && i < v->n_consumers; i++) {
+        const WeftGraphNode *node = &graph->nodes[v->consumers[i]];
+        if (!same_text(node->type, type) || node->inputs[0] != value || !node->n_outputs ||
+            node->outputs[0] < 0)
+            return NULL;
+    }
+    return v && v->n_consumers ? &graph->nodes[v->consumers[0]] : NULL;
+}
+
+/* What the second model goes on with in place of that tensor; NULL if it has none. A quantizer leaves a
+ * Relu's work to the rounding, so the tensor that bears the Relu's name is that from before it. For the same
+ * reason, the rounding of a Relu's input already belongs to the Relu. */
+static const char *counterpart(const Survey *s, const char *name) {
+    const WeftGraph *other = s->other_graph;
+    int value = other ? weft_graph_find_value(other, name) : -1, own = weft_graph_find_value(s->graph, name);
+    if (value < 0)
+        return other ? NULL : name;
+    const WeftGraphNode *down = only_read_by(other, value, "QuantizeLinear"),
+                        *up = down ? only_read_by(other, down->outputs[0], "DequantizeLinear") : NULL;
+    bool stays = !up || only_read_by(s->graph, own, "QuantizeLinear") ||
+                 only_read_by(s->graph, own, "Relu") || only_read_by(s->graph, own, "Clip");
+    return stays ? name : other->values[up->outputs[0]].name;
+}
+
 static WeftStatus run_other(const Survey *s, const char *const names[], size_t count, Anchored *out,
                             WeftError *error) {
     TRY(session_configure(s->session, error));
     if (!s->other)
         weft_options_set_precision(s->session->options, against);
     for (size_t i = 0; i < count; i++)
-        if (!s->other || weft_graph_find_value(s->other_graph, names[i]) >= 0)
-            weft_options_add_anchor(s->session->options, names[i]);
+        if (counterpart(s, names[i]))
+            weft_options_add_anchor(s->session->options, counterpart(s, names[i]));
     return error_context(error, run_model(s->session, s->other ? s->other : s->session->model, out, error),
                          "--against %s", against);
 }
@@ -236,8 +263,9 @@ static WeftStatus measure_rows(const Survey *s, TensorRow *rows, size_t count, W
     for (size_t i = 0; status == WEFT_OK && i < count; i++) {
         const WeftTensor *tensor = weft_request_output(run.request, names[i]);
         describe_tensor(tensor, &rows[i]);
-        if (against && *rows[i].node)
-            rows[i].error = relative_error(tensor, weft_request_output(other.request, names[i]));
+        const char *name = against && *rows[i].node ? counterpart(s, names[i]) : NULL;
+        if (name)
+            rows[i].error = relative_error(tensor, weft_request_output(other.request, name));
     }
     anchored_free(&run);
     anchored_free(&other);

@@ -75,9 +75,8 @@ void capture_value(Capturing *c, const Value *value, Stream__Value *to) {
     to->rank = shape->rank;
     to->dims = (int64_t *)shape->dims, to->n_dims = (size_t)MAX(shape->rank, 0);
     FreeTexts texts = c->subject->free_texts ? c->subject->free_texts[value->id] : (FreeTexts){0};
-    to->type_text = texts.type
-                        ? (char *)texts.type
-                        : describe_type(c->arena, to->type, shape, dim_names_of(c, value, shape));
+    to->type_text = texts.type ? (char *)texts.type
+                               : describe_type(c->arena, to->type, shape, dim_names_of(c, value, shape));
     to->literal = texts.literal ? (char *)texts.literal : describe_literal(c->arena, stored ? value : known);
     if (shape->rank >= 0 && shape_is_valid(shape))
         to->bytes = (uint64_t)shape_elements(shape) * weft_type_size(to->type);
@@ -271,7 +270,8 @@ WeftStatus snapshot_take(const Subject *subject, const WeftGraph **out, WeftErro
         TRY(find_labels(subject->model, subject->labels, error));
     else if (label_parameters(&scratch, subject->model, &own, error) == WEFT_NO_MEMORY)
         return WEFT_NO_MEMORY;
-    Capturing c = {subject, &scratch, &(Map){0}, &(Map){0}, subject->labels ? &subject->labels->by_name : &own};
+    Capturing c = {subject, &scratch, &(Map){0}, &(Map){0},
+                   subject->labels ? &subject->labels->by_name : &own};
     capture_graph(&c);
     return snapshot_of_message(&c.message, &scratch, out, error);
 }

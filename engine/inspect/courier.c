@@ -59,7 +59,9 @@ static void bring_up_to_date(WeftRecorder *r, int index) {
     r->run.audience |= 1u << index;
     post_run_begin(r, 1u << index);
     if (r->debugger.is_paused)
-        post_packet(r, 1u << index, &(Packet){PACKET_PAUSED, .time_ns = r->debugger.paused_ns, .message = &r->debugger.pause.base});
+        post_packet(
+            r, 1u << index,
+            &(Packet){PACKET_PAUSED, .time_ns = r->debugger.paused_ns, .message = &r->debugger.pause.base});
 }
 
 /* False if the client makes no sense. */

@@ -265,7 +265,8 @@ bool weft_is_standard_operator(const WeftGraphNode *node) {
 /* Once its bodies are opened, an If reads the results of one branch and then those of the other. */
 static WeftShortName branch_name(const WeftGraphNode *node, int index) {
     WeftShortName name = {""};
-    for (const WeftGraphAttribute *a = node->attributes; a && a < node->attributes + node->n_attributes; a++) {
+    for (const WeftGraphAttribute *a = node->attributes; a && a < node->attributes + node->n_attributes;
+         a++) {
         if (a->body || !strstr(a->name, "_branch"))
             continue;
         if (index >= 0 && index < node->n_outputs)

@@ -1,5 +1,5 @@
-/* What exporters leave in the file beside the graph: the class and the line of source that a node came from, and
- * the names of axes. */
+/* What exporters leave in the file beside the graph: the class and the line of source that a node came from,
+ * and the names of axes. */
 #include "inspect/capture.h"
 
 #include "onnx/document.h"

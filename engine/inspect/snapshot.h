@@ -33,8 +33,8 @@ typedef struct {
     const char *type, *literal;
 } FreeTexts;
 
-/* What a model's modules call its weights. Finding that takes longer than a snapshot, so a program that takes many
- * keeps it. Threads may share it. */
+/* What a model's modules call its weights. Finding that takes longer than a snapshot, so a program that takes
+ * many keeps it. Threads may share it. */
 typedef struct {
     pthread_mutex_t lock;
     bool is_known;

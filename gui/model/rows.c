@@ -86,7 +86,8 @@ static bool matches(GStrv words, const char *name, const char *type, const char 
 static bool is_constant(const WeftGraph *graph, const WeftGraphNode *node) {
     const WeftGraphValue *output =
         node->n_outputs && node->outputs[0] >= 0 ? &graph->values[node->outputs[0]] : NULL;
-    return g_str_equal(node->type, "Constant") || (output && (output->kind == WEFT_VALUE_CONSTANT || *output->literal));
+    return g_str_equal(node->type, "Constant") ||
+           (output && (output->kind == WEFT_VALUE_CONSTANT || *output->literal));
 }
 
 GListStore *rows_matching(const WeftGraph *graph, const char *query) {

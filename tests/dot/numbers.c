@@ -26,13 +26,18 @@ static const struct {
     {"--samples 1", "h", "min", -2},
     {"--against other.onnx", "r", "error", 0},
     {"--against other.onnx", "y", "error", 0.25},
-    {"--loss l", "w", "gradient", 14.422205}, /* the norm of 2 (1 + 3) and 2 (2 + 4) */
+    {"--against rounded.onnx", "r", "error", 0.2}, /* 1 and 3 become 1.6 and 3.2 */
+    {"--loss l", "w", "gradient", 14.422205},      /* the norm of 2 (1 + 3) and 2 (2 + 4) */
 };
 
 TEST_EACH(a_tensor_has_its_numbers, numbers) {
     char line[256];
     write_scaled("m.onnx", "2");
     write_scaled("other.onnx", "2.5");
+    write_model(
+        "rounded.onnx", /* in which the rounding stands for the Relu, as ONNX Runtime's quantizer has it */
+        "input x f32[n,2]; weight w f32[2,2] = 1 0 0 -1; weight k f32[] = 1.6; weight z u8[] = 0\n"
+        "r = MatMul(x, w); q = QuantizeLinear(r, k, z); d = DequantizeLinear(q, k, z); y = Abs(d); output y");
     snprintf(line, sizeof line, "weft tensors m.onnx -i x.npy --json %s", numbers[row].flags);
     json_t *rows = json_object_get(prints_json(line), "tensors"), *found = NULL;
     for (size_t i = 0; i < json_array_size(rows); i++)

@@ -27,6 +27,38 @@ TEST(the_schedule_says_what_is_proven_recomputed_and_spilled) {
     assert_fact(document, "Schedule", "Critical path", "nodes");
 }
 
+TEST(a_tried_plan_replaces_the_run_and_keeps_the_losses) {
+    g_autoptr(WeftDocument) document = open_chain(1);
+    set_up_training(document, "2", "0");
+    run_to_end(document);
+    recipe_set(&document->recipe, SETTING_MEMORY_LIMIT, "1M");
+    weft_document_try_plan(document);
+    recipe_set(&document->recipe, SETTING_MEMORY_LIMIT, "64G");
+    recipe_set(&document->recipe, SETTING_THREADS, "3");
+    weft_document_try_plan(document);
+    AWAIT(!document->pending);
+    ck_assert(!document->run && !document->trial.problem && document->history.losses[0]->len);
+    ck_assert(document->plan->workers == 3 && document->plan->memory_limit == UINT64_C(64) << 30);
+    ck_assert(count_role(document->plan, WEFT_ROLE_OPTIMIZER) && weft_graph_arena_limit(document->plan));
+}
+
+TEST(the_inputs_of_all_layers_share_a_line) {
+    write_model("m.onnx",
+                "input k1 f32[2]; input k2 f32[2]; input k3 f32[2]; input k10 f32[2]; input k5 f32[1]\n"
+                "y = Sum(k1, k2, k3, k10, k5); output y");
+    g_autoptr(WeftDocument) document = open_document("m.onnx");
+    assert_fact(document, "Inputs", "k* ×4", "f32[2]");
+    assert_fact(document, "Inputs", "k5", "f32[1]");
+}
+
+TEST(a_node_without_a_module_is_listed_in_the_one_around_it) {
+    write_model("m.onnx", "input x f32[2]; a = Abs(x) name=\"/net/Abs\"; b = Neg(a) name=\"stray\"\n"
+                          "y = Exp(b) name=\"/net/Exp\"; output y");
+    g_autoptr(WeftDocument) document = open_document("m.onnx");
+    g_autoptr(GListStore) rows = rows_of_modules(document->graph);
+    ck_assert_uint_eq(g_list_model_get_n_items(G_LIST_MODEL(rows)), 1);
+}
+
 TEST(a_model_opens_with_its_stages_and_shapes) {
     g_autoptr(WeftDocument) document = open_chain(2);
     g_autofree char *status = weft_document_status(document);

@@ -184,6 +184,17 @@ TEST(a_pause_is_not_counted_as_the_nodes_time) {
     finish(&job, reader, WEFT_OK);
 }
 
+TEST(a_late_reader_learns_when_the_pause_began) {
+    Job job;
+    WeftReader *first = start_paused(&job, THREE_NODES, "f32[4] = 1", 1);
+    command(first, WEFT_COMMAND_STEP, NULL);
+    uint64_t paused_ns = next_event(first, WEFT_EVENT_PAUSED)->time_ns;
+    WeftReader *late = attach();
+    ck_assert_uint_le(next_event(late, WEFT_EVENT_PAUSED)->time_ns, paused_ns);
+    weft_reader_free(first);
+    finish(&job, late, WEFT_OK);
+}
+
 TEST(a_cancel_ends_a_pause) {
     Job job;
     WeftReader *reader = start_paused(&job, THREE_NODES, "f32[4] = 1", 1);

@@ -2,6 +2,7 @@
 #include "support/text_model.h"
 
 #include "onnx/document.h"
+#include "onnx/ports.h"
 
 static const struct {
     const char *model, *type; /* of the tensor t */
@@ -88,6 +89,23 @@ TEST(a_node_has_the_class_and_the_line_that_the_exporter_left) {
         WeftShortName class = weft_module_class(graph->nodes, classes[i][0]);
         ck_assert_str_eq(class.text, classes[i][1]);
     }
+    weft_graph_free(graph);
+    weft_model_free(model);
+    weft_model_free(plain);
+}
+
+TEST(axes_that_cannot_be_bound_keep_the_names_that_the_file_gives_them) {
+    WeftModel *plain = text_model("input x f32[batch,4]; h = com.example:Odd(x); y = Abs(h); output y"),
+              *model;
+    MUST(model_copy(plain, &model, &test_error));
+    Onnx__Graph *written = model->document->model->graph;
+    WeftPort declared = {"h", WEFT_FLOAT32, {2, {-1, -1}}, {"batch", "unk__7"}};
+    ck_assert(document_append(model->document, &written->value_info, &written->n_value_info,
+                              port_encode(model->document, &declared)));
+    MUST(import_model(model, &test_error));
+    const WeftGraph *graph;
+    MUST(weft_model_graph(model, &graph, &test_error));
+    ck_assert_str_eq(graph->values[weft_graph_find_value(graph, "h")].type_text, "f32[batch,?]");
     weft_graph_free(graph);
     weft_model_free(model);
     weft_model_free(plain);

@@ -58,7 +58,8 @@ WEFT_API void weft_view_fold_to_depth(WeftView *view, int depth);
  * slashes are alike. False if there is none. */
 WEFT_API bool weft_view_expand(WeftView *view, const char *path);
 
-/* The scope that a node of the graph is drawn in, which may differ from its own. It lasts as long as the view. */
+/* The scope that a node of the graph is drawn in, which may differ from its own. It lasts as long as the
+ * view. */
 WEFT_API const char *weft_view_scope_of(const WeftView *view, int node);
 
 /* Opens what hides a node of the graph. */
