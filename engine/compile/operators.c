@@ -76,6 +76,11 @@
     X(svm_ops)                                                                                               \
     X(tree_ops)                                                                                              \
     /* ops/quantized/ */                                                                                     \
+    X(byte_level_ops)                                                                                        \
+    X(byte_map_ops)                                                                                          \
+    X(byte_window_ops)                                                                                       \
+    X(integer_layer_ops)                                                                                     \
+    X(packed_byte_ops)                                                                                       \
     X(quantized_conv_ops)                                                                                    \
     X(gguf_ops)                                                                                              \
     X(quantize_ops)                                                                                          \

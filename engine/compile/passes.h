@@ -31,6 +31,10 @@ void fill_buckets(Compilation *c);
 void resolve_remote_buffers(Compilation *c);
 void shard_updates(Compilation *c);
 
+/* precision/ */
+void choose_precision(Compilation *c);
+void fuse_requantization(Compilation *c);
+
 /* fuse/ */
 void fold_into_convolutions(Compilation *c);
 void fuse_attention(Compilation *c);

@@ -1,9 +1,11 @@
 engine_sources += files('linear/float64.c', 'math/block.c', 'math/step.c')
+byte_dot_sources += files('integer/product.c', 'integer/windows.c')
 simd_sources += files(
   'activation.c',
   'blend.c',
+  'integer/maps.c',
+  'integer/rounding.c',
   'linear/bfloat.c',
-  'linear/bytes.c',
   'linear/cells.c',
   'linear/decode.c',
   'linear/doubles.c',

@@ -8,6 +8,12 @@
 
 enum { LANES = VEC_BYTES / sizeof(float) };
 
+#if VEC_BYTES == 64 || defined(__aarch64__)
+#define VEC_REGISTERS 32
+#else
+#define VEC_REGISTERS 16
+#endif
+
 typedef float Vec __attribute__((vector_size(VEC_BYTES)));
 typedef int32_t IntVec __attribute__((vector_size(VEC_BYTES))); /* also what comparisons give: -1 or 0 */
 typedef float UnalignedVec __attribute__((vector_size(VEC_BYTES), aligned(4), may_alias));

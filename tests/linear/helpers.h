@@ -24,7 +24,7 @@ TestRun run_with(const char *model, WeftOptions *options);
 
 /* A model that is put together from parts. */
 typedef struct {
-    char text[2048];
+    char text[4096];
 } Text;
 
 Text text_of(const char *format, ...) PRINTF_LIKE(1, 2);

@@ -12,3 +12,6 @@ Value *op_straight_through(Builder *b, Value *value, Value *carrier);
 
 /* round(x) + zero as `type`, clamped to its range. `zero` is float32 like `x`, or NULL. */
 Value *op_nearest_level(Builder *b, Value *x, Value *zero, WeftType type, bool saturates);
+
+/* The same as the type of `zero`, which broadcasts. */
+Value *op_steps_to_level(Builder *b, Value *x, Value *zero);

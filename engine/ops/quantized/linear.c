@@ -1,7 +1,9 @@
-/* Linear quantization, spelled as element-wise arithmetic, which then fuses into one pass. */
+/* Linear quantization, spelled as element-wise arithmetic, which then fuses into one pass. Between float32
+ * and bytes it stays one node for now, around which passes build integer layers. */
 #include "ir/axes.h"
 #include "ir/widening.h"
 #include "ops/math/elementwise.h"
+#include "ops/quantized/byte_ops.h"
 #include "ops/quantized/levels.h"
 
 #define TYPES_TINY_FLOAT                                                                                     \
@@ -74,6 +76,19 @@ static Value *join_blocks(Builder *b, const Aligned *a, Value *y, const Shape *s
     return shape_equal(&padded, shape) ? y : op_slice(b, y, a->blocked_axis, 0, length);
 }
 
+static bool is_between_floats_and_bytes(const Builder *b, const Node *node, const Aligned *a, WeftType real,
+                                        WeftType bytes) {
+    const Value *zero = node_input(node, 2);
+    return keeps_bytes_together(b) && !build_failed(b) && real == WEFT_FLOAT32 &&
+           type_in(bytes, TYPES_BYTE) && node->in[1]->type == WEFT_FLOAT32 &&
+           (!zero || zero->type == bytes) && a->blocked_axis < 0;
+}
+
+static Value *op_whole(Builder *b, const char *op, const Node *node, const Aligned *a, WeftType bytes) {
+    Value *zero = node_input(node, 2) ? op_reshape(b, node->in[2], a->scale->shape) : scalar(b, bytes, 0);
+    return build(b, op, INPUTS(node->in[0], a->scale, zero), NO_ATTRS);
+}
+
 static void quantize_expand(Builder *b, const Node *node, Value *out[]) {
     Value *scale = node->in[1], *zero = node_input(node, 2);
     WeftType type = attr_type(b, node, "output_dtype", zero ? zero->type : WEFT_UINT8, TYPES_QUANTIZED);
@@ -81,6 +96,11 @@ static void quantize_expand(Builder *b, const Node *node, Value *out[]) {
     if (!build_require(b, !zero || zero->type == type, "'output_dtype' must be the type of the zero point"))
         return;
     Aligned a = align(b, node, attr_type(b, node, "precision", precision, TYPES_FLOAT));
+    if (is_between_floats_and_bytes(b, node, &a, node->in[0]->type, type) && a.scale->type == WEFT_FLOAT32 &&
+        !a.scale->shape.rank) {
+        out[0] = op_whole(b, "Quantize", node, &a, type);
+        return;
+    }
     Value *steps = op_round_to(b, op_div(b, a.x, a.scale), WEFT_FLOAT32);
     Value *y = op_nearest_level(b, steps, a.zero, type, attr_int(node, "saturate", 1));
     out[0] = join_blocks(b, &a, y, &node->in[0]->shape);
@@ -89,6 +109,15 @@ static void quantize_expand(Builder *b, const Node *node, Value *out[]) {
 static void dequantize_expand(Builder *b, const Node *node, Value *out[]) {
     WeftType type = attr_type(b, node, "output_dtype", node->in[1]->type, TYPES_FLOAT);
     Aligned a = align(b, node, WEFT_FLOAT32);
+    const Value *x = node->in[0], *zero = node_input(node, 2);
+    /* A constant of lower rank is no layer's weights, and more use to other passes as a literal. */
+    bool is_constant =
+        value_is_constant(x) && value_is_constant(a.scale) && (!zero || value_is_constant(zero));
+    if (is_between_floats_and_bytes(b, node, &a, type, x->type) &&
+        (is_constant ? x->shape.rank > 1 : !a.scale->shape.rank)) {
+        out[0] = op_whole(b, "Dequantize", node, &a, x->type);
+        return;
+    }
     Value *y = op_mul(b, a.zero ? op_sub(b, a.x, a.zero) : a.x, a.scale);
     out[0] = join_blocks(b, &a, op_cast(b, y, type), &node->in[0]->shape);
 }
@@ -101,15 +130,24 @@ static Value *extreme(Builder *b, const char *reduction, Value *x) {
     return build(b, reduction, INPUTS(x), ATTRS(int_attr("keepdims", 0), int_attr(SETS_ROUNDING, 1)));
 }
 
-static void dynamic_quantize_expand(Builder *b, const Node *node, Value *out[]) {
-    Value *x =
-        builds_gradients(b) ? op_unary(b, "Detach", node->in[0]) : node->in[0]; /* the range is given */
+/* The scale and the zero point that cover the range of `x`. */
+static void cover_range(Builder *b, Value *x, Value *found[2]) {
+    if (keeps_bytes_together(b) && value_elements(x)) {
+        build_many(b, "ScaleOfExtremes", INPUTS(op_unary(b, "Extremes", x)), NO_ATTRS, 2, found);
+        return;
+    }
+    x = builds_gradients(b) ? op_unary(b, "Detach", x) : x; /* the range is given */
     Value *low = op_with(b, "Min", extreme(b, "ReduceMin", x), 0);
     Value *width = op_sub(b, op_with(b, "Max", extreme(b, "ReduceMax", x), 0), low);
-    Value *scale =
+    found[0] =
         op_where(b, op_with(b, "Equal", width, 0), scalar_like(b, x, 1), op_with(b, "Div", width, UINT8_MAX));
-    Value *zero = quantized(b, op_neg(b, low), scale, NULL, WEFT_UINT8);
-    Value *results[] = {quantized(b, node->in[0], scale, zero, WEFT_UINT8), scale, zero};
+    found[1] = quantized(b, op_neg(b, low), found[0], NULL, WEFT_UINT8);
+}
+
+static void dynamic_quantize_expand(Builder *b, const Node *node, Value *out[]) {
+    Value *results[3];
+    cover_range(b, node->in[0], &results[1]);
+    results[0] = quantized(b, node->in[0], results[1], results[2], WEFT_UINT8);
     copy_bytes(out, results, (size_t)node->n_out * sizeof *out);
 }
 

@@ -1,15 +1,16 @@
-/* MatMulInteger and QLinearMatMul. B is packed by a node of its own, which for a weight runs once. */
+/* MatMulInteger and QLinearMatMul. With one matrix B and one zero point for A, that is an IntegerMatMul. Else
+ * it is a ByteMatMul, whose sums nothing is fused into. */
 #include "ops/linear/product.h"
 #include "ir/axes.h"
-#include "ir/formulas.h"
 #include "ir/lowering/operands.h"
-#include "ir/numbers.h"
-#include "kernels/linear/bytes.h"
+#include "kernels/integer/maps.h"
 #include "ops/linear/linear.h"
+#include "ops/quantized/integer_layer.h"
 #include "ops/quantized/levels.h"
+#include "ops/quantized/packed_bytes.h"
 
-enum { TILE_ROWS = 144, TILE_WORK = 1 << 23, MOST_PANEL_COLUMNS = 64 };
-enum { LEAST_TILE_COLUMNS = 192 }; /* enough to repay packing the rows */
+enum { TILE_ROWS = 192, TILE_WORK = 1 << 23 };
+enum { LEAST_TILE_COLUMNS = 192 }; /* enough to repay copying the rows */
 
 /* The attribute of ByteMatMul. */
 BEGIN_UNPADDED
@@ -22,46 +23,10 @@ END_UNPADDED
 typedef struct {
     ByteMatMul op;
     const ByteKernels *kernels;
+    const ByteMapKernels *maps;
     bool has_zero_for_each[2];
     size_t tile_rows, tile_columns;
 } Args;
-
-/* ---- PackBytes ---- */
-
-static size_t matrix_bytes(const ByteKernels *kernels, size_t depth, size_t columns) {
-    return packed_bytes(ROUND_UP(columns, kernels->panel_columns), depth);
-}
-
-static void pack_tile(const Tile *tile) {
-    const Args *args = tile->args;
-    const Factor *b = &args->op.product.b;
-    size_t width = args->kernels->panel_columns, panels = CEIL_DIV(b->columns, width);
-    Range n = tile_range(tile->index % panels, width, b->columns);
-    const uint8_t *from =
-        (const uint8_t *)tile->in[0] + tile->index / panels * b->depth * b->columns + n.first;
-    args->kernels->pack_panel((char *)tile->out[0] + tile->index * packed_bytes(width, b->depth),
-                              (ByteMatrix){from, b->columns, args->op.b_is_signed}, b->depth,
-                              n.end - n.first);
-}
-
-static Factor own_matrices(const Value *x) {
-    Shape batch = batch_shape(x);
-    return (Factor){shape_elements(&batch), value_dim(x, -2), value_dim(x, -1)};
-}
-
-static void pack_infer(Builder *b, Node *node) {
-    Factor f = own_matrices(node->in[0]);
-    set_output(node, 0, WEFT_UINT8,
-               SHAPE(f.batches, matrix_bytes(PICK_KERNELS(byte_kernels, b->isa), f.depth, f.columns)));
-}
-
-static WeftStatus pack_lower(Lowering *l, const Node *node) {
-    Factor f = own_matrices(node->in[0]);
-    Args args = {{.product.b = f, .b_is_signed = node->in[0]->type == WEFT_INT8},
-                 PICK_KERNELS(byte_kernels, l->isa)};
-    return emit(l,
-                (Task){pack_tile, f.batches * CEIL_DIV(f.columns, args.kernels->panel_columns), ARGS(args)});
-}
 
 /* ---- ByteMatMul(a, packed b, a's zero points, b's) ---- */
 
@@ -88,31 +53,36 @@ static void multiply_tile(const Tile *tile) {
     Range n = tile_range(tile->index % column_tiles, args->tile_columns, columns);
     const uint8_t *a = (const uint8_t *)tile->in[0] + stack_offset(&p->a, batch) + m.first * depth;
     const char *b = (const char *)tile->in[1] + stack_offset(&p->b.stack, batch) / (depth * columns) *
-                                                    matrix_bytes(args->kernels, depth, columns);
+                                                    packed_bytes(args->kernels, depth, columns);
 
-    int32_t a_zeros[TILE_ROWS], b_zeros[MOST_PANEL_COLUMNS] = {0};
+    static const Finish as_sums = {WEFT_INT32};
+    int32_t a_zeros[TILE_ROWS], a_sums[TILE_ROWS], b_zeros[MOST_PANEL_COLUMNS];
     ByteProduct product = {
         .rows = m.end - m.first,
         .depth = depth,
-        .packed_rows = tile->scratch,
-        .a_zeros = a_zeros,
-        .b_zeros = b_zeros,
-        .c_stride = columns,
+        .a = tile->scratch,
+        .a_stride = args->kernels->padded_depth(depth),
+        .row_zeros = a_zeros,
+        .column_zeros = b_zeros,
+        .row_sums = a_sums,
     };
     load_zeros(tile, 0, batch * p->rows + m.first, product.rows, a_zeros);
-    args->kernels->pack_rows(tile->scratch, (ByteMatrix){a, depth, args->op.a_is_signed}, product.rows,
-                             depth);
+    args->maps->copy_runs(tile->scratch, a, (Runs){product.rows, depth, product.a_stride, depth},
+                          args->op.a_is_signed ? SIGN_BIT : 0);
+    args->maps->sum_runs(a_sums, product.a, (Runs){product.rows, depth, .from_stride = product.a_stride});
     for (size_t column = n.first; column < n.end; column += product.columns) {
         product.columns = MIN(n.end - column, args->kernels->panel_columns);
-        product.panel = b + packed_bytes(column, depth);
-        product.c = (int32_t *)tile->out[0] + (batch * p->rows + m.first) * columns + column;
+        product.panel = b + packed_bytes(args->kernels, depth, column);
+        product.out = sums_output_at((SumsOutput){&as_sums, tile->out[0], .stride = columns},
+                                     batch * p->rows + m.first, column);
         load_zeros(tile, 1, batch * columns + column, product.columns, b_zeros);
         args->kernels->multiply(&product);
     }
 }
 
 static WeftStatus multiply_lower(Lowering *l, const Node *node) {
-    Args args = {*(const ByteMatMul *)attr_bytes(node, "product"), PICK_KERNELS(byte_kernels, l->isa)};
+    Args args = {*(const ByteMatMul *)attr_bytes(node, "product"), byte_kernels_for(l->isa, l->options),
+                 PICK_KERNELS(byte_map_kernels, l->isa)};
     const Product *p = &args.op.product;
     Slot *in[4];
     for (int side = 0; side < 2; side++) {
@@ -125,7 +95,8 @@ static WeftStatus multiply_lower(Lowering *l, const Node *node) {
         even_part(p->b.columns, MAX(columns, LEAST_TILE_COLUMNS), args.kernels->panel_columns);
     size_t tiles =
         p->b.batches * CEIL_DIV(p->rows, args.tile_rows) * CEIL_DIV(p->b.columns, args.tile_columns);
-    return emit(l, (Task){multiply_tile, tiles, ARGS(args), packed_bytes(args.tile_rows, p->b.depth),
+    return emit(l, (Task){multiply_tile, tiles, ARGS(args),
+                          args.tile_rows * args.kernels->padded_depth(p->b.depth),
                           all_slots(l, node, COUNT(in), in),
                           .flops = 2.0 * value_elements(node->out[0]) * p->b.depth});
 }
@@ -190,8 +161,20 @@ static void integer_expand(Builder *b, const Node *node, Value *out[]) {
     rows.dims[rows.rank - 1] = columns.dims[columns.rank - 2] = 1;
     Value *a_zeros = zero_points(b, as_column(b, node_input(node, 2)), left, rows);
     Value *b_zeros = zero_points(b, node_input(node, 3), right, columns);
-    out[0] = build(b, "ByteMatMul", INPUTS(left, op_unary(b, "PackBytes", right), a_zeros, b_zeros),
-                   ATTRS(bytes_attr("product", &op, sizeof op), ints_attr("shape", shape_dims(&shape))));
+    if (build_failed(b))
+        return;
+    if (node->in[1]->shape.rank == 2 && (!a_zeros || value_elements(a_zeros) == 1)) {
+        IntegerLayer layer =
+            integer_matmul(b, (Quantized){node->in[0], a_zeros}, (Quantized){right, b_zeros}, false);
+        out[0] = op_integer_layer(b, &layer);
+    } else {
+        Shape batch = batch_shape(right);
+        ByteFilters matrices =
+            byte_matrices(shape_elements(&batch), value_dim(right, -2), value_dim(right, -1));
+        out[0] =
+            build(b, "ByteMatMul", INPUTS(left, op_pack_bytes(b, &matrices, right, NULL), a_zeros, b_zeros),
+                  ATTRS(bytes_attr("product", &op, sizeof op), ints_attr("shape", shape_dims(&shape))));
+    }
     if (builds_gradients(b))
         out[0] = op_straight_through(
             b, out[0], real_product(b, node->in[0], node->in[1], node_input(node, 2), node_input(node, 3)));
@@ -209,11 +192,10 @@ static Value *centered_product(Builder *b, Value *const in[]) {
 
 static void qlinear_expand(Builder *b, const Node *node, Value *out[]) {
     Value *const *in = node->in;
-    WeftType type = in[Q_Y_ZERO]->type;
     Value *scale = op_mul(b, as_real(b, as_column(b, in[Q_A_SCALE])), as_real(b, in[Q_B_SCALE]));
     scale = op_div(b, scale, as_real(b, in[Q_Y_SCALE]));
     Value *y = op_mul(b, centered_product(b, in), scale);
-    out[0] = op_nearest_level(b, y, as_real(b, in[Q_Y_ZERO]), type, true);
+    out[0] = op_steps_to_level(b, y, in[Q_Y_ZERO]);
 }
 
 static int multiply_axis(const Node *node, const AxisQuestion *q) {
@@ -223,8 +205,6 @@ static int multiply_axis(const Node *node, const AxisQuestion *q) {
 const OpDef quantized_product_ops[] = {
     {"MatMulInteger", .since = 10, .inputs = {2, 4}, .types = TYPES_BYTE, .expand = integer_expand},
     {"QLinearMatMul", .since = 10, .inputs = {Q_INPUTS}, .expand = qlinear_expand},
-    {"PackBytes", DOMAIN_WEFT, .inputs = {1}, .infer = pack_infer, .lower = pack_lower,
-     .packs = INPUT_BIT(0)},
     {"ByteMatMul", DOMAIN_WEFT, .inputs = {2, 4}, .infer = multiply_infer, .lower = multiply_lower,
      .packs = INPUT_BIT(0) | INPUT_BIT(1), .carry_axis = multiply_axis},
     {0},

@@ -1,0 +1,1 @@
+engine_sources += files('integers.c', 'requantize.c', 'tables.c')
