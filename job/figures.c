@@ -206,14 +206,20 @@ WeftStatus tally_finish(Tally *tally, WeftTransport *transport, WeftError *error
     if (tally->arena.refused)
         return arena_error(&tally->arena, error);
 
-    /* Ranks whose batches were padded to different lengths have no columns in common. */
+    /* Ranks whose batches were padded to different lengths have no columns in common. In a pipeline, only the
+     * last stage has seen any. */
     double width = (double)tally->width;
-    double sums[] = {tally->decisions, tally->right_decisions, width, width * width, 1};
+    double sums[] = {tally->decisions, tally->right_decisions, width, width * width, width > 0, tally->kind};
     TRY(weft_transport_sum(transport, sums, COUNT(sums), error));
     tally->decisions = sums[0];
     tally->right_decisions = sums[1];
     if (tally->decisions == 0 || sums[2] * sums[2] != sums[3] * sums[4])
         return WEFT_OK;
+    if (!tally->width)
+        start(tally, &(WeftPredictions){(WeftPredictionKind)(sums[5] / sums[4]),
+                                        .width = (size_t)(sums[2] / sums[4])});
+    if (tally->arena.refused)
+        return arena_error(&tally->arena, error);
     if (tally->is_of_tokens) {
         tally->figures.values[WEFT_FIGURE_ACCURACY] = tally->right_decisions / tally->decisions;
         return WEFT_OK;

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static int64_t replicas = 1;
+static int64_t replicas = 1, stages = 1;
 static bool shards;
 
 static const MpiModule *mpi;
@@ -66,9 +66,22 @@ static WeftStatus fall_silent(WeftError *error) {
     return WEFT_OK;
 }
 
+/* Ranks that differ in this would not even get as far as comparing their options. */
+static WeftStatus agree_on_stages(WeftError *error) {
+    double sums[] = {(double)stages, (double)stages * (double)stages};
+    TRY(weft_transport_sum(transport, sums, COUNT(sums), error));
+    return sums[0] * sums[0] == sums[1] * transport->ranks
+               ? WEFT_OK
+               : error_set(error, WEFT_INVALID, "the ranks differ in --stages");
+}
+
 static WeftStatus join_job(Session *session, WeftError *error) {
     weft_options_set_sharding(session->options, &(WeftSharding){.weights = shards, .state = shards});
+    weft_options_set_stages(session->options, (unsigned)stages);
     Launcher launcher = find_launcher();
+    if (!launcher.name && stages > 1)
+        return error_set(error, WEFT_INVALID, "each stage is a process: start the job with `mpirun -n %d`",
+                         (int)stages);
     if (!launcher.name) {
         if (shards && replicas == 1)
             say("note: with one replica, --shard has nothing to share out");
@@ -79,10 +92,13 @@ static WeftStatus join_job(Session *session, WeftError *error) {
                          "--check-finite traces within one process: use --replicas in place of mpirun");
     TRY(error_context(error, connect_ranks(&launcher, error), "%s has started this process as rank %ld",
                       launcher.name, launcher.rank));
+    TRY(agree_on_stages(error));
     TRY(fit_threads(transport, session->options, error));
     if (is_follower())
         return fall_silent(error);
     say("%u ranks of %d replica%s each", transport->ranks, (int)replicas, replicas == 1 ? "" : "s");
+    if (shards && replicas == 1 && stages == transport->ranks)
+        say("note: with one replica of each stage, --shard has nothing to share out");
     return WEFT_OK;
 }
 
@@ -97,10 +113,12 @@ static WeftStatus leave_job(Session *session, WeftStatus status, WeftError *erro
 }
 
 const FlagGroup rank_flags = {
-    "Sharding (start several processes with mpirun)",
+    "Sharding and pipelining (start several processes with mpirun)",
     (const Flag[]){
         {"shard", FLAG_SWITCH, &shards, NULL,
          "each replica keeps a slice of the weights and optimizer state"},
+        {"stages", FLAG_COUNT, &stages, "S",
+         "each rank holds one of S stages; --accumulate gives the micro batches"},
         {0},
     },
     .configure = join_job,
@@ -126,4 +144,18 @@ void join_ranks(WeftTrainingSpec *spec, char **agreement) {
     spec->transport = transport;
     spec->agreement = *agreement = describe_command();
     spec->grace_seconds = 1; /* between mpirun's SIGTERM and its SIGKILL */
+}
+
+void announce_stages(const WeftTrainer *trainer) {
+    const WeftStage *stage;
+    unsigned count = 0, micro_batches = weft_trainer_micro_batches(trainer);
+    for (; (stage = weft_trainer_stage(trainer, count)); count++)
+        say("stage %u, from %s: %.0f%% of the work, %s of weights and state%s%s%s", count,
+            name_label(stage->first_node).text, 100 * stage->share_of_time,
+            size_label(stage->resident_bytes).text, count ? "; " : "",
+            count ? size_label(stage->arriving_bytes).text : "",
+            count ? " arrive with each micro batch" : "");
+    if (count > micro_batches)
+        say("note: with %u micro batch%s, stages wait for %.0f%% of the time; --accumulate gives more",
+            micro_batches, micro_batches == 1 ? "" : "es", 100.0 * (count - 1) / (micro_batches + count - 1));
 }

@@ -1,4 +1,4 @@
-/* --replicas and --shard, and being one of the ranks that a launcher has started. */
+/* --replicas, --shard and --stages, and being one of the ranks that a launcher has started. */
 #pragma once
 
 #include "frame/session.h"
@@ -14,6 +14,9 @@ bool is_follower(void);
 
 /* Makes the job one of the ranks, if there are several. `*agreement` is for the caller to free. */
 void join_ranks(WeftTrainingSpec *spec, char **agreement);
+
+/* Says where the model is cut, if it is. */
+void announce_stages(const WeftTrainer *trainer);
 
 /* The flags that all ranks must have alike, a line for each. The caller frees it. */
 char *describe_command(void);

@@ -91,6 +91,7 @@ static WeftStatus open_and_run(Session *session, Monitor *monitor, char **agreem
     monitor->training = session->training;
     session->program = weft_trainer_program(weft_training_trainer(session->training));
     session->request = weft_trainer_request(weft_training_trainer(session->training));
+    announce_stages(weft_training_trainer(session->training));
     TRY(session_start(session, error));
     if (dry_run)
         print_weights(session);

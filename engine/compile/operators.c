@@ -110,6 +110,7 @@
     /* ops/collective/ */                                                                                    \
     X(bucket_ops)                                                                                            \
     X(collective_ops)                                                                                        \
+    X(crossing_ops)                                                                                          \
     /* ops/update/ */                                                                                        \
     X(preview_ops)                                                                                           \
     X(update_ops)                                                                                            \

@@ -26,9 +26,12 @@ void set_quotients_apart(Compilation *c);
 void tap_watched_tensors(Compilation *c);
 
 /* distribute/ */
+void assign_stages(Compilation *c);
 void copy_between_tile_sets(Compilation *c);
 void fill_buckets(Compilation *c);
+void keep_own_stage(Compilation *c);
 void resolve_remote_buffers(Compilation *c);
+void set_tied_gradients_apart(Compilation *c);
 void shard_updates(Compilation *c);
 
 /* precision/ */

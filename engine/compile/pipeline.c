@@ -34,9 +34,13 @@ const Pass passes[] = {
      "Merges what they have made equal, so that it is differentiated once"},
     {STAGE_SIMPLIFIED, "deal-out-nodes", deal_out_nodes, PASS_REQUIRED,
      "Gives forward nodes their phases, which their gradients inherit"},
+    {STAGE_SIMPLIFIED, "assign-stages", assign_stages, PASS_REQUIRED,
+     "The same for the stages of a pipeline"},
 
     {STAGE_DIFFERENTIATED, "autodiff", differentiate, PASS_REQUIRED,
      "Adds a generic node for each gradient, which patterns and pictures can name"},
+    {STAGE_DIFFERENTIATED, "tied-gradients", set_tied_gradients_apart, PASS_REQUIRED,
+     "Each stage that reads a weight sums its own part of the gradient"},
 
     {STAGE_UPDATING, "gradient-patterns", apply_patterns, PASS_OPTIMIZES,
      "The named rewrites again, now on gradients"},
@@ -58,6 +62,8 @@ const Pass passes[] = {
      "Those formulas reshape and transpose freely"},
     {STAGE_EXPANDED, "merge-duplicates", merge_gradient_work, PASS_REQUIRED,
      "Shares the work of those formulas"},
+    {STAGE_EXPANDED, "keep-own-stage", keep_own_stage, PASS_REQUIRED,
+     "Drops the other stages of a pipeline, before any pass looks at the machine"},
 
     {STAGE_FUSED, "buckets", fill_buckets, PASS_REQUIRED,
      "Joins small collectives between ranks into few messages"},

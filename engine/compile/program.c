@@ -1,7 +1,6 @@
 #include "compile/program.h"
 
 #include "compile/training.h"
-#include <stdlib.h>
 
 WeftStatus program_add_result(WeftProgram *program, const char *name, WeftError *error) {
     EACH (result, program->results)
@@ -42,9 +41,8 @@ static WeftStatus prepare_memory_limit(WeftProgram *program, WeftError *error) {
     if (program->options.schedule.effort ==
         WEFT_EFFORT_AUTO) /* fitting searches, and lists the nodes in that order */
         program->options.schedule.effort = WEFT_EFFORT_QUICK;
-    const char *temporary = getenv("TMPDIR");
     if (!options->spill_folder)
-        options->spill_folder = arena_text(&program->arena, temporary && *temporary ? temporary : "/var/tmp");
+        options->spill_folder = arena_text(&program->arena, spill_usual_folder());
     return options->spill_folder ? WEFT_OK : arena_error(&program->arena, error);
 }
 

@@ -60,6 +60,7 @@ typedef struct {
     int virtual_graph;   /* the user's number plus 1 */
     int execution_phase; /* the user's number plus 1 */
     int scheduled_phase; /* what the scheduler is told, once phases are on and settled */
+    int pipeline_stage;  /* plus 1, in a job with stages. Without one, it runs on each that needs it */
     float priority;
     Recompute recompute;
     bool on_io_tiles;

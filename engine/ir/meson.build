@@ -28,6 +28,7 @@ engine_sources += files(
   'variables/ranks.c',
   'variables/spill.c',
   'variables/spread.c',
+  'variables/staging.c',
   'variables/storage.c',
   'variables/variables.c',
   'widening.c',

@@ -15,6 +15,8 @@ static bool read_annotation(const Onnx__Attribute *attribute, Placement *placeme
     int number = is_number_up_to(attribute, MOST_GROUPS) ? (int)attribute->i : -1;
     if (same_text(name, "__ipu_number"))
         return (placement->virtual_graph = number + 1);
+    if (same_text(name, "__pipeline_stage")) /* only a job with stages reads it */
+        return number >= 0;
     if (same_text(name, "__execution_phase"))
         return (placement->execution_phase = number + 1);
     if (same_text(name, "__schedule_priority")) {
@@ -43,8 +45,6 @@ static bool read_annotation(const Onnx__Attribute *attribute, Placement *placeme
 }
 
 static const char *note_on(const Onnx__Attribute *attribute) {
-    if (same_text(attribute->name, "__pipeline_stage"))
-        return "pipeline stages (__pipeline_stage) have no effect: weft does not pipeline";
     if (same_text(attribute->name, "__execution_context") && attribute->i > CONTEXT_ACCUMULATE_OUTER)
         return "host and subgraph contexts (__execution_context) have no effect: those nodes run in every step";
     return NULL;

@@ -27,9 +27,15 @@ static bool updates_tensor(const Node *node) {
     return false;
 }
 
+static bool is_in_other_section(const RunPosition *position, WeftTaskId id) {
+    return position->end_task && (id < position->first_task || id >= position->end_task);
+}
+
 static WeftStatus run_tile(void *context, WeftTaskId id, uint32_t index, void *scratch, unsigned worker) {
     Run *run = context;
     const LoweredTask *lowered = &run->tasks[id];
+    if (is_in_other_section(&run->position, id))
+        return WEFT_OK;
     if (run->position.skips_update && lowered->node && lowered->node->placement.once_per_update)
         return WEFT_OK;
     if (lowered->node && !run->execution.request->began_update && updates_tensor(lowered->node))
@@ -76,7 +82,8 @@ static WeftStatus run_watched_tile(void *context, WeftTaskId id, uint32_t index,
 
 static void observe_span(void *context, const WeftSpan *span) {
     Run *run = context;
-    run->watcher->span(run->watcher, &run->execution, span);
+    if (!is_in_other_section(&run->position, span->task))
+        run->watcher->span(run->watcher, &run->execution, span);
 }
 
 static const Cell *cell_of_input(const Frame *frame, const Plan *plan, const Value *input) {
@@ -196,6 +203,21 @@ WeftStatus execute_plan(Frame *frame, Plan *plan, WeftError *error) {
         return status;
     WeftStatus ending = run.watcher->end(run.watcher, &run.execution, status == WEFT_OK ? error : NULL);
     return status == WEFT_OK ? ending : status;
+}
+
+WeftStatus request_place(WeftRequest *request, Execution *out, WeftError *error) {
+    TRY(weft_request_plan(request, error));
+    Run run = {.execution = {request, request->first_plan}};
+    TRY(plan_load(request->first_plan, error));
+    TRY(prepare_results(request->frame, request->first_plan, error));
+    TRY(find_addresses(request->frame, request->first_plan, &run, error));
+    *out = run.execution;
+    return WEFT_OK;
+}
+
+void request_end_sections(WeftRequest *request) {
+    if (request->program->options.memory_use.limit) /* evaluating and saving need the room in between */
+        block_free(&request->memory);
 }
 
 static WeftStatus run_host_node(Frame *frame, const Node *node, WeftError *error) {

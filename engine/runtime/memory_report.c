@@ -1,6 +1,8 @@
 /* What a plan keeps resident, and what it does to keep that low. */
 #include "compile/memory/memory.h"
 
+#include "ir/variables/staging.h"
+#include "ops/collective/crossing.h"
 #include "ops/transfer/transfers.h"
 #include "runtime/memory_report.h"
 #include "runtime/request.h"
@@ -15,7 +17,9 @@ static size_t loading_bytes(const Value *value, unsigned threads) {
 static size_t resident_variable_bytes(const Variables *variables) {
     size_t bytes = 0;
     EACH (variable, variables->all)
-        bytes += (*variable)->spill || (*variable)->is_sharded ? 0 : variable_local_bytes(*variable);
+        bytes += (*variable)->spill || (*variable)->is_sharded || !variable_is_here(*variable)
+                     ? 0
+                     : variable_local_bytes(*variable);
     return bytes;
 }
 
@@ -27,6 +31,15 @@ size_t resident_constant_bytes(const TaskList *list) {
     return bytes;
 }
 
+/* What a stage of a pipeline sends waits in a copy. So does a piece of a tied weight. */
+static size_t outbox_bytes(const TaskList *list) {
+    size_t bytes = 1 << 20, exchange = 0;
+    EACH (task, list->tasks)
+        if (exchange_of(task->node) && exchange++ <= SECTION_UPDATE)
+            bytes = MAX(bytes, leaving_bytes(task->node, list->n_replicas));
+    return exchange ? bytes : 0;
+}
+
 size_t needed_bytes(const WeftProgram *program, const TaskList *list, const WeftSchedule *schedule) {
     /* For graphs, task lists and schedules: of this shape, of a last short batch, and of an evaluation. */
     enum { BOOKKEEPING_PER_TASK = 6 << 10, BOOKKEEPING = 1 << 20 };
@@ -34,17 +47,19 @@ size_t needed_bytes(const WeftProgram *program, const TaskList *list, const Weft
     unsigned threads = weft_pool_threads(program->pool);
     size_t bytes = options->memory_use.reserved + BOOKKEEPING + BOOKKEEPING_PER_TASK * list->tasks.count +
                    threads * list->scratch_bytes;
-    size_t loading = 0;
+    const Staging *staging = options->replicas.staging;
+    size_t runs = staging && has_optimizer(options) ? batches_under_way(staging, staging->own) : 1,
+           loading = 0;
     EACH (item, list->regions) {
         const Region *region = *item;
-        bytes += region->kind == REGION_INPUT || region->kind == REGION_RESULT ? region->bytes : 0;
+        bytes += region->kind == REGION_INPUT || region->kind == REGION_RESULT ? runs * region->bytes : 0;
         if (region->kind == REGION_CONSTANT && region->is_read)
             loading = MAX(loading, loading_bytes(region->value, threads));
     }
     bytes += resident_constant_bytes(list) + resident_variable_bytes(program->variables);
     bytes += options->train.is_scoring ? program->variables->constant_bytes : 0;
-    bytes += options->memory_use.spill_folder ? 0 : list->spill_bytes;
-    return bytes + MAX(loading, weft_schedule_summary(schedule)->arena_bytes);
+    bytes += options->memory_use.spill_folder ? 0 : runs * list->spill_bytes;
+    return bytes + outbox_bytes(list) + MAX(loading, runs * weft_schedule_summary(schedule)->arena_bytes);
 }
 
 WeftMemoryReport weft_request_memory_report(const WeftRequest *request) {

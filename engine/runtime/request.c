@@ -148,8 +148,8 @@ WeftStatus weft_request_run(WeftRequest *request, WeftError *error) {
     WeftStatus status = frame_run(frame, error);
     if (request->watcher && request->watcher->finish)
         request->watcher->finish(request->watcher, request);
-    if (request->program->options.memory_use.limit) /* evaluating and saving need the room in between */
-        block_free(&request->memory);
+    if (!request->position.end_task)
+        request_end_sections(request);
     TRY(status);
     request->position.step += !request->position.skips_update;
     for (size_t i = 0; i < frame->n_results; i++)

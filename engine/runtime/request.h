@@ -47,8 +47,9 @@ typedef struct {
 
 /* What a run is within a longer job. A new request has all zero but `part_stride`. */
 typedef struct {
-    uint64_t step;       /* seeds random numbers, and counts up after each run that skips no update */
-    uint64_t first_part; /* Tile.part of replica r is first_part + r * part_stride */
+    uint64_t step;               /* seeds random numbers, and counts up after each run that skips no update */
+    uint64_t first_part;         /* Tile.part of replica r is first_part + r * part_stride */
+    size_t first_task, end_task; /* unless the end is 0, only these run: sections of a pipeline's stage */
     uint64_t part_stride;
     bool skips_update; /* leaves out the nodes that are once_per_update */
     Reseeding reseeding;
@@ -56,6 +57,11 @@ typedef struct {
 
 RunPosition *request_position(WeftRequest *request);
 WeftProgram *request_program(const WeftRequest *request);
+
+/* Plans for the current inputs, and says where values will lie in the runs of that plan's sections. The arena
+ * then keeps its contents from run to run, until request_end_sections(). */
+WeftStatus request_place(WeftRequest *request, Execution *out, WeftError *error);
+void request_end_sections(WeftRequest *request);
 
 /* Whether a cancel is waiting to take effect. */
 bool request_is_cancelled(const WeftRequest *request);

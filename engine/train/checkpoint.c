@@ -155,7 +155,7 @@ WeftStatus weft_trainer_save_checkpoint(WeftTrainer *trainer, const char *path, 
     Writer writer = {.pending = arena_alloc(&scratch, CHUNK, 1)};
     if (!writer.pending)
         return arena_error(&scratch, error);
-    Site site = site_of(&trainer->options);
+    Site site = job_site(&trainer->options);
     WeftError fault = {0};
     WeftFile *file = NULL;
     if (site.rank == 0)
@@ -263,7 +263,7 @@ static WeftStatus read_tensor(const Site *site, FILE *stream, const Manifest *ma
 
 WeftStatus checkpoint_read(WeftTrainer *trainer, FILE *stream, const char *job, WeftError *error) {
     SCOPED_ARENA(scratch);
-    Site site = site_of(&trainer->options);
+    Site site = job_site(&trainer->options);
     Manifest manifest = {0};
     Header header = {0};
     WeftError fault = {0};
@@ -303,7 +303,7 @@ static WeftStatus read_binding_manifest(FILE *stream, const Site *site, Arena *a
  * manifest lists, since no other choice would continue from the same numbers. */
 static WeftStatus read_as_listed(WeftTrainer *trainer, FILE *stream, const char *job, WeftError *error) {
     SCOPED_ARENA(scratch);
-    Site site = site_of(&trainer->options);
+    Site site = job_site(&trainer->options);
     ARRAY(const char *) names = {0};
     char *text, *rest;
     TRY(read_binding_manifest(stream, &site, &scratch, &text, error));
@@ -326,7 +326,7 @@ static WeftStatus read_as_listed(WeftTrainer *trainer, FILE *stream, const char 
 
 WeftStatus weft_trainer_load_checkpoint(WeftTrainer *trainer, const char *path, const char *job,
                                         WeftError *error) {
-    Site site = site_of(&trainer->options);
+    Site site = job_site(&trainer->options);
     WeftError fault = {0};
     FILE *stream = site.rank == 0 ? fopen(path, "rbe") : NULL;
     if (site.rank == 0 && !stream)
@@ -362,15 +362,16 @@ static WeftStatus add_rank_lines(WeftTrainer *trainer, Arena *arena, Manifest *m
     const WeftProgram *program = weft_trainer_program(trainer);
     const WeftSharding *sharding = &program->options.replicas.sharding;
     const char *lines =
-        arena_printf(arena, "%d replicas\n%u micro batches\nsharding %d %d %zu %d %u", program->replicas,
-                     micro_batches(&program->options), sharding->weights, sharding->state,
+        arena_printf(arena, "%u stages\n%d replicas\n%u micro batches\nsharding %d %d %zu %d %u",
+                     MAX(program->options.replicas.stages, 1), program->replicas,
+                     weft_trainer_micro_batches(trainer), sharding->weights, sharding->state,
                      sharding->least_elements, (int)sharding->domain.type, sharding->domain.size);
     return add_line(arena, manifest, lines) ? WEFT_OK : arena_error(arena, error);
 }
 
 WeftStatus weft_trainer_check_ranks(WeftTrainer *trainer, const char *job, WeftError *error) {
     SCOPED_ARENA(scratch);
-    Site site = site_of(&trainer->options);
+    Site site = job_site(&trainer->options);
     Manifest manifest = {0};
     TRY(make_manifest(trainer, FORMAT_VERSION, job, &scratch, &manifest, error));
     TRY(add_rank_lines(trainer, &scratch, &manifest, error));

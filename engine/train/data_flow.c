@@ -110,6 +110,8 @@ WeftStatus weft_trainer_run(WeftTrainer *trainer, const WeftDataFlow *flow, Weft
     double *shares = ARENA_NEW(&scratch, double, f.replicas);
     if (!f.broadcasts || !f.sums || !shares)
         return arena_error(&scratch, error);
+    if (trainer->staging)
+        return error_set(error, WEFT_UNSUPPORTED, "a trainer with stages takes steps, and no data flow");
     if (flow->batches == 0)
         return error_set(error, WEFT_INVALID, "a data flow needs at least one batch");
     for (size_t i = 0; i < f.replicas; i++)
@@ -118,7 +120,8 @@ WeftStatus weft_trainer_run(WeftTrainer *trainer, const WeftDataFlow *flow, Weft
     for (size_t batch = 0; batch < flow->batches; batch++)
         for (size_t micro_batch = 0; micro_batch < f.per_batch; micro_batch++) {
             TRY(feed_inputs(&f, batch * f.per_batch + micro_batch, error));
-            TRY(run_micro_batch(trainer, runner, &(PartWeights){shares}, micro_batch, f.per_batch, error));
+            TRY(feed_part_weights(runner, &(PartWeights){shares}, error));
+            TRY(run_micro_batch(trainer, runner, micro_batch, f.per_batch, error));
             for (size_t i = 0; i < flow->n_anchors; i++)
                 return_anchor(&f, i, batch, micro_batch);
         }

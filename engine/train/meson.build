@@ -1,8 +1,12 @@
 engine_sources += files(
+  'balance.c',
   'checkpoint.c',
+  'cut.c',
   'data_flow.c',
   'fingerprint.c',
+  'flights.c',
   'parts.c',
+  'pieces.c',
   'sample_axes.c',
   'score.c',
   'step.c',

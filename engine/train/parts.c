@@ -12,7 +12,7 @@ size_t weft_trainer_fixed_batch(const WeftTrainer *trainer) {
 
 Cutter cutter_for(const WeftTrainer *trainer, size_t samples) {
     const WeftProgram *program = weft_trainer_program(trainer);
-    size_t replicas = (size_t)program->global_replicas, rounds = micro_batches(&program->options);
+    size_t replicas = (size_t)program->global_replicas, rounds = weft_trainer_micro_batches(trainer);
     size_t unit = MAX(weft_trainer_fixed_batch(trainer), 1);
     size_t most = weft_trainer_fixed_batch(trainer) ? unit : CEIL_DIV(samples, replicas * rounds);
     return (Cutter){samples - samples % unit, unit, most, replicas};
@@ -33,6 +33,14 @@ size_t count_parts(const WeftTrainer *trainer, size_t samples) {
     for (Round round; next_round(&cutter, &round);)
         parts += round.takers;
     return parts;
+}
+
+size_t count_rounds(const WeftTrainer *trainer, size_t samples) {
+    Cutter cutter = cutter_for(trainer, samples);
+    size_t rounds = 0;
+    for (Round round; next_round(&cutter, &round);)
+        rounds++;
+    return rounds;
 }
 
 size_t takers_here(const WeftProgram *program, Round round) {

@@ -18,6 +18,7 @@ Cutter cutter_for(const WeftTrainer *trainer, size_t samples);
 /* False after the last. */
 bool next_round(Cutter *cutter, Round *round);
 
+size_t count_rounds(const WeftTrainer *trainer, size_t samples);
 size_t count_parts(const WeftTrainer *trainer, size_t samples);
 
 /* How many of the round's takers are replicas of this process. */

@@ -1,6 +1,6 @@
 /* Scoring batches, so that the loss is that of all their samples together, however they were batched. */
 #include "compile/autodiff/optimizer/replicas.h"
-#include "train/parts.h"
+#include "train/stages.h"
 
 /* What WeftScore.running_sums holds, and after it what ranks add up as well. */
 enum {
@@ -80,26 +80,49 @@ static void conclude(const Survey *survey, size_t n_terms, WeftScore *score) {
     score->loss = score->weight == 0 ? 0 : loss * score->weight;
 }
 
+typedef struct {
+    const WeftTrainer *trainer;
+    const WeftScore *score;
+    double *sums;
+} Scorer;
+
+static void add_round(void *context, const Runner *runner, Round round) {
+    const Scorer *scorer = context;
+    size_t takers = takers_here(runner->program, round);
+    count_labels(runner, takers, scorer->score, scorer->sums);
+    show_predictions(scorer->trainer, runner, takers);
+    for (size_t replica = 0; replica < takers; replica++)
+        add_part(runner, &scorer->trainer->survey, replica, (double)round.size, scorer->sums);
+}
+
+static WeftStatus score_rounds(Scorer *scorer, const Runner *runner, const WeftBatch *batch,
+                               WeftError *error) {
+    Cutter cutter = cutter_for(scorer->trainer, batch->samples);
+    size_t first = 0;
+    for (Round round; next_round(&cutter, &round);
+         first += round.size * takers_here(runner->program, round)) {
+        SCOPED_ARENA(copies);
+        TRY(feed_round(runner, batch, first, round, &copies, error));
+        TRY(weft_request_run(runner->request, error));
+        add_round(scorer, runner, round);
+    }
+    return WEFT_OK;
+}
+
 WeftStatus weft_trainer_evaluate(WeftTrainer *trainer, const WeftBatch *batch, WeftScore *score,
                                  WeftError *error) {
     const Runner *runner;
     const Survey *survey;
+    if (awaits_cut(trainer))
+        TRY(weft_trainer_plan(trainer, batch, error));
     TRY(check_batch(trainer, batch, error));
     TRY(trainer_survey(trainer, batch, &survey, error));
     TRY(trainer_runner(trainer, RUNNER_SCORING, &runner, error));
     double sums[N_SUMS] = {0};
-    Cutter cutter = cutter_for(trainer, batch->samples);
-    size_t first = 0;
-    for (Round round; next_round(&cutter, &round);) {
-        SCOPED_ARENA(copies);
-        size_t takers = takers_here(runner->program, round);
-        TRY(feed_round(runner, batch, first, round, &copies, error));
-        TRY(weft_request_run(runner->request, error));
-        count_labels(runner, takers, score, sums);
-        show_predictions(trainer, runner, takers);
-        for (size_t replica = 0; replica < takers; replica++, first += round.size)
-            add_part(runner, survey, replica, (double)round.size, sums);
-    }
+    Scorer scorer = {trainer, score, sums};
+    TRY(trainer->staging
+            ? run_through_stages(trainer, runner, batch, &(RoundHooks){NULL, add_round, &scorer}, error)
+            : score_rounds(&scorer, runner, batch, error));
     /* A model of one size has a loss for that size alone, so the mean of those is all that can be said. */
     if (!weft_trainer_fixed_batch(trainer))
         TRY(require_sound_cut(survey, batch->samples, count_parts(trainer, batch->samples), error));

@@ -2,7 +2,7 @@
  * counts of the whole (compile/autodiff/quotients.h). */
 #include "compile/autodiff/optimizer/replicas.h"
 #include "compile/autodiff/optimizer/update.h"
-#include "train/parts.h"
+#include "train/stages.h"
 #include <weft/events.h>
 
 typedef struct {
@@ -14,6 +14,7 @@ typedef struct {
     const Survey *survey; /* NULL if the batch stays whole */
     double counts[MOST_QUOTIENTS];
     PartWeights weights;
+    double loss;
 } Stepping;
 
 static WeftStatus require_separate_velocity(const WeftProgram *program, WeftError *error) {
@@ -23,6 +24,12 @@ static WeftStatus require_separate_velocity(const WeftProgram *program, WeftErro
                 error, WEFT_INVALID,
                 "a batch that the replicas cannot share equally needs SGD's velocity to be separate");
     return WEFT_OK;
+}
+
+static WeftStatus make_weights(PartWeights *weights, size_t replicas, Arena *arena, WeftError *error) {
+    weights->shares = ARENA_NEW(arena, double, replicas);
+    weights->divisors = ARENA_NEW(arena, double, weights->n_divisors *replicas);
+    return weights->shares && weights->divisors ? WEFT_OK : arena_error(arena, error);
 }
 
 static WeftStatus start_step(Stepping *step, WeftError *error) {
@@ -38,17 +45,11 @@ static WeftStatus start_step(Stepping *step, WeftError *error) {
     if (step->survey && step->survey->is_followed) /* or else planning finds a better reason to fail */
         TRY(require_sound_cut(step->survey, samples, parts, error));
 
-    size_t replicas = (size_t)program->replicas;
-    size_t n_divisors = step->survey && !*step->survey->report.mixing ? (size_t)step->survey->n_divisors : 0;
-    step->weights = (PartWeights){.shares = ARENA_NEW(step->scratch, double, replicas),
-                                  .divisors = ARENA_NEW(step->scratch, double, replicas *n_divisors),
-                                  .n_divisors = n_divisors};
-    if (!step->weights.shares || !step->weights.divisors)
-        return arena_error(step->scratch, error);
+    step->weights.n_divisors =
+        step->survey && !*step->survey->report.mixing ? (size_t)step->survey->n_divisors : 0;
+    TRY(make_weights(&step->weights, (size_t)program->replicas, step->scratch, error));
 
-    Cutter cutter = cutter_for(trainer, samples);
-    for (Round round; next_round(&cutter, &round);)
-        step->rounds++;
+    step->rounds = count_rounds(trainer, samples);
     bool must_accumulate = step->rounds > 1 && micro_batches(&program->options) == 1;
     if (must_accumulate)
         TRY(require_separate_velocity(program, error));
@@ -61,7 +62,8 @@ static WeftStatus plan_round(Stepping *step, WeftError *error) {
     next_round(&cutter, &round);
     TRY(feed_round(step->runner, step->batch, 0, round, step->scratch, error));
     TRY(feed_part_weights(step->runner, &step->weights, error));
-    TRY(weft_request_plan(step->runner->request, error));
+    TRY(awaits_cut(step->trainer) ? cut_and_plan(step->trainer, error)
+                                  : weft_request_plan(step->runner->request, error));
     if (!step->survey)
         return WEFT_OK;
     return require_sound_cut(step->survey, step->batch->samples,
@@ -90,6 +92,8 @@ static bool can_cut_finer(const WeftTrainer *trainer, size_t samples) {
     for (int kind = RUNNER_MAIN + 1; kind < N_RUNNERS; kind++)
         if (trainer->runners[kind].program)
             return false;
+    if (trainer->staging && !awaits_cut(trainer)) /* the other stages would not follow */
+        return false;
     return !weft_trainer_fixed_batch(trainer) && cutter_for(trainer, samples).most > 1;
 }
 
@@ -113,7 +117,7 @@ WeftStatus weft_trainer_plan(WeftTrainer *trainer, const WeftBatch *batch, WeftE
             error_append(&closest, closest.status, "The batch stays whole: %s", objection);
             return error_copy(error, &closest);
         }
-        TRY(trainer_set_micro_batches(trainer, 2 * micro_batches(&program->options), error));
+        TRY(trainer_set_micro_batches(trainer, 2 * weft_trainer_micro_batches(trainer), error));
     }
     return WEFT_OK;
 }
@@ -136,45 +140,77 @@ static WeftStatus count_whole_batch(Stepping *step, WeftError *error) {
                 step->counts[i] += number_on(counter, QUOTIENT_COUNTS, replica, i, n_counts) *
                                    (step->survey->divisors[i].is_mean ? share : 1);
     }
-    return sum_over_processes(counter->program, step->counts, n_counts, error);
+    return weft_transport_sum(site_of(&counter->program->options).transport, step->counts, n_counts, error);
 }
 
-static void weigh_round(Stepping *step, Round round) {
-    const WeftProgram *program = step->runner->program;
+static double share_of_loss(const Stepping *step, Round round) {
+    return step->survey && step->survey->loss_is_sum ? 1 : (double)round.size / (double)step->batch->samples;
+}
+
+/* Each round's numbers are its own, since a stage has several rounds under way. */
+static WeftStatus weigh_round(void *context, const Runner *runner, Round round, Arena *copies,
+                              WeftError *error) {
+    Stepping *step = context;
+    size_t replicas = (size_t)runner->program->replicas;
     PartWeights *weights = &step->weights;
+    TRY(make_weights(weights, replicas, copies, error));
     double share = (double)round.size / (double)step->batch->samples;
-    for (size_t replica = 0; replica < (size_t)program->replicas; replica++) {
-        bool adds_up = step->survey && step->survey->loss_is_sum;
-        weights->shares[replica] = replica >= takers_here(program, round) ? 0 : adds_up ? 1 : share;
+    for (size_t replica = 0; replica < replicas; replica++) {
+        weights->shares[replica] =
+            replica < takers_here(runner->program, round) ? share_of_loss(step, round) : 0;
         for (size_t i = 0; i < weights->n_divisors; i++) {
             const Divisor *divisor = &step->survey->divisors[i];
             weights->divisors[replica * weights->n_divisors + i] =
                 divisor_of(divisor, step->counts[i]) * (divisor->is_mean ? 1 : share);
         }
     }
+    return feed_part_weights(runner, weights, error);
+}
+
+static void add_loss(void *context, const Runner *runner, Round round) {
+    Stepping *step = context;
+    for (size_t replica = 0; replica < takers_here(runner->program, round); replica++)
+        step->loss +=
+            share_of_loss(step, round) * number_on(runner, runner->program->train->loss, replica, 0, 1);
+}
+
+static WeftStatus run_rounds(Stepping *step, WeftError *error) {
+    Cutter cutter = cutter_for(step->trainer, step->batch->samples);
+    size_t first = 0, index = 0;
+    for (Round round; next_round(&cutter, &round); index++) {
+        SCOPED_ARENA(copies);
+        TRY(feed_round(step->runner, step->batch, first, round, &copies, error));
+        TRY(weigh_round(step, step->runner, round, &copies, error));
+        TRY(run_micro_batch(step->trainer, step->runner, index, step->rounds, error));
+        add_loss(step, step->runner, round);
+        first += round.size * takers_here(step->runner->program, round);
+    }
+    return WEFT_OK;
+}
+
+/* After a failure, other stages may have made their updates. */
+static WeftStatus run_rounds_in_stages(Stepping *step, WeftError *error) {
+    WeftTrainer *trainer = step->trainer;
+    WeftStatus status = run_through_stages(trainer, step->runner, step->batch,
+                                           &(RoundHooks){weigh_round, add_loss, step}, error);
+    trainer->is_torn |= status != WEFT_OK;
+    trainer->steps += status == WEFT_OK;
+    return status;
 }
 
 WeftStatus weft_trainer_step(WeftTrainer *trainer, const WeftBatch *batch, double *loss, WeftError *error) {
     SCOPED_ARENA(scratch);
     Stepping step = {.trainer = trainer, .batch = batch, .scratch = &scratch};
+    if (awaits_cut(trainer))
+        TRY(weft_trainer_plan(trainer, batch, error));
     TRY(start_step(&step, error));
     if (step.survey && !step.survey->is_followed)
         TRY(plan_round(&step, error));
     if (step.weights.n_divisors)
         TRY(count_whole_batch(&step, error));
     WeftProgram *program = step.runner->program;
-    Cutter cutter = cutter_for(trainer, batch->samples);
-    size_t first = 0, index = 0;
-    *loss = 0;
-    for (Round round; next_round(&cutter, &round); index++) {
-        SCOPED_ARENA(copies);
-        TRY(feed_round(step.runner, batch, first, round, &copies, error));
-        weigh_round(&step, round);
-        TRY(run_micro_batch(trainer, step.runner, &step.weights, index, step.rounds, error));
-        for (size_t replica = 0; replica < takers_here(program, round); replica++, first += round.size)
-            *loss +=
-                step.weights.shares[replica] * number_on(step.runner, program->train->loss, replica, 0, 1);
-    }
+    TRY(trainer->staging ? run_rounds_in_stages(&step, error) : run_rounds(&step, error));
+    *loss = step.loss;
     TRY(sum_over_processes(program, loss, 1, error));
     weft_recorder_add_loss(program->options.inspect.recorder, trainer->steps, *loss, false);
     return WEFT_OK;

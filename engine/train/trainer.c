@@ -4,12 +4,16 @@
 #include "compile/parameters/parameters.h"
 #include "ir/variables/storage.h"
 #include "runtime/store.h"
+#include "train/stages.h"
 #include <stdlib.h>
 
 static WeftStatus start_runner(Runner *runner, const WeftModel *model, const WeftOptions *options,
                                WeftError *error) {
+    WeftOptions used = *options;
+    if (options->replicas.staging) /* a stage always sums its gradients, and updates when the others do */
+        used.train.optimizer.accumulation = MAX(micro_batches(options), 2);
     if (!runner->program)
-        TRY(weft_compile(model, options, &runner->program, error));
+        TRY(weft_compile(model, &used, &runner->program, error));
     return weft_request_new(runner->program, &runner->request, error);
 }
 
@@ -36,7 +40,10 @@ WeftStatus weft_trainer_new(const WeftModel *model, const WeftOptions *options, 
         return error_no_memory(error, sizeof *trainer);
     options_copy(&trainer->options, options);
     trainer->options.train.is_in_trainer = true;
-    WeftStatus status = start_runner(&trainer->runners[RUNNER_MAIN], model, &trainer->options, error);
+    WeftStatus status = staging_new(options, &trainer->staging, error);
+    trainer->options.replicas.staging = trainer->staging;
+    if (status == WEFT_OK)
+        status = start_runner(&trainer->runners[RUNNER_MAIN], model, &trainer->options, error);
     if (status != WEFT_OK) {
         weft_trainer_free(trainer);
         *out = NULL;
@@ -47,10 +54,12 @@ WeftStatus weft_trainer_new(const WeftModel *model, const WeftOptions *options, 
 void weft_trainer_free(WeftTrainer *trainer) {
     if (!trainer)
         return;
+    flights_free(trainer);
     for (int kind = N_RUNNERS - 1; kind >= 0; kind--)
         stop_runner(&trainer->runners[kind]);
     weft_trainer_free(trainer->forerunner);
     options_release(&trainer->options);
+    staging_free(trainer->staging);
     block_free(&trainer->undo);
     free(trainer);
 }
@@ -91,6 +100,8 @@ WeftStatus trainer_set_micro_batches(WeftTrainer *trainer, unsigned count, WeftE
     if (status == WEFT_OK) {
         SWAP(fresh, *old);
         trainer->options.train.optimizer.accumulation = count;
+        if (trainer->staging)
+            trainer->staging->micro_batches = count;
     }
     stop_runner(&fresh);
     return status;
@@ -137,7 +148,8 @@ size_t weft_trainer_state_bytes(const WeftTrainer *trainer) {
     const TrainState *train = weft_trainer_program(trainer)->train;
     size_t bytes = 0;
     for (size_t i = 0; train && i < train->state.count; i++)
-        bytes += variable_local_bytes(variable_holder(train->state.items[i]));
+        if (variable_is_here(variable_holder(train->state.items[i])))
+            bytes += variable_local_bytes(variable_holder(train->state.items[i]));
     return bytes;
 }
 
@@ -180,17 +192,21 @@ void weft_trainer_reseed(WeftTrainer *trainer, uint64_t seed) {
     trainer->reseeding = (Reseeding){true, seed, trainer->steps};
 }
 
-WeftStatus run_micro_batch(WeftTrainer *trainer, const Runner *runner, const PartWeights *weights,
-                           size_t index, size_t count, WeftError *error) {
-    const WeftProgram *program = runner->program;
-    *request_position(runner->request) = (RunPosition){
+RunPosition position_of_part(const WeftTrainer *trainer, const WeftProgram *program, size_t index,
+                             size_t count) {
+    return (RunPosition){
         .step = trainer->steps,
         .first_part = (size_t)first_replica(program) * count + index * (size_t)program->replicas,
         .part_stride = 1,
         .skips_update = index + 1 < count,
         .reseeding = trainer->reseeding,
     };
-    TRY(feed_part_weights(runner, weights, error));
+}
+
+WeftStatus run_micro_batch(WeftTrainer *trainer, const Runner *runner, size_t index, size_t count,
+                           WeftError *error) {
+    const WeftProgram *program = runner->program;
+    *request_position(runner->request) = position_of_part(trainer, program, index, count);
     bool updates = has_optimizer(&program->options);
     if (updates && index == 0)
         TRY(undo_remember(program, &trainer->undo, error));
@@ -229,20 +245,40 @@ WeftStatus weft_trainer_write(WeftTrainer *trainer, const char *name, const void
     return variable_write_narrow(variable, 0, variable_whole_elements(variable), from, error);
 }
 
+/* No rank of a pipeline need have room for the whole model, so rank 0 collects it in a file. */
+static WeftStatus make_room_for_stages(const WeftProgram *program, Spill *spill, WeftError *error) {
+    Site site = job_site(&program->options);
+    size_t bytes = 1;
+    EACH (variable, program->variables->all)
+        bytes += (*variable)->initial ? stored_bytes((*variable)->initial) : 0;
+    spill->folder = program->options.memory_use.spill_folder;
+    spill->folder = spill->folder ? spill->folder : spill_usual_folder();
+    WeftError fault = {0};
+    if (site.rank == 0)
+        fault.status = spill_reserve(spill, bytes, &fault);
+    return ranks_share_failure(&site, &fault, error);
+}
+
 WeftStatus weft_trainer_save_model(WeftTrainer *trainer, const char *path, WeftError *error) {
     SCOPED_ARENA(scratch);
     const WeftProgram *program = weft_trainer_program(trainer);
     NewWeights weights = {0};
+    __attribute__((cleanup(spill_close))) Spill collected = {0};
+    size_t offset = 0;
+    if (trainer->staging)
+        TRY(make_room_for_stages(program, &collected, error));
     EACH (variable, program->variables->all) {
         if (!(*variable)->initial)
             continue;
         NewWeight weight = {(*variable)->name};
         TRY(variable_require_finite(*variable, weight_label(program->train, weight.name), error));
-        TRY(variable_contents(*variable, &scratch, &weight.data, error));
+        TRY(trainer->staging ? variable_park(*variable, &collected, offset, &weight.data, error)
+                             : variable_contents(*variable, &scratch, &weight.data, error));
+        offset += stored_bytes(&weight.data);
         if (!ARRAY_PUSH(&scratch, &weights, weight))
             return arena_error(&scratch, error);
     }
-    if (first_replica(program) > 0)
+    if (job_site(&program->options).rank > 0)
         return WEFT_OK;
     WeftModel *model;
     if (program->train && program->train->analysis)

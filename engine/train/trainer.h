@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compile/training.h"
+#include "ir/variables/staging.h"
 #include "runtime/request.h"
 #include "train/survey.h"
 #include "train/undo.h"
@@ -32,6 +33,9 @@ struct WeftTrainer {
     bool is_torn; /* a step failed when its update had begun */
     WeftPredictionObserver *observer;
     void *observer_context;
+    Staging *staging;                           /* NULL unless it is a stage of a pipeline */
+    WeftRequest *further_requests[MOST_STAGES]; /* of the main program, for the micro batches under way */
+    Block outbox;                               /* what is on its way to another stage */
     WeftTrainer *forerunner; /* see trainer_with_weights(): callers may still hold its program */
 };
 
@@ -55,9 +59,13 @@ typedef struct {
     size_t n_divisors; /* for each; with 0, the loss divides by the part's own counts */
 } PartWeights;
 
-/* Runs micro batch `index` of `count`; the last one makes the update. */
-WeftStatus run_micro_batch(WeftTrainer *trainer, const Runner *runner, const PartWeights *weights,
-                           size_t index, size_t count, WeftError *error);
+/* Of micro batch `index` of `count`; the last one makes the update. */
+RunPosition position_of_part(const WeftTrainer *trainer, const WeftProgram *program, size_t index,
+                             size_t count);
+
+/* Runs it, on what has been fed. */
+WeftStatus run_micro_batch(WeftTrainer *trainer, const Runner *runner, size_t index, size_t count,
+                           WeftError *error);
 
 /* Does nothing for a program that weighs no parts. */
 WeftStatus feed_part_weights(const Runner *runner, const PartWeights *weights, WeftError *error);

@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-enum { MOST_MESSAGES = 2 * MOST_RANKS };
+enum { MOST_MESSAGES = 16 * MOST_RANKS };
 
 typedef struct {
     WeftTransport transport;

@@ -19,6 +19,7 @@ test(
     'settings.c',
     'sharding.c',
     'side_by_side.c',
+    'stages.c',
     'training.c',
     'variables.c',
     dependencies: replicas_test,

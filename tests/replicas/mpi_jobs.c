@@ -48,6 +48,29 @@ TEST(two_ranks_share_out_the_held_out_set) {
     json_decref(alone);
 }
 
+#define STAGES(count) UNBOUND "-n " #count " " CLASSIFY " --accumulate 2 --stages " #count
+
+/* Only the last stage sees predictions, and only rank 0 prints. */
+TEST(two_stages_train_judge_and_save_as_one_process_does) {
+    write_model("m.onnx", "input x f32[n,40]; weight v f32[40,40]; weight w f32[40,3]; p = MatMul(x, v);"
+                          "h = Tanh(p); y = MatMul(h, w); output y");
+    write_npy("x.npy", "f32[20,40]");
+    write_npy("y.npy", "i64[20] = 0 1 2 2 1 0 0 0 1 2 1 1 0 2 2 0 1 0 2 1");
+    json_t *alone = json_incref(prints_json(CLASSIFY " --save alone.onnx"));
+    json_t *staged = prints_json(STAGES(2) " --save staged.onnx");
+    for (const char *const *key =
+             (const char *[]){"loss", "held_out_loss", "held_out_accuracy", "held_out_auc", NULL};
+         *key; key++) {
+        ck_assert_ptr_nonnull(json_object_get(staged, *key));
+        ck_assert_double_eq_tol(json_number_value(json_object_get(staged, *key)),
+                                json_number_value(json_object_get(alone, *key)), 1e-4);
+    }
+    json_decref(alone);
+#define JUDGE(model) "weft eval " model " --input x.npy --target y.npy --loss cross-entropy --json"
+    ck_assert_double_eq_tol(loss_of(JUDGE("staged.onnx")), loss_of(JUDGE("alone.onnx")), 1e-4);
+    exits_with(2, CLASSIFY " --stages 2", "start the job with `mpirun -n 2`");
+}
+
 TEST(ranks_with_other_options_are_refused) {
     write_job();
     exits_with(2, TWO_RANKS("--lr 0.1", "--lr 0.2"), "it has \"--lr 0.1\" where this one has \"--lr 0.2\"");
@@ -81,6 +104,12 @@ static Outcome signal_rank(int rank, const char *signal, const char *flags, cons
 
 TEST_ROWS(a_killed_rank_ends_the_job_and_leaves_the_checkpoint_whole, 2) {
     ck_assert_str_eq(signal_rank(row, "KILL", "--shard --checkpoint-every 1", "ckpt").out, "137\n");
+    exits_with(0, RESUME, "resumed after step");
+}
+
+TEST(a_killed_stage_ends_the_job_and_leaves_the_checkpoint_whole) {
+    ck_assert_str_eq(signal_rank(1, "KILL", "--stages 2 --accumulate 4 --checkpoint-every 1", "ckpt").out,
+                     "137\n");
     exits_with(0, RESUME, "resumed after step");
 }
 

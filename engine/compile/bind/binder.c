@@ -228,7 +228,9 @@ static void bind_inputs(SegmentBinder *s) {
 }
 
 static void refuse_host_nodes(Binder *binder) {
-    const char *job = binder->program->global_replicas > 1 ? "with replicas" : "beside a Gradient node";
+    const char *job = binder->program->options.replicas.staging ? "with stages"
+                      : binder->program->global_replicas > 1    ? "with replicas"
+                                                                : "beside a Gradient node";
     EACH (node, binder->segment->host_nodes)
         error_append(&binder->b->error, WEFT_UNSUPPORTED,
                      "node '%.200s' (%s): its work or shape depends on data, which is not supported %s",

@@ -50,7 +50,7 @@ void hand_on(SegmentBinder *s);
 
 /* Replicas cannot: each would find other shapes. */
 static inline bool can_scout(const WeftProgram *program) {
-    return program->train && program->global_replicas == 1;
+    return program->train && program->global_replicas == 1 && !program->options.replicas.staging;
 }
 
 void mark_needs(SegmentBinder *s);

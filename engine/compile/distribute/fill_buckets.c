@@ -7,6 +7,7 @@
 #include "compile/passes.h"
 #include "compile/program.h"
 #include "ops/collective/bucket.h"
+#include "ops/collective/crossing.h"
 
 enum {
     BUCKET_BYTES = 2 << 20,  /* at 10 Gbit/s, about 30 times as long as a round trip */
@@ -212,6 +213,27 @@ static void place_all(Filler *f, Nodes nodes) {
     }
 }
 
+static void drain(Filler *f) {
+    f->is_drained = true;
+    for (send_collected(f); f->n_received < f->sent.count && !build_failed(f->b); send_collected(f))
+        receive_oldest(f);
+    f->is_drained = false;
+}
+
+/* No bucket holds the collectives of two sections of a stage. */
+static void place_sections(Filler *f, Nodes nodes) {
+    size_t first = 0;
+    for (size_t end = 0; end <= nodes.count && !build_failed(f->b); end++) {
+        if (end < nodes.count && !exchange_of(nodes.items[end]))
+            continue;
+        place_all(f, (Nodes){nodes.items + first, end - first});
+        drain(f);
+        if (end < nodes.count && f->sent.count && !build_failed(f->b))
+            order(f->b, last_exchange(f), nodes.items[end]);
+        first = end;
+    }
+}
+
 void fill_buckets(Compilation *c) {
     SCOPED_ARENA(scratch);
     Filler f = {&c->builder, &scratch, site_of(c->options), .n_nodes = c->graph->n_nodes};
@@ -223,8 +245,5 @@ void fill_buckets(Compilation *c) {
         has_room = has_room && ARRAY_PUSH(&scratch, &nodes, node);
     if (!has_room)
         arena_error(&scratch, &f.b->error);
-    place_all(&f, nodes);
-    f.is_drained = true;
-    for (send_collected(&f); f.n_received < f.sent.count && !build_failed(f.b); send_collected(&f))
-        receive_oldest(&f);
+    place_sections(&f, nodes);
 }

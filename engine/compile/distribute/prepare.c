@@ -34,6 +34,8 @@ static WeftStatus prepare_host_streams(WeftProgram *program, WeftError *error) {
 }
 
 WeftStatus prepare_replicas(WeftProgram *program, WeftError *error) {
+    if (program->options.replicas.stages > 1 && !program->options.replicas.staging)
+        return error_set(error, WEFT_INVALID, "only a trainer can have stages");
     Site site = site_of(&program->options);
     program->replicas = (int)site.local;
     program->global_replicas = (int)site.all;

@@ -3,6 +3,7 @@
 #include "ops/update/updates.h"
 #include "compile/passes.h"
 #include "compile/training.h"
+#include "ops/collective/crossing.h"
 
 enum { MOST_SPARSE_ROWS = 1 << 15 }; /* each tile looks through all of their indices */
 
@@ -192,8 +193,9 @@ void fuse_updates(Compilation *c) {
     Group group = {0};
     EACH_NODE (node, c->graph) {
         bool joins = is_fusable(node);
-        if (group.count && (joins ? !c->options->optimize || !may_join(&group, node)
-                                  : node->op->overwrites || reads_group(&group, node, 0)))
+        if (group.count &&
+            (joins ? !c->options->optimize || !may_join(&group, node)
+                   : node->op->overwrites || exchange_of(node) || reads_group(&group, node, 0)))
             close_group(c, &group);
         if (joins)
             group.nodes[group.count++] = node;

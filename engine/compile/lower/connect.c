@@ -1,5 +1,6 @@
 /* Describes a list of tasks to the scheduler: a buffer for each region, and an edge for each hazard. */
 #include "compile/lower/tasks.h"
+#include "ops/collective/crossing.h"
 
 typedef ARRAY(WeftBufferId) BufferIds;
 
@@ -27,6 +28,17 @@ static int priority_rank(float priority) {
     return bits < 0 ? -(bits & INT32_MAX) : bits;
 }
 
+/* In a stage of a pipeline, each exchange is a phase, and so is each section. */
+static uint32_t phase_of(const TaskList *list, const LoweredTask *task) {
+    const LoweredTask *first = list->tasks.items;
+    if (!exchange_of(first->node))
+        return task->node ? (uint32_t)task->node->placement.scheduled_phase : 0;
+    if (task == first)
+        return 1;
+    return weft_task_graph_task(list->task_graph, (WeftTaskId)(task - first - 1))->phase +
+           (exchange_of(task->node) || exchange_of(task[-1].node));
+}
+
 static WeftStatus add_task(TaskList *list, const LoweredTask *lowered, Arena *scratch, BufferIds *reads,
                            BufferIds *writes, WeftError *error) {
     const Task *task = &lowered->task;
@@ -52,7 +64,7 @@ static WeftStatus add_task(TaskList *list, const LoweredTask *lowered, Arena *sc
         .tiles = (uint32_t)task->tiles,
         .cost = estimate_ns(task),
         .priority = priority_rank(placement->priority),
-        .phase = (uint32_t)placement->scheduled_phase,
+        .phase = phase_of(list, lowered),
         .group = (uint32_t)placement->virtual_graph,
         .lane =
             placement->on_io_tiles && task->lane == WEFT_LANE_COMPUTE ? WEFT_LANE_COMMUNICATION : task->lane,

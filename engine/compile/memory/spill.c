@@ -2,6 +2,7 @@
 #include "compile/memory/memory.h"
 #include "compile/passes.h"
 
+#include "ops/collective/crossing.h"
 #include "ops/shape/params.h"
 #include "ops/transfer/transfers.h"
 
@@ -10,11 +11,11 @@ static bool computes(const Node *node) {
 }
 
 /* What should run while the load for `reader` is under way: all of the phase before,
- * or else the node before. */
+ * or else the node before. It never lies in an earlier section of a stage. */
 static Node *prefetch_point(const Node *reader) {
     int phase = reader->placement.scheduled_phase;
     Node *point = NULL;
-    for (Node *node = reader->previous; node; node = node->previous) {
+    for (Node *node = reader->previous; node && !exchange_of(node); node = node->previous) {
         int its = node->placement.scheduled_phase;
         if (!computes(node) || (phase && (!its || its >= phase)))
             continue;

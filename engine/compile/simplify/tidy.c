@@ -5,7 +5,7 @@
 
 static Hash hash_placement(Hash seed, const Placement *placement) {
     int64_t words[] = {placement->virtual_graph, placement->execution_phase, placement->recompute,
-                       placement->on_io_tiles, placement->once_per_update};
+                       placement->on_io_tiles,   placement->once_per_update, placement->pipeline_stage};
     return hash_bytes(seed, words, sizeof words);
 }
 

@@ -138,4 +138,26 @@ struct WeftTrainer;
 WEFT_API WEFT_NODISCARD WeftStatus weft_trainer_check_ranks(struct WeftTrainer *trainer, const char *job,
                                                             WeftError *error);
 
+/* ---- Pipelines ---- */
+
+/* Cuts a trainer's model into stages, of which each rank holds one. The ranks must be a multiple of `count`,
+ * and consecutive ones are the replicas of a stage. The optimizer's `accumulation` gives the micro batches.
+ * The cut is made when the first batch is planned, so weft_trainer_plan() too is a call of all ranks.
+ * Such a trainer takes no data flow, and only the last stage's request holds the loss. */
+WEFT_API void weft_options_set_stages(WeftOptions *options, unsigned count);
+
+/* The figures are the estimates that the cut was chosen by. */
+typedef struct {
+    const char *first_node; /* of the model */
+    double share_of_time;
+    size_t resident_bytes; /* of weights, their gradients' sums and the optimizer's state, on one rank */
+    size_t arriving_bytes; /* from the stage before, for one micro batch of one replica */
+} WeftStage;
+
+/* It belongs to the trainer. NULL past the last, without stages, and until the model is cut. */
+WEFT_API const WeftStage *weft_trainer_stage(const struct WeftTrainer *trainer, unsigned index);
+
+/* That of this rank. `count`, if given, gets how many there are: 1 without a pipeline. */
+WEFT_API unsigned weft_trainer_own_stage(const struct WeftTrainer *trainer, unsigned *count);
+
 #endif

@@ -1,5 +1,7 @@
 #include "ir/options/options.h"
 
+#include "ir/variables/staging.h"
+
 enum { MOST_REPLICAS = 1024, MOST_RANKS = 1 << 20 };
 
 void weft_options_set_replicas(WeftOptions *options, unsigned count) {
@@ -26,4 +28,11 @@ void weft_options_set_transport(WeftOptions *options, WeftTransport *transport) 
                      transport->ranks);
     else
         options->replicas.transport = transport;
+}
+
+void weft_options_set_stages(WeftOptions *options, unsigned count) {
+    if (count < 1 || count > MOST_STAGES)
+        options_fail(options, WEFT_INVALID, "a pipeline takes 1 to %d stages, not %u", MOST_STAGES, count);
+    else
+        options->replicas.stages = count;
 }

@@ -1,12 +1,21 @@
 /* Messages travel along a binomial tree, so that each of these takes log2(ranks) hops. */
 #include "ir/variables/ranks.h"
 
-Site site_of(const WeftOptions *options) {
-    WeftTransport *transport = options->replicas.transport;
-    unsigned local = MAX(options->replicas.count, 1);
+#include "ir/variables/staging.h"
+
+static Site site_on(WeftTransport *transport, unsigned local) {
     if (!transport)
         return (Site){.local = local, .all = local};
     return (Site){transport, transport->rank, local, transport->rank * local, transport->ranks * local};
+}
+
+Site site_of(const WeftOptions *options) {
+    Staging *staging = options->replicas.staging;
+    return site_on(staging ? &staging->peers : options->replicas.transport, MAX(options->replicas.count, 1));
+}
+
+Site job_site(const WeftOptions *options) {
+    return site_on(options->replicas.transport, 1);
 }
 
 static WeftStatus pass(WeftTransport *transport, WeftMessage message, WeftError *error) {

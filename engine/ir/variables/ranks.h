@@ -10,7 +10,11 @@ typedef struct {
     unsigned all;          /* the replicas of all ranks */
 } Site;
 
+/* Among the replicas. In a pipeline, those are on the ranks of its own stage. */
 Site site_of(const WeftOptions *options);
+
+/* Among all ranks, each of which counts as one replica. */
+Site job_site(const WeftOptions *options);
 
 /* The replicas as one group, and as groups of one. */
 static inline WeftReplicaGrouping all_together(unsigned replicas) {

@@ -7,6 +7,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+const char *spill_usual_folder(void) {
+    const char *temporary = getenv("TMPDIR");
+    return temporary && *temporary ? temporary : "/var/tmp";
+}
+
 static WeftStatus open_nameless(Spill *spill, WeftError *error) {
     SCOPED_ARENA(scratch);
     char *path = arena_printf(&scratch, "%s/weft-spill-XXXXXX", spill->folder);

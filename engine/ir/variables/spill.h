@@ -11,6 +11,9 @@ typedef struct Spill {
     size_t size;
 } Spill;
 
+/* $TMPDIR, or else /var/tmp, which unlike /tmp is seldom in memory. */
+const char *spill_usual_folder(void);
+
 /* Makes it at least that large, so that a full disk shows now. A file keeps its contents and reads as zeros
  * beyond them; memory keeps nothing. The file has no name, so it vanishes however the process ends. */
 WeftStatus spill_reserve(Spill *spill, size_t bytes, WeftError *error);

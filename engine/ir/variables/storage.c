@@ -1,5 +1,6 @@
 #include "ir/variables/storage.h"
 #include "ir/numbers.h"
+#include "ir/variables/staging.h"
 #include <math.h>
 
 Shape variable_whole_shape(const Variable *variable) {
@@ -15,13 +16,26 @@ size_t variable_whole_bytes(const Variable *variable) {
     return variable_bytes(variable) * (variable->spread ? weft_grouping_count(variable->spread->groups) : 1);
 }
 
-WeftStatus variable_read(Variable *variable, size_t first, size_t bytes, void *to, WeftError *error) {
+static WeftStatus read_on_stage(Variable *variable, size_t first, size_t bytes, void *to, WeftError *error) {
     return variable->spread ? spread_read(variable->spread, first, bytes, to, error)
                             : variable_read_local(variable, first, bytes, to, error);
 }
 
+WeftStatus variable_read(Variable *variable, size_t first, size_t bytes, void *to, WeftError *error) {
+    const Variable *holder = variable_holder(variable);
+    if (!holder->holders)
+        return read_on_stage(variable, first, bytes, to, error);
+    const Staging *staging = holder->staging;
+    unsigned stage = lowest_stage(holder->writers ? holder->writers : holder->holders);
+    if (stage == staging->own)
+        TRY(read_on_stage(variable, first, bytes, to, error));
+    return ranks_broadcast(&(Site){staging->job}, stage * staging->peers.ranks, to, bytes, error);
+}
+
 WeftStatus variable_write(Variable *variable, size_t first, size_t bytes, const void *from,
                           WeftError *error) {
+    if (!variable_is_here(variable_holder(variable)))
+        return WEFT_OK;
     if (variable->spread)
         return spread_write(variable->spread, first, bytes, from, error);
     for (size_t copy = 0; copy < (size_t)MAX(variable->copies, 1); copy++)
@@ -93,6 +107,22 @@ WeftStatus variable_contents(Variable *variable, Arena *scratch, Stored *content
     return WEFT_OK;
 }
 
+WeftStatus variable_park(Variable *variable, const Spill *spill, size_t offset, Stored *contents,
+                         WeftError *error) {
+    WeftType type = variable_model_type(variable);
+    *contents = (Stored){type, variable_whole_shape(variable), .file = spill->file, .offset = offset,
+                         .path = spill->folder};
+    char piece[1 << 16];
+    size_t size = weft_type_size(type), total = variable_whole_elements(variable);
+    for (size_t first = 0, count; first < total; first += count) {
+        count = MIN(total - first, sizeof piece / size);
+        TRY(variable_read_narrow(variable, first, count, piece, error));
+        if (spill->is_open)
+            TRY(spill_write(spill, offset + first * size, count * size, piece, error));
+    }
+    return WEFT_OK;
+}
+
 static WeftStatus count_not_finite(Variable *holder, WeftType type, double *found, WeftError *error) {
     size_t size = weft_type_size(holder->type), total = variable_local_bytes(holder) / size;
     double raw[2048], numbers[COUNT(raw)];
@@ -113,8 +143,12 @@ static WeftStatus count_not_finite(Variable *holder, WeftType type, double *foun
 
 WeftStatus variable_require_finite(Variable *variable, const char *label, WeftError *error) {
     double found = 0;
-    TRY(count_not_finite(variable_holder(variable), variable_model_type(variable), &found, error));
-    if (variable->spread)
+    Variable *holder = variable_holder(variable);
+    if (variable_is_here(holder))
+        TRY(count_not_finite(holder, variable_model_type(variable), &found, error));
+    if (holder->holders)
+        TRY(weft_transport_sum(holder->staging->job, &found, 1, error));
+    else if (variable->spread)
         TRY(weft_transport_sum(variable->spread->site.transport, &found, 1, error));
     return found == 0 ? WEFT_OK
                       : error_set(error, WEFT_CHECK_FAILED,

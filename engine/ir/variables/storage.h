@@ -1,5 +1,5 @@
 /* The only way from training to a variable's bytes. They are those of the whole tensor, in the model's
- * layout, however it is grouped or sharded. Every rank must make the same calls. */
+ * layout, however it is grouped, sharded or dealt out to stages. Every rank must make the same calls. */
 #pragma once
 
 #include "ir/variables/spread.h"
@@ -24,6 +24,10 @@ WeftStatus variable_write_narrow(Variable *variable, size_t first, size_t count,
 
 /* All of those, for rank 0 to save a model. They hold until the next run, or until `scratch` is freed. */
 WeftStatus variable_contents(Variable *variable, Arena *scratch, Stored *contents, WeftError *error);
+
+/* The same by way of a file, for a model that no one rank has room for. Only rank 0's `spill` is open. */
+WeftStatus variable_park(Variable *variable, const Spill *spill, size_t offset, Stored *contents,
+                         WeftError *error);
 
 /* WEFT_CHECK_FAILED if it holds a NaN or an infinity, in the model's type: such a tensor must not replace a
  * good one in a file. */

@@ -145,6 +145,11 @@ WeftStatus variable_load(Variable *variable, WeftError *error) {
     return variable->data ? WEFT_OK : load_into_memory(variable, variable_local_bytes(variable), error);
 }
 
+void variable_unload(Variable *variable) {
+    pages_free(variable->data, variable_local_bytes(variable));
+    variable->data = NULL;
+}
+
 WeftStatus variable_read_local(Variable *variable, size_t first, size_t bytes, void *to, WeftError *error) {
     TRY(variable_load(variable, error));
     if (variable->spill)

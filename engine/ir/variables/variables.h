@@ -29,6 +29,10 @@ typedef struct Variable {
     Spill *spill;    /* if set, it lives there, from `spill_offset` on, and not in `data` */
     size_t spill_offset;
     bool is_in_spill;
+
+    /* In a pipeline: a bit for each stage that has its bytes (0: all), and for each that changes them. */
+    const struct Staging *staging;
+    uint64_t holders, writers;
 } Variable;
 
 /* Shared by the programs that train and evaluate one set of weights. */
@@ -66,6 +70,9 @@ size_t variable_bytes(const Variable *variable);
 
 /* Gives it memory and its initial contents, unless it has them. */
 WeftStatus variable_load(Variable *variable, WeftError *error);
+
+/* Gives up that memory, and the contents. */
+void variable_unload(Variable *variable);
 
 /* Bytes of this process's copies, wherever they are kept. These load the variable first. */
 WeftStatus variable_read_local(Variable *variable, size_t first, size_t bytes, void *to, WeftError *error);
