@@ -18,7 +18,7 @@ WeftStatus check_trainable(Session *session, WeftError *error);
 
 /* judge/ */
 
-extern const Command compare_command, eval_command;
+extern const Command compare_command, eval_command, quantize_command;
 
 /* inspect/ */
 

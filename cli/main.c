@@ -7,6 +7,7 @@ static const Command *const commands[] = {
     &train_command,        /* training it */
     &eval_command,         /* its accuracy */
     &compare_command,      /* it against another */
+    &quantize_command,     /* making it smaller */
     &tokenize_command,     /* what a text model is fed */
     &test_command,         /* checking its results */
     &bench_command,        /* timing it */

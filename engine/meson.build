@@ -14,6 +14,7 @@ subdir('compile')
 subdir('runtime')
 subdir('train')
 subdir('inspect')
+subdir('quantize')
 
 subdir('kernels/sets')
 

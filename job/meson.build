@@ -26,6 +26,8 @@ job_sources = files(
   'held_out.c',
   'loop.c',
   'presets.c',
+  'quantize/jury.c',
+  'quantize/quantize.c',
   'saving.c',
   'scoring.c',
   'setup.c',

@@ -1,5 +1,7 @@
 /* What a training job leaves behind: a model, or a language model's whole folder, and adapters alone.
  * Only rank 0 touches files. */
+#include "job/saving.h"
+
 #include "job/data/bytes.h"
 #include "job/data/metadata.h"
 #include "job/training.h"
@@ -9,8 +11,6 @@
 #include <unistd.h>
 #include <weft/file.h>
 #include <weft/peft.h>
-
-#define MODEL_FILE "model.onnx"
 
 /* ---- Before the job ---- */
 
@@ -120,19 +120,20 @@ static WeftStatus copy_file(const char *from, const char *to, WeftError *error) 
     return status;
 }
 
-static WeftStatus copy_companions(const WeftTraining *job, WeftError *error) {
+WeftStatus copy_companions(const WeftModel *model, const char *tokenizer, const char *folder,
+                           WeftError *error) {
     static const char *const names[] = {
         "tokenizer.json",        "genai_config.json",       "config.json",         "generation_config.json",
         "tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja",
     };
     for (size_t i = 0; i < COUNT(names); i++) {
         SCOPED_ARENA(scratch);
-        const char *from = i == 0 ? job->spec.job.data.table.tokenizer : NULL;
-        const char *to = arena_printf(&scratch, "%s/%s", job->model_folder, names[i]);
+        const char *from = i == 0 ? tokenizer : NULL;
+        const char *to = arena_printf(&scratch, "%s/%s", folder, names[i]);
         if (!to)
             return arena_error(&scratch, error);
         if (!from)
-            TRY(find_beside_model(job->subject.model, names[i], &scratch, &from, error));
+            TRY(find_beside_model(model, names[i], &scratch, &from, error));
         if (from)
             TRY(copy_file(from, to, error));
     }
@@ -182,6 +183,10 @@ WeftStatus save_all(WeftTraining *job, WeftError *error) {
         TRY(share_outcome(job, save_adapter(job, error), error));
     if (!job->saves_only_adapter)
         TRY(save_model(job, job->spec.save, error));
-    return share_outcome(job, job->model_folder && is_first_rank(job) ? copy_companions(job, error) : WEFT_OK,
+    return share_outcome(job,
+                         job->model_folder && is_first_rank(job)
+                             ? copy_companions(job->subject.model, job->spec.job.data.table.tokenizer,
+                                               job->model_folder, error)
+                             : WEFT_OK,
                          error);
 }

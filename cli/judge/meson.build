@@ -1,1 +1,1 @@
-cli_sources += files('checks.c', 'compare.c', 'eval.c', 'figures.c')
+cli_sources += files('checks.c', 'compare.c', 'eval.c', 'figures.c', 'quantize.c')

@@ -95,6 +95,7 @@ bool interrupts_start(void);
 /* ---- The others ---- */
 
 int parse_model(PyObject *capsule, void *out); /* a converter for PyArg_ParseTuple() */
+PyObject *model_object(WeftModel *model);      /* takes it over */
 bool borrow_data(Loan *loan, PyObject *description, WeftData *out);
 
 PyObject *port_object(const WeftPort *port);

@@ -3,6 +3,7 @@
 
 #include <math.h>
 #include <weft/file.h>
+#include <weft/quantize.h>
 
 typedef struct {
     PyObject *listener;
@@ -167,6 +168,66 @@ static PyObject *evaluate(PyObject *self, PyObject *job) {
     return figures;
 }
 
+static WeftStatus on_run(void *context, WeftError *error) {
+    Audience *audience = context;
+    PyEval_RestoreThread(audience->thread);
+    WeftStatus status = tell(audience, "run", Py_NewRef(Py_None), error);
+    PyEval_SaveThread();
+    return status;
+}
+
+/* The model, then the figures as weft/quantization.py takes them. */
+static PyObject *quantization_object(const WeftQuantization *q) {
+    OWNED *outputs = PyList_New(0);
+    OWNED *layers = PyList_New(0);
+    if (!outputs || !layers)
+        return NULL;
+    for (size_t i = 0; i < q->n_outputs; i++) {
+        const WeftJudgedOutput *each = &q->outputs[i];
+        if (!append_new(outputs,
+                        Py_BuildValue("(Ndddnn)", text_object(each->name), each->cosine, each->furthest,
+                                      each->peak, (Py_ssize_t)each->rows, (Py_ssize_t)each->agreeing)))
+            return NULL;
+    }
+    for (const WeftJudgedLayer *each = q->layers; each < q->layers + q->n_layers; each++)
+        if (!append_new(layers,
+                        Py_BuildValue("(NNnzd)", text_object(each->layer.name), text_object(each->layer.type),
+                                      (Py_ssize_t)each->layer.weights, each->layer.why_float, each->harm)))
+            return NULL;
+    return Py_BuildValue("(N(KK)(dd)OO)", model_object(weft_model_retain(q->model)),
+                         (unsigned long long)q->bytes[0], (unsigned long long)q->bytes[1], q->seconds[0],
+                         q->seconds[1], outputs, layers);
+}
+
+static PyObject *quantize(PyObject *self, PyObject *args) {
+    SCOPED_LOAN(loan);
+    Audience audience = {0};
+    WeftJobSpec job;
+    WeftQuantizationSpec spec = {.on_run = on_run, .context = &audience};
+    PyObject *fields, *kept;
+    int form, full_range;
+    if (!PyArg_ParseTuple(args, "OiipOnndd", &fields, &form, &spec.settings.block, &full_range, &kept,
+                          &spec.samples, &spec.float_layers, &spec.min_agreement, &spec.min_cosine) ||
+        !borrow_texts(&loan, kept, &spec.settings.kept, &spec.settings.n_kept) ||
+        !borrow_job(&loan, fields, &audience, &job))
+        return NULL;
+    OWNED_OPTIONS *options = spec.options = job.options;
+    spec.settings.form = (WeftQuantizedForm)form;
+    spec.settings.uses_full_range = full_range;
+    spec.model = job.model;
+    spec.data = job.data;
+    spec.batch = job.batch;
+    spec.notes = job.notes;
+    WeftQuantization *result;
+    WeftError error;
+    audience.thread = PyEval_SaveThread();
+    WeftStatus status = weft_quantize(&spec, &result, &error);
+    PyEval_RestoreThread(audience.thread);
+    PyObject *outcome = job_succeeded(&audience, status, &error) ? quantization_object(result) : NULL;
+    weft_quantization_free(result);
+    return outcome;
+}
+
 /* ---- For loops that Python drives ---- */
 
 static PyObject *check_file(PyObject *self, PyObject *args) {
@@ -199,6 +260,7 @@ static PyObject *rate_factor(PyObject *self, PyObject *args) {
 PyMethodDef job_methods[] = {
     {"train", (PyCFunction)(void (*)(void))train, METH_VARARGS | METH_KEYWORDS},
     {"evaluate", evaluate, METH_O},
+    {"quantize", quantize, METH_VARARGS},
     {"check_file", check_file, METH_VARARGS},
     {"preset_rate", preset_rate, METH_O},
     {"rate_factor", rate_factor, METH_VARARGS},

@@ -15,8 +15,12 @@ static void release_model(void *model) {
     weft_model_free(model);
 }
 
+PyObject *model_object(WeftModel *model) {
+    return wrap(model, MODEL, release_model);
+}
+
 static PyObject *new_model(WeftStatus status, WeftModel *model, const WeftError *error) {
-    return succeeded(status, error) ? wrap(model, MODEL, release_model) : NULL;
+    return succeeded(status, error) ? model_object(model) : NULL;
 }
 
 static PyObject *load(PyObject *self, PyObject *args) {

@@ -15,6 +15,7 @@ from weft.errors import (
 from weft.history import History, Progress
 from weft.model import Model, ModelMetadata, Port
 from weft.pictures import Picture, Plan, Run
+from weft.quantization import Quantization, quantize
 from weft.session import InferenceSession
 from weft.session_options import RunOptions, SessionOptions
 from weft.settings import Loss, Optimizer, Schedule
@@ -39,6 +40,7 @@ __all__ = [
     "Plan",
     "Port",
     "Progress",
+    "Quantization",
     "Run",
     "RunOptions",
     "Schedule",
@@ -48,6 +50,7 @@ __all__ = [
     "UnsupportedError",
     "__version__",
     "evaluate",
+    "quantize",
     "replace_onnxruntime",
     "train",
 ]

@@ -150,6 +150,9 @@ class Listener:
         if self.on_step:
             self.on_step(now)
 
+    def run(self, _: None) -> None:
+        """After each run of a job that has no steps. Being called lets Python see Ctrl-C."""
+
     def end_epoch(self, step: int, figures: dict[str, float] | None) -> None:
         """Where that is known only after its last step."""
         if figures:
