@@ -117,9 +117,19 @@ static WeftStatus fit_declared_batch(WeftTraining *job, size_t declared, WeftErr
     return set_optimizer(job, error);
 }
 
+/* The numbers that fresh adapters start from, and their nodes in the job's copy of the model. */
+static size_t adapter_bytes(const WeftTraining *job) {
+    enum { NODES_BYTES = 16 << 10 };
+    size_t bytes = 0;
+    const WeftAdapter *a;
+    for (size_t i = 0; job->spec.lora.rank && (a = weft_model_adapter(job->subject.model, i)); i++)
+        bytes += NODES_BYTES + (size_t)(a->rank * (a->inputs + a->outputs)) * sizeof(float);
+    return bytes;
+}
+
 /* Batches, and whatever the data sets hold to make them, count against the limit. */
 static WeftStatus reserve_memory(WeftTraining *job, WeftError *error) {
-    size_t bytes = job->spec.reserved_bytes;
+    size_t bytes = job->spec.reserved_bytes + adapter_bytes(job);
     WeftDataset *datasets[] = {job->training.dataset, job->held_out.dataset};
     for (size_t i = 0; i < COUNT(datasets) && datasets[i]; i++) {
         size_t held = 0;
