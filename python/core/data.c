@@ -40,14 +40,21 @@ static bool borrow_images(Loan *loan, PyObject *images, WeftImageOptions *out) {
     return borrow_colours(loan, mean, &out->mean) && borrow_colours(loan, deviation, &out->deviation);
 }
 
+static bool borrow_language(Loan *loan, PyObject *text, WeftTextOptions *out) {
+    PyObject *prompt, *answer;
+    return PyArg_ParseTuple(text, "nOO", &out->sequence, &prompt, &answer) &&
+           borrow_text(loan, prompt, &out->prompt) && borrow_text(loan, answer, &out->answer);
+}
+
 bool borrow_data(Loan *loan, PyObject *description, WeftData *out) {
-    PyObject *inputs, *target, *arrays, *table, *images;
+    PyObject *inputs, *target, *arrays, *table, *images, *text;
     *out = (WeftData){0};
     return description == Py_None ||
-           (PyArg_ParseTuple(description, "OOOOO", &inputs, &target, &arrays, &table, &images) &&
+           (PyArg_ParseTuple(description, "OOOOOO", &inputs, &target, &arrays, &table, &images, &text) &&
             borrow_texts(loan, inputs, &out->inputs, &out->n_inputs) &&
             borrow_text(loan, target, &out->target) &&
             borrow_feeds(loan, arrays, &out->arrays, &out->n_arrays) &&
             (table == Py_None || borrow_table(loan, table, &out->table)) &&
+            (text == Py_None || borrow_language(loan, text, &out->text)) &&
             (images == Py_None || borrow_images(loan, images, &out->images)));
 }

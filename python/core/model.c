@@ -1,9 +1,11 @@
 /* Models: loading, saving, editing, and what they declare. */
 #include "core.h"
 
+#include "job/language/decoder.h"
 #include <weft/edit.h>
 #include <weft/embed.h>
 #include <weft/operator.h>
+#include <weft/peft.h>
 
 static const char MODEL[] = "weft.model";
 
@@ -23,6 +25,13 @@ static PyObject *new_model(WeftStatus status, WeftModel *model, const WeftError 
     return succeeded(status, error) ? model_object(model) : NULL;
 }
 
+static WeftStatus load_file_or_folder(const char *path, WeftModel **out, WeftError *error) {
+    SCOPED_ARENA(scratch);
+    *out = NULL;
+    TRY(decoder_find_model(&scratch, path, &path, error));
+    return weft_model_load(path, out, error);
+}
+
 static PyObject *load(PyObject *self, PyObject *args) {
     const char *path;
     WeftModel *model;
@@ -30,7 +39,7 @@ static PyObject *load(PyObject *self, PyObject *args) {
     WeftStatus status;
     if (!PyArg_ParseTuple(args, "y", &path))
         return NULL;
-    WITHOUT_GIL(status = weft_model_load(path, &model, &error));
+    WITHOUT_GIL(status = load_file_or_folder(path, &model, &error));
     return new_model(status, model, &error);
 }
 
@@ -83,6 +92,31 @@ static PyObject *renew_head(PyObject *self, PyObject *args) {
         return NULL;
     WITHOUT_GIL(status = weft_model_renew_head(model, classes, seed, &edited, &error));
     return new_model(status, edited, &error);
+}
+
+static PyObject *start_adapters(PyObject *self, PyObject *args) {
+    SCOPED_LOAN(loan);
+    WeftModel *model, *adapted;
+    WeftLora lora = {0};
+    PyObject *layers;
+    WeftError error;
+    WeftStatus status;
+    if (!PyArg_ParseTuple(args, "O&LdOK", parse_model, &model, &lora.rank, &lora.alpha, &layers, &lora.seed) ||
+        !borrow_texts(&loan, layers, &lora.layers, &lora.n_layers))
+        return NULL;
+    WITHOUT_GIL(status = weft_model_start_adapters(model, &lora, &adapted, &error));
+    return new_model(status, adapted, &error);
+}
+
+static PyObject *load_adapter(PyObject *self, PyObject *args) {
+    WeftModel *model, *adapted;
+    const char *folder;
+    WeftError error;
+    WeftStatus status;
+    if (!PyArg_ParseTuple(args, "O&y", parse_model, &model, &folder))
+        return NULL;
+    WITHOUT_GIL(status = weft_model_load_adapter(model, folder, &adapted, &error));
+    return new_model(status, adapted, &error);
 }
 
 static PyObject *with_operators(PyObject *self, PyObject *args) {
@@ -170,6 +204,8 @@ PyMethodDef model_methods[] = {
     {"save", save, METH_VARARGS},
     {"serialize", serialize, METH_O},
     {"renew_head", renew_head, METH_VARARGS},
+    {"start_adapters", start_adapters, METH_VARARGS},
+    {"load_adapter", load_adapter, METH_VARARGS},
     {"ports", ports, METH_O},
     {"about", about, METH_O},
     {"target_name", target_name, METH_O},

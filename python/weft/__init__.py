@@ -2,7 +2,7 @@
 
 from weft._core import version as __version__
 from weft._replace import replace_onnxruntime
-from weft.data import Images, Table
+from weft.data import Images, Table, Text
 from weft.errors import (
     CancelledError,
     CheckFailedError,
@@ -46,6 +46,7 @@ __all__ = [
     "Schedule",
     "SessionOptions",
     "Table",
+    "Text",
     "Trainer",
     "UnsupportedError",
     "__version__",

@@ -71,6 +71,26 @@ class Images:
         )
 
 
+@dataclass(frozen=True)
+class Text:
+    """A text file, or a table of prompts and answers, for the loss "next-token". docs/lora.md has the rules."""
+
+    path: _checks.Path
+    _: KW_ONLY
+    sequence: int | None = None
+    prompt: str | None = None
+    answer: str | None = None
+    tokenizer: _checks.Path | None = None
+
+    def _fields(self) -> tuple[Any, ...]:
+        return _checks.count("sequence", self.sequence, least=1), self.prompt, self.answer
+
+
+def usual_loss(data: object) -> str:
+    is_text_file = isinstance(data, str | os.PathLike) and os.fspath(data).endswith((".txt", ".txt.gz"))
+    return "next-token" if is_text_file or isinstance(data, Text) else "cross-entropy"
+
+
 def _is_path(value: object) -> bool:
     return isinstance(value, str | os.PathLike)
 
@@ -85,6 +105,9 @@ def description(model: Model, data: Any, target: Any) -> tuple[Any, ...]:
     """What core/data.c makes a WeftData of."""
     table = data._fields() if isinstance(data, Table) else None
     images = data._fields() if isinstance(data, Images) else None
+    text = data._fields() if isinstance(data, Text) else None
+    if text:
+        table = Table(data.path, tokenizer=data.tokenizer)._fields()
     if table or images:
         data = data.path
     paths, arrays = [], []
@@ -95,4 +118,4 @@ def description(model: Model, data: Any, target: Any) -> tuple[Any, ...]:
             arrays.append((name, value))
     if target is not None and not _is_path(target):
         arrays.append((_core.target_name(model._handle), target))
-    return paths, os.fsencode(target) if _is_path(target) else None, arrays, table, images
+    return paths, os.fsencode(target) if _is_path(target) else None, arrays, table, images, text

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from weft import _checks, _core, _values
+from weft.errors import InvalidError
 from weft.pictures import Picture
 
 
@@ -57,7 +58,7 @@ class _Message(Protocol):
 
 
 class Model:
-    """An ONNX model, from a path, its bytes or an `onnx.ModelProto`. It never changes.
+    """An ONNX model, from a file, a language model's folder, its bytes or an `onnx.ModelProto`. It never changes.
 
     `operators` names shared libraries of custom operators, whose code runs with the rights of this process.
     """
@@ -107,6 +108,22 @@ class Model:
         edited = Model(self)
         edited._handle = _core.renew_head(self._handle, classes, _checks.seed(seed))
         return edited
+
+    def with_lora(self, rank: int, *, alpha: float = 8, layers: _checks.Names = (), seed: int = 0) -> Model:
+        """A copy with fresh adapters, which alone train. `layers` are globs; see docs/lora.md."""
+        if not alpha > 0:
+            raise InvalidError(f"alpha must be above 0, not {alpha}")
+        adapted = Model(self)
+        adapted._handle = _core.start_adapters(
+            self._handle, _checks.count("rank", rank, least=1), alpha, _checks.names(layers), _checks.seed(seed)
+        )
+        return adapted
+
+    def with_adapter(self, folder: _checks.Path) -> Model:
+        """A copy with the LoRA adapters of a folder in PEFT's format. `save()` merges them."""
+        adapted = Model(self)
+        adapted._handle = _core.load_adapter(self._handle, os.fsencode(folder))
+        return adapted
 
     def picture(self) -> Picture:
         return Picture(_core.model_scene(self._handle)[0], title=self.name)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from weft import _checks, _core
 from weft._batches import Loop
-from weft.data import are_batches, description
+from weft.data import are_batches, description, usual_loss
 from weft.errors import InvalidError
 from weft.history import History, Listener, Progress
 from weft.model import Model, Source
@@ -19,7 +19,7 @@ from weft.trainer import Trainer, scratch_model_path
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-Figure = Literal["loss", "accuracy", "f1", "auc", "mae", "r2"]
+Figure = Literal["loss", "accuracy", "f1", "auc", "mae", "r2", "perplexity"]
 
 
 def _job(
@@ -49,7 +49,7 @@ def train(
     data: Any,
     target: Any = None,
     *,
-    loss: str | Loss = "cross-entropy",
+    loss: str | Loss | None = None,
     optimizer: str | Optimizer = "adamw",
     lr: float | None = None,
     schedule: Curve | Schedule = "constant",
@@ -65,6 +65,7 @@ def train(
     keep_best: Figure | None = None,
     patience: int | None = None,
     save: _checks.Path | None = None,
+    save_adapter: _checks.Path | None = None,
     checkpoint: _checks.Path | None = None,
     checkpoint_every: int | None = None,
     resume: bool = False,
@@ -76,14 +77,16 @@ def train(
 ) -> History:
     """Trains a copy of `model`, which the result holds as `.model`.
 
-    `data` is an array, a path, a dict of either by input name, a Table or Images; or else, without `target`,
-    an iterable of batches. `validation` is such data, or a tuple (data, target). The keywords are the flags
+    `data` is an array, a path, a dict of either by input name, a Table, Text or Images; or else, without
+    `target`, an iterable of batches. The loss is the cross-entropy by default, or for a text next-token.
+    `validation` is such data, or a tuple (data, target). The keywords are the flags
     of `weft train`. Ctrl-C, or an exception from `on_step`, ends the job; `save` or `checkpoint` keeps its
     work.
     """
     if epochs is not None and steps is not None:
         raise InvalidError("give steps or epochs, not both")
     model, listener = Model(model), Listener(verbose, on_step)
+    loss = loss or usual_loss(data)
     schedule = schedule if isinstance(schedule, Schedule) else Schedule(schedule)
     n_epochs = 0 if steps is not None else _checks.count("epochs", 1 if epochs is None else epochs, least=1)
     n_steps = _checks.count("steps", steps, most=2**63)
@@ -93,7 +96,8 @@ def train(
         whole_only = dict(
             batch=batch, shuffle=shuffle, holdout=holdout, keep_best=keep_best, patience=patience
         )
-        for name, value in {**whole_only, "new_data": new_data, "memory_limit": memory_limit}.items():
+        of_jobs = dict(new_data=new_data, memory_limit=memory_limit, save_adapter=save_adapter)
+        for name, value in {**whole_only, **of_jobs}.items():
             if value:
                 raise InvalidError(f"{name} needs arrays or files, not an iterable of batches")
         with warnings.catch_warnings():
@@ -136,6 +140,7 @@ def train(
             new_data=new_data,
             memory_limit=_checks.count("memory_limit", memory_limit, least=1, most=2**62),
             result=os.fsencode(scratch),
+            save_adapter=_checks.path(save_adapter),
         )
         end = Progress._make(last)
         if end.held_out:  # a job that was resumed at its end is judged without a step
@@ -148,7 +153,7 @@ def evaluate(
     data: Any,
     target: Any = None,
     *,
-    loss: str | Loss = "cross-entropy",
+    loss: str | Loss | None = None,
     batch: int | None = None,
     threads: int | None = None,
     verbose: bool = True,
@@ -156,6 +161,7 @@ def evaluate(
     """The figures of `weft eval` that apply, on arrays or files."""
     if are_batches(data, target):
         raise InvalidError("evaluate() takes arrays or files; Trainer.evaluate() takes a batch")
+    loss = loss or usual_loss(data)
     return _core.evaluate(
         _job(Model(model), data, target, as_loss(loss), batch, Listener(verbose), {"threads": threads})
     )
