@@ -13,6 +13,9 @@ extern const Command train_command;
 extern const FlagGroup loss_flags, loss_setting_flags, optimizer_flags, rate_schedule_flags;
 extern const FlagGroup adapter_flags, language_flags, lora_flags;
 
+/* weft_model_load_adapter(), unless the command would overwrite those files. */
+WeftStatus with_adapter(const WeftModel *model, const char *folder, WeftModel **out, WeftError *error);
+
 /* Fails, naming every cause, if no loss could train the model. The session is open, with FEED_SHAPES. */
 WeftStatus check_trainable(Session *session, WeftError *error);
 

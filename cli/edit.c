@@ -4,7 +4,7 @@
 #include "job/data/metadata.h"
 #include "job/images/recipe.h"
 
-static const char *output, *pooling, *mask, *labels;
+static const char *output, *pooling, *mask, *labels, *adapter;
 static Texts cuts, metadata;
 static int64_t classes, seed;
 
@@ -94,6 +94,8 @@ static WeftStatus describe_images(WeftModel **model, WeftError *error) {
 
 static WeftStatus apply_edits(WeftModel **model, const Names *names, WeftError *error) {
     WeftModel *changed = NULL;
+    if (adapter)
+        TRY(replace(model, with_adapter(*model, adapter, &changed, error), &changed));
     if (cuts.count)
         TRY(replace(model,
                     weft_model_cut(*model, (const char *const *)cuts.items, cuts.count, &changed, error),
@@ -128,8 +130,10 @@ static WeftStatus edit(const Texts *operands, WeftError *error) {
     WeftStatus status = error_context(error, apply_edits(&model, &names, error), "%s", operands->items[0]);
     if (status == WEFT_OK)
         status = weft_model_save(model, output, error);
-    if (status == WEFT_OK)
-        describe(model);
+    WeftModel *merged = NULL;
+    if (status == WEFT_OK) /* saving has merged the adapters, so the file has fewer nodes */
+        describe(adapter && weft_model_load(output, &merged, &(WeftError){0}) == WEFT_OK ? merged : model);
+    weft_model_free(merged);
     weft_model_free(model);
     return status;
 }
@@ -144,6 +148,8 @@ const Command edit_command = {
     .flags =
         (const Flag[]){
             {"output", FLAG_MODEL, &output, "OUT.onnx", "the new model; it may be MODEL itself", 'o'},
+            {"adapter", FLAG_TEXT, &adapter, "FOLDER",
+             "before all else, merge these LoRA adapters into the model"},
             {"cut", FLAG_LIST, &cuts, "TENSOR",
              "first make this an output, in place of the old ones; repeatable"},
             {"classes", FLAG_COUNT, &classes, "N", "give the last linear layer N fresh outputs"},

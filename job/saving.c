@@ -12,6 +12,19 @@
 #include <weft/file.h>
 #include <weft/peft.h>
 
+/* What a language model's folder holds beside it. */
+static const char *const companions[] = {
+    "tokenizer.json",        "genai_config.json",       "config.json",         "generation_config.json",
+    "tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja",
+};
+
+/* `*out` is NULL if the model has no such file. */
+static WeftStatus find_companion(const WeftModel *model, const char *tokenizer, size_t index, Arena *arena,
+                                 const char **out, WeftError *error) {
+    *out = index == 0 ? tokenizer : NULL;
+    return *out ? WEFT_OK : find_beside_model(model, companions[index], arena, out, error);
+}
+
 /* ---- Before the job ---- */
 
 static const char *without_slashes(Arena *arena, const char *folder) {
@@ -59,9 +72,27 @@ static bool is_adapter(const WeftModel *model, const char *name) {
     return false;
 }
 
+WeftStatus check_companions(const WeftModel *model, const char *tokenizer, const char *folder,
+                            WeftError *error) {
+    SCOPED_ARENA(scratch);
+    const char *earlier = arena_printf(&scratch, "%s/" MODEL_FILE, folder);
+    for (size_t i = 0; i < COUNT(companions); i++) {
+        const char *from, *to = arena_printf(&scratch, "%s/%s", folder, companions[i]);
+        if (!earlier || !to)
+            return arena_error(&scratch, error);
+        TRY(find_companion(model, tokenizer, i, &scratch, &from, error));
+        if (access(to, F_OK) == 0 && !(from && access(earlier, F_OK) == 0))
+            return error_set(error, WEFT_INVALID, "%s belongs to something else: save into another folder",
+                             to);
+    }
+    return WEFT_OK;
+}
+
 WeftStatus saving_check(const WeftTraining *job, WeftError *error) {
     const WeftModel *model = job->subject.model;
     const WeftWeight *weight;
+    if (job->model_folder && is_first_rank(job))
+        TRY(check_companions(model, job->spec.job.data.table.tokenizer, job->model_folder, error));
     if (!job->spec.save_adapter)
         return WEFT_OK;
     if (!weft_model_adapter(model, 0))
@@ -122,18 +153,12 @@ static WeftStatus copy_file(const char *from, const char *to, WeftError *error) 
 
 WeftStatus copy_companions(const WeftModel *model, const char *tokenizer, const char *folder,
                            WeftError *error) {
-    static const char *const names[] = {
-        "tokenizer.json",        "genai_config.json",       "config.json",         "generation_config.json",
-        "tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja",
-    };
-    for (size_t i = 0; i < COUNT(names); i++) {
+    for (size_t i = 0; i < COUNT(companions); i++) {
         SCOPED_ARENA(scratch);
-        const char *from = i == 0 ? tokenizer : NULL;
-        const char *to = arena_printf(&scratch, "%s/%s", folder, names[i]);
+        const char *from, *to = arena_printf(&scratch, "%s/%s", folder, companions[i]);
         if (!to)
             return arena_error(&scratch, error);
-        if (!from)
-            TRY(find_beside_model(model, names[i], &scratch, &from, error));
+        TRY(find_companion(model, tokenizer, i, &scratch, &from, error));
         if (from)
             TRY(copy_file(from, to, error));
     }

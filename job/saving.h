@@ -9,3 +9,8 @@
  * MODEL_FILE. `tokenizer`, if given, takes the place of its own. */
 WeftStatus copy_companions(const WeftModel *model, const char *tokenizer, const char *folder,
                            WeftError *error);
+
+/* Before any work: only an earlier model's files may be replaced, and none may stay to describe the new one.
+ */
+WeftStatus check_companions(const WeftModel *model, const char *tokenizer, const char *folder,
+                            WeftError *error);

@@ -1,9 +1,22 @@
 #include "job/subject.h"
 
 #include "job/data/kinds.h"
+#include "job/tables/reader.h"
+
+/* A table has nothing to fill a cache with. */
+static bool is_table_for_decoder(const WeftJobSpec *spec) {
+    const WeftPort *port;
+    bool has_table = spec->data.n_inputs && is_table_name(spec->data.inputs[0]);
+    for (size_t i = 0; has_table && spec->model && (port = weft_model_input(spec->model, i)); i++)
+        if (starts_with(port->name, "past_key_values"))
+            return true;
+    return false;
+}
 
 const char *job_loss(const WeftJobSpec *spec) {
-    return spec->loss ? spec->loss : is_for_language(&spec->data) ? WEFT_NEXT_TOKEN : "cross-entropy";
+    return spec->loss                                                   ? spec->loss
+           : is_for_language(&spec->data) || is_table_for_decoder(spec) ? WEFT_NEXT_TOKEN
+                                                                        : "cross-entropy";
 }
 
 static WeftData for_loss(const Subject *subject, WeftData data) {

@@ -170,6 +170,8 @@ static WeftStatus quantize_model(Session *session, WeftQuantizedForm chosen, Wef
     AUTO_FREE char *in_folder = NULL;
     TRY(choose_file(session, &in_folder, error));
     TRY(session_job(session, &job, error));
+    if (in_folder)
+        TRY(check_companions(job.model, job.data.table.tokenizer, output, error));
     WeftQuantizationSpec spec = {
         .model = job.model,
         .options = job.options,

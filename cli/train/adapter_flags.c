@@ -9,15 +9,19 @@
 
 static const char *adapter;
 
+WeftStatus with_adapter(const WeftModel *model, const char *folder, WeftModel **out, WeftError *error) {
+    AUTO_FREE char *config = format_text("%s/" WEFT_ADAPTER_CONFIG, folder);
+    AUTO_FREE char *weights = format_text("%s/" WEFT_ADAPTER_WEIGHTS, folder);
+    TRY(spare_file(config, error));
+    TRY(spare_file(weights, error));
+    return weft_model_load_adapter(model, folder, out, error);
+}
+
 static WeftStatus load_adapter(Session *session, WeftError *error) {
     if (!adapter || weft_model_adapter(session->model, 0)) /* a session may be configured again */
         return WEFT_OK;
-    AUTO_FREE char *config = format_text("%s/" WEFT_ADAPTER_CONFIG, adapter);
-    AUTO_FREE char *weights = format_text("%s/" WEFT_ADAPTER_WEIGHTS, adapter);
-    TRY(spare_file(config, error));
-    TRY(spare_file(weights, error));
     WeftModel *adapted;
-    TRY(weft_model_load_adapter(session->model, adapter, &adapted, error));
+    TRY(with_adapter(session->model, adapter, &adapted, error));
     weft_model_free(session->model);
     session->model = adapted;
     return WEFT_OK;

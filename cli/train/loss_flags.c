@@ -99,6 +99,16 @@ static WeftStatus plan_backward_pass(const Session *session, const WeftProgram *
     return weft_request_plan(request, error);
 }
 
+static WeftStatus check_weights(const WeftModel *model, const WeftProgram *program, WeftError *error) {
+    WeftModel *adapted = NULL;
+    WeftStatus status = weft_program_check_weights(program, error);
+    if (status != WEFT_OK &&
+        weft_model_start_adapters(model, &(WeftLora){.rank = 1}, &adapted, &(WeftError){0}) == WEFT_OK)
+        error_append(error, status, "adapters can train beside its linear layers, with --lora");
+    weft_model_free(adapted);
+    return status;
+}
+
 WeftStatus check_trainable(Session *session, WeftError *error) {
     const char *output = first_float_output(session);
     if (!output)
@@ -115,7 +125,7 @@ WeftStatus check_trainable(Session *session, WeftError *error) {
     if (status == WEFT_OK)
         status = plan_backward_pass(session, program, request, error);
     if (status == WEFT_OK)
-        status = weft_program_check_weights(program, error);
+        status = check_weights(session->model, program, error);
     weft_request_free(request);
     weft_program_free(program);
     weft_options_free(options);

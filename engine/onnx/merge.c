@@ -84,6 +84,11 @@ static bool follow_to_weight(Merger *m, const Onnx__Node *node, Ways *ways) {
     return false;
 }
 
+static bool is_float32(const Merger *m, const char *name) {
+    const Onnx__Tensor *tensor = map_get(&m->initializers, name);
+    return tensor && tensor->data_type == WEFT_FLOAT32;
+}
+
 static bool can_merge(Merger *m, const AdaptedLayer *layer, Ways *ways) {
     EACH (result, layer->bare_results)
         if ((uintptr_t)map_get(&m->readers, *result) != 1 ||
@@ -92,8 +97,8 @@ static bool can_merge(Merger *m, const AdaptedLayer *layer, Ways *ways) {
     EACH (name, ways->names)
         if (map_get(&ways->readers, *name) != map_get(&m->readers, *name))
             return false;
-    EACH (adapter, layer->adapters) /* a later edit may have cut it off */
-        if (!map_get(&m->initializers, adapter->about.down_name))
+    EACH (adapter, layer->adapters) /* a later edit may have cut it off, or quantized it */
+        if (!is_float32(m, adapter->about.down_name) || !is_float32(m, adapter->about.up_name))
             return false;
     return true;
 }

@@ -2,6 +2,7 @@
  * its tokens it gets a mask of ones, positions from 0 and empty caches. Short samples are padded at their
  * ends, which no earlier token can see. */
 #include "job/data/kinds.h"
+#include "job/data/metadata.h"
 #include "job/language/corpus.h"
 #include "job/tables/reader.h"
 
@@ -210,7 +211,11 @@ static WeftStatus read_tables(Sequences *s, Scribe *scribe, const WeftData *data
 }
 
 static WeftStatus open_decoder(Decoder *d, const WeftData *data, const WeftModel *model, WeftError *error) {
-    const char *path = weft_model_path(model) ? weft_model_path(model) : data->table.tokenizer;
+    SCOPED_ARENA(scratch);
+    const char *own, *path = weft_model_path(model);
+    TRY(find_beside_model(model, "tokenizer.json", &scratch, &own, error));
+    if (!own && data->table.tokenizer) /* a model that was saved alone has its settings there too */
+        path = data->table.tokenizer;
     if (!path)
         return error_set(error, WEFT_INVALID,
                          "a model that comes from no file needs a tokenizer to be named");

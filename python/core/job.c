@@ -112,10 +112,17 @@ static WeftStatus carry_out(const WeftTrainingSpec *spec, const char *result, Au
 }
 
 static PyObject *train(PyObject *self, PyObject *args, PyObject *keywords) {
-    static char *names[] = {
-        "job",        "optimizer",        "schedule",       "epochs",   "steps",        "seed",     "shuffle",
-        "holdout",    "validation",       "evaluate_every", "figure",   "keeps_best",   "patience", "save",
-        "checkpoint", "checkpoint_every", "resume",         "new_data", "memory_limit", "result", "save_adapter",   NULL};
+    static char *names[] = {"job",          "optimizer",
+                            "schedule",     "epochs",
+                            "steps",        "seed",
+                            "shuffle",      "holdout",
+                            "validation",   "evaluate_every",
+                            "figure",       "keeps_best",
+                            "patience",     "save",
+                            "checkpoint",   "checkpoint_every",
+                            "resume",       "new_data",
+                            "memory_limit", "result",
+                            "save_adapter", NULL};
     SCOPED_LOAN(loan);
     Audience audience = {0};
     WeftTrainingSpec spec = {.on_start = on_start, .on_step = on_step, .context = &audience};
@@ -126,8 +133,10 @@ static PyObject *train(PyObject *self, PyObject *args, PyObject *keywords) {
                                      parse_schedule, &spec.schedule, &spec.epochs, &spec.steps, &spec.seed,
                                      &shuffles, &spec.holdout, &validation, &spec.evaluate_every, &figure,
                                      &keeps_best, &spec.patience, &save, &checkpoint, &spec.checkpoint_every,
-                                     &resumes, &accepts_new_data, &spec.memory_limit, &result, &save_adapter) || !borrow_text(&loan, save_adapter, &spec.save_adapter) ||
-        !choose_figure(figure, &spec.watched) || !borrow_preset(&loan, optimizer, &spec.optimizer) ||
+                                     &resumes, &accepts_new_data, &spec.memory_limit, &result,
+                                     &save_adapter) ||
+        !borrow_text(&loan, save_adapter, &spec.save_adapter) || !choose_figure(figure, &spec.watched) ||
+        !borrow_preset(&loan, optimizer, &spec.optimizer) ||
         !borrow_data(&loan, validation, &spec.held_out_data) || !borrow_text(&loan, save, &spec.save) ||
         !borrow_text(&loan, checkpoint, &spec.checkpoint) || !borrow_job(&loan, job, &audience, &spec.job))
         return NULL;

@@ -101,7 +101,8 @@ static PyObject *start_adapters(PyObject *self, PyObject *args) {
     PyObject *layers;
     WeftError error;
     WeftStatus status;
-    if (!PyArg_ParseTuple(args, "O&LdOK", parse_model, &model, &lora.rank, &lora.alpha, &layers, &lora.seed) ||
+    if (!PyArg_ParseTuple(args, "O&LdOK", parse_model, &model, &lora.rank, &lora.alpha, &layers,
+                          &lora.seed) ||
         !borrow_texts(&loan, layers, &lora.layers, &lora.n_layers))
         return NULL;
     WITHOUT_GIL(status = weft_model_start_adapters(model, &lora, &adapted, &error));

@@ -37,7 +37,13 @@ def test_perplexity_is_that_of_the_next_letter(folder: Path) -> None:
 def test_an_adapter_and_the_merged_model_agree(folder: Path) -> None:
     base, text = weft.Model(folder / "base"), weft.Text(folder / "text.txt", sequence=8)
     history = weft.train(
-        base.with_lora(4), text, steps=60, lr=0.05, save=folder / "tuned", save_adapter=folder / "lora", verbose=False
+        base.with_lora(4),
+        text,
+        steps=60,
+        lr=0.05,
+        save=folder / "tuned",
+        save_adapter=folder / "lora",
+        verbose=False,
     )
     for tuned in history.model, base.with_adapter(folder / "lora"):
         (logits,) = weft.InferenceSession(tuned).run(None, {"input_ids": np.array([[0, 1, 2, 3]])})

@@ -73,7 +73,7 @@ class Images:
 
 @dataclass(frozen=True)
 class Text:
-    """A text file, or a table of prompts and answers, for the loss "next-token". docs/lora.md has the rules."""
+    """A text file, or a table of prompts and answers, for "next-token". docs/lora.md has the rules."""
 
     path: _checks.Path
     _: KW_ONLY

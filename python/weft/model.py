@@ -58,7 +58,7 @@ class _Message(Protocol):
 
 
 class Model:
-    """An ONNX model, from a file, a language model's folder, its bytes or an `onnx.ModelProto`. It never changes.
+    """An ONNX model, from a file or its folder, its bytes or an `onnx.ModelProto`. It never changes.
 
     `operators` names shared libraries of custom operators, whose code runs with the rights of this process.
     """
@@ -115,7 +115,11 @@ class Model:
             raise InvalidError(f"alpha must be above 0, not {alpha}")
         adapted = Model(self)
         adapted._handle = _core.start_adapters(
-            self._handle, _checks.count("rank", rank, least=1), alpha, _checks.names(layers), _checks.seed(seed)
+            self._handle,
+            _checks.count("rank", rank, least=1),
+            alpha,
+            _checks.names(layers),
+            _checks.seed(seed),
         )
         return adapted
 

@@ -74,7 +74,7 @@ TEST(only_answers_count) {
     write_text("rows.csv", "n,prompt,answer\n1,Who?,Me\n2,And where is the loom?,Here<|end|>\n3,Silent,\n");
     double loss =
         (surprise(TINY_GENAI, "Who?Me|", 4) + surprise(TINY_GENAI, "And where is the loom?Here|", 22)) / 8;
-    assert_loss("weft eval tiny -i rows.csv --loss next-token --threads 1 --json", 2, loss);
+    assert_loss("weft eval tiny -i rows.csv --threads 1 --json", 2, loss);
     assert_loss("weft eval tiny -i rows.csv --prompt-column prompt --batch 1 --threads 1 --json", 2, loss);
     assert_loss("weft eval tiny -i rows.csv --sequence 5 --threads 1 --json", 1,
                 surprise(TINY_GENAI, "Who?Me", 4) / 2);

@@ -28,6 +28,8 @@ TEST_ROWS(the_saved_model_and_the_adapter_are_what_was_trained, TINY_FORMS) {
     ck_assert_double_eq_tol(number_from("weft eval tuned" JUDGE, "perplexity") / after, 1, 1e-4);
     ck_assert_double_eq_tol(number_from("weft eval tiny --adapter adapter" JUDGE, "perplexity") / after, 1,
                             1e-4);
+    succeeds(
+        "weft edit tiny/model.onnx --adapter adapter -o merged.onnx && cmp merged.onnx tuned/model.onnx");
     ck_assert_int_eq(shell("grep -q lora_A tuned/model.onnx").status == 0, row == TINY_4_BITS);
     ck_assert_str_eq(succeeds("ls tuned adapter | grep -c checkpoint || true"), "0\n");
 }
@@ -76,5 +78,7 @@ TEST(what_would_be_lost_is_refused_before_any_work) {
     exits_with(2, "weft train tiny" JOB "--lora 2 --save-adapter text.txt", "is a file");
     exits_with(2, "weft train tiny" JOB "--lora 2 --save nowhere/tuned", "nowhere");
     exits_with(2, "weft train tiny" JOB "--lora-alpha 2", "need --lora");
+    exits_with(2, "echo mine >config.json; weft train tiny" JOB "--save .",
+               "config.json belongs to something");
     succeeds("test ! -e a");
 }
