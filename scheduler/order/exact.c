@@ -1,14 +1,70 @@
 /* Where every earlier task must precede every later one, the graph falls into stages that are ordered apart.
- * Only the stage that holds the peak is ever worked on: first with cuts, then with ever wider beams. */
+ * Only the stage that holds the peak is ever worked on: first by postponing tasks, then with cuts, then with ever
+ * wider beams. */
 #include "order/exact.h"
 
 #include "order/beam.h"
 #include "order/cut.h"
+#include "order/prefix.h"
 
 enum {
     WIDEST_BEAM = 1 << 18,
     LARGEST_SEARCH = 2048, /* tasks; of a larger stage, only those around the peak are reordered */
 };
+
+/* ---- Postponing. A beam forgets the order that it has, and in a wide graph loses its way among many small
+ * tasks. Often all that the peak needs is that a side branch, such as a weight's gradient, waits. ---- */
+
+static bool run_if_ready(Stepper *stepper, Prefix *prefix, uint32_t task) {
+    stepper->work++;
+    return prefix_is_ready(stepper, prefix, task) && prefix_run(stepper, prefix, task);
+}
+
+/* Follows `guide`, but a task that would pass the ceiling waits until it fits, and so do those after it. */
+static bool order_by_postponing(Stepper *stepper, Prefix *prefix, const uint32_t *guide) {
+    enum { MOST_WAITING = 128 };
+    uint32_t waiting[MOST_WAITING], count = 0;
+    prefix_start(stepper, prefix);
+    for (uint32_t step = 0; step < stepper->problem->n_tasks && count < MOST_WAITING; step++) {
+        if (!run_if_ready(stepper, prefix, guide[step])) {
+            waiting[count++] = guide[step];
+            continue;
+        }
+        for (uint32_t before = NO_ID; count != before;) {
+            before = count;
+            count = 0;
+            for (uint32_t i = 0; i < before; i++)
+                if (!run_if_ready(stepper, prefix, waiting[i]))
+                    waiting[count++] = waiting[i];
+        }
+    }
+    return count == 0;
+}
+
+/* A higher ceiling can fail where a lower one works, so it takes them from the bound up, and does not bisect. */
+static bool postpone_tasks(const Problem *problem, Budget *budget, Ordering *best) {
+    enum { CEILINGS = 8 };
+    SCOPED_ARENA(scratch);
+    Stepper stepper = {problem, CEIL_DIV(problem->n_tasks, 64), .order = ARENA_NEW(&scratch, uint32_t, problem->n_tasks)};
+    Prefix *prefix = arena_alloc(&scratch, 1, prefix_size(&stepper));
+    if (scratch.refused)
+        return false;
+    for (size_t i = 0; i < CEILINGS && best->peak > best->bound && !problem->priorities; i++) {
+        stepper.ceiling = best->bound + (best->peak - best->bound) * i / CEILINGS;
+        stepper.work = problem->n_tasks;
+        if (order_by_postponing(&stepper, prefix, best->tasks)) {
+            if (order_greedily(problem, stepper.order, RULE_AS_GUIDED, best) == NO_ID ||
+                !order_improve_quickly(problem, best))
+                return false;
+            i = 0;
+        }
+        if (!budget_spend(budget, stepper.work))
+            break;
+    }
+    return true;
+}
+
+/* ---- Beams ---- */
 
 /* Two ways to read a problem. One is often far easier, so each gets the same work, not the same width. */
 typedef struct {
@@ -154,7 +210,9 @@ static bool work_on_window(Stages *stages, uint32_t first, uint32_t end, Aim aim
         local.tasks[i] = i;
     Budget for_cuts = budget_part(stages->budget, 4),
            for_beams = budget_part(stages->budget, aim == SOLVE_IT ? 1 : 8);
-    if (!order_improve_quickly(&window, &local) || !raise_bound_by_cuts(&window, &for_cuts, &local) ||
+    Budget for_postponing = budget_part(stages->budget, 4);
+    if (!order_improve_quickly(&window, &local) || !postpone_tasks(&window, &for_postponing, &local) ||
+        !raise_bound_by_cuts(&window, &for_cuts, &local) ||
         (aim != BOUND_IT && !search_orders(&window, highest_outside(stages, first, end), &for_beams, &local)))
         return false;
     for (uint32_t i = 0; i < window.n_tasks; i++)

@@ -26,6 +26,10 @@ void prefix_start(const Stepper *stepper, Prefix *prefix) {
             flip(prefix->bits + stepper->n_words, t);
 }
 
+bool prefix_is_ready(const Stepper *stepper, const Prefix *prefix, uint32_t task) {
+    return has(prefix->bits + stepper->n_words, task);
+}
+
 uint32_t prefix_next_ready(const Stepper *stepper, const Prefix *prefix, uint32_t task) {
     const uint64_t *ready = prefix->bits + stepper->n_words;
     uint64_t mask = UINT64_MAX << task % 64;

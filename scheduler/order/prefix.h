@@ -26,6 +26,8 @@ static inline size_t prefix_size(const Stepper *stepper) {
 
 void prefix_start(const Stepper *stepper, Prefix *prefix);
 
+bool prefix_is_ready(const Stepper *stepper, const Prefix *prefix, uint32_t task);
+
 /* The first ready task from `task` on, or NO_ID. */
 uint32_t prefix_next_ready(const Stepper *stepper, const Prefix *prefix, uint32_t task);
 
