@@ -19,21 +19,32 @@ static const char *output;
 static Texts anchors;
 static int64_t top = 5, batch;
 
+/* Some of its elements, from `first` on. */
+static WeftTensor some_of(const WeftTensor *tensor, size_t first, size_t most) {
+    return (WeftTensor){tensor->type,
+                        {1, {(int64_t)MIN(weft_tensor_elements(tensor) - first, most)}},
+                        (char *)tensor->data + first * weft_type_size(tensor->type)};
+}
+
 static json_t *summarize(const char *name, const WeftTensor *tensor) {
-    size_t count, n_finite = 0;
-    AUTO_FREE double *numbers = numbers_of(tensor, &count);
+    enum { AT_ONCE = 1 << 14 }; /* all of them as doubles might pass a memory limit */
+    size_t count = 0, n_finite = 0;
     double least = NAN, most = NAN, sum = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (!isfinite(numbers[i]))
-            continue;
-        least = fmin(least, numbers[i]);
-        most = fmax(most, numbers[i]);
-        sum += numbers[i];
-        n_finite++;
-    }
     json_t *values = json_array();
-    for (size_t i = 0; i < MIN(count, VALUES_SHOWN); i++)
-        json_array_append_new(values, json_number(numbers[i]));
+    for (size_t first = 0, here; tensor->type < WEFT_SEQUENCE && first < weft_tensor_elements(tensor); first += AT_ONCE) {
+        WeftTensor piece = some_of(tensor, first, AT_ONCE);
+        AUTO_FREE double *numbers = numbers_of(&piece, &here);
+        for (size_t i = 0; i < here; i++) {
+            if (count++ < VALUES_SHOWN)
+                json_array_append_new(values, json_number(numbers[i]));
+            if (!isfinite(numbers[i]))
+                continue;
+            least = fmin(least, numbers[i]);
+            most = fmax(most, numbers[i]);
+            sum += numbers[i];
+            n_finite++;
+        }
+    }
     for (size_t i = 0; tensor->type == WEFT_STRING && i < MIN(weft_tensor_elements(tensor), VALUES_SHOWN);
          i++)
         json_array_append_new(values, json_text(((const char **)tensor->data)[i]));
@@ -45,7 +56,7 @@ static json_t *summarize(const char *name, const WeftTensor *tensor) {
 
 static void print_first_values(const WeftTensor *tensor) {
     size_t count = weft_tensor_elements(tensor), n_numbers;
-    WeftTensor first = {tensor->type, {1, {(int64_t)MIN(count, VALUES_SHOWN)}}, tensor->data};
+    WeftTensor first = some_of(tensor, 0, VALUES_SHOWN);
     AUTO_FREE double *numbers = numbers_of(&first, &n_numbers);
     printf("   ");
     for (size_t i = 0; i < n_numbers; i++)

@@ -1,6 +1,7 @@
 #include "runtime/plan.h"
 
 #include "runtime/request_state.h"
+#include <malloc.h>
 #include <stdlib.h>
 
 WeftStatus compile_segment(const Frame *frame, const Segment *previous, StageObserver *observer, Stage last,
@@ -48,6 +49,10 @@ WeftStatus plan_new(const Frame *frame, Plan *parent, Plan **out, WeftError *err
     plan->parent = plan_retain(parent);
     atomic_init(&plan->references, 1);
     WeftStatus status = fill_plan(plan, frame, error);
+#ifdef __GLIBC__
+    if (plan->program->options.memory_use.limit) /* or what the search has freed would stay resident */
+        malloc_trim(0);
+#endif
     if (status == WEFT_OK)
         *out = plan;
     else

@@ -188,14 +188,63 @@ WeftStatus npy_open(Array *array, WeftError *error) {
 
 /* ---- Writing ---- */
 
-static void write_header(FILE *stream, const char *code, const WeftShape *shape) {
+enum { MOST_HEADER_BYTES = 512 };
+
+/* Gives its length. */
+static size_t make_header(char to[MOST_HEADER_BYTES], const char *code, const WeftShape *shape) {
     char header[80 + 24 * WEFT_MAX_RANK];
+    static_assert(sizeof header + 2 * HEADER_ALIGNMENT <= MOST_HEADER_BYTES, "with its prefix and padding");
     char *end = header + sprintf(header, "{'descr': '<%.24s', 'fortran_order': False, 'shape': (", code);
     for (int axis = 0; axis < shape->rank; axis++)
         end += sprintf(end, "%s%" PRId64 ",", axis ? " " : "", shape->dims[axis]);
     memcpy(end, ")}", sizeof ")}");
     int length = ((int)strlen(header) + 10) / HEADER_ALIGNMENT * HEADER_ALIGNMENT + HEADER_ALIGNMENT - 10;
-    fprintf(stream, NPY_MAGIC "%c%c%c%c%-*s\n", 1, 0, length & 0xff, length >> 8, length - 1, header);
+    return (size_t)snprintf(to, MOST_HEADER_BYTES, NPY_MAGIC "%c%c%c%c%-*s\n", 1, 0, length & 0xff, length >> 8,
+                            length - 1, header);
+}
+
+/* NULL for a type that NumPy lacks. */
+static const char *code_of(WeftType type) {
+    for (size_t i = 0; i < COUNT(codes); i++)
+        if (codes[i].type == type)
+            return codes[i].code;
+    return NULL;
+}
+
+NpyMaker npy_start(const WeftTensor *tensor) {
+    char initial = weft_type_name(tensor->type)[0], header[MOST_HEADER_BYTES];
+    WeftType stored = code_of(tensor->type) ? tensor->type
+                      : initial == 'i'      ? WEFT_INT8
+                      : initial == 'u'      ? WEFT_UINT8
+                                            : WEFT_FLOAT32;
+    size_t header_bytes = make_header(header, code_of(stored), &tensor->shape);
+    return (NpyMaker){tensor, stored, header_bytes,
+                      header_bytes + weft_tensor_elements(tensor) * weft_type_size(stored)};
+}
+
+size_t npy_next(NpyMaker *maker, void *to, size_t room) {
+    const WeftTensor *tensor = maker->tensor;
+    float piece[1024];
+    const char *from = (const char *)piece;
+    size_t count = MIN(room, maker->bytes - maker->done), size = weft_type_size(maker->stored);
+    size_t at = maker->done - maker->header_bytes;
+    if (maker->done < maker->header_bytes) {
+        count = MIN(count, make_header((char *)piece, code_of(maker->stored), &tensor->shape) - maker->done);
+        from += maker->done;
+    } else if (count && maker->stored == tensor->type) {
+        from = (const char *)tensor->data + at;
+    } else if (count) {
+        count = MIN(count, sizeof piece - at % size);
+        WeftShape shape = {1, {(int64_t)CEIL_DIV(at % size + count, size)}};
+        char *first = (char *)tensor->data + at / size * weft_type_size(tensor->type);
+        UNUSED WeftStatus status = weft_tensor_convert(&(WeftTensor){tensor->type, shape, first},
+                                                       &(WeftTensor){maker->stored, shape, piece}, NULL);
+        assert(status == WEFT_OK);
+        from += at % size;
+    }
+    memcpy(to, from, count);
+    maker->done += count;
+    return count;
 }
 
 static WeftStatus write_texts(FILE *stream, const WeftTensor *tensor, WeftError *error) {
@@ -207,7 +256,8 @@ static WeftStatus write_texts(FILE *stream, const WeftTensor *tensor, WeftError 
     char *code = arena_printf(&scratch, "U%zu", width), *wide = arena_alloc(&scratch, width, 4);
     if (!code || !wide)
         return arena_error(&scratch, error);
-    write_header(stream, code, &tensor->shape);
+    char header[MOST_HEADER_BYTES];
+    fwrite(header, 1, make_header(header, code, &tensor->shape), stream);
     for (size_t i = 0; i < count; i++) {
         memset(wide, 0, 4 * width);
         if (recode("UTF-8", "UTF-32LE", texts[i], strlen(texts[i]), wide) < 0)
@@ -220,22 +270,9 @@ static WeftStatus write_texts(FILE *stream, const WeftTensor *tensor, WeftError 
 WeftStatus npy_write(FILE *stream, const WeftTensor *tensor, WeftError *error) {
     if (tensor->type == WEFT_STRING)
         return write_texts(stream, tensor, error);
-    for (size_t i = 0; i < COUNT(codes); i++) {
-        if (codes[i].type != tensor->type)
-            continue;
-        write_header(stream, codes[i].code, &tensor->shape);
-        if (weft_tensor_bytes(tensor))
-            fwrite(tensor->data, 1, weft_tensor_bytes(tensor), stream);
-        return WEFT_OK;
-    }
-    char initial = weft_type_name(tensor->type)[0];
-    WeftTensor wider = {initial == 'i'   ? WEFT_INT8
-                        : initial == 'u' ? WEFT_UINT8
-                                         : WEFT_FLOAT32,
-                        tensor->shape};
-    SCOPED_ARENA(scratch);
-    if (!(wider.data = arena_alloc(&scratch, weft_tensor_bytes(&wider), 1)))
-        return arena_error(&scratch, error);
-    TRY(weft_tensor_convert(tensor, &wider, error));
-    return npy_write(stream, &wider, error);
+    NpyMaker maker = npy_start(tensor);
+    char piece[1 << 16];
+    for (size_t made; (made = npy_next(&maker, piece, sizeof piece));)
+        fwrite(piece, 1, made, stream);
+    return WEFT_OK;
 }

@@ -2,6 +2,8 @@
 
 #include "base/map.h"
 #include "job/data/formats.h"
+#include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -67,7 +69,71 @@ static WeftStatus write_npy(const Results *results, const char *path, WeftError 
     return weft_file_close(file, npy_write(weft_file_stream(file), result_at(results, 0), error), error);
 }
 
-/* ---- .npz. libzip makes it in memory, since it would not sync a file of its own. ---- */
+/* ---- .npz. libzip would not sync a file of its own, so it writes to ours, and reads the tensors in place. ----
+ */
+
+static zip_int64_t give_size(void *stat, size_t bytes) {
+    zip_stat_init(stat);
+    ((zip_stat_t *)stat)->valid = ZIP_STAT_SIZE;
+    ((zip_stat_t *)stat)->size = bytes;
+    return sizeof(zip_stat_t);
+}
+
+static zip_int64_t serve_member(void *context, void *data, zip_uint64_t size, zip_source_cmd_t command) {
+    NpyMaker *maker = context;
+    if (command == ZIP_SOURCE_OPEN)
+        maker->done = 0;
+    if (command == ZIP_SOURCE_FREE)
+        free(maker);
+    return command == ZIP_SOURCE_READ       ? (zip_int64_t)npy_next(maker, data, size)
+           : command == ZIP_SOURCE_STAT     ? give_size(data, maker->bytes)
+           : command == ZIP_SOURCE_SUPPORTS ? ZIP_SOURCE_SUPPORTS_READABLE
+                                            : 0;
+}
+
+static zip_int64_t serve_archive(void *context, void *data, zip_uint64_t size, zip_source_cmd_t command) {
+    FILE *stream = context;
+    const zip_source_args_seek_t *seek = data;
+    switch (command) {
+    case ZIP_SOURCE_SUPPORTS:
+        return ZIP_SOURCE_SUPPORTS_WRITABLE;
+    case ZIP_SOURCE_STAT:
+        return give_size(data, 0);
+    case ZIP_SOURCE_WRITE:
+        return fwrite(data, 1, size, stream) == size ? (zip_int64_t)size : -1;
+    case ZIP_SOURCE_SEEK_WRITE:
+        return fseeko(stream, seek->offset, seek->whence);
+    case ZIP_SOURCE_TELL_WRITE:
+        return ftello(stream);
+    case ZIP_SOURCE_ERROR:
+        return zip_error_to_data(&(zip_error_t){.zip_err = ZIP_ER_WRITE, .sys_err = errno}, data, size);
+    default:
+        return 0;
+    }
+}
+
+static WeftStatus source_of_texts(zip_t *archive, const WeftTensor *tensor, zip_source_t **out, WeftError *error) {
+    char *bytes = NULL;
+    size_t size;
+    FILE *stream = open_memstream(&bytes, &size);
+    WeftStatus status = stream ? npy_write(stream, tensor, error) : WEFT_OK;
+    if (!stream || (ferror(stream) | fclose(stream)))
+        status = error_no_memory(error, weft_tensor_bytes(tensor));
+    *out = status == WEFT_OK ? zip_source_buffer(archive, bytes, size, 1) : NULL;
+    if (!*out)
+        free(bytes);
+    return status;
+}
+
+static WeftStatus source_of_numbers(zip_t *archive, const WeftTensor *tensor, zip_source_t **out, WeftError *error) {
+    NpyMaker *maker = malloc(sizeof *maker);
+    if (!maker)
+        return error_no_memory(error, sizeof *maker);
+    *maker = npy_start(tensor);
+    if (!(*out = zip_source_function(archive, serve_member, maker)))
+        free(maker);
+    return WEFT_OK;
+}
 
 static WeftStatus add_array(zip_t *archive, const char *key, const WeftTensor *tensor, WeftError *error) {
     SCOPED_ARENA(scratch);
@@ -75,18 +141,8 @@ static WeftStatus add_array(zip_t *archive, const char *key, const WeftTensor *t
                *member = valid ? arena_printf(&scratch, "%s.npy", valid) : NULL;
     if (!member)
         return arena_error(&scratch, error);
-    char *bytes = NULL;
-    size_t size;
-    FILE *stream = open_memstream(&bytes, &size);
-    WeftStatus status = stream ? npy_write(stream, tensor, error) : WEFT_OK;
-    if (!stream || (ferror(stream) | fclose(stream)))
-        status =
-            error_set(error, WEFT_NO_MEMORY, "out of memory: asked for %zu bytes", weft_tensor_bytes(tensor));
-    zip_source_t *source = status == WEFT_OK ? zip_source_buffer(archive, bytes, size, 1) : NULL;
-    if (!source)
-        free(bytes);
-    TRY(status);
-
+    zip_source_t *source;
+    TRY((tensor->type == WEFT_STRING ? source_of_texts : source_of_numbers)(archive, tensor, &source, error));
     zip_int64_t index = source ? zip_file_add(archive, member, source, ZIP_FL_ENC_UTF_8) : -1;
     if (index < 0)
         zip_source_free(source);
@@ -122,11 +178,13 @@ static WeftStatus add_outputs(zip_t *archive, const Results *results, WeftError 
     return WEFT_OK;
 }
 
-static WeftStatus fill_archive(const Results *results, zip_source_t *memory, WeftError *error) {
-    zip_t *archive = zip_open_from_source(memory, ZIP_TRUNCATE, NULL);
-    if (!archive)
-        return error_set(error, WEFT_NO_MEMORY, "out of memory");
-    zip_source_keep(memory);
+static WeftStatus fill_archive(const Results *results, FILE *stream, WeftError *error) {
+    zip_source_t *source = zip_source_function_create(serve_archive, stream, NULL);
+    zip_t *archive = source ? zip_open_from_source(source, ZIP_TRUNCATE, NULL) : NULL;
+    if (!archive) {
+        zip_source_free(source);
+        return error_no_memory(error, 0);
+    }
     WeftStatus status = add_outputs(archive, results, error);
     if (status == WEFT_OK && zip_get_num_entries(archive, 0) == 0)
         status = error_set(error, WEFT_INVALID, "the results hold no array");
@@ -137,15 +195,22 @@ static WeftStatus fill_archive(const Results *results, zip_source_t *memory, Wef
     return status;
 }
 
-static WeftStatus copy_to_file(zip_source_t *memory, const char *path, WeftError *error) {
-    WeftFile *file;
-    TRY(weft_file_create(path, &file, error));
+/* libzip goes back to complete each member's header, which a pipe does not allow. */
+static WeftStatus write_npz(const Results *results, FILE *stream, WeftError *error) {
+    if (ftello(stream) == 0 && !(fcntl(fileno(stream), F_GETFL) & O_APPEND))
+        return fill_archive(results, stream, error);
+    FILE *draft = tmpfile();
+    if (!draft)
+        return error_errno(error, "cannot make a temporary file");
+    WeftStatus status = fill_archive(results, draft, error);
     char chunk[1 << 16];
-    zip_int64_t count = zip_source_open(memory);
-    while (count >= 0 && (count = zip_source_read(memory, chunk, sizeof chunk)) > 0)
-        fwrite(chunk, 1, (size_t)count, weft_file_stream(file));
-    return weft_file_close(
-        file, count < 0 ? error_set(error, WEFT_IO, "libzip cannot read %s back", path) : WEFT_OK, error);
+    bool has_failed = fseeko(draft, 0, SEEK_SET) != 0;
+    for (size_t count; status == WEFT_OK && !has_failed && (count = fread(chunk, 1, sizeof chunk, draft));)
+        fwrite(chunk, 1, count, stream);
+    if (status == WEFT_OK && (has_failed || ferror(draft)))
+        status = error_errno(error, "cannot use a temporary file");
+    fclose(draft);
+    return status;
 }
 
 WeftStatus outputs_write(const Results *results, const char *path, WeftError *error) {
@@ -153,12 +218,8 @@ WeftStatus outputs_write(const Results *results, const char *path, WeftError *er
         return write_npy(results, path, error);
     if (!has_ending(path, ".npz"))
         return write_folder(results, path, error);
-    zip_source_t *memory = zip_source_buffer_create(NULL, 0, 0, NULL);
-    if (!memory)
-        return error_set(error, WEFT_NO_MEMORY, "out of memory");
-    WeftStatus status = error_context(error, fill_archive(results, memory, error), "cannot write %s", path);
-    if (status == WEFT_OK)
-        status = copy_to_file(memory, path, error);
-    zip_source_free(memory);
-    return status;
+    WeftFile *file;
+    TRY(weft_file_create(path, &file, error));
+    WeftStatus status = write_npz(results, weft_file_stream(file), error);
+    return weft_file_close(file, error_context(error, status, "cannot write %s", path), error);
 }

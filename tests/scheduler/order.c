@@ -161,6 +161,33 @@ TEST_ROWS(long_graphs_are_solved_piece_by_piece, 2) {
     schedule_free_with(schedule, graph);
 }
 
+/* A backward pass: each layer keeps 100 bytes and passes 1 on. The last layer's weight has a gradient of 250,
+ * which must wait until three layers are gone, and holds its 10 bytes of input until then. The tasks that need
+ * nothing would lead a beam astray. */
+TEST(a_large_side_branch_waits_and_that_is_proved_best) {
+    enum { LAYERS = 60 };
+    WeftTaskGraph *graph = graph_empty(1);
+    WeftBufferId kept[LAYERS + 1] = {graph_buffer(graph, NULL, 0)};
+    for (int i = 1; i <= LAYERS; i++) {
+        kept[i] = graph_buffer(graph, NULL, 100);
+        weft_task_graph_add_task(graph, &(WeftTask){READS(kept[i - 1]), WRITES(kept[i])});
+    }
+    WeftBufferId dy = graph_buffer(graph, NULL, 10), gradient = graph_buffer(graph, NULL, 250);
+    weft_task_graph_add_task(graph, &(WeftTask){READS(kept[LAYERS]), WRITES(dy)});
+    weft_task_graph_add_task(graph, &(WeftTask){READS(dy), WRITES(gradient)});
+    weft_task_graph_add_task(graph, &(WeftTask){READS(gradient)});
+    for (int i = LAYERS; i > 0; i--) {
+        WeftBufferId packed = graph_buffer(graph, NULL, 20), dx = graph_buffer(graph, NULL, 1);
+        weft_task_graph_add_task(graph, &(WeftTask){WRITES(packed)});
+        weft_task_graph_add_task(graph, &(WeftTask){READS(dy, kept[i], packed), WRITES(dx)});
+        dy = dx;
+    }
+    WeftSchedule *schedule = schedule_verified(graph, (WeftScheduleOptions){WEFT_EFFORT_EXACT, 1000000});
+    ck_assert_uint_eq(weft_schedule_summary(schedule)->peak_bytes, LAYERS * 100 + 10 + 20 + 1);
+    ck_assert(weft_schedule_summary(schedule)->optimal);
+    schedule_free_with(schedule, graph);
+}
+
 TEST(a_budget_gives_the_same_plan_each_time) {
     WeftTaskGraph *graph = graph_random(3, (RandomShape){150, 60});
     WeftScheduleOptions options = {WEFT_EFFORT_EXACT, 3000000};
