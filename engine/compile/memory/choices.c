@@ -69,6 +69,7 @@ static void list_items(Describer *d) {
         EACH_USE (use, weight)
             if (!node_is_constant(use->node))
                 count_load(&d->round->c->builder, item, weight, use);
+        item->can_hold = can_hold_for_update(weight);
         item->loads[READ_TO_RECOMPUTE] = item->loads[READ_FORWARD];
     }
     EACH_NODE (node, d->round->c->graph) {
@@ -197,7 +198,7 @@ WeftStatus apply_tradeoff(Compilation *c, const Menu *menu, const Choice choices
         else if (menu->problem.items[i].producer != NO_STEP)
             spill_after(b, value, menu->positions[choices[i].cut]);
         else if (value->variable)
-            spill_variable(c, value);
+            spill_variable(c, value, choices[i].way == WAY_HOLD);
         else
             stream_constant(b, value);
     }

@@ -96,7 +96,7 @@ static bool take_measure(Round *round, const Candidate *candidate) {
     Builder *b = &round->c->builder;
     Value *value = candidate->value;
     if (candidate->measure == SPILL_VARIABLE) {
-        spill_variable(round->c, value);
+        spill_variable(round->c, value, false);
     } else if (candidate->measure == STREAM_CONSTANT) {
         stream_constant(b, value);
     } else if (!idles_at_peak(round, value)) {

@@ -42,8 +42,9 @@ static Value *frozen_weight(const Node *product) {
     return value_is_constant(weight) && weight->stored && weight->type == WEFT_FLOAT32 ? weight : NULL;
 }
 
-/* Slices a product along the rows in which that weight is stored. The slices are yet to be packed. */
-static void slice_frozen_weight(Builder *b, Node *node, size_t slice_bytes) {
+/* Slices a product along the rows in which that weight is stored: into so many slices or, with a `factor` of
+ * 0, into slices of that size. They are yet to be packed. */
+static void slice_frozen_weight(Builder *b, Node *node, int64_t factor, size_t slice_bytes) {
     Value *weight = frozen_weight(node);
     if (!weight || value_bytes(weight) <= slice_bytes || node->is_ordered)
         return;
@@ -59,7 +60,7 @@ static void slice_frozen_weight(Builder *b, Node *node, size_t slice_bytes) {
     graph_remove(b->graph, node);
     SCOPED_SLICED(s, b, value_dim(weight, 0), SIZE_MAX);
     if (cut_node(&s, unpacked->producer, PRODUCT_B))
-        build_slices(&s, rows_within(&s, slice_bytes));
+        build_slices(&s, factor ? CEIL_DIV(s.rows, factor) : rows_within(&s, slice_bytes));
 }
 
 /* ---- PopART's serialisation ---- */
@@ -96,7 +97,7 @@ static void serialise(Builder *b, Node *node, const Node *origin) {
     if (same_text(attr_text(origin, SERIALISATION_MODE, ""), "input_channels")) {
         serialise_rows(b, node, factor);
     } else if (frozen_weight(node)) {
-        slice_frozen_weight(b, node, CEIL_DIV(value_bytes(frozen_weight(node)), (size_t)factor));
+        slice_frozen_weight(b, node, factor, 0);
     } else {
         int64_t rows = value_dim(node->in[PRODUCT_B], -2);
         SCOPED_SLICED(s, b, rows, value_bytes(right));
@@ -170,7 +171,7 @@ void slice_large_operands(Compilation *c, size_t most_bytes) {
     n_nodes = c->graph->n_nodes;
     EACH_NODE (node, c->graph)
         if (node->id < n_nodes && node_is(node, "FusedMatMul"))
-            slice_frozen_weight(b, node, most_bytes);
+            slice_frozen_weight(b, node, 0, most_bytes);
     if (c->graph->n_nodes > n_nodes)
         pack_factors(c);
     tidy_up(c);

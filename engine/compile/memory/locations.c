@@ -44,7 +44,7 @@ static void spill_weights(Compilation *c) {
         if (value->variable->is_remote ||
             (can_spill_variable(value) &&
              is_off_chip(options, value, is_weight ? WEFT_WEIGHTS : WEFT_OPTIMIZER_STATE)))
-            spill_variable(c, value);
+            spill_variable(c, value, false);
     }
 }
 

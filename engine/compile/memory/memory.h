@@ -39,7 +39,10 @@ void spill_after(Builder *b, Value *value, int position);
 bool picks_few_rows(const Use *use);
 
 bool can_spill_variable(const Value *value);
-void spill_variable(Compilation *c, Value *value);
+
+/* With `holds`, what is loaded for the backward pass stays for the update, which saves a load. */
+void spill_variable(Compilation *c, Value *value, bool holds);
+bool can_hold_for_update(const Value *value);
 
 /* What the options and the model's annotations ask for, and whatever an earlier plan has spilled. */
 void spill_wishes(Compilation *c);

@@ -94,11 +94,16 @@ bool cut_node(Sliced *s, Node *node, int input) {
     return true;
 }
 
+/* Kernels work in blocks of up to 64 rows, and batches are mostly powers of two. Slices that cut through no block
+ * waste no lanes, and keep the order of more sums. */
 int64_t rows_within(const Sliced *s, size_t bytes) {
-    enum { WHOLE_VECTORS = 16 };
+    enum { BLOCK = 64 };
     int64_t most = MAX((int64_t)(bytes / MAX(s->largest_bytes / (size_t)s->rows, 1)), 1);
-    int64_t rows = CEIL_DIV(s->rows, CEIL_DIV(s->rows, most));
-    return rows > 4 * WHOLE_VECTORS ? ROUND_UP(rows, WHOLE_VECTORS) : rows;
+    if (most >= s->rows)
+        return s->rows;
+    most = most >= BLOCK ? most / BLOCK * BLOCK : INT64_C(1) << (63 - __builtin_clzll((uint64_t)most));
+    int64_t even = CEIL_DIV(s->rows, CEIL_DIV(s->rows, most));
+    return most >= BLOCK ? ROUND_UP(even, BLOCK) : even;
 }
 
 /* ---- Building ---- */

@@ -38,7 +38,7 @@ bool cut_node(Sliced *s, Node *node, int input);
 /* Replaces the members. Nodes that are left dead stay, and the list needs sorting. */
 void build_slices(Sliced *s, int64_t rows_per_slice);
 
-/* Rows for equal slices, in which no tensor has much more than `bytes`. */
+/* Rows for equal slices, in which no tensor has more than `bytes`, unless one row has. */
 int64_t rows_within(const Sliced *s, size_t bytes);
 
 /* What a value is under another shape. */

@@ -67,8 +67,9 @@ void spill_after(Builder *b, Value *value, int position) {
 
 /* ---- Weights that are read in several parts of a step are loaded for each ---- */
 
-static bool share_a_load(const Node *a, const Node *b) {
-    return a->placement.role == b->placement.role &&
+static bool share_a_load(const Node *a, const Node *b, bool holds) {
+    bool is_held = holds && a->placement.role == ROLE_OPTIMIZER && b->placement.role == ROLE_BACKWARD;
+    return (a->placement.role == b->placement.role || is_held) &&
            a->placement.scheduled_phase == b->placement.scheduled_phase &&
            a->placement.once_per_update == b->placement.once_per_update &&
            a->placement.recompute == b->placement.recompute;
@@ -88,10 +89,10 @@ static Node *first_unserved_reader(const Value *value) {
     return first;
 }
 
-static void serve_readers(Value *value, Value *copy, const Node *first) {
+static void serve_readers(Value *value, Value *copy, const Node *first, bool holds) {
     for (Use *use = value->uses, *next; use; use = next) {
         next = use->next;
-        if (still_reads_original(use) && share_a_load(real_reader(use->node), first))
+        if (still_reads_original(use) && share_a_load(real_reader(use->node), first, holds))
             node_set_input(use->node, use->index, copy);
     }
 }
@@ -241,22 +242,38 @@ static void load_read_windows(Builder *b, Value *variable) {
     }
 }
 
-void spill_variable(Compilation *c, Value *value) {
+/* For a weight with one reader in the backward pass, and one update. */
+bool can_hold_for_update(const Value *value) {
+    const Node *backward = NULL, *update = NULL;
+    EACH_USE (use, value) {
+        const Node *reader = real_reader(use->node);
+        if (reader->placement.role == ROLE_FORWARD && reader->placement.recompute != RECOMPUTE_CLONE)
+            continue;
+        bool updates = updated_output(use->node, use->index);
+        if (use->node->op->is_window || (updates ? update : backward))
+            return false;
+        *(updates ? &update : &backward) = reader;
+    }
+    return value->variable && backward && update && update->placement.role == ROLE_OPTIMIZER &&
+           backward->placement.role == ROLE_BACKWARD && share_a_load(update, backward, true);
+}
+
+void spill_variable(Compilation *c, Value *value, bool holds) {
     Builder *b = &c->builder;
     make_remote(c, value->variable);
     load_picked_rows(b, value);
     load_read_windows(b, value);
-    for (Use *use = value->uses; use; use = use->next) {
+    for (Use *use = value->uses; use && !holds; use = use->next) {
         if (updated_output(use->node, use->index)) {
             slice_update(b, use->node, value);
             break;
         }
     }
-    if (is_only_sliced(value))
+    if (!holds && is_only_sliced(value))
         stream_slices(b, value);
     for (Node *reader; !build_failed(b) && (reader = first_unserved_reader(value));) {
         Value *loaded = load_for(b, reader, value, whole_part(value));
-        serve_readers(value, loaded, reader);
+        serve_readers(value, loaded, reader, holds);
         bool is_every_time = false;
         Value *last = last_update(loaded, &is_every_time);
         if (last && !build_failed(b))
@@ -296,7 +313,7 @@ static Value *derive_each_run(Builder *b, Value *value, Node *reader) {
 
 void stream_constant(Builder *b, Value *value) {
     for (Node *reader; source_bytes(value) && !build_failed(b) && (reader = first_unserved_reader(value));)
-        serve_readers(value, derive_each_run(b, value, reader), reader);
+        serve_readers(value, derive_each_run(b, value, reader), reader, false);
 }
 
 ValueList list_weights(Builder *b) {

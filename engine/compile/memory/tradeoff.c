@@ -7,12 +7,12 @@
 /* An activation can leave after its producer or after any reader. After the last, only recomputations want
  * it. */
 int count_choices(const TradeItem *item) {
-    return item->producer == NO_STEP ? 2 : 1 + (int)(item->reads.count + 1) * (1 + item->can_recompute);
+    return item->producer == NO_STEP ? 2 + item->can_hold : 1 + (int)(item->reads.count + 1) * (1 + item->can_recompute);
 }
 
 Choice choice_at(const TradeItem *item, int index) {
     if (index == 0 || item->producer == NO_STEP)
-        return (Choice){index ? WAY_SPILL : WAY_KEEP};
+        return (Choice){index == 2 ? WAY_HOLD : index ? WAY_SPILL : WAY_KEEP};
     int cuts = (int)item->reads.count + 1, reads_before = (index - 1) % cuts;
     return (Choice){index <= cuts ? WAY_SPILL : WAY_RECOMPUTE,
                     reads_before ? item->reads.items[reads_before - 1] : item->producer};
@@ -130,6 +130,10 @@ static double place_weight(Pricer *p, int index, Choice choice) {
     Turns stages[READ_STAGES] = {NO_TURNS, NO_TURNS, NO_TURNS, p->items[index].recomputations};
     EACH (read, item->reads)
         include_turn(&stages[p->problem->steps[*read].stage], p->turn_of_step[*read]);
+    if (choice.way == WAY_HOLD) {
+        include_turn(&stages[READ_BACKWARD], stages[READ_TO_UPDATE].last + 1);
+        stages[READ_TO_UPDATE] = NO_TURNS;
+    }
     double ns = item->spill_ns;
     for (ReadStage stage = 0; stage < READ_STAGES; stage++) {
         if (stages[stage].last < 0)

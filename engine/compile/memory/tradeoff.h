@@ -20,7 +20,7 @@ typedef struct {
     int64_t bytes;
     int producer;     /* NO_STEP for a weight, which is resident throughout unless it is spilled */
     ARRAY(int) reads; /* steps, ascending */
-    bool can_recompute;
+    bool can_recompute, can_hold;
     double spill_ns; /* out and back; for a weight, only what writing it costs */
     struct {
         int64_t bytes;
@@ -35,7 +35,8 @@ typedef struct {
     int n_steps, n_items;
 } Tradeoff;
 
-typedef enum { WAY_KEEP, WAY_SPILL, WAY_RECOMPUTE } Way;
+/* WAY_HOLD spills a weight too, but what is loaded for the backward pass stays for the update. */
+typedef enum { WAY_KEEP, WAY_SPILL, WAY_RECOMPUTE, WAY_HOLD } Way;
 
 /* The item leaves after the step `cut`, and is back just before its next reader, which may itself be a
  * recomputation. A load takes its room one step early, and a store gives it up one step late. */

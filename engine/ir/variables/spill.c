@@ -68,3 +68,43 @@ WeftStatus spill_write(const Spill *spill, size_t first, size_t bytes, const voi
     }
     return WEFT_OK;
 }
+
+static size_t page_end(size_t at, size_t end) {
+    return MIN((at / SPILL_PAGE + 1) * SPILL_PAGE, end);
+}
+
+static bool is_written(Sparse sparse, size_t at) {
+    return atomic_load_explicit(&sparse.is_written[at / SPILL_PAGE], memory_order_relaxed);
+}
+
+/* The end of the pages from `at` on that are all written, or else none. */
+static size_t run_end(Sparse sparse, size_t at, size_t end, bool written) {
+    while (at < end && is_written(sparse, at) == written)
+        at = page_end(at, end);
+    return at;
+}
+
+WeftStatus sparse_read(Sparse sparse, size_t first, size_t bytes, void *to, WeftError *error) {
+    for (size_t at = first, end = first + bytes; at < end;) {
+        size_t start = run_end(sparse, at, end, false), stop = run_end(sparse, start, end, true);
+        memset((char *)to + (at - first), 0, start - at);
+        TRY(spill_read(sparse.spill, sparse.start + start, stop - start, (char *)to + (start - first), error));
+        at = stop;
+    }
+    return WEFT_OK;
+}
+
+WeftStatus sparse_write(Sparse sparse, size_t first, size_t bytes, const void *from, WeftError *error) {
+    static const char zeros[SPILL_PAGE];
+    const char *data = from;
+    size_t end = first + bytes;
+    for (size_t at = first; at < end; at = page_end(at, end))
+        if (!is_written(sparse, at) && memcmp(data + (at - first), zeros, page_end(at, end) - at) != 0)
+            atomic_store_explicit(&sparse.is_written[at / SPILL_PAGE], true, memory_order_relaxed);
+    for (size_t at = first; at < end;) {
+        size_t start = run_end(sparse, at, end, false);
+        at = run_end(sparse, start, end, true);
+        TRY(spill_write(sparse.spill, sparse.start + start, at - start, data + (start - first), error));
+    }
+    return WEFT_OK;
+}

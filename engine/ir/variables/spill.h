@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/block.h"
+#include <stdatomic.h>
 
 typedef struct Spill {
     const char *folder; /* NULL: in memory. Set it before the first spill_reserve() */
@@ -22,3 +23,17 @@ void spill_close(Spill *spill);
 /* Safe in any thread. */
 WeftStatus spill_read(const Spill *spill, size_t first, size_t bytes, void *to, WeftError *error);
 WeftStatus spill_write(const Spill *spill, size_t first, size_t bytes, const void *from, WeftError *error);
+
+/* A stretch of a spill file that starts as zeros and may largely stay so, as the optimizer state of a table's
+ * unused rows does. A page that has never held anything else is neither written nor read. */
+typedef struct {
+    const Spill *spill;
+    size_t start;
+    atomic_bool *is_written; /* by page */
+} Sparse;
+
+enum { SPILL_PAGE = 4096 };
+
+/* `first` counts from the stretch's start. Safe in any thread. */
+WeftStatus sparse_read(Sparse sparse, size_t first, size_t bytes, void *to, WeftError *error);
+WeftStatus sparse_write(Sparse sparse, size_t first, size_t bytes, const void *from, WeftError *error);

@@ -30,8 +30,10 @@ size_t variable_local_bytes(const Variable *variable) {
 void variables_release(Variables *variables) {
     if (!variables || atomic_fetch_sub(&variables->references, 1) > 1)
         return;
-    EACH (variable, variables->all)
+    EACH (variable, variables->all) {
         pages_free((*variable)->data, variable_local_bytes(*variable));
+        free((*variable)->written_pages);
+    }
     spill_close(&variables->spill);
     pthread_mutex_destroy(&variables->lock);
     pthread_mutex_destroy(&variables->placing);
@@ -122,7 +124,10 @@ static WeftStatus load_into_spill(Variable *variable, size_t bytes, WeftError *e
     TRY(spill_reserve(variable->spill, variable->spill_offset + bytes, error));
     if (variable->data) {
         TRY(spill_write(variable->spill, variable->spill_offset, bytes, variable->data, error));
-    } else if (!starts_as_zero(variable)) {
+    } else if (starts_as_zero(variable)) {
+        if (!(variable->written_pages = calloc(bytes / SPILL_PAGE + 1, sizeof(atomic_bool))))
+            return error_no_memory(error, bytes / SPILL_PAGE);
+    } else {
         char *piece = arena_alloc(&scratch, PIECE, 1);
         if (!piece)
             return arena_error(&scratch, error);
@@ -150,8 +155,14 @@ void variable_unload(Variable *variable) {
     variable->data = NULL;
 }
 
+static Sparse sparse_of(const Variable *variable) {
+    return (Sparse){variable->spill, variable->spill_offset, variable->written_pages};
+}
+
 WeftStatus variable_read_local(Variable *variable, size_t first, size_t bytes, void *to, WeftError *error) {
     TRY(variable_load(variable, error));
+    if (variable->written_pages)
+        return sparse_read(sparse_of(variable), first, bytes, to, error);
     if (variable->spill)
         return spill_read(variable->spill, variable->spill_offset + first, bytes, to, error);
     copy_bytes(to, (char *)variable->data + first, bytes);
@@ -161,6 +172,8 @@ WeftStatus variable_read_local(Variable *variable, size_t first, size_t bytes, v
 WeftStatus variable_write_local(Variable *variable, size_t first, size_t bytes, const void *from,
                                 WeftError *error) {
     TRY(variable_load(variable, error));
+    if (variable->written_pages)
+        return sparse_write(sparse_of(variable), first, bytes, from, error);
     if (variable->spill)
         return spill_write(variable->spill, variable->spill_offset + first, bytes, from, error);
     copy_bytes((char *)variable->data + first, from, bytes);

@@ -29,6 +29,7 @@ typedef struct Variable {
     Spill *spill;    /* if set, it lives there, from `spill_offset` on, and not in `data` */
     size_t spill_offset;
     bool is_in_spill;
+    atomic_bool *written_pages; /* if it went there as zeros: see Sparse */
 
     /* In a pipeline: a bit for each stage that has its bytes (0: all), and for each that changes them. */
     const struct Staging *staging;

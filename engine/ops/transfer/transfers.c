@@ -1,10 +1,13 @@
 #include "ops/transfer/transfers.h"
 
 #include "ir/lowering/target.h"
+#include "ir/options/options.h"
 #include "ir/variables/variables.h"
 #include "ops/shape/indexing.h"
 
-enum { PIECE_BYTES = 4 << 20 }; /* a tile, so that a cancel is noticed soon */
+/* Of a tile. Workers can share a load, but a file takes one write at a time, which is cut only so that a cancel
+ * is noticed soon. */
+enum { LOAD_BYTES = 256 << 10, STORE_BYTES = 4 << 20 };
 
 typedef struct {
     Variable *variable;
@@ -88,7 +91,7 @@ static void infer_receipt(Builder *b, Node *node) {
 
 static void load_tile(const Tile *tile) {
     const Transfer *transfer = tile->args;
-    Range range = tile_range(tile->index, PIECE_BYTES, transfer->bytes);
+    Range range = tile_range(tile->index, LOAD_BYTES, transfer->bytes);
     size_t first = transfer->first_byte + range.first, bytes = range.end - range.first;
     char *to = (char *)tile->out[0] + range.first;
     WeftError error;
@@ -102,7 +105,7 @@ static void load_tile(const Tile *tile) {
 
 static void store_tile(const Tile *tile) {
     const Transfer *transfer = tile->args;
-    Range range = tile_range(tile->index, PIECE_BYTES, transfer->bytes);
+    Range range = tile_range(tile->index, STORE_BYTES, transfer->bytes);
     size_t first = transfer->first_byte + range.first, bytes = range.end - range.first;
     const char *from = (const char *)tile->in[transfer->variable ? 1 : 0] + range.first;
     WeftError error;
@@ -125,11 +128,29 @@ static Transfer transfer_of(Lowering *l, const Value *source, Transfer transfer)
     return transfer;
 }
 
+static unsigned usable_cpus;
+
+static void count_cpus(void) {
+    usable_cpus = weft_default_threads();
+}
+
+/* Most of what a limit moves is a copy to or from the page cache. Without a core to spare, the I/O thread could
+ * only take one from a worker in the middle of a tile, and the others would wait for that tile. */
+static WeftLane transfer_lane(const Lowering *l) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    const WeftOptions *options = l->options;
+    if (!options->memory_use.limit || options->memory_use.phases > 1)
+        return WEFT_LANE_IO;
+    pthread_once(&once, count_cpus);
+    unsigned threads = options->pool ? weft_pool_threads(options->pool) : options->threads;
+    return threads && threads < usable_cpus ? WEFT_LANE_IO : WEFT_LANE_COMPUTE;
+}
+
 static WeftStatus emit_transfer(Lowering *l, TileFunction *function, Transfer transfer,
                                 const Value *variable) {
     transfer = transfer_of(l, variable, transfer);
-    return emit(
-        l, (Task){function, CEIL_DIV(transfer.bytes, PIECE_BYTES), ARGS(transfer), .lane = WEFT_LANE_IO});
+    size_t tiles = CEIL_DIV(transfer.bytes, function == load_tile ? LOAD_BYTES : STORE_BYTES);
+    return emit(l, (Task){function, tiles, ARGS(transfer), .lane = transfer_lane(l)});
 }
 
 static WeftStatus load_lower(Lowering *l, const Node *node) {
@@ -184,7 +205,7 @@ static WeftStatus gather_lower(Lowering *l, const Node *node) {
     t.row =
         transfer_of(l, table, (Transfer){.bytes = t.indexing.cell_elements * weft_type_size(table->type)});
     return emit(l, (Task){load_rows_tile, CEIL_DIV(t.indexing.n_picks, PICKS_AT_ONCE), ARGS(t),
-                          .lane = WEFT_LANE_IO});
+                          .lane = transfer_lane(l)});
 }
 
 static WeftStatus reserve_lower(Lowering *l, const Node *node) {

@@ -1,4 +1,4 @@
-/* The operators that move tensors to and from the spill store, on the I/O thread.
+/* The operators that move tensors to and from the spill store.
  *
  * A load fills the room that a Reserve node has set aside. The two are apart so that the room can be claimed
  * while earlier nodes still run: that is all there is to prefetching. */
