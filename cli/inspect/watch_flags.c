@@ -3,6 +3,7 @@
 #include "inspect/profile.h"
 #include "inspect/subject.h"
 #include "inspect/trace.h"
+#include "memory/flags.h"
 #include "replicas/ranks.h"
 
 #include <errno.h>
@@ -13,6 +14,9 @@
 #include <weft/train.h>
 
 enum { LEAST_RECORD_LIMIT = 64 << 10 };
+
+/* A trace or a profile reads the whole recording back, so under a memory limit that is kept short. */
+enum { LIMITED_RECORDING = 1 << 20, DIGEST_GROWTH = 4 };
 
 static const char *trace_path, *plan_path;
 static WeftRecorderOptions recording;
@@ -80,6 +84,10 @@ static WeftStatus start_recorder(Session *session, WeftError *error) {
     AUTO_FREE char *command = command_line();
     WeftRecorderOptions options = recording;
     options.model = session->path, options.command = command, options.limit_bytes = record_limit;
+    if (flag_was_given("memory-limit") && (trace_path || wants_profile)) {
+        options.limit_bytes = record_limit ? record_limit : LIMITED_RECORDING;
+        memory_reserve(session, DIGEST_GROWTH * options.limit_bytes);
+    }
     TRY(weft_recorder_new(&options, &recorder, error));
     weft_options_set_recorder(session->options, recorder);
     if (weft_recorder_earlier_file(recorder))

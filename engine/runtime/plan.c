@@ -29,7 +29,37 @@ WeftStatus compile_segment(const Frame *frame, const Segment *previous, StageObs
     return status;
 }
 
-static WeftStatus fill_plan(Plan *plan, const Frame *frame, WeftError *error) {
+/* The work of the longer search: about the time of one run on one core, and a tenth of a second at most. It is
+ * 0 if the plan is good as it is, or if that is too little to do better. */
+static uint64_t work_to_improve(const WeftScheduleOptions *options, const WeftScheduleSummary *plan) {
+    enum { COST_PER_WORK = 4, MOST_WORK = 30000000, LEAST_WORK_PER_TASK = 400, LEAST_GAIN = 64 << 10 };
+    size_t good_peak = plan->lower_bound_bytes + plan->lower_bound_bytes / 50;
+    size_t good_arena = plan->peak_bytes + plan->peak_bytes * (options->spare_arena ? 13 : 3) / 100;
+    uint64_t work = MIN(plan->total_cost / COST_PER_WORK, MOST_WORK);
+    bool has_gap = (plan->peak_bytes > good_peak || plan->arena_bytes > good_arena) &&
+                   plan->arena_bytes - plan->lower_bound_bytes >= LEAST_GAIN;
+    bool is_left_to_us = options->effort == WEFT_EFFORT_AUTO && !options->work && options->time_limit == 0;
+    return is_left_to_us && has_gap && work > LEAST_WORK_PER_TASK * plan->n_tasks ? work : 0;
+}
+
+static WeftStatus schedule_plan(Plan *plan, bool is_for_many_runs, WeftError *error) {
+    WeftScheduleOptions options = plan->program->options.schedule;
+    options.spare_arena &= weft_pool_threads(plan->program->pool) > 1; /* it only lets tasks run at once */
+    TRY(weft_schedule_new(plan->tasks.task_graph, &options, &plan->schedule, error));
+    options.work = work_to_improve(&options, weft_schedule_summary(plan->schedule));
+    plan->may_improve = options.work && !is_for_many_runs;
+    if (!options.work || !is_for_many_runs)
+        return WEFT_OK;
+    options.effort = WEFT_EFFORT_EXACT;
+    WeftSchedule *searched;
+    TRY(weft_schedule_new(plan->tasks.task_graph, &options, &searched, error));
+    if (weft_schedule_summary(searched)->arena_bytes <= weft_schedule_summary(plan->schedule)->arena_bytes)
+        SWAP(searched, plan->schedule);
+    weft_schedule_free(searched);
+    return WEFT_OK;
+}
+
+static WeftStatus fill_plan(Plan *plan, const Frame *frame, bool is_for_many_runs, WeftError *error) {
     const WeftProgram *program = plan->program;
     const WeftOptions *options = &program->options;
     const Segment *previous = plan->parent ? &plan->parent->segment : NULL;
@@ -38,17 +68,17 @@ static WeftStatus fill_plan(Plan *plan, const Frame *frame, WeftError *error) {
     Lowering lowering = {options->isa, options, .n_replicas = program->replicas, .error = error,
                          .arena = &plan->arena};
     TRY(lower_graph(&lowering, plan->graph, &plan->tasks));
-    return weft_schedule_new(plan->tasks.task_graph, &options->schedule, &plan->schedule, error);
+    return schedule_plan(plan, is_for_many_runs, error);
 }
 
-WeftStatus plan_new(const Frame *frame, Plan *parent, Plan **out, WeftError *error) {
+WeftStatus plan_new(const Frame *frame, Plan *parent, bool is_for_many_runs, Plan **out, WeftError *error) {
     Plan *plan = calloc(1, sizeof *plan);
     if (!plan)
         return error_no_memory(error, sizeof *plan);
     plan->program = frame->request->program;
     plan->parent = plan_retain(parent);
     atomic_init(&plan->references, 1);
-    WeftStatus status = fill_plan(plan, frame, error);
+    WeftStatus status = fill_plan(plan, frame, is_for_many_runs, error);
 #ifdef __GLIBC__
     if (plan->program->options.memory_use.limit) /* or what the search has freed would stay resident */
         malloc_trim(0);

@@ -14,6 +14,8 @@ typedef struct Plan {
     TaskList tasks;
     WeftSchedule *schedule; /* its task and buffer ids are indexes into `tasks` */
 
+    bool may_improve;       /* a longer search is worth it, once the shape has proved to be a regular one */
+
     struct Plan *parent; /* the plan of the segment before */
     atomic_int references;
     atomic_bool is_loaded;
@@ -22,6 +24,7 @@ typedef struct Plan {
     /* Under the cache's lock. */
     struct Plan *less_recent;
     bool is_cached;
+    unsigned uses; /* counted only while it may improve */
 } Plan;
 
 /* Binds the segment that follows `previous` and runs the passes up to `last`. `*graph` lives in `arena`. */
@@ -29,7 +32,7 @@ WeftStatus compile_segment(const Frame *frame, const Segment *previous, StageObs
                            Arena *arena, Segment *segment, Graph **graph, WeftError *error);
 
 /* Plans the segment that follows `parent` (NULL: the first). The caller holds the one reference. */
-WeftStatus plan_new(const Frame *frame, Plan *parent, Plan **out, WeftError *error);
+WeftStatus plan_new(const Frame *frame, Plan *parent, bool is_for_many_runs, Plan **out, WeftError *error);
 Plan *plan_retain(Plan *plan);
 void plan_release(Plan *plan);
 

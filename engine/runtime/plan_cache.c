@@ -7,6 +7,8 @@
 enum {
     MOST_SHAPES = 32,  /* of one segment */
     MOST_PLANS = 4096, /* of all segments and bodies together */
+    MOST_LIMITED_SHAPES = 2, /* under a memory limit, which allows for a batch and a last short one */
+    REGULAR_USES = 32,       /* after which a shape is worth a longer search */
 };
 
 struct PlanCache {
@@ -66,11 +68,12 @@ static Plan *evict(PlanCache *cache) {
     const Plan *newest = cache->most_recent;
     Plan *evicted = NULL;
     size_t n_plans = 0, n_shapes = 0;
+    size_t most_shapes = newest->program->options.memory_use.limit ? MOST_LIMITED_SHAPES : MOST_SHAPES;
     bool has_loaded = false;
     for (Plan **link = &cache->most_recent; *link;) {
         Plan *plan = *link;
         bool is_sibling = is_of_segment(plan, newest->segment.source, newest->parent);
-        bool is_surplus = is_sibling && ++n_shapes > MOST_SHAPES && (has_loaded || !plan->is_loaded);
+        bool is_surplus = is_sibling && ++n_shapes > most_shapes && (has_loaded || !plan->is_loaded);
         bool is_orphan = plan != newest && plan->parent && !plan->parent->is_cached;
         has_loaded |= is_sibling && plan->is_loaded;
         if (is_surplus || is_orphan || ++n_plans > MOST_PLANS) {
@@ -85,14 +88,24 @@ static Plan *evict(PlanCache *cache) {
     return evicted;
 }
 
+/* A plan that is replaced by a better one stays behind it in the list, and holds their weights meanwhile. */
 WeftStatus plan_for(const Frame *frame, Plan *parent, Plan **out, WeftError *error) {
-    PlanCache *cache = frame->request->program->plans;
+    const WeftProgram *program = frame->request->program;
+    PlanCache *cache = program->plans;
     pthread_mutex_lock(&cache->lock);
-    *out = find(cache, frame, parent);
+    Plan *found = *out = find(cache, frame, parent);
+    bool is_regular = found && found->may_improve && ++found->uses == REGULAR_USES;
     pthread_mutex_unlock(&cache->lock);
-    if (*out)
+    if (found && !is_regular)
         return WEFT_OK;
-    TRY(plan_new(frame, parent, out, error)); /* unlocked, so that other requests go on */
+    if (is_regular || program->options.memory_use.limit) /* to be taken anew, at the new plan's size */
+        block_free(&frame->request->memory);
+    bool starts_training = has_optimizer(&program->options) && cache->n_made == 0;
+    /* Unlocked, so that other requests go on. */
+    WeftStatus status = plan_new(frame, parent, is_regular || starts_training, out, found ? NULL : error);
+    if (status != WEFT_OK)
+        return found ? WEFT_OK : status;
+    plan_release(found);
     (*out)->serial = ++cache->n_made;
     pthread_mutex_lock(&cache->lock);
     (*out)->is_cached = true;
