@@ -1,5 +1,6 @@
 #include "runtime/plan.h"
 
+#include "compile/memory/memory.h"
 #include "runtime/request_state.h"
 #include <malloc.h>
 #include <stdlib.h>
@@ -68,7 +69,12 @@ static WeftStatus fill_plan(Plan *plan, const Frame *frame, bool is_for_many_run
     Lowering lowering = {options->isa, options, .n_replicas = program->replicas, .error = error,
                          .arena = &plan->arena};
     TRY(lower_graph(&lowering, plan->graph, &plan->tasks));
-    return schedule_plan(plan, is_for_many_runs, error);
+    TRY(schedule_plan(plan, is_for_many_runs, error));
+    /* The plans that score would also stay while the trainer's run, which cannot know of them. */
+    size_t limit = options->train.is_scoring ? 0 : options->memory_use.limit;
+    if (limit)
+        plan->spare_bytes = limit - MIN(needed_bytes(program, &plan->tasks, plan->schedule), limit);
+    return WEFT_OK;
 }
 
 WeftStatus plan_new(const Frame *frame, Plan *parent, bool is_for_many_runs, Plan **out, WeftError *error) {

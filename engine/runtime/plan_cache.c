@@ -7,7 +7,7 @@
 enum {
     MOST_SHAPES = 32,  /* of one segment */
     MOST_PLANS = 4096, /* of all segments and bodies together */
-    MOST_LIMITED_SHAPES = 2, /* under a memory limit, which allows for a batch and a last short one */
+    MOST_COUNTED_SHAPES = 2, /* of a program that only counts labels, which no memory limit allows for */
     REGULAR_USES = 32,       /* after which a shape is worth a longer search */
 };
 
@@ -63,12 +63,14 @@ static Plan *find(PlanCache *cache, const Frame *frame, const Plan *parent) {
 }
 
 /* Unlinks the plans that the newest has pushed out, and lists them. The last loaded one of its segment stays,
- * or the weights that it holds would have to be read again. */
+ * or the weights that it holds would have to be read again. Under a memory limit, only those stay that the newest
+ * leaves room for. */
 static Plan *evict(PlanCache *cache) {
     const Plan *newest = cache->most_recent;
     Plan *evicted = NULL;
     size_t n_plans = 0, n_shapes = 0;
-    size_t most_shapes = newest->program->options.memory_use.limit ? MOST_LIMITED_SHAPES : MOST_SHAPES;
+    size_t most_shapes = newest->program->options.train.only_counts ? MOST_COUNTED_SHAPES : MOST_SHAPES;
+    size_t spare = newest->spare_bytes;
     bool has_loaded = false;
     for (Plan **link = &cache->most_recent; *link;) {
         Plan *plan = *link;
@@ -76,6 +78,10 @@ static Plan *evict(PlanCache *cache) {
         bool is_surplus = is_sibling && ++n_shapes > most_shapes && (has_loaded || !plan->is_loaded);
         bool is_orphan = plan != newest && plan->parent && !plan->parent->is_cached;
         has_loaded |= is_sibling && plan->is_loaded;
+        if (plan != newest && newest->program->options.memory_use.limit) {
+            is_surplus |= plan->arena.reserved > spare;
+            spare -= is_surplus ? 0 : plan->arena.reserved;
+        }
         if (is_surplus || is_orphan || ++n_plans > MOST_PLANS) {
             *link = plan->less_recent;
             plan->is_cached = false;
@@ -95,7 +101,9 @@ WeftStatus plan_for(const Frame *frame, Plan *parent, Plan **out, WeftError *err
     pthread_mutex_lock(&cache->lock);
     Plan *found = *out = find(cache, frame, parent);
     bool is_regular = found && found->may_improve && ++found->uses == REGULAR_USES;
+    Plan *crowding = found && program->options.memory_use.limit ? evict(cache) : NULL;
     pthread_mutex_unlock(&cache->lock);
+    release_all(crowding);
     if (found && !is_regular)
         return WEFT_OK;
     if (is_regular || program->options.memory_use.limit) /* to be taken anew, at the new plan's size */

@@ -10,6 +10,7 @@ cli_tests = files(
   'info.c',
   'judge.c',
   'manual.c',
+  'memory.c',
   'rows.c',
   'run.c',
     'samples.c',

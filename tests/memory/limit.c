@@ -1,5 +1,6 @@
 #include "memory/training.h"
 
+#include "runtime/plan.h"
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -96,6 +97,27 @@ TEST(inference_streams_weights_that_do_not_fit) {
     ck_assert_uint_ge(report.streamed_weight_bytes, 10 << 20);
     test_run_free(&plain);
     test_run_free(&fitted);
+    weft_options_free(options);
+}
+
+/* Each shape's plan takes memory too. */
+TEST_ROWS(other_plans_stay_only_if_there_is_room, 2) {
+    WeftOptions *options;
+    MUST(weft_options_new(&options, &test_error));
+    const char *model = "input x f32[n,64]; weight w f32[64,64]; m = MatMul(x, w); y = Tanh(m); output y";
+    const char *const large[] = {"f32[9,64]", NULL};
+    TestRun run;
+    MUST(test_run(&run, text_model("%s", model), limited(options, 1 << 30), large));
+    size_t needed = weft_request_memory_report(run.request).needed_bytes;
+    test_run_free(&run);
+    MUST(test_run(&run, text_model("%s", model), limited(options, row ? 1 << 30 : needed), large));
+    for (int i = 1; i <= 3; i++) {
+        WeftTensor x = text_tensor(i % 2 ? "f32[8,64]" : large[0]);
+        MUST(weft_request_set_input(run.request, "x", &x, &test_error));
+        MUST(weft_request_run(run.request, &test_error));
+    }
+    ck_assert_uint_eq(plans_made(run.program), row ? 2 : 4);
+    test_run_free(&run);
     weft_options_free(options);
 }
 

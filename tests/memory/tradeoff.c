@@ -125,6 +125,23 @@ static Price played_price(const Tradeoff *p, const Choice choices[]) {
     return price;
 }
 
+/* Four steps: forward, backward, something else that is large, and the update. */
+TEST(a_weight_that_is_held_for_its_update_is_loaded_once_less) {
+    int reads[] = {0, 1, 3};
+    TradeStep steps[] = {{.stage = READ_FORWARD},
+                         {.stage = READ_BACKWARD},
+                         {.stage = READ_BACKWARD, .other_bytes = 50},
+                         {.stage = READ_TO_UPDATE}};
+    TradeItem weight = {.bytes = 100, .producer = NO_STEP, .reads = {reads, 3}, .can_hold = true, .spill_ns = 1,
+                        .loads = {{0, 10}, {100, 10}, {20, 10}}};
+    Tradeoff problem = {steps, &weight, COUNT(steps), 1};
+    Price spilled, held;
+    ck_assert(price_choices(&problem, &(Choice){WAY_SPILL}, &spilled));
+    ck_assert(price_choices(&problem, &(Choice){WAY_HOLD}, &held));
+    ck_assert(spilled.ns == 31 && spilled.peak_bytes == 100);
+    ck_assert(held.ns == 21 && held.peak_bytes == 150);
+}
+
 TEST_ROWS(prices_are_those_of_a_played_run, PROBLEMS) {
     SCOPED_ARENA(arena);
     Tradeoff p = random_problem(&arena, row);

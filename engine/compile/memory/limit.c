@@ -55,10 +55,21 @@ static WeftStatus try_choices(Compilation *c, const Menu *menu, const Choice *ch
     return fit_with(c, menu, choices, fit, error);
 }
 
+/* Another shape of a training job has settled where its variables live. That leaves less to choose, and batches
+ * of changing lengths cannot wait for a long search. */
+static bool is_further_plan(Compilation *c) {
+    ValueList weights = list_weights(&c->builder);
+    EACH (weight, weights)
+        if ((*weight)->variable && (*weight)->variable->is_settled)
+            return true;
+    return false;
+}
+
 /* Leaves in `*best` the choices that beat `*fit`, if any do. */
 static WeftStatus propose(Round *round, const Menu *menu, Fit *fit, const Choice **best, WeftError *error) {
     int64_t limit = (int64_t)round->c->options->memory_use.limit, missed = 0;
-    for (int count = 0; count < MOST_PROPOSALS; count++) {
+    int proposals = is_further_plan(round->c) ? 1 : MOST_PROPOSALS;
+    for (int count = 0; count < proposals; count++) {
         Choice *choices = ARENA_NEW(&round->arena, Choice, (size_t)menu->problem.n_items);
         int64_t target = limit - (int64_t)menu->fixed_bytes - missed;
         Price price;

@@ -221,7 +221,8 @@ static void join_outputs(Slicer *r, Work *w) {
 }
 
 /* A run is members through all of which one slice can pass before the next begins. It ends before one that
- * waits for a whole output of the run, or that must wait for all readers of what it overwrites. */
+ * waits for a whole output of the run, or that must wait for all readers of what it overwrites. Nor does it
+ * pass a node with an effect, such as the end of a pipeline's section. */
 static bool list_runs(Sliced *s, Work works[]) {
     Map members = {0};
     EACH (member, s->members)
@@ -231,15 +232,18 @@ static bool list_runs(Sliced *s, Work works[]) {
     if (!has_room(s, runs))
         return false;
     Work *next = works;
+    bool has_ended = false;
     for (const Node *node = s->b->graph->first; next < works + s->members.count; node = node->next) {
         const Member *member = map_find(&members, key_of(node));
         bool waits = false;
+        has_ended |= !member && node->op->has_effect;
         for (int i = 0; i < node->n_in; i++) {
             int its = node->in[i] ? runs[unviewed(node->in[i])->id] : 0;
             waits |= its == -run || (its == run && !(member && is_cut(member->cutting, i)));
         }
         if (member) {
-            *next = (Work){*member, .starts_run = waits || node->op->overwrites};
+            *next = (Work){*member, .starts_run = waits || has_ended || node->op->overwrites};
+            has_ended = false;
             run += next++->starts_run;
         }
         for (int i = 0; i < node->n_out && (member || waits); i++)

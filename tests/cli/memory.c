@@ -1,0 +1,27 @@
+/* What a command does beside computing keeps to --memory-limit too. */
+#include "cli/files.h"
+
+#include <sys/resource.h>
+
+#if !defined __SANITIZE_ADDRESS__ && !defined __SANITIZE_THREAD__ /* which take far more themselves */
+static const char *const deliveries[] = {"", "-o y.npz", "-o y.npy"};
+
+TEST_EACH(a_large_output_is_not_copied, deliveries) {
+    enum { LIMIT_MIB = 32 };
+    write_model("m.onnx", "input x f32[1]; weight shape i64[1] = 8000000; h = Cast(x) to=16;"
+                          "y = Expand(h, shape); output y");
+    write_npy("x.npy", "f32[1] = 3");
+    ck_assert_int_eq(shell("weft run m.onnx -i x.npy --memory-limit %dM %s", LIMIT_MIB, deliveries[row]).status, 0);
+    struct rusage children;
+    getrusage(RUSAGE_CHILDREN, &children);
+    ck_assert_int_le(children.ru_maxrss, LIMIT_MIB << 10);
+}
+#endif
+
+TEST(an_npz_reaches_a_pipe_and_widens_what_numpy_lacks) {
+    write_model("m.onnx", "input x f32[3001]; y = Cast(x) to=16; output y");
+    write_model("back.onnx", "input y f32[3001]; z = ReduceSum(y); output z");
+    write_npy("x.npy", "f32[3001] = 3");
+    succeeds("mkfifo pipe.npz && { cat pipe.npz > piped.npz & weft run m.onnx -i x.npy -o pipe.npz; wait; }");
+    ASSERT_CONTAINS(succeeds("weft run back.onnx -i piped.npz"), "9003");
+}
