@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "ir/lowering/host.h"
 #include "ir/lowering/target.h"
+#include "runtime/memory_report.h"
 #include "runtime/request_state.h"
 
 typedef struct {
@@ -215,8 +216,15 @@ WeftStatus request_place(WeftRequest *request, Execution *out, WeftError *error)
     return WEFT_OK;
 }
 
+/* A trainer keeps it from step to step, since fresh pages are slow, and gives it back with trainer_make_room(). */
 void request_end_sections(WeftRequest *request) {
-    if (request->program->options.memory_use.limit) /* evaluating and saving need the room in between */
+    const WeftOptions *options = &request->program->options;
+    if (!options->train.is_in_trainer || !has_optimizer(options) || options->replicas.staging)
+        request_make_room(request);
+}
+
+void request_make_room(WeftRequest *request) {
+    if (request->program->options.memory_use.limit)
         block_free(&request->memory);
 }
 

@@ -23,7 +23,7 @@ static size_t resident_variable_bytes(const Variables *variables) {
     return bytes;
 }
 
-size_t resident_constant_bytes(const TaskList *list) {
+static size_t resident_constant_bytes(const TaskList *list) {
     size_t bytes = 0;
     EACH (region, list->regions)
         if ((*region)->kind == REGION_CONSTANT && (*region)->is_read && !(*region)->value->data)
@@ -40,24 +40,41 @@ static size_t outbox_bytes(const TaskList *list) {
     return exchange ? bytes : 0;
 }
 
+/* A plan's graph keeps every node that a pass has made. */
+static size_t plan_bytes(const TaskList *list) {
+    enum { PER_NODE = 1 << 10, PER_TASK = 3 << 9 };
+    const Node *node = list->tasks.count ? list->tasks.items[0].node : NULL;
+    return PER_NODE * (size_t)(node ? node->graph->n_nodes : 0) + PER_TASK * list->tasks.count;
+}
+
+/* Its rings, and its snapshots of the plan and the stages, as they are made and as they wait to be written. */
+static size_t recorder_bytes(const TaskList *list, unsigned threads) {
+    enum { PER_THREAD = 256 << 10 };
+    return (size_t)(threads + 2) * PER_THREAD + plan_bytes(list) / 2;
+}
+
+size_t lasting_bytes(const TaskList *list) {
+    return resident_constant_bytes(list) + plan_bytes(list);
+}
+
 size_t needed_bytes(const WeftProgram *program, const TaskList *list, const WeftSchedule *schedule) {
-    /* For graphs, task lists and schedules: of this shape, of a last short batch, and of an evaluation. */
-    enum { BOOKKEEPING_PER_TASK = 6 << 10, BOOKKEEPING = 1 << 20 };
+    enum { BOOKKEEPING = 1 << 20 };
     const WeftOptions *options = &program->options;
     unsigned threads = weft_pool_threads(program->pool);
-    size_t bytes = options->memory_use.reserved + BOOKKEEPING + BOOKKEEPING_PER_TASK * list->tasks.count +
-                   threads * list->scratch_bytes;
+    size_t bytes = options->memory_use.reserved + BOOKKEEPING + threads * list->scratch_bytes;
+    bytes += has_optimizer(options) ? plan_bytes(list) / 4 : 0; /* the plan that evaluates stays too */
+    bytes += options->inspect.recorder ? recorder_bytes(list, threads) : 0;
     const Staging *staging = options->replicas.staging;
     size_t runs = staging && has_optimizer(options) ? batches_under_way(staging, staging->own) : 1,
-           loading = 0;
+           loading = plan_bytes(list); /* the search for it, which is over before the arena is taken */
     EACH (item, list->regions) {
         const Region *region = *item;
         bytes += region->kind == REGION_INPUT || region->kind == REGION_RESULT ? runs * region->bytes : 0;
         if (region->kind == REGION_CONSTANT && region->is_read)
             loading = MAX(loading, loading_bytes(region->value, threads));
     }
-    bytes += resident_constant_bytes(list) + resident_variable_bytes(program->variables);
-    bytes += options->train.is_scoring ? program->variables->constant_bytes : 0;
+    bytes += lasting_bytes(list) + resident_variable_bytes(program->variables);
+    bytes += options->train.is_scoring ? program->variables->lasting_bytes : 0;
     bytes += options->memory_use.spill_folder ? 0 : runs * list->spill_bytes;
     return bytes + outbox_bytes(list) + MAX(loading, runs * weft_schedule_summary(schedule)->arena_bytes);
 }

@@ -4,3 +4,6 @@
 #include <weft/memory.h>
 
 WeftMemoryReport plan_memory_report(const Plan *plan);
+
+/* Under a memory limit, gives back the arena of a request that is not running. */
+void request_make_room(WeftRequest *request);

@@ -148,6 +148,7 @@ WeftStatus weft_trainer_save_checkpoint(WeftTrainer *trainer, const char *path, 
                                         WeftError *error) {
     SCOPED_ARENA(scratch);
     Manifest manifest = {0};
+    trainer_make_room(trainer, NULL);
     TRY(make_manifest(trainer, FORMAT_VERSION, job, &scratch, &manifest, error));
     EACH (tensor, manifest.tensors)
         TRY(variable_require_finite(

@@ -136,6 +136,7 @@ WeftStatus trainer_survey(WeftTrainer *trainer, const WeftBatch *batch, const Su
     *out = &trainer->survey;
     if (trainer->is_surveyed)
         return WEFT_OK;
+    trainer_make_room(trainer, NULL);
     TRY(survey_samples(program, &program->options.train, batch->feeds, batch->n_feeds, NULL, &trainer->survey,
                        error));
     trainer->is_surveyed = true;

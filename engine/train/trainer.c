@@ -3,6 +3,7 @@
 #include "compile/autodiff/optimizer/replicas.h"
 #include "compile/parameters/parameters.h"
 #include "ir/variables/storage.h"
+#include "runtime/memory_report.h"
 #include "runtime/store.h"
 #include "train/stages.h"
 #include <stdlib.h>
@@ -64,8 +65,16 @@ void weft_trainer_free(WeftTrainer *trainer) {
     free(trainer);
 }
 
+void trainer_make_room(WeftTrainer *trainer, const Runner *spared) {
+    for (const Runner *runner = trainer->runners; runner < trainer->runners + N_RUNNERS; runner++)
+        if (runner != spared && runner->request)
+            request_make_room(runner->request);
+}
+
 WeftStatus trainer_runner(WeftTrainer *trainer, RunnerKind kind, const Runner **out, WeftError *error) {
     *out = &trainer->runners[kind];
+    if (kind != RUNNER_COUNTING || !(*out)->request)
+        trainer_make_room(trainer, *out);
     if ((*out)->request)
         return WEFT_OK;
     const WeftProgram *first = weft_trainer_program(trainer);
@@ -261,6 +270,7 @@ static WeftStatus make_room_for_stages(const WeftProgram *program, Spill *spill,
 
 WeftStatus weft_trainer_save_model(WeftTrainer *trainer, const char *path, WeftError *error) {
     SCOPED_ARENA(scratch);
+    trainer_make_room(trainer, NULL);
     const WeftProgram *program = weft_trainer_program(trainer);
     NewWeights weights = {0};
     __attribute__((cleanup(spill_close))) Spill collected = {0};

@@ -39,6 +39,9 @@ struct WeftTrainer {
     WeftTrainer *forerunner; /* see trainer_with_weights(): callers may still hold its program */
 };
 
+/* Under a memory limit, a step's arena makes way for whatever else the trainer does. `spared` may be NULL. */
+void trainer_make_room(WeftTrainer *trainer, const Runner *spared);
+
 WeftStatus trainer_runner(WeftTrainer *trainer, RunnerKind kind, const Runner **out, WeftError *error);
 
 /* Replaces the main runner, which must be the only one. The variables stay. */

@@ -16,7 +16,7 @@ typedef struct {
     double ns;                  /* of a run; infinite if it does not fit */
     size_t first_needed, least; /* before any greedy measure, and on the way */
     size_t arena_at_least;
-    size_t constant_bytes;
+    size_t lasting_bytes;
 } Fit;
 
 static WeftStatus fit_greedily(Compilation *c, Fit *fit, WeftError *error) {
@@ -32,7 +32,7 @@ static WeftStatus fit_greedily(Compilation *c, Fit *fit, WeftError *error) {
         }
         if (round.needed <= c->options->memory_use.limit) {
             fit->ns = round_ns(&round);
-            fit->constant_bytes = resident_constant_bytes(&round.list);
+            fit->lasting_bytes = lasting_bytes(&round.list);
             return WEFT_OK;
         }
         TRY(take_greedy_measures(&round, &goes_on, error));
@@ -115,7 +115,7 @@ static WeftStatus measure_plainly(Compilation *c, Fit *fit, WeftError *error) {
     SCOPED_ROUND(round, c);
     TRY(round_measure(&round, NULL, error));
     *fit = (Fit){.ns = round.needed <= c->options->memory_use.limit ? round_ns(&round) : INFINITY,
-                 .constant_bytes = resident_constant_bytes(&round.list)};
+                 .lasting_bytes = lasting_bytes(&round.list)};
     return WEFT_OK;
 }
 
@@ -182,7 +182,7 @@ static WeftStatus fit_graph(Compilation *c, WeftError *error) {
         TRY(search(c, &fit, error));
     }
     if (!c->options->train.is_scoring)
-        c->program->variables->constant_bytes = fit.constant_bytes;
+        c->program->variables->lasting_bytes = fit.lasting_bytes;
     return WEFT_OK;
 }
 

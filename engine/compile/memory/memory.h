@@ -70,4 +70,6 @@ size_t bytes_updated_at_once(Builder *b, Node *update, const Value *operand);
 
 /* All that a run of these tasks keeps resident, the caller's reserve included. */
 size_t needed_bytes(const WeftProgram *program, const TaskList *list, const WeftSchedule *schedule);
-size_t resident_constant_bytes(const TaskList *list);
+
+/* The part of that which stays between runs, the variables aside. */
+size_t lasting_bytes(const TaskList *list);

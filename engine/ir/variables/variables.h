@@ -46,7 +46,7 @@ typedef struct {
     Map by_name;
     Spill spill;
     size_t spill_bytes;    /* handed out so far */
-    size_t constant_bytes; /* that the training program holds, for a memory limit to count */
+    size_t lasting_bytes; /* of the training program's constants and plan, for a memory limit to count */
 } Variables;
 
 WeftStatus variables_new(Variables **out, WeftError *error);
