@@ -31,7 +31,8 @@ static json_t *summarize(const char *name, const WeftTensor *tensor) {
     size_t count = 0, n_finite = 0;
     double least = NAN, most = NAN, sum = 0;
     json_t *values = json_array();
-    for (size_t first = 0, here; tensor->type < WEFT_SEQUENCE && first < weft_tensor_elements(tensor); first += AT_ONCE) {
+    for (size_t first = 0, here; tensor->type < WEFT_SEQUENCE && first < weft_tensor_elements(tensor);
+         first += AT_ONCE) {
         WeftTensor piece = some_of(tensor, first, AT_ONCE);
         AUTO_FREE double *numbers = numbers_of(&piece, &here);
         for (size_t i = 0; i < here; i++) {

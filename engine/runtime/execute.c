@@ -216,7 +216,8 @@ WeftStatus request_place(WeftRequest *request, Execution *out, WeftError *error)
     return WEFT_OK;
 }
 
-/* A trainer keeps it from step to step, since fresh pages are slow, and gives it back with trainer_make_room(). */
+/* A trainer keeps it from step to step, since fresh pages are slow, and gives it back with
+ * trainer_make_room(). */
 void request_end_sections(WeftRequest *request) {
     const WeftOptions *options = &request->program->options;
     if (!options->train.is_in_trainer || !has_optimizer(options) || options->replicas.staging)

@@ -47,7 +47,8 @@ static size_t plan_bytes(const TaskList *list) {
     return PER_NODE * (size_t)(node ? node->graph->n_nodes : 0) + PER_TASK * list->tasks.count;
 }
 
-/* Its rings, and its snapshots of the plan and the stages, as they are made and as they wait to be written. */
+/* Its rings, and its snapshots of the plan and the stages, as they are made and as they wait to be written.
+ */
 static size_t recorder_bytes(const TaskList *list, unsigned threads) {
     enum { PER_THREAD = 256 << 10 };
     return (size_t)(threads + 2) * PER_THREAD + plan_bytes(list) / 2;

@@ -30,8 +30,8 @@ WeftStatus compile_segment(const Frame *frame, const Segment *previous, StageObs
     return status;
 }
 
-/* The work of the longer search: about the time of one run on one core, and a tenth of a second at most. It is
- * 0 if the plan is good as it is, or if that is too little to do better. */
+/* The work of the longer search: about the time of one run on one core, and a tenth of a second at most. It
+ * is 0 if the plan is good as it is, or if that is too little to do better. */
 static uint64_t work_to_improve(const WeftScheduleOptions *options, const WeftScheduleSummary *plan) {
     enum { COST_PER_WORK = 4, MOST_WORK = 30000000, LEAST_WORK_PER_TASK = 400, LEAST_GAIN = 64 << 10 };
     size_t good_peak = plan->lower_bound_bytes + plan->lower_bound_bytes / 50;

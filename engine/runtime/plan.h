@@ -15,7 +15,7 @@ typedef struct Plan {
     WeftSchedule *schedule; /* its task and buffer ids are indexes into `tasks` */
 
     size_t spare_bytes; /* that it leaves under a memory limit, for other plans to stay */
-    bool may_improve;       /* a longer search is worth it, once the shape has proved to be a regular one */
+    bool may_improve;   /* a longer search is worth it, once the shape has proved to be a regular one */
 
     struct Plan *parent; /* the plan of the segment before */
     atomic_int references;

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 enum {
-    MOST_SHAPES = 32,  /* of one segment */
-    MOST_PLANS = 4096, /* of all segments and bodies together */
+    MOST_SHAPES = 32,        /* of one segment */
+    MOST_PLANS = 4096,       /* of all segments and bodies together */
     MOST_COUNTED_SHAPES = 2, /* of a program that only counts labels, which no memory limit allows for */
     REGULAR_USES = 32,       /* after which a shape is worth a longer search */
 };
@@ -63,8 +63,8 @@ static Plan *find(PlanCache *cache, const Frame *frame, const Plan *parent) {
 }
 
 /* Unlinks the plans that the newest has pushed out, and lists them. The last loaded one of its segment stays,
- * or the weights that it holds would have to be read again. Under a memory limit, only those stay that the newest
- * leaves room for. */
+ * or the weights that it holds would have to be read again. Under a memory limit, only those stay that the
+ * newest leaves room for. */
 static Plan *evict(PlanCache *cache) {
     const Plan *newest = cache->most_recent;
     Plan *evicted = NULL;

@@ -199,8 +199,8 @@ static size_t make_header(char to[MOST_HEADER_BYTES], const char *code, const We
         end += sprintf(end, "%s%" PRId64 ",", axis ? " " : "", shape->dims[axis]);
     memcpy(end, ")}", sizeof ")}");
     int length = ((int)strlen(header) + 10) / HEADER_ALIGNMENT * HEADER_ALIGNMENT + HEADER_ALIGNMENT - 10;
-    return (size_t)snprintf(to, MOST_HEADER_BYTES, NPY_MAGIC "%c%c%c%c%-*s\n", 1, 0, length & 0xff, length >> 8,
-                            length - 1, header);
+    return (size_t)snprintf(to, MOST_HEADER_BYTES, NPY_MAGIC "%c%c%c%c%-*s\n", 1, 0, length & 0xff,
+                            length >> 8, length - 1, header);
 }
 
 /* NULL for a type that NumPy lacks. */

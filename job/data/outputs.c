@@ -69,7 +69,8 @@ static WeftStatus write_npy(const Results *results, const char *path, WeftError 
     return weft_file_close(file, npy_write(weft_file_stream(file), result_at(results, 0), error), error);
 }
 
-/* ---- .npz. libzip would not sync a file of its own, so it writes to ours, and reads the tensors in place. ----
+/* ---- .npz. libzip would not sync a file of its own, so it writes to ours, and reads the tensors in place.
+ * ----
  */
 
 static zip_int64_t give_size(void *stat, size_t bytes) {
@@ -112,7 +113,8 @@ static zip_int64_t serve_archive(void *context, void *data, zip_uint64_t size, z
     }
 }
 
-static WeftStatus source_of_texts(zip_t *archive, const WeftTensor *tensor, zip_source_t **out, WeftError *error) {
+static WeftStatus source_of_texts(zip_t *archive, const WeftTensor *tensor, zip_source_t **out,
+                                  WeftError *error) {
     char *bytes = NULL;
     size_t size;
     FILE *stream = open_memstream(&bytes, &size);
@@ -125,7 +127,8 @@ static WeftStatus source_of_texts(zip_t *archive, const WeftTensor *tensor, zip_
     return status;
 }
 
-static WeftStatus source_of_numbers(zip_t *archive, const WeftTensor *tensor, zip_source_t **out, WeftError *error) {
+static WeftStatus source_of_numbers(zip_t *archive, const WeftTensor *tensor, zip_source_t **out,
+                                    WeftError *error) {
     NpyMaker *maker = malloc(sizeof *maker);
     if (!maker)
         return error_no_memory(error, sizeof *maker);

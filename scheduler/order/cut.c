@@ -96,9 +96,9 @@ static uint32_t list_postponed(Cutter *cutter, uint32_t step, Keyed *list) {
     return count;
 }
 
-/* The cut at a task takes it for granted that side branches have run and freed their inputs, though they might
- * not have fitted. Every order either runs one of some such tasks before this one, or all of them after it, so
- * the least of those cases' cuts is a bound. `list` has room for two for each task. */
+/* The cut at a task takes it for granted that side branches have run and freed their inputs, though they
+ * might not have fitted. Every order either runs one of some such tasks before this one, or all of them after
+ * it, so the least of those cases' cuts is a bound. `list` has room for two for each task. */
 static size_t least_either_way(Cutter *cutter, uint32_t step, Keyed *list, Budget *budget) {
     enum { MOST_CASES = 12 };
     uint32_t count = list_postponed(cutter, step, list), task = cutter->order[step], later[MOST_CASES];

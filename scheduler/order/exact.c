@@ -1,6 +1,6 @@
 /* Where every earlier task must precede every later one, the graph falls into stages that are ordered apart.
- * Only the stage that holds the peak is ever worked on: first by postponing tasks, then with cuts, then with ever
- * wider beams. */
+ * Only the stage that holds the peak is ever worked on: first by postponing tasks, then with cuts, then with
+ * ever wider beams. */
 #include "order/exact.h"
 
 #include "order/beam.h"
@@ -41,11 +41,13 @@ static bool order_by_postponing(Stepper *stepper, Prefix *prefix, const uint32_t
     return count == 0;
 }
 
-/* A higher ceiling can fail where a lower one works, so it takes them from the bound up, and does not bisect. */
+/* A higher ceiling can fail where a lower one works, so it takes them from the bound up, and does not bisect.
+ */
 static bool postpone_tasks(const Problem *problem, Budget *budget, Ordering *best) {
     enum { CEILINGS = 8 };
     SCOPED_ARENA(scratch);
-    Stepper stepper = {problem, CEIL_DIV(problem->n_tasks, 64), .order = ARENA_NEW(&scratch, uint32_t, problem->n_tasks)};
+    Stepper stepper = {problem, CEIL_DIV(problem->n_tasks, 64),
+                       .order = ARENA_NEW(&scratch, uint32_t, problem->n_tasks)};
     Prefix *prefix = arena_alloc(&scratch, 1, prefix_size(&stepper));
     if (scratch.refused)
         return false;

@@ -11,7 +11,8 @@ TEST_EACH(a_large_output_is_not_copied, deliveries) {
     write_model("m.onnx", "input x f32[1]; weight shape i64[1] = 8000000; h = Cast(x) to=16;"
                           "y = Expand(h, shape); output y");
     write_npy("x.npy", "f32[1] = 3");
-    ck_assert_int_eq(shell("weft run m.onnx -i x.npy --memory-limit %dM %s", LIMIT_MIB, deliveries[row]).status, 0);
+    ck_assert_int_eq(
+        shell("weft run m.onnx -i x.npy --memory-limit %dM %s", LIMIT_MIB, deliveries[row]).status, 0);
     struct rusage children;
     getrusage(RUSAGE_CHILDREN, &children);
     ck_assert_int_le(children.ru_maxrss, LIMIT_MIB << 10);

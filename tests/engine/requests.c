@@ -202,19 +202,20 @@ TEST(plans_are_kept_but_not_for_ever) {
     test_run_free(&run);
 }
 
-/* Of the two branches, the second must go first: it swells to 100 columns and leaves 2, and the other swells to 60
- * and leaves 50. One run is too short to pay for finding that. */
+/* Of the two branches, the second must go first: it swells to 80 columns and leaves 30, and the other swells
+ * to 60 and leaves 50. One run is too short to pay for the proof. */
 TEST(a_shape_that_keeps_coming_gets_the_exact_search) {
     TestRun run;
-    start(&run, "input x f32[1024,4]; weight wa f32[4,60]; weight wb f32[60,50]; weight wc f32[4,100];"
-                "weight wd f32[100,2]; a = MatMul(x, wa); b = MatMul(a, wb); c = MatMul(x, wc); d = MatMul(c, wd);"
-                "y = Concat(b, d) axis=1; output y");
+    start(&run,
+          "input x f32[1024,4]; weight wa f32[4,60]; weight wb f32[60,50]; weight wc f32[4,80];"
+          "weight wd f32[80,30]; a = MatMul(x, wa); b = MatMul(a, wb); c = MatMul(x, wc); d = MatMul(c, wd);"
+          "y = Concat(b, d) axis=1; output y");
     ck_assert(!weft_schedule_summary(weft_request_schedule(run.request, NULL))->optimal);
     for (int i = 0; i < 80; i++)
         MUST(weft_request_run(run.request, &test_error));
     const WeftScheduleSummary *summary = weft_schedule_summary(weft_request_schedule(run.request, NULL));
     ck_assert(summary->optimal);
-    ck_assert_uint_eq(summary->peak_bytes, sizeof(float[1024][60 + 50 + 2]));
+    ck_assert_uint_eq(summary->peak_bytes, sizeof(float[1024][60 + 50 + 30]));
     ck_assert_uint_eq(plans_made(run.program), 2);
     test_run_free(&run);
 }

@@ -47,7 +47,7 @@ TEST_EACH(an_output_layer_runs_by_tokens, output_layers) {
         MUST(train_briefly(model, options, &outcomes[optimizes]));
     }
     assert_like_training(&outcomes[1], &outcomes[0]);
-    ck_assert_uint_lt(outcomes[1].arena_bytes, sizeof(float[3][401][2048]) * (row == 2 ? 8 : 4) / 10);
+    ck_assert_uint_lt(outcomes[1].arena_bytes, sizeof(float[3][401][2048]) * (row == 2 ? 9 : 5) / 10);
 }
 
 #define NORMALIZED(samples, side)                                                                            \

@@ -132,7 +132,11 @@ TEST(a_weight_that_is_held_for_its_update_is_loaded_once_less) {
                          {.stage = READ_BACKWARD},
                          {.stage = READ_BACKWARD, .other_bytes = 50},
                          {.stage = READ_TO_UPDATE}};
-    TradeItem weight = {.bytes = 100, .producer = NO_STEP, .reads = {reads, 3}, .can_hold = true, .spill_ns = 1,
+    TradeItem weight = {.bytes = 100,
+                        .producer = NO_STEP,
+                        .reads = {reads, 3},
+                        .can_hold = true,
+                        .spill_ns = 1,
                         .loads = {{0, 10}, {100, 10}, {20, 10}}};
     Tradeoff problem = {steps, &weight, COUNT(steps), 1};
     Price spilled, held;

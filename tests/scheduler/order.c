@@ -162,8 +162,8 @@ TEST_ROWS(long_graphs_are_solved_piece_by_piece, 2) {
 }
 
 /* A backward pass: each layer keeps 100 bytes and passes 1 on. The last layer's weight has a gradient of 250,
- * which must wait until three layers are gone, and holds its 10 bytes of input until then. The tasks that need
- * nothing would lead a beam astray. */
+ * which must wait until three layers are gone, and holds its 10 bytes of input until then. The tasks that
+ * need nothing would lead a beam astray. */
 TEST(a_large_side_branch_waits_and_that_is_proved_best) {
     enum { LAYERS = 60 };
     WeftTaskGraph *graph = graph_empty(1);

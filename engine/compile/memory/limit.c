@@ -55,8 +55,8 @@ static WeftStatus try_choices(Compilation *c, const Menu *menu, const Choice *ch
     return fit_with(c, menu, choices, fit, error);
 }
 
-/* Another shape of a training job has settled where its variables live. That leaves less to choose, and batches
- * of changing lengths cannot wait for a long search. */
+/* Another shape of a training job has settled where its variables live. That leaves less to choose, and
+ * batches of changing lengths cannot wait for a long search. */
 static bool is_further_plan(Compilation *c) {
     ValueList weights = list_weights(&c->builder);
     EACH (weight, weights)

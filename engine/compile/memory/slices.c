@@ -94,8 +94,8 @@ bool cut_node(Sliced *s, Node *node, int input) {
     return true;
 }
 
-/* Kernels work in blocks of up to 64 rows, and batches are mostly powers of two. Slices that cut through no block
- * waste no lanes, and keep the order of more sums. */
+/* Kernels work in blocks of up to 64 rows, and batches are mostly powers of two. Slices that cut through no
+ * block waste no lanes, and keep the order of more sums. */
 int64_t rows_within(const Sliced *s, size_t bytes) {
     enum { BLOCK = 64 };
     int64_t most = MAX((int64_t)(bytes / MAX(s->largest_bytes / (size_t)s->rows, 1)), 1);

@@ -7,7 +7,8 @@
 /* An activation can leave after its producer or after any reader. After the last, only recomputations want
  * it. */
 int count_choices(const TradeItem *item) {
-    return item->producer == NO_STEP ? 2 + item->can_hold : 1 + (int)(item->reads.count + 1) * (1 + item->can_recompute);
+    return item->producer == NO_STEP ? 2 + item->can_hold
+                                     : 1 + (int)(item->reads.count + 1) * (1 + item->can_recompute);
 }
 
 Choice choice_at(const TradeItem *item, int index) {

@@ -88,7 +88,8 @@ WeftStatus sparse_read(Sparse sparse, size_t first, size_t bytes, void *to, Weft
     for (size_t at = first, end = first + bytes; at < end;) {
         size_t start = run_end(sparse, at, end, false), stop = run_end(sparse, start, end, true);
         memset((char *)to + (at - first), 0, start - at);
-        TRY(spill_read(sparse.spill, sparse.start + start, stop - start, (char *)to + (start - first), error));
+        TRY(spill_read(sparse.spill, sparse.start + start, stop - start, (char *)to + (start - first),
+                       error));
         at = stop;
     }
     return WEFT_OK;

@@ -45,7 +45,7 @@ typedef struct {
     ARRAY(Variable *) all;   /* in the order in which they were declared */
     Map by_name;
     Spill spill;
-    size_t spill_bytes;    /* handed out so far */
+    size_t spill_bytes;   /* handed out so far */
     size_t lasting_bytes; /* of the training program's constants and plan, for a memory limit to count */
 } Variables;
 

@@ -5,8 +5,8 @@
 #include "ir/variables/variables.h"
 #include "ops/shape/indexing.h"
 
-/* Of a tile. Workers can share a load, but a file takes one write at a time, which is cut only so that a cancel
- * is noticed soon. */
+/* Of a tile. Workers can share a load, but a file takes one write at a time, which is cut only so that a
+ * cancel is noticed soon. */
 enum { LOAD_BYTES = 256 << 10, STORE_BYTES = 4 << 20 };
 
 typedef struct {
@@ -134,8 +134,8 @@ static void count_cpus(void) {
     usable_cpus = weft_default_threads();
 }
 
-/* Most of what a limit moves is a copy to or from the page cache. Without a core to spare, the I/O thread could
- * only take one from a worker in the middle of a tile, and the others would wait for that tile. */
+/* Most of what a limit moves is a copy to or from the page cache. Without a core to spare, the I/O thread
+ * could only take one from a worker in the middle of a tile, and the others would wait for that tile. */
 static WeftLane transfer_lane(const Lowering *l) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     const WeftOptions *options = l->options;
