@@ -77,6 +77,7 @@ static void follow(WeftPlanBar *self, unsigned changes) {
     gtk_widget_set_tooltip_text(GTK_WIDGET(self->cost), cost);
     (document->trial.problem ? gtk_widget_add_css_class : gtk_widget_remove_css_class)(GTK_WIDGET(self->cost),
                                                                                        "error");
+    gtk_widget_set_opacity(GTK_WIDGET(self->cost), document->trial.running ? 0.4 : 1); /* it is outdated */
     gtk_spinner_set_spinning(self->spinner, document->trial.running != NULL);
     gtk_widget_set_sensitive(GTK_WIDGET(self), !document->feed);
 }

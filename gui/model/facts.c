@@ -189,7 +189,8 @@ static void describe_node(Writer *w, const WeftGraph *graph, int index) {
         add_operand(w, graph, node, true, i);
     begin_section(w, "Attributes");
     for (const WeftGraphAttribute *a = node->attributes; a && a < node->attributes + node->n_attributes; a++)
-        add_fact(w, a->name, "%s", a->text);
+        if (node->version || !g_str_has_suffix(a->text, " bytes")) /* a kernel's own settings say nothing */
+            add_fact(w, a->name, "%s", a->text);
     add_provenance(w, node);
     add_placement(w, node);
     begin_section(w, "Node");

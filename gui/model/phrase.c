@@ -25,8 +25,10 @@ Phrase phrase_wait(double ns) {
         g_snprintf(phrase.text, sizeof phrase.text, "%.0f s", MAX(seconds, 1));
     else if (seconds < 6000)
         g_snprintf(phrase.text, sizeof phrase.text, "%.0f min", seconds / 60);
-    else
+    else if (seconds < 48 * 3600)
         g_snprintf(phrase.text, sizeof phrase.text, "%.1f h", seconds / 3600);
+    else
+        g_snprintf(phrase.text, sizeof phrase.text, "%.0f days", seconds / (24 * 3600));
     return phrase;
 }
 

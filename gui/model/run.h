@@ -57,6 +57,7 @@ Phrase run_rank_name(const Run *run, const RunRank *rank);
 
 /* The first span of the lane that ends after `ns`, or the lane's length. */
 guint run_find_span(const Run *run, unsigned lane, double ns);
+guint run_find_later_span(const Run *run, unsigned lane, double ns, guint low);
 
 /* NULL if the lane is idle then. */
 const WeftSpan *run_span_at(const Run *run, unsigned lane, double ns);

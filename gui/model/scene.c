@@ -151,7 +151,8 @@ static gboolean start_layout(gpointer data) {
 static void redo(WeftScene *self) {
     drop_layout(self);
     if (self->document->graph)
-        self->idle = g_idle_add_full(G_PRIORITY_HIGH_IDLE, start_layout, self, NULL);
+        /* At any lower priority, a busy job's events could keep it waiting for good. */
+        self->idle = g_idle_add_full(G_PRIORITY_DEFAULT, start_layout, self, NULL);
 }
 
 void weft_scene_cancel(WeftScene *self) {
