@@ -120,6 +120,8 @@ static gboolean weft_chart_query_tooltip(GtkWidget *widget, int x, int y, gboole
                                          GtkTooltip *tooltip) {
     Plot plot = plot_now(WEFT_CHART(widget));
     g_autofree char *text = by_keyboard || is_empty(&plot) ? NULL : plot.kind->describe(&plot);
+    if (text)
+        g_debug("the %s says: %s", plot.kind->name, text);
     gtk_tooltip_set_text(tooltip, text);
     gtk_tooltip_set_tip_area(tooltip, &(GdkRectangle){x - 8, y - 8, 16, 16});
     return text != NULL;

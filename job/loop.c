@@ -240,6 +240,8 @@ WeftStatus weft_training_run(WeftTraining *job, WeftError *error) {
     TRY(saving_start(job, error));
     TRY(checkpoints_start(job, error));
     TRY(held_out_try(job, error));
+    unsigned stages, stage = weft_trainer_own_stage(job->subject.trainer, &stages);
+    weft_recorder_set_pipeline_stage(job->spec.recorder, stage, stages);
     TRY(weft_recorder_join_ranks(job->spec.recorder, job->spec.transport, error));
     if (job->spec.on_start)
         TRY(job->spec.on_start(job->spec.context, &job->progress, error));

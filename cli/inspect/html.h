@@ -23,4 +23,4 @@ void html_training(FILE *page, const History *const jobs[], const char *const na
 
 /* Whole sections. */
 void html_schedule(FILE *page, const WeftGraph *plan);
-void html_memory(FILE *page, const WeftGraph *plan);
+void html_memory(FILE *page, const WeftGraph *plan, bool is_of_stages);

@@ -182,18 +182,19 @@ static void write_rank(FILE *page, const RecordedRun *run, const RunRank *rank) 
             work[count++] = *span, busy += (double)(span->end_ns - span->start_ns);
         exchanging += worker == rank->threads ? (double)(span->end_ns - span->start_ns) : 0;
     }
+    AUTO_FREE char *exchanges = format_text(exchanging > 0 ? "%.0f%%" : "–", 100 * exchanging / length);
     fprintf(page,
             "<tr><td>%s</td><td class=\"n\">%u</td><td class=\"n\">%.0f%%</td><td class=\"n\">%.0f%%</td>"
-            "<td class=\"n\">%.0f%%</td><td class=\"n\">%s</td></tr>\n",
+            "<td class=\"n\">%s</td><td class=\"n\">%s</td></tr>\n",
             rank_label(run, rank).text, rank->threads, 100 * busy / length / rank->threads,
-            100 * (1 - (double)weft_spans_covered_ns(work, count) / length), 100 * exchanging / length,
+            100 * (1 - (double)weft_spans_covered_ns(work, count) / length), exchanges,
             size_label(rank->peak_resident_bytes).text);
 }
 
 void html_ranks(FILE *page, const RecordedRun *run) {
     fputs(
         "<table>\n<tr><th>Process</th><th class=\"n\">Workers</th><th class=\"n\">Busy</th>"
-        "<th class=\"n\">Bubbles</th><th class=\"n\">Exchanging</th><th class=\"n\">Peak resident</th></tr>\n",
+        "<th class=\"n\">Bubbles</th><th class=\"n\">In collectives</th><th class=\"n\">Peak resident</th></tr>\n",
         page);
     for (size_t i = 0; i < run->n_ranks; i++)
         write_rank(page, run, &run->ranks[i]);

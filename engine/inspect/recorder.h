@@ -117,6 +117,7 @@ struct WeftRecorder {
     Queue history; /* what a late client is told first: the job, the stages and the losses */
 
     uint64_t limit_bytes, runs;
+    uint64_t opening_bytes; /* of the file, up to its second run: mostly the stages and the first plans */
     int next_stage;
     KnownPlan plans[PLAN_SLOTS];
     unsigned next_plan;

@@ -12,11 +12,12 @@
 
 enum { TICK_NS = TICK_MS * 1000000, DOUBLINGS = 32 };
 
-/* The file takes every run at first, and half as many after each 32nd of its limit. */
+/* The file takes every run at first, and half as many after each 32nd of the room that the graphs leave.
+ * Those of a large model would otherwise thin out even a short job's runs. */
 Audience choose_audience(const WeftRecorder *r) {
     if (debugger_is_active(&r->debugger) && with_room(r, TO_CLIENTS))
         return TO_CLIENTS | with_room(r, TO_FILE);
-    uint64_t doublings = r->sinks[FILE_SINK].bytes / CEIL_DIV(r->limit_bytes, DOUBLINGS);
+    uint64_t doublings = (MAX(r->sinks[FILE_SINK].bytes, r->opening_bytes) - r->opening_bytes) / ((r->limit_bytes - r->opening_bytes) / DOUBLINGS + 1);
     Audience audience = r->runs % (UINT64_C(1) << MIN(doublings, DOUBLINGS)) ? 0 : TO_FILE;
     for (int i = FIRST_CLIENT; i < SINKS; i++)
         if (r->sinks[i].is_open &&
@@ -74,9 +75,15 @@ static void push_span(WeftRecorder *r, const WeftSpan *span) {
     atomic_store_explicit(&ring->written, written + 1, memory_order_release);
 }
 
+/* A micro batch that makes no update still passes through the update's tasks, which do nothing. */
+static bool is_skipped(const Execution *execution, WeftTaskId task) {
+    const Node *node = execution->plan->tasks.tasks.items[task].node;
+    return node && node->placement.once_per_update && request_position(execution->request)->skips_update;
+}
+
 static void add_span(Watcher *watcher, const Execution *execution, const WeftSpan *span) {
     WeftRecorder *r = (WeftRecorder *)watcher;
-    if (r->run.execution == execution && !r->run.task_start_ns)
+    if (r->run.execution == execution && !r->run.task_start_ns && !is_skipped(execution, span->task))
         push_span(r, span);
 }
 

@@ -19,6 +19,8 @@ void post_packet(WeftRecorder *r, Audience audience, const Packet *packet) {
         queue_add_packet(&sink->outbox, packet);
         sink->bytes += queue_size(&sink->outbox) - before;
     }
+    if (r->runs <= 1)
+        r->opening_bytes = MIN(r->sinks[FILE_SINK].bytes, r->limit_bytes / 2);
 }
 
 void post(WeftRecorder *r, Audience audience, PacketKind kind, const ProtobufCMessage *message) {

@@ -101,6 +101,8 @@ char *explain_idleness(const Run *run, unsigned lane, double ns) {
              to = next < count ? spans[next].start_ns : run->length_ns;
     GString *text = g_string_new(NULL);
     g_string_printf(text, "Idle for %s", phrase_duration((double)to - (double)from).text);
+    if (run->n_ranks > 1)
+        g_string_append_printf(text, " · %s", run_rank_name(run, run_rank_of(run, lane)).text);
     say_what_runs(text, run, run_rank_of(run, lane), ns);
     if (next < count)
         say_what_comes(text, run, &spans[next], ns);

@@ -23,8 +23,8 @@ test(
 )
 test(
   'window',
-  executable('test-window', 'window.c', dependencies: gui_test),
-  depends: gui_programs,
+  executable('test-window', 'window.c', c_args: mpi.found() ? '-DHAS_MPI' : [], dependencies: gui_test),
+  depends: mpi.found() ? gui_programs + [mpi_module] : gui_programs,
   env: {'LSAN_OPTIONS': 'detect_leaks=0'}, # GTK frees nothing at exit
   timeout: 600,
 )

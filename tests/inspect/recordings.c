@@ -2,6 +2,7 @@
 
 #include "cli/shell.h"
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -114,6 +115,20 @@ TEST(a_long_job_stays_within_its_limit_and_is_covered_to_the_end) {
     ck_assert_int_eq(steps, RUNS);
     ck_assert_int_eq(event->end.runs, RUNS);
     ck_assert_int_gt(event->run.index, RUNS * 0.8);
+    weft_reader_free(reader);
+}
+
+TEST(large_graphs_do_not_thin_out_a_short_job) {
+    static char command[8 << 10];
+    memset(command, 'c', sizeof command - 1); /* as large as the stages of a small network */
+    Job job;
+    job_open(&job, THREE_NODES, "f32[4] = 1", false,
+             (WeftRecorderOptions){"run.weft", .limit_bytes = 64 << 10, .command = command});
+    job_run(&job, 4);
+    job_close(&job);
+    WeftReader *reader = open_reader("run.weft");
+    for (uint64_t run = 0; run < 4; run++)
+        ck_assert_uint_eq(next_event(reader, WEFT_EVENT_RUN_END)->run.index, run);
     weft_reader_free(reader);
 }
 

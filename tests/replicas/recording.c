@@ -93,9 +93,15 @@ typedef struct {
     uint64_t last_start_ns, first_end_ns; /* of the ranks' parts */
 } Step;
 
+/* The others run once for each update. */
+static bool is_in_every_micro_batch(const WeftGraph *plan, size_t task) {
+    return plan->tasks[task].node >= 0 && plan->nodes[plan->tasks[task].node].role <= WEFT_ROLE_BACKWARD;
+}
+
 static void end_part(Step *step, const WeftEvent *event) {
     for (int task = 0; task < event->graph->n_tasks; task++)
-        step->planned[event->run.rank] += MICRO_BATCHES * event->graph->tasks[task].tiles;
+        if (is_in_every_micro_batch(event->graph, (size_t)task))
+            step->planned[event->run.rank] += MICRO_BATCHES * event->graph->tasks[task].tiles;
     step->last_start_ns = MAX(step->last_start_ns, event->run.start_ns);
     step->first_end_ns = step->first_end_ns ? MIN(step->first_end_ns, event->run.end_ns) : event->run.end_ns;
     ck_assert(event->run.pipeline_stage == event->run.rank && event->run.step == event->run.index);
@@ -111,7 +117,8 @@ TEST_EACH(a_recorded_step_has_every_tile_of_every_rank, together) {
     unsigned steps = 0;
     while ((event = next(reader))->kind != WEFT_EVENT_END) {
         for (size_t i = 0; event->kind == WEFT_EVENT_SPANS && i < event->n_spans; i++)
-            step.tiles[event->run.rank] += event->spans[i].n_tiles;
+            if (is_in_every_micro_batch(event->graph, event->spans[i].task))
+                step.tiles[event->run.rank] += event->spans[i].n_tiles;
         if (event->kind == WEFT_EVENT_RUN_END)
             end_part(&step, event);
         if (event->kind != WEFT_EVENT_RUN_END || event->run.continues)
