@@ -73,7 +73,8 @@ static void write_figures(FILE *page, const History *history, const RecordedRun 
     texts_add(&values, "%s", size_label(history->peak_resident_bytes).text);
     AUTO_FREE char *workers =
         format_text("busy, on %u worker%s", count_workers(run), count_workers(run) == 1 ? "" : "s");
-    const char *const labels[] = {run->n_ranks > 1 ? "median step" : "median run", "runs", workers, "arena", "peak resident memory"};
+    const char *const labels[] = {run->n_ranks > 1 ? "median step" : "median run", "runs", workers, "arena",
+                                  "peak resident memory"};
     fputs("<div class=\"figures\">\n", page);
     for (size_t i = 0; i < COUNT(labels); i++)
         write_figure(page, labels[i], values.items[i]);

@@ -75,7 +75,8 @@ void html_memory(FILE *page, const WeftGraph *plan, bool is_of_stages) {
     int peak = peak_step(plan);
     html_open_section(
         page, "Memory",
-        "The tensors alive at each step of the schedule, weights aside%s. The peak is %s, at step %d.", is_of_stages ? ", one stage of the pipeline after another" : "",
+        "The tensors alive at each step of the schedule, weights aside%s. The peak is %s, at step %d.",
+        is_of_stages ? ", one stage of the pipeline after another" : "",
         size_label(plan->live_bytes[peak]).text, peak + 1);
     html_memory_curve(page, plan);
     AUTO_FREE WeftGraphBuffer *alive = allocate((size_t)plan->n_buffers + 1, sizeof *alive);

@@ -72,11 +72,16 @@ static void capture_costs(Capturing *c, const Plan *plan) {
         to->speedup = 0;
 }
 
-/* A node's last task does its main work: those before it pack or prepare. */
 static void capture_algorithms(Capturing *c, const Plan *plan) {
+    bool *has_work = ARENA_NEW(c->arena, bool, plan->graph->n_nodes);
+    if (!has_work)
+        return;
+    EACH (lowered, plan->tasks.tasks)
+        if (lowered->node && lowered->task.tiles)
+            has_work[lowered->node->id] = true;
     EACH_NODE (node, plan->graph)
-        if (node->op->is_view)
-            c->message.nodes[c->node_index[node->id]]->algorithm = "a view of its input, which moves no data";
+        c->message.nodes[c->node_index[node->id]]->algorithm =
+            (char *)describe_algorithm(c->arena, node, has_work[node->id]);
 }
 
 /* ---- Nodes that run on the host follow the others, with a task each ---- */

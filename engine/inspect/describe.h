@@ -21,3 +21,6 @@ const Node *main_origin(const Node *node);
 
 /* What an initializer or a Constant node of a model holds; NULL for any other value. */
 const Stored *stored_contents(const Value *value);
+
+/* Of a planned node. Empty where there is but one plain way. */
+const char *describe_algorithm(Arena *arena, const Node *node, bool has_work);

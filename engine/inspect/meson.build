@@ -7,6 +7,7 @@ engine_generated_headers += stream_schema[1]
 
 engine_sources += stream_schema[0]
 engine_sources += files(
+  'algorithms.c',
   'bodies.c',
   'capture.c',
   'capture_plan.c',

@@ -17,7 +17,8 @@ enum { TICK_NS = TICK_MS * 1000000, DOUBLINGS = 32 };
 Audience choose_audience(const WeftRecorder *r) {
     if (debugger_is_active(&r->debugger) && with_room(r, TO_CLIENTS))
         return TO_CLIENTS | with_room(r, TO_FILE);
-    uint64_t doublings = (MAX(r->sinks[FILE_SINK].bytes, r->opening_bytes) - r->opening_bytes) / ((r->limit_bytes - r->opening_bytes) / DOUBLINGS + 1);
+    uint64_t doublings = (MAX(r->sinks[FILE_SINK].bytes, r->opening_bytes) - r->opening_bytes) /
+                         ((r->limit_bytes - r->opening_bytes) / DOUBLINGS + 1);
     Audience audience = r->runs % (UINT64_C(1) << MIN(doublings, DOUBLINGS)) ? 0 : TO_FILE;
     for (int i = FIRST_CLIENT; i < SINKS; i++)
         if (r->sinks[i].is_open &&

@@ -192,10 +192,10 @@ static void draw(const Canvas *canvas, const Plot *plot) {
     const Run *run = plot->document->run;
     g_autofree char *caption =
         g_strdup_printf("An arena of %s, by step of the schedule%s", phrase_bytes(arena).text,
-                        plan->is_partial         ? ". Partial: only a run plans the rest."
+                        plan->is_partial                        ? ". Partial: only a run plans the rest."
                         : run && run->event.pipeline_stages > 1 ? ", one stage of the pipeline after another"
-                        : plot->area.width > 420 ? ". The line is the sum of what is alive."
-                                                 : "");
+                        : plot->area.width > 420                ? ". The line is the sum of what is alive."
+                                                                : "");
     canvas_text(canvas, plot->area.x, canvas->height - LEGEND_HEIGHT / 2.0, ALIGN_LEFT, 0,
                 canvas->theme->faint, caption);
 }

@@ -160,7 +160,8 @@ static GArray *slices_of(const Frame *f, unsigned lane, WeftRect track) {
     const GArray *spans = f->run->lanes[lane];
     GArray *slices = g_array_new(FALSE, FALSE, sizeof(Slice));
     double x = track.x, end = track.x + track.width;
-    for (guint i = 0; x < end && (i = run_find_later_span(f->run, lane, plot_value(plot, x + 0.5), i)) < spans->len;) {
+    for (guint i = 0;
+         x < end && (i = run_find_later_span(f->run, lane, plot_value(plot, x + 0.5), i)) < spans->len;) {
         const WeftSpan *span = &g_array_index(spans, WeftSpan, i);
         double left = MAX(floor(plot_x(plot, (double)span->start_ns) + 0.5), x);
         x = MAX(MIN(floor(plot_x(plot, (double)span->end_ns) + 0.5), end), left + 1);

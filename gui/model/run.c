@@ -142,8 +142,8 @@ guint run_find_span(const Run *run, unsigned lane, double ns) {
 /* It gallops first, since a walk along the pixels finds the next span near the last, and in the cache. */
 guint run_find_later_span(const Run *run, unsigned lane, double ns, guint low) {
     guint high = low, count = run->lanes[lane]->len;
-    for (guint reach = 32; high < count && (double)g_array_index(run->lanes[lane], WeftSpan, high).end_ns <= ns;
-         reach *= 4)
+    for (guint reach = 32;
+         high < count && (double)g_array_index(run->lanes[lane], WeftSpan, high).end_ns <= ns; reach *= 4)
         low = high + 1, high = MIN(high + reach, count);
     while (low < high) {
         guint middle = low + (high - low) / 2;

@@ -31,6 +31,23 @@ static const struct {
     {BENCH "--record r && " BENCH "--record r 2>&1", 0, "the earlier recording is kept as r~"},
 };
 
+static const struct {
+    const char *model, *words;
+} algorithms[] = {
+    {"input x f32[1,64,28,28]; weight w f32[64,64,3,3]; y = Conv(x, w) pads=[1,1,1,1]; output y",
+     "Winograd F("},
+    {"input x f32[1,32,8,8]; weight w f32[32,1,3,3]; c = Conv(x, w) group=32; y = Relu(c); output y",
+     "depthwise convolution, a vector of channels at a time; the same pass activates"},
+    {"input x f32[4,8]; weight w f32[8,16]; weight b f32[16]; h = Gemm(x, w, b); y = Relu(h); output y",
+     "4×8 by 8×16 in float32, whose right side is packed ahead; the same pass adds the bias and activates"},
+    {"input x f64[4,4]; y = MatMul(x, x); output y", "plain loops"},
+};
+
+TEST_EACH(a_plan_names_each_algorithm, algorithms) {
+    write_model("m.onnx", algorithms[row].model);
+    ASSERT_CONTAINS(succeeds("weft plan m.onnx --list"), algorithms[row].words);
+}
+
 TEST_EACH(plans_and_recordings_are_explained_and_kept, lines) {
     write_model("m.onnx", "input x f32[n,8]; weight w f32[8,8]; weight v f32[8,8]\n"
                           "h = MatMul(x, w); a = Tanh(h); g = MatMul(a, v); y = Mul(g, g)\n"

@@ -42,6 +42,13 @@ TEST(a_tried_plan_replaces_the_run_and_keeps_the_losses) {
     ck_assert(count_role(document->plan, WEFT_ROLE_OPTIMIZER) && weft_graph_arena_limit(document->plan));
 }
 
+TEST(a_node_says_how_it_is_computed) {
+    g_autoptr(WeftDocument) document = open_chain(1);
+    weft_document_select_named(document, "block0/product");
+    assert_fact(document, "Algorithm", "FusedMatMul", "a blocked product of 1×8 by 8×8");
+    AWAIT(!document->pending);
+}
+
 TEST(the_inputs_of_all_layers_share_a_line) {
     write_model("m.onnx",
                 "input k1 f32[2]; input k2 f32[2]; input k3 f32[2]; input k10 f32[2]; input k5 f32[1]\n"
@@ -201,7 +208,7 @@ TEST(a_node_names_its_operands_and_leads_to_its_specification) {
     weft_document_select_named(document, "block0/product");
     g_autoptr(Facts) facts = facts_new(document);
     const Fact *list = (const Fact *)facts->list->data;
-    ck_assert(g_str_equal(list[1].key, "block0/weight") && g_str_equal(list[1].operand.text, "B"));
+    ck_assert(g_str_equal(list[2].key, "block0/weight") && g_str_equal(list[2].operand.text, "B"));
     while (!list->uri)
         list++;
     ck_assert_str_eq(list->uri, "https://onnx.ai/onnx/operators/onnx__MatMul.html");

@@ -96,7 +96,8 @@ TEST(it_marks_the_critical_path) {
     focus("^r.weft$");
     input("sleep 0.5 mousemove 1200 533 click 1");
     expect("selected Critical path");
-    input("mousemove 945 75 click 1 sleep 0.5 key Home key Down key Down key Down key Down key Down key Return");
+    input(
+        "mousemove 945 75 click 1 sleep 0.5 key Home key Down key Down key Down key Down key Down key Return");
     expect("time on the critical path");
     quit_window();
 }
@@ -175,9 +176,10 @@ TEST(it_compares_recordings_of_training) {
 TEST(it_gives_each_stage_its_lanes) {
     write_samples();
     write_chain(2);
-    succeeds("timeout 60 mpirun --oversubscribe --allow-run-as-root --mca btl self,vader --bind-to none -n 2 "
-             "weft train chain.onnx -i x=x.npy --loss mse --target y.npy --steps 2 --lr 0 --threads 1 --stages 2 "
-             "--record r.weft");
+    succeeds(
+        "timeout 60 mpirun --oversubscribe --allow-run-as-root --mca btl self,vader --bind-to none -n 2 "
+        "weft train chain.onnx -i x=x.npy --loss mse --target y.npy --steps 2 --lr 0 --threads 1 --stages 2 "
+        "--record r.weft");
     start_window("r.weft");
     expect("job: Recording");
     focus("^r.weft$");

@@ -3,7 +3,8 @@
 
 #include <stdlib.h>
 
-#define TWO_RANKS "timeout 60 mpirun --oversubscribe --allow-run-as-root --mca btl self,vader --bind-to none -n 2 "
+#define TWO_RANKS                                                                                            \
+    "timeout 60 mpirun --oversubscribe --allow-run-as-root --mca btl self,vader --bind-to none -n 2 "
 #define TRAIN                                                                                                \
     "weft train m.onnx --input x.npy --loss loss --batch 8 --accumulate 2 --steps 3 --threads 1 "            \
     "--gradient-norm --trace t.json --record r.weft "
