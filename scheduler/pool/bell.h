@@ -1,4 +1,4 @@
-/* How threads wait for news: read the bell, look for work, and if there was none, wait for another ring. */
+/* How any number of threads wait for one: read the bell, look, and if it is too early, wait for another ring. */
 #pragma once
 
 #include "base/common.h"
@@ -15,7 +15,5 @@ static inline uint32_t bell_rings(const Bell *bell) {
 /* Costs a system call only if someone sleeps. Safe in a signal handler. */
 void bell_ring(Bell *bell);
 
-/* Return once the bell has rung since bell_rings() gave `heard`. The first spins for a while before it
- * sleeps. */
+/* Returns once the bell has rung since bell_rings() gave `heard`. */
 void bell_wait(Bell *bell, uint32_t heard);
-void bell_sleep(Bell *bell, uint32_t heard);

@@ -7,8 +7,7 @@
 #include <stdlib.h>
 #include <weft/scheduler.h>
 
-/* The first two numbers in a file. One that is missing, or is the word "max", reads as 0. */
-static void read_numbers(const char *folder, const char *name, long long *first, long long *second) {
+void numbers_in_file(const char *folder, const char *name, long long *first, long long *second) {
     char path[2 * PATH_MAX], line[64] = "", *rest;
     snprintf(path, sizeof path, "%s/%s", folder, name);
     FILE *file = fopen(path, "re");
@@ -24,10 +23,10 @@ static void read_numbers(const char *folder, const char *name, long long *first,
 static unsigned quota_in(const char *folder, bool unified) {
     long long quota, period, none;
     if (unified) {
-        read_numbers(folder, "cpu.max", &quota, &period);
+        numbers_in_file(folder, "cpu.max", &quota, &period);
     } else {
-        read_numbers(folder, "cpu.cfs_quota_us", &quota, &none);
-        read_numbers(folder, "cpu.cfs_period_us", &period, &none);
+        numbers_in_file(folder, "cpu.cfs_quota_us", &quota, &none);
+        numbers_in_file(folder, "cpu.cfs_period_us", &period, &none);
     }
     return quota > 0 && period > 0 ? MIN((quota - 1) / period + 1, UINT_MAX) : UINT_MAX;
 }

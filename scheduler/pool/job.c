@@ -6,11 +6,12 @@
 #include <stdlib.h>
 
 WeftStatus weft_job_new(WeftPool *pool, WeftJob **out, WeftError *error) {
-    size_t bytes = sizeof(WeftJob) + pool->n_threads * sizeof(HeldRange);
+    size_t bytes = sizeof(WeftJob) + pool->n_threads * sizeof(HeldRange) + count_teams(pool) * sizeof(Offers);
     WeftJob *job = *out = aligned_alloc(CACHE_LINE, bytes);
     if (!job)
         return error_no_memory(error, bytes);
     *job = (WeftJob){pool, .ranges = (HeldRange *)(job + 1)};
+    job->offers = (Offers *)(job->ranges + pool->n_threads);
     return WEFT_OK;
 }
 
@@ -25,7 +26,7 @@ void weft_job_free(WeftJob *job) {
 void job_stop(WeftJob *job, WeftStatus status, WeftTaskId task) {
     uint64_t none = 0;
     if (atomic_compare_exchange_strong(&job->failure, &none, (uint64_t)task << 32 | status))
-        bell_ring(&job->news);
+        bench_call(&job->callers_bench, CALLER);
 }
 
 void weft_job_cancel(WeftJob *job) {
@@ -44,7 +45,8 @@ static WeftStatus reset_states(WeftJob *job, WeftError *error) {
     uint32_t n = job->steps->count;
     size_t state_bytes = ROUND_UP(n * sizeof(StepState), CACHE_LINE);
     size_t set_bytes = ROUND_UP(ready_set_room(n) * sizeof(uint64_t), CACHE_LINE);
-    size_t bytes = state_bytes + N_LANES * set_bytes;
+    size_t team_bytes = set_bytes + ROUND_UP(n * sizeof(Portion), CACHE_LINE);
+    size_t bytes = state_bytes + count_teams(job->pool) * team_bytes;
     if (job->room_bytes < bytes) {
         pages_free(job->room, job->room_bytes);
         job->room = pages_alloc(bytes);
@@ -55,12 +57,18 @@ static WeftStatus reset_states(WeftJob *job, WeftError *error) {
     job->states = job->room;
     for (uint32_t s = 0; s < n; s++)
         atomic_init(&job->states[s].waiting, job->steps->steps[s].n_preds);
-    for (int lane = 0; lane < N_LANES; lane++)
-        job->ready[lane] = ready_set_in((void *)((char *)job->room + state_bytes + lane * set_bytes), n);
+    for (unsigned t = 0; t < count_teams(job->pool); t++) { /* a portion is filled when it is offered */
+        char *room = (char *)job->room + state_bytes + t * team_bytes;
+        job->offers[t] = (Offers){ready_set_in((void *)room, n), (Portion *)(room + set_bytes)};
+    }
     for (unsigned place = 0; place < job->pool->n_threads; place++)
         atomic_init(&job->ranges[place].tiles, 0);
     atomic_store(&job->sinks_left, job->steps->n_sinks);
     return WEFT_OK;
+}
+
+static bool is_over(const WeftJob *job) {
+    return atomic_load(&job->sinks_left) == 0 || atomic_load(&job->failure);
 }
 
 static void work_with_pool(Hand *hand) {
@@ -71,13 +79,12 @@ static void work_with_pool(Hand *hand) {
         return;
     }
     release_first_steps(hand);
-    for (;;) {
-        uint32_t heard = bell_rings(&job->news);
-        bool worked = work_on_job(hand);
-        if (atomic_load(&job->sinks_left) == 0 || atomic_load(&job->failure))
-            break;
-        if (!worked)
-            bell_wait(&job->news, heard);
+    for (work_on_job(hand); !is_over(job); work_on_job(hand)) {
+        bench_sit(&job->callers_bench, CALLER);
+        if (sees_work(hand) || is_over(job))
+            bench_stand(&job->callers_bench, CALLER);
+        else
+            bench_wait(&job->callers_bench, CALLER, true);
     }
     pool_unseat(job->pool, seat);
 }
@@ -122,7 +129,7 @@ WeftStatus weft_pool_for(WeftPool *pool, uint32_t tiles, size_t scratch_bytes, W
     WeftTask task = {"parallel loop"};
     WeftTaskGraph graph = {.tasks = {&task, 1}};
     WeftSchedule schedule = {.graph = &graph,
-                             .steps = {&(Step){.tiles = tiles}, &(Ids){0}, .count = 1, .n_sinks = 1}};
+                             .steps = {&(Step){.tiles = tiles, .task_tiles = tiles}, &(Ids){0}, .count = 1, .n_sinks = 1}};
     WeftJob *job;
     TRY(weft_job_new(pool, &job, error));
     WeftStatus status = weft_job_run(job, &(WeftRun){&schedule, tile, context, scratch_bytes}, error);

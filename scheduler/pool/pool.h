@@ -2,16 +2,16 @@
 #pragma once
 
 #include "pool/bell.h"
+#include "pool/teams.h"
 #include <pthread.h>
-#include <stdalign.h>
 #include <weft/scheduler.h>
 
 enum { N_LANES = WEFT_LANE_IO + 1, N_SEATS = 256 };
 
-/* A tile's working memory. */
+/* A tile's working memory. Only its worker touches the bytes, so their pages come to lie near it. */
 typedef struct {
     size_t size;
-    alignas(CACHE_LINE) char bytes[];
+    char *bytes;
 } Scratch;
 
 typedef struct {
@@ -33,15 +33,24 @@ typedef struct {
 struct WeftPool {
     unsigned n_threads;
     Worker *workers; /* [0] stands for the callers and has no thread; the two lanes come last */
+    unsigned n_teams;
+    Team *teams;       /* after these, one for each of the two lanes */
+    uint16_t *team_of; /* by worker */
+    Cpu *cpus;         /* by worker, if each is held to the processors that share its cache */
     atomic_bool closing;
     atomic_uint forks;       /* between the first process and the one that started the threads */
     pthread_mutex_t growing; /* guards the starting of lanes and the handing out of scratch */
-    struct {
-        alignas(CACHE_LINE) Bell bell;
-    } news[N_LANES];
     alignas(CACHE_LINE) atomic_uint n_seats; /* none beyond these has ever been taken */
     WeftJob *_Atomic seats[N_SEATS];         /* the jobs that are running */
 };
+
+/* With those of the lanes. */
+static inline unsigned count_teams(const WeftPool *pool) {
+    return pool->n_teams + N_LANES - 1;
+}
+
+/* As weft_pool_new(). `cpus` is NULL, or has one for each thread. */
+WeftStatus pool_new_on(const Cpu *cpus, unsigned threads, WeftPool **out, WeftError *error);
 
 /* NULL if memory ran out. */
 Scratch *scratch_new(size_t size);

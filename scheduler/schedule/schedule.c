@@ -1,5 +1,6 @@
 /* The road from a task graph to a schedule: order, pack, link. */
 #include "order/exact.h"
+#include "schedule/bands.h"
 #include "schedule/layout.h"
 #include "schedule/timing.h"
 
@@ -177,15 +178,20 @@ static bool keep_result(const Planner *planner, WeftSchedule *schedule) {
         .critical_path = layout->critical_path,
         .critical_path_without_reuse = layout->critical_path_without_reuse,
     };
-    return describe_order(planner, &schedule->arena, &schedule->summary) &&
-           copy_steps(&schedule->arena, &layout->steps, &schedule->steps);
+    if (!describe_order(planner, &schedule->arena, &schedule->summary) || schedule->arena.refused)
+        return false;
+    if (!graph->bands.count && planner->options->workers <= MOST_JOINED)
+        return copy_steps(&schedule->arena, &layout->steps, &schedule->steps);
+    Steps banded;
+    return link_bands(planner->scratch, graph, &planner->problem, schedule->summary.order,
+                      schedule->summary.offsets, &banded) &&
+           copy_steps(&schedule->arena, &banded, &schedule->steps);
 }
 
 WeftStatus weft_schedule_new(const WeftTaskGraph *graph, const WeftScheduleOptions *options,
                              WeftSchedule **out, WeftError *error) {
     *out = NULL;
-    if (graph->failure.status != WEFT_OK)
-        return error_copy(error, &graph->failure);
+    TRY(task_graph_check(graph, error));
     SCOPED_ARENA(scratch);
     WeftScheduleOptions settled = settle_effort(graph, options ? *options : (WeftScheduleOptions){0});
     Planner planner = {&scratch, graph, &settled};
@@ -214,4 +220,18 @@ const WeftScheduleSummary *weft_schedule_summary(const WeftSchedule *schedule) {
 
 const WeftTaskGraph *weft_schedule_graph(const WeftSchedule *schedule) {
     return schedule->graph;
+}
+
+bool weft_schedule_step(const WeftSchedule *schedule, size_t index, WeftStep *out) {
+    if (index >= schedule->steps.count)
+        return false;
+    const Step *step = &schedule->steps.steps[index];
+    Ids followers = schedule->steps.succs[index];
+    *out = (WeftStep){step->task,           step->tiles_before, step->tiles,
+                      step_is_serial(step), followers.items,    followers.count};
+    return true;
+}
+
+size_t weft_schedule_tiles(const WeftSchedule *schedule) {
+    return schedule->graph->total_tiles;
 }

@@ -1,6 +1,7 @@
 /* Turns an order and a placement into steps. Whoever overwrites bytes must wait for their last occupant's
  * users; that occupant waited for the one before, so a sweep through time need only remember one. */
 #include "schedule/schedule.h"
+#include "schedule/stretches.h"
 
 /* Waking a worker and moving the data to its cache take about this long. */
 enum { TINY_NS = 3000 };
@@ -8,13 +9,11 @@ enum { TINY_NS = 3000 };
 /* A buffer with more users than this gets a joining step, or many readers and many heirs would multiply. */
 enum { MOST_DIRECT_EDGES = 8 };
 
-/* The arena is cut into cells at every buffer's ends. A stretch of cells with one occupant is kept at its
- * first. */
+/* The arena is cut into cells at every buffer's ends. */
 typedef struct {
-    uint32_t *cells;     /* buffer b covers cells [cells[2b], cells[2b + 1]) */
-    uint64_t *starts;    /* a bit for each cell that starts a stretch */
-    uint32_t *occupants; /* NO_ID for bytes not yet used */
-    uint32_t *ends;
+    uint32_t *cells; /* buffer b covers cells [cells[2b], cells[2b + 1]) */
+    Stretches stretches;
+    uint32_t *occupants; /* by stretch; NO_ID for bytes not yet used */
 } Occupancy;
 
 typedef struct {
@@ -27,15 +26,35 @@ typedef struct {
     uint32_t *join_of;       /* by buffer: its joining step, or 0 */
     uint32_t *linked_to;     /* by step: 1 + the last task that was made to wait for it */
     ARRAY(uint32_t) awaited; /* by the task at hand */
-    uint32_t n_tiles;
 } Linker;
+
+Step step_of_task(const WeftTaskGraph *graph, WeftTaskId id) {
+    const WeftTask *task = weft_task_graph_task(graph, id);
+    if (!task)
+        return (Step){.task = NO_ID};
+    return (Step){id, task->tiles, .task_tiles = task->tiles, .group = task->group, .lane = task->lane,
+                  .tiny = task->cost > 0 && task->cost < TINY_NS};
+}
+
+bool steps_finish(Arena *arena, Ids *preds, Steps *steps) {
+    if (!(steps->succs = ids_transpose(arena, preds, steps->count, steps->count)))
+        return false;
+    for (uint32_t s = 0, n_tiles = 0; s < steps->count; n_tiles += steps->steps[s++].tiles) {
+        Step *step = &steps->steps[s];
+        step->first_tile = n_tiles;
+        step->n_preds = preds[s].count;
+        steps->n_groups = MAX(steps->n_groups, step->group);
+        steps->lanes |= 1u << step->lane;
+        steps->n_sinks += steps->succs[s].count == 0;
+    }
+    return true;
+}
 
 static bool start_occupancy(Arena *arena, const Ordered *ordered, const size_t *offsets, Occupancy *out) {
     uint32_t n_buffers = ordered->problem->n_buffers, n_bounds = 0, cell = 0;
     Keyed *bounds = ARENA_NEW(arena, Keyed, 4 * n_buffers);
-    *out = (Occupancy){
-        ARENA_NEW(arena, uint32_t, 2 * n_buffers), ARENA_NEW(arena, uint64_t, n_buffers / 32 + 1),
-        ARENA_NEW(arena, uint32_t, 2 * n_buffers + 1), ARENA_NEW(arena, uint32_t, 2 * n_buffers + 1)};
+    *out = (Occupancy){ARENA_NEW(arena, uint32_t, 2 * n_buffers), stretches_new(arena, 2 * n_buffers),
+                       ARENA_NEW(arena, uint32_t, 2 * n_buffers + 1)};
     if (arena->refused)
         return false;
     for (uint32_t b = 0; b < n_buffers; b++)
@@ -48,33 +67,16 @@ static bool start_occupancy(Arena *arena, const Ordered *ordered, const size_t *
         cell += i > 0 && bounds[i].key != bounds[i - 1].key;
         out->cells[bounds[i].id] = cell;
     }
-    out->starts[0] = 1;
-    out->occupants[0] = out->ends[0] = NO_ID;
+    out->occupants[0] = NO_ID;
     return true;
 }
 
-/* Makes a stretch start at `cell`. */
 static void split_at(Occupancy *occupancy, uint32_t cell) {
-    uint32_t word = cell / 64;
-    uint64_t bits = occupancy->starts[word] & UINT64_MAX >> (63 - cell % 64);
-    while (!bits)
-        bits = occupancy->starts[--word];
-    uint32_t start = word * 64 + 63 - __builtin_clzll(bits);
-    if (start == cell)
-        return;
-    occupancy->starts[cell / 64] |= 1ull << cell % 64;
-    occupancy->occupants[cell] = occupancy->occupants[start];
-    occupancy->ends[cell] = occupancy->ends[start];
-    occupancy->ends[start] = cell;
+    occupancy->occupants[cell] = occupancy->occupants[stretches_split(&occupancy->stretches, cell)];
 }
 
 static uint32_t add_step(Linker *linker, Step step, Ids preds) {
     Steps *steps = linker->steps;
-    step.first_tile = linker->n_tiles;
-    step.n_preds = preds.count;
-    linker->n_tiles += step.tiles;
-    steps->n_groups = MAX(steps->n_groups, step.group);
-    steps->lanes |= 1u << step.lane;
     linker->preds[steps->count] = preds;
     steps->steps[steps->count] = step;
     return steps->count++;
@@ -120,14 +122,11 @@ static bool occupy(Linker *linker, uint32_t task, uint32_t buffer) {
     uint32_t first = occupancy->cells[2 * buffer], end = occupancy->cells[2 * buffer + 1];
     split_at(occupancy, first);
     split_at(occupancy, end);
-    for (uint32_t cell = first; cell < end; cell = occupancy->ends[cell]) {
+    for (uint32_t cell = first; cell < end; cell = occupancy->stretches.ends[cell])
         if (occupancy->occupants[cell] != NO_ID && !await_users(linker, task, occupancy->occupants[cell]))
             return false;
-        if (cell != first)
-            occupancy->starts[cell / 64] &= ~(1ull << cell % 64);
-    }
+    stretches_merge(&occupancy->stretches, first, end);
     occupancy->occupants[first] = buffer;
-    occupancy->ends[first] = end;
     return true;
 }
 
@@ -149,11 +148,7 @@ static bool link_task(Linker *linker, uint32_t id, uint32_t *last_communication)
 
     Ids preds = {arena_copy(linker->arena, linker->awaited.items, linker->awaited.count * sizeof(uint32_t)),
                  linker->awaited.count};
-    Step step = {.task = NO_ID};
-    if (task)
-        step = (Step){id, task->tiles, .group = task->group, .lane = task->lane,
-                      .tiny = task->cost > 0 && task->cost < TINY_NS};
-    linker->step_of[id] = add_step(linker, step, preds);
+    linker->step_of[id] = add_step(linker, step_of_task(linker->ordered->graph, id), preds);
     if (communicates)
         *last_communication = linker->step_of[id];
     return preds.items;
@@ -181,9 +176,5 @@ bool steps_build(Arena *arena, const Ordered *ordered, const size_t *offsets, St
     for (uint32_t i = 0; i < problem->n_tasks; i++)
         if (!link_task(&linker, ordered->order[i], &last_communication))
             return false;
-    if (!(steps->succs = ids_transpose(arena, linker.preds, steps->count, steps->count)))
-        return false;
-    for (uint32_t s = 0; s < steps->count; s++)
-        steps->n_sinks += steps->succs[s].count == 0;
-    return true;
+    return steps_finish(arena, linker.preds, steps);
 }

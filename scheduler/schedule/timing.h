@@ -8,6 +8,10 @@ typedef struct {
     uint64_t earliest_end, latest_start;
 } Leeway;
 
+static inline uint64_t cost_of(const WeftTask *task) {
+    return !task || task->tiles == 0 ? 0 : task->cost ? task->cost : task->tiles;
+}
+
 uint64_t total_task_cost(const WeftTaskGraph *graph);
 
 /* Fills `leeways`, by task, and returns the critical path without reuse edges. */

@@ -77,7 +77,21 @@ static WeftStatus become_writer(WeftTaskGraph *graph, WeftTaskId id, WeftError *
     return WEFT_OK;
 }
 
+static WeftStatus check_last_bands(const WeftTaskGraph *graph, WeftError *error) {
+    WeftTaskId last = graph->bands.count - 1;
+    if (!graph->bands.count || graph->banded_tiles == graph->tasks.items[last].tiles)
+        return WEFT_OK;
+    return error_set(error, WEFT_INVALID, "the bands of task %s hold %u of its %u tiles",
+                     label_of_task(graph, last).text, graph->banded_tiles, graph->tasks.items[last].tiles);
+}
+
+WeftStatus task_graph_check(const WeftTaskGraph *graph, WeftError *error) {
+    return graph->failure.status != WEFT_OK ? error_copy(error, &graph->failure)
+                                            : check_last_bands(graph, error);
+}
+
 static WeftStatus add_task(WeftTaskGraph *graph, WeftTask task, WeftError *error) {
+    TRY(check_last_bands(graph, error));
     WeftTaskId id = graph->tasks.count;
     task.reads = arena_copy(&graph->arena, task.reads, task.n_reads * sizeof *task.reads);
     task.writes = arena_copy(&graph->arena, task.writes, task.n_writes * sizeof *task.writes);
@@ -109,14 +123,73 @@ WeftTaskId weft_task_graph_add_task(WeftTaskGraph *graph, const WeftTask *task) 
     return id;
 }
 
-void weft_task_graph_add_after(WeftTaskGraph *graph, WeftTaskId task, WeftTaskId earlier) {
+static void add_edge(WeftTaskGraph *graph, AfterEdge edge) {
     if (graph->failure.status != WEFT_OK)
         return;
-    if (MAX(task, earlier) >= graph->tasks.count)
+    if (MAX(edge.task, edge.earlier) >= graph->tasks.count)
         error_set(&graph->failure, WEFT_INVALID, "an ordering edge names task #%u, which does not exist",
-                  MAX(task, earlier));
-    else if (!ARRAY_PUSH(&graph->arena, &graph->afters, (AfterEdge){task, earlier}))
+                  MAX(edge.task, edge.earlier));
+    else if (!ARRAY_PUSH(&graph->arena, &graph->afters, edge))
         arena_error(&graph->arena, &graph->failure);
+}
+
+void weft_task_graph_add_after(WeftTaskGraph *graph, WeftTaskId task, WeftTaskId earlier) {
+    add_edge(graph, (AfterEdge){task, earlier});
+}
+
+void weft_task_graph_add_after_bytes(WeftTaskGraph *graph, WeftTaskId task, WeftTaskId earlier) {
+    add_edge(graph, (AfterEdge){task, earlier, .by_bytes = true});
+}
+
+/* The search starts at the `hint`th buffer, since touches mostly come in the order of the task's lists. */
+static bool task_uses(const WeftTaskGraph *graph, WeftTaskId id, WeftBufferId buffer, size_t hint) {
+    const WeftTask *task = &graph->tasks.items[id];
+    if (buffer < graph->buffers.count && graph->writers.items[buffer] == id)
+        return true;
+    for (size_t i = 0; i < task->n_reads; i++)
+        if (task->reads[(hint + i) % task->n_reads] == buffer)
+            return true;
+    return false;
+}
+
+static WeftStatus check_touch(const WeftTaskGraph *graph, const WeftTouch *touch, size_t index,
+                              WeftError *error) {
+    WeftTaskId id = graph->tasks.count - 1;
+    if (!task_uses(graph, id, touch->buffer, index))
+        return error_set(error, WEFT_INVALID, "a band of task %s touches buffer #%u, which the task does not list",
+                         label_of_task(graph, id).text, touch->buffer);
+    size_t bytes = graph->buffers.items[touch->buffer].bytes;
+    if (touch->first > touch->end || (bytes && touch->end > bytes))
+        return error_set(error, WEFT_INVALID, "a band of task %s touches bytes %zu to %zu, not within buffer %s",
+                         label_of_task(graph, id).text, touch->first, touch->end,
+                         label_of_buffer(graph, touch->buffer).text);
+    return WEFT_OK;
+}
+
+static WeftStatus add_band(WeftTaskGraph *graph, uint32_t tiles, const WeftTouch *touches, size_t n_touches,
+                           WeftError *error) {
+    if (!graph->tasks.count)
+        return error_set(error, WEFT_INVALID, "a band comes before any task");
+    WeftTaskId id = graph->tasks.count - 1;
+    for (; graph->bands.count <= id; graph->banded_tiles = 0)
+        if (!ARRAY_PUSH(&graph->arena, &graph->bands, (Bands){0}))
+            return arena_error(&graph->arena, error);
+    if (tiles > graph->tasks.items[id].tiles - graph->banded_tiles || n_touches > MOST_ITEMS)
+        return error_set(error, WEFT_INVALID, "a band of task %s is larger than the task",
+                         label_of_task(graph, id).text);
+    for (size_t i = 0; i < n_touches; i++)
+        TRY(check_touch(graph, &touches[i], i, error));
+    graph->banded_tiles += tiles;
+    Band band = {tiles, n_touches, arena_copy(&graph->arena, touches, n_touches * sizeof *touches)};
+    if (!band.touches || !ARRAY_PUSH(&graph->arena, &graph->bands.items[id], band))
+        return arena_error(&graph->arena, error);
+    return WEFT_OK;
+}
+
+void weft_task_graph_add_band(WeftTaskGraph *graph, uint32_t tiles, const WeftTouch *touches,
+                              size_t n_touches) {
+    if (graph->failure.status == WEFT_OK)
+        add_band(graph, tiles, touches, n_touches, &graph->failure);
 }
 
 const WeftTask *weft_task_graph_task(const WeftTaskGraph *graph, WeftTaskId task) {

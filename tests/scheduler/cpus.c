@@ -1,7 +1,7 @@
-/* The default number of threads. */
+/* The default number of threads, and their teams. */
 #include "pool/cpus.h"
 
-#include "base/common.h"
+#include "pool/teams.h"
 #include "support/test.h"
 #include <ftw.h>
 #include <limits.h>
@@ -62,4 +62,34 @@ TEST(affinity_is_honoured) {
               sched_setaffinity(0, sizeof one, &one) == 0);
     ck_assert_uint_eq(weft_default_threads(), 1);
     sched_setaffinity(0, sizeof before, &before);
+}
+
+/* Two packages of two caches, each with five cores. The cores' second threads are numbered from 20. */
+TEST(teams_follow_the_caches) {
+    char root[] = "/tmp/weft-cpus-XXXXXX", name[64], text[32];
+    ck_assert_ptr_nonnull(mkdtemp(root));
+    cpu_set_t allowed[CPU_SETS] = {0};
+    for (int cpu = 0; cpu < 40; cpu++) {
+        int first = cpu % 20 / 5 * 5;
+        snprintf(name, sizeof name, "cpu%d/cache/index3/shared_cpu_list", cpu);
+        snprintf(text, sizeof text, "%d-%d,%d-%d\n", first, first + 4, first + 20, first + 24);
+        put_file(root, name, text);
+        snprintf(name, sizeof name, "cpu%d/topology/physical_package_id", cpu);
+        put_file(root, name, first < 10 ? "0\n" : "1\n");
+        if (cpu < 35)
+            CPU_SET(cpu, allowed);
+    }
+    Cpu cpus[35];
+    list_cpus(root, allowed, cpus);
+    nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    ck_assert(cpus[4].number == 4 && cpus[5].number == 20 && cpus[10].number == 5 && cpus[34].number == 19);
+
+    Team teams[7];
+    uint16_t distances[7 * 7];
+    ck_assert_uint_eq(form_teams(cpus, 35, NULL, NULL), 7);
+    form_teams(cpus, 35, teams, distances);
+    for (unsigned t = 0; t < 7; t++)
+        ck_assert(teams[t].first == 5 * t && teams[t].count == 5);
+    ck_assert_mem_eq(teams[3].by_distance, ((uint16_t[]){3, 2, 0, 1, 4, 5, 6}), 7 * sizeof(uint16_t));
+    ck_assert_mem_eq(teams[6].by_distance, ((uint16_t[]){6, 4, 5, 0, 1, 2, 3}), 7 * sizeof(uint16_t));
 }

@@ -5,7 +5,7 @@ task_graphs = declare_dependency(
 needs = [test_main, task_graphs]
 
 test('scheduler', executable('test-scheduler', 'arena.c', 'cpus.c', 'order.c', 'refusals.c', dependencies: needs), timeout: 120)
-test('pool', executable('test-pool', 'pool.c', dependencies: needs), suite: 'threads')
+test('pool', executable('test-pool', 'bands.c', 'pool.c', dependencies: needs), suite: 'threads')
 test(
   'scheduler-memory',
   executable(

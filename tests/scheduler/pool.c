@@ -1,6 +1,6 @@
 #include "graphs.h"
 
-#include "base/common.h"
+#include "pool/pool.h"
 #include "support/test.h"
 #include <dirent.h>
 #include <fenv.h>
@@ -445,5 +445,59 @@ TEST(idle_workers_sleep) {
         usleep(1000);
     for (int look = 0; look < 20; look++, usleep(500))
         ck_assert_int_eq(count_sleeping_workers(), 3);
+    rig_free(&rig);
+}
+
+/* ---- Many cores ---- */
+
+static int count_sitting(const WeftPool *pool) {
+    int count = 0;
+    for (unsigned t = 0; t < pool->n_teams; t++)
+        count += __builtin_popcount(bench_sitting(&pool->teams[t].bench));
+    return count;
+}
+
+/* Every visit to a job rings the worker's bell, and so shows that it was awake. */
+static int count_visitors(const WeftPool *pool, uint32_t rings[]) {
+    int count = 0;
+    for (unsigned i = 1; i < pool->n_threads; i++) {
+        count += bell_rings(&pool->workers[i].left) != rings[i];
+        rings[i] = bell_rings(&pool->workers[i].left);
+    }
+    return count;
+}
+
+static const int parties[] = {1, 2, 5, 11, 64};
+
+TEST_EACH(only_as_many_workers_wake_as_there_are_tiles, parties) {
+    Rig rig = rig_new(64, graph_chain(1, (WeftTask){.tiles = parties[row]}));
+    while (count_sitting(rig.pool) < 63 || count_sleeping_workers() < 63)
+        usleep(1000);
+    uint32_t rings[64] = {0};
+    count_visitors(rig.pool, rings);
+    MUST(rig_run(&rig, meet, &(Meeting){.party = parties[row]}));
+    ck_assert_int_eq(count_visitors(rig.pool, rings), parties[row] - 1);
+    rig_free(&rig);
+}
+
+/* One worker's share is stuck behind its first tile, and only other teams are left to take it. */
+static WeftStatus stall_first_team(void *context, WeftTaskId task, uint32_t tile, void *scratch, unsigned worker) {
+    Theft *theft = context;
+    if (worker < BENCH_PLACES) {
+        atomic_fetch_add(&theft->begun, 1);
+        while (theft->begun + theft->done < 640)
+            usleep(200);
+    } else {
+        atomic_fetch_add(&theft->done, 1);
+    }
+    return WEFT_OK;
+}
+
+TEST(other_teams_take_over_from_a_slow_one) {
+    Rig rig = rig_new(64, graph_chain(1, (WeftTask){.tiles = 640}));
+    Theft theft = {0};
+    MUST(rig_run(&rig, stall_first_team, &theft));
+    ck_assert_int_le(theft.begun, BENCH_PLACES);
+    ck_assert_int_eq(theft.begun + theft.done, 640);
     rig_free(&rig);
 }

@@ -54,6 +54,23 @@ WEFT_API WeftBufferId weft_task_graph_add_buffer(WeftTaskGraph *graph, const Wef
 WEFT_API WeftTaskId weft_task_graph_add_task(WeftTaskGraph *graph, const WeftTask *task);
 WEFT_API void weft_task_graph_add_after(WeftTaskGraph *graph, WeftTaskId task, WeftTaskId earlier);
 
+/* Bytes from `first` up to `end` of a buffer. One of 0 bytes stands for memory elsewhere, of any size. */
+typedef struct {
+    WeftBufferId buffer;
+    bool writes; /* and may read */
+    size_t first, end;
+} WeftTouch;
+
+/* Says that the next `tiles` tiles of the task that was added last use no other bytes than these, which are
+ * copied. A task that has such bands must have all its tiles in them. Where both a buffer's writer and its
+ * reader have bands, a band waits only for those that touch the same bytes, if either writes them. */
+WEFT_API void weft_task_graph_add_band(WeftTaskGraph *graph, uint32_t tiles, const WeftTouch *touches,
+                                       size_t n_touches);
+
+/* For updates in place: `task` follows `earlier` as a reader follows a writer, so band by band if both have
+ * bands. Failures of these two are remembered like those above. */
+WEFT_API void weft_task_graph_add_after_bytes(WeftTaskGraph *graph, WeftTaskId task, WeftTaskId earlier);
+
 /* What was added, with sizes rounded up. NULL for an unknown id; otherwise valid until the next addition. */
 WEFT_API const WeftTask *weft_task_graph_task(const WeftTaskGraph *graph, WeftTaskId task);
 WEFT_API const WeftBuffer *weft_task_graph_buffer(const WeftTaskGraph *graph, WeftBufferId buffer);
@@ -74,6 +91,7 @@ typedef struct {
     uint64_t work; /* the exact search's budget, in steps of a few nanoseconds; 0: about a second's worth */
     double time_limit; /* seconds, in place of the default budget, so plans may vary; 0: none */
     bool spare_arena;  /* spend up to 10% more arena to keep reuse edges off the critical path */
+    unsigned workers;  /* that the schedule is meant for; 0: few. It is safe on any number */
 } WeftScheduleOptions;
 
 typedef struct {
@@ -119,6 +137,26 @@ typedef struct {
 WEFT_API WEFT_NODISCARD WeftStatus weft_schedule_makespan(const WeftSchedule *schedule, unsigned workers,
                                                           WeftMakespan *makespan, WeftError *error);
 
+/* The same from measured times, as in WeftRun.least_ns. A task that waits for another starts 1 us after it. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_schedule_measured_makespan(const WeftSchedule *schedule,
+                                                                   unsigned workers, const uint64_t *tile_ns,
+                                                                   WeftMakespan *makespan, WeftError *error);
+
+/* What a pool releases at once: a task, one of its bands, or a join without tiles. */
+typedef struct {
+    WeftTaskId task; /* UINT32_MAX for a join */
+    uint32_t first_tile, n_tiles;
+    bool is_serial;            /* one thread runs all its tiles */
+    const uint32_t *followers; /* the later steps that wait for it */
+    size_t n_followers;
+} WeftStep;
+
+/* Steps are in the pool's order of preference, which is the schedule's. False past the last. */
+WEFT_API bool weft_schedule_step(const WeftSchedule *schedule, size_t index, WeftStep *step);
+
+/* Of all tasks together. */
+WEFT_API size_t weft_schedule_tiles(const WeftSchedule *schedule);
+
 /* Checks from first principles that a run keeps every constraint of the graph, and that buffers which share
  * bytes are ordered. For tests: it takes quadratic time. */
 WEFT_API WEFT_NODISCARD WeftStatus weft_schedule_verify(const WeftSchedule *schedule, WeftError *error);
@@ -152,7 +190,7 @@ typedef struct {
     uint64_t start_ns, end_ns;
 } WeftSpan;
 
-/* Called on the thread that ran the span, before any task that waits for it starts. */
+/* Called on the thread that ran the span, before any tile that waits for it starts. */
 typedef void WeftSpanObserver(void *context, const WeftSpan *span);
 
 typedef struct {
@@ -163,6 +201,7 @@ typedef struct {
     bool in_order;              /* one task at a time, in schedule order, all on the caller (lanes too) */
     WeftSpanObserver *observer; /* may be NULL */
     void *observer_context;
+    uint64_t *least_ns; /* if given: for each tile of each step in turn, lowered to the time that it takes */
 } WeftRun;
 
 /* The state of one run at a time, of any schedule. It only grows, so a warm run allocates nothing. */
