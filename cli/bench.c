@@ -1,11 +1,14 @@
 /* weft bench: the time and memory that a user of the library would see. */
 #include "commands.h"
 
+#include "plan/schedule_report.h"
+#include "plan/tiles_json.h"
 #include <stdlib.h>
 
 enum { MOST_SAMPLES = 4096, LEAST_RUNS = 3 };
 
 static double seconds = 2;
+static const char *tiles_path;
 
 /* Every `stride`-th time, so that measuring a tiny model adds nothing to its memory. */
 typedef struct {
@@ -41,10 +44,24 @@ static void report(Session *session, Times *times, double first_ms) {
                                      first_ms, "peak_rss_bytes", (json_int_t)peak));
     if (wants_json)
         return;
-    printf("median        %.4g ms  (fastest %.4g, 90%% within %.4g; %zu runs)\n", median, sorted[0], p90,
+    printf("median         %.4g ms  (fastest %.4g, 90%% within %.4g; %zu runs)\n", median, sorted[0], p90,
            times->runs);
-    printf("first result  %.4g ms after opening the file\n", first_ms);
-    printf("peak memory   %s\n", size_label(peak).text);
+    printf("first result   %.4g ms after opening the file\n", first_ms);
+    printf("peak memory    %s\n", size_label(peak).text);
+}
+
+static WeftStatus report_tiles(Session *session, WeftError *error) {
+    size_t count = 0;
+    while (weft_request_timed_plan(session->request, count, &(WeftTimedPlan){0}))
+        count++;
+    AUTO_FREE WeftTimedPlan *plans = allocate(count + 1, sizeof *plans);
+    for (size_t i = 0; i < count; i++)
+        weft_request_timed_plan(session->request, i, &plans[i]);
+    TRY(tiles_write(tiles_path, plans, count, error));
+    TRY(speedups_to_json(plans, count, session->json, error));
+    if (!wants_json)
+        print_speedups(session->json);
+    return WEFT_OK;
 }
 
 static WeftStatus measure(Session *session, const char *path, WeftError *error) {
@@ -52,6 +69,8 @@ static WeftStatus measure(Session *session, const char *path, WeftError *error) 
     TRY(session_open(session, path, FEED_MADE_UP, error));
     catch_interrupts(session->request);
     TRY(session_run(session, error));
+    if (tiles_path)
+        weft_request_time_tiles(session->request);
     double began = now_ms();
 
     Times times = {.stride = 1};
@@ -63,7 +82,7 @@ static WeftStatus measure(Session *session, const char *path, WeftError *error) 
         start = end;
     }
     report(session, &times, began - opened);
-    return WEFT_OK;
+    return tiles_path ? report_tiles(session, error) : WEFT_OK;
 }
 
 static WeftStatus bench(const Texts *operands, WeftError *error) {
@@ -77,9 +96,15 @@ const Command bench_command = {
     .summary = "Measure a model's speed, start-up time and memory",
     .examples = "  weft bench model.onnx\n"
                 "  weft bench bert.onnx --dim batch=8 --dim sequence=128 --threads 4\n"
-                "  weft bench model.onnx --input batch.npz --seconds 10 --json\n",
+                "  weft bench model.onnx --input batch.npz --seconds 10 --json\n"
+                "  weft bench model.onnx --threads 1 --plan-for 64 --tiles tiles.json\n",
     .flags =
-        (const Flag[]){{"seconds", FLAG_NUMBER, &seconds, "S", "how long to keep running (default: 2)"}, {0}},
+        (const Flag[]){
+            {"seconds", FLAG_NUMBER, &seconds, "S", "how long to keep running (default: 2)"},
+            {"tiles", FLAG_OUTPUT, &tiles_path, "FILE.json",
+             "write every tile with its least time and what it waits for, and simulate more workers"},
+            {0},
+        },
     .groups = {&input_flags, &adapter_flags, &compile_flags, &replica_flags, &schedule_flags, &memory_flags,
                &loss_flags, &loss_setting_flags, &optimizer_flags, &watch_flags, &json_flags},
     .run = bench,

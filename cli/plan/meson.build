@@ -1,2 +1,2 @@
 cli_shared_sources += files('graph_json.c', 'schedule_flags.c')
-cli_sources += files('plan.c', 'schedule_report.c')
+cli_sources += files('plan.c', 'schedule_report.c', 'tiles_json.c')

@@ -5,6 +5,7 @@
 #include "memory/flags.h"
 #include "plan/graph_json.h"
 #include "plan/schedule_report.h"
+#include "plan/tiles_json.h"
 #include <stdlib.h>
 #include <weft/events.h>
 #include <weft/memory.h>
@@ -12,6 +13,15 @@
 
 static bool with_order;
 static const char *plan_path;
+static const char *tiles_path;
+
+static WeftStatus report_schedule(const WeftSchedule *schedule, json_t *json, WeftError *error) {
+    AUTO_FREE uint64_t *tile_ns = NULL;
+    if (tiles_path)
+        TRY(tiles_read(tiles_path, schedule, &tile_ns, error));
+    WeftTimedPlan plan = {schedule, tile_ns};
+    return wants_json ? schedule_to_json(plan, json, error) : print_details(plan, error);
+}
 
 /* ---- Task graphs ---- */
 
@@ -49,7 +59,7 @@ static WeftStatus report_graph(const WeftSchedule *schedule, WeftError *error) {
     json_auto_t *json = json_object();
     if (!wants_json)
         print_memory(schedule);
-    TRY(wants_json ? schedule_to_json(schedule, json, error) : print_details(schedule, error));
+    TRY(report_schedule(schedule, json, error));
     if (with_order && !wants_json)
         print_order(schedule, NULL);
     WeftStatus status = check_arena(summary, json, error);
@@ -131,7 +141,7 @@ static WeftStatus report_model(Session *session, WeftError *error) {
     if (!wants_json)
         print_memory(schedule);
     report_footprint(session, weft_schedule_summary(schedule)->arena_bytes);
-    TRY(wants_json ? schedule_to_json(schedule, session->json, error) : print_details(schedule, error));
+    TRY(report_schedule(schedule, session->json, error));
     if (with_order && !wants_json)
         TRY(print_model_order(session->request, error));
     if (plan_path)
@@ -167,6 +177,8 @@ const Command plan_command = {
         (const Flag[]){
             {"list", FLAG_SWITCH, &with_order, .help = "list every task, as --json always does"},
             {"save-plan", FLAG_OUTPUT, &plan_path, "FILE", "as a recording, for weft-gui, report and dot"},
+            {"tiles", FLAG_TEXT, &tiles_path, "FILE.json",
+             "predict speed-ups from these times, as `weft bench --tiles` has measured them"},
             {0},
         },
     .groups = {&schedule_flags, &input_flags, &compile_flags, &loss_flags, &loss_setting_flags,

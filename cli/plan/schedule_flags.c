@@ -1,4 +1,4 @@
-/* --order and --time-limit. Commands that run a model list them too,
+/* --order, --time-limit and --plan-for. Commands that run a model list them too,
  * so that they run what `plan` reports. */
 #include "commands.h"
 
@@ -6,10 +6,16 @@
 
 static const char *effort;
 static double time_limit;
+static int64_t workers;
+
+enum { MOST_WORKERS = 4096 };
 
 WeftStatus schedule_options_from_flags(WeftEffort usual, WeftScheduleOptions *out, WeftError *error) {
     bool limited = flag_was_given("time-limit");
-    *out = (WeftScheduleOptions){limited ? WEFT_EFFORT_EXACT : usual, .time_limit = time_limit};
+    *out = (WeftScheduleOptions){limited ? WEFT_EFFORT_EXACT : usual, .time_limit = time_limit,
+                                 .workers = (unsigned)workers};
+    if (workers > MOST_WORKERS)
+        return error_set(error, WEFT_INVALID, "--plan-for takes at most %d workers", MOST_WORKERS);
     if (limited && time_limit == 0)
         return error_set(error, WEFT_INVALID,
                          "--time-limit must be above 0; --order quick does not search at all");
@@ -41,6 +47,8 @@ const FlagGroup schedule_flags = {
          "exact searches for the least memory and its proof, auto for 2% of a run's time (default: auto for models, exact for task graphs)"},
         {"time-limit", FLAG_NUMBER, &time_limit, "SECONDS",
          "search exactly for this long, instead of a fixed amount that always gives the same plan"},
+        {"plan-for", FLAG_COUNT, &workers, "N",
+         "take the plan that N workers would get (default: as many as --threads)"},
         {0},
     },
     .configure = configure,

@@ -59,7 +59,37 @@ static json_t *peak_to_json(const WeftSchedule *schedule) {
     return list;
 }
 
-WeftStatus schedule_to_json(const WeftSchedule *schedule, json_t *object, WeftError *error) {
+/* Plans run one after another. */
+static WeftStatus add_makespans(const WeftTimedPlan *plans, size_t count, unsigned workers, WeftMakespan *sum,
+                                WeftError *error) {
+    *sum = (WeftMakespan){0};
+    for (size_t i = 0; i < count; i++) {
+        WeftMakespan one;
+        TRY(weft_schedule_measured_makespan(plans[i].schedule, workers, plans[i].tile_ns, &one, error));
+        *sum = (WeftMakespan){sum->predicted + one.predicted, sum->lower_bound + one.lower_bound};
+    }
+    return WEFT_OK;
+}
+
+WeftStatus speedups_to_json(const WeftTimedPlan *plans, size_t count, json_t *object, WeftError *error) {
+    json_t *speedups = json_array();
+    json_object_set_new(object, "predicted_speedup", speedups);
+    json_object_set_new(object, "predicted_from",
+                        json_string(count && !plans->tile_ns ? "estimates" : "measurements"));
+    WeftMakespan alone, together;
+    TRY(add_makespans(plans, count, 1, &alone, error));
+    for (int workers = 2; workers <= MOST_WORKERS; workers *= 2) {
+        TRY(add_makespans(plans, count, workers, &together, error));
+        double speedup = together.predicted ? (double)alone.predicted / (double)together.predicted : 1;
+        json_array_append_new(speedups, json_pack("{si sf sI sI}", "workers", workers, "speedup", speedup,
+                                                  "makespan", (json_int_t)together.predicted,
+                                                  "makespan_lower_bound", (json_int_t)together.lower_bound));
+    }
+    return WEFT_OK;
+}
+
+WeftStatus schedule_to_json(WeftTimedPlan plan, json_t *object, WeftError *error) {
+    const WeftSchedule *schedule = plan.schedule;
     const WeftScheduleSummary *summary = weft_schedule_summary(schedule);
     const struct {
         const char *key;
@@ -77,22 +107,13 @@ WeftStatus schedule_to_json(const WeftSchedule *schedule, json_t *object, WeftEr
     json_object_set_new(object, "optimal", json_boolean(summary->optimal));
     for (size_t i = 0; i < COUNT(counts); i++)
         json_object_set_new(object, counts[i].key, json_integer((json_int_t)counts[i].value));
-    json_t *speedups = json_array(), *order = json_array();
-    json_object_set_new(object, "predicted_speedup", speedups);
+    TRY(speedups_to_json(&plan, 1, object, error));
+    json_t *order = json_array();
     json_object_set_new(object, "live_at_peak", peak_to_json(schedule));
     json_object_set_new(object, "order", order);
     json_object_set_new(object, "offsets", offsets_to_json(schedule));
     for (size_t step = 0; step < summary->n_tasks; step++)
         json_array_append_new(order, json_text(task_name(schedule, summary->order[step])));
-    for (int workers = 2; workers <= MOST_WORKERS; workers *= 2) {
-        double speedup;
-        WeftMakespan makespan;
-        TRY(weft_schedule_predict_speedup(schedule, workers, &speedup, error));
-        TRY(weft_schedule_makespan(schedule, workers, &makespan, error));
-        json_array_append_new(speedups, json_pack("{si sf sI sI}", "workers", workers, "speedup", speedup,
-                                                  "makespan", (json_int_t)makespan.predicted,
-                                                  "makespan_lower_bound", (json_int_t)makespan.lower_bound));
-    }
     return WEFT_OK;
 }
 
@@ -124,27 +145,35 @@ void print_memory(const WeftSchedule *schedule) {
                    percent(summary->arena_bytes - peak, peak));
 }
 
-static WeftStatus print_parallelism(const WeftSchedule *schedule, WeftError *error) {
-    const WeftScheduleSummary *summary = weft_schedule_summary(schedule);
+void print_speedups(const json_t *object) {
+    AUTO_TEXTS speedups = {0};
+    AUTO_TEXTS gaps = {0};
+    const json_t *entries = json_object_get(object, "predicted_speedup");
+    for (size_t i = 0; i < json_array_size(entries); i++) {
+        int workers;
+        double speedup;
+        json_int_t time, bound;
+        json_unpack(json_array_get(entries, i), "{si sf sI sI}", "workers", &workers, "speedup", &speedup,
+                    "makespan", &time, "makespan_lower_bound", &bound);
+        texts_add(&speedups, "%.1f on %d", speedup, workers);
+        texts_add(&gaps, "%.0f%% on %d", percent((uint64_t)(time - bound), (uint64_t)time), workers);
+    }
+    AUTO_FREE char *line = texts_join(&speedups, ", ");
+    print_plan_row("speed-up", "%s workers (predicted from %s)", line,
+                   json_string_value(json_object_get(object, "predicted_from")));
+    AUTO_FREE char *savings = texts_join(&gaps, ", ");
+    print_plan_row("time", "another schedule may save up to %s", savings);
+}
+
+static WeftStatus print_parallelism(WeftTimedPlan plan, WeftError *error) {
+    const WeftScheduleSummary *summary = weft_schedule_summary(plan.schedule);
     print_plan_row("critical path", "%.1f%% of the work; %.1f%% without the %zu reuse edges",
                    percent(summary->critical_path, summary->total_cost),
                    percent(summary->critical_path_without_reuse, summary->total_cost),
                    summary->n_reuse_edges);
-    AUTO_TEXTS speedups = {0};
-    AUTO_TEXTS gaps = {0};
-    for (int workers = 2; workers <= MOST_WORKERS; workers *= 2) {
-        double speedup;
-        TRY(weft_schedule_predict_speedup(schedule, workers, &speedup, error));
-        texts_add(&speedups, "%.1f on %d", speedup, workers);
-        WeftMakespan makespan;
-        TRY(weft_schedule_makespan(schedule, workers, &makespan, error));
-        texts_add(&gaps, "%.0f%% on %d",
-                  percent(makespan.predicted - makespan.lower_bound, makespan.predicted), workers);
-    }
-    AUTO_FREE char *line = texts_join(&speedups, ", ");
-    print_plan_row("speed-up", "%s workers (predicted)", line);
-    AUTO_FREE char *savings = texts_join(&gaps, ", ");
-    print_plan_row("time", "another schedule may save up to %s", savings);
+    json_auto_t *json = json_object();
+    TRY(speedups_to_json(&plan, 1, json, error));
+    print_speedups(json);
     return WEFT_OK;
 }
 
@@ -162,11 +191,12 @@ static void print_peak(const WeftSchedule *schedule) {
         printf("%13s  in %zu more\n", size_label(unlisted).text, summary->n_at_peak - MOST_LISTED);
 }
 
-WeftStatus print_details(const WeftSchedule *schedule, WeftError *error) {
+WeftStatus print_details(WeftTimedPlan plan, WeftError *error) {
+    const WeftSchedule *schedule = plan.schedule;
     const WeftScheduleSummary *summary = weft_schedule_summary(schedule);
     if (summary->n_tasks == 0)
         return WEFT_OK;
-    TRY(print_parallelism(schedule, error));
+    TRY(print_parallelism(plan, error));
     if (summary->n_at_peak)
         print_peak(schedule);
     return WEFT_OK;

@@ -174,6 +174,7 @@ static WeftStatus run_tasks(Run *run, WeftError *error) {
         .observer = watcher && watcher->span ? observe_span : NULL,
         .observer_context = run,
     };
+    TRY(tile_times_for(&run->execution, &job.least_ns, error));
     WeftStatus status = weft_job_run(run->execution.request->job, &job, error);
     if (status == WEFT_CANCELLED) {
         run->execution.request->is_cancelled = false;

@@ -9,5 +9,6 @@ engine_sources += files(
   'program.c',
   'request.c',
   'store.c',
+  'tile_times.c',
   'trial.c',
 )

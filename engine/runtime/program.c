@@ -24,7 +24,11 @@ static WeftStatus fill_program(WeftProgram *program, const WeftModel *model, con
     if (program->options.inspect.attach)
         TRY(program->options.inspect.attach(program, error));
     program->pool = program->options.pool;
-    return program->pool ? WEFT_OK : weft_pool_new(program->options.threads, &program->pool, error);
+    if (!program->pool)
+        TRY(weft_pool_new(program->options.threads, &program->pool, error));
+    if (!program->options.schedule.workers)
+        program->options.schedule.workers = weft_pool_threads(program->pool);
+    return WEFT_OK;
 }
 
 WeftStatus weft_compile(const WeftModel *model, const WeftOptions *options, WeftProgram **out,

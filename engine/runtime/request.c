@@ -36,6 +36,7 @@ void weft_request_free(WeftRequest *request) {
     if (!request)
         return;
     plan_release(request->first_plan);
+    tile_times_free(&request->tile_times);
     weft_job_free(request->job);
     frames_free(request->frames);
     block_free(&request->memory);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/request.h"
+#include "runtime/tile_times.h"
 
 struct WeftRequest {
     Arena arena;
@@ -13,6 +14,7 @@ struct WeftRequest {
     Plan *first_plan;
     Watcher *watcher;
     RunPosition position;
+    TileTimes tile_times;
 
     /* Plans run one after another, so they share these. */
     Block memory;    /* the arena of the schedule */

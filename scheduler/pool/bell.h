@@ -1,4 +1,5 @@
-/* How any number of threads wait for one: read the bell, look, and if it is too early, wait for another ring. */
+/* How any number of threads wait for one: read the bell, look, and if it is too early, wait for another ring.
+ */
 #pragma once
 
 #include "base/common.h"

@@ -3,7 +3,8 @@
  *     one that finds no work:   bench_sit(); look once more; then bench_stand() or bench_wait()
  *     one that has made work:   publish it; bench_call() some of bench_sitting()
  *
- * Both write before they read, so one of the two sees the other. tests/scheduler/bench.pml is a model of it. */
+ * Both write before they read, so one of the two sees the other. tests/scheduler/bench.pml is a model of it.
+ */
 #pragma once
 
 #include "base/common.h"

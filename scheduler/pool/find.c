@@ -2,7 +2,9 @@
  * Each function here that is given no `batch` only looks. */
 #include "pool/job.h"
 
-enum { LOOK_AHEAD = 16 }; /* ready steps that a worker searches for a share of its own before it takes another's */
+enum {
+    LOOK_AHEAD = 16
+}; /* ready steps that a worker searches for a share of its own before it takes another's */
 
 /* An outsider helps a group only while all its members are occupied. */
 static bool may_help(const Hand *hand, uint32_t s) {
@@ -50,8 +52,9 @@ static bool claim_share(Hand *hand, unsigned team, uint32_t s, uint32_t wanted, 
         ready_set_remove(&job->offers[team].ready, s);
     const Step *step = &job->steps->steps[s];
     unsigned place = job->pool->teams[team].first + member;
-    *batch = (Batch){s, share_start(step, &job->states[s], place), share_start(step, &job->states[s], place + 1),
-                     team, .stolen = !(own_shares(hand, team, s) >> member & 1)};
+    *batch =
+        (Batch){s, share_start(step, &job->states[s], place), share_start(step, &job->states[s], place + 1),
+                team, .stolen = !(own_shares(hand, team, s) >> member & 1)};
     return true;
 }
 

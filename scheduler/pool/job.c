@@ -128,8 +128,9 @@ WeftStatus weft_pool_for(WeftPool *pool, uint32_t tiles, size_t scratch_bytes, W
                          void *context, WeftError *error) {
     WeftTask task = {"parallel loop"};
     WeftTaskGraph graph = {.tasks = {&task, 1}};
-    WeftSchedule schedule = {.graph = &graph,
-                             .steps = {&(Step){.tiles = tiles, .task_tiles = tiles}, &(Ids){0}, .count = 1, .n_sinks = 1}};
+    WeftSchedule schedule = {
+        .graph = &graph,
+        .steps = {&(Step){.tiles = tiles, .task_tiles = tiles}, &(Ids){0}, .count = 1, .n_sinks = 1}};
     WeftJob *job;
     TRY(weft_job_new(pool, &job, error));
     WeftStatus status = weft_job_run(job, &(WeftRun){&schedule, tile, context, scratch_bytes}, error);

@@ -1,10 +1,10 @@
 /* The state of one run, shared by the threads that work on it.
  *
- * A ready step's tiles are divided into one share for each of some neighbouring workers, and each of their teams
- * is offered its portion. A worker claims its own share and holds it as a range that it eats from the front.
- * Only when nothing of its own is ready does it claim another's share, or steal the far half of another's range:
- * in its own team first, and then in ever farther ones. So tile i of one task after another tends to stay on one
- * core, and a slow core only does fewer tiles. */
+ * A ready step's tiles are divided into one share for each of some neighbouring workers, and each of their
+ * teams is offered its portion. A worker claims its own share and holds it as a range that it eats from the
+ * front. Only when nothing of its own is ready does it claim another's share, or steal the far half of
+ * another's range: in its own team first, and then in ever farther ones. So tile i of one task after another
+ * tends to stay on one core, and a slow core only does fewer tiles. */
 #pragma once
 
 #include "pool/pool.h"

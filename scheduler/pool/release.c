@@ -17,7 +17,8 @@ Crew crew_of(const WeftJob *job, const Step *step) {
 /* ---- Calling ---- */
 
 static uint32_t idle_members(const WeftJob *job, unsigned team) {
-    return bench_sitting(&job->pool->teams[team].bench) | (team == 0 ? bench_sitting(&job->callers_bench) : 0);
+    return bench_sitting(&job->pool->teams[team].bench) |
+           (team == 0 ? bench_sitting(&job->callers_bench) : 0);
 }
 
 /* Returns how many of them were idle. */
@@ -39,8 +40,8 @@ void call_workers(const Hand *hand, uint32_t count) {
         }
 }
 
-/* The shares whose own workers were busy go to any others, but for one that this thread is about to take. With
- * groups, not every worker may take every share, so all must look. */
+/* The shares whose own workers were busy go to any others, but for one that this thread is about to take.
+ * With groups, not every worker may take every share, so all must look. */
 static void call_for_the_rest(Hand *hand) {
     bool takes_one = hand->lane == WEFT_LANE_COMPUTE && hand->kept.count == 0;
     if (hand->untold)
@@ -50,8 +51,8 @@ static void call_for_the_rest(Hand *hand) {
 
 /* ---- Releasing ---- */
 
-/* A band goes to the workers that would have got its tiles from the whole task: they have made the same band of
- * the task before. A whole task for one worker stays near the one that has made its last input. */
+/* A band goes to the workers that would have got its tiles from the whole task: they have made the same band
+ * of the task before. A whole task for one worker stays near the one that has made its last input. */
 static Crew deal(const Hand *hand, const Step *step, Crew crew) {
     if (step->tiles < step->task_tiles) {
         unsigned first = (uint64_t)step->tiles_before * crew.count / step->task_tiles;
@@ -67,7 +68,8 @@ static void offer(Hand *hand, uint32_t s, Crew dealt) {
     const WeftPool *pool = job->pool;
     const Step *step = &job->steps->steps[s];
     StepState *state = &job->states[s];
-    unsigned first_team = pool->team_of[dealt.first], last_team = pool->team_of[dealt.first + dealt.count - 1];
+    unsigned first_team = pool->team_of[dealt.first],
+             last_team = pool->team_of[dealt.first + dealt.count - 1];
     state->dealt.first = (uint16_t)dealt.first;
     state->dealt.count = (uint16_t)dealt.count;
     atomic_store_explicit(&state->unfinished, last_team + 1 - first_team, memory_order_relaxed);
@@ -77,7 +79,8 @@ static void offer(Hand *hand, uint32_t s, Crew dealt) {
         unsigned end = MIN(team->first + team->count, dealt.first + dealt.count);
         uint32_t members = ((1u << (end - first)) - 1) << (first - team->first);
         Portion *portion = &job->offers[t].portions[s];
-        atomic_store_explicit(&portion->unfinished, share_start(step, state, end) - share_start(step, state, first),
+        atomic_store_explicit(&portion->unfinished,
+                              share_start(step, state, end) - share_start(step, state, first),
                               memory_order_relaxed);
         atomic_store_explicit(&portion->unclaimed, members, memory_order_release);
         ready_set_add(&job->offers[t].ready, s);
@@ -111,7 +114,8 @@ static void release(Hand *hand, uint32_t s) {
         offer(hand, s, deal(hand, step, crew));
 }
 
-/* True for the thread that brings the count to 0. One that finds all the rest its own needs no atomic change. */
+/* True for the thread that brings the count to 0. One that finds all the rest its own needs no atomic change.
+ */
 static bool count_down(_Atomic uint32_t *count, uint32_t by) {
     return atomic_load_explicit(count, memory_order_acquire) == by ||
            atomic_fetch_sub_explicit(count, by, memory_order_acq_rel) == by;

@@ -49,7 +49,8 @@ unsigned form_teams(const Cpu *cpus, unsigned threads, Team *teams, uint16_t *di
     for (unsigned first = 0, sharers; first < threads; first += sharers) {
         Cpu like = cpus ? cpus[first] : (Cpu){0};
         for (sharers = 1; first + sharers < threads; sharers++)
-            if (cpus && (cpus[first + sharers].cache != like.cache || cpus[first + sharers].package != like.package))
+            if (cpus &&
+                (cpus[first + sharers].cache != like.cache || cpus[first + sharers].package != like.package))
                 break;
         unsigned parts = CEIL_DIV(sharers, BENCH_PLACES);
         for (unsigned i = 0; teams && i < parts; i++)

@@ -1,5 +1,5 @@
-/* The workers in teams of a few that share a cache. Whatever workers often write belongs to one team, and work is
- * sought and offered team by team, the nearest first. */
+/* The workers in teams of a few that share a cache. Whatever workers often write belongs to one team, and
+ * work is sought and offered team by team, the nearest first. */
 #pragma once
 
 #include "pool/bench.h"
@@ -20,8 +20,8 @@ typedef struct {
     uint16_t *by_distance; /* all teams, starting with itself */
 } Team;
 
-/* Fills `cpus` with those of `allowed`, neighbours together, from a folder like /sys/devices/system/cpu. Where
- * that says nothing, they are all alike. */
+/* Fills `cpus` with those of `allowed`, neighbours together, from a folder like /sys/devices/system/cpu.
+ * Where that says nothing, they are all alike. */
 void list_cpus(const char *folder, const cpu_set_t allowed[CPU_SETS], Cpu *cpus);
 
 /* `cpus` has one for each thread, or is NULL if nothing is known. Returns how many teams there are, and fills

@@ -1,6 +1,6 @@
-/* A sweep through the order remembers, for each stretch of memory, the steps that last wrote it and those that
- * have read it since. A reader waits for the writers, and a writer for both. It is all one whether the bytes
- * are a task's input, are updated in place, or were another buffer's.
+/* A sweep through the order remembers, for each stretch of memory, the steps that last wrote it and those
+ * that have read it since. A reader waits for the writers, and a writer for both. It is all one whether the
+ * bytes are a task's input, are updated in place, or were another buffer's.
  *
  * The bands of one task never wait for each other, though what they may touch can overlap. So a task first
  * finds what all its bands wait for, and only then leaves its own traces. */
@@ -145,7 +145,8 @@ static const Trace *prepend(Sweep *sweep, uint32_t step, const Trace *rest) {
 }
 
 static void leave_trace(Sweep *sweep, WeftTaskId task, const Access *access) {
-    uint32_t step = access->band == ALL_BANDS ? end_of(sweep, task) : sweep->steps_of[task].items[access->band];
+    uint32_t step =
+        access->band == ALL_BANDS ? end_of(sweep, task) : sweep->steps_of[task].items[access->band];
     split_around(sweep, access);
     for (uint32_t cell = access->first; cell < access->end; cell = sweep->stretches.ends[cell]) {
         Past *past = &sweep->pasts[cell];
@@ -159,8 +160,8 @@ static void leave_trace(Sweep *sweep, WeftTaskId task, const Access *access) {
     }
 }
 
-/* A writer has waited for all before it, so they are forgotten. The task's own readers are not, since they may
- * be other bands. */
+/* A writer has waited for all before it, so they are forgotten. The task's own readers are not, since they
+ * may be other bands. */
 static void leave_traces(Sweep *sweep, WeftTaskId task) {
     EACH (access, sweep->accesses[task])
         if (access->writes) {

@@ -4,7 +4,8 @@
 
 enum { N_LANES = WEFT_LANE_IO + 1 };
 
-/* From the end of a tile until another core can start one that waited for it. Estimates are too rough for it. */
+/* From the end of a tile until another core can start one that waited for it. Estimates are too rough for it.
+ */
 enum { HAND_OVER_NS = 1000 };
 
 /* The tiles' times: measured, or else an equal part of their task's cost. */
@@ -115,7 +116,8 @@ WeftStatus weft_schedule_predict_speedup(const WeftSchedule *schedule, unsigned 
         return error_set(error, WEFT_INVALID, "a speed-up needs at least one worker");
     Clock clock = {schedule->graph};
     uint64_t alone, together;
-    if (!simulate(&schedule->steps, clock, 1, &alone) || !simulate(&schedule->steps, clock, workers, &together))
+    if (!simulate(&schedule->steps, clock, 1, &alone) ||
+        !simulate(&schedule->steps, clock, workers, &together))
         return error_no_memory(error, 0);
     *speedup = together ? (double)alone / (double)together : 1;
     return WEFT_OK;
@@ -142,8 +144,8 @@ static uint64_t least_time(const Bounder *b, const Step *step) {
     return time;
 }
 
-/* Fills `starts` with the earliest time at which each step can start; or `backwards`, with the least time that
- * must follow its end. Returns the longest path. */
+/* Fills `starts` with the earliest time at which each step can start; or `backwards`, with the least time
+ * that must follow its end. Returns the longest path. */
 static uint64_t find_starts(Bounder *b, bool backwards) {
     uint32_t n = b->steps.count;
     uint64_t length = 0;
@@ -192,7 +194,8 @@ static bool bound_makespan(const WeftSchedule *schedule, Clock clock, unsigned w
 }
 
 WeftStatus weft_schedule_measured_makespan(const WeftSchedule *schedule, unsigned workers,
-                                           const uint64_t *tile_ns, WeftMakespan *makespan, WeftError *error) {
+                                           const uint64_t *tile_ns, WeftMakespan *makespan,
+                                           WeftError *error) {
     if (workers == 0)
         return error_set(error, WEFT_INVALID, "a makespan needs at least one worker");
     Clock clock = {schedule->graph, tile_ns};

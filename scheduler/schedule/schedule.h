@@ -39,8 +39,8 @@ struct WeftSchedule {
 /* All of a task's tiles, as a step that is not yet linked. */
 Step step_of_task(const WeftTaskGraph *graph, WeftTaskId id);
 
-/* Numbers the tiles of the steps, and derives all else from the steps that each waits for. False if memory ran
- * out. */
+/* Numbers the tiles of the steps, and derives all else from the steps that each waits for. False if memory
+ * ran out. */
 bool steps_finish(Arena *arena, Ids *preds, Steps *steps);
 
 /* A problem with its order decided. */

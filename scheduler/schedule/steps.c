@@ -32,7 +32,11 @@ Step step_of_task(const WeftTaskGraph *graph, WeftTaskId id) {
     const WeftTask *task = weft_task_graph_task(graph, id);
     if (!task)
         return (Step){.task = NO_ID};
-    return (Step){id, task->tiles, .task_tiles = task->tiles, .group = task->group, .lane = task->lane,
+    return (Step){id,
+                  task->tiles,
+                  .task_tiles = task->tiles,
+                  .group = task->group,
+                  .lane = task->lane,
                   .tiny = task->cost > 0 && task->cost < TINY_NS};
 }
 

@@ -1,5 +1,5 @@
-/* Memory that is cut into numbered cells, with neighbours that have the same past kept together. A stretch goes
- * by its first cell, and what is known of it is in the caller's own array. */
+/* Memory that is cut into numbered cells, with neighbours that have the same past kept together. A stretch
+ * goes by its first cell, and what is known of it is in the caller's own array. */
 #pragma once
 
 #include "tasks/ids.h"
@@ -11,7 +11,8 @@ typedef struct {
 
 /* One stretch over cells 0 to `last`. The arena tells whether memory ran out. */
 static inline Stretches stretches_new(Arena *arena, uint32_t last) {
-    Stretches stretches = {ARENA_NEW(arena, uint64_t, last / 64 + 1), ARENA_NEW(arena, uint32_t, (size_t)last + 1)};
+    Stretches stretches = {ARENA_NEW(arena, uint64_t, last / 64 + 1),
+                           ARENA_NEW(arena, uint32_t, (size_t)last + 1)};
     if (stretches.starts && stretches.ends) {
         stretches.starts[0] = 1;
         stretches.ends[0] = NO_ID;

@@ -89,13 +89,15 @@ static uint32_t number_cells(const Survey *survey, Keyed *sorted) {
     keyed_sort(sorted, sorted + n, n);
     for (uint32_t i = 0; i < n; i++) {
         uint32_t id = sorted[i].id;
-        cell += i > 0 && (sorted[i].key != sorted[i - 1].key || bounds[id].byte != bounds[sorted[i - 1].id].byte);
+        cell +=
+            i > 0 && (sorted[i].key != sorted[i - 1].key || bounds[id].byte != bounds[sorted[i - 1].id].byte);
         *(id % 2 ? &survey->accesses[id / 2].end : &survey->accesses[id / 2].first) = cell;
     }
     return cell;
 }
 
-Accesses *find_accesses(Arena *arena, const WeftTaskGraph *graph, const size_t *offsets, uint32_t *last_cell) {
+Accesses *find_accesses(Arena *arena, const WeftTaskGraph *graph, const size_t *offsets,
+                        uint32_t *last_cell) {
     SCOPED_ARENA(scratch);
     Survey survey = {graph, offsets, ARENA_NEW(&scratch, bool, graph->buffers.count)};
     size_t most = survey.changes ? find_changes(&survey) : SIZE_MAX;

@@ -5,8 +5,8 @@ typedef struct {
     const WeftSchedule *schedule;
     const WeftTaskGraph *graph;
     uint32_t *first_step, *last_step; /* by task; joins may lie between them */
-    const Band **bands; /* by step; NULL for a join, and for a task without bands */
-    uint64_t *before;  /* a row of bits for each step: the steps that must end before it starts */
+    const Band **bands;               /* by step; NULL for a join, and for a task without bands */
+    uint64_t *before; /* a row of bits for each step: the steps that must end before it starts */
     size_t row_words;
     Ids *users; /* by buffer */
     WeftError *error;
@@ -89,7 +89,8 @@ static WeftStatus match_steps(Verifier *v) {
                 return error_set(v->error, WEFT_CHECK_FAILED, "some tasks never run");
             const Step *step = &steps->steps[s];
             v->bands[s] = bands.count ? &bands.items[b] : NULL;
-            if (step->task != task || (b == 0 && v->first_step[task] != NO_ID) || step->tiles_before != done ||
+            if (step->task != task || (b == 0 && v->first_step[task] != NO_ID) ||
+                step->tiles_before != done ||
                 step->tiles != (bands.count ? bands.items[b].tiles : v->graph->tasks.items[task].tiles))
                 return error_set(v->error, WEFT_CHECK_FAILED, "step %u departs from the order", s);
             v->first_step[task] = MIN(v->first_step[task], s);
@@ -121,10 +122,11 @@ static WeftStatus check_bands(const Verifier *v) {
     for (uint32_t b = 0; v->graph->bands.count && b < steps->count; b++)
         for (uint32_t a = 0; steps->steps[b].task != NO_ID && a < v->first_step[steps->steps[b].task]; a++)
             if (!step_precedes(v, a, b) && steps_clash(v, a, b))
-                return error_set(v->error, WEFT_CHECK_FAILED,
-                                 "tile %u of task %s and tile %u of %s touch the same bytes but are not ordered",
-                                 steps->steps[a].tiles_before, label_of_task(v->graph, steps->steps[a].task).text,
-                                 steps->steps[b].tiles_before, label_of_task(v->graph, steps->steps[b].task).text);
+                return error_set(
+                    v->error, WEFT_CHECK_FAILED,
+                    "tile %u of task %s and tile %u of %s touch the same bytes but are not ordered",
+                    steps->steps[a].tiles_before, label_of_task(v->graph, steps->steps[a].task).text,
+                    steps->steps[b].tiles_before, label_of_task(v->graph, steps->steps[b].task).text);
     return WEFT_OK;
 }
 

@@ -156,11 +156,13 @@ static WeftStatus check_touch(const WeftTaskGraph *graph, const WeftTouch *touch
                               WeftError *error) {
     WeftTaskId id = graph->tasks.count - 1;
     if (!task_uses(graph, id, touch->buffer, index))
-        return error_set(error, WEFT_INVALID, "a band of task %s touches buffer #%u, which the task does not list",
+        return error_set(error, WEFT_INVALID,
+                         "a band of task %s touches buffer #%u, which the task does not list",
                          label_of_task(graph, id).text, touch->buffer);
     size_t bytes = graph->buffers.items[touch->buffer].bytes;
     if (touch->first > touch->end || (bytes && touch->end > bytes))
-        return error_set(error, WEFT_INVALID, "a band of task %s touches bytes %zu to %zu, not within buffer %s",
+        return error_set(error, WEFT_INVALID,
+                         "a band of task %s touches bytes %zu to %zu, not within buffer %s",
                          label_of_task(graph, id).text, touch->first, touch->end,
                          label_of_buffer(graph, touch->buffer).text);
     return WEFT_OK;

@@ -26,11 +26,12 @@ typedef struct {
     uint32_t seen[N_TASKS][MOST_BYTES]; /* a digest of what each tile has read */
 } Program;
 
-static WeftTouch part_of(const Program *p, const Operation *op, WeftBufferId buffer, uint32_t first, uint32_t end,
-                         size_t margin) {
+static WeftTouch part_of(const Program *p, const Operation *op, WeftBufferId buffer, uint32_t first,
+                         uint32_t end, size_t margin) {
     size_t bytes = p->bytes[buffer];
     if (op->is_reversed && buffer != op->out)
-        return (WeftTouch){buffer, false, bytes * (op->tiles - end) / op->tiles, bytes * (op->tiles - first) / op->tiles};
+        return (WeftTouch){buffer, false, bytes * (op->tiles - end) / op->tiles,
+                           bytes * (op->tiles - first) / op->tiles};
     size_t start = bytes * first / op->tiles, stop = bytes * end / op->tiles;
     return (WeftTouch){buffer, buffer == op->out, start - MIN(start, margin), MIN(stop + margin, bytes)};
 }
@@ -50,7 +51,8 @@ static void compute(void *context, WeftTaskId task, uint32_t tile) {
         p->data[op->out][at] = (uint8_t)((digest + at) * 2654435761u >> 24);
 }
 
-static WeftStatus compute_tile(void *context, WeftTaskId task, uint32_t tile, void *scratch, unsigned worker) {
+static WeftStatus compute_tile(void *context, WeftTaskId task, uint32_t tile, void *scratch,
+                               unsigned worker) {
     compute(context, task, tile);
     return WEFT_OK;
 }
@@ -87,7 +89,8 @@ static WeftTaskGraph *random_program(Program *p, uint64_t seed) {
         for (int i = 0; i < N_INPUTS; i++)
             op->in[i] = p->n_buffers - 1 - test_random_below(&seed, MIN(p->n_buffers, 2 + 3u * i));
         op->tiles = 1 + test_random_below(&seed, test_random_below(&seed, 4) ? 20 : 200);
-        op->tiles_per_band = test_random_below(&seed, 8) ? 1 + test_random_below(&seed, 3) * op->tiles / 16 : 0;
+        op->tiles_per_band =
+            test_random_below(&seed, 8) ? 1 + test_random_below(&seed, 3) * op->tiles / 16 : 0;
         op->reach = test_random_below(&seed, 8) ? test_random_below(&seed, 5) : MOST_BYTES;
         op->slack = test_random_below(&seed, 2) * test_random_below(&seed, 9);
         op->is_reversed = test_random_below(&seed, 6) == 0;
@@ -103,8 +106,9 @@ static void lay_out(Program *p, const WeftSchedule *schedule, uint8_t memory[2][
     memset(memory, 0xa5, 2 * sizeof *memory);
     memset(p->seen, 0, sizeof p->seen);
     for (WeftBufferId b = 0; b < p->n_buffers; b++)
-        p->data[b] = schedule && !p->is_outside[b] ? (uint8_t *)memory[0] + weft_schedule_summary(schedule)->offsets[b]
-                                                   : memory[1][b];
+        p->data[b] = schedule && !p->is_outside[b]
+                         ? (uint8_t *)memory[0] + weft_schedule_summary(schedule)->offsets[b]
+                         : memory[1][b];
     for (size_t i = 0; i < p->bytes[0]; i++)
         p->data[0][i] = (uint8_t)i;
 }
@@ -113,7 +117,8 @@ static void lay_out(Program *p, const WeftSchedule *schedule, uint8_t memory[2][
 static WeftPool *pool_with_caches(unsigned threads) {
     Cpu cpus[64];
     for (unsigned i = 0; i < threads; i++)
-        cpus[i] = (Cpu){sched_getcpu(), .cache = (i + 3) * 4 / (threads + 3), .package = (i + 3) * 2 / (threads + 3)};
+        cpus[i] = (Cpu){sched_getcpu(), .cache = (i + 3) * 4 / (threads + 3),
+                        .package = (i + 3) * 2 / (threads + 3)};
     WeftPool *pool;
     MUST(pool_new_on(cpus, threads, &pool, &test_error));
     return pool;
@@ -148,8 +153,8 @@ TEST_EACH(any_legal_order_gives_the_same_bytes, pools) {
                 visit_tiles_out_of_order(schedule, order, compute, &program);
             else
                 MUST(weft_job_run(job, &(WeftRun){schedule, compute_tile, &program}, &test_error));
-            ck_assert_msg(!memcmp(program.seen, expected.seen, sizeof program.seen), "seed %d, order %d", (int)seed,
-                          (int)order);
+            ck_assert_msg(!memcmp(program.seen, expected.seen, sizeof program.seen), "seed %d, order %d",
+                          (int)seed, (int)order);
         }
         for (uint32_t s = 0; s < schedule->steps.count; s++)
             ck_assert(schedule->steps.steps[s].n_preds <= MOST_JOINED + 1);
@@ -167,9 +172,11 @@ static WeftTaskGraph *banded_chain(int n_tasks, uint32_t tiles) {
     WeftTaskGraph *graph = graph_empty(1);
     for (WeftBufferId in = graph_buffer(graph, NULL, tiles); n_tasks--; in++) {
         WeftBufferId out = graph_buffer(graph, NULL, tiles);
-        weft_task_graph_add_task(graph, &(WeftTask){READS(in), WRITES(out), .tiles = tiles, .cost = tiles * 10000});
+        weft_task_graph_add_task(graph,
+                                 &(WeftTask){READS(in), WRITES(out), .tiles = tiles, .cost = tiles * 10000});
         for (size_t i = 0; i < tiles; i++)
-            weft_task_graph_add_band(graph, 1, (WeftTouch[]){{in, false, i, i + 1}, {out, true, i, i + 1}}, 2);
+            weft_task_graph_add_band(graph, 1, (WeftTouch[]){{in, false, i, i + 1}, {out, true, i, i + 1}},
+                                     2);
     }
     return graph;
 }
@@ -230,8 +237,8 @@ static const struct {
     WeftTouch touch;
     const char *words;
 } bad_bands[] = {
-    {3, {0, true, 0, 8}, "hold 3 of its 4 tiles"},  {5, {0, true, 0, 8}, "larger than the task"},
-    {4, {0, true, 0, 9}, "not within buffer 'y'"},  {4, {0, true, 5, 4}, "not within buffer 'y'"},
+    {3, {0, true, 0, 8}, "hold 3 of its 4 tiles"},   {5, {0, true, 0, 8}, "larger than the task"},
+    {4, {0, true, 0, 9}, "not within buffer 'y'"},   {4, {0, true, 5, 4}, "not within buffer 'y'"},
     {4, {1, false, 0, 8}, "the task does not list"}, {4, {7, false, 0, 8}, "the task does not list"},
 };
 

@@ -481,7 +481,8 @@ TEST_EACH(only_as_many_workers_wake_as_there_are_tiles, parties) {
 }
 
 /* One worker's share is stuck behind its first tile, and only other teams are left to take it. */
-static WeftStatus stall_first_team(void *context, WeftTaskId task, uint32_t tile, void *scratch, unsigned worker) {
+static WeftStatus stall_first_team(void *context, WeftTaskId task, uint32_t tile, void *scratch,
+                                   unsigned worker) {
     Theft *theft = context;
     if (worker < BENCH_PLACES) {
         atomic_fetch_add(&theft->begun, 1);

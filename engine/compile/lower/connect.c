@@ -1,5 +1,6 @@
 /* Describes a list of tasks to the scheduler: a buffer for each region, and an edge for each hazard. */
 #include "compile/lower/tasks.h"
+#include "ir/lowering/cutting.h"
 #include "ops/collective/crossing.h"
 
 typedef ARRAY(WeftBufferId) BufferIds;
@@ -10,7 +11,7 @@ typedef struct {
 
 /* Rough figures for one core. They only rank tasks, and decide which are too small to hand over. */
 static uint64_t estimate_ns(const Task *task) {
-    enum { FLOPS_PER_NS = 64, BYTES_PER_NS = 16, CALL_NS = 30 };
+    enum { CALL_NS = 30 };
     double bytes = 0;
     for (int i = 0; i < task->in.count; i++)
         bytes += task->in.items[i] ? (double)task->in.items[i]->bytes : 0;
@@ -78,6 +79,15 @@ static void add_after(const TaskList *list, int task, int earlier) {
         weft_task_graph_add_after(list->task_graph, (WeftTaskId)task, (WeftTaskId)earlier);
 }
 
+/* For two tasks that use the same region. One that does not say what its tiles touch may have effects beyond
+ * its operands, so it is a full join. */
+static void add_hazard(const TaskList *list, int task, int earlier) {
+    if (earlier >= 0 && earlier != task && task_flows(list, task) && task_flows(list, earlier))
+        weft_task_graph_add_after_bytes(list->task_graph, (WeftTaskId)task, (WeftTaskId)earlier);
+    else
+        add_after(list, task, earlier);
+}
+
 /* The task that last wrote these bytes. An update of nothing has no task of its own. */
 static int last_writer(const Contents *contents) {
     while (contents->writer < 0 && contents->earlier)
@@ -89,14 +99,14 @@ static int last_writer(const Contents *contents) {
 static void order_overwrites(const TaskList *list, int index) {
     const Task *task = &list->tasks.items[index].task;
     for (int i = 0; i < task->in.count; i++)
-        if (task->in.items[i] && task->in.items[i]->contents->earlier)
-            add_after(list, index, last_writer(task->in.items[i]->contents));
+        if (task->in.items[i] && (task->in.items[i]->contents->earlier || list->has_bands))
+            add_hazard(list, index, last_writer(task->in.items[i]->contents));
     for (int i = 0; i < task->out.count; i++) {
         const Contents *earlier = task->out.items[i] ? task->out.items[i]->contents->earlier : NULL;
         for (; earlier; earlier = earlier->writer < 0 ? earlier->earlier : NULL) {
-            add_after(list, index, earlier->writer);
+            add_hazard(list, index, earlier->writer);
             EACH (reader, earlier->readers)
-                add_after(list, index, *reader);
+                add_hazard(list, index, *reader);
         }
     }
 }
@@ -146,7 +156,8 @@ static WeftStatus add_buffers(const TaskList *list, Arena *scratch, WeftError *e
     return WEFT_OK;
 }
 
-WeftStatus tasks_connect(TaskList *list, const Graph *graph, Arena *arena, WeftError *error) {
+WeftStatus tasks_connect(TaskList *list, const Graph *graph, unsigned workers, Arena *arena,
+                         WeftError *error) {
     SCOPED_ARENA(scratch);
     list->operands = ARENA_NEW(arena, Operand, list->n_operands);
     if (!list->operands)
@@ -154,8 +165,12 @@ WeftStatus tasks_connect(TaskList *list, const Graph *graph, Arena *arena, WeftE
     TRY(weft_task_graph_new(CACHE_LINE, &list->task_graph, error));
     TRY(add_buffers(list, &scratch, error));
     BufferIds reads = {0}, writes = {0};
-    EACH (task, list->tasks)
-        TRY(add_task(list, task, &scratch, &reads, &writes, error));
+    list->has_bands = bands_pay(list, workers);
+    for (size_t index = 0; index < list->tasks.count; index++) {
+        TRY(add_task(list, &list->tasks.items[index], &scratch, &reads, &writes, error));
+        if (list->has_bands)
+            TRY(task_add_bands(list, (int)index, workers, &scratch, error));
+    }
     for (size_t index = 0; index < list->tasks.count; index++)
         order_overwrites(list, (int)index);
     return order_nodes(list, graph, &scratch, error);

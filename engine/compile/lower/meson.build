@@ -1,1 +1,1 @@
-engine_sources += files('connect.c', 'in_place.c', 'tasks.c')
+engine_sources += files('bands.c', 'connect.c', 'in_place.c', 'tasks.c')

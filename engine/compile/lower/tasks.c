@@ -239,5 +239,7 @@ WeftStatus lower_graph(const Lowering *settings, const Graph *graph, TaskList *l
     list->spill_bytes = l->spill_bytes;
     if (!l->options->inspect.keeps_inputs && pattern_is_on(l->options, "InPlace"))
         tasks_work_in_place(list, pattern_is_on(settings->options, "InitAccumulate"));
-    return tasks_connect(list, graph, l->arena, l->error);
+    /* Bands take memory that no limit accounts for. */
+    unsigned workers = l->options->memory_use.limit ? 1 : l->options->schedule.workers;
+    return tasks_connect(list, graph, workers, l->arena, l->error);
 }

@@ -53,6 +53,7 @@ typedef struct TaskList {
     Operand *operands;
     size_t n_operands, scratch_bytes, spill_bytes;
     WeftTaskGraph *task_graph;
+    bool has_bands; /* its tiles wait for tiles, rather than for whole tasks */
 } TaskList;
 
 /* Fills a zeroed `list`, whose `task_graph` the caller must free even after a failure. `settings` gives
@@ -61,7 +62,17 @@ WeftStatus lower_graph(const Lowering *settings, const Graph *graph, TaskList *l
 
 /* The steps of lower_graph() that follow the nodes' own lowering. */
 void tasks_work_in_place(TaskList *list, bool sums_in_accumulators);
-WeftStatus tasks_connect(TaskList *list, const Graph *graph, Arena *arena, WeftError *error);
+WeftStatus tasks_connect(TaskList *list, const Graph *graph, unsigned workers, Arena *arena,
+                         WeftError *error);
+
+/* The parts of tasks_connect() that let tiles flow. The task is the last in the task graph. */
+bool bands_pay(const TaskList *list, unsigned workers);
+WeftStatus task_add_bands(const TaskList *list, int index, unsigned workers, Arena *scratch,
+                          WeftError *error);
+
+static inline bool task_flows(const TaskList *list, int index) {
+    return list->has_bands && list->tasks.items[index].task.touches;
+}
 
 /* A result that no task delivers: the run hands it on, where it can without a copy. */
 static inline bool is_passed_sequence(const Value *value) {

@@ -4,7 +4,8 @@
 
 #include <weft/program.h>
 
-/* How hard plans are searched for. The default is WEFT_EFFORT_AUTO, with spare arena. */
+/* How hard plans are searched for. The default is WEFT_EFFORT_AUTO, with spare arena. With 0 `workers`, plans
+ * are for the program's threads. Results do not depend on that number. */
 WEFT_API void weft_options_set_schedule(WeftOptions *options, const WeftScheduleOptions *schedule);
 
 /* The very schedule that the request's last plan or run used, or NULL. Tasks bear the names of the model's
@@ -21,5 +22,17 @@ typedef struct {
 } WeftFootprint;
 
 WEFT_API WeftFootprint weft_request_footprint(const WeftRequest *request);
+
+/* Has later runs time every tile. */
+WEFT_API void weft_request_time_tiles(WeftRequest *request);
+
+/* One of the plans that a run has gone through, with the least time that each of its tiles has taken. */
+typedef struct {
+    const WeftSchedule *schedule;
+    const uint64_t *tile_ns; /* as in WeftRun.least_ns */
+} WeftTimedPlan;
+
+/* Those of the last run, in turn; false past the last. They last until the next run. */
+WEFT_API bool weft_request_timed_plan(const WeftRequest *request, size_t index, WeftTimedPlan *plan);
 
 #endif

@@ -87,10 +87,14 @@ static void copy_tile(const Tile *tile) {
            range.end - range.first);
 }
 
+static void copy_touches(const void *args, size_t index, Range in[], Range out[]) {
+    in[0] = out[0] = tile_range(index, COPY_TILE_BYTES, *(const size_t *)args);
+}
+
 WeftStatus emit_bytes_copy(Lowering *l, Slot *from, Slot *to) {
     size_t bytes = from ? from->bytes : 0;
     return emit(l, (Task){copy_tile, CEIL_DIV(bytes, COPY_TILE_BYTES), ARGS(bytes), .in = SLOTS(from),
-                          .out = SLOTS(to)});
+                          .out = SLOTS(to), .touches = copy_touches});
 }
 
 static bool has_work(const Node *node) {

@@ -1,6 +1,6 @@
 /* What an operator's `lower` uses to turn a node into tasks. A task is a function that is called once for
- * each of its tiles, in any order and on any thread. Tiles depend on shapes alone, never on the number of
- * workers. The same tasks also fold constants, so this is an operator's only kernel. */
+ * each of its tiles, in any order and on any thread. More workers may get more tiles (cutting.h), but never
+ * another order of any sum. The same tasks also fold constants, so this is an operator's only kernel. */
 #pragma once
 
 #include "ir/isa.h"
@@ -37,6 +37,14 @@ typedef struct {
 #define SLOTS(...) ((Slots){(Slot *const[]){__VA_ARGS__}, (int)COUNT(((Slot *const[]){__VA_ARGS__}))})
 
 typedef struct {
+    size_t first, end;
+} Range;
+
+/* Narrows down the bytes of each operand that tile `index` may read, and may write. On entry they are all of
+ * them, which is always right. A range that leaves out a byte that the tile uses is a data race. */
+typedef void TouchFunction(const void *args, size_t index, Range in[], Range out[]);
+
+typedef struct {
     TileFunction *function;
     size_t tiles; /* aim at 10 to 100 microseconds each */
     const void *args;
@@ -46,6 +54,7 @@ typedef struct {
     uint32_t may_reuse; /* INPUT_BIT of each of `in` whose bytes out[0] may take over, if they are as many */
     double flops;       /* for profiles, and with the operands' sizes for the scheduler's estimate */
     WeftLane lane;
+    TouchFunction *touches; /* without it, the task waits for whole tasks, and they for all of it */
 } Task;
 
 /* emit(l, (Task){relu_tile, tiles, ARGS(args)}) */
@@ -92,10 +101,6 @@ WeftStatus emit_bytes_copy(Lowering *l, Slot *from, Slot *to);
 WeftStatus lower_as_view(Lowering *l, const Node *node);
 
 /* ---- Cutting a range into tiles ---- */
-
-typedef struct {
-    size_t first, end;
-} Range;
 
 /* The items of tile `index`, where each has `per_tile` of `total`. There are CEIL_DIV(total,
  * per_tile) tiles. */

@@ -137,7 +137,8 @@ typedef struct {
 WEFT_API WEFT_NODISCARD WeftStatus weft_schedule_makespan(const WeftSchedule *schedule, unsigned workers,
                                                           WeftMakespan *makespan, WeftError *error);
 
-/* The same from measured times, as in WeftRun.least_ns. A task that waits for another starts 1 us after it. */
+/* The same from measured times, as in WeftRun.least_ns. A task that waits for another starts 1 us after it.
+ */
 WEFT_API WEFT_NODISCARD WeftStatus weft_schedule_measured_makespan(const WeftSchedule *schedule,
                                                                    unsigned workers, const uint64_t *tile_ns,
                                                                    WeftMakespan *makespan, WeftError *error);
