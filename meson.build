@@ -24,6 +24,13 @@ subdir('base')
 subdir('scheduler')
 subdir('engine')
 
+if not get_option('programs')
+  if get_option('tests')
+    subdir('tests')
+  endif
+  subdir_done()
+endif
+
 # As a subproject, weft is only its library.
 if not meson.is_subproject()
   subdir('job')

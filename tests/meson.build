@@ -2,6 +2,13 @@ check = dependency('check')
 tests_include = [include_directories('.'), scheduler_public]
 
 subdir('support')
+if not get_option('programs')
+  foreach folder : ['integer', 'kernels', 'linear', 'math', 'vision']
+    subdir(folder)
+  endforeach
+  subdir_done()
+endif
+
 subdir('base')
 subdir('scheduler')
 subdir('engine')

@@ -6,8 +6,8 @@
 #include "kernels/prefetch.h"
 
 enum {
-    TILE_ROWS = LANES == 16 ? 6 : 4,
-    TILE_VECTORS = LANES == 16 ? 4 : 2,
+    TILE_ROWS = VEC_REGISTERS == 32 ? 6 : 4,
+    TILE_VECTORS = VEC_REGISTERS / 8,
     PANEL_COLUMNS = TILE_VECTORS * LANES
 };
 

@@ -4,7 +4,7 @@
 #include "kernels/prefetch.h"
 
 /* 24 sums for 32 registers, 12 for 16. */
-enum { TILE_ROWS = 6, TILE_VECTORS = LANES == 16 ? 4 : 2, PANEL_COLUMNS = TILE_VECTORS * LANES };
+enum { TILE_ROWS = 6, TILE_VECTORS = VEC_REGISTERS / 8, PANEL_COLUMNS = TILE_VECTORS * LANES };
 
 enum { LONG_DEPTH = 128 };
 

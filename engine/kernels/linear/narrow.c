@@ -2,7 +2,7 @@
 
 #include "kernels/vec.h"
 
-enum { NV = 2, STRIP = NV * LANES, MOST_ROWS = VEC_BYTES == 64 ? 8 : 4, FETCH_AHEAD = 2048 };
+enum { NV = 2, STRIP = NV * LANES, MOST_ROWS = VEC_REGISTERS / 4, FETCH_AHEAD = 2048 };
 
 typedef uint32_t Words __attribute__((vector_size(VEC_BYTES), aligned(1), may_alias));
 

@@ -24,6 +24,9 @@ instruction_sets = {
 
 # C11 alone would fuse no multiply-adds. No vector crosses a file, so their calling convention does not matter.
 simd_args = ['-ffp-contract=fast', '-fno-math-errno', '-Wno-psabi']
+if host_machine.cpu_family() == 'aarch64' # GCC would load a tile's operands so early that its sums spill
+  simd_args += cc.get_supported_arguments('-fno-schedule-insns')
+endif
 if get_option('b_sanitize') != 'none' or get_option('b_coverage')
   simd_args += '-DROLLED_LOOPS'
 endif
@@ -55,9 +58,6 @@ foreach name, set : instruction_sets
     sources = byte_dot_sources
     if dot == 'plain'
       sources += simd_sources + (is_for_tests ? files('../wide.c') : [])
-    endif
-    if sources.length() == 0
-      continue
     endif
     library = static_library(
       'kernels-@0@-@1@'.format(name, dot),

@@ -1,7 +1,7 @@
 #include "kernels/vision/direct.h"
 #include "kernels/prefetch.h"
 
-enum { TILE_VECTORS = LANES == 16 ? 4 : 2 };
+enum { TILE_VECTORS = VEC_REGISTERS / 8 };
 
 /* What changes from one register tile to the next. */
 typedef struct {
