@@ -64,7 +64,7 @@ TEST_EACH(convolutions_are_exact, convolutions) {
         Text aligned = text_of("%d] = -1%.*s", rank, 2 * (rank - 1), " 1 1 1 1");
         Text operands = text_of(
             "%s %s", bytes_and_zero("input", "x", convolutions[row].x, 140, turn % 4 > 1, "", "1] = 1").text,
-            bytes_and_zero("weight", "w", w, turn % 2 ? 140 : 64, turn % 5 > 1, filters.text, aligned.text)
+            bytes_and_zero("weight", "w", w, turn % 2 ? 140 : 40, turn % 5 > 1, filters.text, aligned.text)
                 .text);
         check_sums(convolutions[row].name, operands.text,
                    text_of("ConvInteger(x, w, x_zero, w_zero) %s", attributes).text,
@@ -78,21 +78,23 @@ static const struct {
     {"one row", "130", "130,150", "", "1] = 1"},
     {"blocks of 32 rows, and a rest above 16", "3,17,72", "72,40", "", "1] = 1"},
     {"a zero point for each row", "37,33", "33,9", "37", "2] = -1 1"},
+    {"a full tile of rows with zero points of their own", "192,5", "5,3", "192", "2] = -1 1"},
     {"batches", "2,7,40", "2,40,17", "", "1] = 1"},
 };
 
 TEST_EACH(products_are_exact, products) {
-    Text operands = text_of("%s %s",
-                            bytes_and_zero("input", "a", products[row].a, 140, row % 2, products[row].a_zeros,
-                                           products[row].a_aligned)
-                                .text,
-                            bytes_and_zero("weight", "b", products[row].b, 140, row / 2, "", "1] = 1").text);
+    Text operands =
+        text_of("%s %s",
+                bytes_and_zero("input", "a", products[row].a, 140, row % 2, products[row].a_zeros,
+                               products[row].a_aligned)
+                    .text,
+                bytes_and_zero("weight", "b", products[row].b, 140, row / 2 % 2, "", "1] = 1").text);
     check_sums(products[row].name, operands.text, "MatMulInteger(a, b, a_zero, b_zero)",
                "MatMul(a_real, b_real)");
 }
 
-/* Two products of 255 and 65 would saturate a sum of 16 bits. */
-static const int extreme_weights[] = {-128, -65, -64, 64, 65, 127};
+/* Two products of 255 and 65 would not fit a sum of 16 bits, nor four of 255 and 33. */
+static const int extreme_weights[] = {-128, -65, -64, -33, -32, 32, 33, 64, 65, 127};
 
 TEST_EACH(extremes_do_not_saturate, extreme_weights) {
     check_sums(

@@ -6,12 +6,10 @@
 
 typedef enum {
     BY_INSTRUCTION,
-    BY_SHORT_SUMS, /* x86 adds pairs of products in 16 bits, which is exact only for small weights */
-    BY_WIDENING,   /* the even bytes as 16-bit integers, and then the odd ones */
+    BY_WIDENING,     /* the even bytes as 16-bit integers, and then the odd ones */
+    BY_SHORT_SUMS,   /* x86 adds pairs of products in 16 bits, which is exact only for small weights */
+    BY_SUMS_OF_FOUR, /* with smaller ones yet, those of this word and the next fit together */
 } Way;
-
-/* Two of them times 255 still fit 16 bits. Quantizers keep to this when asked to reduce the range. */
-enum { LARGEST_SMALL_WEIGHT = 64 };
 
 #if defined(X86) && !defined(DOT_PLAIN) || defined(NEON) && defined(DOT_DOTPROD)
 #define USUAL_WAY BY_INSTRUCTION
@@ -48,33 +46,18 @@ INLINE Bytes weights_for(Way way, int pass, Bytes weights) {
 
 /* In assembly, because compilers copy the sums around the intrinsics, or reorder them and spill. */
 INLINE Sums add_byte_products(Way way, Sums sums, Bytes levels, Bytes weights) {
-#if defined(__AVX512F__)
-    Shorts ones = 1 + (Shorts){0};
+#if defined(__AVX2__)
     Sums pairs;
     if (way == BY_INSTRUCTION)
-        __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(levels), "v"(weights));
+        __asm__(VNNI_PREFIX "vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(levels), "v"(weights));
     else if (way == BY_SHORT_SUMS)
         __asm__("vpmaddubsw %3, %2, %1; vpmaddwd %4, %1, %1; vpaddd %1, %0, %0"
                 : "+v"(sums), "=&v"(pairs)
-                : "v"(levels), "v"(weights), "v"(ones));
+                : "v"(levels), "v"(weights), "v"(1 + (Shorts){0}));
     else
         __asm__("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0"
                 : "+v"(sums), "=&v"(pairs)
                 : "v"(levels), "v"(weights));
-    return sums;
-#elif defined(__AVX2__)
-    static const Shorts ones = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
-    Sums pairs;
-    if (way == BY_INSTRUCTION)
-        __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(levels), "x"(weights));
-    else if (way == BY_SHORT_SUMS) /* no register is left for the ones */
-        __asm__("vpmaddubsw %3, %2, %1; vpmaddwd %4, %1, %1; vpaddd %1, %0, %0"
-                : "+x"(sums), "=&x"(pairs)
-                : "x"(levels), "x"(weights), "m"(ones));
-    else
-        __asm__("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0"
-                : "+x"(sums), "=&x"(pairs)
-                : "x"(levels), "x"(weights));
     return sums;
 #elif defined(NEON) && defined(DOT_DOTPROD)
     __asm__(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"(levels), "w"(weights));
@@ -85,3 +68,30 @@ INLINE Sums add_byte_products(Way way, Sums sums, Bytes levels, Bytes weights) {
     return add_short_products(sums, (Shorts)levels, (Shorts)weights);
 #endif
 }
+
+#ifdef HAS_SHORT_SUMS
+typedef uint8_t StoredBytes __attribute__((vector_size(VEC_BYTES), aligned(1), may_alias));
+
+/* Five instructions for two words, in place of six. No register is left for the weights. */
+INLINE Sums add_two_words(Sums sums, Bytes levels, Bytes next_levels, const void *weights,
+                          const void *next_weights) {
+    Sums pairs, next_pairs;
+    __asm__(
+        "vpmaddubsw %5, %3, %1; vpmaddubsw %6, %4, %2; vpaddw %2, %1, %1; vpmaddwd %7, %1, %1; vpaddd %1, %0, %0"
+        : "+v"(sums), "=&v"(pairs), "=&v"(next_pairs)
+        : "v"(levels), "v"(next_levels), "m"(*(const StoredBytes *)weights),
+          "m"(*(const StoredBytes *)next_weights), "v"(1 + (Shorts){0}));
+    return sums;
+}
+
+/* Whether 16 bits hold the products of any levels with each pair of weights, and the pair beside it in
+ * `more`. That is so if neither the positive nor the negative ones add up to more than 128. */
+INLINE bool short_sums_fit(Bytes weights, Bytes more) {
+    Native ones = X86(set1_epi8)(1), zero = {0};
+    Shorts above = (Shorts)X86(maddubs_epi16)(ones, X86(max_epi8)((Native)weights, zero)) +
+                   (Shorts)X86(maddubs_epi16)(ones, X86(max_epi8)((Native)more, zero));
+    Shorts below = (Shorts)X86(maddubs_epi16)(ones, X86(min_epi8)((Native)weights, zero)) +
+                   (Shorts)X86(maddubs_epi16)(ones, X86(min_epi8)((Native)more, zero));
+    return !vec_any((IntVec)((above > INT16_MAX / UINT8_MAX) | (below < INT16_MIN / UINT8_MAX)) != 0);
+}
+#endif

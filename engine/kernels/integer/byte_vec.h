@@ -8,9 +8,11 @@
 
 #if defined(__AVX512F__)
 #define X86(name) _mm512_##name
+#define VNNI_PREFIX ""
 typedef __m512i Native;
 #elif defined(__AVX2__)
 #define X86(name) _mm256_##name
+#define VNNI_PREFIX "%{vex%} " /* or the assembler takes AVX-512's form */
 typedef __m256i Native;
 #elif defined(__x86_64__) && VEC_BYTES == 16
 #define X86(name) _mm_##name
@@ -18,6 +20,13 @@ typedef __m128i Native;
 #elif defined(__aarch64__) && VEC_BYTES == 16
 #define NEON
 #include <arm_neon.h>
+#endif
+
+/* Elsewhere these are loops over lanes, which gain nothing by being inlined and take long to compile. */
+#if defined(X86) || defined(NEON)
+#define BYTE_STEP INLINE
+#else
+#define BYTE_STEP static UNUSED __attribute__((noinline))
 #endif
 
 enum { BLOCKS = VEC_BYTES / 16, WORD_BYTES = 4 };
@@ -52,7 +61,7 @@ INLINE __mmask64 first_bytes(size_t count) {
 }
 #endif
 
-INLINE Bytes bytes_load_upto(const uint8_t *from, size_t count) {
+BYTE_STEP Bytes bytes_load_upto(const uint8_t *from, size_t count) {
     if (count >= VEC_BYTES)
         return bytes_load(from);
 #ifdef __AVX512F__
@@ -64,23 +73,24 @@ INLINE Bytes bytes_load_upto(const uint8_t *from, size_t count) {
 #endif
 }
 
-INLINE void bytes_store_upto(uint8_t *to, Bytes v, size_t count) {
+BYTE_STEP void bytes_store_upto(uint8_t *to, Bytes v, size_t count) {
     if (count >= VEC_BYTES) {
         memcpy(to, &v, VEC_BYTES);
+        return;
+    }
+    if (count == VEC_BYTES / 2) {
+        memcpy(to, &v, VEC_BYTES / 2);
         return;
     }
 #ifdef __AVX512F__
     _mm512_mask_storeu_epi8(to, first_bytes(count), (Native)v);
 #else
-    if (count == VEC_BYTES / 2)
-        memcpy(to, &v, VEC_BYTES / 2);
-    else
-        copy_few_bytes(to, (const uint8_t *)&v, count);
+    copy_few_bytes(to, (const uint8_t *)&v, count);
 #endif
 }
 
 /* A byte for each lane. */
-INLINE IntVec lanes_load_upto(const uint8_t *from, size_t count) {
+BYTE_STEP IntVec lanes_load_upto(const uint8_t *from, size_t count) {
 #if defined(__AVX512F__)
     return (IntVec)_mm512_cvtepu8_epi32(count >= LANES ? _mm_loadu_si128((const __m128i *)from)
                                                        : _mm_maskz_loadu_epi8(first_bytes(count), from));
@@ -106,7 +116,7 @@ INLINE Sums sums_load_upto(const int32_t *from, size_t count) {
 /* ---- Order ---- */
 
 /* The words as a matrix with so many rows, transposed. */
-INLINE Bytes words_transposed(Bytes v, int rows) {
+BYTE_STEP Bytes words_transposed(Bytes v, int rows) {
     IntVec to = vec_lane_numbers(), from = to % rows * (LANES / rows) + to / rows;
 #if defined(__AVX512F__)
     return (Bytes)_mm512_permutexvar_epi32((Native)from, (Native)v);
@@ -130,7 +140,7 @@ INLINE Bytes bytes_in_order(Bytes dealt) {
 /* ---- Widening and narrowing ---- */
 
 /* Each word of the four vectors gets a byte of `a` in its lower half, and that of `b` in its upper one. */
-INLINE void widen_in_pairs(Bytes dealt_a, Bytes dealt_b, Shorts pairs[WORD_BYTES]) {
+BYTE_STEP void widen_in_pairs(Bytes dealt_a, Bytes dealt_b, Shorts pairs[WORD_BYTES]) {
 #if defined(X86)
     Native a = (Native)dealt_a, b = (Native)dealt_b, zero = {0};
     Native halves[] = {X86(unpacklo_epi8)(a, b), X86(unpackhi_epi8)(a, b)};
@@ -153,7 +163,7 @@ INLINE void widen_in_pairs(Bytes dealt_a, Bytes dealt_b, Shorts pairs[WORD_BYTES
 }
 
 /* The words plus `zero`, clamped to 0 .. 255, and dealt. */
-INLINE Bytes narrow_to_bytes(const IntVec words[WORD_BYTES], Shorts zero) {
+BYTE_STEP Bytes narrow_to_bytes(const IntVec words[WORD_BYTES], Shorts zero) {
 #if defined(X86)
     Native first = X86(packs_epi32)((Native)words[0], (Native)words[1]);
     Native second = X86(packs_epi32)((Native)words[2], (Native)words[3]);
@@ -174,7 +184,7 @@ INLINE Bytes narrow_to_bytes(const IntVec words[WORD_BYTES], Shorts zero) {
 }
 
 /* Ties go to even. For numbers up to 255; those below -255 give some integer that is as well. */
-INLINE IntVec nearest_integers(Vec x) {
+BYTE_STEP IntVec nearest_integers(Vec x) {
 #if defined(X86)
     return (IntVec)X86(cvtps_epi32)(x);
 #elif defined(NEON)
@@ -191,7 +201,7 @@ INLINE Vec to_floats(IntVec x) {
 
 /* ---- Arithmetic ---- */
 
-INLINE Bytes bytes_max(Bytes a, Bytes b) {
+BYTE_STEP Bytes bytes_max(Bytes a, Bytes b) {
 #if defined(X86)
     return (Bytes)X86(max_epu8)((Native)a, (Native)b);
 #elif defined(NEON)
@@ -202,13 +212,9 @@ INLINE Bytes bytes_max(Bytes a, Bytes b) {
 }
 
 /* Adds to each sum the two products of its halves of `a` and `b`. */
-INLINE Sums add_short_products(Sums sums, Shorts a, Shorts b) {
+BYTE_STEP Sums add_short_products(Sums sums, Shorts a, Shorts b) {
 #if defined(X86) && !defined(DOT_PLAIN)
-#ifdef __AVX512F__
-    __asm__("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(a), "vm"(b));
-#else
-    __asm__("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sums) : "x"(a), "xm"(b));
-#endif
+    __asm__(VNNI_PREFIX "vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(a), "vm"(b));
     return sums;
 #elif defined(X86)
     return sums + (Sums)X86(madd_epi16)((Native)a, (Native)b);

@@ -42,6 +42,15 @@ static void copy_runs(uint8_t *to, const uint8_t *from, Runs runs, uint8_t flip)
     }
 }
 
+INLINE int32_t sum_of_lanes(Sums sums) {
+    typedef uint32_t Four __attribute__((vector_size(16)));
+    Four blocks[BLOCKS], all = {0};
+    memcpy(blocks, &sums, sizeof sums);
+    UNROLL for (int i = 0; i < BLOCKS; i++) all += blocks[i];
+    all += __builtin_shufflevector(all, all, 2, 3, 0, 1);
+    return (int32_t)(all[0] + all[1]);
+}
+
 static void sum_runs(int32_t *to, const uint8_t *from, Runs runs) {
     for (size_t i = 0; i < runs.count; i++) {
         Sums sums = {0};
@@ -50,9 +59,7 @@ static void sum_runs(int32_t *to, const uint8_t *from, Runs runs) {
                 (UnsignedShorts)bytes_load_upto(from + i * runs.from_stride + at, runs.bytes - at);
             sums = add_short_products(sums, (Shorts)((two & UINT8_MAX) + (two >> 8)), 1 + (Shorts){0});
         }
-        uint32_t total = 0;
-        UNROLL for (int lane = 0; lane < LANES; lane++) total += sums[lane];
-        to[i] = (int32_t)total;
+        to[i] = sum_of_lanes(sums);
     }
 }
 

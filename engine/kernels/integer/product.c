@@ -2,13 +2,16 @@
 #include "kernels/integer/byte_dots.h"
 #include "kernels/integer/rounding.h"
 
-enum { TILE_ROWS = 6, TILE_VECTORS = VEC_REGISTERS / 8, PANEL_COLUMNS = TILE_VECTORS * LANES };
+#if defined(HAS_SHORT_SUMS) && VEC_REGISTERS == 16
+enum { TILE_ROWS = 5 }; /* those take five registers besides the sums */
+#else
+enum { TILE_ROWS = 6 };
+#endif
+enum { TILE_VECTORS = VEC_REGISTERS / 8, PANEL_COLUMNS = TILE_VECTORS * LANES };
 
-/* ---- Panels ---- */
-
-/* A panel is a cache line whose first byte says whether all its weights are small; the sum of each column;
- * and for each word of the depth, that of each column. Columns are padded to whole vectors. */
-enum { HEADER_BYTES = CACHE_LINE };
+/* ---- Panels. One is the sum of each column; for each word of the depth, that of each column; and, where
+ * there is a choice, a byte for each word with the fastest Way that is exact. Columns are padded to whole
+ * vectors. ---- */
 
 #ifdef DOT_AMX
 #include "kernels/integer/tile_instructions.h"
@@ -28,15 +31,32 @@ static size_t padded_depth(size_t depth) {
 #endif
 
 static size_t panel_bytes(size_t depth, size_t columns) {
-    size_t bytes = (padded_depth(depth) + WORD_BYTES) * ROUND_UP(columns, LANES);
-    return HEADER_BYTES + ROUND_UP(bytes, CACHE_LINE);
+    size_t words = padded_depth(depth) / WORD_BYTES,
+           bytes = (1 + words) * CEIL_DIV(columns, LANES) * VEC_BYTES;
+#ifdef HAS_SHORT_SUMS
+    bytes += words;
+#endif
+    return ROUND_UP(bytes, CACHE_LINE);
 }
+
+#ifdef HAS_SHORT_SUMS
+static void choose_ways(uint8_t *ways, const char *weights, size_t words, size_t vectors) {
+    for (size_t k = 0; k < words; k++) {
+        bool fits_alone = true, fits_with_next = k + 1 < words;
+        for (size_t v = 0; v < vectors; v++, weights += VEC_BYTES) {
+            fits_alone &= short_sums_fit(bytes_load(weights), (Bytes){0});
+            fits_with_next = fits_with_next &&
+                             short_sums_fit(bytes_load(weights), bytes_load(weights + vectors * VEC_BYTES));
+        }
+        ways[k] = fits_with_next ? BY_SUMS_OF_FOUR : fits_alone ? BY_SHORT_SUMS : BY_WIDENING;
+    }
+}
+#endif
 
 static void pack_panel(void *to, ByteMatrix b, size_t depth, size_t columns) {
     size_t vectors = CEIL_DIV(columns, LANES), padded = padded_depth(depth);
-    char *words = (char *)to + HEADER_BYTES + vectors * VEC_BYTES;
+    char *words = (char *)to + vectors * VEC_BYTES;
     Sums sums[TILE_VECTORS] = {0};
-    IntVec is_large = {0};
     for (size_t k = 0; k < padded; k += WORD_BYTES)
         for (size_t v = 0; v < vectors; v++, words += VEC_BYTES) {
             Sums word = {0};
@@ -46,15 +66,15 @@ static void pack_panel(void *to, ByteMatrix b, size_t depth, size_t columns) {
                     break;
                 IntVec bytes = lanes_load_upto(b.data + (k + i) * b.stride + v * LANES, columns - v * LANES);
                 IntVec weights = ((bytes ^ (b.is_signed ? SIGN_BIT : 0)) - SIGN_BIT) & is_inside;
-                is_large |= (IntVec)((Sums)(weights + LARGEST_SMALL_WEIGHT) > 2 * LARGEST_SMALL_WEIGHT);
                 sums[v] += (Sums)weights;
                 word |= ((Sums)weights & UINT8_MAX) << 8 * i;
             }
             memcpy(words, &word, VEC_BYTES);
         }
-    memset(to, 0, HEADER_BYTES);
-    *(bool *)to = !vec_any(is_large);
-    memcpy((char *)to + HEADER_BYTES, sums, vectors * VEC_BYTES);
+    memcpy(to, sums, vectors * VEC_BYTES);
+#ifdef HAS_SHORT_SUMS
+    choose_ways((uint8_t *)words, (const char *)to + vectors * VEC_BYTES, padded / WORD_BYTES, vectors);
+#endif
 }
 
 /* ---- Register tiles ---- */
@@ -65,36 +85,81 @@ typedef struct {
     Sums start[ROW_VECTORS];
     const ByteProduct *product;
     const char *column_sums, *weights;
-    size_t depth;
+    size_t words;
     uintptr_t ahead;
     size_t ahead_step; /* for each word */
 } Sweep;
 
-INLINE void add_products(Sweep *s, Sums *sums, size_t first, int rows, int vectors, Way way) {
-    size_t stride = s->product->a_stride, step = s->ahead_step;
-    const uint8_t *a = s->product->a + first * stride, *end = a + s->depth;
-    const char *b = s->weights;
-    uintptr_t ahead = s->ahead;
-    UNROLL for (int i = 0; i < rows * vectors; i++) sums[i] = s->start[i % vectors];
-    do {
-        __builtin_prefetch((const void *)ahead, 0, 2);
-        UNROLL for (int pass = 0; pass < passes_of(way); pass++) {
-            Bytes weights[TILE_VECTORS];
+/* Where a tile is along the depth. */
+typedef struct {
+    const uint8_t *a;
+    const char *b;
+    uintptr_t ahead;
+    size_t a_stride, ahead_step;
+} Cursor;
+
+INLINE void advance(Cursor *at, int vectors) {
+    __builtin_prefetch((const void *)at->ahead, 0, 2);
+    at->ahead += at->ahead_step;
+    at->a += WORD_BYTES;
+    at->b += vectors * VEC_BYTES;
+}
+
+INLINE void add_word(Cursor *at, Sums *sums, int rows, int vectors, Way way) {
+    UNROLL for (int pass = 0; pass < passes_of(way); pass++) {
+        /* Loading again is cheaper than keeping operands from another pass, or for another way. */
+        __asm__ volatile("" : "+r"(at->a), "+r"(at->b));
+        Bytes weights[TILE_VECTORS];
+        UNROLL for (int v = 0; v < vectors; v++) weights[v] =
+            weights_for(way, pass, bytes_load(at->b + v * VEC_BYTES));
+        UNROLL for (int r = 0; r < rows; r++) {
+            Bytes levels = levels_for(way, pass, at->a + r * at->a_stride);
             UNROLL for (int v = 0; v < vectors; v++) {
-                weights[v] = weights_for(way, pass, bytes_load(b + v * VEC_BYTES));
+                sums[r * vectors + v] = add_byte_products(way, sums[r * vectors + v], levels, weights[v]);
             }
-            UNROLL for (int r = 0; r < rows; r++) {
-                Bytes levels = levels_for(way, pass, a + r * stride);
-                UNROLL for (int v = 0; v < vectors; v++) {
-                    sums[r * vectors + v] = add_byte_products(way, sums[r * vectors + v], levels, weights[v]);
-                }
-            }
-            __asm__("" : "+r"(a), "+r"(b)); /* loading again is cheaper than keeping it for the next pass */
         }
-        ahead += step;
-        b += vectors * VEC_BYTES;
-    } while ((a += WORD_BYTES) < end);
-    s->ahead = ahead;
+    }
+    advance(at, vectors);
+}
+
+#ifdef HAS_SHORT_SUMS
+INLINE void add_word_and_next(Cursor *at, Sums *sums, int rows, int vectors) {
+    UNROLL for (int r = 0; r < rows; r++) {
+        Bytes levels = levels_for(BY_SUMS_OF_FOUR, 0, at->a + r * at->a_stride);
+        Bytes next = levels_for(BY_SUMS_OF_FOUR, 0, at->a + r * at->a_stride + WORD_BYTES);
+        UNROLL for (int v = 0; v < vectors; v++) {
+            sums[r * vectors + v] = add_two_words(sums[r * vectors + v], levels, next, at->b + v * VEC_BYTES,
+                                                  at->b + (vectors + v) * VEC_BYTES);
+        }
+    }
+    advance(at, vectors);
+    advance(at, vectors);
+}
+#endif
+
+INLINE void add_products(Sweep *s, Sums *sums, size_t first, int rows, int vectors) {
+    size_t stride = s->product->a_stride;
+    Cursor at = {s->product->a + first * stride, s->weights, s->ahead, stride, s->ahead_step};
+    const char *end = s->weights + s->words * vectors * VEC_BYTES;
+    UNROLL for (int i = 0; i < rows * vectors; i++) sums[i] = s->start[i % vectors];
+#ifdef HAS_SHORT_SUMS
+    const uint8_t *way = (const uint8_t *)end;
+    do {
+        if (__builtin_expect(*way == BY_SUMS_OF_FOUR, true)) {
+            add_word_and_next(&at, sums, rows, vectors);
+            way += 2;
+        } else if (*way++ == BY_SHORT_SUMS) {
+            add_word(&at, sums, rows, vectors, BY_SHORT_SUMS);
+        } else {
+            add_word(&at, sums, rows, vectors, BY_WIDENING);
+        }
+    } while (at.b < end);
+#else
+    do
+        add_word(&at, sums, rows, vectors, USUAL_WAY);
+    while (at.b < end);
+#endif
+    s->ahead = at.ahead;
 }
 
 /* sum (a - za)(b - zb) = sum a b - za sum b - zb (sum a - depth za), where one za for all is in the start. */
@@ -113,51 +178,55 @@ static void finish_from_memory(const Sweep *s, Sums *sums, size_t first, size_t 
     finish_rows(&s->finisher, sums, first, rows);
 }
 
-INLINE void tile_through_memory(Sweep *s, size_t first, int rows, int vectors, Way way) {
+INLINE void tile_through_memory(Sweep *s, size_t first, int rows, int vectors) {
     Sums sums[TILE_ROWS * TILE_VECTORS], stored[TILE_ROWS * ROW_VECTORS];
-    add_products(s, sums, first, rows, vectors, way);
+    add_products(s, sums, first, rows, vectors);
     UNROLL for (int i = 0; i < rows * vectors; i++) stored[i / vectors * ROW_VECTORS + i % vectors] = sums[i];
     finish_from_memory(s, stored, first, rows);
 }
 
-/* Whole tiles that become whole vectors of bytes never leave the registers. Returns the rows that it did. */
-INLINE size_t direct_tiles(Sweep *s, int vectors, Way way) {
+/* Whole tiles that become bytes directly never leave the registers. Returns the rows that it did. */
+INLINE size_t direct_tiles(Sweep *s, int vectors, size_t columns, bool rounds_again) {
     size_t first = 0, stride = s->finisher.out.stride;
     for (size_t rows = s->product->rows; first + TILE_ROWS <= rows; first += TILE_ROWS) {
         Sums sums[TILE_ROWS * TILE_VECTORS];
-        add_products(s, sums, first, TILE_ROWS, vectors, way);
+        add_products(s, sums, first, TILE_ROWS, vectors);
         UNROLL for (int r = 0; r < TILE_ROWS; r++) {
-            finish_directly(&s->finisher, sums + r * vectors, vectors, (first + r) * stride, vectors * LANES,
-                            false);
+            finish_directly(&s->finisher, sums + r * vectors, vectors, (first + r) * stride, columns,
+                            rounds_again);
         }
     }
     return first;
 }
 
-INLINE void multiply_as(Sweep *s, int vectors, Way way) {
+INLINE void multiply_as(Sweep *s, int vectors) {
     const ByteProduct *p = s->product;
-    bool is_simple = s->finisher.is_direct && !p->out.finish->rounds_again && !p->column_zeros &&
-                     !p->row_zeros && p->columns == (size_t)vectors * LANES;
-    size_t first = is_simple ? direct_tiles(s, vectors, way) : 0;
+    size_t first = 0;
+    if (s->finisher.is_direct && !p->column_zeros && !p->row_zeros) {
+        if (!p->out.finish->rounds_again)
+            first = direct_tiles(s, vectors, MIN(p->columns, (size_t)vectors * LANES), false);
+        else if (vectors == TILE_VECTORS && p->columns == PANEL_COLUMNS)
+            first = direct_tiles(s, vectors, PANEL_COLUMNS, true);
+    }
     for (; first + TILE_ROWS <= p->rows; first += TILE_ROWS)
-        tile_through_memory(s, first, TILE_ROWS, vectors, way);
+        tile_through_memory(s, first, TILE_ROWS, vectors);
     for (; first + 4 <= p->rows; first += 4)
-        tile_through_memory(s, first, 4, vectors, way);
+        tile_through_memory(s, first, 4, vectors);
     for (; first + 2 <= p->rows; first += 2)
-        tile_through_memory(s, first, 2, vectors, way);
+        tile_through_memory(s, first, 2, vectors);
     if (first < p->rows)
-        tile_through_memory(s, first, 1, vectors, way);
+        tile_through_memory(s, first, 1, vectors);
 }
 
-INLINE void multiply_by(Sweep *s, size_t vectors, Way way) {
+static void multiply_in_registers(Sweep *s, size_t vectors) {
     if (vectors == TILE_VECTORS)
-        multiply_as(s, TILE_VECTORS, way);
+        multiply_as(s, TILE_VECTORS);
     else if (vectors == 1 || TILE_VECTORS == 2)
-        multiply_as(s, 1, way);
+        multiply_as(s, 1);
     else if (vectors == 2)
-        multiply_as(s, 2, way);
+        multiply_as(s, 2);
     else
-        multiply_as(s, TILE_VECTORS - 1, way);
+        multiply_as(s, TILE_VECTORS - 1);
 }
 
 #ifdef DOT_AMX
@@ -237,9 +306,9 @@ static void multiply(const ByteProduct *p) {
     size_t vectors = CEIL_DIV(p->columns, LANES), tiles = CEIL_DIV(p->rows, TILE_ROWS);
     Sweep s;
     s.product = p;
-    s.column_sums = (const char *)p->panel + HEADER_BYTES;
+    s.column_sums = p->panel;
     s.weights = s.column_sums + vectors * VEC_BYTES;
-    s.depth = ROUND_UP(p->depth, WORD_BYTES);
+    s.words = CEIL_DIV(p->depth, WORD_BYTES);
     s.ahead = (uintptr_t)(p->ahead ? p->ahead : p->panel);
     s.ahead_step = p->ahead ? MIN(CEIL_DIV(vectors * VEC_BYTES, tiles), CACHE_LINE) : 0;
     prepare_finisher(&s.finisher, &p->out, p->columns);
@@ -252,13 +321,7 @@ static void multiply(const ByteProduct *p) {
         return;
     }
 #endif
-#ifdef HAS_SHORT_SUMS
-    if (*(const bool *)p->panel) {
-        multiply_by(&s, vectors, BY_SHORT_SUMS);
-        return;
-    }
-#endif
-    multiply_by(&s, vectors, USUAL_WAY);
+    multiply_in_registers(&s, vectors);
 }
 
 const ByteKernels DOT_KERNELS(byte_kernels) = {

@@ -6,15 +6,13 @@ void prepare_finisher(Finisher *f, const SumsOutput *out, size_t columns) {
     f->out = *out;
     f->columns = columns;
     f->is_direct = gives_bytes && finish->activation.kind == ACTIVATION_NONE;
+    float per_step = f->is_direct ? 1 / finish->first.scale : 1, factor = out->factor * per_step;
     for (size_t v = 0, at = 0; v < ROW_VECTORS; v++, at += LANES) {
         bool is_inside = at < columns;
         Vec scales = is_inside && out->scales ? vec_load_upto(out->scales + at, columns - at) : vec_splat(1);
-        f->scales[v] = scales * out->factor;
-        f->biases[v] = is_inside && out->biases ? vec_load_upto(out->biases + at, columns - at) : (Vec){0};
-        if (f->is_direct && is_inside) {
-            f->scales[v] /= finish->first.scale;
-            f->biases[v] /= finish->first.scale;
-        }
+        Vec biases = is_inside && out->biases ? vec_load_upto(out->biases + at, columns - at) : (Vec){0};
+        f->scales[v] = scales * factor;
+        f->biases[v] = biases * per_step;
     }
     if (!gives_bytes)
         return;

@@ -19,7 +19,7 @@ INLINE Rounder rounder_for(Levels levels) {
 }
 
 /* The bytes of the first `vectors` of `steps`, which are multiples of the scale. */
-INLINE Bytes round_to_bytes(const Rounder *r, const Vec steps[], int vectors) {
+BYTE_STEP Bytes round_to_bytes(const Rounder *r, const Vec steps[], int vectors) {
     IntVec words[ROW_VECTORS];
     UNROLL for (int v = 0; v < ROW_VECTORS; v++) {
         words[v] = v < vectors ? nearest_integers(vec_min(r->most, steps[v])) : words[MAX(v - 2, 0)];
@@ -49,8 +49,8 @@ void prepare_finisher(Finisher *f, const SumsOutput *out, size_t columns);
 void finish_rows(const Finisher *f, Sums *sums, size_t first, size_t rows);
 
 /* `at` counts the elements of the output before the row. */
-INLINE void store_steps(const Finisher *f, Vec steps[], int vectors, size_t at, size_t columns,
-                        bool rounds_again) {
+BYTE_STEP void store_steps(const Finisher *f, Vec steps[], int vectors, size_t at, size_t columns,
+                           bool rounds_again) {
     UNROLL for (int v = 0; rounds_again && v < vectors; v++) {
         Vec rounded = to_floats(nearest_integers(vec_min(f->most, vec_max(f->least, steps[v]))));
         Vec rest = f->shift;

@@ -63,7 +63,9 @@ static WeftStatus arithmetic_lower(Lowering *l, const Node *node) {
     args.tile_rows = MAX(TILE_BYTES / args.columns, 1);
     size_t tiles = value_elements(node->in[1]) / args.columns * CEIL_DIV(args.rows, args.tile_rows) *
                    CEIL_DIV(args.columns, TILE_BYTES);
-    return emit(l, (Task){arithmetic_tile, tiles, ARGS(args), .may_reuse = INPUT_BIT(0) | INPUT_BIT(1)});
+    /* Reading a row would otherwise wait for the masked store of the one before it. */
+    uint32_t may_reuse = args.rows > 1 && args.columns % CACHE_LINE ? 0 : INPUT_BIT(0) | INPUT_BIT(1);
+    return emit(l, (Task){arithmetic_tile, tiles, ARGS(args), .may_reuse = may_reuse});
 }
 
 /* ---- ByteMean ---- */

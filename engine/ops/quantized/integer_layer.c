@@ -130,7 +130,8 @@ WeftStatus emit_layer(Lowering *l, const Node *node, Task task) {
     Slot *slots[LAYER_INPUTS];
     task.in = all_slots(l, node, LAYER_INPUTS, slots);
     task.flops = conv_flops(&plan_of(node)->conv);
-    task.may_reuse = INPUT_BIT(LAYER_ADDEND);
+    /* Reading a row would otherwise wait for the masked store of the one before it. */
+    task.may_reuse = value_dim(node->out[0], -1) % CACHE_LINE ? 0 : INPUT_BIT(LAYER_ADDEND);
     return emit(l, task);
 }
 

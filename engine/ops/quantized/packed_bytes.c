@@ -2,6 +2,7 @@
 
 #include "ir/lowering/operands.h"
 #include "ir/options/options.h"
+#include "kernels/move.h"
 
 const ByteKernels *byte_kernels_for(Isa isa, const WeftOptions *options) {
     return PICK_DOT_KERNELS(byte_kernels, isa, options->byte_dot);
@@ -17,6 +18,7 @@ typedef struct {
     ByteFilters filters;
     const ByteKernels *kernels;
     bool is_signed;
+    const MoveKernels *moves;
 } PanelArgs;
 
 Value *op_pack_bytes(Builder *b, const ByteFilters *filters, Value *weights, Value *zeros) {
@@ -31,6 +33,14 @@ static ByteMatrix gather_columns(const Tile *tile, size_t group, Range columns) 
     const int32_t *zeros = tile->in[1];
     size_t width = columns.end - columns.first, own_inputs = f->inputs / f->joined, taps = f->taps;
     size_t tap_stride = f->inputs * width;
+    ByteMatrix gathered = {tile->scratch, width, args->is_signed};
+    if (taps == 1 && f->joined == 1) {
+        const uint8_t *filters =
+            (const uint8_t *)tile->in[0] + (group * f->outputs + columns.first) * f->inputs;
+        args->moves->transpose_bytes(tile->scratch, (int64_t)width, filters, f->inputs, f->inputs,
+                                     (int64_t)width);
+        return gathered;
+    }
     for (size_t column = columns.first; column < columns.end; column++) {
         size_t output = group * f->outputs + column, first = column / (f->outputs / f->joined) * own_inputs;
         const uint8_t *filter = (const uint8_t *)tile->in[0] + output * own_inputs * taps;
@@ -41,7 +51,7 @@ static ByteMatrix gather_columns(const Tile *tile, size_t group, Range columns) 
             for (size_t input = 0; input < own_inputs; input++)
                 to[tap * tap_stride + (first + input) * width] = filter[input * taps + tap];
     }
-    return (ByteMatrix){tile->scratch, width, args->is_signed};
+    return gathered;
 }
 
 static void panel_tile(const Tile *tile) {
@@ -70,7 +80,7 @@ static void panels_infer(Builder *b, Node *node) {
 
 static WeftStatus panels_lower(Lowering *l, const Node *node) {
     PanelArgs args = {*(const ByteFilters *)attr_bytes(node, "filters"), byte_kernels_for(l->isa, l->options),
-                      node->in[0]->type == WEFT_INT8};
+                      node->in[0]->type == WEFT_INT8, PICK_KERNELS(move_kernels, l->isa)};
     const ByteFilters *f = &args.filters;
     size_t width = MIN(args.kernels->panel_columns, (size_t)f->outputs);
     Slot *slots[2];

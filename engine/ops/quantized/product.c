@@ -89,7 +89,7 @@ static WeftStatus multiply_lower(Lowering *l, const Node *node) {
         const Value *zeros = node_input(node, 2 + side);
         args.has_zero_for_each[side] = zeros && value_elements(zeros) > 1;
     }
-    args.tile_rows = even_part(p->rows, TILE_ROWS, args.kernels->tile_rows);
+    args.tile_rows = MIN(even_part(p->rows, TILE_ROWS, args.kernels->tile_rows), TILE_ROWS);
     size_t columns = TILE_WORK / (MAX(args.tile_rows, 24) * p->b.depth);
     args.tile_columns =
         even_part(p->b.columns, MAX(columns, LEAST_TILE_COLUMNS), args.kernels->panel_columns);

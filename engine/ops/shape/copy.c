@@ -71,6 +71,11 @@ static void copy_rectangle(const CopyArgs *args, char *to, const char *from, Cop
                                  columns.size);
         return;
     }
+    if (size == 1 && is_transposed(rows, columns)) {
+        args->kernels->transpose_bytes((uint8_t *)to, rows.to, (const uint8_t *)from, columns.from, rows.size,
+                                       columns.size);
+        return;
+    }
     if (columns.size < 8 && rows.size > columns.size)
         SWAP(rows, columns); /* a few long lines are faster than many short ones */
     for (int64_t r = 0; r < rows.size; r++)
