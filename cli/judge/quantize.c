@@ -221,7 +221,7 @@ const Command quantize_command = {
         (const Flag[]){
             {"output", FLAG_TEXT, &output, "OUT.onnx",
              "the new model; or a folder, for a language model's folder", 'o'},
-            {"to", FLAG_TEXT, &form, "FORM", "the first, of 8 bits, is the default and needs --input",
+            {"to", FLAG_TEXT, &form, "FORM", "by default static 8 bits, which need --input",
              .choice = weft_quantized_form_name},
             {"samples", FLAG_COUNT, &samples, "N",
              "so many calibrate, and as many others judge (default: 256; 16 of a text)"},

@@ -14,6 +14,7 @@ typedef struct {
     Arena *arena;
     Constants constants;
     const WeftGraph *shapes;
+    bool widens_biases;
     Map folded; /* the nodes that a layer has taken in */
 } Folding;
 
@@ -124,12 +125,9 @@ static void widen_bias(Rewriter *r, const Node *sum, Onnx__Node *proto) {
     if (!is_onnx_node(product->producer, "MatMul") || !bias || bias->shape.rank != 1)
         return;
     Shape shape = described(r, f->shapes, product).shape;
-    int n_free = 0;
-    for (int axis = 0; axis < shape.rank; axis++) {
-        n_free += shape.dims[axis] < 0;
+    for (int axis = 0; axis < shape.rank; axis++)
         shape.dims[axis] = axis + 1 < shape.rank ? 1 : value_elements(bias);
-    }
-    if (shape.rank > 2 && n_free < 2)
+    if (shape.rank > 2)
         set_input(r, proto, (size_t)side,
                   add_tensor(r, proto->input[side], "wide",
                              (Tensor){WEFT_FLOAT32, shape, read_floats(r, &f->constants, bias, &scratch)}));
@@ -142,17 +140,26 @@ static void fold_node_in(Rewriter *r, const Node *node, Onnx__Node *proto) {
     if (is_onnx_node(node, "Conv") || is_onnx_node(node, "Gemm") ||
         (is_onnx_node(node, "MatMul") && described(r, f->shapes, node->in[0]).shape.rank == 2))
         fold_layer(r, node, proto);
-    if (is_onnx_node(node, "Add"))
+    if (is_onnx_node(node, "Add") && f->widens_biases)
         widen_bias(r, node, proto);
     if (is_onnx_node(node, "Sum") && node->n_in == 2) /* only Add has a form in integers */
         proto->op_type = "Add";
     keep_node(r, proto);
 }
 
+/* Then ONNX Runtime makes no Gemm, and a plain bias is one that it fuses. */
+static bool has_two_free_axes(const WeftModel *model) {
+    EACH (port, model->inputs)
+        for (int axis = 0, n_free = 0; axis < port->shape.rank; axis++)
+            if (port->shape.dims[axis] < 0 && ++n_free == 2)
+                return true;
+    return false;
+}
+
 WeftStatus fold_into_layers(const WeftModel *model, const WeftOptions *options, WeftModel **out,
                             WeftError *error) {
     SCOPED_ARENA(scratch);
-    Folding folding = {&scratch};
+    Folding folding = {&scratch, .widens_biases = !has_two_free_axes(model)};
     if (!constants_start(&folding.constants, &scratch, options))
         return arena_error(&scratch, error);
     TRY(weft_model_shaped_graph(model, NULL, 0, &folding.shapes, &(WeftError){0}, error));

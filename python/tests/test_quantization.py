@@ -17,7 +17,7 @@ def test_it_writes_standard_onnx(form: Literal["static", "dynamic", "float16"]) 
     result = weft.quantize(LINEAR, X, to=form, verbose=False)
     proto = onnx.load_from_string(result.model.to_bytes())
     onnx.checker.check_model(proto, full_check=True)
-    (y,) = onnx.reference.ReferenceEvaluator(proto).run(None, {"x": X})
+    y = np.asarray(onnx.reference.ReferenceEvaluator(proto).run(None, {"x": X}))[0]
     np.testing.assert_allclose(y, X @ W.T + B, atol=0.1)
     assert result.outputs["y"].cosine > 0.999
     assert [layer.why_float for layer in result.layers] == [None]
