@@ -262,11 +262,16 @@ TEST(a_loss_scale_keeps_float16_gradients_alive) {
     weft_options_free(options);
 }
 
-TEST(a_model_can_overwrite_its_own_initializer) {
+static const char *const overwriters[] = {
+    "next = Add(sum, x); y = ai.graphcore:CopyVarUpdate(sum, next)",
+    "y = ai.graphcore:Call(x, sum) modifiedInputs=[1] callee={ input p; input s; next = Add(s, p);"
+    "now = ai.graphcore:CopyVarUpdate(s, next); output now }",
+};
+
+TEST_EACH(a_model_can_overwrite_its_own_initializer, overwriters) {
     TestRun run;
     MUST(test_run(&run,
-                  text_model("input x f32[2]; weight sum f32[2] = 0; next = Add(sum, x);"
-                             "y = ai.graphcore:CopyVarUpdate(sum, next); output y"),
+                  text_model("input x f32[2]; weight sum f32[2] = 0; %s; output y", overwriters[row]),
                   NULL, (const char *[]){"f32[2] = 1 2", NULL}));
     MUST(weft_request_run(run.request, &test_error));
     WeftTensor twice = text_tensor("f32[2] = 2 4");

@@ -136,8 +136,6 @@ static WeftStatus if_host(HostCall *call, const Node *node) {
 }
 
 static void call_expand(Builder *b, const Node *node, Value *out[]) {
-    if (attr_ints(node, "modifiedInputs").count)
-        build_unsupported(b, "modifiedInputs is not supported: update the variable with CopyVarUpdate");
     if (attr_int(node, "num_outputs", node->n_out) != node->n_out)
         build_fail(b, "it has %d outputs, but num_outputs says otherwise", node->n_out);
     Values arguments = {node->in, node->n_in - node->n_captured};
