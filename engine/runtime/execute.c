@@ -71,6 +71,8 @@ static WeftStatus run_watched_tile(void *context, WeftTaskId id, uint32_t index,
     Watcher *watcher = run->watcher;
     WeftError *error = &run->failure.error;
     WeftStatus status = WEFT_OK;
+    if (is_in_other_section(&run->position, id))
+        return WEFT_OK;
     if (index == 0 && watcher->before_task)
         status = watcher->before_task(watcher, &run->execution, id, error);
     if (status == WEFT_OK)

@@ -31,13 +31,15 @@ static size_t resident_constant_bytes(const TaskList *list) {
     return bytes;
 }
 
-/* What a stage of a pipeline sends waits in a copy. So does a piece of a tied weight. */
-static size_t outbox_bytes(const TaskList *list) {
+/* What a stage of a pipeline sends waits in a copy, as does a piece of a tied weight. And its plans still hold
+ * the nodes of the other stages. */
+static size_t stage_bytes(const TaskList *list) {
+    enum { BOOKKEEPING_PER_NODE = 1 << 10 };
     size_t bytes = 1 << 20, exchange = 0;
     EACH (task, list->tasks)
         if (exchange_of(task->node) && exchange++ <= SECTION_UPDATE)
             bytes = MAX(bytes, leaving_bytes(task->node, list->n_replicas));
-    return exchange ? bytes : 0;
+    return exchange ? bytes + BOOKKEEPING_PER_NODE * (size_t)list->tasks.items[0].node->graph->n_nodes : 0;
 }
 
 /* A plan's graph keeps every node that a pass has made. */
@@ -77,7 +79,7 @@ size_t needed_bytes(const WeftProgram *program, const TaskList *list, const Weft
     bytes += lasting_bytes(list) + resident_variable_bytes(program->variables);
     bytes += options->train.is_scoring ? program->variables->lasting_bytes : 0;
     bytes += options->memory_use.spill_folder ? 0 : runs * list->spill_bytes;
-    return bytes + outbox_bytes(list) + MAX(loading, runs * weft_schedule_summary(schedule)->arena_bytes);
+    return bytes + stage_bytes(list) + MAX(loading, runs * weft_schedule_summary(schedule)->arena_bytes);
 }
 
 WeftMemoryReport weft_request_memory_report(const WeftRequest *request) {
