@@ -31,8 +31,8 @@ static size_t resident_constant_bytes(const TaskList *list) {
     return bytes;
 }
 
-/* What a stage of a pipeline sends waits in a copy, as does a piece of a tied weight. And its plans still hold
- * the nodes of the other stages. */
+/* What a stage of a pipeline sends waits in a copy, as does a piece of a tied weight. And its plans still
+ * hold the nodes of the other stages. */
 static size_t stage_bytes(const TaskList *list) {
     enum { BOOKKEEPING_PER_NODE = 1 << 10 };
     size_t bytes = 1 << 20, exchange = 0;

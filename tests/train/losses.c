@@ -270,8 +270,7 @@ static const char *const overwriters[] = {
 
 TEST_EACH(a_model_can_overwrite_its_own_initializer, overwriters) {
     TestRun run;
-    MUST(test_run(&run,
-                  text_model("input x f32[2]; weight sum f32[2] = 0; %s; output y", overwriters[row]),
+    MUST(test_run(&run, text_model("input x f32[2]; weight sum f32[2] = 0; %s; output y", overwriters[row]),
                   NULL, (const char *[]){"f32[2] = 1 2", NULL}));
     MUST(weft_request_run(run.request, &test_error));
     WeftTensor twice = text_tensor("f32[2] = 2 4");

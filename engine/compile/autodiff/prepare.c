@@ -35,9 +35,14 @@ static WeftStatus declare_overwritten(WeftProgram *program, WeftError *error) {
         if (node_is(node, "CopyVarUpdate"))
             TRY(keep_unfolded(program, node->in[0]->name, error));
         Ints modified = node_is(node, "Call") ? attr_ints(node, "modifiedInputs") : (Ints){0};
-        for (const int64_t *index = modified.items; index && index < modified.items + modified.count; index++) {
+        for (const int64_t *index = modified.items; index && index < modified.items + modified.count;
+             index++) {
             if (*index < 0 || *index >= node->n_in - node->n_captured || !node->in[*index])
-                return node_blame(node, error_set(error, WEFT_INVALID, "modifiedInputs has %lld, which is none of its inputs", (long long)*index), error);
+                return node_blame(node,
+                                  error_set(error, WEFT_INVALID,
+                                            "modifiedInputs has %lld, which is none of its inputs",
+                                            (long long)*index),
+                                  error);
             TRY(keep_unfolded(program, node->in[*index]->name, error));
         }
     }
