@@ -1,4 +1,4 @@
-engine_sources += files('operators.c', 'pipeline.c', 'program.c', 'rules.c', 'spreading.c')
+engine_sources += files('halves.c', 'operators.c', 'pipeline.c', 'program.c', 'rules.c', 'spreading.c')
 
 subdir('bind')
 subdir('parameters')

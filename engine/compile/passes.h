@@ -6,6 +6,7 @@
 
 /* simplify/ */
 void apply_patterns(Compilation *c);
+void compute_last_only(Compilation *c);
 void fold_constants(Compilation *c);
 void keep_gradients_wide(Compilation *c);
 void keep_numbers_wide(Compilation *c);
@@ -45,6 +46,7 @@ void fuse_attention_gradients(Compilation *c);
 void fuse_chains(Compilation *c);
 void fuse_epilogues(Compilation *c);
 void fuse_products(Compilation *c);
+void fuse_rounded_products(Compilation *c);
 void fuse_updates(Compilation *c);
 
 /* layout/ */

@@ -32,6 +32,8 @@ const Pass passes[] = {
      "Folds what the rewrites have made constant"},
     {STAGE_SIMPLIFIED, "merge-duplicates", merge_duplicates, PASS_OPTIMIZES,
      "Merges what they have made equal, so that it is differentiated once"},
+    {STAGE_SIMPLIFIED, "last-only", compute_last_only, PASS_OPTIMIZES,
+     "Of an output that keeps only its last position, computes no other"},
     {STAGE_SIMPLIFIED, "deal-out-nodes", deal_out_nodes, PASS_REQUIRED,
      "Gives forward nodes their phases, which their gradients inherit"},
     {STAGE_SIMPLIFIED, "assign-stages", assign_stages, PASS_REQUIRED,
@@ -81,6 +83,8 @@ const Pass passes[] = {
      "Takes its two products before the next pass does"},
     {STAGE_FUSED, "fuse-products", fuse_products, PASS_OPTIMIZES,
      "Products read through transposes, and add and activate in registers"},
+    {STAGE_FUSED, "fuse-rounded-products", fuse_rounded_products, PASS_OPTIMIZES,
+     "So do those of narrow weights and rounded rows"},
     {STAGE_FUSED, "fold-into-convolutions", fold_into_convolutions, PASS_OPTIMIZES,
      "Folds scales, shifts and padding into filters, before those are packed"},
 

@@ -211,8 +211,10 @@ static WeftStatus note_inputs(Tracer *t, WeftRequest *request, WeftError *error)
     for (size_t i = 0; i < t->model->inputs.count; i++) {
         const char *name = t->model->inputs.items[i].name;
         Cause cause = {0};
-        if (request_input(request, i))
-            TRY(count_in_tensor(request_input(request, i), &cause.found, error));
+        Tensor input;
+        TRY(request_input_as_read(request, i, t->arena, &input, error));
+        if (input.type != WEFT_UNDEFINED)
+            TRY(count_in_tensor(&input, &cause.found, error));
         if (!cause.found.nans && !cause.found.infinities)
             continue;
         cause.story =

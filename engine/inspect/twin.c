@@ -32,6 +32,7 @@ static WeftStatus compile_twin(const WeftProgram *program, const TwinOptions *ho
     options_copy(&options, &program->options);
     options.pool = program->pool;
     options.inspect = (InspectOptions){0};
+    options.state.ports.count = 0; /* it is fed what the states were */
     if (how->is_debug)
         weft_options_set_debug(&options);
 
@@ -46,12 +47,13 @@ static WeftStatus compile_twin(const WeftProgram *program, const TwinOptions *ho
     return status;
 }
 
-static WeftStatus feed_like(WeftRequest *twin, WeftRequest *request, WeftError *error) {
+static WeftStatus feed_like(WeftRequest *twin, WeftRequest *request, Arena *scratch, WeftError *error) {
     const WeftProgram *program = request_program(request);
     for (size_t i = 0; i < program->inputs.count; i++) {
-        if (!request_input(request, i))
+        Tensor input;
+        TRY(request_input_as_read(request, i, scratch, &input, error));
+        if (input.type == WEFT_UNDEFINED)
             continue;
-        Tensor input = *request_input(request, i);
         if (program->replicas > 1) {
             memmove(input.shape.dims + 1, input.shape.dims, (size_t)input.shape.rank++ * sizeof(int64_t));
             input.shape.dims[0] = program->replicas;
@@ -73,7 +75,7 @@ WeftStatus run_twin(WeftRequest *request, const TwinOptions *how, ValueVisitor *
     TRY(compile_twin(request_program(request), how, &scratch, &program, error));
     WeftStatus status = weft_request_new(program, &twin, error);
     if (status == WEFT_OK)
-        status = feed_like(twin, request, error);
+        status = feed_like(twin, request, &scratch, error);
     if (status == WEFT_OK) {
         request_watch(twin, &relay.watcher);
         status = weft_request_run(twin, error);

@@ -20,6 +20,7 @@ engine_sources += files(
   'options/options.c',
   'options/precision.c',
   'options/replicas.c',
+  'options/state.c',
   'slicing.c',
   'sort.c',
   'stored.c',

@@ -1,5 +1,6 @@
 #include "runtime/frames.h"
 
+#include "compile/bind/growth.h"
 #include "runtime/request_state.h"
 
 WeftStatus frame_new(WeftRequest *request, const Graph *graph, Frame **out, WeftError *error) {
@@ -10,7 +11,7 @@ WeftStatus frame_new(WeftRequest *request, const Graph *graph, Frame **out, Weft
     *frame = (Frame){request, graph, .is_body = graph != program->model->graph, .older = request->frames};
     frame->n_results = frame->is_body ? graph->results.count : program->results.count;
     size_t n_added = frame->is_body ? 0 : program->inputs.count - graph->inputs.count;
-    frame->n_cells = (size_t)graph->n_values + frame->n_results + n_added;
+    frame->n_cells = (size_t)graph->n_values + frame->n_results + n_added + STATE_CELLS;
     frame->cells = ARENA_NEW(&request->arena, Cell, frame->n_cells);
     if (!frame->cells)
         return arena_error(&request->arena, error);

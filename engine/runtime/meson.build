@@ -8,6 +8,7 @@ engine_sources += files(
   'plan_cache.c',
   'program.c',
   'request.c',
+  'state.c',
   'store.c',
   'tile_times.c',
   'trial.c',

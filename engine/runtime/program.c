@@ -1,4 +1,5 @@
-#include "runtime/plan.h"
+#include "compile/halves.h"
+#include "runtime/state.h"
 #include <stdlib.h>
 #include <weft/embed.h>
 #include <weft/operator.h>
@@ -21,6 +22,8 @@ static WeftStatus fill_program(WeftProgram *program, const WeftModel *model, con
     TRY(store_new(&program->constants, error));
     TRY(plan_cache_new(&program->plans, error));
     TRY(program_prepare(program, error));
+    TRY(states_check(program, error));
+    TRY(find_halved_weights(program, error));
     if (program->options.inspect.attach)
         TRY(program->options.inspect.attach(program, error));
     program->pool = program->options.pool;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <weft/embed.h>
 #include <weft/plan.h>
+#include <weft/state.h>
 
 static WeftStatus fill_request(WeftRequest *request, WeftError *error) {
     WeftProgram *program = request->program;
@@ -16,6 +17,7 @@ static WeftStatus fill_request(WeftRequest *request, WeftError *error) {
     for (size_t i = 0; i < program->inputs.count; i++)
         if (program->inputs.items[i].is_optional)
             request->frame->cells[input_cell(request->frame, i)].tensor.type = WEFT_NOTHING;
+    TRY(states_new(request, &request->states, error));
     return weft_job_new(program->pool, &request->job, error);
 }
 
@@ -38,6 +40,7 @@ void weft_request_free(WeftRequest *request) {
     plan_release(request->first_plan);
     tile_times_free(&request->tile_times);
     weft_job_free(request->job);
+    states_free(request->states);
     frames_free(request->frames);
     block_free(&request->memory);
     block_free(&request->addresses);
@@ -58,6 +61,8 @@ WeftStatus weft_request_set_input(WeftRequest *request, const char *name, const 
                          name);
     Tensor checked;
     TRY(check_input(port, tensor, program->replicas, &checked, error));
+    if (states_have(request->states, name))
+        return states_set_input(request->states, name, &checked, error);
     Cell *cell = &request->frame->cells[input_cell(request->frame, (size_t)(port - program->inputs.items))];
     cell->tensor = checked;
     cell->stored = NULL;
@@ -75,6 +80,8 @@ WeftStatus weft_request_set_output(WeftRequest *request, const char *name, void 
     ptrdiff_t index = result_index(request->program, name);
     if (index < 0)
         return error_set(error, WEFT_INVALID, "there is no output or anchor named '%.200s'", name);
+    if (states_have(request->states, name))
+        return error_set(error, WEFT_INVALID, "'%.200s' is a state, whose memory is the request's", name);
     Cell *cell = &request->frame->cells[result_cell(request->frame, (size_t)index)];
     cell->external = buffer;
     cell->external_bytes = bytes;
@@ -89,6 +96,15 @@ const WeftTensor *weft_request_output(const WeftRequest *request, const char *na
 const Tensor *request_input(const WeftRequest *request, size_t index) {
     const Cell *cell = &request->frame->cells[input_cell(request->frame, index)];
     return cell->stored || cell->tensor.type == WEFT_UNDEFINED ? NULL : &cell->tensor;
+}
+
+WeftStatus request_input_as_read(const WeftRequest *request, size_t index, Arena *arena, Tensor *out,
+                                 WeftError *error) {
+    const char *name = request->program->inputs.items[index].name;
+    if (states_have(request->states, name))
+        return states_as_read(request->states, name, arena, out, error);
+    *out = request_input(request, index) ? *request_input(request, index) : (Tensor){0};
+    return WEFT_OK;
 }
 
 static WeftStatus check_all_fed(const WeftRequest *request, bool needs_data, WeftError *error) {
@@ -113,7 +129,8 @@ static WeftStatus publish_output(WeftRequest *request, size_t index, Tensor tens
         memmove(tensor.shape.dims + 1, tensor.shape.dims, (size_t)tensor.shape.rank++ * sizeof(int64_t));
         tensor.shape.dims[0] = replicas;
     }
-    request->outputs[index] = tensor;
+    if (!states_hide_output(request->states, index))
+        request->outputs[index] = tensor;
     return WEFT_OK;
 }
 
@@ -122,8 +139,7 @@ static void forget_outputs(WeftRequest *request) {
         request->outputs[i] = (Tensor){0};
 }
 
-WeftStatus weft_request_plan(WeftRequest *request, WeftError *error) {
-    forget_outputs(request);
+static WeftStatus plan_inputs(WeftRequest *request, WeftError *error) {
     TRY(check_all_fed(request, false, error));
     Plan *plan;
     TRY(plan_for(request->frame, NULL, &plan, error));
@@ -138,10 +154,18 @@ WeftStatus weft_request_plan(WeftRequest *request, WeftError *error) {
     return WEFT_OK;
 }
 
-WeftStatus weft_request_run(WeftRequest *request, WeftError *error) {
-    Frame *frame = request->frame;
+WeftStatus weft_request_plan(WeftRequest *request, WeftError *error) {
     forget_outputs(request);
-    request->began_update = false;
+    return states_attempt(request->states, request, plan_inputs, error);
+}
+
+WeftStatus weft_request_load(WeftRequest *request, WeftError *error) {
+    TRY(weft_request_plan(request, error));
+    return plan_load(request->first_plan, error);
+}
+
+static WeftStatus run_inputs(WeftRequest *request, WeftError *error) {
+    Frame *frame = request->frame;
     TRY(check_all_fed(request, true, error));
     arena_free(&request->lasting);
     request->n_bodies_run = 0;
@@ -151,7 +175,15 @@ WeftStatus weft_request_run(WeftRequest *request, WeftError *error) {
         request->watcher->finish(request->watcher, request);
     if (!request->position.end_task)
         request_end_sections(request);
-    TRY(status);
+    return status;
+}
+
+WeftStatus weft_request_run(WeftRequest *request, WeftError *error) {
+    Frame *frame = request->frame;
+    forget_outputs(request);
+    request->began_update = false;
+    TRY(states_attempt(request->states, request, run_inputs, error));
+    TRY(states_advance(request->states, error));
     request->position.step += !request->position.skips_update;
     for (size_t i = 0; i < frame->n_results; i++)
         TRY(publish_output(request, i, frame->cells[result_cell(frame, i)].tensor, error));
@@ -182,6 +214,7 @@ bool request_is_cancelled(const WeftRequest *request) {
 
 WeftStatus request_trace_stages(WeftRequest *request, StageObserver *observer, Arena *arena, Graph **graph,
                                 WeftError *error) {
+    TRY(states_feed(request->states, error));
     TRY(check_all_fed(request, false, error));
     Segment segment = {0};
     return compile_segment(request->frame, NULL, observer, observer->last, arena, &segment, graph, error);

@@ -3,6 +3,7 @@
 
 #include "runtime/request.h"
 #include "runtime/tile_times.h"
+#include "runtime/state.h"
 
 struct WeftRequest {
     Arena arena;
@@ -12,6 +13,7 @@ struct WeftRequest {
     Frame *frames;   /* all of them, newest first */
     Tensor *outputs; /* as the caller sees them */
     Plan *first_plan;
+    States *states;
     Watcher *watcher;
     RunPosition position;
     TileTimes tile_times;

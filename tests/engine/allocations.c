@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <weft/state.h>
 
 void *__real_malloc(size_t size), *__real_calloc(size_t count, size_t size),
     *__real_realloc(void *block, size_t size);
@@ -114,4 +115,29 @@ TEST(a_warm_run_allocates_nothing) {
     ck_assert_int_gt(before, 0);
     ck_assert_int_eq(after, before);
     test_run_free(&run);
+}
+
+TEST(a_growing_state_allocates_nothing) {
+    WeftModel *model = text_model("input x f32[1,4]; input past f32[n,4]; all = Concat(past, x) axis=0;"
+                                  "t = Transpose(all); s = MatMul(x, t); w = Softmax(s); y = MatMul(w, all);"
+                                  "output y all");
+    WeftTensor x = text_tensor("f32[1,4]");
+    WeftOptions *options;
+    TestRun run;
+    MUST(weft_options_new(&options, &test_error));
+    weft_options_add_state(options, "past", "all", 0);
+    MUST(weft_compile(model, options, &run.program, &test_error));
+    MUST(weft_request_new(run.program, &run.request, &test_error));
+    MUST(weft_request_set_input(run.request, "x", &x, &test_error));
+    WeftStatus status = weft_request_run(run.request, &test_error);
+    long before = n_allocations;
+    for (int i = 1; i < 100 && status == WEFT_OK; i++)
+        status = weft_request_run(run.request, &test_error);
+    long after = n_allocations;
+    MUST(status);
+    ck_assert_int_eq(weft_request_extent(run.request), 100);
+    ck_assert_int_eq(after, before);
+    test_run_free(&run);
+    weft_options_free(options);
+    weft_model_free(model);
 }

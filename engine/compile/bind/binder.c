@@ -6,7 +6,7 @@
 
 /* ---- Values that come from outside the segment ---- */
 
-static Value *bind_cell(Binder *binder, int index) {
+Value *bind_cell(Binder *binder, int index) {
     Builder *b = binder->b;
     Arena *arena = b->graph->arena;
     const Cell *cell = &binder->frame->cells[index];
@@ -93,7 +93,8 @@ static NodeState build_model_node(Binder *binder, const Node *node, Value *in[],
     b->placement = node->placement;
     b->name = node->name;
     int n_out = wanted_outputs(node);
-    bool is_built = build_unless_host(b, node, (Values){in, node->n_in}, n_out, out);
+    bool is_built = (binder->segment->grows && grow_node(&binder->grower, (Call){node, in, out, n_out})) ||
+ build_unless_host(b, node, (Values){in, node->n_in}, n_out, out);
     for (int i = 0; is_built && i < n_out; i++)
         if (node->out[i] && !out[i])
             build_unsupported(b, "it does not give an output %d", i);
@@ -306,11 +307,13 @@ WeftStatus bind_segment(Pipeline *pipeline, const Frame *frame, const Segment *p
     if (binding.needs_one_graph || omits_outputs(&s.binder))
         mark_needs(&s);
     bind_inputs(&s);
+    bind_states(&s);
     bind_nodes(&s);
     if (!build_failed(b) && binding.needs_one_graph && !segment->is_last)
         turn_into_scout(&s);
     else if (!build_failed(b))
         deliver_results(&s);
+    confirm_growth(&s);
     if (!build_failed(b) && !segment->is_last)
         hand_on(&s);
     b->binding = NULL;
@@ -320,6 +323,8 @@ WeftStatus bind_segment(Pipeline *pipeline, const Frame *frame, const Segment *p
 }
 
 bool segment_fits(const Segment *segment, const Frame *frame, int replicas) {
+    if (!extent_fits(segment, frame))
+        return false;
     EACH (assumed, segment->assumptions) {
         const Cell *cell = &frame->cells[assumed->cell];
         if (cell->stored != assumed->stored)

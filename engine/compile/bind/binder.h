@@ -23,6 +23,10 @@ typedef struct Segment {
     ARRAY(const Node *) host_nodes; /* run after the tasks */
     bool is_last;
 
+    /* If states grow in place (growth.h): the extents for which it holds, and what a run adds. */
+    bool grows;
+    int64_t least_extent, most_extent, growth;
+
     /* For binding the next segment. */
     const bool *is_done;          /* by the id of a model's node */
     const Value *const *literals; /* by the id of a model's value */

@@ -1,7 +1,7 @@
 /* Shared by the files that make up the binder. */
 #pragma once
 
-#include "compile/bind/binder.h"
+#include "compile/bind/growth.h"
 #include "ir/binding.h"
 
 typedef struct {
@@ -15,6 +15,7 @@ typedef struct {
     bool may_cut;   /* before the node being bound: some of its inputs are still to be computed */
     bool may_scout; /* the same in one graph, where a cut is the last resort: see one_graph.c */
     bool wants_cut; /* the builder has failed only for want of such an input */
+    Grower grower;  /* in use if the segment grows */
 } Binder;
 
 typedef enum { NODE_WAITING, NODE_BOUND, NODE_ON_HOST, NODE_DONE_EARLIER, NODE_LEFT_OUT } NodeState;
@@ -40,6 +41,16 @@ void binder_resolve(Builder *b, Value *value);
 
 /* What stands for a value of the model; NULL while it is still to be computed. */
 Value *find_bound(SegmentBinder *s, const Value *model_value);
+
+/* An input of the bound graph, or a weight. */
+Value *bind_cell(Binder *binder, int index);
+
+/* Before any node, and after the results. */
+void bind_states(SegmentBinder *s);
+void confirm_growth(SegmentBinder *s);
+
+/* What is delivered for an output of the main graph that has this value. */
+Value *shape_output(SegmentBinder *s, const char *name, Value *value, bool *stays_in_state);
 
 void deliver_results(SegmentBinder *s);
 

@@ -109,7 +109,10 @@ void deliver_results(SegmentBinder *s) {
             build_check_memory(b, ARRAY_PUSH(b->graph->arena, &s->pipeline->awaited,
                                              (AwaitedResult){name, result_cell(frame, i)}));
         Value *value = model_value && !was_delivered(s, model_value) ? find_bound(s, model_value) : NULL;
+        bool stays_in_state = false;
+        if (value && !frame->is_body)
+            value = shape_output(s, name, value, &stays_in_state);
         if (value)
-            deliver(s, name, value, result_cell(frame, i));
+            deliver(s, name, value, stays_in_state ? -1 : result_cell(frame, i));
     }
 }

@@ -18,6 +18,12 @@ static void fuse_forward(Builder *b, Node *product) {
     if (product->in[1]->shape.rank < 2 || !value_elements(y) || !match_weights(&m, product->in[0]) ||
         value_elements(m.product->out[0]) != value_elements(y) / value_dim(y, -1) * m.keys)
         return;
+    GrowingAxis values;
+    if (m.growing.extent) { /* the padding of the values is then never read */
+        if (!is_padded(product->in[1], -2, 0, &values) || values.offset != m.growing.offset)
+            return;
+        node_set_input(product, 1, product->in[1]->producer->in[0]);
+    }
     builder_replace(b, product);
     Destination result = find_destination(y, true);
     Attention a = {build_scores(b, &m, in), value_dim(y, -1), .y = result.stack};

@@ -1,6 +1,7 @@
 #include "compile/fuse/attention_pattern.h"
 #include "ir/formulas.h"
 #include "ops/linear/linear.h"
+#include <math.h>
 
 /* The producer of a matrix of scores that has `readers` uses, all within the pattern. It joins the match. */
 static const Node *take_producer(Match *m, const Value *value, int readers) {
@@ -61,6 +62,13 @@ bool match_softmax(Match *m, const Node *softmax) {
     m->queries = value_dim(scores, -2);
     m->keys = value_dim(scores, -1);
     m->scale = 1;
+    GrowingAxis keys; /* one that may be empty is left to the separate operators */
+    if (m->growing.extent) {
+        if (!is_padded(scores, -1, -INFINITY, &keys) || keys.offset != m->growing.offset || keys.offset < 1 ||
+            !take_producer(m, scores, 1))
+            return false;
+        scores = scores->producer->in[0];
+    }
     return scores->type == WEFT_FLOAT32 && value_elements(scores) &&
            softmax_axis(softmax) == scores->shape.rank - 1 && match_scores(m, scores) &&
            value_elements(m->product->in[0]);
@@ -77,6 +85,8 @@ Value *zeroed_where_nan(const Node *where, const Value *tested) {
 bool match_weights(Match *m, const Value *weights) {
     *m = (Match){value_dim(weights, -2), value_dim(weights, -1)};
     const Node *node = take_producer(m, weights, 1);
+    if (node && is_padded(weights, -1, 0, &m->growing))
+        node = take_producer(m, node->in[0], 1);
     while (keeps_elements(node))
         node = take_producer(m, node->in[0], 1);
     m->zeroes_nan =
@@ -124,13 +134,14 @@ View trace_operand(const Node *product, int input, Stack *stack) {
 
 Scores build_scores(Builder *b, const Match *m, Value *in[ATTENTION_INPUTS]) {
     Scores s = {value_elements(m->product->out[0]) / m->queries / m->keys, m->queries, m->keys,
-                value_dim(m->product->in[0], -1), .zeroes_nan = m->zeroes_nan};
+                value_dim(m->product->in[0], -1), m->growing.offset, .zeroes_nan = m->zeroes_nan};
     for (int i = 0; i < m->n_pieces; i++)
         builder_absorb(b, m->pieces[i]);
     View q = trace_operand(m->product, 0, &s.q), k = trace_operand(m->product, 1, &s.k);
     s.scale = (float)(m->scale * q.scale * k.scale);
     in[ATTENTION_Q] = q.base;
     in[ATTENTION_K] = k.base;
+    in[ATTENTION_EXTENT] = m->growing.extent;
     in[ATTENTION_MASK] = m->n_masks ? build_mask(b, m, &s.mask) : NULL;
     return s;
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "ops/linear/attention.h"
+#include "ops/shape/growing.h"
 
 enum { MOST_PIECES = 12 };
 
@@ -22,6 +23,7 @@ typedef struct {
     int n_masks;
     double scale;
     bool zeroes_nan;
+    GrowingAxis growing; /* of the keys, if it has an extent */
 } Match;
 
 /* From the operand of the second product, if nothing else reads any of the pieces. */

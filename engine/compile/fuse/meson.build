@@ -6,5 +6,6 @@ engine_sources += files(
   'convolutions.c',
   'epilogues.c',
   'products.c',
+  'rounded.c',
   'updates.c',
 )

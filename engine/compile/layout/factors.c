@@ -1,7 +1,10 @@
 /* Packs the constant factors of products. A packed weight is a derived constant, so all plans share it. */
+#include "compile/halves.h"
 #include "compile/passes.h"
 #include "ir/lowering/operands.h"
 #include "ops/linear/recurrence.h"
+
+enum { LEAST_HALVED_COLUMNS = 64 }; /* those panels are padded to their full width */
 
 static Value *pack_product(Builder *b, const Node *node) {
     FusedProduct f = fused_product_of(node);
@@ -13,6 +16,9 @@ static Value *pack_product(Builder *b, const Node *node) {
     f.product.b_is_packed = value_is_constant(weight) && factor->batches * factor->depth * factor->columns <=
                                                              (size_t)value_elements(weight);
     factor->method = choose_method(factor->depth, b->options);
+    if (f.product.b_is_packed && factor->method == METHOD_PLAIN && factor->columns >= LEAST_HALVED_COLUMNS &&
+        can_be_halved(b, weight))
+        factor->method = METHOD_HALVED;
     if (f.product.b_is_packed)
         f.in[PRODUCT_B] = op_pack_factor(b, weight, factor);
     return f.product.b_is_packed || factor->method != METHOD_PLAIN ? op_fused_product(b, &f) : NULL;

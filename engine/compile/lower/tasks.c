@@ -3,6 +3,7 @@
 #include "compile/pass.h"
 #include "ir/options/options.h"
 #include "ir/variables/variables.h"
+#include "ops/shape/growing.h"
 
 typedef struct {
     Lowering lowering;
@@ -83,11 +84,12 @@ static Slot *new_temporary(Lowering *l, size_t bytes) {
     return new_region(l, (Region){REGION_ARENA, .bytes = bytes});
 }
 
-/* Inputs and constants are not ours to overwrite, and only one task can have any other bytes: the rest get a
+/* Constants, and inputs other than states, are not ours to overwrite, and only one task can have any other bytes: the rest get a
  * copy. */
 static Slot *next_contents(Lowering *l, Slot *slot) {
     RegionKind kind = slot->contents->region->kind;
-    if (kind == REGION_INPUT || kind == REGION_CONSTANT || slot->contents->later) {
+    bool is_borrowed = kind == REGION_INPUT && !has_attr(l->node, WRITES_STATE);
+    if (is_borrowed || kind == REGION_CONSTANT || slot->contents->later) {
         Slot *copy = new_temporary(l, slot->bytes);
         if (emit_bytes_copy(l, slot, copy) != WEFT_OK)
             return lowering_out_of_memory(l, l->arena->refused);

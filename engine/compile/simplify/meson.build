@@ -1,6 +1,7 @@
 engine_sources += files(
   'activations.c',
   'arithmetic.c',
+  'last.c',
   'movement.c',
   'normalizations.c',
   'patterns/forward.c',

@@ -19,6 +19,7 @@
 #include <weft/plan.h>
 #include <weft/program.h>
 #include <weft/replicas.h>
+#include <weft/state.h>
 #include <weft/train.h>
 
 #endif

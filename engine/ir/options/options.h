@@ -8,6 +8,7 @@
 #include "ir/options/memory.h"
 #include "ir/options/precision.h"
 #include "ir/options/replicas.h"
+#include "ir/options/state.h"
 #include "ir/options/train.h"
 #include <stdatomic.h>
 #include <weft/program.h>
@@ -33,6 +34,7 @@ struct WeftOptions {
     TrainOptions train;
     ReplicaOptions replicas;
     MemoryOptions memory_use;
+    StateOptions state;
     InspectOptions inspect;
 };
 

@@ -50,3 +50,4 @@ typedef struct {
 
 DECLARE_KERNELS(Multiplier, plain_multiplier);
 DECLARE_KERNELS(Multiplier, bfloat_multiplier);
+DECLARE_KERNELS(Multiplier, halved_multiplier);

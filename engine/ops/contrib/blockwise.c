@@ -3,7 +3,10 @@
 
 #include "ir/binding.h"
 #include "ir/options/options.h"
+#include "ops/contrib/rounded_product.h"
 #include "ops/linear/linear.h"
+
+enum { ALLOWS_8_BITS = 4 };
 
 /* The numbers in `bytes`, lowest bits first, as float32 [rows, count]. A row may end in padding. */
 static Value *unpack_rows(Builder *b, Value *bytes, int bits, int64_t rows, int64_t count) {
@@ -58,8 +61,8 @@ static Value *dequantize_blocks(Builder *b, Blocks in) {
     return op_slice(b, op_reshape(b, numbers, SHAPE(in.rows, padded)), 1, 0, in.columns);
 }
 
-/* Training needs an ordinary product, which has gradients. The input is never rounded, so every
- * accuracy_level gets the best. */
+/* Training needs an ordinary product, which has gradients. The levels of accuracy that allow 16 bits
+ * get float32. */
 static void narrow_matmul_expand(Builder *b, const Node *node, Value *out[]) {
     if (node_input(node, 4))
         build_unsupported(b, "g_idx is not supported");
@@ -72,6 +75,8 @@ static void narrow_matmul_expand(Builder *b, const Node *node, Value *out[]) {
         b->options->optimize && b->binding && !binder_needs_one_graph(b) && fits_narrow_product(x, weights);
     Value *y = stays_narrow ? op_narrow_product(b, x, weights)
                             : op_matmul(b, x, op_swap_axes(b, dequantize_blocks(b, weights), 0, 1));
+    if (stays_narrow && attr_int(node, "accuracy_level", 0) == ALLOWS_8_BITS)
+        y = op_rounded_product(b, y);
     out[0] = plus_optional(b, y, node_input(node, 5));
 }
 

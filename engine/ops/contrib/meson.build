@@ -7,5 +7,6 @@ engine_sources += files(
   'normalization.c',
   'products.c',
   'quantized.c',
+  'rounded_product.c',
   'splines.c',
 )

@@ -4,6 +4,7 @@
 #include "ops/linear/attention.h"
 
 #include "ir/lowering/operands.h"
+#include "kernels/linear/cached.h"
 #include "ops/linear/linear.h"
 #include "ops/linear/product.h"
 #include "ops/linear/softmax.h"
@@ -16,6 +17,7 @@ typedef struct {
     Attention a;
     const GemmKernels *gemm;
     const RowKernels *rows;
+    const CachedKernels *cached;
     size_t tile_heads, tile_queries;
 } Args;
 
@@ -121,6 +123,34 @@ static Matrix weigh_keys(const Args *args, const Head *head, size_t first, size_
 
 /* ---- Forward ---- */
 
+/* One query, as in decoding, reads each key once: packing would cost more than the products. */
+static bool streams_keys(const Attention *a) {
+    return a->scores.queries == 1 && a->scores.k.row_stride == 1 && a->v.column_stride == 1;
+}
+
+static void attend_once(const Tile *tile, size_t index) {
+    const Args *args = tile->args;
+    const Attention *a = &args->a;
+    const Scores *s = &a->scores;
+    Matrix k = stack_matrix(&s->k, tile->in[ATTENTION_K], index),
+           v = stack_matrix(&a->v, tile->in[ATTENTION_V], index);
+    Scratch scratch = {args->gemm, tile->scratch};
+    Matrix q = take_copy(&scratch, stack_matrix(&s->q, tile->in[ATTENTION_Q], index), 1, s->depth);
+    float *weights = scratch.next, *y = (float *)stack_matrix(&a->y, tile->out[0], index).data;
+    args->cached->score(weights, 0, q.data, 1, (CachedRows){k.data, s->keys, s->depth, k.column_stride},
+                        s->scale);
+    const float *mask =
+        tile->in[ATTENTION_MASK] ? stack_matrix(&s->mask, tile->in[ATTENTION_MASK], index).data : NULL;
+    for (size_t key = 0; mask && key < s->keys; key++)
+        weights[key] += mask[key];
+    args->rows->softmax(weights, weights, 1, s->keys, false);
+    if (s->zeroes_nan && isnan(weights[0]))
+        memset(weights, 0, s->keys * sizeof(float));
+    args->cached->weigh(y, weights, 0, 1, (CachedRows){v.data, s->keys, a->value_depth, v.row_stride});
+    for (size_t i = 0; a->value_scale != 1 && i < a->value_depth; i++)
+        y[i] *= a->value_scale;
+}
+
 static void attend(const Tile *tile, size_t index, Range queries) {
     const Args *args = tile->args;
     const Attention *a = &args->a;
@@ -146,14 +176,25 @@ static void forward_tile(const Tile *tile) {
     size_t cuts = CEIL_DIV(s->queries, args->tile_queries);
     Range heads = tile_range(tile->index / cuts, args->tile_heads, s->heads);
     for (size_t index = heads.first; index < heads.end; index++)
-        attend(tile, index, tile_range(tile->index % cuts, args->tile_queries, s->queries));
+        if (streams_keys(&args->a))
+            attend_once(tile, index);
+        else
+            attend(tile, index, tile_range(tile->index % cuts, args->tile_queries, s->queries));
+}
+
+static void growing_tile(const Tile *tile) {
+    Args args = *(const Args *)tile->args;
+    args.a.scores.keys = (size_t)(*(const int64_t *)tile->in[ATTENTION_EXTENT] + args.a.scores.keys_offset);
+    Tile shorter = *tile;
+    shorter.args = &args;
+    forward_tile(&shorter);
 }
 
 /* The gradient takes `copies` times the scratch and, near enough, the work. */
 static WeftStatus emit_heads(Lowering *l, TileFunction *function, size_t tile_queries, size_t copies) {
     const Attention *a = attr_bytes(l->node, "attention");
     const Scores *s = &a->scores;
-    Args args = {*a, PICK_KERNELS(gemm_kernels, l->isa), row_kernels_for(WEFT_FLOAT32, l->isa),
+    Args args = {*a, PICK_KERNELS(gemm_kernels, l->isa), row_kernels_for(WEFT_FLOAT32, l->isa), PICK_KERNELS(cached_kernels, l->isa),
                  .tile_queries = tile_queries};
     size_t lanes = args.gemm->lanes, work = copies * s->keys * (s->depth + a->value_depth);
     size_t floats = (ROUND_UP(s->keys, lanes) + BLOCK_QUERIES) *
@@ -167,7 +208,7 @@ static WeftStatus emit_heads(Lowering *l, TileFunction *function, size_t tile_qu
 
 static WeftStatus forward_lower(Lowering *l, const Node *node) {
     size_t queries = ((const Attention *)attr_bytes(node, "attention"))->scores.queries;
-    return emit_heads(l, forward_tile, even_part(queries, TILE_QUERIES, BLOCK_QUERIES), 1);
+    return emit_heads(l, node_input(node, ATTENTION_EXTENT) ? growing_tile : forward_tile, even_part(queries, TILE_QUERIES, BLOCK_QUERIES), 1);
 }
 
 /* ---- Backward ---- */
@@ -238,7 +279,7 @@ static void backward_infer(Builder *b, Node *node) {
 }
 
 const OpDef attention_ops[] = {
-    {"FusedAttention", DOMAIN_WEFT, .inputs = {3, ATTENTION_DY}, .infer = infer_stated_shape,
+    {"FusedAttention", DOMAIN_WEFT, .inputs = {3, ATTENTION_INPUTS}, .infer = infer_stated_shape,
      .lower = forward_lower, .packs = INPUT_BIT(0) | INPUT_BIT(1) | INPUT_BIT(2)},
     {"FusedAttentionBackward", DOMAIN_WEFT, .inputs = {3, ATTENTION_INPUTS}, .outputs = ATTENTION_GRADIENTS,
      .infer = backward_infer, .lower = backward_lower},

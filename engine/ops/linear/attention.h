@@ -3,13 +3,15 @@
 
 #include "ops/linear/view.h"
 
-/* The mask is optional. Only FusedAttentionBackward takes dy; it gives the gradients of q, k and v. */
-enum { ATTENTION_Q, ATTENTION_K, ATTENTION_V, ATTENTION_MASK, ATTENTION_DY, ATTENTION_INPUTS };
+/* The mask is optional. Only FusedAttentionBackward takes dy; it gives the gradients of q, k and v. With an
+ * extent, the keys are a growing axis (ops/shape/growing.h), and only those that count are read. */
+enum { ATTENTION_Q, ATTENTION_K, ATTENTION_V, ATTENTION_MASK, ATTENTION_DY, ATTENTION_EXTENT, ATTENTION_INPUTS };
 enum { ATTENTION_GRADIENTS = ATTENTION_MASK };
 
 BEGIN_UNPADDED
 typedef struct {
     size_t heads, queries, keys, depth;
+    int64_t keys_offset; /* from the extent */
     Stack q, k; /* queries by depth, and depth by keys */
     Stack mask; /* with adjacent columns */
     float scale;

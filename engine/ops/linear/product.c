@@ -15,6 +15,8 @@ enum {
 };
 
 const Multiplier *multiplier_for(Method method, Isa isa) {
+    if (method == METHOD_HALVED)
+        return PICK_KERNELS(halved_multiplier, isa);
     return method == METHOD_BFLOAT16 ? PICK_KERNELS(bfloat_multiplier, isa)
                                      : PICK_KERNELS(plain_multiplier, isa);
 }

@@ -6,7 +6,7 @@
 #include "kernels/linear/multiplier.h"
 #include "ops/linear/view.h"
 
-typedef enum { METHOD_PLAIN, METHOD_BFLOAT16 } Method;
+typedef enum { METHOD_PLAIN, METHOD_BFLOAT16, METHOD_HALVED } Method;
 
 const Multiplier *multiplier_for(Method method, Isa isa);
 

@@ -7,6 +7,7 @@ engine_sources += files(
   'gather.c',
   'graphcore.c',
   'group.c',
+  'growing.c',
   'indexing.c',
   'mask.c',
   'packed.c',

@@ -1,9 +1,9 @@
 /* ONNX Runtime's GroupQueryAttention. The plan is tied to the lengths of the sequences, so the work covers
  * only as much of a cache as is filled. */
+#include "ops/transformer/grouped_query.h"
+
 #include "ir/binding.h"
 #include "ops/transformer/heads.h"
-
-enum { Q, K, V, PAST_K, PAST_V, LAST_KEYS, TOTAL, COSINES, SINES, POSITIONS, SCORE_BIAS, SINKS, UNSUPPORTED };
 
 /* Sequences of the batch that have the same length. */
 typedef struct {
@@ -76,7 +76,7 @@ static void attend(Builder *b, const Node *node, Run run, Value *out[3]) {
 
 static void grouped_query_expand(Builder *b, const Node *node, Value *out[]) {
     int64_t batch = value_dim(node->in[Q], 0), fresh = value_dim(node->in[Q], 1);
-    if (node->n_in > UNSUPPORTED)
+    if (node->n_in > GROUPED_INPUTS)
         build_unsupported(b, "quantized caches, norm weights and query_seqlens are not supported");
     if (!build_require(b, node_input(node, LAST_KEYS) && node_input(node, TOTAL),
                        "it needs seqlens_k and total_sequence_length"))
