@@ -6,6 +6,7 @@
 #include "replicas/ranks.h"
 
 extern const Command info_command, edit_command, run_command, test_command, bench_command, tokenize_command;
+extern const Command generate_command;
 
 /* train/ */
 

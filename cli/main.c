@@ -8,6 +8,7 @@ static const Command *const commands[] = {
     &eval_command,         /* its accuracy */
     &compare_command,      /* it against another */
     &quantize_command,     /* making it smaller */
+    &generate_command,     /* text from a language model */
     &tokenize_command,     /* what a text model is fed */
     &test_command,         /* checking its results */
     &bench_command,        /* timing it */

@@ -1,6 +1,6 @@
 cli_include = [include_directories('.'), job_include]
 cli_dependencies = []
-cli_sources = files('main.c', 'bench.c', 'edit.c', 'info.c', 'predict.c', 'run.c', 'tables/flags.c', 'test.c', 'tokenize.c')
+cli_sources = files('main.c', 'bench.c', 'edit.c', 'generate.c', 'info.c', 'predict.c', 'run.c', 'tables/flags.c', 'test.c', 'tokenize.c')
 
 # What several folders use, or tests and fuzzers link.
 cli_shared_sources = []

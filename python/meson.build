@@ -8,6 +8,7 @@ endif
 python_core = shared_module(
   '_core',
   'core/data.c',
+  'core/generator.c',
   'core/interrupt.c',
   'core/job.c',
   'core/model.c',

@@ -127,7 +127,10 @@ WeftStatus session_open(Session *session, const char *path, Feed feed, WeftError
 }
 
 WeftStatus session_run(Session *session, WeftError *error) {
-    WeftStatus status = weft_request_run(session->request, error);
+    return session_ran(session, weft_request_run(session->request, error), error);
+}
+
+WeftStatus session_ran(Session *session, WeftStatus status, WeftError *error) {
     for (size_t i = 0; group_at(i); i++)
         if (group_at(i)->after_run)
             status = group_at(i)->after_run(session, status, error);
@@ -144,7 +147,7 @@ WeftStatus session_close(Session *session, WeftStatus status, WeftError *error) 
     json_decref(session->json);
     if (session->training) {
         weft_training_free(session->training);
-    } else {
+    } else if (!session->borrows_request) {
         weft_request_free(session->request);
         weft_program_free(session->program);
     }

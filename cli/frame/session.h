@@ -43,6 +43,7 @@ struct Session {
     WeftProgram *program;
     WeftRequest *request;
     WeftTraining *training; /* if it is set, the program and the request are its own */
+    bool borrows_request;   /* so they are if this is set: the command frees them */
     uint64_t seed;
     Texts inputs;    /* as given to --input */
     WeftData data;   /* how they are prepared; session_data() adds the files */
@@ -84,6 +85,9 @@ WeftStatus session_start(Session *session, WeftError *error);
 
 /* One run, and then the `after_run` hooks. */
 WeftStatus session_run(Session *session, WeftError *error);
+
+/* Only those hooks, for a run that has ended with `status`. */
+WeftStatus session_ran(Session *session, WeftStatus status, WeftError *error);
 
 /* `finish` hooks; then prints `session->json`, if it is wanted and not empty, and frees everything. Returns
  * `status` or a hook's failure. */

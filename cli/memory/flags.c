@@ -11,8 +11,11 @@ static const char *spill_folder, *recompute;
 static Texts spilled;
 static int64_t phases, virtual_graphs;
 
+#define LIMIT_FLAG                                                                                           \
+    { "memory-limit", FLAG_SIZE, &limit, "SIZE", "the most that the process may keep resident, such as 512M" }
+
 static const Flag flags[] = {
-    {"memory-limit", FLAG_SIZE, &limit, "SIZE", "the most that the process may keep resident, such as 512M"},
+    LIMIT_FLAG,
     {"spill-dir", FLAG_TEXT, &spill_folder, "DIR",
      "where spilled tensors go (default: $TMPDIR, or /var/tmp)"},
     {"recompute", FLAG_TEXT, &recompute, "MODE", "standard, norms or all: forward results to compute again"},
@@ -45,6 +48,11 @@ void memory_reserve(Session *session, size_t bytes) {
 }
 
 void memory_limit_job(WeftTrainingSpec *spec) {
+    spec->memory_limit = limit;
+    spec->reserved_bytes = reserved;
+}
+
+void memory_limit_generator(WeftGeneratorSpec *spec) {
     spec->memory_limit = limit;
     spec->reserved_bytes = reserved;
 }
@@ -116,3 +124,5 @@ static WeftStatus start(Session *session, WeftError *error) {
 }
 
 const FlagGroup memory_flags = {"Memory", flags, .configure = configure, .start = start};
+const FlagGroup memory_limit_flags = {"Memory", (const Flag[]){LIMIT_FLAG, {0}}, .configure = configure,
+                                      .start = start};

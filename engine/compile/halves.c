@@ -26,8 +26,8 @@ WeftStatus find_halved_weights(WeftProgram *program, WeftError *error) {
         return WEFT_OK;
     EACH (initializer, program->model->graph->initializers) {
         const Stored *stored = (*initializer)->stored;
-        bool is_halved =
-            stored->type == WEFT_FLOAT32 && stored_bytes(stored) >= LEAST_BYTES && has_only_upper_halves(stored);
+        bool is_halved = stored->type == WEFT_FLOAT32 && stored_bytes(stored) >= LEAST_BYTES &&
+                         has_only_upper_halves(stored);
         if (is_halved && !map_store(&program->arena, &program->halved_weights, key_of(stored), stored))
             return arena_error(&program->arena, error);
     }

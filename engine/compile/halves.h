@@ -1,6 +1,6 @@
-/* Most language models are trained and published in bfloat16, and an export to float32 only adds zeros to each
- * number. A step of a program with state has few rows, so its time goes with the bytes of its weights. There,
- * such a tensor is held without the zeros. */
+/* Most language models are trained and published in bfloat16, and an export to float32 only adds zeros to
+ * each number. A step of a program with state has few rows, so its time goes with the bytes of its weights.
+ * There, such a tensor is held without the zeros. */
 #pragma once
 
 #include "compile/program.h"

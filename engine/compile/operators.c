@@ -22,7 +22,7 @@
     X(gather_ops)                                                                                            \
     X(graphcore_ops)                                                                                         \
     X(group_ops)                                                                                             \
-    X(growing_ops) \
+    X(growing_ops)                                                                                           \
     X(mask_ops)                                                                                              \
     X(packed_ops)                                                                                            \
     X(pad_ops)                                                                                               \
@@ -89,7 +89,7 @@
     X(quantized_product_ops)                                                                                 \
     /* ops/transformer/ */                                                                                   \
     X(onnx_attention_ops)                                                                                    \
-    X(cached_attention_ops) \
+    X(cached_attention_ops)                                                                                  \
     X(grouped_query_ops)                                                                                     \
     X(multi_head_ops)                                                                                        \
     X(rotary_ops)                                                                                            \
@@ -103,7 +103,7 @@
     X(fused_norm_ops)                                                                                        \
     X(fused_product_ops)                                                                                     \
     X(fused_quantized_ops)                                                                                   \
-    X(rounded_product_ops) \
+    X(rounded_product_ops)                                                                                   \
     X(spline_ops)                                                                                            \
     /* ops/loss/ */                                                                                          \
     X(cross_entropy_ops)                                                                                     \

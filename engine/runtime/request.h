@@ -78,7 +78,7 @@ const Tensor *request_input(const WeftRequest *request, size_t index);
 
 /* The same as the last run read it, which for a state is not what it holds now. WEFT_UNDEFINED for none. */
 WeftStatus request_input_as_read(const WeftRequest *request, size_t index, Arena *arena, Tensor *out,
- WeftError *error);
+                                 WeftError *error);
 
 /* The first plan of the last run or weft_request_plan(), or NULL. */
 const Plan *request_first_plan(const WeftRequest *request);

@@ -28,7 +28,8 @@ struct States {
     Block shown;
 };
 
-#define EACH_HELD(held, states) for (Held *held = (states)->held; held < (states)->held + (states)->count; held++)
+#define EACH_HELD(held, states)                                                                              \
+    for (Held *held = (states)->held; held < (states)->held + (states)->count; held++)
 
 static bool is_growing_state(const Held *held) {
     return held->port->output && held->port->axis >= 0;
@@ -58,8 +59,8 @@ static WeftStatus check_port(const WeftProgram *program, const StatePort *port, 
         return WEFT_OK;
     if (input->is_sequence || input->is_optional || input->has_default ||
         (input->type && !type_is_numeric(input->type)))
-        return error_set(error, WEFT_UNSUPPORTED, "'%.200s' is not a plain input of numbers, as state must be",
-                         port->input);
+        return error_set(error, WEFT_UNSUPPORTED,
+                         "'%.200s' is not a plain input of numbers, as state must be", port->input);
     if (port->axis >= 0 && input->shape.rank >= 0 &&
         (port->axis >= input->shape.rank || input->shape.dims[port->axis] >= 0))
         return error_set(error, WEFT_INVALID, "'%.200s' has no free axis %d to grow along", port->input,
@@ -101,7 +102,8 @@ WeftStatus states_new(WeftRequest *request, States **out, WeftError *error) {
             continue;
         const char **output = map_get(&program->result_by_name, port->output);
         if (!output)
-            return error_set(error, WEFT_INVALID, "the state's output '%.200s' is not selected", port->output);
+            return error_set(error, WEFT_INVALID, "the state's output '%.200s' is not selected",
+                             port->output);
         made.held[i].output = &frame->cells[result_cell(frame, (size_t)(output - program->results.items))];
     }
     return WEFT_OK;
@@ -202,7 +204,8 @@ static WeftStatus feed_state(const States *states, Held *held, WeftError *error)
         return refuse_length(states, held, held->length, error);
     const Tensor *now = &held->input->tensor;
     int64_t room = states->are_copied ? held->length : room_of(states);
-    bool is_ready = now->shape.dims[held->port->axis] == room && (states->are_copied || now->data == held->own.data);
+    bool is_ready =
+        now->shape.dims[held->port->axis] == room && (states->are_copied || now->data == held->own.data);
     if (is_ready)
         return WEFT_OK;
     TRY(hold(held, *now, held->length, room, error));
@@ -241,7 +244,8 @@ WeftStatus states_feed(States *states, WeftError *error) {
         grows |= is_growing_state(held) && !states->are_copied;
     }
     Frame *frame = states->request->frame;
-    frame->cells[extent_cell(frame)].tensor = grows ? (Tensor){WEFT_INT64, .data = &states->extent} : (Tensor){0};
+    frame->cells[extent_cell(frame)].tensor =
+        grows ? (Tensor){WEFT_INT64, .data = &states->extent} : (Tensor){0};
     frame->cells[offsets_cell(frame)].tensor =
         grows ? (Tensor){WEFT_INT64, SHAPE((int64_t)states->count), states->offsets} : (Tensor){0};
     return WEFT_OK;
@@ -315,7 +319,8 @@ WeftStatus states_advance(States *states, WeftError *error) {
     return WEFT_OK;
 }
 
-WeftStatus states_as_read(const States *states, const char *name, Arena *arena, Tensor *out, WeftError *error) {
+WeftStatus states_as_read(const States *states, const char *name, Arena *arena, Tensor *out,
+                          WeftError *error) {
     const Held *held = find_held(states, name);
     *out = held->given;
     if (!is_growing_state(held) || out->type == WEFT_UNDEFINED)
@@ -346,7 +351,8 @@ WeftStatus weft_request_set_capacity(WeftRequest *request, int64_t capacity, Wef
     TRY(require_states(request, error));
     int64_t least = MAX(request->states->extent, 1);
     if (capacity < least || capacity > INT32_MAX)
-        return error_set(error, WEFT_INVALID, "the capacity must be from %lld to %d", (long long)least, INT32_MAX);
+        return error_set(error, WEFT_INVALID, "the capacity must be from %lld to %d", (long long)least,
+                         INT32_MAX);
     request->states->capacity = capacity;
     return WEFT_OK;
 }
@@ -363,7 +369,8 @@ WeftStatus weft_request_rewind(WeftRequest *request, int64_t extent, WeftError *
                          (long long)states->extent);
     EACH_HELD(held, states) {
         if (extent && held->port->axis < 0)
-            return error_set(error, WEFT_INVALID, "the state '%.200s' does not grow, so it can only start anew",
+            return error_set(error, WEFT_INVALID,
+                             "the state '%.200s' does not grow, so it can only start anew",
                              held->port->input);
     }
     states->extent = extent;

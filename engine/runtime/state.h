@@ -1,8 +1,8 @@
 /* The tensors that a request carries from run to run.
  *
  * A growing state lies in memory of its own, with room along its axis, and plans append to it there. If the
- * graph does not allow that, states are *copied*: each is dense, and the cell of its output becomes that of its
- * input, as is always so for a state that does not grow. */
+ * graph does not allow that, states are *copied*: each is dense, and the cell of its output becomes that of
+ * its input, as is always so for a state that does not grow. */
 #pragma once
 
 #include "runtime/plan.h"
@@ -32,7 +32,8 @@ WeftStatus states_attempt(States *states, WeftRequest *request,
 WeftStatus states_advance(States *states, WeftError *error);
 
 /* One of these inputs, dense, as the last run read it. */
-WeftStatus states_as_read(const States *states, const char *name, Arena *arena, Tensor *out, WeftError *error);
+WeftStatus states_as_read(const States *states, const char *name, Arena *arena, Tensor *out,
+                          WeftError *error);
 
 /* Whether that result of the program is a growing state's. */
 bool states_hide_output(const States *states, size_t index);

@@ -1,6 +1,7 @@
 /* Opening a tokenizer.json, and what can be asked of it without encoding. */
 #include "job/text/stages.h"
 
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -73,6 +74,9 @@ WeftStatus weft_tokenizer_load(const char *path, WeftTokenizer **out, WeftError 
             : error_context(error, weft_tokenizer_parse(text, MAX(size, 0), out, error), "%s", path);
     free(text);
     fclose(file);
+#ifdef __GLIBC__
+    malloc_trim(0); /* parsing took ten times the file's size in small blocks, which would stay resident */
+#endif
     return status;
 }
 

@@ -106,4 +106,5 @@ PyObject *weights_object(const WeftProgram *program);
 bool feed_request(Loan *loan, const WeftProgram *program, WeftRequest *request, PyObject *feed,
                   bool *has_overridden);
 
-extern PyMethodDef model_methods[], program_methods[], trainer_methods[], job_methods[], picture_methods[];
+extern PyMethodDef model_methods[], program_methods[], trainer_methods[], job_methods[], picture_methods[],
+    generator_methods[];

@@ -48,7 +48,8 @@ PyMODINIT_FUNC PyInit__core(void);
 
 PyMODINIT_FUNC PyInit__core(void) {
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "weft._core", .m_size = -1};
-    PyMethodDef *tables[] = {model_methods, program_methods, trainer_methods, job_methods, picture_methods};
+    PyMethodDef *tables[] = {model_methods, program_methods, trainer_methods,
+                             job_methods,   picture_methods, generator_methods};
     OWNED *errors = PyImport_ImportModule("weft.errors");
     if (!errors || !(error_for = PyObject_GetAttrString(errors, "error_for")) || !values_start() ||
         !interrupts_start())

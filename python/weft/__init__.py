@@ -12,6 +12,7 @@ from weft.errors import (
     OutOfMemoryError,
     UnsupportedError,
 )
+from weft.generator import Generator
 from weft.history import History, Progress
 from weft.model import Model, ModelMetadata, Port
 from weft.pictures import Picture, Plan, Run
@@ -27,6 +28,7 @@ __all__ = [
     "CheckFailedError",
     "Error",
     "FileError",
+    "Generator",
     "History",
     "Images",
     "InferenceSession",

@@ -3,4 +3,4 @@ tiny_decoder = declare_dependency(
   dependencies: [engine_test, cli_frame, test_shell],
 )
 
-test('language', executable('test-language', 'folders.c', dependencies: tiny_decoder), depends: weft_exe)
+test('language', executable('test-language', 'folders.c', 'generating.c', 'rounded.c', 'state.c', dependencies: tiny_decoder), depends: weft_exe)

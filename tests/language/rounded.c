@@ -7,9 +7,8 @@ static const struct {
     int rows, depth, columns, bits, block;
     bool has_zeros;
 } products[] = {
-    {1, 96, 70, 4, 32},     {13, 64, 33, 4, 16, true}, {100, 40, 48, 4, 32},
-    {7, 256, 32, 8, 128},   {1, 64, 5, 8, 32, true},   {8, 128, 40, 2, 64},
-    {2, 32, 17, 2, 16, true},
+    {1, 96, 70, 4, 32},      {13, 64, 33, 4, 16, true}, {100, 40, 48, 4, 32},     {7, 256, 32, 8, 128},
+    {1, 64, 5, 8, 32, true}, {8, 128, 40, 2, 64},       {2, 32, 17, 2, 16, true},
 };
 
 enum { X, BYTES, SCALES, ZEROS, RESIDUAL, N_INPUTS };
@@ -32,7 +31,8 @@ static double element(int row, const WeftTensor in[], int r, int column) {
     return MAX(sum, 0);
 }
 
-static void check_on(int row, const WeftModel *model, const char *isa, const WeftTensor in[], const WeftTensor *want) {
+static void check_on(int row, const WeftModel *model, const char *isa, const WeftTensor in[],
+                     const WeftTensor *want) {
     WeftOptions *options;
     TestRun run;
     MUST(weft_options_new(&options, &test_error));
@@ -45,13 +45,15 @@ static void check_on(int row, const WeftModel *model, const char *isa, const Wef
     MUST(weft_request_run(run.request, &test_error));
     assert_close(isa, test_output(&run, 0), want, 2e-6);
     ck_assert_int_eq(count_planned(&run, "RoundedProduct"), 1);
-    ck_assert_int_eq(count_planned(&run, "Add") + count_planned(&run, "Relu") + count_planned(&run, "Chain"), 0);
+    ck_assert_int_eq(count_planned(&run, "Add") + count_planned(&run, "Relu") + count_planned(&run, "Chain"),
+                     0);
 
     float *x = in[X].data, kept = x[3];
     x[3] = NAN;
     MUST(weft_request_run(run.request, &test_error));
     const float *y = test_output(&run, 0)->data;
-    ck_assert(isnan(y[products[row].columns - 1]) && (products[row].rows == 1 || !isnan(y[products[row].columns])));
+    ck_assert(isnan(y[products[row].columns - 1]) &&
+              (products[row].rows == 1 || !isnan(y[products[row].columns])));
     x[3] = kept;
     test_run_free(&run);
     weft_options_free(options);
@@ -60,10 +62,11 @@ static void check_on(int row, const WeftModel *model, const char *isa, const Wef
 TEST_EACH(the_input_is_rounded_block_by_block, products) {
     int rows = products[row].rows, depth = products[row].depth, columns = products[row].columns;
     int bits = products[row].bits, block = products[row].block, blocks = CEIL_DIV(depth, block);
-    WeftModel *model = text_model("input x; input bytes; input scales; input zeros; input residual;"
-                                  "p = com.microsoft:MatMulNBits(x, bytes, scales%s) K=%d N=%d bits=%d block_size=%d "
-                                  "accuracy_level=4; s = Add(p, residual); y = Relu(s); output y",
-                                  products[row].has_zeros ? ", zeros" : "", depth, columns, bits, block);
+    WeftModel *model =
+        text_model("input x; input bytes; input scales; input zeros; input residual;"
+                   "p = com.microsoft:MatMulNBits(x, bytes, scales%s) K=%d N=%d bits=%d block_size=%d "
+                   "accuracy_level=4; s = Add(p, residual); y = Relu(s); output y",
+                   products[row].has_zeros ? ", zeros" : "", depth, columns, bits, block);
     uint64_t seed = 5;
     WeftShape of_blocks = {2, {columns, blocks}}, of_result = {2, {rows, columns}};
     WeftTensor in[N_INPUTS] = {
@@ -82,7 +85,8 @@ TEST_EACH(the_input_is_rounded_block_by_block, products) {
     for (int i = 0; i < rows * columns; i++)
         ((float *)want.data)[i] = (float)element(row, in, i / columns, i % columns);
 
-    static const char *const ways[] = {"baseline", "wide", "avx2:plain", "avx2:vnni", "avx512:plain", "avx512:vnni"};
+    static const char *const ways[] = {"baseline",  "wide",         "avx2:plain",
+                                       "avx2:vnni", "avx512:plain", "avx512:vnni"};
     for (size_t i = 0; i < COUNT(ways); i++)
         if (isa_and_dot_by_name(ways[i], &(Isa){0}, &(const char *){0}, NULL) == WEFT_OK)
             check_on(row, model, ways[i], in, &want);

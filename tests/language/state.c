@@ -1,4 +1,5 @@
-/* A request with state gives what the same model gives, unoptimized, when its outputs are fed back by hand. */
+/* A request with state gives what the same model gives, unoptimized, when its outputs are fed back by hand.
+ */
 #include "ir/isa.h"
 #include "runtime/request.h"
 #include "support/text_model.h"
@@ -7,7 +8,8 @@
 #include <weft/debug.h>
 #include <weft/state.h>
 
-/* ---- Models whose inputs are x, mask, and then states; and whose outputs are y, and then the states' ---- */
+/* ---- Models whose inputs are x, mask, and then states; and whose outputs are y, and then the states' ----
+ */
 
 #define START                                                                                                \
     "input x f32[2,n,4]; input mask f32[2,total]; input past f32[2,p,4]\n"                                   \
@@ -34,9 +36,9 @@ static const struct {
     bool is_long;
 } growing[] = {
     {"attention", SCORES "m = Unsqueeze(mask, at1); masked = Add(scores, m)" WEIGH},
-    {"a causal mask from ranges",
-     SCORES "own = Range(p, t, one); rows = Unsqueeze(own, at1); all_places = Range(zero, t, one);"
-            "sees = LessOrEqual(all_places, rows); weight low f32[] = -1e30; masked = Where(sees, scores, low)" WEIGH},
+    {"a causal mask from ranges", SCORES
+     "own = Range(p, t, one); rows = Unsqueeze(own, at1); all_places = Range(zero, t, one);"
+     "sees = LessOrEqual(all_places, rows); weight low f32[] = -1e30; masked = Where(sees, scores, low)" WEIGH},
     {"one from a table",
      SCORES "weight table f32[40,40]; rows = Slice(table, ps, ts, at0); term = Slice(rows, at0, ts, at1);"
             "masked = Add(scores, term)" WEIGH},
@@ -53,18 +55,21 @@ static const struct {
     {"growing indices",
      START "places = Range(zero, t, one); top = Sub(t, one); back = Sub(top, places);"
            "r = Gather(all, back) axis=1; m = Unsqueeze(mask, at2); both = Mul(r, m)" SUM_OF("both")},
-    {"tuples of indices",
-     START "places = Range(zero, t, one); c = Unsqueeze(places, at1); z = Mul(c, zero); i = Concat(z, c) axis=1;"
-           "g = GatherND(mask, i); u = Mul(g, g); s = ScatterND(mask, i, u)" SUM_OF("s")},
-    {"updates from the padding",
-     START "places = Range(zero, t, one); top = Sub(t, one); back = Sub(top, places); c = Unsqueeze(back, at1);"
-           "z = Mul(c, zero); i = Concat(z, c) axis=1; u = Cast(places) to=1; s = ScatterND(mask, i, u);"
-           "both = Mul(s, mask)" SUM_OF("both")},
-    {"an expansion with -1",
-     START "weight keep i64[1] = -1; wanted = Concat(keep, ts, at1) axis=0; is = Equal(wanted, keep);"
-           "size = Where(is, at1, wanted); weight c f32[2,1,4]; e = Expand(c, size); both = Mul(e, all)" SUM_OF("both")},
-    {"a window", START "weight size i64[1] = 6; from = Sub(ts, size); first = Max(from, at0);"
-                       "seen = Slice(all, first, end, at1)" SUM_OF("seen"), .more_plans = 1},
+    {"tuples of indices", START
+     "places = Range(zero, t, one); c = Unsqueeze(places, at1); z = Mul(c, zero); i = Concat(z, c) axis=1;"
+     "g = GatherND(mask, i); u = Mul(g, g); s = ScatterND(mask, i, u)" SUM_OF("s")},
+    {"updates from the padding", START
+     "places = Range(zero, t, one); top = Sub(t, one); back = Sub(top, places); c = Unsqueeze(back, at1);"
+     "z = Mul(c, zero); i = Concat(z, c) axis=1; u = Cast(places) to=1; s = ScatterND(mask, i, u);"
+     "both = Mul(s, mask)" SUM_OF("both")},
+    {"an expansion with -1", START
+     "weight keep i64[1] = -1; wanted = Concat(keep, ts, at1) axis=0; is = Equal(wanted, keep);"
+     "size = Where(is, at1, wanted); weight c f32[2,1,4]; e = Expand(c, size); both = Mul(e, all)" SUM_OF(
+         "both")},
+    {"a window",
+     START "weight size i64[1] = 6; from = Sub(ts, size); first = Max(from, at0);"
+           "seen = Slice(all, first, end, at1)" SUM_OF("seen"),
+     .more_plans = 1},
     {"a branch on the past",
      START "is_first = Equal(p, zero); y = If(is_first) then_branch={ a = Neg(x); output a } else_branch="
            "{ s = ReduceSum(past, at1); b = Add(x, s); output b }; output y all"},
@@ -78,7 +83,8 @@ static const struct {
     {"a shape from data", START "at = NonZero(x); f = Cast(at) to=1; y = ReduceSum(f); output y all", "data"},
     {"grouped queries", GROUPED("80", "8", ") do_rotary=1"), .is_long = true},
     {"with a window and a cap",
-     GROUPED("100", "10", ") do_rotary=1 rotary_interleaved=1 local_window_size=70 softcap=0.5 smooth_softmax=1"),
+     GROUPED("100", "10",
+             ") do_rotary=1 rotary_interleaved=1 local_window_size=70 softcap=0.5 smooth_softmax=1"),
      .is_long = true},
     {"with a bias and sinks", GROUPED("720", "72", ", , bias, sinks) scale=0.3"), .is_long = true},
 };
@@ -112,7 +118,8 @@ static TestRun with_state(const WeftModel *model, Isa isa, bool optimizes) {
     weft_options_add_growing_input(options, "mask", 1);
     const WeftPort *port;
     for (size_t i = 2; (port = weft_model_input(model, i)); i++)
-        weft_options_add_state(options, port->name, weft_model_output(model, i - 1)->name, growing_axis(port));
+        weft_options_add_state(options, port->name, weft_model_output(model, i - 1)->name,
+                               growing_axis(port));
     return compiled(model, options);
 }
 
@@ -131,7 +138,8 @@ static void feed_back(const WeftModel *model, TestRun *run, int64_t past) {
     for (size_t i = 2; (port = weft_model_input(model, i)); i++) {
         WeftTensor empty = {port->type, port->shape};
         empty.shape.dims[growing_axis(port)] = 0;
-        MUST(weft_request_set_input(run->request, port->name, past ? test_output(run, i - 1) : &empty, &test_error));
+        MUST(weft_request_set_input(run->request, port->name, past ? test_output(run, i - 1) : &empty,
+                                    &test_error));
     }
 }
 
@@ -238,7 +246,8 @@ TEST(a_state_that_does_not_grow_is_replaced) {
     gives(&run, "i64[1] = 1", "f32[1,2] = 11 22");
     MUST_FAIL(run_on(&run, "i64[1] = 2"), WEFT_INVALID, "out of range");
     gives(&run, "i64[1] = 0", "f32[1,2] = 12 24");
-    MUST_FAIL(weft_request_set_output(run.request, "next", &(float[2]){0}, 8, &test_error), WEFT_INVALID, "state");
+    MUST_FAIL(weft_request_set_output(run.request, "next", &(float[2]){0}, 8, &test_error), WEFT_INVALID,
+              "state");
     MUST(weft_request_rewind(run.request, 0, &test_error));
     gives(&run, "i64[1] = 1", "f32[1,2] = 10 20");
     ck_assert_int_eq(plans_made(run.program), 1);
@@ -246,9 +255,10 @@ TEST(a_state_that_does_not_grow_is_replaced) {
 }
 
 TEST(an_index_into_the_padding_is_refused) {
-    TestRun run = one_state("input x i64[1]; input past i64[p]; all = Concat(past, x) axis=0; y = Gather(all, x);"
-                            "output y all",
-                            "past", "all", 0);
+    TestRun run =
+        one_state("input x i64[1]; input past i64[p]; all = Concat(past, x) axis=0; y = Gather(all, x);"
+                  "output y all",
+                  "past", "all", 0);
     gives(&run, "i64[1] = 0", "i64[1] = 0");
     MUST_FAIL(run_on(&run, "i64[1] = 2"), WEFT_INVALID, "within its axis");
     gives(&run, "i64[1] = -1", "i64[1] = -1");
@@ -289,9 +299,10 @@ TEST_EACH(a_state_must_fit_the_model, refused) {
 }
 
 TEST(only_the_last_index_is_computed) {
-    const char *text = "input x f32[1,5,8]; weight w f32[8,8]; weight g f32[8]; weight s i64[3] = 1 5 8;"
-                       "c = Softmax(x) axis=1; n = LayerNormalization(c, g); h = MatMul(n, w); r = Reshape(h, s);"
-                       "y = Add(r, c); output y";
+    const char *text =
+        "input x f32[1,5,8]; weight w f32[8,8]; weight g f32[8]; weight s i64[3] = 1 5 8;"
+        "c = Softmax(x) axis=1; n = LayerNormalization(c, g); h = MatMul(n, w); r = Reshape(h, s);"
+        "y = Add(r, c); output y";
     WeftOptions *options = new_options();
     weft_options_keep_last(options, "y", 1);
     TestRun whole, last;
@@ -312,7 +323,8 @@ TEST(only_the_last_index_is_computed) {
 static void write_halves(FILE *text, int count, bool spoils_last) {
     uint64_t seed = 3;
     for (int i = 0; i < count; i++)
-        fprintf(text, " %.9g", (test_random_below(&seed, 255) - 127) / 128. + (spoils_last && i == count - 1) * 1e-3);
+        fprintf(text, " %.9g",
+                (test_random_below(&seed, 255) - 127) / 128. + (spoils_last && i == count - 1) * 1e-3);
 }
 
 TEST_ROWS(a_weight_of_16_bits_is_held_so, 2) {
@@ -324,12 +336,13 @@ TEST_ROWS(a_weight_of_16_bits_is_held_so, 2) {
     write_halves(stream, DEPTH * COLUMNS, row);
     fprintf(stream, "; weight scales f32[%d,%d] =", COLUMNS, BLOCKS);
     write_halves(stream, COLUMNS * BLOCKS, row);
-    fprintf(stream,
-            "; weight b f32[%d]; t = Transpose(w); e = Gather(t, x); p = MatMul(e, w); s = Add(p, b); y = Relu(s);"
-            "weight q u8[%d,%d,4]; weight wide i64[2] = 1 %d; one = Cast(x) to=1; weight at1 i64[1] = 1;"
-            "c = Unsqueeze(one, at1); a = Expand(c, wide); z = com.microsoft:MatMulNBits(a, q, scales) K=%d N=%d "
-            "bits=2 block_size=16 accuracy_level=4; next = Neg(h); output y z next",
-            COLUMNS, COLUMNS, BLOCKS, 16 * BLOCKS, 16 * BLOCKS, COLUMNS);
+    fprintf(
+        stream,
+        "; weight b f32[%d]; t = Transpose(w); e = Gather(t, x); p = MatMul(e, w); s = Add(p, b); y = Relu(s);"
+        "weight q u8[%d,%d,4]; weight wide i64[2] = 1 %d; one = Cast(x) to=1; weight at1 i64[1] = 1;"
+        "c = Unsqueeze(one, at1); a = Expand(c, wide); z = com.microsoft:MatMulNBits(a, q, scales) K=%d N=%d "
+        "bits=2 block_size=16 accuracy_level=4; next = Neg(h); output y z next",
+        COLUMNS, COLUMNS, BLOCKS, 16 * BLOCKS, 16 * BLOCKS, COLUMNS);
     fclose(stream);
     WeftModel *model = text_model("%s", text);
     free(text);
@@ -341,7 +354,8 @@ TEST_ROWS(a_weight_of_16_bits_is_held_so, 2) {
         weft_options_set_instruction_set(options, isa_name(i % ISA_COUNT));
         weft_options_add_state(options, "h", "next", WEFT_NO_AXIS);
         TestRun run = compiled(model, options), whole;
-        MUST(test_run(&whole, weft_model_retain(model), plain, (const char *[]){lookups[i / ISA_COUNT], NULL}));
+        MUST(test_run(&whole, weft_model_retain(model), plain,
+                      (const char *[]){lookups[i / ISA_COUNT], NULL}));
         MUST(run_on(&run, lookups[i / ISA_COUNT]));
         for (size_t output = 0; output < 2; output++)
             assert_close("halved", test_output(&run, output), test_output(&whole, output), 1e-6);

@@ -94,7 +94,7 @@ static NodeState build_model_node(Binder *binder, const Node *node, Value *in[],
     b->name = node->name;
     int n_out = wanted_outputs(node);
     bool is_built = (binder->segment->grows && grow_node(&binder->grower, (Call){node, in, out, n_out})) ||
- build_unless_host(b, node, (Values){in, node->n_in}, n_out, out);
+                    build_unless_host(b, node, (Values){in, node->n_in}, n_out, out);
     for (int i = 0; is_built && i < n_out; i++)
         if (node->out[i] && !out[i])
             build_unsupported(b, "it does not give an output %d", i);

@@ -50,8 +50,8 @@ GrowingAxis growing_axis(Grower *g, const Value *value, int axis) {
 
 static void require_room(Grower *g, Line length) {
     if (is_less(g, (Line){g->room}, length) && !build_failed(g->b))
-        error_set(&g->b->error, WEFT_CHECK_FAILED, "the state is full: %lld positions do not fit its capacity",
-                  (long long)length.now);
+        error_set(&g->b->error, WEFT_CHECK_FAILED,
+                  "the state is full: %lld positions do not fit its capacity", (long long)length.now);
 }
 
 void grow_input(Grower *g, Value *input, const StatePort *port, int64_t offset) {
@@ -83,7 +83,8 @@ Value *grow_result(Grower *g, const char *name, Value *value, Value *input) {
         return value;
     }
     int axis = state->state->axis;
-    bool is_first = !growth_of(g, value)->axes && !state->is_continued && !is_less(g, (Line){0}, (Line){g->now, 1});
+    bool is_first =
+        !growth_of(g, value)->axes && !state->is_continued && !is_less(g, (Line){0}, (Line){g->now, 1});
     if (is_first) /* as in the first branch of a merged export, which leaves the empty past out */
         value = append_to_state(g, input, value, axis);
     const Growth *growth = growth_of(g, value);
@@ -120,8 +121,8 @@ Value *checked_indices(Grower *g, const Value *data, Value *indices, int axis, b
     lengths = are_tuples ? lengths : op_squeeze(b, lengths, 0);
     indices = op_cast(b, indices, WEFT_INT64);
     indices = op_where(b, op_binary(b, "Less", indices, zero), op_add(b, indices, lengths), indices);
-    Value *fit =
-        op_binary(b, "And", op_binary(b, "GreaterOrEqual", indices, zero), op_binary(b, "Less", indices, lengths));
+    Value *fit = op_binary(b, "And", op_binary(b, "GreaterOrEqual", indices, zero),
+                           op_binary(b, "Less", indices, lengths));
     growth.state = NULL;
     growth.now = growth.next = NULL;
     return set_growth(g, op_require(b, indices, fit, "an index must lie within its axis"), growth);
@@ -182,7 +183,8 @@ static int neutralize(Grower *g, Node *node, int input, int axis, int fate, cons
 static bool meets_fixed_axis(Grower *g, const Node *node, int output, const Growth *growth) {
     for (int input = 0; input < node->n_in; input++)
         for (int axis = 0; node->in[input] && axis < node->in[input]->shape.rank; axis++) {
-            if (value_dim(node->in[input], axis) != g->room || grows_along(growth_of(g, node->in[input]), axis))
+            if (value_dim(node->in[input], axis) != g->room ||
+                grows_along(growth_of(g, node->in[input]), axis))
                 continue;
             int fate = fate_of(node, input, axis, output);
             if (fate >= 0 && grows_along(growth, fate))
@@ -238,7 +240,8 @@ void follow_axes(Grower *g, const Node *mark, const Node *model_node) {
     }
 }
 
-/* A composite that reads only an operand's shape, or its contents while binding, has taken room for length. */
+/* A composite that reads only an operand's shape, or its contents while binding, has taken room for length.
+ */
 static bool is_read_as_data(const Value *input, int first_new, Call call) {
     for (int i = 0; i < call.n_out; i++)
         if (call.out[i] == input)
@@ -256,7 +259,8 @@ void build_at_room(Grower *g, Call call) {
     if (!build_unless_host(b, call.node, (Values){call.in, call.node->n_in}, call.n_out, call.out))
         build_unsupported(b, "its work depends on data");
     for (int i = 0; i < call.node->n_in && !build_failed(b); i++)
-        if (growth_of(g, call.in[i])->axes && (call.in[i]->known_as || !is_read_as_data(call.in[i], first_new, call)))
+        if (growth_of(g, call.in[i])->axes &&
+            (call.in[i]->known_as || !is_read_as_data(call.in[i], first_new, call)))
             build_unsupported(b, "it depends on the length of a growing axis");
     follow_axes(g, mark, call.node);
 }

@@ -1,10 +1,10 @@
 /* Binds a graph once for every extent of its states.
  *
  * A growing axis is bound at the room of the states, and its true length is the extent plus an offset. What
- * mixes such an axis first gets neutral padding, so later passes see an ordinary graph. Numbers that are taken
- * from those lengths are followed as lines in the extent. Each choice that depends on them is made for the
- * present extent, and narrows the range for which the plan holds. Anything else fails the builder, and the
- * runtime then binds the true shapes. */
+ * mixes such an axis first gets neutral padding, so later passes see an ordinary graph. Numbers that are
+ * taken from those lengths are followed as lines in the extent. Each choice that depends on them is made for
+ * the present extent, and narrows the range for which the plan holds. Anything else fails the builder, and
+ * the runtime then binds the true shapes. */
 #pragma once
 
 #include "compile/bind/binder.h"
@@ -85,7 +85,8 @@ void add_growing_axis(Grower *g, Growth *growth, int axis, Line length);
 Line length_of(Grower *g, const Value *value, int axis);
 GrowingAxis growing_axis(Grower *g, const Value *value, int axis);
 
-/* Builds the node as it is, on operands at their room, and follows the growing axes through what it became. */
+/* Builds the node as it is, on operands at their room, and follows the growing axes through what it became.
+ */
 void build_at_room(Grower *g, Call call);
 
 /* The same for what has been built since `mark`. */

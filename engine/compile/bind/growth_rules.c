@@ -130,12 +130,14 @@ static bool slice_rule(Grower *g, Call call) {
     int count = (int)value_elements(call.in[1]), axes[MAX_RANK] = {0};
     Ints given = known_ints(b, input_of(call, 3)), steps = known_ints(b, input_of(call, 4));
     given = given.count ? given : first_axes(count);
-    if (given.count != count || value_elements(call.in[2]) != count || !all_equal(steps.items, steps.count, 1))
+    if (given.count != count || value_elements(call.in[2]) != count ||
+        !all_equal(steps.items, steps.count, 1))
         return false;
     checked_axes(b, given, call.in[0]->shape.rank, axes);
     call.out[0] = call.in[0];
     for (int i = 0; i < count && !build_failed(b); i++)
-        call.out[0] = slice_axis(g, call.out[0], axes[i], line_at(g, call.in[1], i), line_at(g, call.in[2], i));
+        call.out[0] =
+            slice_axis(g, call.out[0], axes[i], line_at(g, call.in[1], i), line_at(g, call.in[2], i));
     return true;
 }
 
@@ -155,8 +157,8 @@ static Value *join(Grower *g, Value *x, Value *y, int axis) {
     if (!before.slope)
         return set_growth(g, length.slope ? op_slice(b, both, axis, 0, g->room) : both, growth);
     Value *places = op_iota(b, g->room), *beyond = op_sub(b, places, line_value(g, before));
-    Value *in_y = op_add(b, op_binary(b, "Min", beyond, scalar_int(b, value_dim(y, axis) - 1)),
-                         scalar_int(b, g->room));
+    Value *in_y =
+        op_add(b, op_binary(b, "Min", beyond, scalar_int(b, value_dim(y, axis) - 1)), scalar_int(b, g->room));
     places = op_where(b, op_binary(b, "Less", beyond, scalar_int(b, 0)), places, in_y);
     return set_growth(g, op_gather(b, both, places, axis), growth);
 }
@@ -231,9 +233,10 @@ static bool grouped_query_rule(Grower *g, Call call) {
             fits &= !growth_of(g, input)->axes;
     }
     int64_t fresh = value_dim(in[Q], 1);
-    fits = fits && in[PAST_K] != in[PAST_V] && in[LAST_KEYS] && in[TOTAL] && line_at(g, in[TOTAL], 0).slope == 1 &&
-           line_at(g, in[TOTAL], 0).now == g->now + fresh &&
-           (!in[SCORE_BIAS] || growing_axis(g, in[SCORE_BIAS], in[SCORE_BIAS]->shape.rank - 1).offset >= fresh);
+    fits =
+        fits && in[PAST_K] != in[PAST_V] && in[LAST_KEYS] && in[TOTAL] &&
+        line_at(g, in[TOTAL], 0).slope == 1 && line_at(g, in[TOTAL], 0).now == g->now + fresh &&
+        (!in[SCORE_BIAS] || growing_axis(g, in[SCORE_BIAS], in[SCORE_BIAS]->shape.rank - 1).offset >= fresh);
     if (!fits) {
         build_unsupported(g->b, "its caches are not states, or total_sequence_length is not their length");
         return true;

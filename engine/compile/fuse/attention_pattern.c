@@ -133,8 +133,12 @@ View trace_operand(const Node *product, int input, Stack *stack) {
 }
 
 Scores build_scores(Builder *b, const Match *m, Value *in[ATTENTION_INPUTS]) {
-    Scores s = {value_elements(m->product->out[0]) / m->queries / m->keys, m->queries, m->keys,
-                value_dim(m->product->in[0], -1), m->growing.offset, .zeroes_nan = m->zeroes_nan};
+    Scores s = {value_elements(m->product->out[0]) / m->queries / m->keys,
+                m->queries,
+                m->keys,
+                value_dim(m->product->in[0], -1),
+                m->growing.offset,
+                .zeroes_nan = m->zeroes_nan};
     for (int i = 0; i < m->n_pieces; i++)
         builder_absorb(b, m->pieces[i]);
     View q = trace_operand(m->product, 0, &s.q), k = trace_operand(m->product, 1, &s.k);

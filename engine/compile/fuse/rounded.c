@@ -22,7 +22,8 @@ static Value *fuse_term(Builder *b, const Node *node) {
             continue;
         bool is_row = value_elements(term) == p.columns && value_dim(term, -1) == p.columns;
         int input = is_row && !p.in[ROUNDED_BIAS] ? ROUNDED_BIAS : ROUNDED_RESIDUAL;
-        if (input == ROUNDED_RESIDUAL && (p.in[input] || value_elements(term) != value_elements(node->out[0])))
+        if (input == ROUNDED_RESIDUAL &&
+            (p.in[input] || value_elements(term) != value_elements(node->out[0])))
             continue;
         p.in[input] = term;
         builder_absorb(b, node->in[side]->producer);

@@ -43,7 +43,8 @@ static Value *gather_from_file(Builder *b, const Node *node) {
     Readers readers = {0};
     find_readers(table, &readers);
     size_t rows = (size_t)stored->shape.dims[0];
-    bool has_long_rows = stored_bytes(stored) >= LEAST_TABLE_BYTES && stored_bytes(stored) / rows >= LEAST_ROW_BYTES;
+    bool has_long_rows =
+        stored_bytes(stored) >= LEAST_TABLE_BYTES && stored_bytes(stored) / rows >= LEAST_ROW_BYTES;
     bool saves_a_copy = readers.is_tied && (size_t)value_elements(node->in[1]) <= rows;
     if (readers.is_needed_whole || !(has_long_rows || saves_a_copy))
         return NULL;

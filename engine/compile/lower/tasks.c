@@ -84,8 +84,8 @@ static Slot *new_temporary(Lowering *l, size_t bytes) {
     return new_region(l, (Region){REGION_ARENA, .bytes = bytes});
 }
 
-/* Constants, and inputs other than states, are not ours to overwrite, and only one task can have any other bytes: the rest get a
- * copy. */
+/* Constants, and inputs other than states, are not ours to overwrite, and only one task can have any other
+ * bytes: the rest get a copy. */
 static Slot *next_contents(Lowering *l, Slot *slot) {
     RegionKind kind = slot->contents->region->kind;
     bool is_borrowed = kind == REGION_INPUT && !has_attr(l->node, WRITES_STATE);

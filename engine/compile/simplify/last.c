@@ -71,8 +71,8 @@ void compute_last_only(Compilation *c) {
         return;
     EACH_NODE_REVERSED (node, c->graph) {
         int axis = axis_read_last(node);
-        if (axis < 0 || node->is_ordered || node_is_constant(node) || node->op->varies || node->op->overwrites ||
-            node->op->has_effect)
+        if (axis < 0 || node->is_ordered || node_is_constant(node) || node->op->varies ||
+            node->op->overwrites || node->op->has_effect)
             continue;
         builder_replace(b, node);
         Value *whole = node->out[0];

@@ -47,12 +47,13 @@ INLINE Vec dot_each(const float *q, const float *keys, size_t count, size_t dept
     return sum_each(sums);
 }
 
-static void score(float *scores, size_t stride, const float *q, size_t queries, CachedRows keys, float scale) {
+static void score(float *scores, size_t stride, const float *q, size_t queries, CachedRows keys,
+                  float scale) {
     for (size_t first = 0; first < keys.count; first += LANES)
         for (size_t i = 0; i < queries; i++) {
             size_t left = keys.count - first;
-            Vec dots = dot_each(q + i * keys.depth, keys.data + first * keys.stride, left, keys.depth,
-                                keys.stride);
+            Vec dots =
+                dot_each(q + i * keys.depth, keys.data + first * keys.stride, left, keys.depth, keys.stride);
             vec_store_upto(scores + i * stride + first, dots * scale, left);
         }
 }
@@ -63,9 +64,9 @@ static void cap(float *x, size_t count, float limit) {
 }
 
 INLINE Vec load_scores(const float *x, size_t left) {
-    return left >= LANES ? vec_load(x)
-                         : vec_select(vec_lane_numbers() < (int32_t)left, vec_load_part(x, left),
-                                      vec_splat(-INFINITY));
+    return left >= LANES
+               ? vec_load(x)
+               : vec_select(vec_lane_numbers() < (int32_t)left, vec_load_part(x, left), vec_splat(-INFINITY));
 }
 
 /* While every score is hidden, the weights are 0 and not NaN: later keys may be seen. */

@@ -1,5 +1,5 @@
-/* Float32 products with a factor whose numbers have no bits in their lower halves. A panel keeps only the upper
- * ones, row by row at its full width, and is widened again as it is used. Nothing is rounded. */
+/* Float32 products with a factor whose numbers have no bits in their lower halves. A panel keeps only the
+ * upper ones, row by row at its full width, and is widened again as it is used. Nothing is rounded. */
 #include "kernels/linear/multiplier.h"
 #include "kernels/linear/tile_output.h"
 #include "kernels/math/vec_types.h"

@@ -30,7 +30,8 @@ INLINE Unit narrowed(const IntVec levels[ROUNDED_UNIT / LANES]) {
 #if defined(__AVX512F__)
     return (Unit)_mm512_cvtepi32_epi8((__m512i)levels[0]);
 #elif defined(__AVX2__)
-    __m256i shorts = _mm256_permute4x64_epi64(_mm256_packs_epi32((__m256i)levels[0], (__m256i)levels[1]), 0xd8);
+    __m256i shorts =
+        _mm256_permute4x64_epi64(_mm256_packs_epi32((__m256i)levels[0], (__m256i)levels[1]), 0xd8);
     return (Unit)_mm_packs_epi16(_mm256_castsi256_si128(shorts), _mm256_extracti128_si256(shorts, 1));
 #else
     Unit unit;
@@ -97,10 +98,12 @@ INLINE IntVec add_dots(IntVec sum, Words weights, Words levels, int bits) {
     /* The older instruction for bytes saturates, but not with weights of 4 bits. */
 #if defined(__AVX512F__)
     if (bits < 8)
-        return sum + sum_pairs((Shorts)_mm512_maddubs_epi16((__m512i)weights, (__m512i)levels), 1 + (Shorts){0});
+        return sum +
+               sum_pairs((Shorts)_mm512_maddubs_epi16((__m512i)weights, (__m512i)levels), 1 + (Shorts){0});
 #elif defined(__AVX2__)
     if (bits < 8)
-        return sum + sum_pairs((Shorts)_mm256_maddubs_epi16((__m256i)weights, (__m256i)levels), 1 + (Shorts){0});
+        return sum +
+               sum_pairs((Shorts)_mm256_maddubs_epi16((__m256i)weights, (__m256i)levels), 1 + (Shorts){0});
 #endif
     return sum + sum_pairs((Shorts)weights & 0xff, (Shorts)(levels << 8) >> 8) +
            sum_pairs((Shorts)(weights >> 8) & 0xff, (Shorts)levels >> 8);
@@ -108,8 +111,8 @@ INLINE IntVec add_dots(IntVec sum, Words weights, Words levels, int bits) {
 }
 
 /* One word of each column. */
-INLINE void add_word(IntVec *dots, const char *words, const char *levels, size_t stride, int rows, int vectors,
-                     int bits) {
+INLINE void add_word(IntVec *dots, const char *words, const char *levels, size_t stride, int rows,
+                     int vectors, int bits) {
     UNROLL for (int plane = 0; plane < 8 / bits; plane++) {
         Words weights[ROW_VECTORS];
         UNROLL for (int v = 0; v < vectors; v++) {
@@ -125,7 +128,8 @@ INLINE void add_word(IntVec *dots, const char *words, const char *levels, size_t
 }
 
 INLINE Vec load_scales(const RoundedPanel *p, size_t at, bool fetches) {
-    const char *from = (const char *)p->scales + at * (p->has_halved_scales ? sizeof(uint16_t) : sizeof(float));
+    const char *from =
+        (const char *)p->scales + at * (p->has_halved_scales ? sizeof(uint16_t) : sizeof(float));
     if (fetches)
         __builtin_prefetch(from + FETCH_AHEAD / 4);
     return p->has_halved_scales ? typed_load(WEFT_BFLOAT16, from) : typed_load(WEFT_FLOAT32, from);
@@ -134,7 +138,8 @@ INLINE Vec load_scales(const RoundedPanel *p, size_t at, bool fetches) {
 INLINE void multiply_tile(const RoundedPanel *p, size_t row, size_t column, int rows, int vectors, int bits,
                           bool has_zeros) {
     size_t stride = rounded_row_bytes(p->sizes), block = p->sizes.block;
-    const char *blocks = (const char *)p->x + row * stride, *words = (const char *)p->words + column * sizeof(Word);
+    const char *blocks = (const char *)p->x + row * stride,
+               *words = (const char *)p->words + column * sizeof(Word);
     const char *levels = blocks + p->sizes.blocks * sizeof(RoundedBlock);
     Vec sums[MOST_SUMS];
     UNROLL for (int i = 0; i < rows * vectors; i++) sums[i] = (Vec){0};
@@ -153,7 +158,8 @@ INLINE void multiply_tile(const RoundedPanel *p, size_t row, size_t column, int 
             add_word(dots, words, levels, stride, rows, vectors, bits);
         }
         Vec scales[ROW_VECTORS];
-        UNROLL for (int v = 0; v < vectors; v++) scales[v] = load_scales(p, at + (size_t)v * LANES, rows == 1);
+        UNROLL for (int v = 0; v < vectors; v++) scales[v] =
+            load_scales(p, at + (size_t)v * LANES, rows == 1);
         UNROLL for (int i = 0; i < rows * vectors; i++) {
             const RoundedBlock *own = (const RoundedBlock *)(blocks + i / vectors * stride);
             size_t place = at + (size_t)(i % vectors * LANES);

@@ -78,8 +78,8 @@ Value *op_rounded_product(Builder *b, Value *narrow) {
     int64_t block = value_dim(p.in[ROUNDED_X], -1) / value_dim(p.in[ROUNDED_SCALES], 1);
     if (block % ROUNDED_UNIT || block > LARGEST_BLOCK)
         return narrow;
-    p.in[ROUNDED_X] =
-        build(b, "RoundRows", INPUTS(p.in[ROUNDED_X]), ATTRS(int_attr("block", block), int_attr("bits", p.bits)));
+    p.in[ROUNDED_X] = build(b, "RoundRows", INPUTS(p.in[ROUNDED_X]),
+                            ATTRS(int_attr("block", block), int_attr("bits", p.bits)));
     return build_rounded_product(b, &p);
 }
 
@@ -103,8 +103,11 @@ static void product_tile(const Tile *tile) {
     size_t across = CEIL_DIV(a->columns, a->tile_columns), blocks = a->sizes.blocks;
     Range rows = tile_range(tile->index / across, a->tile_rows, a->rows);
     Range columns = tile_range(tile->index % across, a->tile_columns, a->columns);
-    GemmOutput out = {tile->out[0], a->columns, .bias = tile->in[ROUNDED_BIAS],
-                      .residual = tile->in[ROUNDED_RESIDUAL], .residual_stride = a->columns,
+    GemmOutput out = {tile->out[0],
+                      a->columns,
+                      .bias = tile->in[ROUNDED_BIAS],
+                      .residual = tile->in[ROUNDED_RESIDUAL],
+                      .residual_stride = a->columns,
                       .activation = a->activation};
     const float *zeros = tile->in[ROUNDED_ZEROS];
     for (size_t column = columns.first; column < columns.end; column += NARROW_PANEL)
@@ -113,7 +116,8 @@ static void product_tile(const Tile *tile) {
             .x = (const char *)tile->in[ROUNDED_X] + rows.first * rounded_row_bytes(a->sizes),
             .words = (const char *)tile->in[ROUNDED_WORDS] +
                      column * (blocks * a->sizes.block * (size_t)a->sizes.bits / 8),
-            .scales = (const char *)tile->in[ROUNDED_SCALES] + column * blocks * weft_type_size(a->scale_type),
+            .scales =
+                (const char *)tile->in[ROUNDED_SCALES] + column * blocks * weft_type_size(a->scale_type),
             .has_halved_scales = a->scale_type == WEFT_BFLOAT16,
             .zeros = zeros ? zeros + column * blocks : NULL,
             .rows = rows.end - rows.first,
@@ -127,7 +131,8 @@ static WeftStatus product_lower(Lowering *l, const Node *node) {
     size_t blocks = (size_t)value_dim(p.in[ROUNDED_SCALES], 1), columns = (size_t)p.columns;
     size_t depth = (size_t)value_dim(p.in[ROUNDED_X], -1) * sizeof(uint32_t) - blocks * sizeof(RoundedBlock);
     size_t rows = (size_t)value_elements(node->out[0]) / columns;
-    ProductArgs args = {kernels_for(l), {blocks, depth / blocks, (int)p.bits}, p.activation, rows, columns, .scale_type = p.in[ROUNDED_SCALES]->type};
+    ProductArgs args = {kernels_for(l), {blocks, depth / blocks, (int)p.bits},   p.activation, rows,
+                        columns,        .scale_type = p.in[ROUNDED_SCALES]->type};
     args.tile_rows = MIN(ROUND_UP(CEIL_DIV(rows, CEIL_DIV(rows, TILE_ROWS)), 6), rows);
     size_t weights = rows == 1 ? STREAMED_WEIGHTS : TILE_TERMS / MAX(args.tile_rows, 16);
     args.tile_columns = ROUND_UP(CEIL_DIV(weights, depth), NARROW_PANEL);

@@ -5,7 +5,15 @@
 #include "ir/builder.h"
 #include "kernels/activation.h"
 
-enum { ROUNDED_X, ROUNDED_WORDS, ROUNDED_SCALES, ROUNDED_ZEROS, ROUNDED_BIAS, ROUNDED_RESIDUAL, ROUNDED_INPUTS };
+enum {
+    ROUNDED_X,
+    ROUNDED_WORDS,
+    ROUNDED_SCALES,
+    ROUNDED_ZEROS,
+    ROUNDED_BIAS,
+    ROUNDED_RESIDUAL,
+    ROUNDED_INPUTS
+};
 
 /* The product that `narrow`, a result of op_narrow_product(), is; but rounded, if its blocks allow that. */
 Value *op_rounded_product(Builder *b, Value *narrow);

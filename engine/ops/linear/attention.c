@@ -194,8 +194,8 @@ static void growing_tile(const Tile *tile) {
 static WeftStatus emit_heads(Lowering *l, TileFunction *function, size_t tile_queries, size_t copies) {
     const Attention *a = attr_bytes(l->node, "attention");
     const Scores *s = &a->scores;
-    Args args = {*a, PICK_KERNELS(gemm_kernels, l->isa), row_kernels_for(WEFT_FLOAT32, l->isa), PICK_KERNELS(cached_kernels, l->isa),
-                 .tile_queries = tile_queries};
+    Args args = {*a, PICK_KERNELS(gemm_kernels, l->isa), row_kernels_for(WEFT_FLOAT32, l->isa),
+                 PICK_KERNELS(cached_kernels, l->isa), .tile_queries = tile_queries};
     size_t lanes = args.gemm->lanes, work = copies * s->keys * (s->depth + a->value_depth);
     size_t floats = (ROUND_UP(s->keys, lanes) + BLOCK_QUERIES) *
                     (ROUND_UP(s->depth, lanes) + ROUND_UP(a->value_depth, lanes) + BLOCK_QUERIES);
@@ -208,7 +208,8 @@ static WeftStatus emit_heads(Lowering *l, TileFunction *function, size_t tile_qu
 
 static WeftStatus forward_lower(Lowering *l, const Node *node) {
     size_t queries = ((const Attention *)attr_bytes(node, "attention"))->scores.queries;
-    return emit_heads(l, node_input(node, ATTENTION_EXTENT) ? growing_tile : forward_tile, even_part(queries, TILE_QUERIES, BLOCK_QUERIES), 1);
+    return emit_heads(l, node_input(node, ATTENTION_EXTENT) ? growing_tile : forward_tile,
+                      even_part(queries, TILE_QUERIES, BLOCK_QUERIES), 1);
 }
 
 /* ---- Backward ---- */

@@ -5,15 +5,23 @@
 
 /* The mask is optional. Only FusedAttentionBackward takes dy; it gives the gradients of q, k and v. With an
  * extent, the keys are a growing axis (ops/shape/growing.h), and only those that count are read. */
-enum { ATTENTION_Q, ATTENTION_K, ATTENTION_V, ATTENTION_MASK, ATTENTION_DY, ATTENTION_EXTENT, ATTENTION_INPUTS };
+enum {
+    ATTENTION_Q,
+    ATTENTION_K,
+    ATTENTION_V,
+    ATTENTION_MASK,
+    ATTENTION_DY,
+    ATTENTION_EXTENT,
+    ATTENTION_INPUTS
+};
 enum { ATTENTION_GRADIENTS = ATTENTION_MASK };
 
 BEGIN_UNPADDED
 typedef struct {
     size_t heads, queries, keys, depth;
     int64_t keys_offset; /* from the extent */
-    Stack q, k; /* queries by depth, and depth by keys */
-    Stack mask; /* with adjacent columns */
+    Stack q, k;          /* queries by depth, and depth by keys */
+    Stack mask;          /* with adjacent columns */
     float scale;
     int32_t zeroes_nan; /* a query whose weights are NaN, as when every key is masked, gives zeros */
 } Scores;

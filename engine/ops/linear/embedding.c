@@ -23,8 +23,8 @@ static WeftStatus row_named(WeftType type, const void *indices, size_t at, int64
     int64_t index = load_int(type, indices, at);
     *row = (size_t)(index < 0 ? index + rows : index);
     if (index < -rows || index >= rows)
-        return error_set(error, WEFT_INVALID, "index %" PRId64 " is out of range for an axis of size %" PRId64,
-                         index, rows);
+        return error_set(error, WEFT_INVALID,
+                         "index %" PRId64 " is out of range for an axis of size %" PRId64, index, rows);
     return WEFT_OK;
 }
 
@@ -85,7 +85,8 @@ static void copy_column(const ColumnArgs *args, float *to, const char *matrix, s
     size_t stride = args->is_packed ? packing->multiplier->panels_bytes(1, columns) : columns * sizeof(float);
     for (size_t block = 0; block < packing->n_blocks; block++) {
         Range k = packing_block(packing, block);
-        const char *row = matrix + (args->is_packed ? packing_offset(packing, block, first) : k.first * stride);
+        const char *row =
+            matrix + (args->is_packed ? packing_offset(packing, block, first) : k.first * stride);
         for (size_t i = k.first; i < k.end; i++, row += stride) {
             uint32_t bits = args->is_halved ? (uint32_t)((const uint16_t *)row)[column - first] << 16
                                             : ((const uint32_t *)row)[column - first];
@@ -99,7 +100,8 @@ static void columns_tile(const Tile *tile) {
     Range wanted = tile_range(tile->index, TILE_ROWS, args->count);
     for (size_t i = wanted.first, column; i < wanted.end; i++) {
         WeftError error;
-        if (row_named(args->index_type, tile->in[1], i, (int64_t)args->packing.columns, &column, &error) != WEFT_OK) {
+        if (row_named(args->index_type, tile->in[1], i, (int64_t)args->packing.columns, &column, &error) !=
+            WEFT_OK) {
             tile_fail_with(tile, &error);
             return;
         }
@@ -110,7 +112,8 @@ static void columns_tile(const Tile *tile) {
 static WeftStatus columns_lower(Lowering *l, const Node *node) {
     const Factor *factor = attr_bytes(node, "factor");
     bool is_packed = attr_int(node, "is_packed", 0);
-    ColumnArgs args = {packing_for(factor, l->isa), is_packed, is_packed && factor->method == METHOD_HALVED, node->in[1]->type, value_elements(node->in[1])};
+    ColumnArgs args = {packing_for(factor, l->isa), is_packed, is_packed && factor->method == METHOD_HALVED,
+                       node->in[1]->type, value_elements(node->in[1])};
     return emit(l, (Task){columns_tile, CEIL_DIV(args.count, TILE_ROWS), ARGS(args)});
 }
 

@@ -5,7 +5,8 @@
 
 int axis_after_reshape(const Shape *from, int axis, const Shape *to) {
     for (int found = 0; found < to->rank; found++)
-        if (to->dims[found] == from->dims[axis] && shape_product(to, 0, found) == shape_product(from, 0, axis))
+        if (to->dims[found] == from->dims[axis] &&
+            shape_product(to, 0, found) == shape_product(from, 0, axis))
             return found;
     return -1;
 }
@@ -41,9 +42,9 @@ static size_t length_now(const Tile *tile) {
 Value *op_padded(Builder *b, Value *x, GrowingAxis along, double filler) {
     if (!build_require(b, type_is_numeric(x->type), "%s cannot be padded", weft_type_name(x->type)))
         return x;
-    return build(b, "Padded", INPUTS(x, along.extent),
-                 ATTRS(int_attr("axis", along.axis), int_attr("offset", along.offset),
-                       float_attr("filler", filler)));
+    return build(
+        b, "Padded", INPUTS(x, along.extent),
+        ATTRS(int_attr("axis", along.axis), int_attr("offset", along.offset), float_attr("filler", filler)));
 }
 
 bool is_padded(const Value *value, int axis, double filler, GrowingAxis *along) {
@@ -74,16 +75,16 @@ static WeftStatus padded_lower(Lowering *l, const Node *node) {
     Lines args = lines_of(node);
     args.tile_lines = items_per_tile(args.room * args.cell_bytes / args.element_bytes);
     store_double(node->in[0]->type, &args.filler, 0, attr_float(node, "filler", 0));
-    return emit(l, (Task){padded_tile, CEIL_DIV(args.lines, args.tile_lines), ARGS(args),
-                          .may_reuse = INPUT_BIT(0)});
+    return emit(
+        l, (Task){padded_tile, CEIL_DIV(args.lines, args.tile_lines), ARGS(args), .may_reuse = INPUT_BIT(0)});
 }
 
 /* ---- Append ---- */
 
 Value *op_append(Builder *b, Value *state, Value *fresh, GrowingAxis along) {
-    return build(b, "Append", INPUTS(state, along.extent, fresh),
-                 ATTRS(int_attr("axis", along.axis), int_attr("offset", along.offset),
-                       int_attr(WRITES_STATE, 1)));
+    return build(
+        b, "Append", INPUTS(state, along.extent, fresh),
+        ATTRS(int_attr("axis", along.axis), int_attr("offset", along.offset), int_attr(WRITES_STATE, 1)));
 }
 
 static void append_infer(Builder *b, Node *node) {

@@ -62,16 +62,19 @@ static void cached_infer(Builder *b, Node *node) {
     int64_t batch = value_dim(q, 0), fresh = value_dim(q, 1), depth = value_dim(cache, 3),
             room = value_dim(cache, 2), window = attr_int(node, "local_window_size", -1);
     Layer *a = node->params = BUILD_NEW(b, Layer, 1);
-    if (!build_require(b, shared > 0 && heads > 0 && heads <= INT32_MAX && heads % shared == 0 &&
-                              value_elements(q) && !node->in[K] == !node->in[V],
+    if (!build_require(b,
+                       shared > 0 && heads > 0 && heads <= INT32_MAX && heads % shared == 0 &&
+                           value_elements(q) && !node->in[K] == !node->in[V],
                        "its heads or inputs do not fit together"))
         return;
     for (int i = 0; i < node->n_in; i++)
-        if (node->in[i] && i != LAST_KEYS && i != EXTENT && i != POSITIONS && node->in[i]->type != WEFT_FLOAT32)
+        if (node->in[i] && i != LAST_KEYS && i != EXTENT && i != POSITIONS &&
+            node->in[i]->type != WEFT_FLOAT32)
             build_unsupported(b, "only a float32 layer works on its cache in place");
     require_shape(b, cache, "past_key", SHAPE(batch, shared, room, depth));
     require_shape(b, node->in[PAST_V], "past_value", cache->shape);
-    require_shape(b, q, "the query", SHAPE(batch, fresh, size_product(heads + (node->in[K] ? 0 : 2 * shared), depth)));
+    require_shape(b, q, "the query",
+                  SHAPE(batch, fresh, size_product(heads + (node->in[K] ? 0 : 2 * shared), depth)));
     require_shape(b, node->in[K], "the key", SHAPE(batch, fresh, size_product(shared, depth)));
     require_shape(b, node->in[V], "the value", SHAPE(batch, fresh, size_product(shared, depth)));
     require_shape(b, node_input(node, SINKS), "head_sink", SHAPE(heads));
@@ -95,7 +98,8 @@ static void cached_infer(Builder *b, Node *node) {
     if (attr_int(node, "do_rotary", 0) && check_rotation(b, node, a)) {
         a->angles = value_dim(node->in[COSINES], 1);
         a->angle_rows = value_dim(node->in[COSINES], 0);
-        a->positions_stride = node_input(node, POSITIONS) && value_dim(node->in[POSITIONS], -2) > 1 ? fresh : 0;
+        a->positions_stride =
+            node_input(node, POSITIONS) && value_dim(node->in[POSITIONS], -2) > 1 ? fresh : 0;
     }
     for (int64_t axis = 2, stride = room; bias && axis >= 0; stride *= value_dim(bias, (int)axis-- - 4))
         a->bias_strides[axis] = value_dim(bias, (int)axis - 4) > 1 ? stride : 0;
@@ -147,7 +151,8 @@ static void store_position(const Tile *tile, size_t sequence, size_t fresh, size
         const int64_t *given = tile->in[POSITIONS];
         int64_t row = given ? given[sequence * a->positions_stride + fresh] : (int64_t)place;
         if ((uint64_t)row >= a->angle_rows) {
-            tile_fail(tile, "position %lld is outside the %zu that have angles", (long long)row, a->angle_rows);
+            tile_fail(tile, "position %lld is outside the %zu that have angles", (long long)row,
+                      a->angle_rows);
             return;
         }
         cosines = (const float *)tile->in[COSINES] + (size_t)row * a->angles;
@@ -307,22 +312,28 @@ static void absorb_block(const Tile *tile, size_t head, Range columns, const flo
     if (block.first >= (size_t)c.firsts[c.width - 1] && block.end <= (size_t)c.ends[0])
         c.firsts = c.ends = NULL;
     a->kernels->absorb(&c);
-    a->gemm->multiply(&(GemmBlock){a->depth, c.width, c.keys, values, .b = c.scores,
-                                   .out = {c.sums, c.width, .accumulate = true},
-                                   .ahead = keys.data + c.keys * a->depth,
-                                   .ahead_bytes = c.keys * a->depth * sizeof(float)});
+    a->gemm->multiply(&(GemmBlock){
+        a->depth, c.width, c.keys, values, .b = c.scores, .out = {c.sums, c.width, .accumulate = true},
+        .ahead = keys.data + c.keys * a->depth, .ahead_bytes = c.keys * a->depth * sizeof(float)});
 }
 
 static void panel_tile(const Tile *tile) {
     FLUSH_DENORMALS();
     const Layer *a = tile->args;
-    size_t all = a->fresh * a->group, panels = CEIL_DIV(all, a->gemm->panel_columns), head = tile->index / panels;
+    size_t all = a->fresh * a->group, panels = CEIL_DIV(all, a->gemm->panel_columns),
+           head = tile->index / panels;
     Range columns = tile_range(tile->index % panels, a->gemm->panel_columns, all);
     size_t count = columns.end - columns.first, width = ROUND_UP(count, a->gemm->lanes);
     float *queries = tile->scratch, peaks[MOST_COLUMNS], totals[MOST_COLUMNS];
     int32_t firsts[MOST_COLUMNS] = {0}, ends[MOST_COLUMNS] = {0};
-    ScoreColumns c = {queries + 2 * a->depth * width, .width = width, .firsts = firsts, .ends = ends,
-                      .peaks = peaks, .totals = totals, .sums = queries + a->depth * width, .depth = a->depth};
+    ScoreColumns c = {queries + 2 * a->depth * width,
+                      .width = width,
+                      .firsts = firsts,
+                      .ends = ends,
+                      .peaks = peaks,
+                      .totals = totals,
+                      .sums = queries + a->depth * width,
+                      .depth = a->depth};
     for (size_t i = 0; i < width; i++) {
         size_t column = MIN(columns.first + i, columns.end - 1);
         Range seen = keys_seen(tile, head, column / a->group);
@@ -365,8 +376,9 @@ static WeftStatus cached_lower(Lowering *l, const Node *node) {
                               (2 * a.depth + BLOCK_KEYS) * width * sizeof(float), in, SLOTS(result),
                               .flops = flops});
     Slot *parts = slot_temporary(l, heads * a.parts * part_floats(&a) * sizeof(float));
-    TRY(emit(l, (Task){part_tile, heads * a.parts, ARGS(a), a.group * longest_part(&a, a.room) * sizeof(float),
-                       in, SLOTS(parts), .flops = flops}));
+    TRY(emit(l,
+             (Task){part_tile, heads * a.parts, ARGS(a), a.group * longest_part(&a, a.room) * sizeof(float),
+                    in, SLOTS(parts), .flops = flops}));
     operands[Q] = parts;
     operands[PAST_K] = operands[PAST_V] = operands[SCORE_BIAS] = NULL;
     return emit(l, (Task){join_tile, a.batch, ARGS(a), .in = in, .out = SLOTS(result)});

@@ -3,7 +3,21 @@
 
 #include "ir/builder.h"
 
-enum { Q, K, V, PAST_K, PAST_V, LAST_KEYS, TOTAL, COSINES, SINES, POSITIONS, SCORE_BIAS, SINKS, GROUPED_INPUTS };
+enum {
+    Q,
+    K,
+    V,
+    PAST_K,
+    PAST_V,
+    LAST_KEYS,
+    TOTAL,
+    COSINES,
+    SINES,
+    POSITIONS,
+    SCORE_BIAS,
+    SINKS,
+    GROUPED_INPUTS
+};
 
 /* Fills the three outputs of the model's `node`. Its caches are states, of which `in[TOTAL]` is the extent
  * before this run. They, and the last axis of a bias, are bound at their room. */
