@@ -48,7 +48,8 @@ static WeftStatus schedule_plan(Plan *plan, bool is_for_many_runs, WeftError *er
     options.spare_arena &= weft_pool_threads(plan->program->pool) > 1; /* it only lets tasks run at once */
     TRY(weft_schedule_new(plan->tasks.task_graph, &options, &plan->schedule, error));
     options.work = work_to_improve(&options, weft_schedule_summary(plan->schedule));
-    plan->may_improve = options.work && !is_for_many_runs;
+    plan->may_improve = options.work && !is_for_many_runs &&
+                        !plan->program->options.state.ports.count; /* a stream must not stall */
     if (!options.work || !is_for_many_runs)
         return WEFT_OK;
     options.effort = WEFT_EFFORT_EXACT;

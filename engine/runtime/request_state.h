@@ -2,8 +2,8 @@
 #pragma once
 
 #include "runtime/request.h"
-#include "runtime/tile_times.h"
 #include "runtime/state.h"
+#include "runtime/tile_times.h"
 
 struct WeftRequest {
     Arena arena;
