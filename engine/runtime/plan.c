@@ -78,6 +78,14 @@ static WeftStatus fill_plan(Plan *plan, const Frame *frame, bool is_for_many_run
     return WEFT_OK;
 }
 
+/* Or a search's garbage, and a plan that has gone, would stay resident and count against a limit. */
+static void return_freed_memory(const WeftProgram *program) {
+#ifdef __GLIBC__
+    if (program->options.memory_use.limit)
+        malloc_trim(0);
+#endif
+}
+
 WeftStatus plan_new(const Frame *frame, Plan *parent, bool is_for_many_runs, Plan **out, WeftError *error) {
     Plan *plan = calloc(1, sizeof *plan);
     if (!plan)
@@ -86,10 +94,7 @@ WeftStatus plan_new(const Frame *frame, Plan *parent, bool is_for_many_runs, Pla
     plan->parent = plan_retain(parent);
     atomic_init(&plan->references, 1);
     WeftStatus status = fill_plan(plan, frame, is_for_many_runs, error);
-#ifdef __GLIBC__
-    if (plan->program->options.memory_use.limit) /* or what the search has freed would stay resident */
-        malloc_trim(0);
-#endif
+    return_freed_memory(plan->program);
     if (status == WEFT_OK)
         *out = plan;
     else
@@ -110,6 +115,7 @@ void plan_release(Plan *plan) {
         weft_schedule_free(plan->schedule);
         weft_task_graph_free(plan->tasks.task_graph);
         arena_free(&plan->arena);
+        return_freed_memory(plan->program);
         free(plan);
         plan = parent;
     }
