@@ -14,6 +14,16 @@ typedef struct {
     int *axes;
 } Arrays;
 
+/* Texts and .pb files are held whole. */
+static WeftStatus measure(WeftDataset *self, size_t batch, size_t *bytes, WeftError *error) {
+    *bytes = 0;
+    for (size_t i = 0; i < self->n_columns; i++) {
+        const Array *array = ((Arrays *)self)->arrays[i];
+        *bytes += array->arena.reserved + (array->loaded ? weft_tensor_bytes(array->loaded) : 0);
+    }
+    return WEFT_OK;
+}
+
 /* The array is read as a matrix, with a row for each sample at each place of the axes before theirs. */
 static WeftStatus read_rows(WeftDataset *self, size_t column, const size_t *samples, size_t count,
                             uint64_t variation, WeftTensor *to, WeftError *error) {
@@ -161,7 +171,7 @@ static WeftStatus open_arrays(const WeftData *data, const WeftModel *model, cons
     Arrays *arrays = calloc(1, sizeof *arrays);
     if (!arrays)
         return error_no_memory(error, sizeof *arrays);
-    arrays->dataset = (WeftDataset){.read = read_rows, .free = free_arrays, .describe = describe};
+    arrays->dataset = (WeftDataset){.read = read_rows, .free = free_arrays, .describe = describe, .measure = measure};
     *out = &arrays->dataset;
     TRY(sources_open(program, &arrays->sources, error));
     TRY(sources_borrow(&arrays->sources, data->arrays, data->n_arrays, error));

@@ -147,8 +147,10 @@ WeftStatus sources_borrow(Sources *sources, const WeftFeed *arrays, size_t count
 
 void sources_free(Sources *sources) {
     for (size_t i = 0; i < sources->count; i++) {
-        array_free(sources->items[i].array);
-        free(sources->items[i].tensor.data);
+        const Source *source = &sources->items[i];
+        if (!source->array || !source->array->loaded || source->tensor.data != source->array->loaded->data)
+            free(source->tensor.data);
+        array_free(source->array);
     }
     free(sources->items);
     *sources = (Sources){0};
@@ -180,9 +182,17 @@ WeftStatus source_read(Source *source, WeftRequest *request, WeftError *error) {
         TRY(error_context(error, weft_request_set_input(request, source->port->name, &source->tensor, error),
                           "%s", array->origin));
     size_t bytes = weft_tensor_bytes(&source->tensor);
+    if (array->loaded && array->type == source->tensor.type && bytes) { /* a copy would pass a memory limit */
+        source->tensor.data = array->loaded->data;
+        return WEFT_OK;
+    }
     if (!(source->tensor.data = malloc(MAX(bytes, 1))))
         return error_no_memory(error, bytes);
     WeftStatus status =
         array_read(array, 0, array_rows(array), source->tensor.type, source->tensor.data, error);
+    if (status == WEFT_OK && array->loaded && source->tensor.type < WEFT_SEQUENCE && source->tensor.type != WEFT_STRING) {
+        weft_tensor_free(array->loaded);
+        *array = (Array){array->arena, array->origin, source->tensor.type, array->shape, .borrowed = source->tensor.data};
+    }
     return error_context(error, status, "input '%s'", source->port->name);
 }
