@@ -45,7 +45,7 @@ static uint64_t work_to_improve(const WeftScheduleOptions *options, const WeftSc
 
 static WeftStatus schedule_plan(Plan *plan, bool is_for_many_runs, WeftError *error) {
     WeftScheduleOptions options = plan->program->options.schedule;
-    options.spare_arena &= weft_pool_threads(plan->program->pool) > 1; /* it only lets tasks run at once */
+    options.spare_arena &= options.workers > 1; /* it only lets tasks run at once */
     TRY(weft_schedule_new(plan->tasks.task_graph, &options, &plan->schedule, error));
     options.work = work_to_improve(&options, weft_schedule_summary(plan->schedule));
     plan->may_improve = options.work && !is_for_many_runs &&

@@ -171,7 +171,8 @@ static WeftStatus open_arrays(const WeftData *data, const WeftModel *model, cons
     Arrays *arrays = calloc(1, sizeof *arrays);
     if (!arrays)
         return error_no_memory(error, sizeof *arrays);
-    arrays->dataset = (WeftDataset){.read = read_rows, .free = free_arrays, .describe = describe, .measure = measure};
+    arrays->dataset =
+        (WeftDataset){.read = read_rows, .free = free_arrays, .describe = describe, .measure = measure};
     *out = &arrays->dataset;
     TRY(sources_open(program, &arrays->sources, error));
     TRY(sources_borrow(&arrays->sources, data->arrays, data->n_arrays, error));

@@ -190,9 +190,11 @@ WeftStatus source_read(Source *source, WeftRequest *request, WeftError *error) {
         return error_no_memory(error, bytes);
     WeftStatus status =
         array_read(array, 0, array_rows(array), source->tensor.type, source->tensor.data, error);
-    if (status == WEFT_OK && array->loaded && source->tensor.type < WEFT_SEQUENCE && source->tensor.type != WEFT_STRING) {
+    if (status == WEFT_OK && array->loaded && source->tensor.type < WEFT_SEQUENCE &&
+        source->tensor.type != WEFT_STRING) {
         weft_tensor_free(array->loaded);
-        *array = (Array){array->arena, array->origin, source->tensor.type, array->shape, .borrowed = source->tensor.data};
+        *array = (Array){array->arena, array->origin, source->tensor.type, array->shape,
+                         .borrowed = source->tensor.data};
     }
     return error_context(error, status, "input '%s'", source->port->name);
 }
