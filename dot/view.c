@@ -112,3 +112,7 @@ WeftStatus weft_view_add_spans(WeftView *view, const WeftGraph *plan, const Weft
     }
     return WEFT_OK;
 }
+
+bool weft_view_leaves_out(const WeftView *view, int node) {
+    return view->hidden[node];
+}

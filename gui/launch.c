@@ -2,7 +2,7 @@
 
 #include "screenshot.h"
 
-enum { CALM_FRAMES = 4, REFUSED = 2 };
+enum { CALM_FRAMES = 4, MOST_FRAMES = 100, REFUSED = 2 };
 
 int refuse(const char *message) {
     g_printerr("weft-gui: %s\n", message);
@@ -143,10 +143,13 @@ static gboolean on_frame(GtkWidget *window, GdkFrameClock *clock, gpointer data)
         failure = choose(launch, workspace);
     if (!failure && launch->calm_frames < CALM_FRAMES)
         return G_SOURCE_CONTINUE;
-    if (workspace && workspace->document->problem)
-        g_printerr("weft-gui: %s: %s\n", workspace->document->problem_title, workspace->document->problem);
     if (!failure && launch->screenshot && !screenshot_save(GTK_WINDOW(window), launch->screenshot, &error))
         failure = error->message;
+    /* A widget that has just asked to be drawn again has no picture until the end of this frame. */
+    if (g_error_matches(error, G_IO_ERROR, G_IO_ERROR_WOULD_BLOCK) && launch->calm_frames < MOST_FRAMES)
+        return G_SOURCE_CONTINUE;
+    if (workspace && workspace->document->problem)
+        g_printerr("weft-gui: %s: %s\n", workspace->document->problem_title, workspace->document->problem);
     finish(launch, failure);
     return G_SOURCE_REMOVE;
 }

@@ -8,7 +8,7 @@ bool screenshot_save(GtkWindow *window, const char *path, GError **error) {
                            gdk_paintable_get_intrinsic_height(paintable));
     g_autoptr(GskRenderNode) node = gtk_snapshot_free_to_node(snapshot);
     if (!node) {
-        g_set_error(error, G_IO_ERROR, G_IO_ERROR_FAILED, "the window has not been drawn");
+        g_set_error(error, G_IO_ERROR, G_IO_ERROR_WOULD_BLOCK, "the window has not been drawn");
         return false;
     }
     graphene_rect_t bounds = GRAPHENE_RECT_INIT(0, 0, gdk_paintable_get_intrinsic_width(paintable),

@@ -43,6 +43,10 @@ static bool is_training(void) {
     return same_text(current_command()->name, "train");
 }
 
+static bool is_mute(void) {
+    return is_follower() || flag_was_given("dry-run");
+}
+
 static WeftStatus check_combination(WeftError *error) {
     const struct {
         bool is_lacking;
@@ -51,7 +55,7 @@ static WeftStatus check_combination(WeftError *error) {
         {recording.waits && !recording.socket, "--wait needs --serve"},
         {watched.count && !recording.socket && !recording.file, "--watch needs --record or --serve"},
         {wants_norm && !is_training(), "--gradient-norm is for training"},
-        {wants_norm && !recording.socket && !recording.file && !flag_was_given("dry-run") && !is_follower(),
+        {wants_norm && !recording.socket && !recording.file && !is_mute(),
          "--gradient-norm needs --record or --serve"},
         {flag_was_given("record-limit") && !recording.file, "--record-limit needs --record"},
         {flag_was_given("record-limit") && record_limit < LEAST_RECORD_LIMIT,
@@ -99,9 +103,10 @@ static WeftStatus start_recorder(Session *session, WeftError *error) {
     return WEFT_OK;
 }
 
-/* Its runs go to rank 0. */
-static WeftStatus start_follower(Session *session, WeftError *error) {
-    if (!recording.file && !recording.socket && !trace_path && !wants_profile)
+/* One that writes nothing. A rank's runs go to rank 0, and a dry run counts the memory that recording takes.
+ */
+static WeftStatus start_mute_recorder(Session *session, WeftError *error) {
+    if (!recording.file && !recording.socket && !trace_path && !wants_profile && !wants_norm)
         return WEFT_OK;
     TRY(weft_recorder_new(&(WeftRecorderOptions){0}, &recorder, error));
     weft_options_set_recorder(session->options, recorder);
@@ -117,10 +122,8 @@ static WeftStatus configure(Session *session, WeftError *error) {
     bool has_norm_anyway = flag_was_given("clip-norm") || flag_was_given("auto-loss-scale");
     if (wants_norm || (has_norm_anyway && (recording.file || recording.socket)))
         weft_options_add_anchor(session->options, WEFT_GRADIENT_NORM);
-    if (flag_was_given("dry-run"))
-        return WEFT_OK;
-    if (is_follower())
-        return start_follower(session, error);
+    if (is_mute())
+        return start_mute_recorder(session, error);
     if (checkpoints.stages) {
         checkpoints.folder = checkpoints.folder ? checkpoints.folder : ".";
         TRY(weft_options_set_dot_checkpoints(session->options, &checkpoints, error));
@@ -179,7 +182,7 @@ static WeftStatus finish(Session *session, WeftStatus status, WeftError *error) 
     if (status == WEFT_OK && plan_path && !is_follower())
         status = weft_request_save_plan(session->request, plan_path, error);
     WeftError *unless_failed = status == WEFT_OK ? error : NULL;
-    bool needs_digest = recorder && !is_follower() && (trace_path || wants_profile);
+    bool needs_digest = recorder && !is_mute() && (trace_path || wants_profile);
     WeftStatus ending = weft_recorder_finish(recorder, status == WEFT_OK ? NULL : error, unless_failed);
     recorder = NULL;
     if (ending == WEFT_OK && needs_digest)

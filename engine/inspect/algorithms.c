@@ -107,8 +107,8 @@ static const struct {
     {"WeightUpdate", "the optimizer's steps in one pass over the weight"},
     {"BucketExchange", "each rank trades its share of a bucket with every other, in one hop"},
     {"StageExchange", "marks where tensors pass between the stages of a pipeline"},
-    {"SpillLoad", "read in pieces, beside the workers"},
-    {"SpillStore", "written in pieces, beside the workers"},
+    {"SpillLoad", "read back from the spill store, or from the model's file, ahead of its use"},
+    {"SpillStore", "written to the spill store, to free its memory"},
 };
 
 const char *describe_algorithm(Arena *arena, const Node *node, bool has_work) {

@@ -54,7 +54,12 @@ static void follow_inputs(const WeftGraph *plan, int index, WeftNodeTime nodes[]
         if (from >= 0 && (node->awaited < 0 || nodes[from].end_ns > nodes[node->awaited].end_ns))
             node->awaited = from;
     }
-    node->chain_ns += node->end_ns - node->start_ns;
+    /* A node's first tiles may run before the last of the one before it, and that time counts once. */
+    int earlier = node->before;
+    while (node->end_ns && earlier >= 0 && !nodes[earlier].end_ns)
+        earlier = nodes[earlier].before;
+    uint64_t from_ns = MAX(node->start_ns, earlier < 0 ? 0 : nodes[earlier].end_ns);
+    node->chain_ns += node->end_ns - MIN(from_ns, node->end_ns);
 }
 
 uint64_t weft_graph_time_nodes(const WeftGraph *plan, const WeftTaskTime tasks[], int replica,

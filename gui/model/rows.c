@@ -143,23 +143,17 @@ static void give_way(GListStore *rows, size_t known) {
     }
 }
 
-static bool has_strays(const WeftGraph *graph) {
-    int scoped = 0;
-    for (int n = 0; n < graph->n_nodes; n++)
-        scoped += *graph->nodes[n].scope != '\0';
-    return scoped && scoped < graph->n_nodes;
-}
-
 GListStore *rows_of_modules(const WeftGraph *graph) {
     enum { DEEPEST = 24 };
     GListStore *top = g_list_store_new(WEFT_TYPE_ROW);
     g_autoptr(GHashTable) by_path = g_hash_table_new(g_str_hash, g_str_equal);
-    WeftView *view = NULL; /* which finds a module for nodes that the exporter left without one */
-    if (has_strays(graph) && weft_view_new(graph, NULL, &view, NULL) != WEFT_OK)
+    WeftView
+        *view; /* the tree leaves out what the picture does, and puts nodes without a module where it does */
+    if (weft_view_new(graph, NULL, &view, NULL) != WEFT_OK)
         view = NULL;
     for (int n = 0; n < graph->n_nodes; n++) {
         const WeftGraphNode *node = &graph->nodes[n];
-        GListStore *rows = is_constant(graph, node) ? NULL : top;
+        GListStore *rows = is_constant(graph, node) || (view && weft_view_leaves_out(view, n)) ? NULL : top;
         const char *scope = view && !*node->scope ? weft_view_scope_of(view, n) : node->scope, *end = scope;
         for (int depth = 0; *end && depth < DEEPEST; depth++) {
             end += (depth > 0) + strcspn(end + (depth > 0), "/");

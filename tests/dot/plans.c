@@ -28,6 +28,8 @@ static const struct {
      0, ""},
     {"for i in 1 2 3; do " TRAIN "--record r.weft; done; ls r*", 0, "r.1.weft\nr.2.weft\nr.weft\n"},
     {BENCH "--record r && cp r was && for i in 1 2; do " BENCH "-i no --record r; done; cmp was r~", 0, ""},
+    {TRAIN "--record r && cp r was && " TRAIN "--dry-run --record r --profile && cmp was r && ls r*", 0,
+     "\nr\n"},
     {BENCH "--record r && " BENCH "--record r 2>&1", 0, "the earlier recording is kept as r~"},
 };
 

@@ -34,6 +34,12 @@ TEST(the_critical_path_is_the_longest_chain) {
     ck_assert_uint_eq(path->len, 2);
     ck_assert_str_eq(run->plan->nodes[g_array_index(path, int, 1)].name, "slow");
     ck_assert_uint_eq(ns, 900);
+
+    for (int task = 0; task < run->plan->n_tasks; task++) /* "join" now overlaps "slow" */
+        if (run->tasks[task].start_ns == 850)
+            run->tasks[task].start_ns = 300;
+    g_array_unref(critical_path(run, &ns));
+    ck_assert_uint_eq(ns, 950);
 }
 
 static const struct {

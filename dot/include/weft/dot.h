@@ -62,6 +62,9 @@ WEFT_API bool weft_view_expand(WeftView *view, const char *path);
  * view. */
 WEFT_API const char *weft_view_scope_of(const WeftView *view, int node);
 
+/* Whether it leaves a node of the graph out, as one that only computes constants and shapes. */
+WEFT_API bool weft_view_leaves_out(const WeftView *view, int node);
+
 /* Opens what hides a node of the graph. */
 WEFT_API void weft_view_reveal(WeftView *view, int node);
 
