@@ -64,9 +64,10 @@ static const char *describe_product(Arena *arena, const Node *node) {
     return arena_printf(
         arena, "a blocked product of %zu×%zu by %zu×%zu in %s, whose right side is %s%s", p->rows, p->b.depth,
         p->b.depth, p->b.columns, p->b.method == METHOD_BFLOAT16 ? "bfloat16" : "float32",
-        p->b_encoding.type ? "decoded from its stored bits, a panel at a time"
-        : p->b_is_packed   ? "packed ahead"
-                           : "packed by each tile",
+        p->b_encoding.type             ? "decoded from its stored bits, a panel at a time"
+        : p->b.method == METHOD_HALVED ? "packed ahead in 16 bits, which hold its numbers exactly"
+        : p->b_is_packed               ? "packed ahead"
+                                       : "packed by each tile",
         epilogue(arena, node_input(node, PRODUCT_BIAS), node_input(node, PRODUCT_RESIDUAL), p->activation));
 }
 
