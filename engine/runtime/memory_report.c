@@ -65,7 +65,7 @@ size_t needed_bytes(const WeftProgram *program, const TaskList *list, const Weft
     const WeftOptions *options = &program->options;
     unsigned threads = weft_pool_threads(program->pool);
     size_t bytes = options->memory_use.reserved + BOOKKEEPING + threads * list->scratch_bytes;
-    bytes += has_optimizer(options) ? plan_bytes(list) / 4 : 0; /* the plan that evaluates stays too */
+    bytes += has_optimizer(options) ? plan_bytes(list) / 2 : 0; /* the plan that evaluates stays too */
     bytes += options->inspect.recorder ? recorder_bytes(list, threads) : 0;
     const Staging *staging = options->replicas.staging;
     size_t runs = staging && has_optimizer(options) ? batches_under_way(staging, staging->own) : 1,
