@@ -34,6 +34,18 @@ TEST_ROWS(the_saved_model_and_the_adapter_are_what_was_trained, TINY_FORMS) {
     ck_assert_str_eq(succeeds("ls tuned adapter | grep -c checkpoint || true"), "0\n");
 }
 
+#define GO_ON " --prompt 'warp and' --temperature 0 --max-tokens 8 --threads 1"
+
+TEST_ROWS(a_tuned_model_generates_its_text, TINY_FORMS) {
+    prepare("tiny", (TinyForm)row);
+    succeeds("weft train tiny -i text.txt --loss next-token --sequence 15 --batch 1 --threads 1 --lr 0.005 "
+             "--steps 60 --lora 4 --save tuned --save-adapter adapter");
+    succeeds("weft generate tuned" GO_ON " >merged && weft generate tiny --adapter adapter" GO_ON
+             " >adapted && cmp merged adapted");
+    /* The frozen output layer of 4 bits has a scale near zero for some letters, which so can never win. */
+    ASSERT_CONTAINS(succeeds("cat merged"), row == TINY_4_BITS ? " w" : " weft. w");
+}
+
 /* GroupQueryAttention and the plain export's own operators are two ways to the same gradients. */
 TEST(every_export_learns_the_same) {
     double losses[TINY_4_BITS];
