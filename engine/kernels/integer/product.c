@@ -185,15 +185,15 @@ INLINE void tile_through_memory(Sweep *s, size_t first, int rows, int vectors) {
     finish_from_memory(s, stored, first, rows);
 }
 
-/* Whole tiles that become bytes directly never leave the registers. Returns the rows that it did. */
-INLINE size_t direct_tiles(Sweep *s, int vectors, size_t columns, bool rounds_again) {
+/* Whole tiles that become whole vectors of bytes never leave the registers. With any branch in their finish,
+ * GCC would spill the sums. Returns the rows that it did. */
+INLINE size_t direct_tiles(Sweep *s, int vectors) {
     size_t first = 0, stride = s->finisher.out.stride;
     for (size_t rows = s->product->rows; first + TILE_ROWS <= rows; first += TILE_ROWS) {
         Sums sums[TILE_ROWS * TILE_VECTORS];
         add_products(s, sums, first, TILE_ROWS, vectors);
         UNROLL for (int r = 0; r < TILE_ROWS; r++) {
-            finish_directly(&s->finisher, sums + r * vectors, vectors, (first + r) * stride, columns,
-                            rounds_again);
+            finish_directly(&s->finisher, sums + r * vectors, vectors, (first + r) * stride, vectors * LANES, false);
         }
     }
     return first;
@@ -201,13 +201,9 @@ INLINE size_t direct_tiles(Sweep *s, int vectors, size_t columns, bool rounds_ag
 
 INLINE void multiply_as(Sweep *s, int vectors) {
     const ByteProduct *p = s->product;
-    size_t first = 0;
-    if (s->finisher.is_direct && !p->column_zeros && !p->row_zeros) {
-        if (!p->out.finish->rounds_again)
-            first = direct_tiles(s, vectors, MIN(p->columns, (size_t)vectors * LANES), false);
-        else if (vectors == TILE_VECTORS && p->columns == PANEL_COLUMNS)
-            first = direct_tiles(s, vectors, PANEL_COLUMNS, true);
-    }
+    bool is_simple = s->finisher.is_direct && !p->out.finish->rounds_again && !p->column_zeros &&
+                     !p->row_zeros && p->columns == (size_t)vectors * LANES;
+    size_t first = is_simple ? direct_tiles(s, vectors) : 0;
     for (; first + TILE_ROWS <= p->rows; first += TILE_ROWS)
         tile_through_memory(s, first, TILE_ROWS, vectors);
     for (; first + 4 <= p->rows; first += 4)

@@ -28,17 +28,25 @@ void prepare_finisher(Finisher *f, const SumsOutput *out, size_t columns) {
     f->addend_flip = finish->addend.flip + (IntVec){0};
 }
 
+INLINE void finish_each_directly(const Finisher *f, const Sums *sums, size_t at, size_t rows, int vectors,
+                                 size_t columns, bool rounds_again) {
+    for (size_t stride = f->out.stride; rows > 0; rows--, sums += ROW_VECTORS, at += stride)
+        finish_directly(f, sums, vectors, at, columns, rounds_again);
+}
+
 INLINE void finish_bytes(const Finisher *f, const Sums *sums, size_t at, size_t rows, int vectors) {
     bool rounds_again = f->out.finish->rounds_again;
-    float scale = f->out.finish->first.scale;
-    for (size_t columns = f->columns; rows > 0; rows--, sums += ROW_VECTORS, at += f->out.stride) {
-        if (f->is_direct) {
-            finish_directly(f, sums, vectors, at, columns, rounds_again);
-            continue;
+    size_t whole = (size_t)vectors * LANES;
+    if (f->is_direct && rounds_again && f->columns == whole) {
+        finish_each_directly(f, sums, at, rows, vectors, whole, true);
+    } else if (f->is_direct) {
+        finish_each_directly(f, sums, at, rows, vectors, f->columns, rounds_again);
+    } else {
+        for (float scale = f->out.finish->first.scale; rows > 0; rows--, sums += ROW_VECTORS, at += f->out.stride) {
+            Vec steps[ROW_VECTORS];
+            UNROLL for (int v = 0; v < vectors; v++) steps[v] = (Vec)sums[v] / scale;
+            store_steps(f, steps, vectors, at, f->columns, rounds_again);
         }
-        Vec steps[ROW_VECTORS];
-        UNROLL for (int v = 0; v < vectors; v++) steps[v] = (Vec)sums[v] / scale;
-        store_steps(f, steps, vectors, at, columns, rounds_again);
     }
 }
 
