@@ -81,6 +81,7 @@
     X(byte_map_ops)                                                                                          \
     X(byte_window_ops)                                                                                       \
     X(integer_layer_ops)                                                                                     \
+    X(normalized_extremes_ops)                                                                               \
     X(packed_byte_ops)                                                                                       \
     X(quantized_conv_ops)                                                                                    \
     X(gguf_ops)                                                                                              \

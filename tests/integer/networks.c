@@ -116,6 +116,7 @@ static void check_network(const FusionCase *test, const char *only) {
             continue;
         }
         weft_options_set_threads(options, only ? 3 : 1);
+        weft_options_set_schedule(options, &(WeftScheduleOptions){.workers = only ? 16 : 1});
         TestRun got = run_with(test->model, options);
         for (size_t i = 0; weft_program_output_name(want.program, i); i++)
             assert_close(text_of("%s, %s", test->name, variant).text, test_output(&got, i),
@@ -172,4 +173,22 @@ static const ModelCase cases[] = {
 
 TEST_EACH(edges, cases) {
     check_model_case(&cases[row]);
+}
+
+static const char *const normalizations[] = {"LayerNormalization(x, g, g)",
+                                             "RMSNormalization(x, g) epsilon=0.5"};
+
+/* Their sums depend on the instruction set, so it is compared with itself. */
+TEST_EACH(normalizations_find_their_extremes, normalizations) {
+    Text model = text_of("input x f32[30,600]; weight g f32[600]; n = %s; q, s, z = DynamicQuantizeLinear(n);"
+                         "output q s z n",
+                         normalizations[row]);
+    WeftOptions *plain = options_for(isa_best());
+    weft_options_set_optimize(plain, false);
+    TestRun want = run_with(model.text, plain), got = run_with(model.text, options_for(isa_best()));
+    for (size_t i = 0; i < 4; i++)
+        assert_close(normalizations[row], test_output(&got, i), test_output(&want, i), 0);
+    ck_assert_int_eq(count_planned(&got, "Extremes"), 0);
+    test_run_free(&want);
+    test_run_free(&got);
 }

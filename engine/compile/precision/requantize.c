@@ -5,6 +5,7 @@
 #include "compile/precision/tables.h"
 #include "ir/formulas.h"
 #include "ir/layout.h"
+#include "ops/linear/linear.h"
 #include "ops/math/reduce.h"
 #include "ops/quantized/byte_ops.h"
 #include "ops/quantized/integer_layer.h"
@@ -133,16 +134,30 @@ static Value *fuse_second_rounding(Builder *b, const Node *node) {
     return y ? y : round_again(b, node, add->in[1], add->in[0]);
 }
 
-/* The layer finds the extremes of each tile while that is in the cache. */
+/* Builds `node` again with the extremes of its result as a second output, if it can find them. */
+static bool build_with_extremes(Builder *b, Node *node, Value *out[2]) {
+    IntegerLayer layer;
+    const Value *y = node->out[0];
+    builder_replace(b, node);
+    if (node_is(node, "LayerNormalization") || node_is(node, "RMSNormalization")) {
+        Norm norm = {shape_product(&y->shape, normalized_axis(node), y->shape.rank),
+                     attr_float(node, "epsilon", 1e-5f), node_is(node, "LayerNormalization")};
+        build_normalize_for_quantizing(b, norm, node_inputs(node), out);
+        return true;
+    }
+    if (!integer_layer_of(node, &layer) || is_depthwise_layer(&layer.plan.conv))
+        return false;
+    build_integer_layer(b, &layer, 2, out);
+    return true;
+}
+
+/* The producer finds the extremes of each tile while that is in the cache. */
 static Value *fuse_extremes(Builder *b, const Node *node) {
     const Node *extremes = producer_if(node->in[0], "Extremes");
     Node *producer = extremes ? extremes->in[0]->producer : NULL;
-    IntegerLayer layer;
     Value *given[2], *out[2];
-    if (!integer_layer_of(producer, &layer) || producer->is_ordered || is_depthwise_layer(&layer.plan.conv))
+    if (!producer || producer->is_ordered || producer->n_out > 1 || !build_with_extremes(b, producer, given))
         return NULL;
-    builder_replace(b, producer);
-    build_integer_layer(b, &layer, 2, given);
     builder_replace(b, node->out[0]->producer);
     build_like(b, node, INPUTS(given[1]), out);
     if (build_failed(b))

@@ -193,7 +193,8 @@ INLINE size_t direct_tiles(Sweep *s, int vectors) {
         Sums sums[TILE_ROWS * TILE_VECTORS];
         add_products(s, sums, first, TILE_ROWS, vectors);
         UNROLL for (int r = 0; r < TILE_ROWS; r++) {
-            finish_directly(&s->finisher, sums + r * vectors, vectors, (first + r) * stride, vectors * LANES, false);
+            finish_directly(&s->finisher, sums + r * vectors, vectors, (first + r) * stride, vectors * LANES,
+                            false);
         }
     }
     return first;

@@ -42,7 +42,8 @@ INLINE void finish_bytes(const Finisher *f, const Sums *sums, size_t at, size_t 
     } else if (f->is_direct) {
         finish_each_directly(f, sums, at, rows, vectors, f->columns, rounds_again);
     } else {
-        for (float scale = f->out.finish->first.scale; rows > 0; rows--, sums += ROW_VECTORS, at += f->out.stride) {
+        for (float scale = f->out.finish->first.scale; rows > 0;
+             rows--, sums += ROW_VECTORS, at += f->out.stride) {
             Vec steps[ROW_VECTORS];
             UNROLL for (int v = 0; v < vectors; v++) steps[v] = (Vec)sums[v] / scale;
             store_steps(f, steps, vectors, at, f->columns, rounds_again);

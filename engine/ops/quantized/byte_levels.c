@@ -1,7 +1,7 @@
 /* Between floats and bytes. byte_ops.h lists the operators. */
 #include "ir/axes.h"
 #include "ir/layout.h"
-#include "ir/options/options.h"
+#include "ir/lowering/cutting.h"
 #include "ops/math/formula.h"
 #include "ops/quantized/byte_ops.h"
 #include "ops/quantized/levels.h"
@@ -70,6 +70,11 @@ static void quantize_tile(const Tile *tile) {
                             range.end - range.first, levels);
 }
 
+static void quantize_touches(const void *args, size_t index, Range in[], Range out[]) {
+    out[0] = tile_range(index, TILE_ELEMENTS, ((const Args *)args)->count);
+    in[0] = range_times(out[0], sizeof(float));
+}
+
 static void quantize_infer(Builder *b, Node *node) {
     set_output(node, 0, node->in[2]->type, node->in[0]->shape);
 }
@@ -77,7 +82,8 @@ static void quantize_infer(Builder *b, Node *node) {
 static WeftStatus quantize_lower(Lowering *l, const Node *node) {
     Args args = {PICK_KERNELS(byte_map_kernels, l->isa), value_elements(node->in[0]),
                  levels_with(node, 0, 0)};
-    return emit(l, (Task){quantize_tile, CEIL_DIV(args.count, TILE_ELEMENTS), ARGS(args)});
+    return emit(l, (Task){quantize_tile, CEIL_DIV(args.count, TILE_ELEMENTS), ARGS(args),
+                          .touches = quantize_touches});
 }
 
 static void dequantize_infer(Builder *b, Node *node) {

@@ -1,5 +1,5 @@
 /* Light work that stays in bytes. byte_ops.h lists the operators. */
-#include "ir/lowering/lower.h"
+#include "ir/lowering/cutting.h"
 #include "ops/quantized/byte_ops.h"
 
 enum { TILE_BYTES = 1 << 15 };
@@ -15,9 +15,14 @@ typedef struct {
 
 static void look_up_tile(const Tile *tile) {
     const Args *args = tile->args;
-    Range range = tile_range(tile->index, TILE_BYTES, args->columns);
+    Range range = tile_range(tile->index, args->tile_columns, args->columns);
     args->kernels->look_up((uint8_t *)tile->out[0] + range.first, (const uint8_t *)tile->in[0] + range.first,
                            range.end - range.first, tile->in[1]);
+}
+
+static void look_up_touches(const void *context, size_t index, Range in[], Range out[]) {
+    const Args *args = context;
+    in[0] = out[0] = tile_range(index, args->tile_columns, args->columns);
 }
 
 static void look_up_infer(Builder *b, Node *node) {
@@ -26,8 +31,10 @@ static void look_up_infer(Builder *b, Node *node) {
 
 static WeftStatus look_up_lower(Lowering *l, const Node *node) {
     Args args = {PICK_KERNELS(byte_map_kernels, l->isa), .columns = value_elements(node->in[0])};
-    return emit(
-        l, (Task){look_up_tile, CEIL_DIV(args.columns, TILE_BYTES), ARGS(args), .may_reuse = INPUT_BIT(0)});
+    args.tile_columns = CACHE_LINE * finer_items(l, CEIL_DIV(args.columns, CACHE_LINE),
+                                                 TILE_BYTES / CACHE_LINE, 2 * CACHE_LINE);
+    return emit(l, (Task){look_up_tile, CEIL_DIV(args.columns, args.tile_columns), ARGS(args),
+                          .may_reuse = INPUT_BIT(0), .touches = look_up_touches});
 }
 
 /* ---- ByteArithmetic ---- */

@@ -11,6 +11,7 @@
 
 #include "ir/builder.h"
 #include "kernels/integer/maps.h"
+#include "kernels/linear/rows.h"
 
 /* Whether quantizing operators become these. Gradients need the arithmetic spelled out. */
 bool keeps_bytes_together(const Builder *b);
@@ -28,3 +29,6 @@ Value *spell_out_levels(Builder *b, const Node *node, Value *x);
 Value *op_byte_arithmetic(Builder *b, const ByteArithmetic *how, Value *left, Value *right, int64_t repeats,
                           int64_t columns);
 Value *op_byte_mean(Builder *b, Value *matrices, Levels levels);
+
+/* Gives the normalized rows, and their Extremes. */
+void build_normalize_for_quantizing(Builder *b, Norm norm, Values inputs, Value *out[2]);

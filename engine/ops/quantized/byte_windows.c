@@ -1,6 +1,7 @@
 /* Depthwise layers and ByteMaxPool, with channels last. A tile is a box of pixels. For each vector of
  * channels it copies what the box reads, with the padding, so that every window lies alike. */
 #include "ir/axes.h"
+#include "ir/lowering/cutting.h"
 #include "ops/linear/product.h"
 #include "ops/quantized/integer_layer.h"
 #include "ops/quantized/packed_bytes.h"
@@ -57,14 +58,25 @@ static Box box_of(const Args *args, size_t index) {
     return box;
 }
 
+/* From its first output pixel to its last. */
+static Range pixels_of(const Args *args, const Box *box) {
+    Range pixels = {box->image, box->image};
+    for (int i = 0; i < WINDOW_AXES; i++) {
+        pixels.first = pixels.first * args->window.axes[i].out + box->first[i];
+        pixels.end = pixels.end * args->window.axes[i].out + box->first[i] + box->count[i] - 1;
+    }
+    return (Range){pixels.first, pixels.end + 1};
+}
+
 /* One line of the input, which is NULL if it is padding. */
 static void stage_line(const Args *args, const Box *box, uint8_t *to, const uint8_t *x, StagedLine line) {
     const WindowAxis *across = &args->window.axes[2];
     const StagedAxis *staged = &args->staged[2];
     line.total = staged->band_length;
+    int64_t used = staged->band_length - (staged->outputs - box->count[2]) * across->stride;
     for (int64_t band = 0; band < staged->bands; band++, to += line.total * args->kernels->channels) {
         int64_t start = band_start(across, box->first[2], band);
-        int64_t low = MAX(start, 0), high = x ? MIN(start + staged->band_length, across->in) : 0;
+        int64_t low = MAX(start, 0), high = x ? MIN(start + used, across->in) : 0;
         line.before = low < high ? low - start : 0;
         line.count = low < high ? high - low : 0;
         line.from = low < high ? x + low * line.stride : NULL;
@@ -95,8 +107,7 @@ static void window_tile(const Tile *tile) {
     size_t width = args->kernels->channels, channels = args->operands.channels,
            taps = window_size(&args->window);
     Box box = box_of(args, tile->index);
-    size_t row =
-        ((box.image * axes[0].out + box.first[0]) * axes[1].out + box.first[1]) * axes[2].out + box.first[2];
+    size_t row = pixels_of(args, &box).first;
     SumsOutput out = args->is_pool ? (SumsOutput){&args->operands.finish, tile->out[0], .stride = channels}
                                    : layer_output(tile, &args->operands);
     StagedLine line = {
@@ -125,6 +136,15 @@ static void window_tile(const Tile *tile) {
                 (const char *)tile->in[LAYER_WEIGHTS] + c / width * packed_window_bytes(args->kernels, taps);
         (args->is_pool ? args->kernels->max_pool : args->kernels->convolve)(&w);
     }
+}
+
+static void window_touches(const void *context, size_t index, Range in[], Range out[]) {
+    const Args *args = context;
+    Box box = box_of(args, index);
+    layer_touches(&args->window, &args->operands, pixels_of(args, &box), box.channels, &in[0], &out[0]);
+    in[0].end += args->kernels->channels; /* staging reads whole vectors */
+    if (!args->is_pool)
+        in[LAYER_ADDEND] = out[0];
 }
 
 /* The last one comes twice if their number is odd. */
@@ -158,13 +178,17 @@ static WeftStatus plan_boxes(Lowering *l, Args *args, Task *task) {
     staged[1] = stage_axis(&axes[1], (int64_t)even_part(axes[1].out, lines, 1));
     size_t box_work = staged[1].outputs * staged[2].outputs * taps;
     args->tile_channels = even_part(channels, MAX(work / box_work, CACHE_LINE), MAX(width, CACHE_LINE));
+    size_t boxes = pixels / (staged[1].outputs * staged[2].outputs), block = MAX(width, CACHE_LINE);
+    size_t blocks = finer_items(l, MAX(boxes, 1) * CEIL_DIV(channels, block), args->tile_channels / block,
+                                box_work * block / 4);
+    args->tile_channels = blocks * block;
     size_t *list = ARENA_NEW(l->arena, size_t, taps + 1);
     if (!list)
         return arena_error(l->arena, l->error);
     list_taps(args, list);
     args->taps = list;
     *task = (Task){window_tile, args->window.batch * CEIL_DIV(channels, args->tile_channels), ARGS(*args),
-                   .scratch_bytes = width};
+                   .scratch_bytes = width, .touches = window_touches};
     for (int i = 0; i < WINDOW_AXES; i++) {
         task->tiles *= CEIL_DIV(axes[i].out, staged[i].outputs);
         task->scratch_bytes *= staged_length(&staged[i]);
@@ -188,7 +212,7 @@ static void pool_infer(Builder *b, Node *node) {
 static WeftStatus pool_lower(Lowering *l, const Node *node) {
     const Value *x = node->in[0];
     Args args = {*(const Window *)attr_bytes(node, "window"),
-                 .operands = {{x->type}, value_dim(x, -1), flip_of(x->type)},
+                 .operands = {{x->type}, value_dim(x, -1), value_dim(x, -1), flip_of(x->type)},
                  .kernels = byte_window_kernels_for(l->isa, l->options), .is_pool = true};
     Task task;
     TRY(plan_boxes(l, &args, &task));

@@ -1,5 +1,6 @@
 /* An integer layer as matrix products. A tile unfolds the windows of its pixels into rows of levels, unless
  * the input is such rows already. That is a few percent of the work, and serves every geometry. */
+#include "ir/lowering/cutting.h"
 #include "kernels/integer/maps.h"
 #include "ops/linear/product.h"
 #include "ops/quantized/integer_layer.h"
@@ -149,30 +150,49 @@ static void multiply_group(const Tile *tile, size_t group, Range rows, Range col
     }
 }
 
+typedef struct {
+    Range rows, columns, groups;
+    Range channels; /* of the output */
+} Part;
+
 /* Neighbouring tiles, which one worker tends to take, share their weights. */
+static Part part_of(const Args *args, size_t index) {
+    Extent counts = tile_counts(args->whole, args->tile);
+    size_t block = index / counts.rows, width = args->whole.columns;
+    Part p = {tile_range(index % counts.rows, args->tile.rows, args->whole.rows),
+              tile_range(block % counts.columns, args->tile.columns, width),
+              tile_range(block / counts.columns, args->tile.groups, args->whole.groups)};
+    p.channels =
+        (Range){p.groups.first * width + p.columns.first, (p.groups.end - 1) * width + p.columns.end};
+    return p;
+}
+
 static void dense_tile(const Tile *tile) {
     const Args *args = tile->args;
-    Extent counts = tile_counts(args->whole, args->tile);
-    size_t block = tile->index / counts.rows;
-    Range rows = tile_range(tile->index % counts.rows, args->tile.rows, args->whole.rows);
-    Range columns = tile_range(block % counts.columns, args->tile.columns, args->whole.columns);
-    Range groups = tile_range(block / counts.columns, args->tile.groups, args->whole.groups);
-    for (size_t group = groups.first; group < groups.end; group++)
-        multiply_group(tile, group, rows, columns);
-    if (!args->gives_extremes)
-        return;
-    size_t stride = args->operands.channels, first = groups.first * args->whole.columns + columns.first;
-    size_t end = (groups.end - 1) * args->whole.columns + columns.end;
-    ((Extremes *)tile->out[1])[tile->index] =
-        args->maps->extremes((const float *)tile->out[0] + rows.first * stride + first, rows.end - rows.first,
-                             end - first, stride);
+    Part p = part_of(args, tile->index);
+    for (size_t group = p.groups.first; group < p.groups.end; group++)
+        multiply_group(tile, group, p.rows, p.columns);
+    size_t stride = args->operands.channels;
+    if (args->gives_extremes)
+        ((Extremes *)tile->out[1])[tile->index] =
+            args->maps->extremes((const float *)tile->out[0] + p.rows.first * stride + p.channels.first,
+                                 p.rows.end - p.rows.first, p.channels.end - p.channels.first, stride);
+}
+
+static void dense_touches(const void *context, size_t index, Range in[], Range out[]) {
+    const Args *args = context;
+    Part p = part_of(args, index);
+    layer_touches(&args->conv.window, &args->operands, p.rows, p.channels, &in[LAYER_X], &out[0]);
+    in[LAYER_ADDEND] = out[0];
+    if (args->gives_extremes)
+        out[1] = range_times((Range){index, index + 1}, sizeof(Extremes));
 }
 
 static Extent whole_of(const Convolution *conv) {
     return (Extent){conv->window.batch * window_outputs(&conv->window), conv->outputs, conv->groups};
 }
 
-static Extent choose_tile(const Convolution *conv, const ByteKernels *kernels) {
+static Extent usual_tile(const Convolution *conv, const ByteKernels *kernels) {
     Extent whole = whole_of(conv), tile;
     size_t depth = window_size(&conv->window) * conv->inputs, each = depth + FINISH_WORK;
     size_t panel = kernels->panel_columns, strip = kernels->tile_rows;
@@ -202,8 +222,29 @@ static size_t count_tiles(Extent whole, Extent tile) {
     return counts.rows * counts.columns * counts.groups;
 }
 
+/* Integer sums do not depend on how they are cut. Narrower tiles come before very low ones, which would each
+ * fetch all their weights for little work. It asks only the options, because `infer` counts the tiles too. */
+static Extent choose_tile(const Convolution *conv, const ByteKernels *kernels, const WeftOptions *options) {
+    enum { WORK_PER_NS = 256, LOW_ROWS = 48 };
+    const Lowering l = {.options = options};
+    Extent whole = whole_of(conv), tile = usual_tile(conv, kernels);
+    size_t each = window_size(&conv->window) * conv->inputs + FINISH_WORK, strip = kernels->tile_rows;
+    for (;;) {
+        Extent counts = tile_counts(whole, tile);
+        size_t strip_work = strip * MIN(tile.columns, whole.columns) * tile.groups * each;
+        size_t rows =
+            strip * finer_items(&l, CEIL_DIV(whole.rows, strip) * counts.columns * counts.groups,
+                                CEIL_DIV(tile.rows, strip), strip_work * BYTES_PER_NS / WORK_PER_NS);
+        if (rows >= tile.rows)
+            return tile;
+        if (rows >= LOW_ROWS || tile.columns <= CACHE_LINE || tile.groups > 1)
+            return (Extent){rows, tile.columns, tile.groups};
+        tile.columns = ROUND_UP(tile.columns / 2, CACHE_LINE);
+    }
+}
+
 size_t count_dense_tiles(const Convolution *conv, Isa isa, const struct WeftOptions *options) {
-    return count_tiles(whole_of(conv), choose_tile(conv, byte_kernels_for(isa, options)));
+    return count_tiles(whole_of(conv), choose_tile(conv, byte_kernels_for(isa, options), options));
 }
 
 WeftStatus lower_dense_layer(Lowering *l, const Node *node) {
@@ -216,7 +257,7 @@ WeftStatus lower_dense_layer(Lowering *l, const Node *node) {
         .kernels = kernels,
         .maps = PICK_KERNELS(byte_map_kernels, l->isa),
         .whole = whole_of(conv),
-        .tile = choose_tile(conv, kernels),
+        .tile = choose_tile(conv, kernels, l->options),
         .depth = depth,
         .group_bytes = packed_bytes(kernels, depth, conv->outputs),
         .gives_extremes = node->n_out > 1,
@@ -225,5 +266,6 @@ WeftStatus lower_dense_layer(Lowering *l, const Node *node) {
         args.row_bytes = ROUND_UP(padded, padded > CACHE_LINE ? CACHE_LINE : 16);
     return emit_layer(l, node,
                       (Task){dense_tile, count_tiles(args.whole, args.tile), ARGS(args),
-                             .scratch_bytes = args.tile.rows * (args.row_bytes + sizeof(int32_t))});
+                             .scratch_bytes = args.tile.rows * (args.row_bytes + sizeof(int32_t)),
+                             .touches = dense_touches});
 }

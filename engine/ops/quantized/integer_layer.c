@@ -2,6 +2,7 @@
 
 #include "ir/axes.h"
 #include "ir/formulas.h"
+#include "ir/lowering/cutting.h"
 #include "ir/lowering/operands.h"
 #include "ops/quantized/packed_bytes.h"
 
@@ -104,7 +105,8 @@ bool integer_layer_of(const Node *node, IntegerLayer *layer) {
 
 LayerOperands layer_operands(const Node *node) {
     const IntegerPlan *plan = plan_of(node);
-    return (LayerOperands){plan->finish, plan->conv.groups * plan->conv.outputs, flip_of(node->in[0]->type)};
+    return (LayerOperands){plan->finish, plan->conv.groups * plan->conv.inputs,
+                           plan->conv.groups * plan->conv.outputs, flip_of(node->in[0]->type)};
 }
 
 SumsOutput layer_output(const Tile *tile, const LayerOperands *operands) {
@@ -124,6 +126,28 @@ SumsOutput layer_output(const Tile *tile, const LayerOperands *operands) {
 uint8_t layer_x_zero(const Tile *tile, const LayerOperands *operands) {
     const uint8_t *zero = tile->in[LAYER_X_ZERO];
     return (zero ? *zero : 0) ^ operands->x_flip;
+}
+
+/* The first input pixel that an output pixel may read, or the one after the last. Only the outermost axis
+ * that has a length is followed, since the others start anew. */
+static size_t input_bound(const Window *window, size_t pixel, bool is_end) {
+    const WindowAxis *a = window->axes;
+    while (a->in == 1 && a->out == 1 && a < &window->axes[WINDOW_AXES - 1])
+        a++;
+    int64_t outputs = window_outputs(window), inputs = window_inputs(window);
+    int64_t place = (int64_t)pixel % outputs / (outputs / a->out) * a->stride - a->pad;
+    place += is_end ? (a->size - 1) * a->dilation + 1 : 0;
+    return (int64_t)pixel / outputs * inputs + MIN(MAX(place, 0), a->in) * (inputs / a->in);
+}
+
+void layer_touches(const Window *window, const LayerOperands *operands, Range pixels, Range channels,
+                   Range *x, Range *y) {
+    Range read = pixels;
+    if (!window_is_pointwise(window))
+        read = (Range){input_bound(window, pixels.first, false), input_bound(window, pixels.end - 1, true)};
+    *x = range_times(read, operands->x_channels);
+    *y = range_times(range_of_block(0, pixels, operands->channels, channels, 1),
+                     weft_type_size(operands->finish.type));
 }
 
 WeftStatus emit_layer(Lowering *l, const Node *node, Task task) {

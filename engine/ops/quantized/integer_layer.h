@@ -69,13 +69,18 @@ static inline bool is_depthwise_layer(const Convolution *conv) {
 /* What a tile needs of a layer besides its geometry. */
 typedef struct {
     Finish finish;
-    size_t channels; /* of the output */
+    size_t x_channels, channels;
     uint8_t x_flip;
 } LayerOperands;
 
 LayerOperands layer_operands(const Node *node);
 SumsOutput layer_output(const Tile *tile, const LayerOperands *operands);
 uint8_t layer_x_zero(const Tile *tile, const LayerOperands *operands);
+
+/* For a TouchFunction: the tile gives some channels of those pixels. */
+void layer_touches(const Window *window, const LayerOperands *operands, Range pixels, Range channels,
+                   Range *x, Range *y);
+
 WeftStatus emit_layer(Lowering *l, const Node *node, Task task);
 
 size_t count_dense_tiles(const Convolution *conv, Isa isa, const struct WeftOptions *options);

@@ -8,6 +8,7 @@ engine_sources += files(
   'integer_layer.c',
   'levels.c',
   'linear.c',
+  'normalized_extremes.c',
   'pack.c',
   'packed_bytes.c',
   'product.c',
