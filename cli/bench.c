@@ -3,6 +3,7 @@
 
 #include "plan/schedule_report.h"
 #include "plan/tiles_json.h"
+#include <math.h>
 #include <stdlib.h>
 
 enum { MOST_SAMPLES = 4096, LEAST_RUNS = 3 };
@@ -50,7 +51,15 @@ static void report(Session *session, Times *times, double first_ms) {
     printf("peak memory    %s\n", size_label(peak).text);
 }
 
-static WeftStatus report_tiles(Session *session, WeftError *error) {
+static double ms_in_tiles(const WeftRequest *request) {
+    uint64_t ns = 0;
+    WeftTimedPlan plan;
+    for (size_t i = 0; weft_request_timed_plan(request, i, &plan); i++)
+        ns += plan.elapsed_ns;
+    return (double)ns / 1e6;
+}
+
+static WeftStatus report_tiles(Session *session, double outside_ms, WeftError *error) {
     size_t count = 0;
     while (weft_request_timed_plan(session->request, count, &(WeftTimedPlan){0}))
         count++;
@@ -59,8 +68,11 @@ static WeftStatus report_tiles(Session *session, WeftError *error) {
         weft_request_timed_plan(session->request, i, &plans[i]);
     TRY(tiles_write(tiles_path, plans, count, error));
     TRY(speedups_to_json(plans, count, session->json, error));
-    if (!wants_json)
-        print_speedups(session->json);
+    json_object_set_new(session->json, "outside_tiles_ms", json_real(outside_ms));
+    if (wants_json)
+        return WEFT_OK;
+    print_plan_row("outside tiles", "%.3g ms, which no number of workers shortens", outside_ms);
+    print_speedups(session->json);
     return WEFT_OK;
 }
 
@@ -74,15 +86,17 @@ static WeftStatus measure(Session *session, const char *path, WeftError *error) 
     double began = now_ms();
 
     Times times = {.stride = 1};
+    double outside_ms = INFINITY;
     for (double start = began; times.runs < LEAST_RUNS || start - began < seconds * 1e3;) {
         TRY(session_set_inputs(session, error));
         TRY(session_run(session, error));
         double end = now_ms();
         add_time(&times, end - start);
+        outside_ms = fmin(outside_ms, end - start - ms_in_tiles(session->request));
         start = end;
     }
     report(session, &times, began - opened);
-    return tiles_path ? report_tiles(session, error) : WEFT_OK;
+    return tiles_path ? report_tiles(session, outside_ms, error) : WEFT_OK;
 }
 
 static WeftStatus bench(const Texts *operands, WeftError *error) {

@@ -1,5 +1,6 @@
 #include "plan/tiles_json.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <weft/file.h>
 
@@ -38,9 +39,10 @@ static json_t *write_step(Writer *writer, const WeftSchedule *schedule, const We
     after = step->n_tiles == 1 ? after : join(writer, after);
     json_t *written = json_array();
     for (uint32_t i = 0; i < step->n_tiles; i++) {
-        json_t *own = write_entry(writer, json_pack("{sf sO so sI}", "us", (double)tile_ns[i] / 1e3, "after",
-                                                    after, "task", name_of(schedule, step->task), "tile",
-                                                    (json_int_t)step->first_tile + i));
+        json_t *own =
+            write_entry(writer, json_pack("{sf sO so sI sI}", "us", (double)tile_ns[i] / 1e3, "after", after,
+                                          "task", name_of(schedule, step->task), "id", (json_int_t)step->task,
+                                          "tile", (json_int_t)step->first_tile + i));
         json_array_extend(written, own);
         if (step->is_serial)
             SWAP(after, own);
@@ -95,26 +97,32 @@ static const json_t *next_tile(const json_t *entries, size_t *at) {
     return json_array_get(entries, (*at)++);
 }
 
+/* Tiles go by their task's id, since a longer search may have given the timed plan another order. */
 static WeftStatus read_times(const json_t *entries, const WeftSchedule *schedule, uint64_t *tile_ns,
                              WeftError *error) {
-    size_t at = 0;
+    size_t n_tasks = weft_schedule_summary(schedule)->n_tasks, n_tiles = 0, at = 0;
+    AUTO_FREE size_t *first_of_task = allocate(n_tasks + 1, sizeof *first_of_task);
     WeftStep step;
-    for (size_t s = 0; weft_schedule_step(schedule, s, &step); s++)
-        for (uint32_t i = 0; i < step.n_tiles; i++) {
-            const json_t *entry = next_tile(entries, &at);
-            json_auto_t *name = name_of(schedule, step.task);
-            if (!json_equal(json_object_get(entry, "task"), name) ||
-                json_integer_value(json_object_get(entry, "tile")) != step.first_tile + i)
-                return error_set(
-                    error, WEFT_INVALID,
-                    "these are another plan's tiles, without tile %u of %s; give the same model, "
-                    "shapes, --plan-for and other flags as to `weft bench`",
-                    step.first_tile + i, name_label(json_string_value(name)).text);
-            double us = json_number_value(json_object_get(entry, "us"));
-            if (!(us > 0 && us < 1e10))
-                return error_set(error, WEFT_INVALID, "entry %zu has no usable time in \"us\"", at - 1);
-            *tile_ns++ = (uint64_t)(us * 1e3 + 0.5);
-        }
+    for (size_t s = 0; weft_schedule_step(schedule, s, &step); s++, n_tiles += step.n_tiles)
+        if (step.n_tiles)
+            first_of_task[step.task] = n_tiles - step.first_tile;
+    for (size_t i = 0; i < n_tiles; i++) {
+        const json_t *entry = next_tile(entries, &at);
+        size_t id = (size_t)json_integer_value(json_object_get(entry, "id"));
+        size_t tile = (size_t)json_integer_value(json_object_get(entry, "tile"));
+        json_auto_t *name = id < n_tasks ? name_of(schedule, (WeftTaskId)id) : NULL;
+        if (!json_equal(json_object_get(entry, "task"), name) ||
+            tile >= weft_task_graph_task(weft_schedule_graph(schedule), (WeftTaskId)id)->tiles ||
+            tile_ns[first_of_task[id] + tile])
+            return error_set(
+                error, WEFT_INVALID,
+                "these are another plan's tiles; give the same model, shapes, --plan-for and other "
+                "flags as to `weft bench`");
+        double us = json_number_value(json_object_get(entry, "us"));
+        if (!(us >= 1e-3 && us < 1e10))
+            return error_set(error, WEFT_INVALID, "entry %zu has no usable time in \"us\"", at - 1);
+        tile_ns[first_of_task[id] + tile] = (uint64_t)llround(us * 1e3);
+    }
     return WEFT_OK;
 }
 

@@ -9,6 +9,7 @@ engine_sources += files(
   'graph.c',
   'isa.c',
   'layout.c',
+  'lowering/cutting.c',
   'lowering/evaluate.c',
   'lowering/frame.c',
   'lowering/lower.c',

@@ -178,6 +178,7 @@ static WeftStatus run_tasks(Run *run, WeftError *error) {
     };
     TRY(tile_times_for(&run->execution, &job.least_ns, error));
     WeftStatus status = weft_job_run(run->execution.request->job, &job, error);
+    tile_times_end(&run->execution.request->tile_times);
     if (status == WEFT_CANCELLED) {
         run->execution.request->is_cancelled = false;
         return error_set(error, status, "the run was cancelled");

@@ -1,6 +1,7 @@
 #include "runtime/plan.h"
 
 #include "compile/memory/memory.h"
+#include "ir/lowering/cutting.h"
 #include "runtime/request_state.h"
 #include <malloc.h>
 #include <stdlib.h>
@@ -36,6 +37,8 @@ static uint64_t work_to_improve(const WeftScheduleOptions *options, const WeftSc
     enum { COST_PER_WORK = 4, MOST_WORK = 30000000, LEAST_WORK_PER_TASK = 400, LEAST_GAIN = 64 << 10 };
     size_t good_peak = plan->lower_bound_bytes + plan->lower_bound_bytes / 50;
     size_t good_arena = plan->peak_bytes + plan->peak_bytes * (options->spare_arena ? 13 : 3) / 100;
+    if (options->spare_arena && options->workers > FEW_WORKERS) /* it is meant to be loose */
+        good_arena = SIZE_MAX;
     uint64_t work = MIN(plan->total_cost / COST_PER_WORK, MOST_WORK);
     bool has_gap = (plan->peak_bytes > good_peak || plan->arena_bytes > good_arena) &&
                    plan->arena_bytes - plan->lower_bound_bytes >= LEAST_GAIN;

@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "runtime/request_state.h"
 #include <stdlib.h>
 #include <weft/plan.h>
@@ -5,6 +6,7 @@
 struct TimedPlan {
     Plan *plan;
     uint64_t *least_ns;
+    uint64_t start_ns, end_ns;
 };
 
 static void forget(struct TimedPlan *timed) {
@@ -35,7 +37,13 @@ WeftStatus tile_times_for(const Execution *execution, uint64_t **least_ns, WeftE
     }
     times->n_run++;
     *least_ns = timed->least_ns;
+    timed->start_ns = clock_ns();
     return WEFT_OK;
+}
+
+void tile_times_end(TileTimes *times) {
+    if (times->is_on)
+        times->plans.items[times->n_run - 1].end_ns = clock_ns();
 }
 
 void tile_times_free(TileTimes *times) {
@@ -52,6 +60,6 @@ bool weft_request_timed_plan(const WeftRequest *request, size_t index, WeftTimed
     if (index >= request->tile_times.n_run)
         return false;
     const struct TimedPlan *timed = &request->tile_times.plans.items[index];
-    *plan = (WeftTimedPlan){timed->plan->schedule, timed->least_ns};
+    *plan = (WeftTimedPlan){timed->plan->schedule, timed->least_ns, timed->end_ns - timed->start_ns};
     return true;
 }

@@ -12,5 +12,6 @@ typedef struct {
 
 /* Where this execution's times belong; NULL if they are not wanted. */
 WeftStatus tile_times_for(const Execution *execution, uint64_t **least_ns, WeftError *error);
+void tile_times_end(TileTimes *times);
 
 void tile_times_free(TileTimes *times);

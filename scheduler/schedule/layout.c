@@ -82,6 +82,46 @@ static bool spend_spare_arena(Arena *arena, Prolonger *prolonger, ArenaLayout *l
     return true;
 }
 
+/* ---- For many workers ---- */
+
+/* The arena may grow by this part of itself for each worker, until it is twice as large. */
+enum { FEW_WORKERS = 2, WORKERS_TO_DOUBLE = 16 };
+
+/* Many workers have many tasks under way at once, on or off the critical path. So all lives are prolonged, a
+ * step at a time, while there is room. Returns the new peak. */
+static size_t prolong_evenly(const PackProblem *tight, size_t ceiling, Life *lives, size_t *profile) {
+    copy_bytes(lives, tight->lives, tight->n_lives * sizeof *lives);
+    lives_profile(lives, tight->n_lives, tight->n_steps, profile);
+    for (int round = 0; round < MOST_EXTRA_STEPS; round++)
+        for (Life *life = lives; life < lives + tight->n_lives; life++)
+            if (life->last + 1 < tight->n_steps && profile[life->last + 1] + life->bytes <= ceiling)
+                profile[++life->last] += life->bytes;
+    return lives_profile(lives, tight->n_lives, tight->n_steps, profile);
+}
+
+static bool spread_for_workers(Arena *arena, const PackProblem *tight, unsigned workers, size_t *profile,
+                               Placement *placement) {
+    Life *lives = ARENA_NEW(arena, Life, tight->n_lives);
+    Placement trial = {ARENA_NEW(arena, size_t, tight->n_lives)};
+    if (!lives || !trial.offsets)
+        return false;
+    size_t spare = placement->arena / WORKERS_TO_DOUBLE * MIN(workers, WORKERS_TO_DOUBLE);
+    for (size_t quarters = 3; quarters > 0; quarters--) { /* packing loses some of it */
+        PackProblem packing = {
+            lives, tight->n_lives, tight->n_steps,
+            prolong_evenly(tight, placement->arena + spare / 4 * quarters, lives, profile)};
+        if (!pack_quickly(&packing, &trial))
+            return false;
+        if (trial.arena <= placement->arena + spare) {
+            *placement = trial;
+            break;
+        }
+    }
+    return true;
+}
+
+/* ---- Parts ---- */
+
 static bool has_parts(const WeftTaskGraph *graph) {
     EACH (buffer, graph->buffers)
         if (buffer->part)
@@ -130,7 +170,9 @@ static bool pack_parts(const Ordered *ordered, size_t *profile, Placement *out) 
     return true;
 }
 
-bool lay_out_arena(Arena *arena, const Ordered *ordered, Budget *budget, bool spare_arena, ArenaLayout *out) {
+bool lay_out_arena(Arena *arena, const Ordered *ordered, Budget *budget, const WeftScheduleOptions *options,
+                   ArenaLayout *out) {
+    bool spare_arena = options->spare_arena;
     const Problem *problem = ordered->problem;
     PackProblem packing = {ordered->lives, problem->n_buffers, MAX(problem->n_tasks, 1)};
     Leeway *leeways = ARENA_NEW(arena, Leeway, problem->n_tasks);
@@ -142,6 +184,10 @@ bool lay_out_arena(Arena *arena, const Ordered *ordered, Budget *budget, bool sp
     out->critical_path_without_reuse = find_leeways(ordered, leeways);
     if (spare_arena && has_parts(ordered->graph))
         return pack_parts(ordered, profile, &out->placement) && link_layout(arena, ordered, out);
+    if (spare_arena && options->workers > FEW_WORKERS)
+        return pack_quickly(&packing, &out->placement) &&
+               spread_for_workers(arena, &packing, options->workers, profile, &out->placement) &&
+               link_layout(arena, ordered, out);
     if (!pack_quickly(&packing, &out->placement) ||
         (budget && !pack_searching(&packing, budget, &out->placement)) || !link_layout(arena, ordered, out))
         return false;

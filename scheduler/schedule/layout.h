@@ -14,4 +14,5 @@ typedef struct {
 /* Packs the lives, and searches for a tighter arena if given a budget. With `spare_arena`, it then trades up
  * to a tenth more arena for a shorter critical path; or, if the buffers have parts, keeps those apart.
  * The result lives in `arena`. False if memory ran out. */
-bool lay_out_arena(Arena *arena, const Ordered *ordered, Budget *budget, bool spare_arena, ArenaLayout *out);
+bool lay_out_arena(Arena *arena, const Ordered *ordered, Budget *budget, const WeftScheduleOptions *options,
+                   ArenaLayout *out);

@@ -51,8 +51,7 @@ static bool lay_out(Planner *planner, const uint32_t *order, Budget *budget) {
         return false;
     problem_lives(&planner->problem, order, lives);
     planner->ordered = (Ordered){planner->graph, &planner->problem, &planner->spine, order, lives};
-    return lay_out_arena(planner->scratch, &planner->ordered, budget, planner->options->spare_arena,
-                         &planner->layout);
+    return lay_out_arena(planner->scratch, &planner->ordered, budget, planner->options, &planner->layout);
 }
 
 /* Other orders with the same peak reuse other bytes, and so have other reuse edges. The likeliest to be

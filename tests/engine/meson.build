@@ -1,4 +1,4 @@
-test('engine', executable('test-engine', 'control.c', 'cuts.c', 'forks.c', 'rewrites.c', dependencies: engine_test))
+test('engine', executable('test-engine', 'control.c', 'cuts.c', 'forks.c', 'rewrites.c', 'tiles.c', dependencies: engine_test))
 test('requests', executable('test-requests', 'requests.c', dependencies: engine_test), suite: 'threads')
 test(
   'allocations',

@@ -20,6 +20,7 @@ test(
   executable('test-plan-command', 'plan_command.c', dependencies: test_main),
   env: {'WEFT': weft_exe.full_path()},
   depends: weft_exe,
+  workdir: meson.project_source_root(),
 )
 
 benchmark('schedule', executable('bench-schedule', 'bench_schedule.c', dependencies: task_graphs))

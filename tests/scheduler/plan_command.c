@@ -28,6 +28,8 @@ static const struct {
     {GOOD, "--dim batch=2", 2, "--dim applies to models"},
     {GOOD, "--order best", 2, "quick, exact or auto"},
     {GOOD, "--order quick --time-limit 1", 2, "leaves out"},
+    {GOOD, "--plan-for 5000", 2, "at most 4096"},
+    {GOOD, "--tiles tests/scheduler/diamond.json", 2, "not a file of `weft bench --tiles`"},
     {GOOD, "--time-limit 0", 2, "above 0"},
     {"{\"buffers\": [", "", 2, "not valid JSON: line 1"},
     {"[]", "", 2, "expected an object with \"buffers\" and \"tasks\""},
@@ -44,15 +46,42 @@ static const struct {
     {GRAPH("", "{\"name\": \"t\", \"after\": [\"t\"]}"), "", 2, "'t' -> 't'"},
 };
 
+enum { MOST_OUTPUT = 4000 };
+
+/* Returns the exit status. */
+static int run_weft(char output[MOST_OUTPUT], const char *verb, const char *path, const char *flags) {
+    char command[400];
+    snprintf(command, sizeof command, "\"$WEFT\" %s %s %s 2>&1", verb, path, flags);
+    FILE *program = popen(command, "r");
+    ck_assert_ptr_nonnull(program);
+    output[fread(output, 1, MOST_OUTPUT - 1, program)] = 0;
+    int status = pclose(program);
+    ck_assert(WIFEXITED(status));
+    return WEXITSTATUS(status);
+}
+
 TEST_EACH(task_graphs_are_planned_or_refused, cases) {
-    char path[] = "/tmp/weft-graph-XXXXXX.json", command[200], output[4000] = "";
+    char path[] = "/tmp/weft-graph-XXXXXX.json", output[MOST_OUTPUT];
     FILE *file = fdopen(mkstemps(path, strlen(".json")), "w");
     ck_assert(file && fputs(cases[row].graph, file) >= 0 && fclose(file) == 0);
-    snprintf(command, sizeof command, "\"$WEFT\" plan %s %s 2>&1", path, cases[row].flags);
-    FILE *program = popen(command, "r");
-    ck_assert(program && fread(output, 1, sizeof output - 1, program) > 0);
-    int status = pclose(program);
+    int status = run_weft(output, "plan", path, cases[row].flags);
     unlink(path);
     ASSERT_CONTAINS(output, cases[row].words);
-    ck_assert(WIFEXITED(status) && WEXITSTATUS(status) == cases[row].exit_status);
+    ck_assert_int_eq(status, cases[row].exit_status);
+}
+
+#define TILES "data/models/fashion.onnx --dim batch=16 --threads 1 --tiles"
+
+TEST(plan_predicts_from_the_tiles_that_bench_has_timed) {
+    char path[] = "/tmp/weft-tiles-XXXXXX.json", timed[MOST_OUTPUT], planned[MOST_OUTPUT], other[MOST_OUTPUT];
+    close(mkstemps(path, strlen(".json")));
+    int statuses[3];
+    statuses[0] = run_weft(timed, "bench " TILES, path, "--plan-for 64 --seconds 0");
+    statuses[1] = run_weft(planned, "plan " TILES, path, "--plan-for 64");
+    statuses[2] = run_weft(other, "plan " TILES, path, "--plan-for 1");
+    unlink(path);
+    ck_assert_mem_eq(statuses, ((int[]){0, 0, 2}), sizeof statuses);
+    ASSERT_CONTAINS(timed, "predicted from measurements");
+    ASSERT_CONTAINS(planned, strstr(timed, "speed-up"));
+    ASSERT_CONTAINS(other, "another plan's tiles");
 }

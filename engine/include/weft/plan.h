@@ -30,6 +30,7 @@ WEFT_API void weft_request_time_tiles(WeftRequest *request);
 typedef struct {
     const WeftSchedule *schedule;
     const uint64_t *tile_ns; /* as in WeftRun.least_ns */
+    uint64_t elapsed_ns;     /* from its first tile to its last, in the last run */
 } WeftTimedPlan;
 
 /* Those of the last run, in turn; false past the last. They last until the next run. */

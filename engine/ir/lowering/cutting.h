@@ -4,33 +4,32 @@
 #pragma once
 
 #include "ir/lowering/lower.h"
-#include "ir/options/options.h"
 
 /* So few do as well with the usual tiles, and with a join after each task. */
 enum { FEW_WORKERS = 2 };
 
-/* Several tiles for each worker even out their ends, but a tile must be worth its hand-over. */
-enum { TILES_PER_WORKER = 2, LEAST_TILE_NS = 2000 };
-
 /* Rough figures for one core, as in the scheduler's estimates. */
 enum { FLOPS_PER_NS = 64, BYTES_PER_NS = 16 };
 
-/* How many tiles a task of about `ns` should have at least. */
-static inline size_t wanted_tiles(const Lowering *l, double ns) {
-    size_t workers = l->options ? l->options->schedule.workers / (size_t)MAX(l->n_replicas, 1) : 1;
-    if (workers <= FEW_WORKERS)
-        return 1;
-    return (size_t)MAX(MIN((double)(TILES_PER_WORKER * workers), ns / LEAST_TILE_NS), 1);
-}
+/* One way in which a task's work divides. */
+typedef struct {
+    size_t units;
+    size_t per_tile; /* the usual number of them, which a finer cut lowers */
+    double overhead; /* what each tile does again, counted in units */
+    size_t least;    /* of `per_tile`, if that is more than 1 */
+    size_t block;    /* if not 0, `per_tile` stays a multiple or a divisor of it */
+} Division;
 
-/* How many of `total` items a tile should take, if there are to be `wanted`: `usual`, or fewer. */
-static inline size_t finer_part(size_t total, size_t usual, size_t wanted) {
-    return MAX(MIN(usual, CEIL_DIV(total, MAX(wanted, 1))), 1);
-}
+/* Cuts as finely as makes the task end soonest on the plan's workers. There are `copies` times as many tiles
+ * as the two give, and one unit of both takes about `unit_ns`. `across` may be NULL. False if nothing
+ * changed. */
+bool cut_for_workers(const Lowering *l, size_t copies, double unit_ns, Division *down, Division *across);
 
-/* The same for light work that moves `item_bytes` for each item. */
+/* The same for light work: how many of `total` items a tile should take, where each moves `item_bytes`. */
 static inline size_t finer_items(const Lowering *l, size_t total, size_t usual, size_t item_bytes) {
-    return finer_part(total, usual, wanted_tiles(l, (double)total * (double)item_bytes / BYTES_PER_NS));
+    Division items = {total, usual};
+    cut_for_workers(l, 1, (double)item_bytes / BYTES_PER_NS, &items, NULL);
+    return items.per_tile;
 }
 
 /* Part `index` of `parts` nearly equal ones, in whole units. The last also takes what is left over, so none

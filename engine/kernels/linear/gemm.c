@@ -1,3 +1,4 @@
+#include "kernels/linear/cut_rows.h"
 #include "kernels/linear/multiplier.h"
 #include "kernels/linear/tile_output.h"
 #include "kernels/linear/vec_transpose.h"
@@ -32,6 +33,7 @@ INLINE void multiply_tile(Sweep *sweep, int rows, int vectors) {
     Prefetch prefetch = sweep->prefetch;
     Vec sums[TILE_ROWS * TILE_VECTORS];
     int count = rows * vectors, spares = count < 4 ? count : 0;
+    bool alternates = spares && block->rows < LEAST_CUT_ROWS;
     UNROLL for (int i = 0; i < count + spares; i++) sums[i] = (Vec){0};
 
     /* The result's place is on its way while a long sum is made. */
@@ -49,7 +51,7 @@ INLINE void multiply_tile(Sweep *sweep, int rows, int vectors) {
         size_t left = run, at = 0;
         /* So few sums would wait for their own last terms, so every other term goes to a second set.
          * They read B as fast as it comes, and leave no time to fetch ahead. */
-        for (; spares && left >= 2; left -= 2, at += 2 * a_step, b += 2 * b_stride) {
+        for (; alternates && left >= 2; left -= 2, at += 2 * a_step, b += 2 * b_stride) {
             add_terms(sums, rows, vectors, a, at, b);
             add_terms(sums + count, rows, vectors, a, at + a_step, b + b_stride);
         }
@@ -59,7 +61,9 @@ INLINE void multiply_tile(Sweep *sweep, int rows, int vectors) {
             add_terms(sums, rows, vectors, a, at, b);
         }
     }
-    UNROLL for (int i = 0; i < spares; i++) sums[i] += sums[count + i];
+    if (alternates) {
+        UNROLL for (int i = 0; i < spares; i++) sums[i] += sums[count + i];
+    }
     sweep->prefetch = prefetch;
     output_sums(&sweep->out, sums, rows, vectors, sweep->columns);
 }

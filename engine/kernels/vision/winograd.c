@@ -207,7 +207,7 @@ INLINE void transform_weights(int m, Points filters, size_t rows, bool flips, Po
     const float *from = filters.data + (flips ? (WINOGRAD_TAPS - 1) * filters.point_stride : 0);
     ptrdiff_t tap_stride = flips ? -filters.point_stride : filters.point_stride;
     for (size_t r = 0; r < rows; r++, from += filters.row_stride, to.data += to.row_stride) {
-        for (size_t c = 0; c < filters.row_stride; c += LANES) {
+        for (size_t c = 0; c < to.row_stride; c += LANES) {
             Vec square[SIDE][SIDE];
             load_points(t, from + c, tap_stride, square);
             store_points(t, square, to.data + c, to.point_stride);

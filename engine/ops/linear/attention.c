@@ -8,6 +8,7 @@
 #include "ops/linear/linear.h"
 #include "ops/linear/product.h"
 #include "ops/linear/softmax.h"
+#include "ops/linear/stack_bytes.h"
 #include "pool/float_mode.h"
 #include <math.h>
 
@@ -19,6 +20,7 @@ typedef struct {
     const RowKernels *rows;
     const CachedKernels *cached;
     size_t tile_heads, tile_queries;
+    bool is_backward;
 } Args;
 
 /* Hands out a worker's scratch, as matrices whose rows are padded to whole vectors. */
@@ -169,17 +171,21 @@ static void attend(const Tile *tile, size_t index, Range queries) {
     }
 }
 
-static void forward_tile(const Tile *tile) {
-    FLUSH_DENORMALS();
-    const Args *args = tile->args;
+static Range heads_of_tile(const Args *args, size_t index, Range *queries) {
     const Scores *s = &args->a.scores;
     size_t cuts = CEIL_DIV(s->queries, args->tile_queries);
-    Range heads = tile_range(tile->index / cuts, args->tile_heads, s->heads);
+    *queries = tile_range(index % cuts, args->tile_queries, s->queries);
+    return tile_range(index / cuts, args->tile_heads, s->heads);
+}
+
+static void forward_tile(const Tile *tile) {
+    FLUSH_DENORMALS();
+    Range queries, heads = heads_of_tile(tile->args, tile->index, &queries);
     for (size_t index = heads.first; index < heads.end; index++)
-        if (streams_keys(&args->a))
+        if (streams_keys(&((const Args *)tile->args)->a))
             attend_once(tile, index);
         else
-            attend(tile, index, tile_range(tile->index % cuts, args->tile_queries, s->queries));
+            attend(tile, index, queries);
 }
 
 static void growing_tile(const Tile *tile) {
@@ -190,20 +196,55 @@ static void growing_tile(const Tile *tile) {
     forward_tile(&shorter);
 }
 
+static void attention_touches(const void *args, size_t index, Range in[], Range out[]) {
+    const Attention *a = &((const Args *)args)->a;
+    Range queries, heads = heads_of_tile(args, index, &queries);
+    Range depth = {0, a->scores.depth}, keys = {0, a->scores.keys}, value_depth = {0, a->value_depth};
+    in[ATTENTION_Q] = stack_bytes(&a->scores.q, heads, queries, depth);
+    in[ATTENTION_K] = stack_bytes(&a->scores.k, heads, depth, keys);
+    in[ATTENTION_V] = stack_bytes(&a->v, heads, keys, value_depth);
+    if (!((const Args *)args)->is_backward) {
+        out[0] = stack_bytes(&a->y, heads, queries, value_depth);
+        return;
+    }
+    in[ATTENTION_DY] = stack_bytes(&a->y, heads, queries, value_depth);
+    out[ATTENTION_Q] = stack_bytes(&a->gradients[ATTENTION_Q], heads, queries, depth);
+    out[ATTENTION_K] = stack_bytes(&a->gradients[ATTENTION_K], heads, depth, keys);
+    out[ATTENTION_V] = stack_bytes(&a->gradients[ATTENTION_V], heads, keys, value_depth);
+}
+
+/* Each cut of the queries packs the keys and values again. The gradient sums over all of them. */
+static void cut_finer(const Lowering *l, Args *args, size_t work) {
+    const Scores *s = &args->a.scores;
+    size_t unit = args->is_backward ? s->queries : MIN(s->queries, BLOCK_QUERIES);
+    Division heads = {s->heads, args->tile_heads};
+    Division blocks = {CEIL_DIV(s->queries, unit), CEIL_DIV(args->tile_queries, unit), 0.3};
+    if (!cut_for_workers(l, 1, 2.0 * (double)(unit * work) / FLOPS_PER_NS, &heads, &blocks))
+        return;
+    args->tile_heads = heads.per_tile;
+    args->tile_queries = blocks.per_tile * unit;
+}
+
 /* The gradient takes `copies` times the scratch and, near enough, the work. */
 static WeftStatus emit_heads(Lowering *l, TileFunction *function, size_t tile_queries, size_t copies) {
     const Attention *a = attr_bytes(l->node, "attention");
     const Scores *s = &a->scores;
-    Args args = {*a, PICK_KERNELS(gemm_kernels, l->isa), row_kernels_for(WEFT_FLOAT32, l->isa),
-                 PICK_KERNELS(cached_kernels, l->isa), .tile_queries = tile_queries};
+    Args args = {*a,
+                 PICK_KERNELS(gemm_kernels, l->isa),
+                 row_kernels_for(WEFT_FLOAT32, l->isa),
+                 PICK_KERNELS(cached_kernels, l->isa),
+                 .tile_queries = tile_queries,
+                 .is_backward = copies > 1};
     size_t lanes = args.gemm->lanes, work = copies * s->keys * (s->depth + a->value_depth);
     size_t floats = (ROUND_UP(s->keys, lanes) + BLOCK_QUERIES) *
                     (ROUND_UP(s->depth, lanes) + ROUND_UP(a->value_depth, lanes) + BLOCK_QUERIES);
     args.tile_heads = MAX(TILE_WORK / MAX(s->queries, 16) / work, 1);
+    cut_finer(l, &args, work);
     Slot *in[ATTENTION_INPUTS];
-    return emit(l, (Task){function, CEIL_DIV(s->heads, args.tile_heads) * CEIL_DIV(s->queries, tile_queries),
+    return emit(l, (Task){function,
+                          CEIL_DIV(s->heads, args.tile_heads) * CEIL_DIV(s->queries, args.tile_queries),
                           ARGS(args), copies * floats * sizeof(float), all_slots(l, l->node, COUNT(in), in),
-                          .flops = 2.0 * s->heads * s->queries * work});
+                          .flops = 2.0 * s->heads * s->queries * work, .touches = attention_touches});
 }
 
 static WeftStatus forward_lower(Lowering *l, const Node *node) {

@@ -2,16 +2,17 @@
  * weight of the output layer. */
 #include "ops/linear/embedding.h"
 
+#include "ir/lowering/cutting.h"
 #include "ir/numbers.h"
 #include "ops/linear/linear.h"
 #include <inttypes.h>
 
-enum { TILE_ROWS = 16 };
+enum { TILE_ROWS = 16, READ_NS = 2000 };
 
 typedef struct {
     const Stored *table;
     WeftType index_type;
-    size_t count;
+    size_t count, per_tile;
 } FetchArgs;
 
 static size_t row_bytes(const Stored *table) {
@@ -30,7 +31,7 @@ static WeftStatus row_named(WeftType type, const void *indices, size_t at, int64
 
 static WeftStatus fetch_rows(const Tile *tile, WeftError *error) {
     const FetchArgs *args = tile->args;
-    Range wanted = tile_range(tile->index, TILE_ROWS, args->count);
+    Range wanted = tile_range(tile->index, args->per_tile, args->count);
     int64_t rows = args->table->shape.dims[0];
     size_t bytes = row_bytes(args->table);
     TRY(stored_check(args->table, error));
@@ -58,7 +59,10 @@ static void fetch_infer(Builder *b, Node *node) {
 
 static WeftStatus fetch_lower(Lowering *l, const Node *node) {
     FetchArgs args = {table_of(node), node->in[0]->type, value_elements(node->in[0])};
-    return emit(l, (Task){fetch_tile, CEIL_DIV(args.count, TILE_ROWS), ARGS(args)});
+    Division rows = {args.count, TILE_ROWS};
+    cut_for_workers(l, 1, READ_NS, &rows, NULL);
+    args.per_tile = rows.per_tile;
+    return emit(l, (Task){fetch_tile, CEIL_DIV(args.count, args.per_tile), ARGS(args)});
 }
 
 /* ---- GatherColumns ---- */
@@ -75,7 +79,7 @@ typedef struct {
     Packing packing;
     bool is_packed, is_halved;
     WeftType index_type;
-    size_t count;
+    size_t count, per_tile;
 } ColumnArgs;
 
 static void copy_column(const ColumnArgs *args, float *to, const char *matrix, size_t column) {
@@ -97,7 +101,7 @@ static void copy_column(const ColumnArgs *args, float *to, const char *matrix, s
 
 static void columns_tile(const Tile *tile) {
     const ColumnArgs *args = tile->args;
-    Range wanted = tile_range(tile->index, TILE_ROWS, args->count);
+    Range wanted = tile_range(tile->index, args->per_tile, args->count);
     for (size_t i = wanted.first, column; i < wanted.end; i++) {
         WeftError error;
         if (row_named(args->index_type, tile->in[1], i, (int64_t)args->packing.columns, &column, &error) !=
@@ -114,7 +118,8 @@ static WeftStatus columns_lower(Lowering *l, const Node *node) {
     bool is_packed = attr_int(node, "is_packed", 0);
     ColumnArgs args = {packing_for(factor, l->isa), is_packed, is_packed && factor->method == METHOD_HALVED,
                        node->in[1]->type, value_elements(node->in[1])};
-    return emit(l, (Task){columns_tile, CEIL_DIV(args.count, TILE_ROWS), ARGS(args)});
+    args.per_tile = finer_items(l, args.count, TILE_ROWS, factor->depth * CACHE_LINE);
+    return emit(l, (Task){columns_tile, CEIL_DIV(args.count, args.per_tile), ARGS(args)});
 }
 
 const OpDef embedding_ops[] = {

@@ -1,7 +1,7 @@
 /* LayerNormalization and RMSNormalization. As primitives they have one output, and a scale and a bias with
  * one element for each normalized position; anything else is expanded to that. */
 #include "ir/axes.h"
-#include "ir/lowering/lower.h"
+#include "ir/lowering/cutting.h"
 #include "ir/widening.h"
 #include "kernels/linear/rows.h"
 #include "ops/linear/linear.h"
@@ -110,12 +110,19 @@ static void norm_tile(const Tile *tile) {
                              tile->in[2], rows.end - rows.first, args->norm);
 }
 
+static void norm_touches(const void *args, size_t index, Range in[], Range out[]) {
+    const NormArgs *a = args;
+    in[0] = out[0] = range_times(tile_range(index, a->per_tile, a->rows), a->row_bytes);
+}
+
 static WeftStatus norm_lower(Lowering *l, const Node *node) {
     NormArgs args = norm_args(node, l->isa, 1);
+    args.per_tile = finer_items(l, args.rows, args.per_tile, 2 * args.row_bytes);
     return emit(l, (Task){norm_tile, CEIL_DIV(args.rows, args.per_tile), ARGS(args),
                           .in = SLOTS(slot_of(l, node->in[0]), slot_of(l, node->in[1]),
                                       slot_of(l, node_input(node, 2))),
-                          .may_reuse = INPUT_BIT(0), .flops = 8.0 * value_elements(node->in[0])});
+                          .may_reuse = INPUT_BIT(0), .flops = 8.0 * value_elements(node->in[0]),
+                          .touches = norm_touches});
 }
 
 /* ---- Backward: (dy, x, scale) gives dx, and each tile's part of d_scale and d_bias ---- */
@@ -139,11 +146,17 @@ static void backward_tile(const Tile *tile) {
                                       args->norm);
 }
 
+static void backward_touches(const void *args, size_t index, Range in[], Range out[]) {
+    norm_touches(args, index, in, out);
+    in[1] = in[0];
+    out[1] = out[2] = range_times((Range){index, index + 1}, ((const NormArgs *)args)->row_bytes);
+}
+
 static WeftStatus backward_lower(Lowering *l, const Node *node) {
     NormArgs args = norm_args(node, l->isa, BACKWARD_ROWS);
     return emit(l, (Task){backward_tile, CEIL_DIV(args.rows, args.per_tile), ARGS(args),
                           .may_reuse = INPUT_BIT(0) | INPUT_BIT(1),
-                          .flops = 16.0 * value_elements(node->in[0])});
+                          .flops = 16.0 * value_elements(node->in[0]), .touches = backward_touches});
 }
 
 static Value *norm_grad(Builder *b, const Node *node, Value *const dy[], int input) {

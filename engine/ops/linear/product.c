@@ -4,11 +4,13 @@
 #include "ops/linear/product.h"
 #include "ir/lowering/operands.h"
 #include "ir/options/options.h"
+#include "ops/linear/stack_bytes.h"
 #include "pool/float_mode.h"
 
 enum {
     TILE_WORK = 1 << 20,     /* multiply-adds: some 15 microseconds */
     STREAMING_ROWS = 8,      /* with fewer rows, reading B takes as long as this many would */
+    FETCHING_ROWS = 8,       /* take as long as it does to fetch a panel that no cache holds */
     CACHED_ROWS = 192,       /* what the L2 cache holds beside two panels */
     SHARING_ROWS = 512,      /* enough to make the packing of a panel negligible */
     CACHED_FACTOR = 1 << 18, /* bytes of B that can stay in the L2 cache while rows go by */
@@ -56,7 +58,7 @@ typedef struct {
     Product product;
     Packing packing;
     RowSource row_source;
-    size_t tile_batches, tile_rows, tile_columns;
+    size_t tile_batches, tile_rows, tile_columns; /* the most that one takes */
     size_t row_tiles, column_tiles;
     size_t panel_scratch;         /* the bytes before the packed rows */
     const DecodeKernels *decoder; /* for a narrow factor, whose panels are first decoded into scratch */
@@ -221,17 +223,72 @@ static void multiply_patch(const Tile *tile, const Patch *patch) {
     }
 }
 
+/* The first patch of a tile. */
+static Patch patch_of_tile(const Tiling *t, size_t index, Range *batches) {
+    size_t rest = index / t->column_tiles;
+    *batches = tile_range(rest / t->row_tiles, t->tile_batches, t->product.b.batches);
+    return (Patch){
+        batches->first,
+        nth_part(rest % t->row_tiles, t->row_tiles, t->product.rows, t->packing.multiplier->strip_rows),
+        tile_range(index % t->column_tiles, t->tile_columns, t->packing.columns)};
+}
+
 static void product_tile(const Tile *tile) {
     FLUSH_DENORMALS();
-    const Tiling *t = tile->args;
-    size_t rest = tile->index / t->column_tiles;
-    Range batches = tile_range(rest / t->row_tiles, t->tile_batches, t->product.b.batches);
-    Patch patch = {
-        .m = tile_range(rest % t->row_tiles, t->tile_rows, t->product.rows),
-        .n = tile_range(tile->index % t->column_tiles, t->tile_columns, t->packing.columns),
-    };
-    for (patch.batch = batches.first; patch.batch < batches.end; patch.batch++)
+    Range batches;
+    for (Patch patch = patch_of_tile(tile->args, tile->index, &batches); patch.batch < batches.end;
+         patch.batch++)
         multiply_patch(tile, &patch);
+}
+
+static Range rows_touched(const Tiling *t, Range batches, Range rows) {
+    return stack_bytes(&t->product.a, batches, rows, (Range){0, t->product.b.depth});
+}
+
+/* From the first block of the depth to the last. */
+static Range packed_rows_touched(const Tiling *t, Range rows) {
+    return (Range){rows_offset(t, 0, rows.first), rows_offset(t, t->packing.n_blocks - 1, rows.end)};
+}
+
+static void pack_rows_touches(const void *args, size_t index, Range in[], Range out[]) {
+    const Tiling *t = args;
+    Range rows = tile_range(index / t->packing.n_blocks, rows_per_packing_tile(t), t->product.rows);
+    in[0] = rows_touched(t, (Range){0, 1}, rows);
+    out[0] = packed_rows_touched(t, rows);
+}
+
+static void product_touches(const void *args, size_t index, Range in[], Range out[]) {
+    const Tiling *t = args;
+    Range batches;
+    Patch patch = patch_of_tile(t, index, &batches);
+    size_t rows = t->product.rows;
+    Range all_rows = {batches.first * rows + patch.m.first, (batches.end - 1) * rows + patch.m.end};
+    in[PRODUCT_A] = t->row_source == ROWS_PACKED_BY_TASK ? packed_rows_touched(t, patch.m)
+                                                         : rows_touched(t, batches, patch.m);
+    in[PRODUCT_RESIDUAL] = out[0] = range_times(all_rows, t->packing.columns * sizeof(float));
+}
+
+/* Each cut of the rows fetches or packs the panels again. A panel is never split: its parts lie too far apart
+ * in the caches, and each takes as long as the whole. */
+static void cut_finer(const Lowering *l, Tiling *t) {
+    const Product *p = &t->product;
+    const Multiplier *m = t->packing.multiplier;
+    size_t strips = most_parts(p->rows, m->strip_rows), panels = CEIL_DIV(p->b.columns, m->panel_columns);
+    size_t per_matrix = t->row_tiles * t->column_tiles;
+    double unit_ns =
+        2.0 * (double)m->strip_rows * (double)m->panel_columns * (double)p->b.depth / FLOPS_PER_NS;
+    Division batches = {p->b.batches, t->tile_batches};
+    cut_for_workers(l, per_matrix, unit_ns * (double)(strips * panels) / (double)per_matrix, &batches, NULL);
+    t->tile_batches = MIN(batches.per_tile, p->b.batches);
+    double rows_again = p->b_is_packed && t->packing.bytes <= CACHED_FACTOR ? 2 : FETCHING_ROWS;
+    Division down = {strips, CEIL_DIV(strips, t->row_tiles), rows_again / (double)m->strip_rows};
+    Division across = {panels, CEIL_DIV(t->tile_columns, m->panel_columns), 0.02};
+    if (!cut_for_workers(l, CEIL_DIV(p->b.batches, t->tile_batches), unit_ns * (double)t->tile_batches, &down,
+                         &across))
+        return;
+    t->row_tiles = CEIL_DIV(strips, down.per_tile);
+    t->tile_columns = across.per_tile * m->panel_columns;
+    t->column_tiles = CEIL_DIV(panels, across.per_tile);
 }
 
 static void choose_tile(Tiling *t) {
@@ -248,7 +305,7 @@ static void choose_tile(Tiling *t) {
         size_t column_work = MAX(MIN(t->tile_rows, p->rows), STREAMING_ROWS) * depth;
         t->tile_columns = even_part(columns, TILE_WORK / column_work, m->panel_columns);
     }
-    t->row_tiles = CEIL_DIV(p->rows, t->tile_rows);
+    t->row_tiles = MIN(CEIL_DIV(p->rows, t->tile_rows), most_parts(p->rows, m->strip_rows));
     t->column_tiles = CEIL_DIV(columns, t->tile_columns);
     t->tile_batches = MAX(TILE_WORK / MAX(p->rows, STREAMING_ROWS) / MAX(depth, 16) / MAX(columns, 16), 1);
 }
@@ -267,6 +324,8 @@ WeftStatus emit_product(Lowering *l, const Product *product) {
     Tiling t = {*product, packing_for(&product->b, l->isa)};
     const Multiplier *m = t.packing.multiplier;
     choose_tile(&t);
+    cut_finer(l, &t);
+    t.tile_rows = longest_part(t.row_tiles, product->rows, m->strip_rows);
     t.row_source = choose_row_source(&t);
 
     Slot *in[PRODUCT_INPUTS] = {0};
@@ -281,7 +340,8 @@ WeftStatus emit_product(Lowering *l, const Product *product) {
     if (t.row_source == ROWS_PACKED_BY_TASK) {
         Slot *rows = slot_temporary(l, rows_offset(&t, t.packing.n_blocks - 1, product->rows));
         size_t tiles = t.packing.n_blocks * CEIL_DIV(product->rows, rows_per_packing_tile(&t));
-        TRY(emit(l, (Task){pack_rows_tile, tiles, ARGS(t), .in = SLOTS(in[PRODUCT_A]), .out = SLOTS(rows)}));
+        TRY(emit(l, (Task){pack_rows_tile, tiles, ARGS(t), .in = SLOTS(in[PRODUCT_A]), .out = SLOTS(rows),
+                           .touches = pack_rows_touches}));
         in[PRODUCT_A] = rows;
     }
     size_t row_scratch =
@@ -295,5 +355,6 @@ WeftStatus emit_product(Lowering *l, const Product *product) {
                     .in = {in, COUNT(in)},
                     .may_reuse = INPUT_BIT(PRODUCT_RESIDUAL),
                     .flops = 2.0 * product->b.batches * product->rows * product->b.depth * product->b.columns,
+                    .touches = product_touches,
                 });
 }

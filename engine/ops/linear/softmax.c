@@ -2,7 +2,7 @@
 #include "ops/linear/softmax.h"
 #include "ir/axes.h"
 #include "ir/formulas.h"
-#include "ir/lowering/lower.h"
+#include "ir/lowering/cutting.h"
 #include "ir/numbers.h"
 #include "ir/slicing.h"
 #include "ops/linear/linear.h"
@@ -58,6 +58,8 @@ static SoftmaxArgs softmax_args(Lowering *l, const Node *node) {
                         .size = weft_type_size(x->type),
                         .takes_log = takes_log(node)};
     args.per_tile = ROUND_UP(items_per_tile(args.count), args.inner == 1 ? 1 : 16);
+    if (args.inner == 1)
+        args.per_tile = finer_items(l, args.outer, args.per_tile, 2 * args.count * args.size);
     return args;
 }
 
@@ -67,6 +69,11 @@ static void rows_tile(const Tile *tile) {
     size_t at = rows.first * args->count * args->size;
     args->kernels->softmax((char *)tile->out[0] + at, (const char *)tile->in[0] + at, rows.end - rows.first,
                            args->count, args->takes_log);
+}
+
+static void rows_touches(const void *args, size_t index, Range in[], Range out[]) {
+    const SoftmaxArgs *a = args;
+    in[0] = out[0] = range_times(tile_range(index, a->per_tile, a->outer), a->count * a->size);
 }
 
 static void columns_tile(const Tile *tile) {
@@ -83,7 +90,8 @@ static WeftStatus softmax_lower(Lowering *l, const Node *node) {
     size_t tiles =
         is_rows ? CEIL_DIV(args.outer, args.per_tile) : args.outer * CEIL_DIV(args.inner, args.per_tile);
     return emit(l, (Task){is_rows ? rows_tile : columns_tile, tiles, ARGS(args), .may_reuse = INPUT_BIT(0),
-                          .flops = 20.0 * value_elements(node->in[0])});
+                          .flops = 20.0 * value_elements(node->in[0]),
+                          .touches = is_rows ? rows_touches : NULL});
 }
 
 /* ---- Backward, along the last axis: (dy, y) gives dx ---- */

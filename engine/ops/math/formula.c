@@ -1,4 +1,5 @@
 #include "ops/math/formula.h"
+#include "ir/lowering/cutting.h"
 #include "kernels/math/block.h"
 
 enum {
@@ -25,6 +26,7 @@ typedef struct {
     const Instruction *instructions;
     int n_instructions;
     uint8_t input_sizes[MAX_FORMULA_INPUTS], output_size;
+    uint32_t whole_inputs; /* a bit for each that is not broadcast */
     size_t block_columns, block_rows;
     size_t blocks_across, blocks_down, n_blocks, blocks_per_tile;
 } FormulaArgs;
@@ -80,6 +82,23 @@ static void formula_tile(const Tile *tile) {
     }
 }
 
+/* Blocks follow one another in the output. */
+static size_t block_start(const FormulaArgs *a, size_t index) {
+    size_t rest = index / a->blocks_across;
+    size_t row = rest / a->blocks_down * a->walk.dims[1] + rest % a->blocks_down * a->block_rows;
+    return row * a->walk.dims[0] + index % a->blocks_across * a->block_columns;
+}
+
+static void formula_touches(const void *args, size_t index, Range in[], Range out[]) {
+    const FormulaArgs *a = args;
+    Range blocks = tile_range(index, a->blocks_per_tile, a->n_blocks);
+    Range elements = {block_start(a, blocks.first), block_start(a, blocks.end)};
+    for (int i = 0; i < a->walk.n_inputs; i++)
+        if (a->whole_inputs & INPUT_BIT(i))
+            in[i] = range_times(elements, a->input_sizes[i]);
+    out[0] = range_times(elements, a->output_size);
+}
+
 static void plan_walk(const Node *node, Walk *walk) {
     const Shape *shape = &node->out[0]->shape;
     size_t dense[MAX_FORMULA_INPUTS];
@@ -110,16 +129,20 @@ static void plan_walk(const Node *node, Walk *walk) {
     walk->rank = MAX(walk->rank, 2);
 }
 
-static void plan_blocks(FormulaArgs *a, size_t elements) {
+static void plan_blocks(const Lowering *l, FormulaArgs *a, size_t elements) {
+    size_t block_bytes = (size_t)(a->walk.n_inputs + a->n_instructions) * a->output_size * BLOCK_ELEMENTS;
+    size_t tile_elements =
+        finer_items(l, CEIL_DIV(elements, BLOCK_ELEMENTS), BLOCKS_PER_TILE, block_bytes) * BLOCK_ELEMENTS;
     /* A lone step keeps nothing in scratch memory, so its block is the whole tile. */
-    size_t limit = a->n_instructions == 1 ? BLOCKS_PER_TILE * BLOCK_ELEMENTS : BLOCK_ELEMENTS;
+    size_t limit = a->n_instructions == 1 ? tile_elements : BLOCK_ELEMENTS;
     size_t columns = a->walk.dims[0], rows = a->walk.dims[1];
     a->blocks_across = CEIL_DIV(columns, limit);
     a->block_columns = MIN(columns, ROUND_UP(CEIL_DIV(columns, a->blocks_across), CACHE_LINE));
+    a->blocks_across = CEIL_DIV(columns, a->block_columns);
     a->block_rows = a->blocks_across > 1 ? 1 : MIN(limit / columns, rows);
     a->blocks_down = CEIL_DIV(rows, a->block_rows);
     a->n_blocks = a->blocks_across * a->blocks_down * (elements / (columns * rows));
-    a->blocks_per_tile = items_per_tile(a->block_columns * a->block_rows);
+    a->blocks_per_tile = MAX(tile_elements / (a->block_columns * a->block_rows), 1);
 }
 
 WeftStatus emit_formula(Lowering *l, const Node *node, const Step *steps, int n_steps) {
@@ -135,14 +158,14 @@ WeftStatus emit_formula(Lowering *l, const Node *node, const Step *steps, int n_
     for (int k = 0; k < n_steps; k++)
         instructions[k] = (Instruction){steps[k], kernel_for_step(&steps[k], l->isa)};
     int64_t elements = value_elements(out);
-    uint32_t may_reuse = 0;
     for (int i = 0; i < node->n_in; i++) {
         args.input_sizes[i] = (uint8_t)weft_type_size(node->in[i]->type);
-        may_reuse |= value_elements(node->in[i]) == elements ? INPUT_BIT(i) : 0;
+        args.whole_inputs |= value_elements(node->in[i]) == elements ? INPUT_BIT(i) : 0;
     }
     plan_walk(node, &args.walk);
-    plan_blocks(&args, (size_t)elements);
-    return emit(l, (Task){formula_tile, CEIL_DIV(args.n_blocks, args.blocks_per_tile), ARGS(args),
-                          .scratch_bytes = (size_t)(n_steps - 1) * BLOCK_BYTES, .may_reuse = may_reuse,
-                          .flops = (double)elements * n_steps});
+    plan_blocks(l, &args, (size_t)elements);
+    return emit(l,
+                (Task){formula_tile, CEIL_DIV(args.n_blocks, args.blocks_per_tile), ARGS(args),
+                       .scratch_bytes = (size_t)(n_steps - 1) * BLOCK_BYTES, .may_reuse = args.whole_inputs,
+                       .flops = (double)elements * n_steps, .touches = formula_touches});
 }

@@ -1,5 +1,6 @@
 /* Gather, GatherElements and GatherND. */
 #include "ir/axes.h"
+#include "ir/lowering/cutting.h"
 #include "ir/numbers.h"
 #include "ops/shape/copy.h"
 #include "ops/shape/indexing.h"
@@ -21,7 +22,7 @@ static void gather_infer(Builder *b, Node *node) {
 
 typedef struct {
     Indexing indexing;
-    size_t cell_bytes;
+    size_t cell_bytes, picks_per_tile;
 } GatherArgs;
 
 static inline __attribute__((always_inline)) void
@@ -32,8 +33,7 @@ copy_cells(char *to, const char *data, const int64_t cells[], size_t count, size
 
 static void gather_tile(const Tile *tile) {
     const GatherArgs *args = tile->args;
-    Range picks =
-        tile_range(tile->index, items_per_tile(args->indexing.cell_elements), args->indexing.n_picks);
+    Range picks = tile_range(tile->index, args->picks_per_tile, args->indexing.n_picks);
     int64_t cells[PICKS_AT_ONCE];
     for (size_t first = picks.first; first < picks.end; first += PICKS_AT_ONCE) {
         size_t count = MIN(PICKS_AT_ONCE, picks.end - first);
@@ -71,7 +71,8 @@ static WeftStatus gather_lower(Lowering *l, const Node *node) {
     GatherArgs args = {indexing_of(kind_of(node), data, node->in[1], axis)};
     size_t cell = args.indexing.cell_elements;
     args.cell_bytes = cell * weft_type_size(node->in[0]->type);
-    return emit(l, (Task){gather_tile, CEIL_DIV(args.indexing.n_picks, items_per_tile(cell)), ARGS(args)});
+    args.picks_per_tile = finer_items(l, args.indexing.n_picks, items_per_tile(cell), 2 * args.cell_bytes);
+    return emit(l, (Task){gather_tile, CEIL_DIV(args.indexing.n_picks, args.picks_per_tile), ARGS(args)});
 }
 
 static Value *gather_grad(Builder *b, const Node *node, Value *const dy[], int input) {

@@ -2,6 +2,7 @@
 #include "ir/axes.h"
 #include "ir/formulas.h"
 #include "ir/layout.h"
+#include "ir/lowering/cutting.h"
 #include "ir/lowering/operands.h"
 #include "ir/numbers.h"
 #include "ir/slicing.h"
@@ -68,6 +69,12 @@ static Block block_at(const Blocks *s, size_t index) {
                    (s->form.per_sample ? matrix * s->channels : 0) + channel};
 }
 
+static Range block_bytes(const Blocks *s, size_t index) {
+    Block block = block_at(s, index);
+    Range elements = {block.first_element, block.first_element + block.shape.rows * s->columns};
+    return range_times(elements, weft_type_size(s->type));
+}
+
 static const float *floats_from(const void *data, size_t first) {
     return data ? (const float *)data + first : NULL;
 }
@@ -102,12 +109,21 @@ static void generic_affine_tile(const Tile *tile) {
     }
 }
 
+static void affine_touches(const void *args, size_t index, Range in[], Range out[]) {
+    in[AFFINE_X] = in[AFFINE_Z] = out[0] = block_bytes(args, index);
+}
+
 static WeftStatus affine_lower(Lowering *l, const Node *node) {
     Blocks s = blocks_of(l->isa, node, 8);
+    Division rows = {s.rows, s.rows_per_block};
+    cut_for_workers(l, s.matrices, 2.0 * (double)(s.columns * weft_type_size(s.type)) / BYTES_PER_NS, &rows,
+                    NULL);
+    s.rows_per_block = rows.per_tile;
+    s.blocks = CEIL_DIV(s.rows, s.rows_per_block);
     Slot *slots[AFFINE_INPUTS];
     return emit(l, (Task){s.type == WEFT_FLOAT32 ? affine_tile : generic_affine_tile, s.matrices * s.blocks,
                           ARGS(s), .in = all_slots(l, node, AFFINE_INPUTS, slots),
-                          .may_reuse = INPUT_BIT(AFFINE_X) | INPUT_BIT(AFFINE_Z)});
+                          .may_reuse = INPUT_BIT(AFFINE_X) | INPUT_BIT(AFFINE_Z), .touches = affine_touches});
 }
 
 static Value *affine_grad(Builder *b, const Node *node, Value *const dy[], int input) {
@@ -155,6 +171,10 @@ static void partial_sums_tile(const Tile *tile) {
                             floats_from(tile->in[1], block.first_element), .sums = sums,
                             .products = sums + s->channels};
     s->kernels->sums(block.shape, &operands);
+}
+
+static void partial_sums_touches(const void *args, size_t index, Range in[], Range out[]) {
+    in[0] = in[1] = block_bytes(&((const SumArgs *)args)->blocks, index);
 }
 
 /* Turns the totals of `parts` into moments. Each part's squares are about its own mean, so the spread of
@@ -218,8 +238,9 @@ static WeftStatus sums_lower(Lowering *l, const Node *node) {
     args.parts = parts / results;
     Slot *p = slot_of(l, node->in[0]), *partial = tiles ? slot_temporary(l, parts * bytes) : NULL;
     if (tiles)
-        TRY(emit(l, (Task){partial_sums_tile, tiles, ARGS(args),
-                           .in = SLOTS(p, slot_of(l, node_input(node, 1))), .out = SLOTS(partial)}));
+        TRY(emit(l,
+                 (Task){partial_sums_tile, tiles, ARGS(args), .in = SLOTS(p, slot_of(l, node_input(node, 1))),
+                        .out = SLOTS(partial), .touches = partial_sums_touches}));
     return emit(l, (Task){total_tile, results, ARGS(args), .scratch_bytes = bytes, .in = SLOTS(partial)});
 }
 

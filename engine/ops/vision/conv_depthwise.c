@@ -1,4 +1,5 @@
 /* Depthwise convolutions, alone or with the pointwise convolution that widens their input. */
+#include "kernels/linear/cut_rows.h"
 #include "kernels/vision/direct.h"
 #include "ops/vision/conv_tasks.h"
 
@@ -11,7 +12,7 @@ enum { BAND_BYTES = 1 << 18, BAND_CHANNELS = 64, LEAST_BAND_LINES = 7 };
 typedef struct {
     ConvPlan plan;
     StripWalk walk;
-    size_t channel_blocks;
+    size_t tile_channels, channel_blocks;
     const GemmKernels *gemm;
     const DepthwiseKernels *kernels;
 } DepthwiseArgs;
@@ -24,10 +25,38 @@ static WeftStatus plan_boxes(Lowering *l, const Node *node, size_t pixels, Depth
     return WEFT_OK;
 }
 
-static StripProduct product_for(const Tile *tile, size_t box, Range channels) {
+static Range channels_of(const Tile *tile) {
+    const DepthwiseArgs *args = tile->args;
+    return tile_range(tile->index % args->channel_blocks, args->tile_channels, args->plan.conv.groups);
+}
+
+static void depthwise_touches(const void *args, size_t index, Range in[], Range out[]) {
+    const DepthwiseArgs *a = args;
+    conv_box_touches(&a->walk, index / a->channel_blocks, in, out);
+}
+
+/* Whether any box is whole lines, and expands enough pixels at once to get the usual bits. */
+static bool lines_are_long(const Window *window) {
+    const WindowAxis *width = &window->axes[2];
+    return MIN(width->in, width->out) >= LEAST_CUT_ROWS && MAX(width->pad, width->pad_end) < width->size &&
+           width->dilation == 1 && window->batch * window->axes[1].out > 1;
+}
+
+/* Tiles usually take `channels`. Each does the work of `overhead` pixels again. */
+static void cut_channels(const Lowering *l, DepthwiseArgs *args, size_t channels, double vector_ns,
+                         double overhead) {
+    size_t lanes = args->gemm->lanes, all = args->plan.conv.groups;
+    Division across = {CEIL_DIV(all, lanes), CEIL_DIV(channels, lanes), 0.5};
+    if (args->plan.algorithm != CONV_EXPANDED || lines_are_long(&args->plan.conv.window))
+        walk_cut_finer(l, &args->walk, 1, vector_ns, overhead, &across);
+    args->tile_channels = across.per_tile * lanes;
+    args->channel_blocks = CEIL_DIV(all, args->tile_channels);
+}
+
+static StripProduct product_for(const Tile *tile, Range channels) {
     const DepthwiseArgs *args = tile->args;
     return (StripProduct){
-        .strips = walk_box(&args->walk, box, tile->scratch),
+        .strips = walk_box(&args->walk, tile->index / args->channel_blocks, tile->scratch),
         .weights = (const float *)tile->in[CONV_WEIGHTS] + channels.first,
         .tap_stride = ROUND_UP(args->plan.conv.groups, args->gemm->lanes),
         .columns = channels.end - channels.first,
@@ -38,9 +67,10 @@ static StripProduct product_for(const Tile *tile, size_t box, Range channels) {
 static void depthwise_tile(const Tile *tile) {
     FLUSH_DENORMALS();
     const DepthwiseArgs *args = tile->args;
-    StripProduct product = product_for(tile, tile->index, (Range){0, args->plan.conv.groups});
-    product.x = tile->in[CONV_X];
-    product.x_stride = product.columns;
+    Range channels = channels_of(tile);
+    StripProduct product = product_for(tile, channels);
+    product.x = (const float *)tile->in[CONV_X] + channels.first;
+    product.x_stride = args->plan.conv.groups;
     args->kernels->convolve(&product);
 }
 
@@ -50,9 +80,10 @@ WeftStatus lower_depthwise_conv(Lowering *l, const Node *node) {
     size_t pixels = TILE_WORK / (window_size(&conv->window) * vectors);
     DepthwiseArgs args;
     TRY(plan_boxes(l, node, MIN(MAX(pixels, 2 * STRIP_ROWS), 1024), &args));
-    return emit_conv(
-        l, node,
-        (Task){depthwise_tile, args.walk.n_boxes, ARGS(args), .scratch_bytes = args.walk.scratch_bytes});
+    cut_channels(l, &args, conv->groups, conv_pixel_ns(conv, args.gemm->lanes), 1);
+    return emit_conv(l, node,
+                     (Task){depthwise_tile, args.walk.n_boxes * args.channel_blocks, ARGS(args),
+                            .scratch_bytes = args.walk.scratch_bytes, .touches = depthwise_touches});
 }
 
 /* ---- With an expansion ---- */
@@ -114,8 +145,8 @@ static void expand(const Tile *tile, Range pixels, Range channels, float *band, 
 static void expanded_tile(const Tile *tile) {
     FLUSH_DENORMALS();
     const DepthwiseArgs *args = tile->args;
-    Range channels = tile_range(tile->index % args->channel_blocks, BAND_CHANNELS, args->plan.conv.groups);
-    StripProduct product = product_for(tile, tile->index / args->channel_blocks, channels);
+    Range channels = channels_of(tile);
+    StripProduct product = product_for(tile, channels);
     Range pixels = pixels_read(product.strips);
     float *band = (float *)((char *)tile->scratch + args->walk.scratch_bytes);
     product.x = band;
@@ -130,11 +161,17 @@ WeftStatus lower_expanded_conv(Lowering *l, const Node *node) {
     const Window *window = &conv->window;
     DepthwiseArgs args;
     TRY(plan_boxes(l, node, band_lines(window) * window->axes[2].out, &args));
-    args.channel_blocks = CEIL_DIV(conv->groups, BAND_CHANNELS);
+    double widening =
+        (double)window_inputs(window) / (double)window_outputs(window) * args.plan.expansion.inputs;
+    double taps = (double)window_size(window),
+           lines_again = (double)lines_read(window, 1) / (double)window->axes[1].stride - 1;
+    cut_channels(l, &args, BAND_CHANNELS, 2 * (widening + taps) * (double)args.gemm->lanes / FLOPS_PER_NS,
+                 MAX(lines_again, 0) * (double)window->axes[2].out * widening / (widening + taps));
     size_t band_bytes =
         lines_read(window, args.walk.box[2]) * window->axes[2].in * BAND_CHANNELS * sizeof(float);
     return emit_conv(l, node,
                      (Task){expanded_tile, args.walk.n_boxes * args.channel_blocks, ARGS(args),
                             .scratch_bytes = args.walk.scratch_bytes + band_bytes,
-                            .flops = 2.0 * value_elements(node->in[CONV_X]) * conv->groups});
+                            .flops = 2.0 * value_elements(node->in[CONV_X]) * conv->groups,
+                            .touches = depthwise_touches});
 }

@@ -49,14 +49,21 @@ static void convolve_panel(const DirectArgs *args, StripProduct product) {
     }
 }
 
+static size_t box_of_tile(const DirectArgs *args, size_t index) {
+    return args->weights_first ? index % args->walk.n_boxes : index / args->panel_blocks;
+}
+
+static void direct_touches(const void *args, size_t index, Range in[], Range out[]) {
+    conv_box_touches(&((const DirectArgs *)args)->walk, box_of_tile(args, index), in, out);
+}
+
 static void direct_tile(const Tile *tile) {
     FLUSH_DENORMALS();
     const DirectArgs *args = tile->args;
     const Convolution *conv = &args->plan.conv;
     size_t boxes = args->walk.n_boxes, depth = window_size(&conv->window) * conv->inputs;
-    size_t box = args->weights_first ? tile->index % boxes : tile->index / args->panel_blocks;
     size_t block = args->weights_first ? tile->index / boxes : tile->index % args->panel_blocks;
-    Strips strips = walk_box(&args->walk, box, tile->scratch);
+    Strips strips = walk_box(&args->walk, box_of_tile(args, tile->index), tile->scratch);
     ConvOutput out = conv_output_of(tile, &args->plan);
     Range panels = tile_range(block, args->panels_per_tile, conv->groups * args->panels);
     for (size_t panel = panels.first; panel < panels.end; panel++) {
@@ -98,8 +105,11 @@ WeftStatus lower_direct_conv(Lowering *l, const Node *node) {
     TRY(walk_plan(l, &conv->window, MIN(box, 1024), &args.walk));
     args.walk.merges_taps = conv->groups == 1 && taps * conv->inputs <= CHUNK_ROWS;
     args.panels_per_tile = even_part(panels, lround(work * panels / (per_pixel * args.walk.box_pixels)), 1);
+    Division across = {panels, args.panels_per_tile, 0.05};
+    walk_cut_finer(l, &args.walk, 1, conv_pixel_ns(conv, conv->outputs) / (double)args.panels, 4, &across);
+    args.panels_per_tile = across.per_tile;
     args.panel_blocks = CEIL_DIV(panels, args.panels_per_tile);
     return emit_conv(l, node,
                      (Task){direct_tile, args.walk.n_boxes * args.panel_blocks, ARGS(args),
-                            .scratch_bytes = args.walk.scratch_bytes});
+                            .scratch_bytes = args.walk.scratch_bytes, .touches = direct_touches});
 }

@@ -5,11 +5,13 @@
 
 enum { BLOCK_ROWS = 576 }; /* a block, its packed form and the next one stay in the L2 cache */
 
+enum { PACKING_PIXELS = 30 }; /* take as long as packing a block does */
+
 typedef struct {
     ConvPlan plan;
     FilterPacking packing;
     StripWalk walk;
-    size_t panels; /* of each group */
+    size_t columns, panels; /* of a panel, and of each group */
     size_t block_inputs, block_floats;
     const GemmKernels *gemm;
     const DirectKernels *kernels;
@@ -22,7 +24,7 @@ static FilterBlock block_at(const StreamedArgs *args, const float *weights, size
     size_t panel = step / blocks / args->walk.n_boxes % (p->groups * args->panels);
     return filter_block(p, weights, panel / args->panels,
                         tile_range(step % blocks, args->block_inputs, p->inputs),
-                        tile_range(panel % args->panels, p->panel_columns, p->outputs));
+                        tile_range(panel % args->panels, args->columns, p->outputs));
 }
 
 static void fetch_during(StripProduct *product, FilterBlock block) {
@@ -38,7 +40,7 @@ static void streamed_tile(const Tile *tile) {
     const Convolution *conv = &args->plan.conv;
     size_t panel = tile->index / args->walk.n_boxes, group = panel / args->panels;
     size_t blocks = CEIL_DIV(conv->inputs, args->block_inputs);
-    size_t first_output = group * conv->outputs + panel % args->panels * args->gemm->panel_columns;
+    size_t first_output = group * conv->outputs + panel % args->panels * args->columns;
     ConvOutput out = conv_output_from(conv_output_of(tile, &args->plan), first_output);
     float *packed = (float *)((char *)tile->scratch + args->walk.scratch_bytes);
     StripProduct product = {.strips = walk_box(&args->walk, tile->index % args->walk.n_boxes, tile->scratch),
@@ -61,17 +63,26 @@ static void streamed_tile(const Tile *tile) {
     }
 }
 
+static void streamed_touches(const void *args, size_t index, Range in[], Range out[]) {
+    const StripWalk *walk = &((const StreamedArgs *)args)->walk;
+    conv_box_touches(walk, index % walk->n_boxes, in, out);
+}
+
 WeftStatus lower_streamed_conv(Lowering *l, const Node *node) {
     const Convolution *conv = &conv_plan(node)->conv;
     StreamedArgs args = {*conv_plan(node), filter_packing(conv, l->isa),
                          .gemm = PICK_KERNELS(gemm_kernels, l->isa),
                          .kernels = PICK_KERNELS(direct_kernels, l->isa)};
-    args.panels = CEIL_DIV(conv->outputs, args.gemm->panel_columns);
     args.block_inputs = even_part(conv->inputs, BLOCK_ROWS / args.packing.taps, args.gemm->lanes);
     args.block_floats = args.block_inputs * args.packing.taps * args.gemm->panel_columns;
     TRY(walk_plan(l, &conv->window, MOST_STREAMED_PIXELS, &args.walk));
-    return emit_conv(
-        l, node,
-        (Task){streamed_tile, conv->groups * args.panels * args.walk.n_boxes, ARGS(args),
-               .scratch_bytes = args.walk.scratch_bytes + 2 * args.block_floats * sizeof(float)});
+    size_t lanes = args.gemm->lanes;
+    Division across = {CEIL_DIV(conv->outputs, lanes), args.gemm->panel_columns / lanes, 0.4};
+    walk_cut_finer(l, &args.walk, conv->groups, conv_pixel_ns(conv, lanes), PACKING_PIXELS, &across);
+    args.columns = across.per_tile * lanes;
+    args.panels = CEIL_DIV(conv->outputs, args.columns);
+    return emit_conv(l, node,
+                     (Task){streamed_tile, conv->groups * args.panels * args.walk.n_boxes, ARGS(args),
+                            .scratch_bytes = args.walk.scratch_bytes + 2 * args.block_floats * sizeof(float),
+                            .touches = streamed_touches});
 }

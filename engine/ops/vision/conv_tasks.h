@@ -53,6 +53,21 @@ static inline ConvOutput conv_output_of_part(ConvOutput out, bool is_first, bool
     return is_last ? out : (ConvOutput){out.y, out.stride, out.bias, out.addend};
 }
 
+/* Once out[0] is narrowed: the operands that have the output's shape follow it. */
+static inline void conv_touches_like_output(Range in[], const Range out[]) {
+    in[CONV_ADDEND] = in[CONV_GATE] = in[CONV_CANVAS] = out[0];
+}
+
+static inline void conv_box_touches(const StripWalk *walk, size_t box, Range in[], Range out[]) {
+    walk_touches(walk, box, &in[CONV_X], &out[0]);
+    conv_touches_like_output(in, out);
+}
+
+/* The time of one output pixel, for `channels` of its channels. */
+static inline double conv_pixel_ns(const Convolution *conv, size_t channels) {
+    return 2.0 * (double)window_size(&conv->window) * (double)conv->inputs * (double)channels / FLOPS_PER_NS;
+}
+
 /* Emits a task of `node`, a PackedConv, which may write over its addend. */
 WeftStatus emit_conv(Lowering *l, const Node *node, Task task);
 

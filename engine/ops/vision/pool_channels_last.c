@@ -38,6 +38,14 @@ static void pool_tile(const Tile *tile) {
     }
 }
 
+static void pool_touches(const void *args, size_t index, Range in[], Range out[]) {
+    const PoolArgs *a = args;
+    Range image = in[0];
+    walk_touches(&a->walk, index, &in[0], &out[0]);
+    if (a->finds_winners)
+        walk_touches(&a->walk, index, &image, &out[1]);
+}
+
 WeftStatus lower_channels_last_pool(Lowering *l, const Node *node) {
     const Pooling *pooling = node->params;
     PoolArgs args = {.kind = pooling->kind,
@@ -46,6 +54,7 @@ WeftStatus lower_channels_last_pool(Lowering *l, const Node *node) {
                      .kernels = PICK_KERNELS(gather_kernels, l->isa)};
     size_t reads = args.channels * MAX(window_most_taps(&pooling->window), 4);
     TRY(walk_plan(l, &pooling->window, MAX(READS_PER_TILE / reads, 4 * STRIP_ROWS), &args.walk));
-    return emit(l,
-                (Task){pool_tile, args.walk.n_boxes, ARGS(args), .scratch_bytes = args.walk.scratch_bytes});
+    walk_cut_finer(l, &args.walk, 1, (double)reads / BYTES_PER_NS, 1, NULL);
+    return emit(l, (Task){pool_tile, args.walk.n_boxes, ARGS(args), .scratch_bytes = args.walk.scratch_bytes,
+                          .touches = pool_touches});
 }

@@ -86,6 +86,70 @@ WeftStatus walk_plan(Lowering *l, const Window *window, size_t pixels, StripWalk
     return WEFT_OK;
 }
 
+/* Boxes only shrink, so the scratch is still enough. Where they were whole lines, they stay so. */
+void walk_cut_finer(const Lowering *l, StripWalk *walk, size_t copies, double pixel_ns, double overhead,
+                    Division *across) {
+    const Window *window = &walk->window;
+    size_t all = window->batch * window_outputs(window), line = window->axes[2].out;
+    size_t unit = all == line || (size_t)walk->box[WINDOW_AXES] < line ? STRIP_ROWS : line;
+    Division down = {CEIL_DIV(all, unit), CEIL_DIV(walk->box_pixels, unit), overhead / (double)unit};
+    if (!cut_for_workers(l, copies, pixel_ns * (double)unit, &down, across))
+        return;
+    int64_t pixels = down.per_tile * unit;
+    walk->n_boxes = walk->box_pixels = 1;
+    for (int i = WINDOW_AXES; i >= 0; i--) {
+        int64_t size = dimension(window, i), most = MIN(walk->box[i], MAX(pixels, 1));
+        walk->box[i] = i == WINDOW_AXES ? most : CEIL_DIV(size, CEIL_DIV(size, most));
+        walk->n_boxes *= CEIL_DIV(size, walk->box[i]);
+        walk->box_pixels *= walk->box[i];
+        pixels = walk->box[i] < size ? 1 : pixels / size;
+    }
+}
+
+/* Fills in the box's extent along the batch and each axis, and returns its pixels. */
+static Range locate_box(const StripWalk *walk, size_t box, Span extents[1 + WINDOW_AXES]) {
+    size_t first = 0, count = 1, stride = 1;
+    for (int i = WINDOW_AXES; i >= 0; i--) {
+        int64_t size = dimension(&walk->window, i), pieces = CEIL_DIV(size, walk->box[i]);
+        int64_t start = box % pieces * walk->box[i];
+        extents[i] = (Span){start, MIN(walk->box[i], size - start)};
+        box /= pieces;
+        first += start * stride;
+        count *= extents[i].count;
+        stride *= size;
+    }
+    return (Range){first, first + count};
+}
+
+/* From the first input along an axis that these outputs may read, to the last. */
+static Span inputs_of(const Window *window, int axis, Span outputs) {
+    const WindowAxis *a = &window->axes[axis];
+    int64_t reach = (a->size - 1) * a->dilation, last_output = outputs.first + outputs.count - 1;
+    int64_t first = window->is_transposed ? (outputs.first + a->pad - reach) / a->stride
+                                          : outputs.first * a->stride - a->pad;
+    int64_t last =
+        window->is_transposed ? (last_output + a->pad) / a->stride : last_output * a->stride - a->pad + reach;
+    return (Span){MAX(first, 0), MIN(last, a->in - 1) + 1 - MAX(first, 0)};
+}
+
+void walk_touches(const StripWalk *walk, size_t box, Range *input, Range *output) {
+    const Window *window = &walk->window;
+    Span extents[1 + WINDOW_AXES];
+    *output =
+        range_times(locate_box(walk, box, extents), output->end / (window->batch * window_outputs(window)));
+    size_t first = extents[0].first, last = first + extents[0].count - 1;
+    for (int axis = 0; axis < WINDOW_AXES; axis++) {
+        Span span = inputs_of(window, axis, extents[1 + axis]);
+        if (span.count <= 0) { /* all its taps fall on padding */
+            *input = (Range){0};
+            return;
+        }
+        first = first * window->axes[axis].in + span.first;
+        last = last * window->axes[axis].in + span.first + span.count - 1;
+    }
+    *input = range_times((Range){first, last + 1}, input->end / (window->batch * window_inputs(window)));
+}
+
 /* ---- Listing the strips of a box ---- */
 
 typedef struct {
@@ -175,16 +239,7 @@ static void list_regions(Listing *listing, int axis) {
 Strips walk_box(const StripWalk *walk, size_t box, void *scratch) {
     Strip *strips = scratch;
     Listing listing = {walk, .next_strip = strips, .next_tap = (Tap *)(strips + most_strips(walk))};
-    size_t first = 0, count = 1, stride = 1;
-    for (int i = WINDOW_AXES; i >= 0; i--) {
-        int64_t size = dimension(&walk->window, i), pieces = CEIL_DIV(size, walk->box[i]);
-        int64_t start = box % pieces * walk->box[i];
-        listing.box[i] = (Span){start, MIN(walk->box[i], size - start)};
-        box /= pieces;
-        first += start * stride;
-        count *= listing.box[i].count;
-        stride *= size;
-    }
+    Range pixels = locate_box(walk, box, listing.box);
     list_regions(&listing, 0);
-    return (Strips){strips, listing.next_strip - strips, {first, first + count}};
+    return (Strips){strips, listing.next_strip - strips, pixels};
 }

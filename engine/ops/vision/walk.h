@@ -3,7 +3,7 @@
  * so kernels have no edge cases and waste no work. */
 #pragma once
 
-#include "ir/lowering/lower.h"
+#include "ir/lowering/cutting.h"
 #include "ops/vision/window.h"
 
 /* Outputs along one axis that use the same taps. */
@@ -25,5 +25,13 @@ typedef struct {
 
 /* Boxes of about `pixels` outputs. */
 WeftStatus walk_plan(Lowering *l, const Window *window, size_t pixels, StripWalk *walk);
+
+/* Makes the boxes smaller, and perhaps the tiles' part of `across`, if that suits the plan's workers. A pixel
+ * takes `pixel_ns` for each unit of that, and a box costs as much again as `overhead` pixels. */
+void walk_cut_finer(const Lowering *l, StripWalk *walk, size_t copies, double pixel_ns, double overhead,
+                    Division *across);
+
+/* Narrows the bytes of an input image and an output image, both with channels last, to those of one box. */
+void walk_touches(const StripWalk *walk, size_t box, Range *input, Range *output);
 
 Strips walk_box(const StripWalk *walk, size_t box, void *scratch);
