@@ -1,10 +1,12 @@
 /* A copy is cut into blocks: rectangles of its two innermost axes, small enough for the cache. */
 #include "ops/shape/copy.h"
 #include "base/arena.h"
+#include "ir/lowering/cutting.h"
 #include "kernels/move.h"
 
 enum {
     TILE_ELEMENTS = 16384,
+    LEAST_ELEMENTS = 1024, /* of a tile, for many workers */
     SQUARE_SIDE = 64, /* of a transposed block of floats: what is read and written fits the L1 cache */
 };
 
@@ -149,10 +151,11 @@ static int64_t copy_size(const Copy *copy) {
     return elements;
 }
 
-static void choose_blocks(Piece *piece, int64_t elements) {
+static void choose_blocks(const Lowering *l, Piece *piece, int64_t elements) {
+    int64_t per_tile = LEAST_ELEMENTS * finer_items(l, CEIL_DIV(elements, LEAST_ELEMENTS), TILE_ELEMENTS / LEAST_ELEMENTS, 2 * sizeof(float) * LEAST_ELEMENTS);
     int64_t rows = piece->rows.size, columns = piece->columns.size;
     bool is_square = is_transposed(piece->rows, piece->columns);
-    int64_t area = is_square ? SQUARE_SIDE * SQUARE_SIDE : TILE_ELEMENTS;
+    int64_t area = is_square ? SQUARE_SIDE * SQUARE_SIDE : per_tile;
     int64_t widest = is_square ? area / MIN(rows, SQUARE_SIDE) : area;
 
     /* A short remainder would be slow, so a side is cut into equal lengths of whole cache lines. */
@@ -163,10 +166,10 @@ static void choose_blocks(Piece *piece, int64_t elements) {
 
     piece->n_blocks = elements / (rows * columns) * CEIL_DIV(rows, piece->block_rows) *
                       CEIL_DIV(columns, piece->block_columns);
-    piece->blocks_per_tile = items_per_tile(piece->block_rows * piece->block_columns);
+    piece->blocks_per_tile = MAX(per_tile / (piece->block_rows * piece->block_columns), 1);
 }
 
-static bool plan_piece(Arena *arena, const Copy *copy, Piece *piece) {
+static bool plan_piece(Lowering *l, const Copy *copy, Piece *piece) {
     static const CopyAxis unit = {1, 0, 0};
     CopyAxis axes[COUNT(copy->axes)];
     int rank = simplify_axes(copy, axes);
@@ -177,8 +180,8 @@ static bool plan_piece(Arena *arena, const Copy *copy, Piece *piece) {
             SWAP(axes[i], axes[rank - 1]);
     piece->rows = rank ? axes[--rank] : unit;
     piece->n_outer = rank;
-    piece->outer = rank ? arena_copy(arena, axes, rank * sizeof *axes) : NULL;
-    choose_blocks(piece, copy_size(copy));
+    piece->outer = rank ? arena_copy(l->arena, axes, rank * sizeof *axes) : NULL;
+    choose_blocks(l, piece, copy_size(copy));
     return !rank || piece->outer;
 }
 
@@ -203,7 +206,7 @@ WeftStatus emit_copies(Lowering *l, const Node *node, int count,
     Copy copy = {0};
     for (int i = 0; i < count; i++) {
         describe(node, i, &copy);
-        if (copy_size(&copy) && !plan_piece(l->arena, &copy, &pieces[n_pieces++]))
+        if (copy_size(&copy) && !plan_piece(l, &copy, &pieces[n_pieces++]))
             return arena_error(l->arena, l->error);
     }
     return emit_pieces(l, node, pieces, n_pieces, (Slots){0});
@@ -220,7 +223,7 @@ WeftStatus emit_strided(Lowering *l, const Node *node, int64_t first, Ints sizes
     if (is_contiguous)
         return emit_view(l, node->out[0], node->in[0], first * weft_type_size(node->in[0]->type));
     Piece *piece = ARENA_NEW(l->arena, Piece, 1);
-    if (!piece || !plan_piece(l->arena, &copy, piece))
+    if (!piece || !plan_piece(l, &copy, piece))
         return arena_error(l->arena, l->error);
     return emit_pieces(l, node, piece, 1, SLOTS(slot_of(l, node->in[0])));
 }

@@ -1,6 +1,6 @@
 /* WeightUpdate: the steps of an UpdatePass, over tiles of its tensors. */
 #include "ir/builder.h"
-#include "ir/lowering/lower.h"
+#include "ir/lowering/cutting.h"
 #include "ir/numbers.h"
 #include "ir/slicing.h"
 #include "ops/update/updates.h"
@@ -12,7 +12,7 @@ enum { ELEMENTS_PER_TILE = 1 << 15, PAGE = 4096 / sizeof(float) };
 typedef struct {
     UpdatePass pass;
     WeftType in_types[MOST_OPERANDS];
-    size_t elements, rows, n_indices;
+    size_t elements, per_tile, rows, n_indices;
     const TrainKernels *kernels; /* NULL unless every tensor is float32 */
 } WeightUpdate;
 
@@ -108,7 +108,7 @@ static void float_tile(const Tile *tile) {
     FLUSH_DENORMALS();
     const WeightUpdate *update = tile->args;
     const UpdatePass *pass = &update->pass;
-    Range range = tile_range(tile->index, ELEMENTS_PER_TILE, update->elements);
+    Range range = tile_range(tile->index, update->per_tile, update->elements);
     Scratch *scratch = tile->scratch;
     Register registers[MOST_REGISTERS];
     for (int i = 0; i < pass->n_registers; i++) {
@@ -177,7 +177,7 @@ static void generic_block(const Tile *tile, const Steps *steps, size_t first, si
 
 static void generic_tile(const Tile *tile) {
     const WeightUpdate *update = tile->args;
-    Range range = tile_range(tile->index, ELEMENTS_PER_TILE, update->elements);
+    Range range = tile_range(tile->index, update->per_tile, update->elements);
     Steps steps;
     cook_steps(tile, &steps);
     for (size_t first = range.first; first < range.end; first += STEP_BLOCK)
@@ -222,6 +222,7 @@ static WeftStatus weight_update_lower(Lowering *l, const Node *node) {
     const UpdatePass *pass = &update.pass;
     Shape shape = shape_of(node);
     update.elements = (size_t)shape_elements(&shape);
+    update.per_tile = PAGE * finer_items(l, CEIL_DIV(update.elements, PAGE), ELEMENTS_PER_TILE / PAGE, PAGE * sizeof(float) * (size_t)pass->n_registers);
     update.rows = (size_t)shape.dims[0];
     for (int i = 0; i < node->n_in; i++)
         update.in_types[i] = node->in[i] ? node->in[i]->type : WEFT_UNDEFINED;
@@ -234,7 +235,7 @@ static WeftStatus weight_update_lower(Lowering *l, const Node *node) {
     }
     return emit(l,
                 (Task){update.kernels ? float_tile : generic_tile,
-                       CEIL_DIV(update.elements, ELEMENTS_PER_TILE), ARGS(update), .scratch_bytes = scratch,
+                       CEIL_DIV(update.elements, update.per_tile), ARGS(update), .scratch_bytes = scratch,
                        .flops = 3.0 * pass->n_members * (double)update.elements});
 }
 

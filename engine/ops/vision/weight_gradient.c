@@ -1,5 +1,6 @@
 /* PartialWeightGradient. A tile sums one block of the filters over one split of the pixels, and writes it in
  * the model's order. Splits depend on the shape alone and are added in order, so the bits never vary. */
+#include "kernels/linear/cut_rows.h"
 #include "kernels/linear/gemm.h"
 #include "ops/vision/conv_slices.h"
 #include "ops/vision/conv_tasks.h"
@@ -271,12 +272,29 @@ static void gradient_tile(const Tile *tile) {
                          MIN(columns - first, band), rows);
 }
 
+/* More workers get fewer inputs in a block. The splits would change the sums, and the outputs what is mended. So would
+ * a product of very few rows, which for Winograd leaves only blocks whose last rows are enough. */
+static void cut_finer(const Lowering *l, const ConvPlan *plan, Filters *f) {
+    enum { FINE_WINOGRAD_BLOCK = 2 * WINOGRAD_ROWS + LEAST_CUT_ROWS };
+    bool is_winograd = plan->algorithm == CONV_WINOGRAD;
+    if (is_winograd ? f->block_inputs != WINOGRAD_BLOCK || f->inputs % WINOGRAD_BLOCK : f->taps < LEAST_CUT_ROWS)
+        return;
+    size_t unit = is_winograd ? FINE_WINOGRAD_BLOCK : 1, copies = plan->splits * f->groups * f->output_blocks;
+    Division inputs = {f->inputs / unit, f->block_inputs / unit, is_winograd ? 1 : 2};
+    double unit_ns = conv_flops(&plan->conv) / FLOPS_PER_NS / (double)(copies * inputs.units);
+    if (!cut_for_workers(l, copies, unit_ns, &inputs, NULL))
+        return;
+    f->block_inputs = is_winograd ? unit : inputs.per_tile;
+    f->input_blocks = CEIL_DIV(f->inputs, f->block_inputs);
+}
+
 static WeftStatus gradient_lower(Lowering *l, const Node *node) {
     const ConvPlan *plan = conv_plan(node);
     GradientArgs args = {*plan, .gemm = PICK_KERNELS(gemm_kernels, l->isa),
                          .gather = PICK_KERNELS(gather_kernels, l->isa),
                          .winograd = PICK_KERNELS(winograd_kernels, l->isa)};
     args.filters = filters_of(plan, args.gemm);
+    cut_finer(l, plan, &args.filters);
     const Filters *f = &args.filters;
     args.sum_floats = ROUND_UP(f->block_inputs * f->taps * f->block_outputs, 16);
     size_t floats = args.sum_floats;
