@@ -1,6 +1,8 @@
 /* Keeps the plans that were used most recently. */
 #include "runtime/plan.h"
 
+#include "compile/memory/memory.h"
+#include "runtime/memory_report.h"
 #include "runtime/request_state.h"
 #include <stdlib.h>
 
@@ -64,7 +66,7 @@ static Plan *find(PlanCache *cache, const Frame *frame, const Plan *parent) {
 
 /* Unlinks the plans that the newest has pushed out, and lists them. The last loaded one of its segment stays,
  * or the weights that it holds would have to be read again. Under a memory limit, only those stay that the
- * newest leaves room for. */
+ * newest leaves room for, with their weights if it is a stream's and leaves some in their file. */
 static Plan *evict(PlanCache *cache) {
     const Plan *newest = cache->most_recent;
     Plan *evicted = NULL;
@@ -72,6 +74,7 @@ static Plan *evict(PlanCache *cache) {
     size_t most_shapes = newest->program->options.train.only_counts ? MOST_COUNTED_SHAPES : MOST_SHAPES;
     size_t spare = newest->spare_bytes;
     bool has_loaded = false;
+    bool streams_weights = spare && newest->program->options.state.ports.count && plan_memory_report(newest).streamed_weight_bytes;
     for (Plan **link = &cache->most_recent; *link;) {
         Plan *plan = *link;
         bool is_sibling = is_of_segment(plan, newest->segment.source, newest->parent);
@@ -79,8 +82,9 @@ static Plan *evict(PlanCache *cache) {
         bool is_orphan = plan != newest && plan->parent && !plan->parent->is_cached;
         has_loaded |= is_sibling && plan->is_loaded;
         if (plan != newest && newest->program->options.memory_use.limit) {
-            is_surplus |= plan->arena.reserved > spare;
-            spare -= is_surplus ? 0 : plan->arena.reserved;
+            size_t bytes = plan->is_loaded && streams_weights ? lasting_bytes(&plan->tasks) : plan->arena.reserved;
+            is_surplus |= bytes > spare;
+            spare -= is_surplus ? 0 : bytes;
         }
         if (is_surplus || is_orphan || ++n_plans > MOST_PLANS) {
             *link = plan->less_recent;

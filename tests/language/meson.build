@@ -4,3 +4,4 @@ tiny_decoder = declare_dependency(
 )
 
 test('language', executable('test-language', 'folders.c', 'generating.c', 'rounded.c', 'state.c', dependencies: tiny_decoder), depends: weft_exe)
+executable('bench-generate', 'bench_generate.c', dependencies: [job_dep, base_dep], build_by_default: false)

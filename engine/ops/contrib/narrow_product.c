@@ -6,7 +6,7 @@
 #include "ops/contrib/blockwise.h"
 #include "pool/float_mode.h"
 
-enum { WORD_BITS = 32, TILE_ROWS = 48, TILE_TERMS = 1 << 19 };
+enum { WORD_BITS = 32, TILE_ROWS = 48, TILE_TERMS = 1 << 19, STREAMING_ROWS = 32 /* fewer get tiles as small, so that threads end together */ };
 
 bool fits_narrow_product(const Value *x, Blocks w) {
     int64_t row_bytes = value_dim(w.scales, 1) * w.block * w.bits / 8;
@@ -75,7 +75,7 @@ static WeftStatus narrow_lower(Lowering *l, const Node *node) {
          .block = depth / blocks,
          .bits = (int)attr_int(node, "bits", 0)},
         .panels = CEIL_DIV(columns, NARROW_PANEL),
-        .tile_panels = CEIL_DIV(TILE_TERMS, MAX(MIN(rows, TILE_ROWS), 4) * depth * NARROW_PANEL),
+        .tile_panels = CEIL_DIV(TILE_TERMS, MAX(MIN(rows, TILE_ROWS), STREAMING_ROWS) * depth * NARROW_PANEL),
     };
     return emit(l, (Task){narrow_tile, CEIL_DIV(rows, TILE_ROWS) * CEIL_DIV(args.panels, args.tile_panels),
                           ARGS(args),
