@@ -1,6 +1,8 @@
 /* weft generate: a language model continues a text. */
 #include "commands.h"
 
+#include "frame/overwrites.h"
+#include "job/language/decoder.h"
 #include <stdlib.h>
 #include <unistd.h>
 #include <weft/generate.h>
@@ -64,6 +66,11 @@ static WeftStatus start_answer(Generating *g, WeftError *error) {
 static WeftStatus prepare(Generating *g, const char *path, WeftError *error) {
     Session *session = &g->session;
     TRY(session_load(session, path, error));
+    TRY(decoder_visit_files(path, spare_file, error));
+    SCOPED_ARENA(scratch);
+    const char *model_path;
+    TRY(decoder_find_model(&scratch, path, &model_path, error));
+    TRY(spare_file(model_path, error));
     WeftGeneratorSpec spec = {
         .path = path,
         .model = session->model,
@@ -147,6 +154,8 @@ static WeftStatus report(Generating *g, WeftError *error) {
 static WeftStatus check_flags(WeftError *error) {
     if (!prompt == !prompt_path)
         return error_set(error, WEFT_INVALID, "give either --prompt TEXT or --prompt-file FILE");
+    if (prompt_path)
+        TRY(spare_file(prompt_path, error));
     if (top_p <= 0 || top_p > 1)
         return error_set(error, WEFT_INVALID, "--top-p must be above 0, and at most 1");
     if (temperature == 0 && (flag_was_given("top-k") || flag_was_given("top-p")))

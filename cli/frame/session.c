@@ -85,6 +85,8 @@ int64_t chosen_threads(void) {
 WeftStatus session_load(Session *session, const char *path, WeftError *error) {
     *session = (Session){path, .seed = (uint64_t)seed, .json = json_object()};
     SCOPED_ARENA(scratch);
+    if (is_folder(path))
+        TRY(decoder_visit_files(path, spare_file, error));
     TRY(decoder_find_model(&scratch, path, &path, error));
     TRY(open_model(path, &session->model, error));
     const WeftModelSummary *summary = weft_model_summary(session->model);

@@ -74,7 +74,8 @@ static Plan *evict(PlanCache *cache) {
     size_t most_shapes = newest->program->options.train.only_counts ? MOST_COUNTED_SHAPES : MOST_SHAPES;
     size_t spare = newest->spare_bytes;
     bool has_loaded = false;
-    bool streams_weights = spare && newest->program->options.state.ports.count && plan_memory_report(newest).streamed_weight_bytes;
+    bool streams_weights = spare && newest->program->options.state.ports.count &&
+                           plan_memory_report(newest).streamed_weight_bytes;
     for (Plan **link = &cache->most_recent; *link;) {
         Plan *plan = *link;
         bool is_sibling = is_of_segment(plan, newest->segment.source, newest->parent);
@@ -82,7 +83,8 @@ static Plan *evict(PlanCache *cache) {
         bool is_orphan = plan != newest && plan->parent && !plan->parent->is_cached;
         has_loaded |= is_sibling && plan->is_loaded;
         if (plan != newest && newest->program->options.memory_use.limit) {
-            size_t bytes = plan->is_loaded && streams_weights ? lasting_bytes(&plan->tasks) : plan->arena.reserved;
+            size_t bytes =
+                plan->is_loaded && streams_weights ? lasting_bytes(&plan->tasks) : plan->arena.reserved;
             is_surplus |= bytes > spare;
             spare -= is_surplus ? 0 : bytes;
         }

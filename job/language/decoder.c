@@ -61,6 +61,19 @@ WeftStatus decoder_find_model(Arena *arena, const char *path, const char **out, 
                      path);
 }
 
+WeftStatus decoder_visit_files(const char *path, WeftStatus (*visit)(const char *file, WeftError *error),
+                               WeftError *error) {
+    static const char *const names[] = {"genai_config.json", "generation_config.json", "config.json",
+                                        "tokenizer_config.json", "tokenizer.json"};
+    SCOPED_ARENA(scratch);
+    for (size_t i = 0; i < COUNT(names); i++) {
+        const char *file = file_near(&scratch, path, names[i]);
+        if (file)
+            TRY(visit(file, error));
+    }
+    return WEFT_OK;
+}
+
 /* ---- Settings ---- */
 
 /* -1 for anything but a whole number. */

@@ -42,6 +42,10 @@ void decoder_close(Decoder *decoder);
 /* The ONNX file that `path` stands for. It lives in `arena`. */
 WeftStatus decoder_find_model(Arena *arena, const char *path, const char **out, WeftError *error);
 
+/* Calls `visit` for the tokenizer and each file of settings that decoder_open() would read. */
+WeftStatus decoder_visit_files(const char *path, WeftStatus (*visit)(const char *file, WeftError *error),
+                               WeftError *error);
+
 /* As decoder_open(), for a model that is already loaded, or has been edited. It takes a reference. */
 WeftStatus decoder_adopt(Decoder *decoder, const WeftModel *model, const char *path, const char *tokenizer,
                          WeftError *error);

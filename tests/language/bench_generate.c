@@ -1,6 +1,6 @@
-/* bench-generate FOLDER [THREADS [CONTEXT]]: tokens a second after 128 and 4,096 tokens of context, and the share of the
- * memory's bandwidth that this is. Tokens and plain reads take turns on the same threads, since the bandwidth
- * of a shared machine changes from second to second. */
+/* bench-generate FOLDER [THREADS [CONTEXT]]: tokens a second after 128 and 4,096 tokens of context, and the
+ * share of the memory's bandwidth that this is. Tokens and plain reads take turns on the same threads, since
+ * the bandwidth of a shared machine changes from second to second. */
 #include "base/clock.h"
 #include "base/pages.h"
 #include <stdio.h>
@@ -20,7 +20,8 @@ static void must(WeftStatus status) {
 }
 
 static WeftStatus read_tile(void *ones, WeftTaskId task, uint32_t tile, void *scratch, unsigned worker) {
-    return memchr((char *)ones + (size_t)tile * PROBE_TILE_BYTES, 0, PROBE_TILE_BYTES) ? WEFT_INVALID : WEFT_OK;
+    return memchr((char *)ones + (size_t)tile * PROBE_TILE_BYTES, 0, PROBE_TILE_BYTES) ? WEFT_INVALID
+                                                                                       : WEFT_OK;
 }
 
 /* In bytes a nanosecond. */
@@ -45,7 +46,8 @@ static double bytes_per_token(WeftGenerator *generator) {
     const WeftPort *port;
     WeftTensor state;
     for (size_t i = 0; (port = weft_program_input(weft_generator_program(generator), i)); i++)
-        bytes += weft_request_state(request, port->name, &state, NULL) == WEFT_OK ? weft_tensor_bytes(&state) : 0;
+        bytes +=
+            weft_request_state(request, port->name, &state, NULL) == WEFT_OK ? weft_tensor_bytes(&state) : 0;
     return (double)bytes;
 }
 
@@ -83,7 +85,8 @@ int main(int argc, char *argv[]) {
     WeftPool *pool;
     WeftOptions *options;
     WeftGenerator *generator;
-    must(weft_pool_new(argc > 2 ? (unsigned)strtoul(argv[2], NULL, 10) : weft_default_threads(), &pool, &error));
+    must(weft_pool_new(argc > 2 ? (unsigned)strtoul(argv[2], NULL, 10) : weft_default_threads(), &pool,
+                       &error));
     must(weft_options_new(&options, &error));
     weft_options_set_pool(options, pool);
     must(weft_generator_new(&(WeftGeneratorSpec){argv[1], .options = options}, &generator, &error));

@@ -162,6 +162,9 @@ static const struct {
     {GENERATE "--context 500", "more than the model's 96", 2},
     {GENERATE "--top-p 0", "--top-p must be above 0", 2},
     {GENERATE "--stop-token nothing", "has no 'nothing'", 2},
+    {GENERATE "--trace tiny/genai_config.json", "would overwrite", 2},
+    {GENERATE "--trace tiny/model.onnx", "would overwrite", 2},
+    {"echo a >p; weft generate tiny --prompt-file p --trace p", "would overwrite", 2},
     {GENERATE "--memory-limit 1M", "the least that would do", 1},
 };
 

@@ -9,7 +9,8 @@ typedef uint32_t Words __attribute__((vector_size(VEC_BYTES), aligned(1), may_al
 /* `rows` rows by STRIP columns. Each weight is decoded once for all of the rows. A level at its zero point
  * must give exactly 0: one multiply-add does that only for the default zero point, which is a power of two.
  */
-INLINE void multiply_strip(const NarrowPanel *p, size_t row, size_t column, const int rows, int bits, bool has_zeros) {
+INLINE void multiply_strip(const NarrowPanel *p, size_t row, size_t column, const int rows, int bits,
+                           bool has_zeros) {
     /* One row's sums would wait for their own last terms, so its terms go to several sets in turn. */
     const int sets = rows == 1 ? ROW_SETS : 1;
     const size_t per_word = 32 / (size_t)bits, depth = p->blocks * p->block;
@@ -35,7 +36,8 @@ INLINE void multiply_strip(const NarrowPanel *p, size_t row, size_t column, cons
                     Vec level = __builtin_convertvector((IntVec)(words[v] & ((1u << bits) - 1)), Vec);
                     Vec weight = has_zeros ? (level + offset[v]) * scale[v] : level * scale[v] + offset[v];
                     words[v] >>= bits;
-                    UNROLL for (int i = 0; i < rows; i++) sums[i + set][v] += x[(size_t)i * depth + (size_t)set] * weight;
+                    UNROLL for (int i = 0; i < rows; i++) sums[i + set][v] +=
+                        x[(size_t)i * depth + (size_t)set] * weight;
                 }
             }
         }
@@ -59,7 +61,8 @@ INLINE void multiply_panel(const NarrowPanel *p, bool has_zeros) {
         for (; row + 3 <= p->rows; row += 3)
             multiply_strip(p, row, column, 3, p->bits, has_zeros);
         for (; row < p->rows; row++)
-            p->bits == 4 ? multiply_strip(p, row, column, 1, 4, has_zeros) : multiply_strip(p, row, column, 1, p->bits, has_zeros);
+            p->bits == 4 ? multiply_strip(p, row, column, 1, 4, has_zeros)
+                         : multiply_strip(p, row, column, 1, p->bits, has_zeros);
     }
 }
 

@@ -6,7 +6,12 @@
 #include "ops/contrib/blockwise.h"
 #include "pool/float_mode.h"
 
-enum { WORD_BITS = 32, TILE_ROWS = 48, TILE_TERMS = 1 << 19, STREAMING_ROWS = 32 /* fewer get tiles as small, so that threads end together */ };
+enum {
+    WORD_BITS = 32,
+    TILE_ROWS = 48,
+    TILE_TERMS = 1 << 19,
+    STREAMING_ROWS = 32 /* fewer get tiles as small, so that threads end together */
+};
 
 bool fits_narrow_product(const Value *x, Blocks w) {
     int64_t row_bytes = value_dim(w.scales, 1) * w.block * w.bits / 8;
