@@ -42,7 +42,8 @@ static const struct {
     {"input x f32[2,112,%1$d,3]; input w f32[136,112,3,3]; p = Conv(x, w) pads=[1,1,1,1]; y = Relu(p)", 2, 5},
     {"input x f32[1,40,%1$d,12]; input w f32[100,40,3,3]; p = Conv(x, w) pads=[1,1,1,1]; y = Relu(p)", 10,
      20},
-    {"input x f32[2,64,%1$d,12]; weight w f32[80,64,3,3]; p = Conv(x, w) pads=[1,1,1,1]; y = Relu(p)", 8, 14, true},
+    {"input x f32[2,64,%1$d,12]; weight w f32[80,64,3,3]; p = Conv(x, w) pads=[1,1,1,1]; y = Relu(p)", 8, 14,
+     true},
     {"input x f32[1,12,%1$d]; weight w f32[24,12,5]; weight v f32[24,24,3]; p = Conv(x, w) pads=[4,0]\n"
      "y = Conv(p, v) strides=[3]",
      200, 700},

@@ -137,7 +137,8 @@ TEST_EACH(any_legal_order_gives_the_same_bytes, pools) {
     if (!pool)
         MUST(weft_pool_new(pools[row].threads, &pool, &test_error));
     MUST(weft_job_new(pool, &job, &test_error));
-    for (uint64_t seed = 1 + 100 * row, last = seed + (pools[row].threads < 64 ? 8 : 3); seed < last; seed++) {
+    for (uint64_t seed = 1 + 100 * row, last = seed + (pools[row].threads < 64 ? 8 : 3); seed < last;
+         seed++) {
         expected = (Program){0};
         WeftTaskGraph *graph = random_program(&expected, seed);
         lay_out(&expected, NULL, memory);

@@ -7,7 +7,7 @@
 enum {
     TILE_ELEMENTS = 16384,
     LEAST_ELEMENTS = 1024, /* of a tile, for many workers */
-    SQUARE_SIDE = 64, /* of a transposed block of floats: what is read and written fits the L1 cache */
+    SQUARE_SIDE = 64,      /* of a transposed block of floats: what is read and written fits the L1 cache */
 };
 
 typedef struct {
@@ -152,7 +152,9 @@ static int64_t copy_size(const Copy *copy) {
 }
 
 static void choose_blocks(const Lowering *l, Piece *piece, int64_t elements) {
-    int64_t per_tile = LEAST_ELEMENTS * finer_items(l, CEIL_DIV(elements, LEAST_ELEMENTS), TILE_ELEMENTS / LEAST_ELEMENTS, 2 * sizeof(float) * LEAST_ELEMENTS);
+    int64_t per_tile =
+        LEAST_ELEMENTS * finer_items(l, CEIL_DIV(elements, LEAST_ELEMENTS), TILE_ELEMENTS / LEAST_ELEMENTS,
+                                     2 * sizeof(float) * LEAST_ELEMENTS);
     int64_t rows = piece->rows.size, columns = piece->columns.size;
     bool is_square = is_transposed(piece->rows, piece->columns);
     int64_t area = is_square ? SQUARE_SIDE * SQUARE_SIDE : per_tile;

@@ -222,7 +222,8 @@ static WeftStatus weight_update_lower(Lowering *l, const Node *node) {
     const UpdatePass *pass = &update.pass;
     Shape shape = shape_of(node);
     update.elements = (size_t)shape_elements(&shape);
-    update.per_tile = PAGE * finer_items(l, CEIL_DIV(update.elements, PAGE), ELEMENTS_PER_TILE / PAGE, PAGE * sizeof(float) * (size_t)pass->n_registers);
+    update.per_tile = PAGE * finer_items(l, CEIL_DIV(update.elements, PAGE), ELEMENTS_PER_TILE / PAGE,
+                                         PAGE * sizeof(float) * (size_t)pass->n_registers);
     update.rows = (size_t)shape.dims[0];
     for (int i = 0; i < node->n_in; i++)
         update.in_types[i] = node->in[i] ? node->in[i]->type : WEFT_UNDEFINED;
@@ -233,10 +234,9 @@ static WeftStatus weight_update_lower(Lowering *l, const Node *node) {
         update.n_indices = (size_t)value_elements(node->in[pass->sparse_indices]);
         scratch = sizeof(Scratch);
     }
-    return emit(l,
-                (Task){update.kernels ? float_tile : generic_tile,
-                       CEIL_DIV(update.elements, update.per_tile), ARGS(update), .scratch_bytes = scratch,
-                       .flops = 3.0 * pass->n_members * (double)update.elements});
+    return emit(l, (Task){update.kernels ? float_tile : generic_tile,
+                          CEIL_DIV(update.elements, update.per_tile), ARGS(update), .scratch_bytes = scratch,
+                          .flops = 3.0 * pass->n_members * (double)update.elements});
 }
 
 /* Each row is updated on its own. A sparse gradient stays whole, and each slice picks its rows. */

@@ -272,12 +272,13 @@ static void gradient_tile(const Tile *tile) {
                          MIN(columns - first, band), rows);
 }
 
-/* More workers get fewer inputs in a block. The splits would change the sums, and the outputs what is mended. So would
- * a product of very few rows, which for Winograd leaves only blocks whose last rows are enough. */
+/* More workers get fewer inputs in a block. The splits would change the sums, and the outputs what is mended.
+ * So would a product of very few rows, which for Winograd leaves only blocks whose last rows are enough. */
 static void cut_finer(const Lowering *l, const ConvPlan *plan, Filters *f) {
     enum { FINE_WINOGRAD_BLOCK = 2 * WINOGRAD_ROWS + LEAST_CUT_ROWS };
     bool is_winograd = plan->algorithm == CONV_WINOGRAD;
-    if (is_winograd ? f->block_inputs != WINOGRAD_BLOCK || f->inputs % WINOGRAD_BLOCK : f->taps < LEAST_CUT_ROWS)
+    if (is_winograd ? f->block_inputs != WINOGRAD_BLOCK || f->inputs % WINOGRAD_BLOCK
+                    : f->taps < LEAST_CUT_ROWS)
         return;
     size_t unit = is_winograd ? FINE_WINOGRAD_BLOCK : 1, copies = plan->splits * f->groups * f->output_blocks;
     Division inputs = {f->inputs / unit, f->block_inputs / unit, is_winograd ? 1 : 2};
