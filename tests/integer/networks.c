@@ -164,6 +164,11 @@ static const ModelCase cases[] = {
      "input x f32[3]; q, s, z = DynamicQuantizeLinear(x); y = IsNaN(s); output y",
      {"f32[3] = 1 nan -2"},
      {"bool[] = 1"}},
+    {"a sum that 32 bits would not hold",
+     "input q u8[1,40000]; weight w u8[40000,1] = 255; weight s f32[] = 1; x = DequantizeLinear(q, s);"
+     "m = DequantizeLinear(w, s); p = MatMul(x, m); weight two f32[] = 2e9; y = Greater(p, two); output y",
+     {"u8[1,40000] = 255"},
+     {"bool[1,1] = 1"}},
     {"a negative scale reverses the order",
      "input q u8[1,1,2]; weight s f32[] = -1; x = DequantizeLinear(q, s); p = MaxPool(x) kernel_shape=[2];"
      "y = QuantizeLinear(p, s); output y",

@@ -14,6 +14,9 @@
 
 enum { DEEPEST_SEARCH = 8, MOST_POOL_TAPS = 1024 };
 
+/* A longer sum could wrap around, which the model's floats do not. */
+enum { MOST_TERMS = INT32_MAX / (UINT8_MAX * UINT8_MAX) };
+
 /* ---- What rounding passes through ---- */
 
 static bool is_max_pool(const Node *node) {
@@ -180,7 +183,7 @@ static Value *as_real_layer(Builder *b, IntegerLayer layer, Value *x_scale, Valu
 static Value *convolve_bytes(Builder *b, const Node *node) {
     const Convolution *conv = convolution_of(node);
     Dequantized x, weights;
-    if (conv->window.is_transposed || !value_elements(node->out[0]) ||
+    if (conv->window.is_transposed || window_size(&conv->window) * conv->inputs > MOST_TERMS || !value_elements(node->out[0]) ||
         !find_weights(node->in[1], 0, &weights) || !find_bytes(b, node->in[0], &x))
         return NULL;
     x.q.bytes = op_channels_last(b, x.q.bytes);
@@ -194,7 +197,7 @@ static Value *multiply_by_weights(Builder *b, const Node *node) {
     const Node *transpose = producer_if(matrix, "Transpose");
     bool is_transposed = matrix->shape.rank == 2 && transpose && permutation_of(transpose).items[0] == 1;
     Dequantized x, weights;
-    if (matrix->shape.rank != 2 ||
+    if (matrix->shape.rank != 2 || value_dim(node->in[0], -1) > MOST_TERMS ||
         !find_weights(is_transposed ? transpose->in[0] : matrix, !is_transposed, &weights) ||
         !find_bytes(b, node->in[0], &x))
         return NULL;
@@ -204,7 +207,7 @@ static Value *multiply_by_weights(Builder *b, const Node *node) {
 /* Unless its result is rounded too, such a product is better left to attention. */
 static Value *multiply_bytes(Builder *b, const Node *node) {
     Dequantized left, right;
-    if (!node_is(sole_consumer(node->out[0]), "Quantize") || !find_bytes(b, node->in[0], &left) ||
+    if (!node_is(sole_consumer(node->out[0]), "Quantize") || value_dim(node->in[0], -1) > MOST_TERMS || !find_bytes(b, node->in[0], &left) ||
         !find_bytes(b, node->in[1], &right))
         return NULL;
     Value *sums =
