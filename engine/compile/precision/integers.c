@@ -183,8 +183,9 @@ static Value *as_real_layer(Builder *b, IntegerLayer layer, Value *x_scale, Valu
 static Value *convolve_bytes(Builder *b, const Node *node) {
     const Convolution *conv = convolution_of(node);
     Dequantized x, weights;
-    if (conv->window.is_transposed || window_size(&conv->window) * conv->inputs > MOST_TERMS || !value_elements(node->out[0]) ||
-        !find_weights(node->in[1], 0, &weights) || !find_bytes(b, node->in[0], &x))
+    if (conv->window.is_transposed || window_size(&conv->window) * conv->inputs > MOST_TERMS ||
+        !value_elements(node->out[0]) || !find_weights(node->in[1], 0, &weights) ||
+        !find_bytes(b, node->in[0], &x))
         return NULL;
     x.q.bytes = op_channels_last(b, x.q.bytes);
     IntegerLayer layer = integer_conv(b, *conv, x.q, weights.q);
@@ -207,8 +208,8 @@ static Value *multiply_by_weights(Builder *b, const Node *node) {
 /* Unless its result is rounded too, such a product is better left to attention. */
 static Value *multiply_bytes(Builder *b, const Node *node) {
     Dequantized left, right;
-    if (!node_is(sole_consumer(node->out[0]), "Quantize") || value_dim(node->in[0], -1) > MOST_TERMS || !find_bytes(b, node->in[0], &left) ||
-        !find_bytes(b, node->in[1], &right))
+    if (!node_is(sole_consumer(node->out[0]), "Quantize") || value_dim(node->in[0], -1) > MOST_TERMS ||
+        !find_bytes(b, node->in[0], &left) || !find_bytes(b, node->in[1], &right))
         return NULL;
     Value *sums =
         build(b, "MatMulInteger", INPUTS(left.q.bytes, right.q.bytes, left.q.zero, right.q.zero), NO_ATTRS);

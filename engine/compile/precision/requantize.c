@@ -173,7 +173,8 @@ static Value *fuse_extremes(Builder *b, const Node *node) {
 static Value *move_bytes(Builder *b, const Node *node) {
     const Node *dequantize = producer_if(node->in[0], "Dequantize");
     Value *y;
-    if (node->tags.layout != LAYOUT_ENTERED || !dequantize || dequantize->is_ordered || dequantize->in[1]->shape.rank)
+    if (node->tags.layout != LAYOUT_ENTERED || !dequantize || dequantize->is_ordered ||
+        dequantize->in[1]->shape.rank)
         return NULL;
     build_like(b, dequantize,
                INPUTS(op_channels_last(b, dequantize->in[0]), dequantize->in[1], dequantize->in[2]), &y);
