@@ -1,5 +1,7 @@
 #include "ir/lowering/cutting.h"
 
+#include "ir/options/options.h"
+
 /* With more tiles for each worker than this, their ends are even enough. */
 enum { MOST_TILES_PER_WORKER = 8 };
 

@@ -4,7 +4,6 @@
 #pragma once
 
 #include "ir/lowering/lower.h"
-#include "ir/options/options.h"
 
 /* So few do as well with the usual tiles, and with a join after each task. */
 enum { FEW_WORKERS = 2 };

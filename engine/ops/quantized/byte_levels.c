@@ -2,6 +2,7 @@
 #include "ir/axes.h"
 #include "ir/layout.h"
 #include "ir/lowering/cutting.h"
+#include "ir/options/options.h"
 #include "ops/math/formula.h"
 #include "ops/quantized/byte_ops.h"
 #include "ops/quantized/levels.h"

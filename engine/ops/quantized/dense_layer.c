@@ -1,6 +1,7 @@
 /* An integer layer as matrix products. A tile unfolds the windows of its pixels into rows of levels, unless
  * the input is such rows already. That is a few percent of the work, and serves every geometry. */
 #include "ir/lowering/cutting.h"
+#include "ir/options/options.h"
 #include "kernels/integer/maps.h"
 #include "ops/linear/product.h"
 #include "ops/quantized/integer_layer.h"
