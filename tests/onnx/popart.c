@@ -15,12 +15,12 @@ TEST(annotations_become_a_placement) {
     ck_assert(at.virtual_graph == 1 && at.execution_phase == 5 && at.priority == -2.5f && at.on_io_tiles);
     ck_assert(at.recompute == RECOMPUTE_KEEP && at.once_per_update && at.location.items[3] == 1);
     ck_assert_int_eq(node->version, 10);
-    ASSERT_CONTAINS(weft_model_summary(model)->notes[0], "does not pipeline");
     weft_model_free(model);
 }
 
 static const char *const invalid[] = {
     ANNOTATED("5{1:'__ipu_number' 20:2 3:-3}"),
+    ANNOTATED("5{1:'__pipeline_stage' 20:2 3:-1}"),
     ANNOTATED("5{1:'__execution_phase' 20:3 4:'one'}"),
     ANNOTATED("5{1:'__schedule_priority' 20:1 2:fnan}"),
     ANNOTATED("5{1:'__recompute_output_in_backward_pass' 20:2 3:4}"),

@@ -66,7 +66,7 @@ TEST_EACH(the_layer_that_hurts_stays_in_float, choices) {
 
 TEST(without_data_it_says_that_nothing_is_checked) {
     write_files();
-    exits_with(0, QUANTIZE " --to int4 --block 16", "nothing has checked its answers");
+    exits_with(0, QUANTIZE " --to int4 --block 16 --keep-float fragile", "nothing has checked its answers");
     succeeds("weft compare m.onnx q.onnx --min-cosine 0.9" DATA);
 }
 

@@ -36,10 +36,12 @@ TEST(two_replicas_run_at_the_same_time) {
 }
 
 static uint64_t critical_path_on(unsigned replicas, const char *x) {
+    WeftOptions *options = new_options();
+    weft_options_set_threads(options, 2); /* one would get the tightest arena */
     Runs runs;
     MUST(run_split(&runs, (Split){1, replicas},
-                   "input x f32[64,64]; a = MatMul(x, x); b = MatMul(a, a); c = MatMul(b, b); output c", NULL,
-                   text_tensor(x)));
+                   "input x f32[64,64]; a = MatMul(x, x); b = MatMul(a, a); c = MatMul(b, b); output c",
+                   options, text_tensor(x)));
     uint64_t ns = weft_schedule_summary(weft_request_schedule(runs.ranks[0].request, NULL))->critical_path;
     runs_free(&runs);
     return ns;
