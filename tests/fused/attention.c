@@ -107,6 +107,44 @@ static const ModelCase cases[] = {
      "input pv f32[1,1,1,8]; weight n i32[1] = 3; weight t i32[] = 4; "
      "y = com.microsoft:GroupQueryAttention(q, k, v, pk, pv, n, t) num_heads=2 kv_num_heads=1; output y",
      .outputs = {"error: 3 past positions, more than the cache has"}},
+    {"a sliding cache, whose last row is then free",
+     "input q f32[1,2,24]; input pk f32[1,1,3,8]; input pv f32[1,1,3,8]; weight n i32[1] = 5; weight t"
+     " i32[] = 6; input b f32[1,1,2,6]; y, nk, nv = com.microsoft:GroupQueryAttention(q, , , pk, pv, "
+     "n, t, , , , b) num_heads=1 kv_num_heads=1 local_window_size=2 sliding_window_cache=1; output y "
+     "nk",
+     {"f32[1,2,24] = 0.6 -0.8 -0.6 -0.5 -0.6 0.6 0.7 0.2 -0.9 -0.8 -0.3 -0.1 0.2 0 -0.4 -0.6 0.4 0.4 "
+      "-0.9 -0.7 -0.1 -0.2 0.7 0 -0.2 -0.1 0.3 0.2 -0.6 0.5 0.5 0.9 0.5 -0.4 -0.3 0.3 0.3 0.4 0.7 -0.4 "
+      "0.8 -0.9 -0.8 0.9 0.8 -0.4 -0.7 -0.4",
+      "f32[1,1,3,8] = -0.9 0.7 0.3 0.2 -0.5 -0.1 -0.6 0.5 0 -0.9 -0.5 0.4 0 -0.2 -0.5 -0.8 0.2 0.3 0 "
+      "0.8 0.8 -0.6 0.2 0.2",
+      "f32[1,1,3,8] = -0.5 -0.4 0 0.5 -0.4 0.4 0.3 -0.5 -0.2 0.6 0.7 0.3 -0.9 0.3 -0.5 0.6 0.8 -0.1 0.9"
+      " 0.5 -0.3 0.7 -0.2 -0.8",
+      "f32[1,1,2,6] = 0.2 0.7 0.3 -0.2 0.8 0 -0.2 -0.7 -0.5 0.4 0.6 -0.4"},
+     {"f32[1,2,8] = 0.222304 0.459232 -0.426143 -0.40384 -0.336928 -0.0519198 0.344608 0.177696 "
+      "0.525964 -0.00938353 -0.868509 -0.196143 0.183419 -0.262982 0.259125 -0.125964",
+      "f32[1,1,3,8] = -0.9 -0.8 -0.3 -0.1 0.2 0 -0.4 -0.6 0.5 -0.4 -0.3 0.3 0.3 0.4 0.7 -0.4 0 0 0 0 0 "
+      "0 0 0"}},
+    {"a causal convolution",
+     "input x f32[1,2,3]; input w f32[2,1,3]; input s f32[1,2,2]; y, t = "
+     "com.microsoft:CausalConvWithState(x, w, , s) ndim=1 state_window=0 activation=\"silu\"; output y"
+     " t",
+     {"f32[1,2,3] = 0.2 0.7 -0.7 -0.4 0 0.1",
+      "f32[2,1,3] = -0.2 -0.2 -0.7 0.2 0.8 -0.6",
+      "f32[1,2,2] = 0.6 -0.6 -0.9 0.5"},
+     {"f32[1,2,3] = -0.065108 -0.163554 0.178834 0.281987 -0.0979486 -0.065108",
+      "f32[1,2,2] = 0.7 -0.7 0 0.1"}},
+    {"linear attention",
+     "input q f32[1,2,4]; input k f32[1,2,2]; input v f32[1,2,2]; input s f32[1,1,2,2]; input d "
+     "f32[1,2,1]; input b f32[1,2,1]; y, t = com.microsoft:LinearAttention(q, k, v, s, d, b) "
+     "q_num_heads=2 kv_num_heads=1 state_window=0; output y t",
+     {"f32[1,2,4] = -0.6 0.5 -0.3 0.1 0.8 0.8 0 -0.6",
+      "f32[1,2,2] = -0.5 0.7 0.2 -0.6",
+      "f32[1,2,2] = 0.7 0.9 0.9 0.2",
+      "f32[1,1,2,2] = 0.9 0.2 0 0.9",
+      "f32[1,2,1] = 0.2 0.5",
+      "f32[1,2,1] = -0.3 0.6"},
+     {"f32[1,2,4] = -0.638684 0.250171 -0.291508 0.0141186 0.925965 1.0839 0.216572 -0.557406",
+      "f32[1,1,2,2] = 2.14736 0.602262 -0.510464 1.31382"}},
     {"rotation from an offset",
      "input x f32[1,2,4]; weight p i64[1] = 1; input c f32[3,1]; input s f32[3,1]; "
      "y = com.microsoft:RotaryEmbedding(x, p, c, s); output y",

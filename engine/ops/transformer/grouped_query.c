@@ -3,13 +3,37 @@
 #include "ops/transformer/grouped_query.h"
 
 #include "ir/binding.h"
+#include "ir/options/options.h"
 #include "ops/transformer/heads.h"
 
 /* Sequences of the batch that have the same length. */
 typedef struct {
     int64_t first, end;
     int64_t past, capacity; /* positions: before the new ones, and in the cache that is given out */
+    int64_t length;         /* with the new ones, but for their padding */
+    int64_t evicted;        /* how many a full cache drops at a time; 0 if it keeps all */
 } Run;
+
+/* A cache that is shorter than the window cannot slide, and a growing state need not. */
+static int64_t evicted_at_a_time(Builder *b, const Node *node) {
+    const Value *cache = node->in[PAST_K];
+    int64_t window = attr_int(node, "local_window_size", -1);
+    if (!attr_int(node, "sliding_window_cache", 0) ||
+        !build_require(b, window > 0, "sliding_window_cache needs a local_window_size") || !cache)
+        return 0;
+    for (size_t i = 0; b->options && i < b->options->state.ports.count; i++) {
+        const StatePort *port = &b->options->state.ports.items[i];
+        if (port->axis >= 0 && same_text(port->input, cache->name))
+            return 0;
+    }
+    return MAX(value_dim(cache, 2) - window + 1, 0);
+}
+
+/* How many of a sequence's last positions the cache holds, from its first row on. */
+static int64_t held_of(Run run, int64_t length) {
+    return run.evicted && length > run.capacity ? length - ROUND_UP(length - run.capacity, run.evicted)
+                                                : length;
+}
 
 static Value *rows_of(Builder *b, Value *x, Run run) {
     return x && value_dim(x, 0) != 1 ? op_slice(b, x, 0, run.first, run.end) : x;
@@ -42,10 +66,18 @@ static Value *rotated(Builder *b, const Node *node, Value *x, Run run) {
 static Value *with_past(Builder *b, Value *cache, Value *fresh, Run run) {
     if (!run.past)
         return fresh;
-    if (!cache || value_dim(cache, 2) < run.past)
+    int64_t held = held_of(run, run.past);
+    if (!cache || value_dim(cache, 2) < held)
         return build_fail(b, "seqlens_k speaks of %lld past positions, more than the cache has",
                           (long long)run.past);
-    return append_positions(b, op_slice(b, rows_of(b, cache, run), 2, 0, run.past), fresh);
+    return append_positions(b, op_slice(b, rows_of(b, cache, run), 2, 0, held), fresh);
+}
+
+/* `all` starts at position `first`. */
+static Value *as_cache(Builder *b, Value *all, int64_t first, Run run) {
+    if (run.evicted)
+        all = op_slice(b, all, 2, run.length - held_of(run, run.length) - first, run.length - first);
+    return op_pad(b, all, 2, 0, run.capacity - value_dim(all, 2));
 }
 
 /* A sink is one more score, whose weight goes to no value. */
@@ -65,13 +97,14 @@ static void attend(Builder *b, const Node *node, Run run, Value *out[3]) {
         with_past(b, node->in[PAST_K], rotated(b, node, rows_of(b, heads_of(b, node, K), run), run), run);
     Value *v = with_past(b, node->in[PAST_V], rows_of(b, heads_of(b, node, V), run), run);
     Value *scores = cap_scores(b, node, op_scores(b, q, k, score_scale(node, q)));
-    int64_t window = attr_int(node, "local_window_size", -1), keys = value_dim(k, 2);
-    Value *term = reach_term(b, scores, scalar_int(b, run.past), (Reach){window > 0 ? window - 1 : -1, 0});
+    int64_t window = attr_int(node, "local_window_size", -1), held = held_of(run, run.past);
+    int64_t first = run.past - held;
+    Value *term = reach_term(b, scores, scalar_int(b, held), (Reach){window > 0 ? window - 1 : -1, 0});
     Value *bias = rows_of(b, node_input(node, SCORE_BIAS), run);
-    term = join_terms(b, term, bias ? op_slice(b, bias, -1, 0, keys) : NULL);
+    term = join_terms(b, term, bias ? op_slice(b, bias, -1, first, first + value_dim(k, 2)) : NULL);
     out[0] = merge_heads(b, op_weigh(b, weights_of(b, node, plus_optional(b, scores, term)), v));
-    out[1] = op_pad(b, k, 2, 0, run.capacity - keys);
-    out[2] = op_pad(b, v, 2, 0, run.capacity - keys);
+    out[1] = as_cache(b, k, first, run);
+    out[2] = as_cache(b, v, first, run);
 }
 
 static void grouped_query_expand(Builder *b, const Node *node, Value *out[]) {
@@ -90,15 +123,18 @@ static void grouped_query_expand(Builder *b, const Node *node, Value *out[]) {
                        "seqlens_k needs one entry for each sequence"))
         return;
 
-    Run run = {.capacity = MAX(total, node->in[PAST_K] ? value_dim(node->in[PAST_K], 2) : 0)};
+    Run run = {.evicted = evicted_at_a_time(b, node)};
+    run.capacity = MAX(run.evicted ? 0 : total, node->in[PAST_K] ? value_dim(node->in[PAST_K], 2) : 0);
+    bool are_alike = skips_lengths || (is_prompt && !run.evicted);
     for (; run.first < batch && !build_failed(b); run.first = run.end) {
         int64_t length = skips_lengths ? total : size_sum(last.items[run.first], 1);
         if (!build_require(b, length <= total && (is_prompt || length >= fresh),
                            "seqlens_k does not fit the new positions and total_sequence_length"))
             return;
-        while (run.end < batch && (is_prompt || last.items[run.end] == last.items[run.first]))
+        while (run.end < batch && (are_alike || last.items[run.end] == last.items[run.first]))
             run.end++;
         run.past = is_prompt ? 0 : length - fresh;
+        run.length = MAX(length, 0);
         Value *results[3];
         attend(b, node, run, results);
         for (int i = 0; i < node->n_out; i++)
@@ -109,7 +145,7 @@ static void grouped_query_expand(Builder *b, const Node *node, Value *out[]) {
 const OpDef grouped_query_ops[] = {
     {"GroupQueryAttention", DOMAIN_MICROSOFT, 1, .inputs = {1, 17}, .outputs = 3, FLOAT_LAYER,
      .attributes = "num_heads:i kv_num_heads:i scale:f softcap:f local_window_size:i do_rotary:i "
-                   "rotary_interleaved:i smooth_softmax:i",
+                   "rotary_interleaved:i smooth_softmax:i sliding_window_cache:i",
      .expand = grouped_query_expand},
     {0},
 };

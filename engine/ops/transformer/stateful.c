@@ -65,9 +65,16 @@ static Value *stack_steps(Builder *b, Value *parts[], int64_t steps, WeftType ty
                  : op_full(b, type, whole, 0);
 }
 
+/* ONNX Runtime's versions can also keep the states of several positions, for a speculative decoder. */
+static void refuse_state_window(Builder *b, const Node *node) {
+    if (attr_int(node, "state_window", 0))
+        build_unsupported(b, "state_window is not supported");
+}
+
 /* Not `widens`: the state may be of another type than the rest. */
 static void linear_attention_expand(Builder *b, const Node *narrow, Value *out[]) {
     Value *in[LINEAR_INPUTS] = {0};
+    refuse_state_window(b, narrow);
     for (int i = 0; i < narrow->n_in; i++)
         in[i] = narrow->in[i] ? op_cast(b, narrow->in[i], WEFT_FLOAT32) : NULL;
     const Node *node = &(Node){.in = in, .n_in = LINEAR_INPUTS, .attrs = narrow->attrs};
@@ -107,6 +114,9 @@ static void causal_conv_expand(Builder *b, const Node *node, Value *out[]) {
     bool has_swish =
         checked_choice(b, node, "activation", (const char *const[]){"none", "silu", "swish", NULL});
     Shape held = SHAPE(value_dim(x, 0), channels, history);
+    refuse_state_window(b, node);
+    if (attr_int(node, "ndim", 1) != 1)
+        build_unsupported(b, "only an ndim of 1 is supported");
     if (!require_rank(b, x, 3, 3) || !require_shape(b, past, "past_state", held))
         return;
     Value *all = op_concat(b, INPUTS(past ? past : op_full(b, x->type, held, 0), x), 2), *y = x;
@@ -125,5 +135,11 @@ const OpDef stateful_ops[] = {
      .expand = linear_attention_expand},
     {"CausalConvWithState", .since = 27, .inputs = {2, 4}, .outputs = 2, FLOAT_LAYER,
      .attributes = "activation:s dilation:i", .expand = causal_conv_expand},
+    {"LinearAttention", DOMAIN_MICROSOFT, 1, .inputs = {3, LINEAR_INPUTS}, .outputs = 2,
+     .types = TYPES_HALF | TYPE_BIT(WEFT_FLOAT32),
+     .attributes = "chunk_size:i kv_num_heads:i q_num_heads:i scale:f state_window:i update_rule:s",
+     .expand = linear_attention_expand},
+    {"CausalConvWithState", DOMAIN_MICROSOFT, 1, .inputs = {2, 4}, .outputs = 2, FLOAT_LAYER,
+     .attributes = "activation:s dilation:i ndim:i state_window:i", .expand = causal_conv_expand},
     {0},
 };
