@@ -3,6 +3,7 @@
 #include "job/words.h"
 #include <jansson.h>
 #include <unistd.h>
+#include <weft/state.h>
 
 /* ---- Files ---- */
 
@@ -153,7 +154,7 @@ static const char *present_of(Decoder *d, const char *past) {
 
 /* The free axis whose name speaks of the past, or failing that the first free one after the batch. */
 static int axis_of_positions(const WeftPort *port) {
-    int first = -1;
+    int first = WEFT_NO_AXIS;
     for (int axis = 1; axis < port->shape.rank; axis++) {
         const char *name = port->dim_names[axis];
         if (port->shape.dims[axis] >= 0)
@@ -170,14 +171,32 @@ static int64_t head_size(const Configs *c) {
     return size > 0 ? size : natural(json_object_get(c->config, "head_dim"));
 }
 
+static WeftStatus refuse_axes(const WeftPort *port, WeftError *error) {
+    return error_set(error, WEFT_UNSUPPORTED, "the cache '%s' is %s, which has no free axis of positions",
+                     name_label(port->name).text, port_label(port).text);
+}
+
+/* The caches that grow are what counts the positions. */
+static WeftStatus require_growth(const Decoder *d, WeftError *error) {
+    EACH (cache, d->caches)
+        if (cache->axis >= 0)
+            return WEFT_OK;
+    const WeftPort *port;
+    for (size_t i = 0; d->caches.count && (port = weft_model_input(d->model, i)); i++)
+        if (same_text(port->name, d->caches.items[0].past))
+            return refuse_axes(port, error);
+    return WEFT_OK;
+}
+
 static WeftStatus add_cache(Decoder *d, const Configs *c, const WeftPort *port, const char *present,
                             WeftError *error) {
     DecoderCache cache = {port->name, present, axis_of_positions(port), {port->type, port->shape}};
     int64_t *dims = cache.empty.shape.dims;
-    if (cache.axis < 0)
-        return error_set(error, WEFT_UNSUPPORTED, "the cache '%s' is %s, which has no free axis of positions",
-                         name_label(port->name).text, port_label(port).text);
-    dims[cache.axis] = 0;
+    if (port->shape.rank < 0)
+        return refuse_axes(port, error);
+    if (cache.axis >= 0)
+        dims[cache.axis] = 0;
+    d->has_fixed_state |= cache.axis < 0;
     for (int axis = 0; axis < port->shape.rank; axis++) {
         const char *name = port->dim_names[axis];
         if (dims[axis] < 0 && (axis == 0 || (name && strstr(name, "batch"))))
@@ -231,7 +250,7 @@ static WeftStatus find_roles(Decoder *d, const Configs *c, WeftError *error) {
     if (!d->tokens || !d->logits)
         return error_set(error, WEFT_INVALID, "this is not a language model: it has no %s",
                          d->tokens ? "output 'logits'" : "input 'input_ids'");
-    return WEFT_OK;
+    return require_growth(d, error);
 }
 
 /* ---- Opening ---- */

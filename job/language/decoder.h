@@ -5,10 +5,10 @@
 #include <weft/model.h>
 #include <weft/tokenizer.h>
 
-/* The keys or the values of one layer. */
+/* The keys or the values of one layer, or the state of a recurrent or convolutional one. */
 typedef struct {
     const char *past, *present; /* the input, and the output that continues it */
-    int axis;                   /* of the positions */
+    int axis;                   /* of the positions; WEFT_NO_AXIS for a state of fixed size */
     WeftTensor empty;           /* for one sequence with no past. The first axis counts sequences */
 } DecoderCache;
 
@@ -27,6 +27,7 @@ typedef struct {
 
     const char *logits; /* [sequences, new, vocabulary] */
     ARRAY(DecoderCache) caches;
+    bool has_fixed_state; /* among them */
 
     /* From genai_config.json, generation_config.json, config.json and tokenizer_config.json. */
     int64_t context;     /* the most positions; 0 if no file says */

@@ -219,21 +219,30 @@ static WeftTextEnding ending_of(const WeftGenerator *g, int64_t token) {
     return g->most - g->first == g->sampling.max_tokens ? WEFT_MAX_TOKENS : WEFT_CONTEXT_FULL;
 }
 
-/* A token's text may depend on the one before, and a character may take several. So a few are decoded with
- * and without the newest, and an unfinished character waits. */
+/* What the tokens from `first` on add to those from `from` on: a token's text may depend on the one before.
+ */
+static WeftStatus added_text(WeftGenerator *g, size_t from, size_t first, size_t end, const char **text,
+                             size_t *size, WeftError *error) {
+    const int64_t *ids = end ? g->text.items + from : NULL;
+    size_t known;
+    TRY(weft_coder_decode(g->coder, ids, first - from, true, text, &known, error));
+    TRY(weft_coder_decode(g->coder, ids, end - from, true, text, size, error));
+    for (known = MIN(known, *size); ((*text)[known] & 0xc0) == 0x80;)
+        known--;
+    *text += known;
+    *size -= known;
+    return WEFT_OK;
+}
+
+/* A character may take several tokens, so an unfinished one waits. */
 static WeftStatus find_new_text(WeftGenerator *g, size_t count, WeftGenerated *out, WeftError *error) {
     static const char unfinished[] = "\xef\xbf\xbd";
-    const int64_t *ids = g->text.items + g->shown_from;
-    size_t shown, size;
-    TRY(weft_coder_decode(g->coder, ids, g->shown_end - g->shown_from, true, &out->text, &shown, error));
-    TRY(weft_coder_decode(g->coder, ids, count - g->shown_from, true, &out->text, &size, error));
-    bool waits = !out->ending && size >= strlen(unfinished) &&
-                 same_text(out->text + size - strlen(unfinished), unfinished);
-    shown = waits ? size : MIN(shown, size);
-    while ((out->text[shown] & 0xc0) == 0x80)
-        shown--;
-    out->text += shown;
-    out->size = size - shown;
+    TRY(added_text(g, g->shown_from, g->shown_end, count, &out->text, &out->size, error));
+    if (!out->ending && out->size >= strlen(unfinished) &&
+        same_text(out->text + out->size - strlen(unfinished), unfinished)) {
+        out->text += out->size;
+        out->size = 0;
+    }
     if (out->size) {
         g->shown_from = g->shown_end;
         g->shown_end = count;
@@ -270,7 +279,5 @@ WeftStatus weft_generator_next(WeftGenerator *g, WeftGenerated *out, WeftError *
 }
 
 WeftStatus weft_generator_answer(WeftGenerator *g, const char **text, size_t *size, WeftError *error) {
-    size_t count = g->text.count - g->first;
-    return weft_coder_decode(g->coder, count ? g->text.items + g->first : NULL, count, true, text, size,
-                             error);
+    return added_text(g, 0, g->first, g->text.count, text, size, error);
 }

@@ -1,21 +1,61 @@
 #include "job/language/reader.h"
 
 #include "job/words.h"
+#include <weft/graph.h>
 #include <weft/state.h>
 
 enum { USUAL_PIECE = 256, SLOWER_ALONE = 16 /* about: a token by itself, over one of a piece */ };
 
-/* The branch of a merged export that takes a past is traced on one token, and may lack the causal mask. */
 static size_t piece_after(const TextReader *r, size_t past) {
     const Decoder *d = r->decoder;
     if (d->tokens->shape.rank == 2 && d->tokens->shape.dims[1] == 1 && d->caches.count)
         return 1;
-    return !d->caches.count ? SIZE_MAX : !d->has_past ? r->piece : past ? 1 : SIZE_MAX;
+    return !d->caches.count ? SIZE_MAX : !r->continues_singly ? r->piece : past ? 1 : SIZE_MAX;
+}
+
+/* Whether the node gives a table of angles to an operator that rotates. */
+static bool gives_angles(const WeftGraph *graph, const WeftGraphNode *node) {
+    const WeftGraphValue *table =
+        node->n_outputs && node->outputs[0] >= 0 ? &graph->values[node->outputs[0]] : NULL;
+    for (int i = 0; table && i < table->n_consumers; i++) {
+        const WeftGraphNode *user = &graph->nodes[table->consumers[i]];
+        if ((same_text(user->type, "GroupQueryAttention") || same_text(user->type, "RotaryEmbedding")) &&
+            user->inputs[0] != node->outputs[0])
+            return true;
+    }
+    return false;
+}
+
+/* N, if the node is If(x > N) and gives angles; or else 0. */
+static size_t limit_of_angles(const WeftModel *model, const WeftGraph *graph, const WeftGraphNode *node) {
+    if (!same_text(node->type, "If") || !node->n_inputs || node->inputs[0] < 0 || !gives_angles(graph, node))
+        return 0;
+    int test = graph->values[node->inputs[0]].producer, captures[WEFT_MAX_CAPTURES];
+    WeftSummary limit;
+    if (test < 0 || weft_graph_match(graph, "Greater(_, $0)", test - 1, captures) != test ||
+        weft_model_summarize(model, graph->values[captures[0]].name, 0, &limit, NULL) != WEFT_OK)
+        return 0;
+    return limit.most >= 1 && limit.most <= INT32_MAX ? (size_t)limit.most : 0;
+}
+
+/* LongRoPE chooses its angles by the length of the whole text. Only the graph says from which length on. */
+static WeftStatus find_longest_short(TextReader *r, WeftError *error) {
+    const WeftGraph *graph;
+    size_t limit = 0;
+    TRY(weft_model_graph(r->decoder->model, &graph, error));
+    for (int i = 0; i < graph->n_nodes && !limit; i++)
+        limit = limit_of_angles(r->decoder->model, graph, &graph->nodes[i]);
+    weft_graph_free(graph);
+    r->longest_short = limit ? limit : SIZE_MAX;
+    return WEFT_OK;
 }
 
 WeftStatus text_reader_open(TextReader *r, const Decoder *d, WeftOptions *options, size_t piece,
                             WeftError *error) {
-    *r = (TextReader){d, .piece = piece ? piece : USUAL_PIECE};
+    /* The branch of a merged export that takes a past is traced on one token, and may lack the causal mask.
+     */
+    *r = (TextReader){d, .piece = piece ? piece : USUAL_PIECE, .continues_singly = d->has_past};
+    TRY(find_longest_short(r, error));
     EACH (cache, d->caches)
         weft_options_add_state(options, cache->past, cache->present, cache->axis);
     if (d->mask && d->caches.count)
@@ -24,7 +64,8 @@ WeftStatus text_reader_open(TextReader *r, const Decoder *d, WeftOptions *option
     TRY(error_context(error, weft_compile(d->model, options, &r->program, error), "%s", d->model_path));
     TRY(weft_request_new(r->program, &r->request, error));
     EACH (cache, d->caches)
-        TRY(weft_request_set_input(r->request, cache->past, &cache->empty, error));
+        if (cache->axis >= 0)
+            TRY(weft_request_set_input(r->request, cache->past, &cache->empty, error));
     return WEFT_OK;
 }
 
@@ -114,6 +155,11 @@ static WeftStatus keep_common_start(TextReader *r, const int64_t text[], size_t 
     if (kept && memcmp(r->held, text, kept * sizeof *text) != 0)
         for (kept = 0; r->held[kept] == text[kept];)
             kept++;
+    bool is_long = count > r->longest_short;
+    if (is_long != r->holds_long || (is_long && kept < r->longest_short) ||
+        (kept < extent && r->decoder->has_fixed_state))
+        kept = 0;
+    r->holds_long = is_long;
     if (count - kept > 1 && piece_after(r, kept) == 1 && count - kept > kept / SLOWER_ALONE)
         kept = piece_after(r, 0) == 1 ? kept : 0;
     return kept < extent ? weft_request_rewind(r->request, (int64_t)kept, error) : WEFT_OK;
@@ -133,14 +179,27 @@ static WeftStatus take_scores(TextReader *r, const float **scores, size_t *count
     return weft_tensor_convert(logits, &(WeftTensor){WEFT_FLOAT32, logits->shape, r->scores.data}, error);
 }
 
+/* The first piece of a long text must itself be long, to get the same angles as the rest. */
+static size_t next_piece(const TextReader *r, size_t past, size_t count) {
+    size_t piece = piece_after(r, past);
+    return MIN(count - past, r->holds_long && !past ? MAX(piece, r->longest_short + 1) : piece);
+}
+
 WeftStatus text_reader_score(TextReader *r, const int64_t text[], size_t count, const float **scores,
                              size_t *n_scores, WeftError *error) {
     TRY(keep_common_start(r, text, count, error));
     for (size_t past = (size_t)weft_request_extent(r->request), fresh; past < count; past += fresh) {
-        fresh = MIN(count - past, piece_after(r, past));
+        fresh = next_piece(r, past, count);
         TRY(feed(r, text + past, fresh, past > 0, error));
         memcpy(r->held + past, text + past, fresh * sizeof *text);
-        TRY(weft_request_run(r->request, error));
+        WeftStatus status = weft_request_run(r->request, error);
+        /* Some graphs make their causal mask only as wide as the new tokens, which fits no past. */
+        if (status == WEFT_INVALID && past && fresh > 1 &&
+            weft_request_plan(r->request, NULL) == WEFT_INVALID) {
+            r->continues_singly = true;
+            return text_reader_score(r, text, count, scores, n_scores, error);
+        }
+        TRY(status);
         int64_t held = weft_request_extent(r->request);
         if (r->decoder->caches.count && (size_t)held != past + fresh)
             return error_set(error, WEFT_UNSUPPORTED,

@@ -15,6 +15,9 @@ typedef struct {
     int64_t *held; /* the tokens that the cache is of */
     Block ids, positions, ones, scores;
     bool has_past;
+    bool continues_singly; /* after a past, the graph takes one token at a time */
+    size_t longest_short;  /* a longer text gets other angles, at all of its positions */
+    bool holds_long;       /* the cache is of such a text */
 } TextReader;
 
 /* `decoder` must outlive it, and `options` gain its settings. It must be closed even after a failure. */

@@ -82,6 +82,24 @@ TEST_ROWS(each_token_is_the_likeliest, TINY_FORMS) {
     weft_generator_free(g);
 }
 
+/* SentencePiece drops the space at the start of a text, which an answer is not. */
+TEST(an_answer_keeps_its_first_space) {
+    enter_test_folder();
+    write_tiny_decoder("tiny", TINY_GENAI);
+    FILE *file = fopen("tiny/tokenizer.json", "we");
+    fputs("{\"decoder\": {\"type\": \"Metaspace\", \"replacement\": \"_\", \"prepend_scheme\": \"always\"},"
+          "\"model\": {\"type\": \"WordLevel\", \"unk_token\": \"_0\", \"vocab\": {",
+          file);
+    for (int id = 0; id < TINY_VOCABULARY; id++)
+        fprintf(file, "%s\"_%d\": %d", id ? ", " : "", id, id);
+    fputs("}}}", file);
+    fclose(file);
+    json_t *result = prints_json("weft generate tiny --prompt _7 --max-tokens 1 --threads 1 --json");
+    char wanted[20];
+    sprintf(wanted, " %d", (int)json_integer_value(json_array_get(json_object_get(result, "tokens"), 0)));
+    ck_assert_str_eq(json_string_value(json_object_get(result, "text")), wanted);
+}
+
 TEST(a_tied_table_is_held_once) {
     WeftGenerator *g = new_generator(TINY_GENAI);
     answer(g, (WeftSampling){2});

@@ -215,7 +215,26 @@ static void merged_forward(Writer *w) {
     list_outputs(w);
 }
 
+/* Takes over `text`. */
+static char *replaced(char *text, const char *old, const char *with) {
+    char *result;
+    size_t size;
+    FILE *file = open_memstream(&result, &size);
+    const char *rest = text;
+    ck_assert_msg(strstr(text, old), "the model has no '%s'", old);
+    for (const char *at; (at = strstr(rest, old)); rest = at + strlen(old))
+        fprintf(file, "%.*s%s", (int)(at - rest), rest, with);
+    fputs(rest, file);
+    fclose(file);
+    free(text);
+    return result;
+}
+
 WeftModel *tiny_decoder(TinyForm form) {
+    return tiny_variant(form, (const char *[]){NULL});
+}
+
+WeftModel *tiny_variant(TinyForm form, const char *const edits[]) {
     char *text;
     size_t size;
     Writer w = {open_memstream(&text, &size), form, .seed = 7, .branch = ""};
@@ -231,6 +250,8 @@ WeftModel *tiny_decoder(TinyForm form) {
     declare_weights(&w);
     form == TINY_MERGED ? merged_forward(&w) : forward(&w, true);
     fclose(w.text);
+    for (; *edits; edits += 2)
+        text = replaced(text, edits[0], edits[1]);
     WeftModel *model = text_model("%s", text);
     free(text);
     return model;

@@ -26,5 +26,8 @@ enum {
 
 WeftModel *tiny_decoder(TinyForm form);
 
+/* The same after `edits` of its text: pairs of a text and what replaces it everywhere, and then NULL. */
+WeftModel *tiny_variant(TinyForm form, const char *const edits[]);
+
 /* Makes `folder`, with model.onnx, tokenizer.json, and genai_config.json or config.json. */
 void write_tiny_decoder(const char *folder, TinyForm form);

@@ -89,7 +89,7 @@ typedef struct {
 WEFT_API WEFT_NODISCARD WeftStatus weft_generator_next(WeftGenerator *generator, WeftGenerated *out,
                                                        WeftError *error);
 
-/* The answer so far, decoded by itself and without special tokens. It lasts as long as `out->text` above. */
+/* What the answer so far adds to the text, without special tokens. It lasts as long as `out->text` above. */
 WEFT_API WEFT_NODISCARD WeftStatus weft_generator_answer(WeftGenerator *generator, const char **text,
                                                          size_t *size, WeftError *error);
 
