@@ -42,6 +42,11 @@ void scribe_close(Scribe *scribe) {
     weft_coder_free(scribe->coder);
 }
 
+bool scribe_opens_twice(const Scribe *scribe, WeftTokens tokens) {
+    return tokens.count && scribe->opening.count &&
+           tokens.ids[0] == scribe->opening.items[scribe->opening.count - 1];
+}
+
 WeftStatus scribe_append(Scribe *scribe, const int64_t *ids, size_t count, WeftError *error) {
     Corpus *corpus = scribe->corpus;
     int32_t narrow[1024];
@@ -117,7 +122,8 @@ static WeftStatus take_piece(Stream *stream, size_t window, WeftError *error) {
     }
     WeftTokens tokens;
     TRY(scribe_encode(stream->scribe, text, cut, &tokens, error));
-    size_t skipped = MIN(stream->n_known, tokens.count);
+    size_t skipped =
+        stream->n_known ? MIN(stream->n_known, tokens.count) : scribe_opens_twice(stream->scribe, tokens);
     TRY(scribe_append(stream->scribe, tokens.ids + skipped, tokens.count - skipped, error));
     stream->start += stream->is_done ? size : start_of_character(text, cut - MARGIN);
     stream->n_known = n_margin;

@@ -38,6 +38,9 @@ WeftStatus scribe_append(Scribe *scribe, const int64_t *ids, size_t count, WeftE
 /* Without special tokens around it. They last until the next call. */
 WeftStatus scribe_encode(Scribe *scribe, const char *text, size_t size, WeftTokens *out, WeftError *error);
 
+/* Whether a text's tokens start with the one that opens it anyway, as those of a chat template do. */
+bool scribe_opens_twice(const Scribe *scribe, WeftTokens tokens);
+
 /* Appends the tokens that the whole file would give at once, though it is read in pieces. A stop token parts
  * it from an earlier one. */
 WeftStatus scribe_add_text(Scribe *scribe, const char *path, WeftError *error);

@@ -16,27 +16,49 @@ typedef struct {
 
 /* ---- Columns ---- */
 
-static const char *const usual_prompts[] = {"prompt", "question", "instruction", NULL};
-static const char *const usual_answers[] = {"answer", "completion", "response", "output", "text", NULL};
+static const char *usual_names[] = {"prompt", "question",   "instruction", "input",  "context", "system",
+                                    "answer", "completion", "response",    "output", "text"};
 
-static size_t find_usual(const Table *table, const char *const *names) {
+/* Where each kind starts. Prompts are followed by what is at most a part of one. */
+enum { PROMPTS = 0, PARTS = 4, ANSWERS = 6, TEXTS = 10, END = COUNT(usual_names) };
+
+/* The first column with such a name, other than `taken`; or SIZE_MAX. */
+static size_t find_usual(const Table *table, size_t first, size_t end, size_t taken) {
     size_t column;
-    for (; *names; names++)
-        if (find_column(table, *names, &column, &(WeftError){0}) == WEFT_OK)
+    for (size_t i = first; i < end; i++)
+        if (find_column(table, usual_names[i], &column, &(WeftError){0}) == WEFT_OK && column != taken)
             return column;
     return SIZE_MAX;
+}
+
+/* A guess must not leave out what the answers reply to. */
+static WeftStatus guess_prompt(Dialogues *d, WeftError *error) {
+    const Table *table = d->table;
+    d->prompt = find_usual(table, PROMPTS, PARTS, d->answer);
+    size_t more = d->prompt == SIZE_MAX ? SIZE_MAX : find_usual(table, PROMPTS, ANSWERS, d->prompt);
+    if (more == SIZE_MAX || more == d->answer)
+        return WEFT_OK;
+    return error_set(error, WEFT_INVALID,
+                     "%s has both '%s' and '%s', but a prompt is one column: join them, or choose one with "
+                     "--prompt-column",
+                     table->path, name_label(table->header.items[d->prompt]).text,
+                     name_label(table->header.items[more]).text);
 }
 
 static WeftStatus choose_columns(Dialogues *d, const char *prompt, const char *answer, bool takes_prompt,
                                  WeftError *error) {
     const Table *table = d->table;
-    d->prompt = takes_prompt ? find_usual(table, usual_prompts) : SIZE_MAX;
-    d->answer = find_usual(table, usual_answers);
+    d->prompt = SIZE_MAX;
+    d->answer = find_usual(table, ANSWERS, END, SIZE_MAX);
     if (prompt)
         TRY(find_column(table, prompt, &d->prompt, error));
     if (answer)
         TRY(find_column(table, answer, &d->answer, error));
-    if (d->answer == SIZE_MAX || d->answer == d->prompt)
+    if (takes_prompt && !prompt)
+        TRY(guess_prompt(d, error));
+    bool lacks_prompt = takes_prompt && d->prompt == SIZE_MAX && table->header.count > 1 &&
+                        d->answer != find_usual(table, TEXTS, END, SIZE_MAX);
+    if (d->answer == SIZE_MAX || d->answer == d->prompt || lacks_prompt)
         return error_set(error, WEFT_INVALID,
                          "%s has the columns %s: name two with --prompt-column and --answer-column, or one "
                          "with --text-column",
@@ -62,7 +84,8 @@ static WeftStatus add_cell(Dialogues *d, size_t column, WeftError *error) {
     if (scribe_encode(d->scribe, text, strlen(text), &tokens, &fault) != WEFT_OK)
         return fault.status == WEFT_INVALID ? cell_error(d->table, column, error, "%s", fault.message)
                                             : error_copy(error, &fault);
-    return add_ids(d, tokens.ids, tokens.count, error);
+    size_t skipped = d->ids.count == d->scribe->opening.count && scribe_opens_twice(d->scribe, tokens);
+    return add_ids(d, tokens.ids + skipped, tokens.count - skipped, error);
 }
 
 static bool ends_in_stop(const Dialogues *d) {
@@ -128,6 +151,8 @@ WeftStatus scribe_add_table(Scribe *scribe, const char *path, const WeftData *da
     const char *prompt = data->text.prompt, *answer = texts->count ? texts->names[0] : data->text.answer;
     const char *names[] = {answer, prompt};
     Names expected = {.items = names + !answer, .count = (size_t)(!!answer + !!prompt)};
+    if (!expected.count)
+        expected = (Names){.items = usual_names, .count = COUNT(usual_names)};
     TRY(table_open(path, &expected, data->table.is_unquoted, &table, error));
     Dialogues d = {scribe, &table, .longest = longest};
     TRY(choose_columns(&d, prompt, answer, !texts->count, error));

@@ -83,6 +83,37 @@ TEST(only_answers_count) {
         (surprise(TINY_GENAI, "1|", 1) + surprise(TINY_GENAI, "2|", 1) + surprise(TINY_GENAI, "3|", 1)) / 3);
 }
 
+TEST(a_start_token_that_is_spelled_out_comes_once) {
+    enter_test_folder();
+    write_tiny_decoder("tiny", TINY_GENAI);
+    succeeds(
+        "sed -i '1s/{/{\"post_processor\": {\"type\": \"TemplateProcessing\", \"single\": [{\"SpecialToken\": "
+        "{\"id\": \"s\", \"type_id\": 0}}, {\"Sequence\": {\"id\": \"A\", \"type_id\": 0}}], \"pair\": [], "
+        "\"special_tokens\": {\"s\": {\"id\": \"s\", \"ids\": [256], \"tokens\": [\"s\"]}}},/' tiny/tokenizer.json");
+    write_text("rows.csv", "prompt,answer\n<|end|>Who?,Me\nWho?,Me\n");
+    write_text("text.txt", "<|end|>warp");
+    assert_loss("weft eval tiny -i rows.csv --threads 1 --json", 2, surprise(TINY_GENAI, "|Who?Me|", 5) / 3);
+    assert_loss("weft eval tiny -i rows.csv --text-column prompt --threads 1 --json", 2,
+                surprise(TINY_GENAI, "|Who?|", 1) / 5);
+    assert_loss("weft eval tiny -i text.txt --sequence 4 --threads 1 --json", 1,
+                surprise(TINY_GENAI, "|warp", 1) / 4);
+}
+
+TEST(no_guess_leaves_out_a_prompt) {
+    enter_test_folder();
+    write_tiny_decoder("tiny", TINY_GENAI);
+    write_text("pairs.csv", "input,output\nWho?,Me\n");
+    write_text("alpaca.csv", "instruction,input,output\nWho?,I,Me\n");
+    write_text("other.csv", "Frage,answer\nWho?,Me\n");
+    write_text("silent.csv", "prompt,answer\nWho?,\n");
+    double loss = surprise(TINY_GENAI, "Who?Me|", 4) / 3;
+    assert_loss("weft eval tiny -i pairs.csv --threads 1 --json", 1, loss);
+    assert_loss("weft eval tiny -i alpaca.csv --prompt-column instruction --threads 1 --json", 1, loss);
+    exits_with(2, "weft eval tiny -i alpaca.csv", "has both 'instruction' and 'input'");
+    exits_with(2, "weft eval tiny -i other.csv", "has the columns Frage, answer");
+    exits_with(2, "weft eval tiny -i silent.csv", "no answer within");
+}
+
 TEST(bad_texts_are_refused) {
     enter_test_folder();
     write_tiny_decoder("tiny", TINY_GENAI);
