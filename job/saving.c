@@ -193,7 +193,7 @@ static WeftStatus save_adapter(const WeftTraining *job, WeftError *error) {
         if (!ARRAY_PUSH(&scratch, &adapters, a))
             return arena_error(&scratch, error);
     }
-    return is_first_rank(job) ? weft_adapters_save(adapters.items, adapters.count,
+    return is_first_rank(job) ? weft_adapters_save(job->subject.model, adapters.items, adapters.count,
                                                    predicts_tokens(&job->spec.job) ? "CAUSAL_LM" : NULL,
                                                    job->spec.save_adapter, error)
                               : WEFT_OK;

@@ -1,6 +1,7 @@
 #include <weft/peft.h>
 
 #include "base/map.h"
+#include "job/language/modules.h"
 #include "job/language/safetensors.h"
 #include <jansson.h>
 #include <math.h>
@@ -101,8 +102,6 @@ static WeftStatus find_scale(const json_t *config, WeftAdapter *adapter, WeftErr
     return WEFT_OK;
 }
 
-typedef ARRAY(WeftAdapter) Adapters;
-
 /* Takes a tensor, and with the first half of an adapter also the second. */
 static WeftStatus add_adapter(Arena *arena, const WeftFeed *half, const Map *by_name, Adapters *adapters,
                               WeftError *error) {
@@ -151,6 +150,17 @@ static WeftStatus read_adapters(Arena *arena, const char *path, Adapters *adapte
     return WEFT_OK;
 }
 
+/* A folder may describe GenAI's export, and yet hold one that kept the architecture's own names. */
+static WeftStatus add_by_either_name(Arena *arena, const WeftModel *model, Adapters adapters, WeftModel **out,
+                                     WeftError *error) {
+    WeftStatus status = weft_model_add_adapters(model, adapters.items, adapters.count, out, error);
+    if (status != WEFT_INVALID)
+        return status;
+    Adapters renamed = {0};
+    TRY(adapters_for_export(arena, model, adapters, &renamed, error));
+    return weft_model_add_adapters(model, renamed.items, renamed.count, out, error);
+}
+
 WeftStatus weft_model_load_adapter(const WeftModel *model, const char *folder, WeftModel **out,
                                    WeftError *error) {
     SCOPED_ARENA(scratch);
@@ -173,8 +183,7 @@ WeftStatus weft_model_load_adapter(const WeftModel *model, const char *folder, W
     TRY(read_adapters(&scratch, weights, &adapters, error));
     EACH (adapter, adapters)
         TRY(error_context(error, find_scale(config, adapter, error), "%s", settings));
-    return error_context(error, weft_model_add_adapters(model, adapters.items, adapters.count, out, error),
-                         "%s", folder);
+    return error_context(error, add_by_either_name(&scratch, model, adapters, out, error), "%s", folder);
 }
 
 /* ---- Saving ---- */
@@ -216,13 +225,16 @@ static bool list_halves(Arena *arena, const WeftAdapter *a, NamedTensors *tensor
 }
 
 /* The settings are written first and take their place last, so a failure leaves an older pair whole. */
-WeftStatus weft_adapters_save(const WeftAdapter adapters[], size_t count, const char *task,
-                              const char *folder, WeftError *error) {
+WeftStatus weft_adapters_save(const WeftModel *model, const WeftAdapter adapters[], size_t count,
+                              const char *task, const char *folder, WeftError *error) {
     SCOPED_ARENA(scratch);
     NamedTensors tensors = {0};
+    Adapters renamed = {0};
     if (!count)
         return error_set(error, WEFT_INVALID, "there is no adapter to save");
-    for (const WeftAdapter *a = adapters; a < adapters + count; a++) {
+    TRY(adapters_for_peft(&scratch, model, (Adapters){.items = (WeftAdapter *)adapters, .count = count},
+                          &renamed, error));
+    EACH (a, renamed) {
         if (!is_finite(a))
             return error_set(error, WEFT_CHECK_FAILED,
                              "the adapter of '%s' is not finite, so it is not saved",
@@ -232,7 +244,7 @@ WeftStatus weft_adapters_save(const WeftAdapter adapters[], size_t count, const 
     }
     const char *settings = arena_printf(&scratch, "%s/" WEFT_ADAPTER_CONFIG, folder);
     const char *weights = arena_printf(&scratch, "%s/" WEFT_ADAPTER_WEIGHTS, folder);
-    json_auto_t *config = config_for(adapters, count, task);
+    json_auto_t *config = config_for(renamed.items, renamed.count, task);
     if (!settings || !weights || !config)
         return error_set(error, WEFT_INVALID, "cannot write %s: a name is not UTF-8, or memory ran out",
                          folder);

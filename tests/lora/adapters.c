@@ -145,6 +145,16 @@ TEST(a_wrapper_is_no_part_of_a_name) {
     ck_assert_str_eq(modules_of(text_model(WRAPPED), lora), "lm_head 4>2");
 }
 
+/* OPT calls self.model.decoder(x). */
+TEST(a_module_that_is_never_called_is_part_of_a_name) {
+    WeftModel *base = text_model(
+        "input x f32[n,3]; weight onnx::MatMul_1 f32[3,4]; weight model.decoder.norm.bias f32[4]\n"
+        "weight onnx::MatMul_2 f32[4,2]; h = MatMul(x, onnx::MatMul_1) name=\"/decoder/fc/MatMul\"\n"
+        "g = Add(h, model.decoder.norm.bias) name=\"/decoder/norm/Add\"\n"
+        "y = MatMul(g, onnx::MatMul_2) name=\"/lm_head/MatMul\"; output y");
+    ck_assert_str_eq(modules_of(base, (WeftLora){2}), "model.decoder.fc 3>4");
+}
+
 TEST(what_fits_no_layer_is_refused) {
     WeftModel *base = text_model(WRAPPED), *out;
     WeftAdapter adapter = known;

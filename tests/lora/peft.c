@@ -1,4 +1,5 @@
 /* PEFT's files, written here byte by byte. */
+#include "base/common.h"
 #include "cli/files.h"
 #include <stdio.h>
 #include <sys/stat.h>
@@ -72,7 +73,7 @@ TEST(an_adapter_is_written_as_it_was_read) {
     WeftModel *adapted;
     write_adapter(cases[0].config, cases[0].header);
     MUST(load(&adapted));
-    MUST(weft_adapters_save(weft_model_adapter(adapted, 0), 1, "CAUSAL_LM", ".", &test_error));
+    MUST(weft_adapters_save(adapted, weft_model_adapter(adapted, 0), 1, "CAUSAL_LM", ".", &test_error));
     weft_model_free(adapted);
     ASSERT_CONTAINS(succeeds("tail -c +9 adapter_model.safetensors"), DOWN "," UP "}");
     succeeds(
@@ -81,4 +82,50 @@ TEST(an_adapter_is_written_as_it_was_read) {
     ck_assert_int_eq(json_integer_value(json_object_get(config, "r")), 4);
     ck_assert_int_eq(json_integer_value(json_object_get(config, "lora_alpha")), 2);
     ck_assert_str_eq(json_string_value(json_array_get(json_object_get(config, "target_modules"), 0)), "fc");
+}
+
+/* ---- An architecture whose modules GenAI's builder cuts apart ---- */
+
+#define LAYER "model.layers.0."
+
+static void assert_numbers(const float *got, const char *wanted) {
+    WeftTensor want = text_tensor(wanted);
+    assert_close("the matrix", &(WeftTensor){WEFT_FLOAT32, want.shape, (void *)got}, &want, 0);
+}
+
+/* Phi-3's qkv_proj has the outputs of q, k and v in turn: here 2, 1 and 1. */
+TEST(adapters_are_saved_for_the_modules_of_their_architecture) {
+    enter_test_folder();
+    succeeds(
+        "mkdir adapter; echo '{\"model\": {\"type\": \"phi3\", \"decoder\": {\"num_attention_heads\": 2, "
+        "\"num_key_value_heads\": 1}}}' >genai_config.json");
+    WeftModel *made = text_model("input x f32[1,1]; weight " LAYER "attn.q_proj.MatMul.weight f32[1,2]\n"
+                                 "weight " LAYER "attn.v_proj.MatMul.weight f32[1,1]\n"
+                                 "q = MatMul(x, " LAYER "attn.q_proj.MatMul.weight)\n"
+                                 "v = MatMul(x, " LAYER "attn.v_proj.MatMul.weight); output q v");
+    WeftModel *own = text_model("input x f32[1,1]; weight " LAYER "self_attn.qkv_proj.weight f32[1,4] = 0\n"
+                                "y = MatMul(x, " LAYER "self_attn.qkv_proj.weight); output y");
+    WeftModel *export, *adapted;
+    MUST(weft_model_save(made, "model.onnx", &test_error));
+    MUST(weft_model_load("model.onnx", &export, &test_error));
+    WeftAdapter parts[] = {{LAYER "self_attn.q_proj", 1, 2, 1, 2, (float[]){3}, (float[]){1, -1}},
+                           {LAYER "self_attn.v_proj", 1, 1, 1, 0.5, (float[]){4}, (float[]){7}}};
+    MUST(weft_adapters_save(export, parts, COUNT(parts), NULL, "adapter", &test_error));
+
+    TestRun run;
+    MUST(weft_model_load_adapter(own, "adapter", &adapted, &test_error));
+    MUST(test_run(&run, adapted, NULL, (const char *[]){"f32[1,1] = 1", NULL}));
+    assert_numbers(test_output(&run, 0)->data, "f32[4] = 6 -6 0 14");
+    test_run_free(&run);
+
+    MUST(weft_model_load_adapter(export, "adapter", &adapted, &test_error));
+    const WeftAdapter *q = weft_model_adapter(adapted, 0), *v = weft_model_adapter(adapted, 1);
+    ck_assert(q->rank == 1 && v->rank == 1 && !weft_model_adapter(adapted, 2));
+    ck_assert_str_eq(v->module, parts[1].module);
+    ck_assert_double_eq(v->scale * v->down[0] * v->up[0], 14);
+    ck_assert_double_eq(q->scale * q->down[0] * q->up[1], -6);
+    weft_model_free(adapted);
+    weft_model_free(export);
+    weft_model_free(own);
+    weft_model_free(made);
 }

@@ -122,6 +122,37 @@ static const char *module_for(Analysis *a, const Site *site, const StoredTensor 
     return has_scope ? site->module : label;
 }
 
+/* TorchScript's scopes leave out a module that is never called, as `model` in self.model.decoder(x). The
+ * names of weights have it. This maps each scope that lacks one to its whole name. */
+static void find_short_scopes(Analysis *a, Map *whole_names) {
+    Map named = {0};
+    EACH (tensor, a->tensors)
+        for (const char *name = (*tensor)->name; *name && !has_failed(a); name = module_of(a, name))
+            has_room(a, map_put(a->arena, &named, name, name));
+    EACH (site, a->sites)
+        EACH (read, site->reads) {
+            if (!site->module || !is_module_name(a, (*read)->tensor->name))
+                continue;
+            const char *scope = site->module, *name = module_of(a, (*read)->tensor->name), *last_scope = NULL,
+                       *last_name = NULL;
+            for (; *scope && !map_get(&named, scope) && same_text(leaf_of(scope), leaf_of(name));
+                 scope = module_of(a, scope), name = module_of(a, name)) {
+                last_scope = scope;
+                last_name = name;
+            }
+            if (last_scope && lies_in(name, scope) && !same_text(name, scope))
+                has_room(a, map_put(a->arena, whole_names, last_scope, last_name));
+        }
+}
+
+static const char *whole_name(Analysis *a, const Map *whole_names, const char *module) {
+    for (const char *scope = module; *scope && !has_failed(a); scope = module_of(a, scope))
+        if (map_get(whole_names, scope))
+            return analysis_text(a, "%s%s", (const char *)map_get(whole_names, scope),
+                                 module + strlen(scope));
+    return module;
+}
+
 static const Node *attention_behind(const Value *value, int depth) {
     EACH_USE (use, value) {
         const Node *node = use->node;
@@ -184,10 +215,12 @@ static bool is_same_layer(Analysis *a, const Layer *one, const Layer *other) {
 }
 
 /* A module may be called several times, or in both branches of an If. Or it may have several matrices. */
-static void add_call(Analysis *a, const Site *site, const Map *outputs, Map *numbers, Layers *layers) {
+static void add_call(Analysis *a, const Site *site, const Map *outputs, const Map *whole_names, Map *numbers,
+                     Layers *layers) {
     Layer layer = {.is_output = map_find(outputs, hash_pointer(site->node))};
     const StoredTensor *tensor = site->proto ? describe_layer(a, site->node, &layer) : NULL;
-    const char *module = tensor ? module_for(a, site, tensor, layer.is_output) : NULL;
+    const char *module =
+        tensor ? whole_name(a, whole_names, module_for(a, site, tensor, layer.is_output)) : NULL;
     if (!module || starts_with(leaf_of(module), "lora"))
         return;
     layer.weight = tensor->stored;
@@ -210,14 +243,15 @@ static void add_call(Analysis *a, const Site *site, const Map *outputs, Map *num
 WeftStatus find_linear_layers(Arena *arena, const WeftModel *model, Layers *out, WeftError *error) {
     TRY(weft_model_check(model, error));
     Analysis a = {.arena = arena, .model = model, .options = &(TrainOptions){0}};
-    Map outputs = {0}, numbers = {0};
+    Map outputs = {0}, whole_names = {0}, numbers = {0};
     *out = (Layers){0};
     find_parameters(&a);
+    find_short_scopes(&a, &whole_names);
     if (model->graph->results.count)
         mark_output_layers(&a, model->graph->results.items[0].value, &outputs);
     EACH (site, a.sites)
         if (!has_failed(&a))
-            add_call(&a, site, &outputs, &numbers, out);
+            add_call(&a, site, &outputs, &whole_names, &numbers, out);
     if (!has_failed(&a))
         drop_wrapper(&a, out);
     return error_copy(error, &a.failure);

@@ -12,9 +12,11 @@
 WEFT_API WEFT_NODISCARD WeftStatus weft_model_load_adapter(const WeftModel *model, const char *folder,
                                                            WeftModel **out, WeftError *error);
 
-/* Writes both files into `folder`, which must exist. `task` is PEFT's task_type, such as "CAUSAL_LM", or
- * NULL. Numbers that are not finite are WEFT_CHECK_FAILED. */
-WEFT_API WEFT_NODISCARD WeftStatus weft_adapters_save(const WeftAdapter adapters[], size_t count,
-                                                      const char *task, const char *folder, WeftError *error);
+/* Writes both files into `folder`, which must exist. The adapters are for `model`, whose architecture decides
+ * what PEFT calls their modules. `task` is PEFT's task_type, such as "CAUSAL_LM", or NULL. Numbers that are
+ * not finite are WEFT_CHECK_FAILED. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_adapters_save(const WeftModel *model, const WeftAdapter adapters[],
+                                                      size_t count, const char *task, const char *folder,
+                                                      WeftError *error);
 
 #endif
