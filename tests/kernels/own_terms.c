@@ -52,6 +52,7 @@ static const Kernel kernels[] = {
     {"patches of joined groups", CONV(" group=8" SAME), {"1,32,12,12", "16,4,3,3", "16", "1,16,12,12"}, "PackedConv", .patch = 4},
     {"an average pool", "y = AveragePool(x) kernel_shape=[3,3]" SAME, {"1,19,5,7", NULL, NULL, "1,19,5,7"}, "Pool"},
     {"a max pool", "y = MaxPool(x) kernel_shape=[3,3] strides=[2,2]" SAME, {"1,19,7,7", NULL, NULL, "1,19,4,4"}, "Pool", CURVED},
+    {"a max pool of many channels", "y = MaxPool(x) kernel_shape=[3,3] strides=[2,2]" SAME, {"1,70,7,7", NULL, NULL, "1,70,4,4"}, "Pool", CURVED},
     {"a blend", "weight s f32[4] = 1 1 2 2; y = Resize(x, , s) mode=\"linear\"", {"1,3,4,9", NULL, NULL, "1,3,8,18"}},
     {"sums of rows", "weight a i64[1] = 1; y = ReduceSum(x, a)", {"5,131"}, "ReduceSum"},
     {"means of columns", "weight a i64[1] = 0; y = ReduceMean(x, a)", {"21,19"}, "ReduceMean"},

@@ -45,9 +45,36 @@ INLINE void max_of_lanes(const PoolOperands *pool, const Strip *strip, const Row
     }
 }
 
+enum { WIDE_VECTORS = 4, WIDE_CHANNELS = WIDE_VECTORS * LANES };
+
+/* Reads each pixel from end to end, which suits the caches, and leaves the search for NaNs to a sum. Returns
+ * how many channels it has done: none, if there may be a NaN. */
+static size_t max_along_channels(const PoolOperands *pool, const Strip *strip) {
+    size_t channels = pool->channels, whole = channels - channels % WIDE_CHANNELS;
+    Vec sums[WIDE_VECTORS] = {0};
+    for (size_t r = 0; r < strip->rows; r++) {
+        float *y = pool->y + strip->out[r] * channels;
+        for (size_t c = 0; c < whole; c += WIDE_CHANNELS) {
+            Vec best[WIDE_VECTORS];
+            UNROLL for (int v = 0; v < WIDE_VECTORS; v++) best[v] = vec_splat(-INFINITY);
+            for (const Tap *tap = strip->taps, *end = tap + strip->n_taps; tap < end; tap++) {
+                const float *x = pool->x + (strip->in[r] + tap->pixel) * channels + c;
+                UNROLL for (int v = 0; v < WIDE_VECTORS; v++) {
+                    Vec next = vec_load(x + v * LANES);
+                    best[v] = vec_max(next, best[v]);
+                    sums[v] += next;
+                }
+            }
+            UNROLL for (int v = 0; v < WIDE_VECTORS; v++) vec_store(y + c + v * LANES, best[v]);
+        }
+    }
+    UNROLL for (int v = 1; v < WIDE_VECTORS; v++) sums[0] += sums[v];
+    return vec_any(vec_is_nan(sums[0])) ? 0 : whole;
+}
+
 static void max_pool(const PoolOperands *pool, const Strip *strip) {
     Rows rows = rows_of(strip, pool->channels);
-    for (size_t c = 0; c < pool->channels; c += LANES) {
+    for (size_t c = pool->winners ? 0 : max_along_channels(pool, strip); c < pool->channels; c += LANES) {
         if (c + LANES > pool->channels)
             max_of_lanes(pool, strip, &rows, c, pool->channels - c, pool->winners);
         else if (pool->winners)

@@ -161,7 +161,8 @@ static void step_panel(const Tile *tile, const Part *part, size_t step, Range n)
            rows = part->sequences.end - part->sequences.first;
     const void *h = element(args, state_before(tile, step),
                             (part->direction * r->batch + part->sequences.first) * r->hidden);
-    for (size_t gate = 0; gate < gates; gate++)
+    for (size_t turn = 0; turn < gates; turn++) {
+        size_t gate = step % 2 ? gates - 1 - turn : turn;
         multiply_step(args, &(StepProduct){
                                 .weights = tile->in[RECURRENCE_R],
                                 .matrix = part->direction * gates + gate,
@@ -172,6 +173,7 @@ static void step_panel(const Tile *tile, const Part *part, size_t step, Range n)
                                 .c = element(args, tile->scratch, gate * units),
                                 .c_stride = gates * units,
                             });
+    }
     for (size_t row = 0; row < rows; row++)
         update_units(tile, part->direction, part->sequences.first + row, step, n,
                      element(args, tile->scratch, row * gates * units));

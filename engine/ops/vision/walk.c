@@ -203,7 +203,9 @@ static void list_region(Listing *listing) {
             for (size_t w = 0; w < width; w++, left--, filled++) {
                 if (!strip || filled == strip->rows) {
                     strip = listing->next_strip++;
-                    *strip = empty;
+                    strip->taps = empty.taps; /* copying the rows too would take as long as all else */
+                    strip->n_taps = empty.n_taps;
+                    strip->run = empty.run;
                     /* The last two share their rows, since a very short one cannot keep the CPU busy. */
                     strip->rows = left <= STRIP_ROWS ? left : MIN(CEIL_DIV(left, 2), STRIP_ROWS);
                     filled = 0;
