@@ -96,12 +96,23 @@ static int64_t spelled_token(const Decoder *d, const json_t *value) {
     return text ? weft_tokenizer_id(d->tokenizer, text) : -1;
 }
 
+static int64_t short_context(const json_t *config) {
+    static const char key[] = "original_max_position_embeddings";
+    const json_t *rope = json_object_get(config, "rope_parameters");
+    rope = json_is_object(rope) ? rope : json_object_get(config, "rope_scaling");
+    const json_t *length = json_object_get(config, key);
+    return json_object_get(rope, "long_factor")
+               ? MAX(natural(length ? length : json_object_get(rope, key)), 0)
+               : 0;
+}
+
 static WeftStatus read_settings(Decoder *d, const Configs *c, WeftError *error) {
     static const char *const context_keys[] = {"context_length", "max_position_embeddings", "n_positions",
                                                "max_seq_len"};
     json_t *sources[] = {json_object_get(c->genai, "model"), c->generation, c->config};
     bool fits = true;
     d->start_token = -1;
+    d->short_context = short_context(c->config);
     for (size_t i = 0; i < COUNT(sources); i++) {
         json_t *stop = json_object_get(sources[i], "eos_token_id");
         fits &= add_stop_token(d, natural(stop));

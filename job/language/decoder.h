@@ -30,8 +30,9 @@ typedef struct {
     bool has_fixed_state; /* among them */
 
     /* From genai_config.json, generation_config.json, config.json and tokenizer_config.json. */
-    int64_t context;     /* the most positions; 0 if no file says */
-    int64_t start_token; /* -1 if no file says */
+    int64_t context;       /* the most positions; 0 if no file says */
+    int64_t short_context; /* beyond which LongRoPE takes other angles; 0 likewise */
+    int64_t start_token;   /* -1 if no file says */
     ARRAY(int64_t) stop_tokens;
 } Decoder;
 

@@ -38,7 +38,8 @@ static size_t limit_of_angles(const WeftModel *model, const WeftGraph *graph, co
     return limit.most >= 1 && limit.most <= INT32_MAX ? (size_t)limit.most : 0;
 }
 
-/* LongRoPE chooses its angles by the length of the whole text. Only the graph says from which length on. */
+/* LongRoPE chooses its angles by the length of the whole text. In GenAI's export, only the graph says from
+ * which length on. */
 static WeftStatus find_longest_short(TextReader *r, WeftError *error) {
     const WeftGraph *graph;
     size_t limit = 0;
@@ -46,6 +47,7 @@ static WeftStatus find_longest_short(TextReader *r, WeftError *error) {
     for (int i = 0; i < graph->n_nodes && !limit; i++)
         limit = limit_of_angles(r->decoder->model, graph, &graph->nodes[i]);
     weft_graph_free(graph);
+    limit = limit ? limit : (size_t)r->decoder->short_context;
     r->longest_short = limit ? limit : SIZE_MAX;
     return WEFT_OK;
 }
@@ -55,6 +57,12 @@ WeftStatus text_reader_open(TextReader *r, const Decoder *d, WeftOptions *option
     /* The branch of a merged export that takes a past is traced on one token, and may lack the causal mask.
      */
     *r = (TextReader){d, .piece = piece ? piece : USUAL_PIECE, .continues_singly = d->has_past};
+    int64_t length = d->tokens->shape.rank == 2 ? d->tokens->shape.dims[1] : -1;
+    if (length > (d->caches.count ? 1 : 0))
+        return error_set(
+            error, WEFT_UNSUPPORTED,
+            "%s: the input '%s' is %s, but a text may have any length: export it with a free axis of tokens",
+            d->model_path, name_label(d->tokens->name).text, port_label(d->tokens).text);
     TRY(find_longest_short(r, error));
     EACH (cache, d->caches)
         weft_options_add_state(options, cache->past, cache->present, cache->axis);

@@ -12,6 +12,7 @@ static const struct {
     TinyForm form;
     const char *edits[7]; /* a text, and what replaces it */
     bool is_copied;
+    const char *config;
 } variants[] = {
     {"a sliding cache", TINY_GENAI, {WINDOW}},
     {"one that is copied",
@@ -25,6 +26,12 @@ static const struct {
       "total = Cast(mask_length) to=6; weight limit i64[] = 20; is_long = Greater(mask_length, limit)\n"
       "cosines, sines = If(is_long) then_branch={ lc = Identity(cos_cache); ls = Neg(sin_cache); output lc ls }"
       " else_branch={ sc = Identity(cos_cache); ss = Identity(sin_cache); output sc ss }"}},
+    {"the same, as PyTorch exports it",
+     TINY_PLAIN,
+     {"cos_cache, sin_cache, position_ids", "cos_cache, sines, position_ids", "table = Transpose",
+      "weight limit i64[] = 19; last = ReduceMax(position_ids); is_long = Greater(last, limit)\n"
+      "other = Neg(sin_cache); sines = Where(is_long, other, sin_cache); table = Transpose"},
+     .config = "{\"original_max_position_embeddings\": 20, \"rope_scaling\": {\"long_factor\": [2]}}"},
     {"a causal mask without the past",
      TINY_PLAIN,
      {"Range(past, total, one)", "Range(zero, new, one)", "Range(zero, total, one)",
@@ -81,6 +88,8 @@ TEST_EACH(pieces_and_caches_change_no_score, variants) {
     write_tiny_decoder("tiny", variants[row].form);
     WeftModel *model = tiny_variant(variants[row].form, variants[row].edits);
     MUST(weft_model_save(model, "tiny/model.onnx", &test_error));
+    if (variants[row].config)
+        ck_assert(!shell("echo '%s' >tiny/config.json", variants[row].config).status);
     WeftGenerator *g;
     MUST(weft_generator_new(&(WeftGeneratorSpec){"tiny", .piece = 6}, &g, &test_error));
     check_answer(g, model, 0, "Over the clouds,");
@@ -94,4 +103,13 @@ TEST_EACH(pieces_and_caches_change_no_score, variants) {
     weft_model_free(model);
     succeeds("yes 'warp and weft' | head -4 >text.txt; "
              "weft train tiny -i text.txt --loss next-token --sequence 24 --lora 2 --steps 2 --threads 1");
+}
+
+TEST(a_fixed_number_of_tokens_is_refused) {
+    enter_test_folder();
+    write_tiny_decoder("tiny", TINY_GENAI);
+    WeftModel *model = tiny_variant(TINY_GENAI, (const char *[]){"[batch,sequence]", "[batch,16]", NULL});
+    MUST(weft_model_save(model, "tiny/model.onnx", &test_error));
+    weft_model_free(model);
+    exits_with(2, "weft generate tiny --prompt a", "export it with a free axis of tokens");
 }
