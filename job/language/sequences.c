@@ -220,6 +220,14 @@ static WeftStatus open_decoder(Decoder *d, const WeftData *data, const WeftModel
         return error_set(error, WEFT_INVALID,
                          "a model that comes from no file needs a tokenizer to be named");
     TRY(decoder_adopt(d, model, path, data->table.tokenizer, error));
+    const WeftPort *port;
+    for (size_t i = 0; (port = weft_model_output(model, i)); i++)
+        if (same_text(port->name, d->logits) && port->shape.rank == 3 && port->shape.dims[1] == 1 &&
+            d->tokens->shape.rank == 2 && d->tokens->shape.dims[1] != 1)
+            return error_set(error, WEFT_UNSUPPORTED,
+                             "the logits are %s, but a loss needs those of every position: export them all, "
+                             "which for GenAI's builder is without prune_lm_head",
+                             port_label(port).text);
     if (!data->prediction && !same_text(weft_model_output(model, 0)->name, d->logits))
         return error_set(error, WEFT_INVALID, "the logits are not the first output: give --prediction %s",
                          d->logits);

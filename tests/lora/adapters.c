@@ -145,6 +145,14 @@ TEST(a_wrapper_is_no_part_of_a_name) {
     ck_assert_str_eq(modules_of(text_model(WRAPPED), lora), "lm_head 4>2");
 }
 
+TEST(a_joined_mlp_has_two_modules_and_logits_need_not_come_first) {
+    WeftModel *base =
+        text_model("input x f32[n,3]; weight mlp.gate_up_proj.MatMul.weight f32[3,4]\n"
+                   "weight lm_head.MatMul.weight f32[4,2]; h = MatMul(x, mlp.gate_up_proj.MatMul.weight)\n"
+                   "logits = MatMul(h, lm_head.MatMul.weight); output h logits");
+    ck_assert_str_eq(modules_of(base, (WeftLora){2}), "mlp.gate_proj 3>2, mlp.up_proj 3>2");
+}
+
 /* OPT calls self.model.decoder(x). */
 TEST(a_module_that_is_never_called_is_part_of_a_name) {
     WeftModel *base = text_model(

@@ -125,6 +125,16 @@ TEST(bad_texts_are_refused) {
     exits_with(2, "weft eval tiny -i latin.txt", "latin.txt: byte 4 is not UTF-8");
     exits_with(2, "weft eval tiny -i rows.csv --loss next-token", "has the columns a, b");
     exits_with(2, "weft train tiny -i short.txt --loss cross-entropy", "need --loss next-token");
+    WeftBuilder *b;
+    WeftModel *pruned;
+    MUST(weft_builder_new(21, &b, &test_error));
+    const char *ids = weft_builder_input(b, &(WeftPort){"input_ids", WEFT_INT64, {2, {-1, -1}}});
+    weft_builder_node(b, "Identity", WEFT_INPUTS(ids), (const char *[]){"logits"}, 1);
+    weft_builder_output(b, &(WeftPort){"logits", WEFT_FLOAT32, {3, {-1, 1, TINY_VOCABULARY}}});
+    MUST(weft_builder_finish(b, &pruned, &test_error));
+    MUST(weft_model_save(pruned, "tiny/model.onnx", &test_error));
+    weft_model_free(pruned);
+    exits_with(2, "weft eval tiny -i short.txt --sequence 2", "needs those of every position");
 }
 
 /* ---- Pieces ---- */

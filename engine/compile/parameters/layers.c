@@ -166,11 +166,19 @@ static const Node *attention_behind(const Value *value, int depth) {
     return NULL;
 }
 
-/* That builder joins the three projections of attention, whose widths go as their heads. */
+/* That builder joins the three projections of attention, whose widths go as their heads. It may also join
+ * the first two of a gated MLP. */
 static void find_parts(Analysis *a, const Node *node, const StoredTensor *tensor, Layer *layer) {
     const AdaptedLayer *whole = &layer->adapted;
     layer->parts[0] = (LayerPart){whole->module, 0, whole->outputs};
     layer->n_parts = 1;
+    if (builders_mark(tensor) && same_text(leaf_of(whole->module), "gate_up_proj") &&
+        whole->outputs % 2 == 0) {
+        const char *mlp = module_of(a, whole->module);
+        int64_t half = whole->outputs / 2;
+        layer->parts[0] = (LayerPart){analysis_text(a, "%s.gate_proj", mlp), 0, half};
+        layer->parts[layer->n_parts++] = (LayerPart){analysis_text(a, "%s.up_proj", mlp), half, half};
+    }
     bool is_joined = builders_mark(tensor) && same_text(leaf_of(whole->module), "qkv_proj");
     const Node *attention = is_joined ? attention_behind(node->out[0], FURTHEST / 2) : NULL;
     int64_t own = attention ? attr_int(attention, "num_heads", 0) : 0;
@@ -247,8 +255,10 @@ WeftStatus find_linear_layers(Arena *arena, const WeftModel *model, Layers *out,
     *out = (Layers){0};
     find_parameters(&a);
     find_short_scopes(&a, &whole_names);
-    if (model->graph->results.count)
-        mark_output_layers(&a, model->graph->results.items[0].value, &outputs);
+    const Value *prediction = NULL;
+    EACH (result, model->graph->results)
+        prediction = !prediction || same_text(result->name, "logits") ? result->value : prediction;
+    mark_output_layers(&a, prediction, &outputs);
     EACH (site, a.sites)
         if (!has_failed(&a))
             add_call(&a, site, &outputs, &whole_names, &numbers, out);
