@@ -11,11 +11,20 @@ static void say_note(void *context, const char *line) {
     say("%s", line);
 }
 
+static WeftStatus open_log(Monitor *monitor, WeftError *error) {
+    AUTO_FREE char *kept = NULL;
+    if (monitor->resumes)
+        TRY(weft_file_copy_aside(monitor->log_path, true, &kept, error));
+    if (kept)
+        say("note: the earlier log is kept as %s", kept);
+    return weft_file_open_growing(monitor->log_path, false, &monitor->log, error);
+}
+
 static WeftStatus start(void *context, const WeftProgress *progress, WeftError *error) {
     Monitor *monitor = context;
     stop_on_interrupts(monitor->training);
     if (monitor->log_path && !is_follower())
-        TRY(weft_file_open_growing(monitor->log_path, false, &monitor->log, error));
+        TRY(open_log(monitor, error));
     monitor->progress = progress_start(progress->total_steps, progress->steps_per_epoch);
     return WEFT_OK;
 }
@@ -60,6 +69,7 @@ static WeftStatus step(void *context, const WeftProgress *progress, WeftError *e
 
 void monitor_attach(Monitor *monitor, WeftTrainingSpec *spec) {
     spec->job.notes = (WeftNotes){say_note, monitor};
+    monitor->resumes = spec->resumes;
     spec->on_start = start;
     spec->on_step = step;
     spec->context = monitor;

@@ -10,6 +10,7 @@
 typedef struct {
     const char *log_path;
     FILE *log;
+    bool resumes;
     WeftTraining *training;
     Progress progress;
     uint64_t said_step; /* of the last held-out figures that were printed, plus one */

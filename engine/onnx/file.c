@@ -279,3 +279,51 @@ WeftStatus weft_file_open_growing(const char *path, bool keeps_contents, FILE **
     *out = descriptor >= 0 ? share_descriptor(descriptor) : open_in_place(path, keeps_contents);
     return *out ? WEFT_OK : refuse_path(path, error);
 }
+
+/* NULL if memory runs out. */
+static char *name_aside(const char *path, bool is_numbered) {
+    const char *dot = strrchr(basename(path), '.');
+    int stem = (int)(dot && dot != basename(path) ? (size_t)(dot - path) : strlen(path));
+    char *name;
+    if (!is_numbered)
+        return asprintf(&name, "%s~", path) < 0 ? NULL : name;
+    for (unsigned number = 1; asprintf(&name, "%.*s.%u%s", stem, path, number, path + stem) >= 0; number++) {
+        if (lstat(name, &(struct stat){0}) != 0)
+            return name;
+        free(name);
+    }
+    return NULL;
+}
+
+static WeftStatus copy_file(const char *path, const char *to, WeftError *error) {
+    FILE *from = fopen(path, "rbe");
+    if (!from)
+        return error_errno(error, "cannot read %s", path);
+    WeftFile *file;
+    WeftStatus status = weft_file_create(to, &file, error);
+    if (file) {
+        char piece[1 << 14];
+        for (size_t size; (size = fread(piece, 1, sizeof piece, from));)
+            fwrite(piece, 1, size, file->stream);
+        status = ferror(from) ? error_errno(error, "cannot read %s", path) : WEFT_OK;
+        status = weft_file_close(file, status, error);
+    }
+    fclose(from);
+    return status;
+}
+
+WeftStatus weft_file_copy_aside(const char *path, bool is_numbered, char **kept, WeftError *error) {
+    char found[PATH_MAX];
+    struct stat old;
+    *kept = NULL;
+    if (follow_links(path, found) >= 0 || stat(path, &old) != 0 || !S_ISREG(old.st_mode) || !old.st_size)
+        return WEFT_OK;
+    TRY(weft_file_check(path, error)); /* its job may still be running */
+    char *name = name_aside(path, is_numbered);
+    WeftStatus status = name ? copy_file(path, name, error) : error_no_memory(error, 0);
+    if (status == WEFT_OK)
+        *kept = name;
+    else
+        free(name);
+    return error_context(error, status, "the earlier contents of %s cannot be kept", path);
+}

@@ -210,6 +210,23 @@ TEST(a_resumed_job_equals_a_straight_one) {
     exits_with(2, ON_NETWORK "--batch 7 --checkpoint c --resume", "data of 60 samples");
 }
 
+#define LOGGED_JOB ON_NETWORK "--batch 7 --checkpoint c --resume --log "
+
+TEST(resuming_keeps_the_earlier_logs) {
+    write_network_job(NETWORK("n", "-1"));
+    succeeds("mkdir a.b; " LOGGED_JOB "a.b/log.jsonl --steps 2 && cp a.b/log.jsonl first");
+    exits_with(0, LOGGED_JOB "a.b/log.jsonl --steps 5", "the earlier log is kept as a.b/log.1.jsonl");
+    /* A finished job leaves an empty log, which is not worth a copy. */
+    succeeds(LOGGED_JOB "a.b/log.jsonl --steps 5 && " LOGGED_JOB "a.b/log.jsonl --steps 6");
+    ck_assert_str_eq(succeeds("cmp first a.b/log.1.jsonl && grep -c step a.b/*"),
+                     "a.b/log.1.jsonl:2\na.b/log.2.jsonl:3\na.b/log.jsonl:1\n");
+
+    succeeds("cp first a.b/plain; " LOGGED_JOB "a.b/plain --steps 7 && cmp first a.b/plain.1");
+    ck_assert_str_eq(
+        succeeds(LOGGED_JOB "/dev/stdout --steps 8 2>&1 >> first | grep -c earlier; wc -l < first"),
+        "0\n3\n");
+}
+
 /* The log is a pipe, so a whole job cannot finish before it is stopped, wherever in a step that falls. */
 static int stop_after(int lines, const char *signal, const char *flags) {
     Outcome outcome =

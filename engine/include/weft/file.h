@@ -28,6 +28,12 @@ WEFT_API WEFT_NODISCARD WeftStatus weft_file_close(WeftFile *file, WeftStatus st
 WEFT_API WEFT_NODISCARD WeftStatus weft_file_open_growing(const char *path, bool keeps_contents, FILE **out,
                                                           WeftError *error);
 
+/* Copies such a file aside before it is begun anew: NAME.END to the first of NAME.1.END, NAME.2.END and so on
+ * that is free, or unless `is_numbered` over NAME.END~. The caller releases that name, `*kept`, with free().
+ * It is NULL if there was nothing to lose: no file, an empty one, a device, a pipe or a descriptor. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_file_copy_aside(const char *path, bool is_numbered, char **kept,
+                                                        WeftError *error);
+
 /* The path that it, or the model that it is an edit of, was loaded from; NULL if there is none. */
 WEFT_API const char *weft_model_path(const WeftModel *model);
 
