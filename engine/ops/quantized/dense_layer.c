@@ -171,6 +171,8 @@ static Part part_of(const Args *args, size_t index) {
 static void dense_tile(const Tile *tile) {
     const Args *args = tile->args;
     Part p = part_of(args, tile->index);
+    if (args->kernels->padded_depth(args->depth) > args->depth)
+        clear_padded_rows(tile->scratch, p.rows.end - p.rows.first, args->row_bytes);
     for (size_t group = p.groups.first; group < p.groups.end; group++)
         multiply_group(tile, group, p.rows, p.columns);
     size_t stride = args->operands.channels;

@@ -8,6 +8,12 @@
 const ByteKernels *byte_kernels_for(Isa isa, const struct WeftOptions *options);
 const ByteWindowKernels *byte_window_kernels_for(Isa isa, const struct WeftOptions *options);
 
+/* Before rows of A are copied there. What pads them meets weights of zero and so changes no sum, but a memory
+ * checker cannot know that. Clearing whole rows is quicker than finding their ends. */
+static inline void clear_padded_rows(void *rows, size_t count, size_t row_bytes) {
+    memset(rows, 0, count * row_bytes);
+}
+
 BEGIN_UNPADDED
 /* Each group becomes the panels of a matrix with taps * inputs rows and `outputs` columns. */
 typedef struct {

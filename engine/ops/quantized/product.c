@@ -67,6 +67,8 @@ static void multiply_tile(const Tile *tile) {
         .row_sums = a_sums,
     };
     load_zeros(tile, 0, batch * p->rows + m.first, product.rows, a_zeros);
+    if (product.a_stride > depth)
+        clear_padded_rows(tile->scratch, product.rows, product.a_stride);
     args->maps->copy_runs(tile->scratch, a, (Runs){product.rows, depth, product.a_stride, depth},
                           args->op.a_is_signed ? SIGN_BIT : 0);
     args->maps->sum_runs(a_sums, product.a, (Runs){product.rows, depth, .from_stride = product.a_stride});
