@@ -116,6 +116,8 @@ static const struct {
     {{WEFT_SGD}, {NULL, WEFT_WEIGHT_DECAY, -1}, "weight decay must be 0 or more"},
     {{WEFT_SGD}, {NULL, WEFT_VELOCITY_SCALING, 0}, "velocity scaling must be above 0"},
     {{WEFT_SGD}, {NULL, WEFT_LOSS_SCALE, 0}, "loss scale must be above 0"},
+    {{WEFT_SGD}, {NULL, WEFT_LOSS_SCALE, 3e38}, "between 2^-16 and 2^48"},
+    {{WEFT_SGD}, {NULL, WEFT_LOSS_SCALE, 1e-44}, "between 2^-16 and 2^48"},
     {{WEFT_SGD}, {"w", WEFT_LOSS_SCALE, 2}, "the same for all"},
     {{WEFT_SGD}, {NULL, WEFT_NESTEROV, 1}, "Nesterov needs momentum"},
     {{WEFT_SGD}, {NULL, WEFT_NESTEROV, 1, true}, "cannot change"},

@@ -5,6 +5,10 @@
 
 enum { EVERY_FAMILY = FAMILY_SGD | FAMILY_ADAM | FAMILY_ADAPTIVE };
 
+/* Beyond it, the squares in a gradient's norm overflow and the rate over the scale vanishes. Either would
+ * turn updates into zeros, with nothing to show for it. */
+static const double MOST_LOSS_SCALE = 0x1p48;
+
 static const struct {
     const char *name;
     double standard;
@@ -39,6 +43,10 @@ WeftStatus hyper_check(const HyperSetting *setting, WeftError *error) {
     if (hypers[hyper].below && setting->value >= hypers[hyper].below)
         return error_set(error, WEFT_INVALID, "%s must be below %g, not %g", name, hypers[hyper].below,
                          setting->value);
+    if (hyper == WEFT_LOSS_SCALE &&
+        (setting->value < WEFT_LEAST_LOSS_SCALE || setting->value > MOST_LOSS_SCALE))
+        return error_set(error, WEFT_INVALID, "the loss scale must lie between 2^%d and 2^%d, not %g",
+                         ilogb(WEFT_LEAST_LOSS_SCALE), ilogb(MOST_LOSS_SCALE), setting->value);
     if (hyper == WEFT_LOSS_SCALE && setting->weight)
         return error_set(error, WEFT_INVALID, "the loss scale is the same for all weights");
     if (hyper == WEFT_NESTEROV && setting->may_change)
