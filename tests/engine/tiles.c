@@ -8,6 +8,8 @@
 #include <stdio.h>
 #include <weft/plan.h>
 
+#define LEVELS "weight s f32[] = 0.03125; weight z u8[] = 120; weight t f32[] = 0.25; weight o u8[] = 0\n"
+
 /* `%d` stands for a size that the seed chooses, the same each time. */
 static const struct {
     const char *model;
@@ -47,6 +49,21 @@ static const struct {
     {"input x f32[1,12,%1$d]; weight w f32[24,12,5]; weight v f32[24,24,3]; p = Conv(x, w) pads=[4,0]\n"
      "y = Conv(p, v) strides=[3]",
      200, 700},
+    {LEVELS
+     "input x f32[2,5,%1$d,21]; weight a u8[128,5,3,3]; weight b u8[128,1,3,3]; weight c u8[128,128,1,1]\n"
+     "q = QuantizeLinear(x, s, z); p = QLinearConv(q, s, z, a, t, o, s, z) pads=[2,1,0,1] dilations=[2,1]\n"
+     "d = QLinearConv(p, s, z, b, t, o, s, z) pads=[1,1,1,1] group=128\n"
+     "e = DequantizeLinear(d, s, z); f = Tanh(e); g = QuantizeLinear(f, s, z)\n"
+     "h = QLinearConv(g, s, z, c, t, o, s, z); i = DequantizeLinear(h, s, z); j = DequantizeLinear(p, s, z)\n"
+     "k = Add(i, j); l = QuantizeLinear(k, s, z)\n"
+     "m = MaxPool(l) kernel_shape=[3,2] strides=[2,2] pads=[1,0,1,0]; y = DequantizeLinear(m, s, z)",
+     20, 40},
+    {LEVELS
+     "input x f32[%1$d,200]; weight g f32[200]; weight w0 f32[200,200]; w = QuantizeLinear(w0, s, z)\n"
+     "n = LayerNormalization(x, g); a, as, az = DynamicQuantizeLinear(n); i = MatMulInteger(a, w, az, z)\n"
+     "f = Cast(i) to=1; p = Mul(f, as); b, bs, bz = DynamicQuantizeLinear(p); j = MatMulInteger(b, w, bz, z)\n"
+     "y = Cast(j) to=1",
+     100, 300},
 };
 
 /* ---- Tiles run by hand, in place of the pool ---- */
