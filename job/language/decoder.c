@@ -2,6 +2,7 @@
 
 #include "job/words.h"
 #include <jansson.h>
+#include <stdlib.h>
 #include <unistd.h>
 #include <weft/state.h>
 
@@ -23,10 +24,19 @@ static const char *folder_of(Arena *arena, const char *path) {
     return is_folder(path) ? path : slash ? arena_printf(arena, "%.*s", (int)(slash - path), path) : ".";
 }
 
-/* NULL if it is not there. Hubs keep exports in onnx/, and the other files above that. */
+/* Hubs keep exports in onnx/, and the other files above that. What lies above any other folder is not the
+ * model's. */
+static bool is_hubs_subfolder(const char *folder) {
+    char *real = realpath(folder, NULL);
+    bool is_it = real && has_ending(real, "/onnx");
+    free(real);
+    return is_it;
+}
+
+/* NULL if it is not there. */
 static const char *file_near(Arena *arena, const char *path, const char *name) {
     const char *folder = folder_of(arena, path);
-    for (int up = 0; folder && up <= !is_folder(path); up++) {
+    for (int up = 0; folder && up <= is_hubs_subfolder(folder); up++) {
         const char *file = arena_printf(arena, "%s/%s%s", folder, up ? "../" : "", name);
         if (file && access(file, F_OK) == 0)
             return file;
@@ -56,7 +66,7 @@ WeftStatus decoder_find_model(Arena *arena, const char *path, const char **out, 
     const char *names[] = {json_string_value(json_object_get(genai_decoder(genai), "filename")), "model.onnx",
                            "decoder_model_merged.onnx", "onnx/model.onnx", "onnx/decoder_model_merged.onnx"};
     for (size_t i = 0; i < COUNT(names); i++)
-        if (names[i] && (*out = file_near(arena, path, names[i])))
+        if (names[i] && (*out = arena_printf(arena, "%s/%s", path, names[i])) && access(*out, F_OK) == 0)
             return WEFT_OK;
     return error_set(error, WEFT_INVALID, "%s is a folder that has no model.onnx: name the ONNX file itself",
                      path);

@@ -23,6 +23,19 @@ TEST_ROWS(every_input_gets_its_role, TINY_FORMS) {
     decoder_close(&d);
 }
 
+TEST(files_above_belong_only_to_a_folder_called_onnx) {
+    enter_test_folder();
+    write_tiny_decoder("tiny", TINY_GENAI);
+    succeeds("echo '{\"eos_token_id\": 7}' >config.json; cp -r tiny onnx");
+    const char *paths[] = {"tiny/model.onnx", "onnx/model.onnx", "onnx"};
+    for (int i = 0; i < 3; i++) {
+        Decoder d;
+        MUST(decoder_open(&d, paths[i], NULL, &test_error));
+        ck_assert_int_eq(d.stop_tokens.count, i ? 2 : 1);
+        decoder_close(&d);
+    }
+}
+
 static const struct {
     const char *damage, *words;
 } damaged[] = {
