@@ -87,7 +87,7 @@ active [PUBLISHERS] proctype publisher() {
 active proctype owner() {
     byte whom = ALL, sleepers;
     if
-    :: timeout -> assert(on_offer == 0 || gone == ALL)
+    :: skip; timeout -> assert(on_offer == 0 || gone == ALL) /* it chooses first, or it could always move */
     :: skip
     fi;
     closing = true;
