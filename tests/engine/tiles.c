@@ -20,6 +20,8 @@ static const struct {
      "n = LayerNormalization(x, g); p = MatMul(n, v); q = Add(p, b); h = Gelu(q); r = MatMul(h, w); s = Add(r, x)\n"
      "t = Softmax(s); u = Mul(t, s); y = Add(u, g)",
      1, 90, true},
+    {"input x f32[%1$d,200]; weight v f32[200,300]; weight w f32[300,300]; p = MatMul(x, v); y = MatMul(p, w)",
+     40, 90, true},
     {"input x f32[3,%1$d,40]; input z f32[3,40,72]; input w f32[800,%1$d]; input v f32[800,72]; p = MatMul(x, z)\n"
      "t = Transpose(w); q = MatMul(t, v); r = Add(p, q); y = Tanh(r)",
      1, 60},
@@ -196,11 +198,14 @@ TEST_EACH(many_workers_and_hostile_orders_change_no_bit, models) {
     for (int round = 0; round < 3; round++) {
         Isa isa = round % 2 && isa_available(ISA_AVX2) ? ISA_AVX2 : isa_best();
         int size = models[row].least + test_random_below(&seed, models[row].most + 1 - models[row].least);
-        TestRun alone, many;
+        TestRun alone, two, many;
         run_for(&alone, row, size, isa, 1);
         run_for(&many, row, size, isa, crowds[round % 3 == 2]);
         Hash expected = hash_of_outputs(&alone);
         ck_assert_msg(hash_equal(hash_of_outputs(&many), expected), "size %d on %s", size, isa_name(isa));
+        run_for(&two, row, size, isa, 2);
+        ck_assert_msg(hash_equal(hash_of_outputs(&two), expected), "size %d on two", size);
+        test_run_free(&two);
         n_finer += count_tiles(&many) > count_tiles(&alone);
         MUST(weft_schedule_verify(weft_request_schedule(many.request, NULL), &test_error));
         Driver driver = {{take_over}};

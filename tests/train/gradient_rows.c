@@ -97,6 +97,10 @@ const GradientRow gradient_rows[] = {
     {"[4,6]", "weight s i64[2] = 1 5; weight e i64[2] = 3 0; weight x i64[2] = 0 1; "
               "weight t i64[2] = 1 -2; y = Slice(a, s, e, x, t)"},
     {"[2,3] [2,1]", "y = Concat(a, b, a) axis=1"},
+    {"[2,5]", "weight i i64[1] = 0; weight j i64[1] = 2; weight k i64[1] = 5; weight z i64[1] = 1;"
+              "p = Slice(a, j, k, z); q = Slice(a, i, j, z); c = Concat(p, q) axis=1; y = Mul(c, a)"},
+    {"[2,5]", "weight i i64[1] = 0; weight j i64[1] = 2; weight k i64[1] = 3; weight z i64[1] = 1;"
+              "p = Slice(a, i, k, z); q = Slice(a, i, j, z); c = Concat(p, q) axis=1; y = Mul(c, c)"},
     {"[2,6]", "p, q, r = Split(a) axis=1 num_outputs=3; y = Mul(p, r)"},
     {"[3,1]", "weight s i64[3] = 2 3 4; y = Expand(a, s)"},
     {"[2,3]", "weight s i64[2] = 2 3; y = Tile(a, s)"},

@@ -3,6 +3,7 @@
 #include "ir/formulas.h"
 #include "ops/shape/indexing.h"
 #include "ops/shape/shape.h"
+#include <stdlib.h>
 
 /* A result keeps a node of its own, and so does a value that the user has marked for recomputation. */
 static Value *drop_idle_move(Builder *b, const Node *node) {
@@ -74,6 +75,60 @@ static Value *merge_scatters(Builder *b, const Node *sum) {
                           op_concat(b, (Values){indices, count}, 0), axis, sum->out[0]->shape);
 }
 
+/* The one axis along which the value is the gradient of a Slice, and has no other reader; or -1. */
+static int padded_axis(const Value *value) {
+    const Node *pad = producer_if(value, "Pad");
+    if (!pad || !sole_consumer(value) || pad->is_ordered || pad_params(pad)->mode != PAD_CONSTANT ||
+        pad_filler(pad))
+        return -1;
+    int axis = -1;
+    for (int i = 0; i < value->shape.rank; i++) {
+        int64_t before = pad_params(pad)->before[i], after = pad_params(pad)->after[i];
+        if (before < 0 || after < 0 || (axis >= 0 && (before || after)))
+            return -1;
+        axis = before || after ? i : axis;
+    }
+    return axis;
+}
+
+static int64_t start_of_padded(const Value *value) {
+    return pad_params(value->producer)->before[padded_axis(value)];
+}
+
+static int earlier_first(const void *a, const void *b) {
+    int64_t first = start_of_padded(*(Value *const *)a), second = start_of_padded(*(Value *const *)b);
+    return (first > second) - (first < second);
+}
+
+/* Pad(a) + Pad(b) = Concat(a, b), if they fill each other's zeros: the gradient of a tensor that is used in
+ * slices. A model's own sum stays, since it turns -0 into 0. */
+static Value *join_padded(Builder *b, const Node *sum) {
+    Value **parts =
+        sum->placement.role == ROLE_BACKWARD ? BUILD_NEW(b, Value *, 2 * (size_t)sum->n_in) : NULL;
+    if (!parts)
+        return NULL;
+    Value **terms = parts + sum->n_in;
+    int axis = -1, n_parts = 0, n_terms = 0;
+    for (int i = 0; i < sum->n_in; i++) {
+        int own = shape_equal(&sum->in[i]->shape, &sum->out[0]->shape) ? padded_axis(sum->in[i]) : -1;
+        axis = axis < 0 ? own : axis;
+        *(own >= 0 && own == axis ? &parts[n_parts++] : &terms[n_terms++]) = sum->in[i];
+    }
+    qsort(parts, (size_t)n_parts, sizeof *parts, earlier_first);
+    int64_t end = 0;
+    for (int i = 0; i < n_parts; i++) {
+        if (start_of_padded(parts[i]) != end)
+            return NULL;
+        parts[i] = parts[i]->producer->in[0];
+        end += value_dim(parts[i], axis);
+    }
+    if (n_parts < 2 || end != value_dim(sum->out[0], axis))
+        return NULL;
+    terms[n_terms++] = op_concat(b, (Values){parts, n_parts}, axis);
+    return n_terms == 1 ? terms[0]
+                        : build(b, n_terms == 2 ? "Add" : "Sum", (Values){terms, n_terms}, NO_ATTRS);
+}
+
 static const Rule rules[] = {
     {"drop-idle-move", NULL, drop_idle_move},
     {"merge-reshapes", "Reshape", merge_reshapes},
@@ -81,6 +136,8 @@ static const Rule rules[] = {
     {"rejoin-split", "Concat", rejoin_split},
     {"merge-scatters", "Sum", merge_scatters},
     {"merge-scatters", "Add", merge_scatters},
+    {"join-padded", "Sum", join_padded},
+    {"join-padded", "Add", join_padded},
     {0},
 };
 

@@ -23,8 +23,12 @@ static size_t next_finer(const Division *d, size_t per_tile) {
     return finer < d->least ? 0 : finer;
 }
 
+size_t workers_of(const Lowering *l) {
+    return l->options ? l->options->schedule.workers / (size_t)MAX(l->n_replicas, 1) : 1;
+}
+
 bool cut_for_workers(const Lowering *l, size_t copies, double unit_ns, Division *down, Division *across) {
-    size_t workers = l->options ? l->options->schedule.workers / (size_t)MAX(l->n_replicas, 1) : 1;
+    size_t workers = workers_of(l);
     Division whole = {1, 1};
     across = across ? across : &whole;
     if (workers <= FEW_WORKERS || !copies || !down->units || !across->units)

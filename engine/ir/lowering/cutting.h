@@ -11,6 +11,9 @@ enum { FEW_WORKERS = 2 };
 /* Rough figures for one core, as in the scheduler's estimates. */
 enum { FLOPS_PER_NS = 64, BYTES_PER_NS = 16 };
 
+/* Those that the plan is for, of one replica. */
+size_t workers_of(const Lowering *l);
+
 /* One way in which a task's work divides. */
 typedef struct {
     size_t units;

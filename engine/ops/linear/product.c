@@ -60,6 +60,7 @@ typedef struct {
     RowSource row_source;
     size_t tile_batches, tile_rows, tile_columns; /* the most that one takes */
     size_t row_tiles, column_tiles;
+    size_t middle;                /* if not 0: this tile and the next are the two halves of one */
     size_t panel_scratch;         /* the bytes before the packed rows */
     const DecodeKernels *decoder; /* for a narrow factor, whose panels are first decoded into scratch */
     size_t decoded_at;
@@ -225,12 +226,16 @@ static void multiply_patch(const Tile *tile, const Patch *patch) {
 
 /* The first patch of a tile. */
 static Patch patch_of_tile(const Tiling *t, size_t index, Range *batches) {
-    size_t rest = index / t->column_tiles;
+    size_t whole = index - (t->middle && index > t->middle), rest = whole / t->column_tiles;
+    size_t strip = t->packing.multiplier->strip_rows;
+    Range rows = nth_part(rest % t->row_tiles, t->row_tiles, t->product.rows, strip);
+    if (t->middle && whole == t->middle) {
+        Range half = nth_part(index - whole, 2, rows.end - rows.first, strip);
+        rows = (Range){rows.first + half.first, rows.first + half.end};
+    }
     *batches = tile_range(rest / t->row_tiles, t->tile_batches, t->product.b.batches);
-    return (Patch){
-        batches->first,
-        nth_part(rest % t->row_tiles, t->row_tiles, t->product.rows, t->packing.multiplier->strip_rows),
-        tile_range(index % t->column_tiles, t->tile_columns, t->packing.columns)};
+    return (Patch){batches->first, rows,
+                   tile_range(whole % t->column_tiles, t->tile_columns, t->packing.columns)};
 }
 
 static void product_tile(const Tile *tile) {
@@ -310,6 +315,15 @@ static void choose_tile(Tiling *t) {
     t->tile_batches = MAX(TILE_WORK / MAX(p->rows, STREAMING_ROWS) / MAX(depth, 16) / MAX(columns, 16), 1);
 }
 
+/* Two workers share the odd tile, or one of them would be left alone with it. */
+static size_t count_tiles(const Lowering *l, Tiling *t) {
+    size_t tiles = CEIL_DIV(t->product.b.batches, t->tile_batches) * t->row_tiles * t->column_tiles;
+    size_t least_rows = 2 * MAX(2 * FETCHING_ROWS, t->packing.multiplier->strip_rows);
+    bool has_two_halves = t->product.rows >= t->row_tiles * least_rows + t->packing.multiplier->strip_rows;
+    t->middle = workers_of(l) == 2 && tiles % 2 && has_two_halves ? tiles / 2 : 0;
+    return tiles + (t->middle > 0);
+}
+
 static RowSource choose_row_source(const Tiling *t) {
     const Product *p = &t->product;
     size_t span = p->a.column_stride * p->b.depth * sizeof(float);
@@ -327,6 +341,7 @@ WeftStatus emit_product(Lowering *l, const Product *product) {
     cut_finer(l, &t);
     t.tile_rows = longest_part(t.row_tiles, product->rows, m->strip_rows);
     t.row_source = choose_row_source(&t);
+    size_t n_tiles = count_tiles(l, &t);
 
     Slot *in[PRODUCT_INPUTS] = {0};
     all_slots(l, l->node, PRODUCT_INPUTS, in);
@@ -349,7 +364,7 @@ WeftStatus emit_product(Lowering *l, const Product *product) {
     return emit(l,
                 (Task){
                     product_tile,
-                    CEIL_DIV(product->b.batches, t.tile_batches) * t.row_tiles * t.column_tiles,
+                    n_tiles,
                     ARGS(t),
                     .scratch_bytes = t.panel_scratch + row_scratch,
                     .in = {in, COUNT(in)},
