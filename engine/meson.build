@@ -8,19 +8,35 @@ byte_dot_sources = [] # and these once for each of its ways to multiply bytes
 
 subdir('ir')
 subdir('kernels')
-subdir('onnx')
 subdir('ops')
-subdir('compile')
 subdir('runtime')
+subdir('quantize')
+computing_sources = engine_sources
+
+engine_sources = []
+subdir('onnx')
+subdir('compile')
 subdir('train')
 subdir('inspect')
-subdir('quantize')
 
 subdir('kernels/sets')
 
+# These work on graphs, and not on tensors. Compiled for size, they are a fifth smaller and hardly slower.
+graph_lib = static_library(
+  'graphs',
+  engine_sources + engine_generated_headers,
+  include_directories: engine_include,
+  dependencies: engine_dependencies,
+  override_options: get_option('optimization') in ['2', '3'] ? ['optimization=s'] : [],
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+  build_by_default: false,
+)
+
 engine_lib = static_library(
   'engine',
-  engine_sources + engine_generated_headers,
+  computing_sources + engine_generated_headers,
+  objects: graph_lib.extract_all_objects(recursive: false),
   include_directories: engine_include,
   dependencies: engine_dependencies,
   link_with: [kernel_libs, scheduler_lib, base_lib],
@@ -51,6 +67,7 @@ libweft = shared_library(
   'weft',
   link_whole: all_code,
   dependencies: engine_dependencies,
+  link_args: cc.has_header_symbol('elf.h', 'DT_RELR') ? cc.get_supported_link_arguments('-Wl,-z,pack-relative-relocs') : [],
   soversion: 1,
   install: true,
 )
