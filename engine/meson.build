@@ -62,12 +62,15 @@ engine_internal = declare_dependency(
 
 # ---- What is installed ----
 
+# That saves 120 KB. Some other linkers then write a library that glibc refuses.
+packs_relocations = cc.get_linker_id() == 'ld.bfd' and cc.has_header_symbol('elf.h', 'DT_RELR')
+
 all_code = [engine_lib, kernel_libs, scheduler_lib, base_lib]
 libweft = shared_library(
   'weft',
   link_whole: all_code,
   dependencies: engine_dependencies,
-  link_args: cc.has_header_symbol('elf.h', 'DT_RELR') ? cc.get_supported_link_arguments('-Wl,-z,pack-relative-relocs') : [],
+  link_args: packs_relocations ? cc.get_supported_link_arguments('-Wl,-z,pack-relative-relocs') : [],
   soversion: 1,
   install: true,
 )
