@@ -3,9 +3,9 @@
 
 enum { MOST_SWEEPS = 100 };
 
-/* The input whose bytes an output of the node is, if any. */
+/* The input whose bytes an output of the node is, or shares, if any. */
 static const Value *aliased_input(const Node *node, int output) {
-    if (node->op->is_view)
+    if (node->op->is_view || node->op->is_window)
         return node->in[0];
     for (int i = 0; i < MIN(node->n_in, 32); i++)
         if (node->op->overwrites & INPUT_BIT(i) && output-- == 0)

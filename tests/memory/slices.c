@@ -91,6 +91,23 @@ TEST_EACH(an_operand_need_not_fit, oversized) {
     ck_assert_uint_lt(fitted.arena_bytes, oversized[row].operand_bytes * 3 / 2);
 }
 
+/* Clipping reads the sum whole, so a node of its own clears it. Two micro batches make one batch. */
+TEST(a_sum_over_micro_batches_is_cleared_after_its_slices) {
+    Outcome outcomes[2];
+    for (int i = 0; i < 2; i++) {
+        char model[512];
+        snprintf(model, sizeof model,
+                 "input x f32[8,256]; weight w f32[256,512]; y = MatMul(x, w) __serialize_matmul_mode=\"%s\" "
+                 "__serialize_matmul_factor=4;" MEAN_SQUARE,
+                 i ? "reducing_dim" : "none");
+        WeftOptions *options = descending(0.3);
+        weft_options_set_optimizer(options, &(WeftOptimizer){WEFT_SGD, .accumulation = 1 + i});
+        weft_options_add_clipping(options, NULL, 0, 1000);
+        MUST(train_briefly(model, options, &outcomes[i]));
+    }
+    assert_like_training(&outcomes[1], &outcomes[0]);
+}
+
 static const char *const frozen_products[] = {"weight w f32[1000,3001]; y = MatMul(x, w)",
                                               "weight w f32[3001,1000]; y = Gemm(x, w) transB=1"};
 
