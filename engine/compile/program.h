@@ -31,6 +31,7 @@ struct WeftProgram {
 
     Map halved_weights; /* layout/halves.h */
     size_t least_limit; /* after a memory limit could not be met: one that can */
+    bool has_finer_cut; /* its trainer answers a refusal with smaller micro batches */
 
     struct TrainState *train;
     struct InspectState *inspect;

@@ -43,10 +43,19 @@ static size_t stage_bytes(const TaskList *list) {
 }
 
 /* A plan's graph keeps every node that a pass has made. */
+enum { PER_NODE = 1 << 10, PER_TASK = 3 << 9 };
+
 static size_t plan_bytes(const TaskList *list) {
-    enum { PER_NODE = 1 << 10, PER_TASK = 3 << 9 };
     const Node *node = list->tasks.count ? list->tasks.items[0].node : NULL;
     return PER_NODE * (size_t)(node ? node->graph->n_nodes : 0) + PER_TASK * list->tasks.count;
+}
+
+size_t planning_bytes(const WeftProgram *program, const Graph *graph) {
+    size_t bytes = PER_NODE * (size_t)graph->n_nodes;
+    EACH_NODE (node, graph)
+        if (!node->op->is_view && !node->op->is_window && !node_is_constant(node))
+            bytes += PER_TASK * (size_t)program->replicas;
+    return program->options.memory_use.reserved + 2 * bytes;
 }
 
 /* Its rings, and its snapshots of the plan and the stages, as they are made and as they wait to be written.

@@ -72,13 +72,6 @@ static WeftStatus plan_round(Stepping *step, WeftError *error) {
 
 /* ---- Planning ---- */
 
-static WeftStatus plan_first_round(WeftTrainer *trainer, const WeftBatch *batch, WeftError *error) {
-    SCOPED_ARENA(scratch);
-    Stepping step = {.trainer = trainer, .batch = batch, .scratch = &scratch};
-    TRY(start_step(&step, error));
-    return plan_round(&step, error);
-}
-
 /* Why smaller micro batches would change the result; NULL if they would not. */
 static const char *objection_to_cutting(const Survey *survey) {
     if (*survey->report.mixing)
@@ -95,6 +88,20 @@ static bool can_cut_finer(const WeftTrainer *trainer, size_t samples) {
     if (trainer->staging && !awaits_cut(trainer)) /* the other stages would not follow */
         return false;
     return !weft_trainer_fixed_batch(trainer) && cutter_for(trainer, samples).most > 1;
+}
+
+static WeftStatus plan_first_round(WeftTrainer *trainer, const WeftBatch *batch, WeftError *error) {
+    SCOPED_ARENA(scratch);
+    Stepping step = {.trainer = trainer, .batch = batch, .scratch = &scratch};
+    TRY(start_step(&step, error));
+    WeftProgram *program = step.runner->program;
+    const Survey *survey = NULL;
+    if (program->options.memory_use.limit && can_cut_finer(trainer, batch->samples))
+        TRY(trainer_survey(trainer, batch, &survey, error));
+    program->has_finer_cut = survey && !objection_to_cutting(survey);
+    WeftStatus status = plan_round(&step, error);
+    program->has_finer_cut = false;
+    return status;
 }
 
 WeftStatus weft_trainer_plan(WeftTrainer *trainer, const WeftBatch *batch, WeftError *error) {

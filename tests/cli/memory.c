@@ -17,6 +17,23 @@ TEST_EACH(a_large_output_is_not_copied, deliveries) {
     getrusage(RUSAGE_CHILDREN, &children);
     ck_assert_int_le(children.ru_maxrss, LIMIT_MIB << 10);
 }
+
+/* Before it cuts the batch, weft tries ever more slices of the whole one, whose plans are large themselves.
+ */
+TEST(the_search_for_a_plan_keeps_to_the_limit) {
+    enum { LIMIT_MIB = 22 };
+    write_model("m.onnx",
+                "input x i64[n,71]; weight e f32[9001,200]; weight w f32[200,9001]; weight b f32[9001];"
+                "h = Gather(e, x); p = MatMul(h, w); y = Add(p, b); output y");
+    write_npy("x.npy", "i64[24,71]");
+    ck_assert_int_eq(shell("weft train m.onnx -i x.npy --target x.npy --loss cross-entropy --optimizer sgd "
+                           "--momentum 0.9 --label-smoothing 0.1 --threads 1 --log log --memory-limit %dM",
+                           LIMIT_MIB)
+                         .status,
+                     0);
+    ck_assert_int_le(json_integer_value(json_object_get(prints_json("cat log"), "peak_rss_bytes")),
+                     LIMIT_MIB << 20);
+}
 #endif
 
 TEST(an_npz_reaches_a_pipe_and_widens_what_numpy_lacks) {

@@ -6,6 +6,7 @@
 #include "train/balance.h"
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <weft/memory.h>
 
 /* `a` is tied between the first layer and the last, `h` skips to the end, and the second layer has dropout
@@ -227,12 +228,47 @@ TEST(small_gradients_of_a_float16_model_cross_in_float32) {
     trainers_free(&want);
 }
 
-/* ---- Refusals ---- */
+/* Its velocity decays before the other stage's gradient has come, and grows after: two updates in slices. */
+#define LARGE_TIED                                                                                                     \
+    "input x f32[n,7]; weight u f32[7,200]; weight a f32[6001,200]; weight small f32[] = 0.01;"                        \
+    "p = MatMul(x, u) __pipeline_stage=0; q = Gemm(p, a) transB=1; t = Tanh(q); r = Mul(t, small) __pipeline_stage=1;" \
+    "y = MatMul(r, a); s = Mul(y, y); loss = ReduceMean(s); output loss"
+
+static Trainers with_momentum(unsigned stages, size_t limit) {
+    Way way = {LARGE_TIED,
+               stages,
+               {1, 1},
+               {WEFT_SGD, .accumulation = 2, .separates_velocity = true},
+               .limit = limit};
+    WeftOptions *options = options_for(&way);
+    weft_options_set_hyper(options, NULL, WEFT_MOMENTUM, 0.9, false);
+    weft_options_set_spill_folder(options, ".");
+    return trainers_new((Split){stages, 1}, way.model, options);
+}
 
 static WeftStatus plan(unsigned rank, void *trainers, WeftError *error) {
     WeftFeed feed = {"x", {WEFT_FLOAT32, SHAPE(8, 7)}};
     return weft_trainer_plan(((Trainers *)trainers)->ranks[rank], &(WeftBatch){&feed, 1, 8}, error);
 }
+
+TEST(a_large_tied_weight_trains_at_the_least_limit) {
+    enter_test_folder();
+    Trainers refused = with_momentum(2, 1000);
+    ck_assert_int_ne(on_all_ranks(refused.cluster, plan, &refused), WEFT_OK);
+    ASSERT_CONTAINS(test_error.message, "the least that would do");
+    size_t least = strtoul(strrchr(test_error.message, ' '), NULL, 10) << 20;
+    Trainers want = with_momentum(1, 0), got = with_momentum(2, least);
+    for (uint64_t seed = 1; seed <= 3; seed++)
+        step_both(&got, &want, 8, seed);
+    WeftTensor ours = trainers_read(&got, "a", SHAPE(6001, 200)),
+               theirs = trainers_read(&want, "a", ours.shape);
+    assert_close("a", &ours, &theirs, 1e-5);
+    trainers_free(&refused);
+    trainers_free(&got);
+    trainers_free(&want);
+}
+
+/* ---- Refusals ---- */
 
 #define SMALL "input x f32[n,7]; weight a f32[7,5]; p = MatMul(x, a)"
 

@@ -59,7 +59,7 @@ static void count_load(Builder *b, TradeItem *item, const Value *weight, const U
 }
 
 static void list_items(Describer *d) {
-    ValueList weights = list_weights(&d->round->c->builder);
+    ValueList weights = list_weights(&d->round->c->builder, &d->round->arena);
     EACH (listed, weights) {
         Value *weight = *listed;
         if (value_bytes(weight) < LEAST_MEASURED_BYTES ||

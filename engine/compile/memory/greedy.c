@@ -79,7 +79,7 @@ static int cheaper_first(const void *a, const void *b) {
 
 static WeftStatus find_candidates(Round *round, Candidates *candidates, WeftError *error) {
     bool has_room = true;
-    ValueList weights = list_weights(&round->c->builder);
+    ValueList weights = list_weights(&round->c->builder, &round->arena);
     EACH (weight, weights)
         has_room &= propose_weight(round, candidates, *weight);
     EACH_NODE (node, round->c->graph)

@@ -164,7 +164,8 @@ void slice_large_operands(Compilation *c, size_t most_bytes) {
         for (int i = 0; i < node->n_out && node->id < n_nodes && !node->is_removed && !node->op->is_view; i++)
             if (node->out[i]->kind == VALUE_TEMPORARY && value_bytes(node->out[i]) > most_bytes)
                 slice_value(c, node->out[i], most_bytes);
-    ValueList weights = list_weights(b);
+    SCOPED_ARENA(scratch);
+    ValueList weights = list_weights(b, &scratch);
     EACH (weight, weights)
         if ((*weight)->variable && value_bytes(*weight) > most_bytes)
             slice_value(c, *weight, most_bytes);

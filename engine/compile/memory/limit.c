@@ -17,12 +17,19 @@ typedef struct {
     size_t first_needed, least; /* before any greedy measure, and on the way */
     size_t arena_at_least;
     size_t lasting_bytes;
+    bool gave_up; /* since planning would itself have passed the limit */
 } Fit;
 
-static WeftStatus fit_greedily(Compilation *c, Fit *fit, WeftError *error) {
+static bool plan_outgrows_limit(const Compilation *c) {
+    return planning_bytes(c->program, c->graph) > c->options->memory_use.limit;
+}
+
+static WeftStatus fit_greedily(Compilation *c, bool may_give_up, Fit *fit, WeftError *error) {
     *fit = (Fit){.ns = INFINITY, .least = SIZE_MAX};
     bool goes_on = true;
     for (int count = 0; count < MOST_ROUNDS && goes_on; count++) {
+        if ((fit->gave_up = may_give_up && plan_outgrows_limit(c)))
+            return WEFT_OK;
         SCOPED_ROUND(round, c);
         TRY(round_measure(&round, NULL, error));
         fit->first_needed = count ? fit->first_needed : round.needed;
@@ -45,7 +52,7 @@ static WeftStatus fit_with(Compilation *c, const Menu *menu, const Choice *choic
                            WeftError *error) {
     if (choices)
         TRY(apply_tradeoff(c, menu, choices));
-    return fit_greedily(c, fit, error);
+    return fit_greedily(c, false, fit, error);
 }
 
 static WeftStatus try_choices(Compilation *c, const Menu *menu, const Choice *choices, Fit *fit,
@@ -58,7 +65,8 @@ static WeftStatus try_choices(Compilation *c, const Menu *menu, const Choice *ch
 /* Another shape of a training job has settled where its variables live. That leaves less to choose, and
  * batches of changing lengths cannot wait for a long search. */
 static bool is_further_plan(Compilation *c) {
-    ValueList weights = list_weights(&c->builder);
+    SCOPED_ARENA(scratch);
+    ValueList weights = list_weights(&c->builder, &scratch);
     EACH (weight, weights)
         if ((*weight)->variable && (*weight)->variable->is_settled)
             return true;
@@ -119,10 +127,15 @@ static WeftStatus measure_plainly(Compilation *c, Fit *fit, WeftError *error) {
     return WEFT_OK;
 }
 
-static WeftStatus try_slices(Compilation *c, size_t slice_bytes, Fit *fit, WeftError *error) {
+static WeftStatus try_slices(Compilation *c, size_t slice_bytes, bool may_give_up, Fit *fit,
+                             WeftError *error) {
     __attribute__((cleanup(trial_end))) Trial trial = {0};
     TRY(trial_begin(&trial, c, error));
     TRY(prepare(c, slice_bytes));
+    if (may_give_up && plan_outgrows_limit(c)) {
+        *fit = (Fit){.ns = INFINITY, .least = SIZE_MAX, .gave_up = true};
+        return WEFT_OK;
+    }
     TRY(measure_plainly(c, fit, error));
     if (!isinf(fit->ns))
         return WEFT_OK;
@@ -130,27 +143,33 @@ static WeftStatus try_slices(Compilation *c, size_t slice_bytes, Fit *fit, WeftE
         SCOPED_ROUND(round, c);
         TRY(reorder(&round, error));
     }
-    return fit_greedily(c, fit, error);
+    return fit_greedily(c, may_give_up, fit, error);
 }
 
 /* The coarsest slices with which the greedy measures fit, or else those that come closest. The sizes that are
- * tried do not depend on the limit, so the least that is seen works as one. */
+ * tried do not depend on the limit, so the least that is seen works as one.
+ *
+ * Many slices take more memory to plan than they save. Where smaller micro batches are still to be tried, the
+ * search therefore ends before it passes the limit; unless no plan could stay under it, and all that remains
+ * is to name the least. */
 static WeftStatus choose_slices(Compilation *c, size_t *chosen, Fit *fit, WeftError *error) {
     enum { LEAST_SLICE_BYTES = 256 << 10, OPERANDS_AT_ONCE = 4, MOST_MISSES = 2 };
     *chosen = 0;
-    TRY(try_slices(c, 0, fit, error));
+    bool may_give_up = c->program->has_finer_cut && !plan_outgrows_limit(c);
+    TRY(try_slices(c, 0, false, fit, error));
     size_t bytes = SIZE_MAX;
-    for (int misses = 0; isinf(fit->ns) && misses < MOST_MISSES;) {
+    for (int misses = 0; isinf(fit->ns) && !fit->gave_up && misses < MOST_MISSES;) {
         bytes = MIN(bytes / 2, fit->arena_at_least / OPERANDS_AT_ONCE);
         if (bytes < LEAST_SLICE_BYTES)
             break;
         Fit tried;
-        TRY(try_slices(c, bytes, &tried, error));
+        TRY(try_slices(c, bytes, may_give_up, &tried, error));
         misses = tried.least < fit->least ? 0 : misses + 1;
         if (!misses) {
             *fit = tried;
             *chosen = bytes;
         }
+        fit->gave_up = tried.gave_up;
     }
     return WEFT_OK;
 }
@@ -175,6 +194,8 @@ static WeftStatus fit_graph(Compilation *c, WeftError *error) {
     size_t slice_bytes;
     Fit greedy, fit;
     TRY(choose_slices(c, &slice_bytes, &greedy, error));
+    if (greedy.gave_up)
+        return refuse(c, greedy.least, error);
     TRY(prepare(c, slice_bytes));
     TRY(measure_plainly(c, &fit, error));
     if (isinf(fit.ns)) {
@@ -196,7 +217,8 @@ void fit_limit(Compilation *c) {
         fit_graph(c, &c->builder.error);
     if (!options->limit || build_failed(&c->builder))
         return;
-    ValueList weights = list_weights(&c->builder);
+    SCOPED_ARENA(scratch);
+    ValueList weights = list_weights(&c->builder, &scratch);
     EACH (weight, weights)
         if ((*weight)->variable)
             (*weight)->variable->is_settled = true;

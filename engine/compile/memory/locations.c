@@ -30,7 +30,8 @@ static void spill_weights(Compilation *c) {
     const MemoryOptions *options = &c->options->memory_use;
     /* A program that only scores would otherwise hold a second copy of the frozen weights. */
     bool streams_all = options->limit && c->program->variables->lasting_bytes && c->options->train.is_scoring;
-    ValueList weights = list_weights(&c->builder);
+    SCOPED_ARENA(scratch);
+    ValueList weights = list_weights(&c->builder, &scratch);
     EACH (item, weights) {
         Value *value = *item;
         if (!value->variable) {

@@ -55,7 +55,7 @@ size_t source_bytes(const Value *value);
 
 /* Each distinct variable and constant that a run reads. */
 typedef ARRAY(Value *) ValueList;
-ValueList list_weights(Builder *b);
+ValueList list_weights(Builder *b, Arena *arena);
 
 /* ---- Slices ---- */
 
@@ -73,3 +73,6 @@ size_t needed_bytes(const WeftProgram *program, const TaskList *list, const Weft
 
 /* The part of that which stays between runs, the variables aside. */
 size_t lasting_bytes(const TaskList *list);
+
+/* About the least that a plan of this graph needs for itself and for being made, and the caller's reserve. */
+size_t planning_bytes(const WeftProgram *program, const Graph *graph);

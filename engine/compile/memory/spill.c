@@ -26,9 +26,9 @@ static Node *prefetch_point(const Node *reader) {
     return point;
 }
 
-static Value *load_for(Builder *b, Node *reader, Value *source, Part part) {
+/* Without a `point`, nothing is fetched ahead. */
+static Value *load_from(Builder *b, Node *point, Node *reader, Value *source, Part part) {
     int first_id = b->graph->n_nodes;
-    Node *point = prefetch_point(reader);
     build_for(b, reader);
     b->placement.scheduled_phase = 0; /* a phase would have it wait for the one before */
     Value *loaded = op_load(b, source, part, point);
@@ -36,6 +36,10 @@ static Value *load_for(Builder *b, Node *reader, Value *source, Part part) {
     if (point)
         position_new_nodes(point, first_id);
     return loaded;
+}
+
+static Value *load_for(Builder *b, Node *reader, Value *source, Part part) {
+    return load_from(b, prefetch_point(reader), reader, source, part);
 }
 
 /* New nodes go right behind `node`, and may run in any phase. */
@@ -142,7 +146,8 @@ static Node *consumer_of_type(const Value *value, const char *type) {
 
 /* Turns the windows of slice_update() into loads, and their rejoining into stores. A store waits for all
  * loads from the value that it replaces, so each load reads the value from two stores back: it can then run
- * one slice ahead. */
+ * one slice ahead. The first of a further update waits for them all, since its slices may be others and its
+ * section of a stage a later one. */
 static void stream_slices(Builder *b, Value *variable) {
     Value *latest = variable, *before_latest = variable;
     for (Node *window = consumer_of_type(variable, "Window"), *next; window && !build_failed(b);
@@ -153,10 +158,13 @@ static void stream_slices(Builder *b, Value *variable) {
         Node *rejoin = consumer_of_type(updated, "Rejoin");
 
         next = consumer_of_type(rejoin->out[0], "Window");
-        node_set_input(update, use->index, load_for(b, update, before_latest, part_of(window)));
+        Part part = part_of(window);
+        bool starts_again = latest != variable && !part.first_byte;
+        node_set_input(update, use->index,
+                       starts_again ? load_from(b, NULL, update, latest, part)
+                                    : load_for(b, update, before_latest, part));
         before_latest = latest;
-        latest =
-            store_behind(b, latest, updated, part_of(window).first_byte, !update->placement.once_per_update);
+        latest = store_behind(b, latest, updated, part.first_byte, !update->placement.once_per_update);
         graph_remove(b->graph, window);
         graph_remove(b->graph, rejoin);
     }
@@ -316,20 +324,25 @@ void stream_constant(Builder *b, Value *value) {
         serve_readers(value, derive_each_run(b, value, reader), reader, false);
 }
 
-ValueList list_weights(Builder *b) {
+static void list_once(Arena *arena, ValueList *list, bool is_listed[], Value *value) {
+    if (!is_listed[value->id])
+        is_listed[value->id] = ARRAY_PUSH(arena, list, value);
+}
+
+ValueList list_weights(Builder *b, Arena *arena) {
     ValueList list = {0};
-    bool *is_listed = BUILD_NEW(b, bool, (size_t)b->graph->n_values);
-    for (const Node *node = b->graph->first; node && !build_failed(b); node = node->next) {
+    bool *is_listed = ARENA_NEW(arena, bool, (size_t)b->graph->n_values + 1);
+    for (const Node *node = b->graph->first; node && is_listed && !build_failed(b); node = node->next) {
         for (int i = 0; i < node->n_in && !node_is_constant(node); i++) {
             Value *input = node->in[i];
-            if (input && (input->variable || (value_is_constant(input) && source_bytes(input))) &&
-                !is_listed[input->id])
-                is_listed[input->id] = build_check_memory(b, ARRAY_PUSH(b->graph->arena, &list, input));
+            if (input && (input->variable || (value_is_constant(input) && source_bytes(input))))
+                list_once(arena, &list, is_listed, input);
         }
     }
     EACH (result, b->graph->results)
-        if (result->value->variable && !build_failed(b) && !is_listed[result->value->id])
-            is_listed[result->value->id] =
-                build_check_memory(b, ARRAY_PUSH(b->graph->arena, &list, result->value));
+        if (result->value->variable && is_listed && !build_failed(b))
+            list_once(arena, &list, is_listed, result->value);
+    if (arena->refused && !build_failed(b))
+        arena_error(arena, &b->error);
     return list;
 }
