@@ -13,10 +13,29 @@ static WeftStatus between_batches(void *job, WeftStatus status, WeftError *error
     return go_on_together(job, status, NULL, error);
 }
 
-/* AUC holds every score, so unless it is watched it is only for sets that a memory limit will not notice. */
+/* AUC holds every score, so unless it is watched it is only for small sets. */
+static size_t most_scores(const WeftTraining *job) {
+    return job->spec.watched == WEFT_FIGURE_AUC ? 1 << 24 : job->spec.memory_limit ? 1 << 15 : 1 << 18;
+}
+
+/* The scores are taken to be the model's largest output, as it declares that. */
+size_t held_out_bytes(const WeftTraining *job) {
+    /* Arrays that double, in this tally and in the last; and one class's entries, with room to sort them. */
+    enum { PER_SCORE = 2 * 4 * (sizeof(float) + sizeof(bool)), PER_ROW = 2 * 2 * sizeof(double) };
+    double most = 0;
+    const WeftPort *port;
+    for (size_t i = 0;
+         job->spec.watched == WEFT_FIGURE_AUC && (port = weft_model_output(job->subject.model, i)); i++) {
+        double scores = (double)job->held_out.count, width = 1;
+        for (int axis = 1; axis < port->shape.rank; axis++)
+            scores *= width = (double)MAX(port->shape.dims[axis], 1);
+        most = MAX(most, MIN(scores, (double)most_scores(job)) * (PER_SCORE + PER_ROW / width));
+    }
+    return (size_t)most;
+}
+
 static WeftStatus score(WeftTraining *job, const Samples *samples, Tally *tally, WeftError *error) {
-    *tally = (Tally){.most_scores = job->spec.watched == WEFT_FIGURE_AUC ? 1 << 24 : 1 << 18,
-                     .is_of_tokens = predicts_tokens(&job->spec.job)};
+    *tally = (Tally){.most_scores = most_scores(job), .is_of_tokens = predicts_tokens(&job->spec.job)};
     Scoring scoring = {
         .mixing = job->subject.report.mixing,
         .trainer = job->subject.trainer,

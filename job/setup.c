@@ -129,7 +129,7 @@ static size_t adapter_bytes(const WeftTraining *job) {
 
 /* Batches, and whatever the data sets hold to make them, count against the limit. */
 static WeftStatus reserve_memory(WeftTraining *job, WeftError *error) {
-    size_t bytes = job->spec.reserved_bytes + adapter_bytes(job);
+    size_t bytes = job->spec.reserved_bytes + adapter_bytes(job) + held_out_bytes(job);
     WeftDataset *datasets[] = {job->training.dataset, job->held_out.dataset};
     for (size_t i = 0; i < COUNT(datasets) && datasets[i]; i++) {
         size_t held = 0;

@@ -101,6 +101,9 @@ void checkpoint_remove(WeftTraining *job);
 /* Finds whatever would keep the held-out set from being judged, without waiting for an epoch. */
 WeftStatus held_out_try(WeftTraining *job, WeftError *error);
 
+/* What judging holds beside its plan and its batch. */
+size_t held_out_bytes(const WeftTraining *job);
+
 bool held_out_is_due(const WeftTraining *job);
 
 /* Judges the weights, and saves them if they are the best and that is wanted. */
