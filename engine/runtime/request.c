@@ -1,4 +1,5 @@
 #include "runtime/inputs.h"
+#include "runtime/memory_report.h"
 #include "runtime/request_state.h"
 #include <stdlib.h>
 #include <weft/embed.h>
@@ -137,6 +138,13 @@ static WeftStatus publish_output(WeftRequest *request, size_t index, Tensor tens
 static void forget_outputs(WeftRequest *request) {
     for (size_t i = 0; i < request->program->results.count; i++)
         request->outputs[i] = (Tensor){0};
+}
+
+void request_drop_outputs(WeftRequest *request) {
+    Frame *frame = request->frame;
+    forget_outputs(request);
+    for (size_t i = 0; i < frame->n_results; i++)
+        block_free(&frame->cells[result_cell(frame, i)].own);
 }
 
 static WeftStatus plan_inputs(WeftRequest *request, WeftError *error) {

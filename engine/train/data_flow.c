@@ -99,6 +99,7 @@ static WeftStatus prepare_flow(Flow *f, double *shares, Arena *scratch, WeftErro
 WeftStatus weft_trainer_run(WeftTrainer *trainer, const WeftDataFlow *flow, WeftError *error) {
     SCOPED_ARENA(scratch);
     const Runner *runner = &trainer->runners[RUNNER_MAIN];
+    trainer->stepping = RUNNER_MAIN;
     Flow f = {
         .flow = flow,
         .runner = runner,

@@ -50,10 +50,15 @@ static WeftStatus start_step(Stepping *step, WeftError *error) {
     TRY(make_weights(&step->weights, (size_t)program->replicas, step->scratch, error));
 
     step->rounds = count_rounds(trainer, samples);
-    bool must_accumulate = step->rounds > 1 && micro_batches(&program->options) == 1;
+    /* The variables have settled around that runner's plan, and the other's may need more room. */
+    bool keeps_accumulating = program->options.memory_use.limit && trainer->stepping == RUNNER_ACCUMULATING;
+    bool must_accumulate = (step->rounds > 1 || keeps_accumulating) && micro_batches(&program->options) == 1;
     if (must_accumulate)
         TRY(require_separate_velocity(program, error));
-    return trainer_runner(trainer, must_accumulate ? RUNNER_ACCUMULATING : RUNNER_MAIN, &step->runner, error);
+    RunnerKind kind = must_accumulate ? RUNNER_ACCUMULATING : RUNNER_MAIN;
+    TRY(trainer_runner(trainer, kind, &step->runner, error));
+    trainer->stepping = kind;
+    return WEFT_OK;
 }
 
 static WeftStatus plan_round(Stepping *step, WeftError *error) {

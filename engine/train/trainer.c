@@ -69,6 +69,9 @@ void trainer_make_room(WeftTrainer *trainer, const Runner *spared) {
     for (const Runner *runner = trainer->runners; runner < trainer->runners + N_RUNNERS; runner++)
         if (runner != spared && runner->request)
             request_make_room(runner->request);
+    const Runner *scoring = &trainer->runners[RUNNER_SCORING];
+    if (scoring != spared && scoring->request && trainer->options.memory_use.limit)
+        request_drop_outputs(scoring->request); /* they hold a batch's predictions */
 }
 
 WeftStatus trainer_runner(WeftTrainer *trainer, RunnerKind kind, const Runner **out, WeftError *error) {
@@ -137,7 +140,7 @@ WeftProgram *weft_trainer_program(const WeftTrainer *trainer) {
 }
 
 WeftRequest *weft_trainer_request(const WeftTrainer *trainer) {
-    return trainer->runners[RUNNER_MAIN].request;
+    return trainer->runners[trainer->stepping].request;
 }
 
 uint64_t weft_trainer_steps(const WeftTrainer *trainer) {

@@ -24,6 +24,7 @@ typedef struct {
 struct WeftTrainer {
     Runner runners[N_RUNNERS]; /* all but the first are compiled when they are first needed */
     WeftOptions options;       /* as they were given */
+    RunnerKind stepping;       /* of the last step that was planned or run */
     uint64_t steps;
     Reseeding reseeding;
     Survey survey; /* see trainer_survey() */

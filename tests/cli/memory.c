@@ -18,6 +18,10 @@ TEST_EACH(a_large_output_is_not_copied, deliveries) {
     ck_assert_int_le(children.ru_maxrss, LIMIT_MIB << 10);
 }
 
+static int64_t logged_peak(void) {
+    return json_integer_value(json_object_get(prints_json("tail -n 1 log"), "peak_rss_bytes"));
+}
+
 /* Before it cuts the batch, weft tries ever more slices of the whole one, whose plans are large themselves.
  */
 TEST(the_search_for_a_plan_keeps_to_the_limit) {
@@ -31,8 +35,22 @@ TEST(the_search_for_a_plan_keeps_to_the_limit) {
                            LIMIT_MIB)
                          .status,
                      0);
-    ck_assert_int_le(json_integer_value(json_object_get(prints_json("cat log"), "peak_rss_bytes")),
-                     LIMIT_MIB << 20);
+    ck_assert_int_le(logged_peak(), LIMIT_MIB << 20);
+}
+
+/* Their logits take 19 MiB, which the next step needs for its own. */
+TEST(a_held_out_set_leaves_nothing_behind) {
+    enum { LIMIT_MIB = 40 };
+    write_model("m.onnx", "input x i64[n,70]; weight e f32[6000,200]; weight w f32[200,6000];"
+                          "h = Gather(e, x); y = MatMul(h, w); output y");
+    write_npy("x.npy", "i64[24,70]");
+    ck_assert_int_eq(
+        shell("weft train m.onnx -i x.npy --target x.npy --loss cross-entropy --holdout 0.5 --epochs 2 "
+              "--threads 1 --log log --memory-limit %dM",
+              LIMIT_MIB)
+            .status,
+        0);
+    ck_assert_int_le(logged_peak(), LIMIT_MIB << 20);
 }
 #endif
 

@@ -25,3 +25,15 @@ TEST(sharded_replicas_train_and_score_as_one_does) {
     ck_assert_double_eq_tol(held_out_loss(TRAIN "--replicas 3 --shard"), wanted, 1e-4 * wanted);
     exits_with(0, TRAIN "--shard", "--shard has nothing to share out");
 }
+
+#define UNEQUAL "weft train m.onnx --input x.npy --loss loss --batch 7 --epochs 2 --holdout 0.25 --json "
+
+/* A batch of 7 takes two rounds, and the last batch of 2 takes one. */
+TEST(a_batch_that_replicas_share_unequally_trains_within_a_limit) {
+    write_model("m.onnx", "input x f32[n,100]; weight w f32[100,9000]; y = MatMul(x, w); s = Mul(y, y);"
+                          "loss = ReduceMean(s); output loss");
+    write_npy("x.npy", "f32[12,100]");
+    double wanted = held_out_loss(UNEQUAL);
+    ck_assert_double_eq_tol(held_out_loss(UNEQUAL "--replicas 2 --recompute all"), wanted, 1e-4 * wanted);
+    ck_assert_double_eq_tol(held_out_loss(UNEQUAL "--replicas 2 --memory-limit 400M"), wanted, 1e-4 * wanted);
+}

@@ -77,7 +77,7 @@ static bool is_further_plan(Compilation *c) {
 static WeftStatus propose(Round *round, const Menu *menu, Fit *fit, const Choice **best, WeftError *error) {
     int64_t limit = (int64_t)round->c->options->memory_use.limit, missed = 0;
     int proposals = is_further_plan(round->c) ? 1 : MOST_PROPOSALS;
-    for (int count = 0; count < proposals; count++) {
+    for (int count = 0; count < (isinf(fit->ns) ? MOST_PROPOSALS : proposals); count++) {
         Choice *choices = ARENA_NEW(&round->arena, Choice, (size_t)menu->problem.n_items);
         int64_t target = limit - (int64_t)menu->fixed_bytes - missed;
         Price price;
@@ -174,6 +174,18 @@ static WeftStatus choose_slices(Compilation *c, size_t *chosen, Fit *fit, WeftEr
     return WEFT_OK;
 }
 
+/* A further plan cannot move the variables, and the first left room for them only with its own slices. */
+static WeftStatus try_first_slices(Compilation *c, size_t *chosen, Fit *fit, WeftError *error) {
+    size_t bytes = c->program->variables->slice_bytes;
+    Fit tried;
+    TRY(try_slices(c, bytes, false, &tried, error));
+    if (tried.least < fit->least) {
+        *fit = tried;
+        *chosen = bytes;
+    }
+    return WEFT_OK;
+}
+
 /* Finds a better way than `*fit`, which is that of the greedy measures, if there is one, and takes the best.
  */
 static WeftStatus search(Compilation *c, Fit *fit, WeftError *error) {
@@ -196,12 +208,17 @@ static WeftStatus fit_graph(Compilation *c, WeftError *error) {
     TRY(choose_slices(c, &slice_bytes, &greedy, error));
     if (greedy.gave_up)
         return refuse(c, greedy.least, error);
+    bool is_further = is_further_plan(c);
+    if (isinf(greedy.ns) && is_further && c->program->variables->slice_bytes)
+        TRY(try_first_slices(c, &slice_bytes, &greedy, error));
     TRY(prepare(c, slice_bytes));
     TRY(measure_plainly(c, &fit, error));
     if (isinf(fit.ns)) {
         fit = greedy;
         TRY(search(c, &fit, error));
     }
+    if (!is_further && has_optimizer(c->options))
+        c->program->variables->slice_bytes = slice_bytes;
     if (!c->options->train.is_scoring)
         c->program->variables->lasting_bytes = fit.lasting_bytes;
     return WEFT_OK;

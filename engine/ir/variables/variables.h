@@ -47,6 +47,7 @@ typedef struct {
     Spill spill;
     size_t spill_bytes;   /* handed out so far */
     size_t lasting_bytes; /* of the training program's constants and plan, for a memory limit to count */
+    size_t slice_bytes;   /* of the plan that settled them under a limit; 0 if it has no slices */
 } Variables;
 
 WeftStatus variables_new(Variables **out, WeftError *error);
