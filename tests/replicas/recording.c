@@ -76,6 +76,7 @@ static WeftReader *record(Setting setting) {
         weft_trainer_free(all.trainers[rank]);
         MUST(weft_recorder_finish(all.recorders[rank], NULL, &test_error));
     }
+    free(all.cluster);
     weft_model_free(model);
     MUST(weft_reader_open("run.weft", &reader, &test_error));
     return reader;
