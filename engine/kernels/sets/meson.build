@@ -30,6 +30,9 @@ endif
 if get_option('b_sanitize') != 'none' or get_option('b_coverage')
   simd_args += '-DROLLED_LOOPS'
 endif
+if get_option('b_sanitize') == 'address,undefined' # these double the time to compile, and ASan sees every access
+  simd_args += '-fno-sanitize=null,alignment,pointer-overflow,object-size'
+endif
 
 kernel_libs = []
 wide_kernels = []
