@@ -280,6 +280,10 @@ static WeftStatus run_segment(Frame *frame, Plan *plan, WeftError *error) {
 }
 
 WeftStatus frame_run(Frame *frame, WeftError *error) {
+    /* The arena is laid out for the plan of request_place(), whatever the cache has dropped or bettered
+     * since. */
+    if (!frame->is_body && frame->request->position.end_task && frame->request->first_plan)
+        return execute_plan(frame, frame->request->first_plan, error);
     Plan *plan = NULL;
     WeftStatus status;
     do {

@@ -268,6 +268,25 @@ TEST(a_large_tied_weight_trains_at_the_least_limit) {
     trainers_free(&want);
 }
 
+/* With no room for a second plan, each shape pushes the other's out of the cache. */
+TEST(a_micro_batch_under_way_keeps_its_plan) {
+    Way way = {MARKED, 2, {1, 1}, ADAM(2), .limit = 1 << 30};
+    Trainers roomy = in_stages(&way);
+    trainers_step(&roomy, text_tensor("f32[75,7]"));
+    way.limit = 0;
+    for (unsigned rank = 0; rank < 2; rank++)
+        way.limit =
+            MAX(way.limit, weft_request_memory_report(weft_trainer_request(roomy.ranks[rank])).needed_bytes);
+    way.limit += 16 << 10;
+    Trainers want = whole(&way), got = in_stages(&way);
+    for (uint64_t seed = 1; seed <= 3; seed++)
+        step_both(&got, &want, 75, seed);
+    assert_same_variables(&got, &want);
+    trainers_free(&roomy);
+    trainers_free(&got);
+    trainers_free(&want);
+}
+
 /* ---- Refusals ---- */
 
 #define SMALL "input x f32[n,7]; weight a f32[7,5]; p = MatMul(x, a)"
