@@ -216,11 +216,17 @@ static WeftLine weights_line(const Drawing *d, Contents *contents) {
     if (!contents->weights.count)
         return (WeftLine){0};
     qsort(weights, contents->weights.count, sizeof(const WeftGraphValue *), by_address);
-    double numbers = 0;
-    for (size_t i = 0; i < contents->weights.count; i++)
-        if (i == 0 || weights[i] != weights[i - 1])
-            numbers += (double)weights[i]->bytes / (double)MAX(weft_type_size(weights[i]->type), 1);
-    return make_line(d, TEXT_FAINT, "%s weights", count_phrase(numbers).text);
+    double numbers = 0, bytes = 0;
+    bool may_be_packed = false; /* several to a byte, so that they cannot be counted */
+    for (size_t i = 0; i < contents->weights.count; i++) {
+        if (i > 0 && weights[i] == weights[i - 1])
+            continue;
+        numbers += (double)weights[i]->bytes / (double)MAX(weft_type_size(weights[i]->type), 1);
+        bytes += (double)weights[i]->bytes;
+        may_be_packed |= weights[i]->type == WEFT_UINT8;
+    }
+    return may_be_packed ? make_line(d, TEXT_FAINT, "%s of weights", bytes_phrase(bytes).text)
+                         : make_line(d, TEXT_FAINT, "%s weights", count_phrase(numbers).text);
 }
 
 /* "Conv ×4, Relu ×2, Add, …" */

@@ -327,7 +327,11 @@ char *weft_document_status(const WeftDocument *self) {
         return pause_status(self);
     if (self->state == JOB_NONE) {
         const WeftModelSummary *model = weft_model_summary(self->model);
-        return g_strdup_printf("%s · %s", phrase_count(model->n_nodes, "nodes").text,
+        Phrase nodes = phrase_count(model->n_nodes, "nodes");
+        if (model->initializer_bytes < sizeof(float) * model->initializer_elements) /* they may be packed */
+            return g_strdup_printf("%s · %s of weights", nodes.text,
+                                   phrase_bytes((double)model->initializer_bytes).text);
+        return g_strdup_printf("%s · %s", nodes.text,
                                phrase_count(model->initializer_elements, "parameters").text);
     }
     const WeftLossEvent *last = history_last_loss(&self->history, false);

@@ -63,6 +63,19 @@ TEST(a_shared_weight_counts_once) {
     weft_picture_free(picture);
 }
 
+TEST(packed_weights_are_measured_in_bytes) {
+    WeftView *view =
+        view_of(graph_of(text_model(
+                    "input x f32[1,32]; weight w u8[4,1,16]; weight s f32[4];"
+                    "h = com.microsoft:MatMulNBits(x, w, s) K=32 N=4 bits=4 block_size=32 name=\"/narrow/a\";"
+                    "y = Relu(h) name=\"/narrow/b\"; z = Relu(y) name=\"/c\"; output z")),
+                NULL);
+    weft_view_fold_to_depth(view, 0);
+    WeftPicture *picture = picture_of(view, WEFT_COLOUR_BY_ROLE);
+    ck_assert_ptr_nonnull(box_saying(picture, "80 B of weights"));
+    weft_picture_free(picture);
+}
+
 TEST(blocks_are_found_without_names) {
     WeftPicture *picture =
         picture_of(view_of(graph_of(layered_model(100, false)), NULL), WEFT_COLOUR_BY_ROLE);
