@@ -40,7 +40,7 @@ static WeftStatus score(WeftTraining *job, const Samples *samples, Tally *tally,
         .mixing = job->subject.report.mixing,
         .trainer = job->subject.trainer,
         .samples = samples,
-        .batch = job->batch,
+        .batch = job->judged_at_once,
         .transport = job->spec.transport,
         .after_reading = between_batches,
         .context = job,
@@ -51,12 +51,28 @@ static WeftStatus score(WeftTraining *job, const Samples *samples, Tally *tally,
     return status == WEFT_CANCELLED ? status : error_context(error, status, "the held-out set");
 }
 
-WeftStatus held_out_try(WeftTraining *job, WeftError *error) {
+/* A step need not hold its predictions whole, so it may fit a memory limit where judging as many samples does
+ * not. Ranks could not agree on another size, since one fails while the others wait for it. */
+static bool can_judge_fewer(const WeftTraining *job) {
+    return job->judged_at_once > 1 && !job->spec.transport && !*job->subject.report.mixing &&
+           !weft_trainer_fixed_batch(job->subject.trainer);
+}
+
+static WeftStatus score_first_batch(WeftTraining *job, Tally *tally, WeftError *error) {
     Samples few = job->held_out;
+    for (;; job->judged_at_once = CEIL_DIV(job->judged_at_once, 2)) {
+        few.count = MIN(few.count, job->judged_at_once);
+        WeftStatus status = score(job, &few, tally, error);
+        if (status != WEFT_CHECK_FAILED || !can_judge_fewer(job))
+            return status;
+    }
+}
+
+WeftStatus held_out_try(WeftTraining *job, WeftError *error) {
     Tally tally;
-    if (!(few.count = MIN(few.count, job->batch)))
+    if (!job->held_out.count)
         return WEFT_OK;
-    TRY(score(job, &few, &tally, error));
+    TRY(score_first_batch(job, &tally, error));
     arena_free(&tally.arena);
     WeftFigure figure = job->spec.watched;
     bool needs_numbers = figure == WEFT_FIGURE_MAE || figure == WEFT_FIGURE_R2;

@@ -146,6 +146,7 @@ static WeftStatus size_batches(WeftTraining *job, WeftError *error) {
     const WeftTrainingSpec *spec = &job->spec;
     size_t declared = job->subject.report.declared_batch;
     job->batch = spec->job.batch ? spec->job.batch : usual_batch(&spec->job, &job->subject.report);
+    job->judged_at_once = job->batch;
     if (spec->memory_limit)
         TRY(reserve_memory(job, error));
     if (declared)

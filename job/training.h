@@ -32,6 +32,7 @@ struct WeftTraining {
     const char *model_folder;   /* that `spec.save` lies in, if it gets the model's other files too */
     bool saves_only_adapter;
     size_t batch;
+    size_t judged_at_once;  /* of the held-out set: a batch, or less under a memory limit */
     bool reading_overflows; /* reading a batch would pass the memory limit by itself */
     size_t usable;          /* samples in an epoch: a fixed batch may leave some over */
 

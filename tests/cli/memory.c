@@ -38,19 +38,21 @@ TEST(the_search_for_a_plan_keeps_to_the_limit) {
     ck_assert_int_le(logged_peak(), LIMIT_MIB << 20);
 }
 
-/* Their logits take 19 MiB, which the next step needs for its own. */
-TEST(a_held_out_set_leaves_nothing_behind) {
-    enum { LIMIT_MIB = 40 };
+static const int limits_mib[] = {40, 24};
+
+/* Their logits take 19 MiB, which the next step needs for its own, and for which the lower limit has no room.
+ */
+TEST_EACH(a_held_out_set_keeps_to_the_limit, limits_mib) {
     write_model("m.onnx", "input x i64[n,70]; weight e f32[6000,200]; weight w f32[200,6000];"
                           "h = Gather(e, x); y = MatMul(h, w); output y");
     write_npy("x.npy", "i64[24,70]");
     ck_assert_int_eq(
         shell("weft train m.onnx -i x.npy --target x.npy --loss cross-entropy --holdout 0.5 --epochs 2 "
               "--threads 1 --log log --memory-limit %dM",
-              LIMIT_MIB)
+              limits_mib[row])
             .status,
         0);
-    ck_assert_int_le(logged_peak(), LIMIT_MIB << 20);
+    ck_assert_int_le(logged_peak(), limits_mib[row] << 20);
 }
 #endif
 
