@@ -1,5 +1,6 @@
 #include "inspect/profile.h"
 
+#include "base/map.h"
 #include <stdlib.h>
 
 enum { NODES_PRINTED = 25 };
@@ -29,8 +30,26 @@ static ProfileRow row_of(const WeftGraph *plan, int index) {
     };
 }
 
+/* A node of the model counts once in each role, however many nodes of the plan it has become. */
+static void count_origins_once(const WeftGraph *plan, ProfileRow rows[]) {
+    SCOPED_ARENA(scratch);
+    Map firsts = {0};
+    for (int n = 0; n < plan->n_nodes; n++) {
+        if (!plan->nodes[n].n_origins || rows[n].ns <= 0)
+            continue;
+        Hash key = hash_word(hash_word((Hash){0}, (uint64_t)plan->nodes[n].origins[0].id), rows[n].role);
+        ProfileRow *first = map_find(&firsts, key);
+        if (first) {
+            first->count = MAX(first->count, rows[n].count);
+            rows[n].count = 0;
+        } else if (!map_store(&scratch, &firsts, key, &rows[n])) {
+            return;
+        }
+    }
+}
+
 /* One row for each node of the plan that ran. */
-static void add_plan(Profile *profile, const PlanTimes *times, double runs) {
+static void add_plan(Profile *profile, const PlanTimes *times, double runs, ProfileKey key) {
     const WeftGraph *plan = times->graph;
     profile->rows =
         reallocate(profile->rows, profile->count + (size_t)plan->n_nodes + 1, sizeof *profile->rows);
@@ -45,6 +64,8 @@ static void add_plan(Profile *profile, const PlanTimes *times, double runs) {
         row->count = MAX(row->count, times->task_runs[task] / runs);
         profile->ns += times->task_ns[task] / runs;
     }
+    if (key != BY_KERNEL)
+        count_origins_once(plan, rows);
     for (int n = -1; n < plan->n_nodes; n++)
         if (rows[n].ns > 0)
             profile->rows[profile->count++] = rows[n];
@@ -66,7 +87,7 @@ static int slowest_first(const void *left, const void *right) {
 Profile profile_of(const History *history, ProfileKey key) {
     Profile profile = {allocate(1, sizeof(ProfileRow))};
     for (size_t i = 0; i < history->n_plans; i++)
-        add_plan(&profile, &history->plans[i], (double)history->counted_runs);
+        add_plan(&profile, &history->plans[i], (double)history->counted_runs, key);
     qsort_r(profile.rows, profile.count, sizeof *profile.rows, by_key, &key);
     size_t kept = 0;
     for (const ProfileRow *row = profile.rows; row < profile.rows + profile.count; row++) {

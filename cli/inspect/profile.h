@@ -14,7 +14,7 @@ typedef struct {
     const char *scope, *algorithm;
     double ns, flops, kernel_ns;
     double aside_ns; /* of `ns`, on the threads for communication and I/O */
-    double count;    /* of planned nodes that ran, in the mean run; those in a loop count for each trip */
+    double count; /* of the model's nodes, or by kernel the plan's, in the mean run; in a loop, each trip */
 } ProfileRow;
 
 typedef struct {

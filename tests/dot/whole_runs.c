@@ -37,6 +37,16 @@ TEST(a_profile_has_bodies_and_nodes_on_the_host) {
                             7 * 2 * 64 * 64 * 64 / 1e6, 1e-3);
 }
 
+TEST(a_profile_counts_a_node_once_whatever_it_becomes) {
+    write_model("m.onnx", "input x f32[8,8]; weight w f32[8,8]; a = Gemm(x, w, x) alpha=2.0 beta=3.0;"
+                          "y = Gemm(a, w, x) alpha=2.0 beta=3.0; output y");
+    json_t *profile = json_object_get(
+        prints_json("weft bench m.onnx --seconds 0 --passes none --profile --json"), "profile");
+    ck_assert_uint_gt(json_array_size(json_object_get(profile, "kernels")), 1);
+    json_t *products = row_with(json_object_get(profile, "types"), "type", "Gemm");
+    ck_assert_double_eq_tol(json_real_value(json_object_get(products, "count")), 2, 1e-6);
+}
+
 static const struct {
     const char *activation, *line, *words;
 } lines[] = {
