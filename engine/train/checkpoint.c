@@ -219,8 +219,12 @@ static WeftStatus compare_manifests(const char *theirs, size_t their_bytes, cons
         line = ours[same] == '\n' ? same + 1 : line;
     if (same == their_bytes && same == our_bytes)
         return WEFT_OK;
-    return error_set(error, WEFT_INVALID, "%s %s: it has \"%.*s\" where this one has \"%.*s\"", lead,
-                     line ? "job" : "model", line_length(theirs + line, theirs + their_bytes), theirs + line,
+    if (!line) /* that one is only a hash */
+        return error_set(error, WEFT_INVALID,
+                         "%s model: a node or a starting weight differs, or an adapter's rank, alpha or seed",
+                         lead);
+    return error_set(error, WEFT_INVALID, "%s job: it has \"%.*s\" where this one has \"%.*s\"", lead,
+                     line_length(theirs + line, theirs + their_bytes), theirs + line,
                      line_length(ours + line, ours + our_bytes), ours + line);
 }
 
