@@ -5,12 +5,14 @@
 #include "onnx/adapters.h"
 
 #include "onnx/edit.h"
+#include "onnx/pytorch.h"
 
 typedef struct {
     WeftBuilder *b;
     Adaptation *adaptation;
     AdaptedLayer *layer; /* that is being worked on */
     const char *stem;    /* "lora", unless the file still has the nodes of an earlier tuning */
+    const char *scope;   /* of the call that is being worked on */
 } Editor;
 
 #define REMEMBER(e, array, ...) builder_has((e)->b, ARRAY_PUSH((e)->b->document->arena, array, __VA_ARGS__))
@@ -71,7 +73,7 @@ static void add_weights(Editor *e, WeftAdapter *a, uint64_t seed) {
 /* `side` is "A" or "B". */
 static const char *add_node(Editor *e, const char *side, const char *op, const char *const inputs[],
                             size_t count) {
-    const char *name = text(e, "/%s/%s_%s/%s", e->layer->module, e->stem, side, op);
+    const char *name = text(e, "/%s/%s_%s/%s", e->scope, e->stem, side, op);
     weft_builder_node(e->b, op, inputs, count, &name, 1);
     weft_builder_set_name(e->b, name);
     return added(e, name);
@@ -122,7 +124,16 @@ static const char *project(Editor *e, const char *side, const char *x, const cha
     return add_node(e, side, "MatMul", WEFT_INPUTS(x, whole));
 }
 
+/* Adapters lie within their layer, so that pictures fold them with it and reports add them to it. */
+static const char *scope_of_call(Editor *e, const Onnx__Node *call) {
+    const char *name = call->name ? call->name + (*call->name == '/') : "", *end = strrchr(name, '/');
+    const char *scope = end ? text(e, "%.*s", (int)(end - name), name) : NULL;
+    builder_has(e->b, read_recorded_scope(&e->b->scratch, call, &scope));
+    return scope ? scope : e->layer->module;
+}
+
 static void adapt_call(Editor *e, Onnx__Node *call) {
+    e->scope = scope_of_call(e, call);
     size_t count = e->layer->adapters.count;
     const char **downs = ARENA_NEW(&e->b->scratch, const char *, 2 * count);
     if (!builder_has(e->b, downs))
@@ -136,7 +147,7 @@ static void adapt_call(Editor *e, Onnx__Node *call) {
     const char *term = cast_to(e, "B", project(e, "B", narrow, ups, 1), e->layer->type);
 
     char *result = call->output[0];
-    call->output[0] = builder_name(e->b, text(e, "/%s/%s_base", e->layer->module, e->stem));
+    call->output[0] = builder_name(e->b, text(e, "/%s/%s_base", e->scope, e->stem));
     REMEMBER(e, &e->layer->bare_results, call->output[0]);
     add_node(e, "B", "Add", WEFT_INPUTS(call->output[0], term));
     if (!builder_failed(e->b))

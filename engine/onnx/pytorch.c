@@ -2,6 +2,8 @@
 
 #include "onnx/importer.h"
 
+#define SCOPES_KEY "pkg.torch.onnx.name_scopes"
+
 typedef struct {
     const char *start;
     size_t length;
@@ -39,17 +41,26 @@ static void write_path(const char *list, char *path) {
     }
 }
 
-bool read_module_path(Importer *im, const Onnx__Node *proto, Node *node) {
-    const char *list =
-        entry_value(proto->metadata_props, proto->n_metadata_props, "pkg.torch.onnx.name_scopes");
+bool read_recorded_scope(Arena *arena, const Onnx__Node *node, const char **out) {
+    const char *list = entry_value(node->metadata_props, node->n_metadata_props, SCOPES_KEY);
     if (!list)
         return true;
-    char *path = arena_alloc(im->arena, strlen(list) + 1, 1);
+    char *path = arena_alloc(arena, strlen(list) + 1, 1);
     if (!path)
         return false;
     write_path(list, path);
-    node->scope = *path ? path : NULL;
+    *out = *path ? path : NULL;
     return true;
+}
+
+bool copy_recorded_scope(Document *document, const Onnx__Node *from, Onnx__Node *to) {
+    const char *list = entry_value(from->metadata_props, from->n_metadata_props, SCOPES_KEY);
+    return !list ||
+           document_set_entry(document, &to->metadata_props, &to->n_metadata_props, SCOPES_KEY, list);
+}
+
+bool read_module_path(Importer *im, const Onnx__Node *proto, Node *node) {
+    return read_recorded_scope(im->arena, proto, &node->scope);
 }
 
 /* ---- The record ---- */

@@ -41,3 +41,7 @@ bool is_from_class(const Onnx__Node *node, const char *word);
 
 /* Whether the exporter took the node's bias out. */
 bool is_without_bias(const Onnx__Node *node);
+
+/* The modules that the node lies in, as "net/layer.2". `*out` stays as it is if they are not recorded. */
+bool read_recorded_scope(Arena *arena, const Onnx__Node *node, const char **out);
+bool copy_recorded_scope(Document *document, const Onnx__Node *from, Onnx__Node *to);

@@ -3,6 +3,7 @@
 #include "ir/op.h"
 #include "onnx/edit.h"
 #include "onnx/importer.h"
+#include "onnx/pytorch.h"
 
 enum { IR_OF_OPSET_13 = 7 };
 
@@ -14,16 +15,19 @@ void keep_node(Rewriter *r, Onnx__Node *proto) {
     r->b->last = proto;
 }
 
-static const char *joined(Rewriter *r, const char *base, const char *part) {
-    const char *name = arena_printf(&r->b->scratch, "%s/%s", base, part);
+static const char *joined(Rewriter *r, const char *base, char mark, const char *part) {
+    const char *name = arena_printf(&r->b->scratch, "%s%c%s", base, mark, part);
     return builder_has(r->b, name) ? name : "";
 }
 
+/* It lies in the module of the node that it serves, since that is what names a layer for adapters. */
 char *add_node(Rewriter *r, const char *op, const char *const inputs[], size_t count) {
-    const char *output = joined(r, r->label, strchr(op, ':') ? strchr(op, ':') + 1 : op);
+    const char *output = joined(r, r->label, '_', strchr(op, ':') ? strchr(op, ':') + 1 : op);
     weft_builder_node(r->b, op, inputs, count, &output, 1);
-    if (!builder_failed(r->b))
+    if (!builder_failed(r->b)) {
         r->b->last->name = (char *)output;
+        builder_has(r->b, !r->visited || copy_recorded_scope(r->b->document, r->visited, r->b->last));
+    }
     return (char *)output;
 }
 
@@ -43,7 +47,7 @@ char *add_tensor(Rewriter *r, const char *base, const char *part, Tensor tensor)
     Onnx__Graph *inner = scope->graph;
     scope->graph = r->b->document->model->graph;
     const char *name =
-        builder_failed(r->b) ? "" : weft_builder_initializer(r->b, joined(r, base, part), &tensor);
+        builder_failed(r->b) ? "" : weft_builder_initializer(r->b, joined(r, base, '/', part), &tensor);
     scope->graph = inner;
     return (char *)name;
 }
@@ -92,12 +96,14 @@ static void walk(Rewriter *r, NodeVisitor *visit, const Place *place, Onnx__Grap
         r->b->scope->graph = graph;
         r->place = place;
         r->label = proto_label(proto);
+        r->visited = proto;
         if (node)
             visit(r, node, proto);
         else
             keep_node(r, proto);
     }
     r->place = NULL;
+    r->visited = NULL;
 }
 
 /* ---- Before and after ---- */

@@ -18,6 +18,7 @@ typedef struct {
     const Place *place;
     const char *label; /* of the node at hand: new names start with it */
     void *context;
+    const Onnx__Node *visited; /* NULL outside a walk */
 } Rewriter;
 
 /* Writes what takes the node's place, or keeps it. `proto` may be changed. */

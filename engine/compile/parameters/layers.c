@@ -126,9 +126,12 @@ static const char *module_for(Analysis *a, const Site *site, const StoredTensor 
  * names of weights have it. This maps each scope that lacks one to its whole name. */
 static void find_short_scopes(Analysis *a, Map *whole_names) {
     Map named = {0};
-    EACH (tensor, a->tensors)
+    EACH (tensor, a->tensors) {
+        if (starts_with(leaf_of(module_of(a, (*tensor)->name)), "lora")) /* weft named that one */
+            continue;
         for (const char *name = (*tensor)->name; *name && !has_failed(a); name = module_of(a, name))
             has_room(a, map_put(a->arena, &named, name, name));
+    }
     EACH (site, a->sites)
         EACH (read, site->reads) {
             if (!site->module || !is_module_name(a, (*read)->tensor->name))

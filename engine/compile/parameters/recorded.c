@@ -176,6 +176,11 @@ bool is_folded_normalization(const TorchCall *call, const Node *node) {
            operand_at(node, 3) != OPERAND_STATISTIC;
 }
 
+/* weft puts those behind a layer's product, which may be in the middle of a call. */
+static bool serves_later_adapter(Analysis *a, const Site *site) {
+    return site->module && starts_with(leaf_of(site->module), "lora") && !call_of(a, site).text;
+}
+
 static void claim_call(Claimer *c, Site *first, Site *end) {
     Analysis *a = c->a;
     c->open = (Members){0};
@@ -184,6 +189,8 @@ static void claim_call(Claimer *c, Site *first, Site *end) {
         if (map_get(&a->record.by_argument, *argument))
             KEEP(a, &c->open, map_get(&a->record.by_argument, *argument));
     for (Site *site = first; site < end; site++) {
+        if (serves_later_adapter(a, site))
+            continue;
         EACH (read, site->reads)
             KEEP(a, &c->reads, *read);
         if (site->proto)
