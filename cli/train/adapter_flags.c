@@ -3,6 +3,7 @@
 #include "frame/overwrites.h"
 #include "train/training.h"
 
+#include <sys/stat.h>
 #include <weft/peft.h>
 
 /* ---- --adapter ---- */
@@ -55,6 +56,11 @@ const FlagGroup lora_flags = {
     },
 };
 
+static bool is_same_folder(const char *one, const char *other) {
+    struct stat a, b;
+    return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
 WeftStatus describe_adapters(WeftTrainingSpec *spec, WeftError *error) {
     if (!rank && (flag_was_given("lora-alpha") || layers.count))
         return error_set(error, WEFT_INVALID, "--lora-alpha and --lora-layers need --lora");
@@ -63,6 +69,10 @@ WeftStatus describe_adapters(WeftTrainingSpec *spec, WeftError *error) {
                          "give --lora to start adapters, or --adapter to go on training some; not both");
     if (flag_was_given("lora-alpha") && alpha == 0)
         return error_set(error, WEFT_INVALID, "--lora-alpha must be above 0");
+    if (spec->keeps_best && adapter && save_adapter && is_same_folder(adapter, save_adapter))
+        return error_set(
+            error, WEFT_INVALID,
+            "the best adapter is saved while the job runs, so it cannot replace the one that is trained");
     spec->lora = (WeftLora){rank, alpha, texts_of(&layers), layers.count, spec->seed};
     spec->save_adapter = save_adapter;
     return WEFT_OK;

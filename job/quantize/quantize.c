@@ -4,6 +4,7 @@
 #include "job/data/kinds.h"
 #include <math.h>
 #include <stdlib.h>
+#include <weft/adapters.h>
 
 enum { USUAL_SAMPLES = 256, USUAL_SEQUENCES = 16, SAMPLES_FOR_EACH_LAYER = 32 };
 
@@ -39,7 +40,9 @@ static bool has_limits(const WeftQuantizationSpec *spec) {
 static WeftStatus check_spec(const WeftQuantizationSpec *spec, WeftError *error) {
     bool are_fractions = spec->min_agreement >= 0 && spec->min_agreement <= 1 && spec->min_cosine >= 0 &&
                          spec->min_cosine <= 1;
-    const char *fault = !spec->model     ? "the job has no model"
+    const char *fault = !spec->model ? "the job has no model"
+                        : weft_model_adapter(spec->model, 0)
+                            ? "the model has adapters: save it, which merges them, and load that file"
                         : !are_fractions ? "the least agreement and cosine lie between 0 and 1"
                         : has_data(spec) ? NULL
                         : spec->settings.form == WEFT_STATIC_INT8

@@ -3,6 +3,7 @@
 #include "cli/files.h"
 #include "language/tiny_decoder.h"
 #include <math.h>
+#include <weft/quantize.h>
 
 static void assert_gives(WeftModel *model, const char *input, const char *wanted, double tolerance) {
     TestRun run;
@@ -143,6 +144,37 @@ TEST(a_wrapper_is_no_part_of_a_name) {
     ck_assert_str_eq(modules_of(text_model(WRAPPED), (WeftLora){2}), "h.0.c_fc 3>4");
     WeftLora lora = {2, .layers = (const char *[]){"lm_*"}, .n_layers = 1};
     ck_assert_str_eq(modules_of(text_model(WRAPPED), lora), "lm_head 4>2");
+}
+
+TEST(an_adapter_lies_in_the_scope_of_its_layer) {
+    enter_test_folder();
+    WeftModel *base = text_model(
+                  "input x f32[1,3]; weight net.0.fc.weight f16[3,2]; w = Cast(net.0.fc.weight) to=1\n"
+                  "y = MatMul(x, w) name=\"/net/net.0/fc/MatMul\"; output y"),
+              *adapted;
+    WeftLora lora = {2, .layers = (const char *[]){"fc"}, .n_layers = 1};
+    MUST(weft_model_start_adapters(base, &lora, &adapted, &test_error));
+    MUST(weft_model_save(adapted, "m.onnx", &test_error));
+    succeeds("grep -q /net/net.0/fc/lora_A/MatMul m.onnx");
+    ck_assert_int_eq(
+        weft_quantize(&(WeftQuantizationSpec){.model = adapted}, &(WeftQuantization *){0}, &test_error),
+        WEFT_INVALID);
+    ASSERT_CONTAINS(test_error.message, "has adapters");
+    weft_model_free(adapted);
+    weft_model_free(base);
+}
+
+TEST_ROWS(a_quantized_layer_keeps_its_name, 2) {
+    WeftModel *base = text_model("input x f32[n,64]; weight onnx::MatMul_1 f32[64,64]\n"
+                                 "y = MatMul(x, onnx::MatMul_1) name=\"/fc/MatMul\"; output y");
+    WeftQuantizationSpec spec = {.model = base,
+                                 .settings.form = row ? WEFT_INT4_WEIGHTS : WEFT_FLOAT16_WEIGHTS};
+    WeftQuantization *narrow;
+    MUST(weft_quantize(&spec, &narrow, &test_error));
+    WeftLora lora = {2, .layers = (const char *[]){"fc"}, .n_layers = 1};
+    ck_assert_str_eq(modules_of(weft_model_retain(narrow->model), lora), "fc 64>64");
+    weft_quantization_free(narrow);
+    weft_model_free(base);
 }
 
 TEST(a_joined_mlp_has_two_modules_and_logits_need_not_come_first) {

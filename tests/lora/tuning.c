@@ -28,8 +28,7 @@ TEST_ROWS(the_saved_model_and_the_adapter_are_what_was_trained, TINY_FORMS) {
     ck_assert_double_eq_tol(number_from("weft eval tuned" JUDGE, "perplexity") / after, 1, 1e-4);
     ck_assert_double_eq_tol(number_from("weft eval tiny --adapter adapter" JUDGE, "perplexity") / after, 1,
                             1e-4);
-    succeeds(
-        "weft edit tiny/model.onnx --adapter adapter -o merged.onnx && cmp merged.onnx tuned/model.onnx");
+    succeeds("weft edit tiny --adapter adapter -o merged.onnx && cmp merged.onnx tuned/model.onnx");
     ck_assert_int_eq(shell("grep -q lora_A tuned/model.onnx").status == 0, row == TINY_4_BITS);
     ck_assert_str_eq(succeeds("ls tuned adapter | grep -c checkpoint || true"), "0\n");
 }
@@ -69,7 +68,7 @@ TEST(a_resumed_job_gives_the_same_bits) {
     succeeds("weft train tiny" JOB "--lora 2 --steps 2 --checkpoint job");
     succeeds("weft train tiny" JOB "--lora 2 --steps 5 --checkpoint job --resume --save-adapter resumed");
     succeeds("diff -r whole resumed");
-    exits_with(2, "weft train tiny" JOB "--lora 3 --steps 6 --checkpoint job --resume", "another");
+    exits_with(2, "weft train tiny" JOB "--lora 3 --steps 6 --checkpoint job --resume", "adapter's rank");
 }
 
 TEST(an_adapter_trains_on_and_a_tuned_model_takes_another) {
@@ -78,6 +77,9 @@ TEST(an_adapter_trains_on_and_a_tuned_model_takes_another) {
              "--lora 2 --lora-layers v_proj --steps 2 --save once --save-adapter first");
     double first = number_from("weft eval once" JUDGE, "loss");
     succeeds("weft train tiny" JOB "--adapter first --steps 2 --save-adapter second");
+    exits_with(2,
+               "weft train tiny" JOB "--adapter first --holdout 0.3 --keep-best loss --save-adapter ./first",
+               "cannot replace");
     ck_assert_double_lt(number_from("weft eval tiny --adapter second" JUDGE, "loss"), first);
     exits_with(0, "weft train once" JOB "--lora 2 --steps 2 --save-adapter third", "training 28 weights");
     ck_assert_double_lt(number_from("weft eval once --adapter third" JUDGE, "loss"), first);
