@@ -16,7 +16,7 @@ typedef struct BlobChange {
 
 typedef struct Document {
     Arena *arena;
-    const char *path;                    /* NULL unless it was read from a file */
+    const char *path;                    /* NULL unless it was read from a file, or stands for one */
     Onnx__Model *model;                  /* NULL for a .pb value */
     ARRAY(Stored) blobs;                 /* lists of bytes, in memory or in a file */
     Map blob_changes;                    /* by the hash of a blob's index */

@@ -88,7 +88,15 @@ WeftStatus weft_model_check(const WeftModel *model, WeftError *error) {
 
 const char *weft_model_path(const WeftModel *model) {
     const Document *document = model->document;
-    return document->original ? weft_model_path(document->original) : document->path;
+    return document->original && !document->path ? weft_model_path(document->original) : document->path;
+}
+
+WeftStatus weft_model_with_path(const WeftModel *model, const char *path, WeftModel **out, WeftError *error) {
+    TRY(model_copy(model, out, error));
+    TRY(keep_model_if(import_model(*out, error), out));
+    Document *document = (*out)->document;
+    document->path = arena_text(document->arena, path);
+    return keep_model_if(document->path ? WEFT_OK : arena_error(document->arena, error), out);
 }
 
 bool weft_model_reads_file(const WeftModel *model, const char *path) {

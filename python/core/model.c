@@ -4,6 +4,7 @@
 #include "job/language/decoder.h"
 #include <weft/edit.h>
 #include <weft/embed.h>
+#include <weft/file.h>
 #include <weft/operator.h>
 #include <weft/peft.h>
 
@@ -139,6 +140,22 @@ static PyObject *with_operators(PyObject *self, PyObject *args) {
     return new_model(status, taught, &error);
 }
 
+static PyObject *with_path(PyObject *self, PyObject *args) {
+    WeftModel *model, *placed;
+    const char *path;
+    WeftError error;
+    WeftStatus status;
+    if (!PyArg_ParseTuple(args, "O&y", parse_model, &model, &path))
+        return NULL;
+    WITHOUT_GIL(status = weft_model_with_path(model, path, &placed, &error));
+    return new_model(status, placed, &error);
+}
+
+static PyObject *model_path(PyObject *self, PyObject *capsule) {
+    WeftModel *model;
+    return parse_model(capsule, &model) ? Py_BuildValue("y", weft_model_path(model)) : NULL;
+}
+
 /* ---- What it declares ---- */
 
 /* The arguments of weft.Port. */
@@ -211,5 +228,7 @@ PyMethodDef model_methods[] = {
     {"about", about, METH_O},
     {"target_name", target_name, METH_O},
     {"with_operators", with_operators, METH_VARARGS},
+    {"with_path", with_path, METH_VARARGS},
+    {"model_path", model_path, METH_O},
     {0},
 };

@@ -102,6 +102,21 @@ static PyObject *steps(PyObject *self, PyObject *args) {
     return held ? PyLong_FromUnsignedLongLong(weft_trainer_steps(held->trainer)) : NULL;
 }
 
+/* Under automatic loss scaling: how many updates were skipped, and whether the scale can fall no further. */
+static PyObject *skips(PyObject *self, PyObject *args) {
+    TURN *held = take_turn(args);
+    double skipped, scale;
+    WeftError error;
+    if (!held ||
+        !succeeded(weft_trainer_read(held->trainer, WEFT_SKIPPED_STATE, &skipped, sizeof skipped, &error),
+                   &error) ||
+        !succeeded(weft_trainer_read(held->trainer, WEFT_LOSS_SCALE_STATE, &scale, sizeof scale, &error),
+                   &error))
+        return NULL;
+    return Py_BuildValue("(KN)", (unsigned long long)skipped,
+                         PyBool_FromLong(scale <= WEFT_LEAST_LOSS_SCALE));
+}
+
 static PyObject *reseed_trainer(PyObject *self, PyObject *args) {
     TURN *held = take_turn(args);
     PyObject *capsule;
@@ -251,6 +266,7 @@ static PyObject *load_checkpoint(PyObject *self, PyObject *args) {
 PyMethodDef trainer_methods[] = {
     {"new_trainer", new_trainer, METH_VARARGS},
     {"describe", describe, METH_VARARGS},
+    {"skips", skips, METH_VARARGS},
     {"steps", steps, METH_VARARGS},
     {"reseed_trainer", reseed_trainer, METH_VARARGS},
     {"is_between_steps", is_between_steps, METH_VARARGS},

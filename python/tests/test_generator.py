@@ -37,7 +37,7 @@ def following(text: str, count: int) -> str:
 
 
 def test_answers_follow_their_own_prompts(folder: Path) -> None:
-    generator = weft.Generator(folder, threads=1)
+    generator = weft.Generator(folder, model=folder / "model.onnx", threads=1)
     for prompt in "bc", "bcd", "bb", "g":
         assert generator.generate(prompt, max_tokens=5, temperature=0, ignore_eos=True) == following(
             prompt, 5
@@ -62,7 +62,10 @@ def test_refusals(folder: Path) -> None:
     with pytest.raises(weft.InvalidError, match="leaves no room"):
         generator.generate("a" * 12)
     with pytest.raises(weft.InvalidError, match="temperature"):
-        generator.generate("a", temperature=-1)
+        generator.generate("abc", temperature=-1)
+    assert generator.tokens == []
+    with pytest.raises(TypeError, match="not bytes"):
+        generator.generate(b"\1\2")
     stale = generator.stream("a")
     generator.generate("b")
     with pytest.raises(weft.InvalidError, match="another prompt"):

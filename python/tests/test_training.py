@@ -161,3 +161,17 @@ def test_loss_settings_and_a_new_head() -> None:
     expected = cross_entropy(W, B, X[ones], LABELS[ones])[0]
     assert weft.evaluate(LINEAR, X, LABELS, loss=weighted)["loss"] == pytest.approx(expected)
     assert weft.Trainer(weft.Model(LINEAR).with_new_head(5)).weights["head.bias"].shape == (5,)
+
+
+def test_a_loss_scale_that_never_fits_is_a_failure() -> None:
+    """The gradient is 2e36, and float32 ends at 3.4e38, so neither 512 nor 256 fits."""
+    line = model("(float[n,1] x) => (float[n,1] y) { y = MatMul(x, w) }", w=np.ones((1, 1), np.float32))
+    x, y = np.full((1, 1), 1e18, np.float32), np.zeros((1, 1), np.float32)
+    optimizer = weft.Optimizer("sgd", loss_scale=512, auto_loss_scale=True)
+    trainer = weft.Trainer(line, "mse", optimizer, lr=1e-37)
+    for _ in range(2):
+        trainer.step(x, y)
+    assert (trainer.skipped, trainer.weights["w"].item()) == (2, 1)
+    for data, target in (x, y), ([(x, y)], None):
+        with pytest.raises(weft.CheckFailedError, match="2 of 2 updates were skipped"):
+            weft.train(line, data, target, loss="mse", optimizer=optimizer, lr=1e-37, steps=2)

@@ -75,6 +75,7 @@ class Loop:
             self.trainer.load_checkpoint(path)
         try:
             self._take_steps(batches, epochs, total, path)
+            self._judge_skips(is_over=True)
             if self.save:
                 self.trainer.save(self.save)
         except BaseException as error:
@@ -124,6 +125,7 @@ class Loop:
                 raise CheckFailedError(
                     f"the loss is {loss} at step {step}; look at the data, or lower the rate"
                 )
+            self._judge_skips(is_over=False)
             figures = self._judge() if is_due or step == total else None
             listener.step((step, total, _length(batches), samples, loss, figures))
             if step == total and not epochs:
@@ -132,6 +134,14 @@ class Loop:
             if path and (is_old or self.checkpoint_every and step % self.checkpoint_every == 0):
                 self._keep(path)
                 kept_at = time.monotonic()
+
+    def _judge_skips(self, is_over: bool) -> None:
+        """Skipping is to find a scale that works, not to hide that none does."""
+        skipped, steps = self.trainer.skipped, self.trainer.steps
+        if skipped and (is_over and skipped == steps or _core.skips(self.trainer._handle)[1]):
+            raise CheckFailedError(
+                f"{skipped} of {steps} updates were skipped, since their gradients were not finite"
+            )
 
     def _judge(self) -> dict[str, float] | None:
         return None if self.validation is None else self.trainer._score(self.validation)

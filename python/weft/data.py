@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -99,6 +99,23 @@ def are_batches(data: object, target: object) -> bool:
     """Batches hold their own targets. Arrays can be iterated too, but are whole."""
     is_whole = _is_path(data) or isinstance(data, Mapping) or hasattr(data, "__array__")
     return target is None and not is_whole and isinstance(data, Iterable)
+
+
+def read_like(data: Any, held_out: Any) -> Any:
+    """A bare path beside a Text is cut and tokenized as that is, or the two losses would not compare."""
+    return replace(data, path=held_out) if isinstance(data, Text) and _is_path(held_out) else held_out
+
+
+def files_of(data: Any) -> Iterator[_checks.Path]:
+    if isinstance(data, str | os.PathLike):
+        yield data
+    elif isinstance(data, np.memmap):
+        yield from files_of(data.filename)
+    elif isinstance(data, Table | Text):
+        yield from files_of((data.path, data.tokenizer))
+    elif isinstance(data, Mapping | tuple):
+        for each in data.values() if isinstance(data, Mapping) else data:
+            yield from files_of(each)
 
 
 def description(model: Model, data: Any, target: Any) -> tuple[Any, ...]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 import os
+import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,13 +15,15 @@ from numpy.typing import NDArray
 
 from weft import _checks, _core
 from weft.errors import InvalidError
-from weft.model import Model
+from weft.model import Model, Source
 from weft.settings import Settings
 
 Prompt = str | Sequence[int]
 
 
 def _ids(tokens: Sequence[int]) -> NDArray[Any]:
+    if isinstance(tokens, bytes | bytearray):
+        raise TypeError("give a str or token ids, not bytes")
     return np.array([_checks.count("a token", operator.index(token)) for token in tokens], np.int64)
 
 
@@ -35,7 +38,7 @@ class Generator:
         self,
         path: _checks.Path,
         *,
-        model: Model | None = None,
+        model: Source | None = None,
         tokenizer: _checks.Path | None = None,
         context: int | None = None,
         threads: int | None = None,
@@ -45,7 +48,7 @@ class Generator:
         )
         self._core = _core.new_generator(
             os.fsencode(path),
-            None if model is None else model._handle,
+            None if model is None else Model(model)._handle,
             _checks.path(tokenizer),
             settings,
             _checks.count("context", context, 1),
@@ -103,6 +106,7 @@ class Generator:
         with self._alone():
             self._n_answers += 1
             self.ending = None
+            self._n_prompt = sys.maxsize  # a prompt that is refused has no answer
             _core.cut_text(self._core, 0)
             _core.add_to_text(self._core, prompt if isinstance(prompt, str) else _ids(prompt))
             _core.start_answer(

@@ -66,6 +66,8 @@ class Model:
     def __init__(self, source: Source, operators: _checks.Path | Iterable[_checks.Path] = ()) -> None:
         self.name: str | None = None
         self._operators: tuple[str, ...] = source._operators if isinstance(source, Model) else ()
+        self._has_adapters: bool = isinstance(source, Model) and source._has_adapters
+        self._adapter_folder: str | None = source._adapter_folder if isinstance(source, Model) else None
         self._handle: _core.Model
         if isinstance(source, Model):
             self.name, self._handle = source.name, source._handle
@@ -121,13 +123,21 @@ class Model:
             _checks.names(layers),
             _checks.seed(seed),
         )
+        adapted._has_adapters = True
         return adapted
 
     def with_adapter(self, folder: _checks.Path) -> Model:
         """A copy with the LoRA adapters of a folder in PEFT's format. `save()` merges them."""
         adapted = Model(self)
         adapted._handle = _core.load_adapter(self._handle, os.fsencode(folder))
+        adapted._has_adapters, adapted._adapter_folder = True, os.path.abspath(folder)
         return adapted
+
+    def _successor(self, saved: _checks.Path) -> Model:
+        """What was made of this model. Unless that is a whole folder, the tokenizer and the settings are
+        still those beside this one."""
+        home = None if os.path.isdir(saved) else _core.model_path(self._handle)
+        return _at_home(saved, self._operators, home)
 
     def picture(self) -> Picture:
         return Picture(_core.model_scene(self._handle)[0], title=self.name)
@@ -136,12 +146,35 @@ class Model:
         return self.picture()._repr_svg_()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self.to_bytes(), self._operators), {"name": self.name}
+        if self._has_adapters:
+            raise InvalidError(
+                "pickling would merge the adapters, and then all weights would train: pickle the base model, "
+                "or weft.Model(model.to_bytes()) if merging is what you want"
+            )
+        home = _core.model_path(self._handle)
+        return (
+            _at_home,
+            (self.to_bytes(), self._operators, home and os.path.abspath(home)),
+            {"name": self.name},
+        )
+
+    def __copy__(self) -> Model:
+        return Model(self)
+
+    def __deepcopy__(self, memo: object) -> Model:
+        return Model(self)
 
     def __repr__(self) -> str:
         inputs = ", ".join(f"{port.name} {port.shape}" for port in self.inputs if not port.has_default)
         outputs = ", ".join(f"{port.name} {port.shape}" for port in self.outputs)
         return f"<weft.Model {self.name or self.metadata.graph_name}: {inputs} -> {outputs}>"
+
+
+def _at_home(source: Source, operators: tuple[str, ...], home: bytes | None) -> Model:
+    model = Model(source, operators)
+    if home:
+        model._handle = _core.with_path(model._handle, home)
+    return model
 
 
 Source = Model | _checks.Path | bytes | bytearray | memoryview | _Message

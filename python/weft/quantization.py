@@ -12,6 +12,7 @@ from weft.errors import InvalidError
 from weft.history import Listener
 from weft.model import Model, Source
 from weft.settings import settings_of
+from weft.trainer import scratch_model_path
 
 Form = Literal["static", "dynamic", "int4", "float16"]
 _FORMS = ("static", "dynamic", "int4", "float16")  # in the order of WeftQuantizedForm
@@ -63,6 +64,10 @@ def quantize(
     if are_batches(data, None):
         raise InvalidError("quantize() takes arrays or files, not an iterable of batches")
     model = Model(model)  # a copy, which takes the result
+    if model._has_adapters:
+        with scratch_model_path() as merged:
+            model.save(merged)
+            model = model._successor(merged)
     given = None if data is None else description(model, data, None)
     size = _checks.count("batch", batch, least=1)
     model._handle, sizes, seconds, outputs, layers = _core.quantize(

@@ -98,6 +98,7 @@ class Trainer:
             raise InvalidError("gradients are kept only under a fixed loss scale")
         preset = optimizer._preset(lr, accumulate)
         self.lr = _core.preset_rate(preset)
+        self._may_skip = optimizer.auto_loss_scale
         self._axes = dict(sample_axes or {})
         self._loss_scale = (optimizer.loss_scale or 1) if gradients else None
         settings = as_loss(loss)._settings() + settings_of(choices)
@@ -105,8 +106,8 @@ class Trainer:
         settings += [
             ("sample_axis", (name, -1 if axis is None else axis)) for name, axis in self._axes.items()
         ]
-        model = Model(model)
-        self._handle, self._operators = _core.new_trainer(model._handle, settings), model._operators
+        self._original = Model(model)
+        self._handle = _core.new_trainer(self._original._handle, settings)
         inputs, self._target, (found, export_notes) = _core.describe(self._handle)
         self._inputs = {port.name: port for port in map(port_from, inputs)}
         weights = [Weight._make(fields) for fields in found]
@@ -119,6 +120,11 @@ class Trainer:
     def steps(self) -> int:
         """The updates made so far, with those before a loaded checkpoint."""
         return _core.steps(self._handle)
+
+    @property
+    def skipped(self) -> int:
+        """Those of `steps` that `auto_loss_scale` left out, since their gradients were not finite."""
+        return _core.skips(self._handle)[0] if self._may_skip else 0
 
     def reseed(self, seed: int) -> None:
         """From now on, dropout draws as it does in a new trainer that has this seed."""
@@ -188,7 +194,7 @@ class Trainer:
         """The model with the weights as they are now."""
         with scratch_model_path() as path:
             self.save(path)
-            return Model(path, self._operators)
+            return self._original._successor(path)
 
     def save_checkpoint(self, path: _checks.Path) -> None:
         """Writes the weights, the optimizer's state and the count of steps."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from weft import _checks, _core
 from weft._batches import Loop
-from weft.data import are_batches, description, usual_loss
+from weft.data import are_batches, description, files_of, read_like, usual_loss
 from weft.errors import InvalidError
 from weft.history import History, Listener, Progress
 from weft.model import Model, Source
@@ -42,6 +42,13 @@ def _as_pair(validation: Any) -> tuple[Any, Any]:
     if isinstance(validation, tuple) and len(validation) == 2:
         return validation
     return validation, None
+
+
+def _is_same(one: _checks.Path | None, other: _checks.Path | None) -> bool:
+    try:
+        return one is not None and other is not None and os.path.samefile(one, other)
+    except OSError:
+        return False
 
 
 def train(
@@ -109,7 +116,7 @@ def train(
             validation = [validation]
         loop = Loop(trainer, listener, schedule, validation, judged_every, save, checkpoint, kept_every)
         loop.run(data, n_epochs, n_steps, resume)
-        return listener.history(Model(save, model._operators) if save else trainer.model(), trainer.steps)
+        return listener.history(model._successor(save) if save else trainer.model(), trainer.steps)
 
     if validation is not None and are_batches(*_as_pair(validation)):
         raise InvalidError("validation is an iterable of batches only where the data is: give (data, target)")
@@ -118,6 +125,16 @@ def train(
         raise InvalidError(
             "a job that keeps the best model can be resumed only if that has a file: give save"
         )
+    if keeps_best and _is_same(save_adapter, model._adapter_folder):
+        raise InvalidError(
+            "the best adapter is saved while the job runs, so it cannot replace the one that is trained"
+        )
+    if validation is not None:
+        held_out, held_target = _as_pair(validation)
+        validation = read_like(data, held_out), held_target
+    for file in files_of((data, target, validation)):
+        if _is_same(save, file):
+            raise InvalidError(f"save would overwrite {os.fspath(file)}, which this job reads")
     with scratch_model_path() as scratch:
         last, best_step = _core.train(
             job=_job(model, data, target, as_loss(loss), batch, listener, choices),
@@ -145,7 +162,7 @@ def train(
         end = Progress._make(last)
         if end.held_out:  # a job that was resumed at its end is judged without a step
             listener.held_out[end.step] = end.held_out
-        return listener.history(Model(save or scratch, model._operators), end.step, best_step)
+        return listener.history(model._successor(save or scratch), end.step, best_step)
 
 
 def evaluate(

@@ -37,6 +37,11 @@ WEFT_API WEFT_NODISCARD WeftStatus weft_file_copy_aside(const char *path, bool i
 /* The path that it, or the model that it is an edit of, was loaded from; NULL if there is none. */
 WEFT_API const char *weft_model_path(const WeftModel *model);
 
+/* A copy whose weft_model_path() is `path`. Jobs look for a tokenizer and settings beside that, so a trained
+ * model that was saved elsewhere can go on using those of its original. */
+WEFT_API WEFT_NODISCARD WeftStatus weft_model_with_path(const WeftModel *model, const char *path,
+                                                        WeftModel **out, WeftError *error);
+
 /* Whether `path` leads to the model's own file or to its external data, under whatever name. */
 WEFT_API bool weft_model_reads_file(const WeftModel *model, const char *path);
 
