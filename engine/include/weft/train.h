@@ -280,7 +280,8 @@ WEFT_API void weft_trainer_free(WeftTrainer *trainer);
 #define WEFT_SHARE_INPUT "Loss___share"
 #define WEFT_DIVISORS_INPUT "Loss___divisors"
 
-/* Both belong to the trainer. The request holds the plan and the anchors of the last micro batch. */
+/* Both belong to the trainer. The request holds the plan and the anchors of the last micro batch, and may
+ * be another after the next step. */
 WEFT_API WeftProgram *weft_trainer_program(const WeftTrainer *trainer);
 WEFT_API WeftRequest *weft_trainer_request(const WeftTrainer *trainer);
 
