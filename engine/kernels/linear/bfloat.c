@@ -1,6 +1,7 @@
 /* Products of factors rounded to bfloat16, with float32 sums. A word holds two steps of the depth. */
 #include "kernels/linear/dot_tile.h"
 #include "kernels/linear/multiplier.h"
+#include "kernels/math/vec_types.h"
 #ifdef __AVX512F__
 #include "kernels/linear/amx.h"
 #endif
@@ -43,10 +44,6 @@ INLINE void store_chunk(uint16_t *to, Vec first, Vec second, bool is_native) {
 #endif
     *(Halves *)to = __builtin_convertvector(rounded(first) >> 16, Halves);
     *(Halves *)(to + LANES) = __builtin_convertvector(rounded(second) >> 16, Halves);
-}
-
-INLINE Vec load_widened(const uint16_t *from) {
-    return (Vec)(__builtin_convertvector(*(const Halves *)from, Words) << 16);
 }
 
 static bool has_native_bfloat(void) {
@@ -107,9 +104,30 @@ INLINE Vec finished(const GemmOutput *out, const uint16_t *residual, Vec sum, si
     if (out->residual)
         sum += vec_load(out->residual + n);
     if (residual)
-        sum += load_widened(residual + n);
+        sum += typed_load(WEFT_BFLOAT16, residual + n);
     Activation activation = out->activation;
     return activation.kind == ACTIVATION_CLIP ? vec_clamp(sum, activation.alpha, activation.beta) : sum;
+}
+
+/* The usual end of a layer, with its choices made once for the whole tile. */
+INLINE void output_clamped(const PanelProduct *p, size_t row, size_t rows, const Vec *sums,
+                           bool has_residual) {
+    Vec bias[TILE_VECTORS];
+    UNROLL for (int v = 0; v < TILE_VECTORS; v++) bias[v] = vec_load(p->out.bias + v * LANES);
+    Activation clip = p->out.activation;
+    bool is_native = has_native_bfloat();
+    for (size_t at = row * p->narrow.stride; rows--; at += p->narrow.stride, sums += TILE_VECTORS) {
+        Vec y[TILE_VECTORS];
+        UNROLL for (int v = 0; v < TILE_VECTORS; v++) {
+            y[v] = sums[v] + bias[v];
+            if (has_residual)
+                y[v] += typed_load(WEFT_BFLOAT16, p->narrow.residual + at + v * LANES);
+            if (clip.kind)
+                y[v] = vec_clamp(y[v], clip.alpha, clip.beta);
+        }
+        UNROLL for (int v = 0; v < TILE_VECTORS; v += 2)
+            store_chunk(p->narrow.y + at + v * LANES, y[v], y[v + 1], is_native);
+    }
 }
 
 /* Out of line, or it would take registers from the sums while they are made. Each row of `sums` is a panel.
@@ -118,6 +136,12 @@ static __attribute__((noinline)) void output_narrow(const PanelProduct *shared, 
                                                     Vec *sums) {
     const PanelProduct own = *shared, *p = &own; /* so that the compiler knows that no store changes it */
     bool is_native = has_native_bfloat(), is_clamp = activation_is_clamp(p->out.activation);
+    if (is_clamp && p->narrow.y && p->out.bias && !p->out.accumulate && !p->out.residual &&
+        p->columns == PANEL_COLUMNS) {
+        p->narrow.residual ? output_clamped(p, row, rows, sums, true)
+                           : output_clamped(p, row, rows, sums, false);
+        return;
+    }
     for (size_t end = row + rows; row < end; row++, sums += TILE_VECTORS) {
         GemmOutput out = gemm_output_from(p->out, row, 0);
         const uint16_t *residual = p->narrow.residual ? p->narrow.residual + row * p->narrow.stride : NULL;
@@ -152,7 +176,7 @@ INLINE void output_tile(const PanelProduct *p, size_t row, Vec *sums, int rows) 
 }
 
 INLINE void multiply_tile(const PanelProduct *p, size_t row, int rows, Prefetch *prefetch, bool is_native) {
-    size_t words = ROUND_UP(p->depth, CHUNK) / 2, stride = words_between_rows(p);
+    size_t words = CEIL_DIV(p->depth, 2), stride = words_between_rows(p);
     Vec sums[TILE_ROWS * TILE_VECTORS];
     dot_tile(sums, rows, (const uint32_t *)p->packed_rows + row * stride, stride, p->panel, words, prefetch,
              is_native);
