@@ -85,6 +85,7 @@ static void encode_around(WeftCoder *coder, const AddedTokens *added, Span text,
 
 static void encode_words(WeftCoder *coder, Span text, bool is_start) {
     split_and_encode(coder, 0, text, is_start);
+    encode_queued(coder);
 }
 
 static void encode_normalized(WeftCoder *coder, Span text, bool is_start) {

@@ -15,8 +15,16 @@ typedef struct {
     bool names_unknown, fuses_unknown, falls_back_to_bytes, prefers_whole_words;
 } Bpe;
 
+static size_t first_slot(const Bpe *model, int32_t left, int32_t right) {
+    return (((uint64_t)left * MOST_IDS + (uint64_t)right) * 0x9e3779b97f4a7c15 >> 32) & model->mask;
+}
+
+static void prefetch_merge(const Bpe *model, int32_t left, int32_t right) {
+    __builtin_prefetch(&model->merges[first_slot(model, left, right)]);
+}
+
 static Merge *merge_slot(const Bpe *model, int32_t left, int32_t right) {
-    size_t at = (((uint64_t)left * MOST_IDS + (uint64_t)right) * 0x9e3779b97f4a7c15 >> 32) & model->mask;
+    size_t at = first_slot(model, left, right);
     while (model->merges[at].rank && (model->merges[at].left != left || model->merges[at].right != right))
         at = (at + 1) & model->mask;
     return &model->merges[at];
@@ -62,9 +70,46 @@ static uint64_t take_least(Word *word) {
     return least;
 }
 
+enum { SHORT_WORD = 24 };
+
+/* Most words are short, and searching all their pairs costs less than the heap. Returns the new count. */
+static size_t merge_short(const Bpe *model, int32_t *ids, size_t count) {
+    const Merge *pairs[SHORT_WORD];
+    for (size_t at = 0; at + 1 < count; at++)
+        prefetch_merge(model, ids[at], ids[at + 1]);
+    for (size_t at = 0; at + 1 < count; at++)
+        pairs[at] = merge_slot(model, ids[at], ids[at + 1]);
+    for (; count > 1; count--) {
+        uint64_t least = UINT64_MAX;
+        for (size_t at = 0; at + 1 < count; at++) /* a free slot's rank wraps round to the last */
+            least = MIN(least, (uint64_t)(pairs[at]->rank - 1) << 32 | at);
+        size_t best = (uint32_t)least;
+        if (!pairs[best]->rank)
+            break;
+        ids[best] = pairs[best]->joined;
+        if (best > 0)
+            prefetch_merge(model, ids[best - 1], ids[best]);
+        if (best + 2 < count)
+            prefetch_merge(model, ids[best], ids[best + 2]);
+        for (size_t at = best + 1; at + 1 < count; at++) {
+            ids[at] = ids[at + 1];
+            pairs[at - 1] = pairs[at];
+        }
+        if (best > 0)
+            pairs[best - 1] = merge_slot(model, ids[best - 1], ids[best]);
+        if (best + 2 < count)
+            pairs[best] = merge_slot(model, ids[best], ids[best + 1]);
+    }
+    return count;
+}
+
 /* Merges the coder's ids from `first` on, in place. */
 static void merge_all(WeftCoder *coder, const Bpe *model, size_t first) {
     size_t count = coder->ids.count - first;
+    if (count > 1 && count <= SHORT_WORD) {
+        coder->ids.count = first + merge_short(model, coder->ids.items + first, count);
+        return;
+    }
     /* Each merge takes one entry and offers two, so the heap stays under twice the symbols. */
     uint64_t *scratch = count > 1 ? model_scratch(coder, 3 * count, sizeof(uint64_t)) : NULL;
     if (!scratch)

@@ -41,10 +41,7 @@ WeftStatus coder_finish(WeftCoder *coder, WeftError *error) {
     return status;
 }
 
-void encode_cached(WeftCoder *coder, Span word) {
-    CachedWord *slot = NULL;
-    if (word.size <= sizeof slot->word)
-        slot = &coder->cache[hash_bytes((Hash){0}, word.data, word.size).low % CACHED_WORDS];
+static void encode_cached(WeftCoder *coder, Span word, CachedWord *slot) {
     if (slot && span_equal(word, (Span){slot->word, slot->size})) {
         for (size_t i = 0; i < slot->count; i++)
             PUSH(&coder->work, &coder->ids, slot->ids[i]);
@@ -61,6 +58,25 @@ void encode_cached(WeftCoder *coder, Span word) {
     *slot = (CachedWord){.size = word.size, .count = count};
     memcpy(slot->word, word.data, word.size);
     memcpy(slot->ids, coder->ids.items + first, count * sizeof *slot->ids);
+}
+
+void encode_queued(WeftCoder *coder) {
+    for (size_t i = 0; i < coder->n_queued && !work_failed(&coder->work); i++)
+        encode_cached(coder, coder->queue[i].word, coder->queue[i].slot);
+    coder->n_queued = 0;
+}
+
+void queue_word(WeftCoder *coder, Span word) {
+    if (coder->n_queued == COUNT(coder->queue))
+        encode_queued(coder);
+    CachedWord *slot = NULL;
+    if (word.size <= sizeof slot->word) {
+        slot = &coder->cache[hash_bytes((Hash){0}, word.data, word.size).low % CACHED_WORDS];
+        __builtin_prefetch(slot);
+        __builtin_prefetch((char *)(slot + 1) - 1); /* the arena does not align slots with lines */
+    }
+    coder->queue[coder->n_queued].word = word;
+    coder->queue[coder->n_queued++].slot = slot;
 }
 
 static void encode_checked(WeftCoder *coder, Span text, const char *what) {

@@ -160,8 +160,9 @@ static bool find_regex(Work *work, const pcre2_code *regex, Span text, size_t fr
         return false;
     }
     PCRE2_SPTR subject = (PCRE2_SPTR)text.data;
-    int found = pcre2_match(regex, subject, text.size, from, PCRE2_NO_UTF_CHECK, work->match, NULL);
-    if (found == PCRE2_ERROR_JIT_STACKLIMIT) /* the interpreter keeps its stack on the heap */
+    int found = pcre2_jit_match(regex, subject, text.size, from, 0, work->match, NULL);
+    /* The interpreter keeps its stack on the heap, and takes what could not be compiled. */
+    if (found == PCRE2_ERROR_JIT_STACKLIMIT || found == PCRE2_ERROR_JIT_BADOPTION)
         found = pcre2_match(regex, subject, text.size, from, PCRE2_NO_UTF_CHECK | PCRE2_NO_JIT, work->match,
                             NULL);
     if (found == PCRE2_ERROR_NOMATCH)

@@ -63,7 +63,7 @@ void split_and_encode(WeftCoder *coder, size_t stage, Span text, bool is_start) 
     if (!text.size || work_failed(&coder->work))
         return;
     if (stage == coder->tokenizer->n_splitters) {
-        encode_cached(coder, text);
+        queue_word(coder, text);
         return;
     }
     const Splitter *step = coder->tokenizer->splitters[stage];
@@ -71,6 +71,7 @@ void split_and_encode(WeftCoder *coder, size_t stage, Span text, bool is_start) 
         cut_at_matches(&(Cutting){.coder = coder, .stage = stage, .text = text, .is_start = is_start}, step);
         return;
     }
+    encode_queued(coder);
     Buffer *out = &coder->split_texts[stage];
     out->count = 0;
     step->rewrite(&coder->work, step, text, is_start, out);
@@ -102,6 +103,8 @@ static bool is_punctuation(int32_t c) {
 }
 
 static bool is_numeral(int32_t c) {
+    if (c < 0x80)
+        return c >= '0' && c <= '9';
     utf8proc_category_t category = utf8proc_category(c);
     return category >= UTF8PROC_CATEGORY_ND && category <= UTF8PROC_CATEGORY_NO;
 }

@@ -83,6 +83,11 @@ struct WeftCoder {
     Buffer split_texts[MOST_SPLITTERS]; /* what each splitter has rewritten */
     Buffer spelled, scratch, key;       /* the model's */
     struct CachedWord *cache;
+    struct {
+        Span word;
+        struct CachedWord *slot; /* NULL if the word is too long for one */
+    } queue[16];
+    size_t n_queued;
     Ids ids; /* of the text and then its pair */
     ARRAY(int64_t) out_ids, out_type_ids;
     Pieces pieces[2]; /* the decoders write into these in turn */
@@ -141,8 +146,10 @@ void *model_scratch(WeftCoder *coder, size_t count, size_t size);
 
 /* ---- coder.c ---- */
 
-/* The model's `encode_word`, through the cache. */
-void encode_cached(WeftCoder *coder, Span word);
+/* Words reach the model's `encode_word` through a cache, and wait in a queue while their slots come from
+ * memory. Call encode_queued() before their bytes change, and before reading or adding to `ids`. */
+void queue_word(WeftCoder *coder, Span word);
+void encode_queued(WeftCoder *coder);
 
 /* Hands the coder's failure, if it has one, to the caller, and forgets it. */
 WeftStatus coder_finish(WeftCoder *coder, WeftError *error);
