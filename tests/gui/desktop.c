@@ -45,7 +45,7 @@ void start_display(void) {
               g_file_set_contents("gtk-4.0/settings.ini", "[Settings]\ngtk-enable-animations=0\n", -1, NULL));
 
     /* It prints the number of a free display once it listens. */
-    GSubprocess *server = start_program("Xvfb -displayfd 1 -screen 0 1440x900x24 -nolisten tcp -noreset",
+    GSubprocess *server = start_program("Xvfb -displayfd 1 -screen 0 1440x940x24 -nolisten tcp -noreset",
                                         G_SUBPROCESS_FLAGS_STDOUT_PIPE | G_SUBPROCESS_FLAGS_STDERR_SILENCE);
     char *number = g_data_input_stream_read_line(
         g_data_input_stream_new(g_subprocess_get_stdout_pipe(server)), NULL, NULL, NULL);
@@ -131,11 +131,13 @@ void focus(const char *title) {
         ck_assert_msg(g_get_monotonic_time() < deadline, "no window is called %s:\n%s", title, last_words());
 }
 
-/* GTK's dialog ignores Return until it has looked at the name, and nothing tells when that is. */
+/* GTK's dialog ignores Return until it has looked at the name, and nothing tells when that is. A Return
+ * that comes after the dialog has closed goes to what is under the pointer, so that waits below the window.
+ */
 void choose_file(const char *title, const char *name) {
     g_autofree char *path = g_canonicalize_filename(name, NULL);
     focus(title);
-    input("key ctrl+a");
+    input("mousemove 0 939 key ctrl+a");
     enter(path);
     for (gint64 deadline = after_ms(PATIENCE_MS); !hear("chose ", after_ms(500)); input("key Return"))
         ck_assert_msg(g_get_monotonic_time() < deadline, "the dialog did not take %s:\n%s", path,
