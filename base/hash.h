@@ -18,6 +18,10 @@ static inline Hash hash_word(Hash seed, uint64_t word) {
     return (Hash){low, high};
 }
 
+static inline Hash hash_pointer(const void *pointer) {
+    return hash_word((Hash){0}, (uintptr_t)pointer);
+}
+
 static inline Hash hash_bytes(Hash seed, const void *data, size_t size) {
     const char *bytes = data;
     uint64_t word;

@@ -45,7 +45,7 @@ static Hash sign_entry(const WeftView *view, const Entry *entry) {
 
 static Part *child_named(WeftView *view, Map *children, Part *parent, PartKind kind, const char *name,
                          size_t length, const char *path) {
-    Hash key = hash_bytes(hash_word(hash_word((Hash){0}, (uintptr_t)parent), kind), name, length);
+    Hash key = hash_bytes(hash_word(hash_pointer(parent), kind), name, length);
     Part *child = map_find(children, key);
     if (child || !parent)
         return child;

@@ -83,7 +83,7 @@ static bool stake_claims(Untangler *u, const Part *group, Members members, int d
     Map by_child = {0};
     EACH (next, members) {
         Member *member = *next;
-        Hash key = hash_word((Hash){0}, (uintptr_t)member->ancestors[depth]);
+        Hash key = hash_pointer(member->ancestors[depth]);
         Claim *claim = map_find(&by_child, key);
         if (!claim &&
             (!(claim = ARENA_NEW(u->scratch, Claim, 1)) || !map_store(u->scratch, &by_child, key, claim)))

@@ -4,10 +4,6 @@
 
 enum { LEAST_BYTES = 16 << 10, READ_NUMBERS = 8 << 10 };
 
-static Hash key_of(const Stored *stored) {
-    return hash_word((Hash){0}, (uintptr_t)stored);
-}
-
 /* A weight that cannot be read fails when a plan loads it. */
 static bool has_only_upper_halves(const Stored *stored) {
     uint32_t numbers[READ_NUMBERS] = {0}, bits = 0;
@@ -28,7 +24,7 @@ WeftStatus find_halved_weights(WeftProgram *program, WeftError *error) {
         const Stored *stored = (*initializer)->stored;
         bool is_halved = stored->type == WEFT_FLOAT32 && stored_bytes(stored) >= LEAST_BYTES &&
                          has_only_upper_halves(stored);
-        if (is_halved && !map_store(&program->arena, &program->halved_weights, key_of(stored), stored))
+        if (is_halved && !map_store(&program->arena, &program->halved_weights, hash_pointer(stored), stored))
             return arena_error(&program->arena, error);
     }
     return WEFT_OK;
@@ -43,5 +39,5 @@ bool can_be_halved(const Builder *b, const Value *value) {
     while (value_is_constant(value) && only_moves_first_input(value->producer))
         value = value->producer->in[0];
     return value_is_constant(value) && value->stored &&
-           map_find(&((const Compilation *)b)->program->halved_weights, key_of(value->stored));
+           map_find(&((const Compilation *)b)->program->halved_weights, hash_pointer(value->stored));
 }

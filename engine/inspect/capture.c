@@ -103,7 +103,7 @@ static char *scope_of(Arena *arena, const Node *node) {
  */
 static int number_graphs(Capturing *c, const Graph *graph, int first) {
     int next = first + graph->n_nodes;
-    map_store(c->arena, c->first_ids, hash_word((Hash){0}, (uintptr_t)graph), (void *)(intptr_t)(first + 1));
+    map_store(c->arena, c->first_ids, hash_pointer(graph), (void *)(intptr_t)(first + 1));
     EACH_NODE (node, graph)
         for (int i = 0; i < node->attrs.count; i++)
             if (node->attrs.items[i].kind == ATTR_GRAPH)
@@ -117,7 +117,7 @@ static int first_id_of(Capturing *c, const Graph *graph) {
         return 0;
     if (!c->first_ids->count)
         number_graphs(c, c->subject->model->graph, 0);
-    return (int)(intptr_t)map_find(c->first_ids, hash_word((Hash){0}, (uintptr_t)graph)) - 1;
+    return (int)(intptr_t)map_find(c->first_ids, hash_pointer(graph)) - 1;
 }
 
 static int id_of(Capturing *c, const Node *node) {

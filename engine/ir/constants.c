@@ -33,7 +33,7 @@ Value *constant_stored(Builder *b, const Stored *stored) {
         make_literal(value, data);
     } else {
         value->data = elements <= LITERAL_ELEMENTS ? data : NULL;
-        value->key = hash_word((Hash){0}, (uintptr_t)stored);
+        value->key = hash_pointer(stored);
     }
     return value;
 }

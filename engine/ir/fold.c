@@ -87,8 +87,7 @@ bool fold_node(Builder *b, Node *node) {
         fold_now(b, node);
         return true;
     }
-    Hash key = attrs_hash(hash_word(hash_word((Hash){0}, (uintptr_t)node->op), (uint64_t)node->version),
-                          node->attrs);
+    Hash key = attrs_hash(hash_word(hash_pointer(node->op), (uint64_t)node->version), node->attrs);
     for (int i = 0; i < node->n_in; i++)
         key = hash_join(key, node->in[i] ? node->in[i]->key : (Hash){0});
     for (int i = 0; i < node->n_out; i++) {

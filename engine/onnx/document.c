@@ -14,12 +14,12 @@ void *document_message(Document *document, const ProtobufCMessageDescriptor *typ
 bool document_append(Document *document, void *list, size_t *count, const void *item) {
     const void **items;
     memcpy(&items, list, sizeof items);
-    size_t capacity = (size_t)map_find(&document->capacities, hash_word((Hash){0}, (uintptr_t)items));
+    size_t capacity = (size_t)map_find(&document->capacities, hash_pointer(items));
     size_t room = capacity;
     if (!item || !array_reserve(document->arena, &items, &room, *count, sizeof *items))
         return false;
-    if (room != capacity && !map_store(document->arena, &document->capacities,
-                                       hash_word((Hash){0}, (uintptr_t)items), (void *)room))
+    if (room != capacity &&
+        !map_store(document->arena, &document->capacities, hash_pointer(items), (void *)room))
         return false;
     items[(*count)++] = item;
     memcpy(list, &items, sizeof items);

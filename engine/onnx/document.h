@@ -72,10 +72,6 @@ bool list_graphs(Arena *arena, Onnx__Graph *graph, GraphList *list);
 
 /* ---- Plumbing ---- */
 
-static inline Hash hash_pointer(const void *pointer) {
-    return hash_word((Hash){0}, (uintptr_t)pointer);
-}
-
 WeftStatus document_unpack(Document *document, const ProtobufCMessageDescriptor *type, const void *bytes,
                            size_t size, void *out, WeftError *error);
 

@@ -33,7 +33,7 @@ void frames_free(Frame *newest) {
 
 WeftStatus frame_enter(Frame *outer, const Node *node, const Graph *body, Frame **out, WeftError *error) {
     Arena *arena = &outer->request->arena;
-    Hash key = hash_word((Hash){0}, (uintptr_t)body);
+    Hash key = hash_pointer(body);
     *out = map_find(&outer->bodies, key);
     if (!*out) {
         TRY(frame_new(outer->request, body, out, error));

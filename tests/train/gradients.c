@@ -159,13 +159,13 @@ TEST(every_differentiable_primitive_has_a_row) {
                                      options, STAGE_DIFFERENTIATED);
         EACH_NODE (node, staged->graph)
             if (gradient_forward(node))
-                map_store(&scratch, &seen, hash_word((Hash){0}, (uintptr_t)gradient_forward(node)->op), node);
+                map_store(&scratch, &seen, hash_pointer(gradient_forward(node)->op), node);
         staged_free(staged);
     }
     WeftError missing = {0};
     const OpDef *op;
     for (size_t i = 0; (op = op_at(i)); i++)
-        if (op->grad && !is_checked_elsewhere(op) && !map_find(&seen, hash_word((Hash){0}, (uintptr_t)op)))
+        if (op->grad && !is_checked_elsewhere(op) && !map_find(&seen, hash_pointer(op)))
             error_append(&missing, WEFT_INVALID, "%s:%s", op->domain ? op->domain : "", op->type);
     ck_assert_msg(missing.status == WEFT_OK, "no row of gradient_rows.c differentiates %s", missing.message);
 }

@@ -5,12 +5,8 @@
 #include "ir/binding.h"
 #include <math.h>
 
-static Hash key_of(const Value *value) {
-    return hash_word((Hash){0}, (uintptr_t)value);
-}
-
 Growth *growth_of(Grower *g, const Value *value) {
-    Growth *growth = value ? map_find(&g->growths, key_of(value)) : NULL;
+    Growth *growth = value ? map_find(&g->growths, hash_pointer(value)) : NULL;
     return growth ? growth : &g->none;
 }
 
@@ -21,7 +17,7 @@ Value *set_growth(Grower *g, Value *value, Growth growth) {
     if (!value_elements(value))
         return build_unsupported(g->b, "an empty tensor grows");
     const Growth *kept = arena_copy(g->scratch, &growth, sizeof growth);
-    if ((!kept || !map_store(g->scratch, &g->growths, key_of(value), kept)) && !build_failed(g->b))
+    if ((!kept || !map_store(g->scratch, &g->growths, hash_pointer(value), kept)) && !build_failed(g->b))
         arena_error(g->scratch, &g->b->error);
     return value;
 }

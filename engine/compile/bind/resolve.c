@@ -15,10 +15,6 @@ typedef struct {
     const char *obstacle;
 } Resolver;
 
-static Hash key_of(const Value *value) {
-    return hash_word((Hash){0}, (uintptr_t)value);
-}
-
 static Assumption *assumption_of(const Binder *binder, const Value *input) {
     const Graph *graph = binder->b->graph;
     size_t port = 0;
@@ -46,7 +42,7 @@ static const char *input_obstacle(const Binder *binder, const Value *input) {
 
 /* NULL if the value can be computed now. */
 static const char *find_obstacle(Resolver *r, const Value *value) {
-    if (!value || value_is_constant(value) || value->known_as || map_find(&r->data, key_of(value)))
+    if (!value || value_is_constant(value) || value->known_as || map_find(&r->data, hash_pointer(value)))
         return NULL;
     if (value->kind == VALUE_VARIABLE)
         return "a trained weight";
@@ -62,7 +58,7 @@ static const char *find_obstacle(Resolver *r, const Value *value) {
         if (obstacle)
             return obstacle;
     }
-    return map_store(r->scratch, &r->data, key_of(value), value) ? NULL : "more than memory holds";
+    return map_store(r->scratch, &r->data, hash_pointer(value), value) ? NULL : "more than memory holds";
 }
 
 static const void *tie_to_input(Binder *binder, const Value *input) {
@@ -81,7 +77,7 @@ static const void *compute(Resolver *r, Value *value) {
         return known_data(b, value);
     if (value->kind == VALUE_INPUT)
         return tie_to_input(r->binder, value);
-    const void *known = map_find(&r->data, key_of(value));
+    const void *known = map_find(&r->data, hash_pointer(value));
     if (known)
         return known;
     const Node *node = value->producer;
@@ -90,7 +86,7 @@ static const void *compute(Resolver *r, Value *value) {
         data[i] = node->in[i] ? (void *)compute(r, node->in[i]) : NULL;
     for (int i = 0; i < node->n_out && !build_failed(b); i++) {
         void *out = data[node->n_in + i] = arena_alloc(r->scratch, value_bytes(node->out[i]), 1);
-        if (!out || !map_store(r->scratch, &r->data, key_of(node->out[i]), out))
+        if (!out || !map_store(r->scratch, &r->data, hash_pointer(node->out[i]), out))
             arena_error(r->scratch, &b->error);
     }
     if (build_failed(b) || evaluate_node((Evaluator){b->isa, b->options}, node, data, &b->error) != WEFT_OK)

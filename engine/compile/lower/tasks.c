@@ -61,8 +61,7 @@ static Slot *place_value(Lowering *l, const Value *value, int replica) {
         const int *copies = value->variable->copy_of_replica;
         region.kind = REGION_VARIABLE;
         region.start = copies ? (size_t)copies[replica] * region.bytes : 0;
-        return shared_region(l, hash_word(hash_word((Hash){0}, (uintptr_t)value->variable), region.start),
-                             region);
+        return shared_region(l, hash_word(hash_pointer(value->variable), region.start), region);
     }
     return new_region(l, region);
 }

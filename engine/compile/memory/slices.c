@@ -14,10 +14,6 @@ Value *unviewed(Value *value) {
     return value;
 }
 
-static Hash key_of(const void *thing) {
-    return hash_word((Hash){0}, (uintptr_t)thing);
-}
-
 static bool has_room(Sliced *s, bool allocated) {
     if (!allocated && !build_failed(s->b))
         arena_error(&s->arena, &s->b->error);
@@ -51,8 +47,8 @@ static bool take_in_readers(Sliced *s, const Value *value) {
 }
 
 static bool take_in_all(Sliced *s, Value *value) {
-    if (map_find(&s->asked, key_of(value)) ||
-        !has_room(s, map_store(&s->arena, &s->asked, key_of(value), value)))
+    if (map_find(&s->asked, hash_pointer(value)) ||
+        !has_room(s, map_store(&s->arena, &s->asked, hash_pointer(value), value)))
         return false;
     size_t before = s->members.count;
     bool is_made = value->kind == VALUE_TEMPORARY && !value->producer->op->overwrites;
@@ -143,7 +139,7 @@ static Value *stored_part(Builder *b, const Value *whole, Part part) {
 static Value *slice_of(Slicer *r, Value *value, int index) {
     Builder *b = r->s->b;
     Part part = part_for(value, slice_at(r, index));
-    Value *whole = unviewed(value), **parts = map_find(&r->parts, key_of(whole));
+    Value *whole = unviewed(value), **parts = map_find(&r->parts, hash_pointer(whole));
     if (parts)
         return shape_equal(&parts[index]->shape, &part.shape) ? parts[index]
                                                               : op_reshape(b, parts[index], part.shape);
@@ -168,7 +164,7 @@ static bool start_work(Slicer *r, Work *w) {
     bool is_allocated = w->wholes && w->parts && w->out;
     for (int i = __builtin_popcount(node->op->overwrites); w->member.cutting.cuts_outputs && i < node->n_out;
          i++)
-        is_allocated = is_allocated && map_store(arena, &r->parts, key_of(node->out[i]),
+        is_allocated = is_allocated && map_store(arena, &r->parts, hash_pointer(node->out[i]),
                                                  w->parts + (ptrdiff_t)i * r->n_slices);
     return has_room(r->s, is_allocated);
 }
@@ -226,7 +222,7 @@ static void join_outputs(Slicer *r, Work *w) {
 static bool list_runs(Sliced *s, Work works[]) {
     Map members = {0};
     EACH (member, s->members)
-        has_room(s, map_store(&s->arena, &members, key_of(member->node), member));
+        has_room(s, map_store(&s->arena, &members, hash_pointer(member->node), member));
     /* By value: the run whose slices it has, or the negative of one whose whole outputs it depends on. */
     int *runs = ARENA_NEW(&s->arena, int, (size_t)s->b->graph->n_values), run = 1;
     if (!has_room(s, runs))
@@ -234,7 +230,7 @@ static bool list_runs(Sliced *s, Work works[]) {
     Work *next = works;
     bool has_ended = false;
     for (const Node *node = s->b->graph->first; next < works + s->members.count; node = node->next) {
-        const Member *member = map_find(&members, key_of(node));
+        const Member *member = map_find(&members, hash_pointer(node));
         bool waits = false;
         has_ended |= !member && node->op->has_effect;
         for (int i = 0; i < node->n_in; i++) {

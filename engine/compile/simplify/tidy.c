@@ -11,8 +11,7 @@ static Hash hash_placement(Hash seed, const Placement *placement) {
 
 /* Equal for nodes that compute the same thing in the same place. */
 static Hash fingerprint(const Node *node) {
-    Hash hash = hash_word(hash_word((Hash){0}, (uintptr_t)node->op),
-                          (uint64_t)node->version << 32 | (uint64_t)node->n_out);
+    Hash hash = hash_word(hash_pointer(node->op), (uint64_t)node->version << 32 | (uint64_t)node->n_out);
     for (int i = 0; i < node->n_in; i++) {
         const Value *input = node->in[i];
         hash = value_is_constant(input) ? hash_join(hash, input->key) : hash_word(hash, (uintptr_t)input);

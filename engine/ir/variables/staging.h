@@ -54,7 +54,7 @@ static inline unsigned batches_under_way(const Staging *staging, unsigned stage)
 }
 
 static inline Hash node_key(const Node *model_node) {
-    return hash_word((Hash){0}, (uintptr_t)model_node);
+    return hash_pointer(model_node);
 }
 
 /* Whether this process has the bytes of a variable that holds its own. */
