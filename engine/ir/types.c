@@ -97,6 +97,11 @@ bool shape_broadcast(const Shape *a, const Shape *b, Shape *out) {
     return true;
 }
 
+bool shape_broadcasts_to(const Shape *from, Shape to) {
+    Shape both;
+    return shape_broadcast(from, &to, &both) && shape_equal(&both, &to);
+}
+
 void shape_strides(const Shape *shape, int64_t strides[MAX_RANK]) {
     int64_t stride = 1;
     for (int axis = shape->rank - 1; axis >= 0; axis--) {

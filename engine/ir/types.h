@@ -56,6 +56,9 @@ bool shape_is_valid(const Shape *shape);
 /* NumPy's rule; false if the two do not fit. `out` may be either of them. */
 bool shape_broadcast(const Shape *a, const Shape *b, Shape *out);
 
+/* The same, where only `from` may stretch. */
+bool shape_broadcasts_to(const Shape *from, Shape to);
+
 /* Row-major strides, in elements. */
 void shape_strides(const Shape *shape, int64_t strides[MAX_RANK]);
 

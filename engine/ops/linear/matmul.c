@@ -203,10 +203,8 @@ static void gemm_expand(Builder *b, const Node *node, Value *out[]) {
                          attr_int(node, "transB", 0) ? transposed(b, right) : right);
     y = scaled(b, y, alpha, type);
     if (c && beta != 0) {
-        Shape both;
-        if (!build_require(b, shape_broadcast(&y->shape, &c->shape, &both) && shape_equal(&both, &y->shape),
-                           "cannot add C %s to the product %s", shape_text(&c->shape).text,
-                           shape_text(&y->shape).text))
+        if (!build_require(b, shape_broadcasts_to(&c->shape, y->shape), "cannot add C %s to the product %s",
+                           shape_text(&c->shape).text, shape_text(&y->shape).text))
             return;
         y = op_add(b, y, scaled(b, c, beta, type));
     }

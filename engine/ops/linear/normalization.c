@@ -60,8 +60,7 @@ static bool operands_fit(Builder *b, const Node *node) {
     const Shape *shape = &node->in[0]->shape;
     checked_axis(b, attr_int(node, "axis", -1), shape->rank);
     for (int i = 1; i < node->n_in; i++) {
-        Shape both;
-        if (node->in[i] && !(shape_broadcast(shape, &node->in[i]->shape, &both) && shape_equal(&both, shape)))
+        if (node->in[i] && !shape_broadcasts_to(&node->in[i]->shape, *shape))
             build_fail(b, "cannot broadcast the %s %s to the input %s", i == 1 ? "scale" : "bias",
                        shape_text(&node->in[i]->shape).text, shape_text(shape).text);
     }

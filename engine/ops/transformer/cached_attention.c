@@ -38,11 +38,6 @@ typedef struct {
 
 /* ---- Building ---- */
 
-static bool broadcasts_to(const Value *x, Shape shape) {
-    Shape both;
-    return shape_broadcast(&x->shape, &shape, &both) && shape_equal(&both, &shape);
-}
-
 static bool check_rotation(Builder *b, const Node *node, const Layer *a) {
     const Value *cosines = node_input(node, COSINES), *sines = node_input(node, SINES),
                 *positions = node_input(node, POSITIONS);
@@ -51,7 +46,7 @@ static bool check_rotation(Builder *b, const Node *node, const Layer *a) {
            build_require(b, value_elements(cosines) && 2 * (size_t)value_dim(cosines, 1) <= a->depth,
                          "the angles do not fit the heads") &&
            build_require(b,
-                         !positions || (broadcasts_to(positions, SHAPE(a->batch, a->fresh)) &&
+                         !positions || (shape_broadcasts_to(&positions->shape, SHAPE(a->batch, a->fresh)) &&
                                         (size_t)value_dim(positions, -1) == a->fresh),
                          "position_ids needs one entry for each new position");
 }
@@ -80,7 +75,7 @@ static void cached_infer(Builder *b, Node *node) {
     require_shape(b, node_input(node, SINKS), "head_sink", SHAPE(heads));
     if (!build_require(b, value_elements(node->in[LAST_KEYS]) == batch,
                        "seqlens_k needs one entry for each sequence") ||
-        !build_require(b, !bias || broadcasts_to(bias, SHAPE(batch, heads, fresh, room)),
+        !build_require(b, !bias || shape_broadcasts_to(&bias->shape, SHAPE(batch, heads, fresh, room)),
                        "the bias does not fit the scores"))
         return;
     *a = (Layer){batch,
