@@ -1,10 +1,8 @@
 /* weft edit: a published model becomes one for another task. */
 #include "commands.h"
-#include "frame/overwrites.h"
 #include "images/images.h"
 #include "job/data/metadata.h"
 #include "job/images/recipe.h"
-#include "job/language/decoder.h"
 
 static const char *output, *pooling, *mask, *labels, *adapter;
 static Texts cuts, metadata;
@@ -128,11 +126,7 @@ static WeftStatus edit(const Texts *operands, WeftError *error) {
     if (labels)
         TRY(read_labels(&scratch, &names, error));
     TRY(check_flags(&names, error));
-    const char *path = operands->items[0];
-    if (is_folder(path))
-        TRY(decoder_visit_files(path, spare_file, error));
-    TRY(decoder_find_model(&scratch, path, &path, error));
-    TRY(open_model(path, &model, error));
+    TRY(open_model(operands->items[0], &model, error));
     WeftStatus status = error_context(error, apply_edits(&model, &names, error), "%s", operands->items[0]);
     if (status == WEFT_OK)
         status = weft_model_save(model, output, error);

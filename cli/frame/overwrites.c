@@ -15,6 +15,11 @@ static bool is_same_inode(const struct stat *a, const struct stat *b) {
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
+bool is_same_folder(const char *one, const char *other) {
+    struct stat a, b;
+    return stat(one, &a) == 0 && stat(other, &b) == 0 && is_same_inode(&a, &b);
+}
+
 static bool stat_folder(const char *path, struct stat *out) {
     AUTO_FREE char *folder = format_text("%.*s.", (int)(basename(path) - path), path);
     return stat(folder, out) == 0;

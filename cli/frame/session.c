@@ -31,6 +31,10 @@ WeftStatus open_model(const char *path, WeftModel **out, WeftError *error) {
     WeftModel *plain;
     WeftOptions *options = NULL;
     *out = NULL;
+    SCOPED_ARENA(scratch);
+    if (is_folder(path))
+        TRY(decoder_visit_files(path, spare_file, error));
+    TRY(decoder_find_model(&scratch, path, &path, error));
     TRY(weft_model_load(path, &plain, error));
     WeftStatus status = spare_model(plain, path, error);
     if (status == WEFT_OK)
@@ -84,10 +88,6 @@ int64_t chosen_threads(void) {
 
 WeftStatus session_load(Session *session, const char *path, WeftError *error) {
     *session = (Session){path, .seed = (uint64_t)seed, .json = json_object()};
-    SCOPED_ARENA(scratch);
-    if (is_folder(path))
-        TRY(decoder_visit_files(path, spare_file, error));
-    TRY(decoder_find_model(&scratch, path, &path, error));
     TRY(open_model(path, &session->model, error));
     const WeftModelSummary *summary = weft_model_summary(session->model);
     for (size_t i = 0; i < summary->n_notes; i++)

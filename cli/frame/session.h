@@ -17,7 +17,8 @@ extern const FlagGroup input_flags;    /* --input, --dim */
 extern const FlagGroup compile_flags;  /* --threads, --passes, --isa, --seed, --operators */
 extern const FlagGroup operator_flags; /* the last of those alone */
 
-/* Loads a model, which no output may overwrite the weights of, with the operators that the flags name. */
+/* Loads a model from its file or folder, with the operators that the flags name. No output may overwrite its
+ * weights, or the settings in that folder. */
 WeftStatus open_model(const char *path, WeftModel **out, WeftError *error);
 
 /* What --threads says; 0 if it is not given. */

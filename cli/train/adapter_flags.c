@@ -3,7 +3,6 @@
 #include "frame/overwrites.h"
 #include "train/training.h"
 
-#include <sys/stat.h>
 #include <weft/peft.h>
 
 /* ---- --adapter ---- */
@@ -55,11 +54,6 @@ const FlagGroup lora_flags = {
         {0},
     },
 };
-
-static bool is_same_folder(const char *one, const char *other) {
-    struct stat a, b;
-    return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
-}
 
 WeftStatus describe_adapters(WeftTrainingSpec *spec, WeftError *error) {
     if (!rank && (flag_was_given("lora-alpha") || layers.count))
