@@ -29,7 +29,7 @@ struct WeftProgram {
      * branches, loops are unrolled, and bind/one_graph.c deals with what else would cut the plan. */
     bool needs_one_graph;
 
-    Map halved_weights; /* layout/halves.h */
+    Map halved_weights; /* halves.h */
     size_t least_limit; /* after a memory limit could not be met: one that can */
     bool has_finer_cut; /* its trainer answers a refusal with smaller micro batches */
 

@@ -147,8 +147,8 @@ GListStore *rows_of_modules(const WeftGraph *graph) {
     enum { DEEPEST = 24 };
     GListStore *top = g_list_store_new(WEFT_TYPE_ROW);
     g_autoptr(GHashTable) by_path = g_hash_table_new(g_str_hash, g_str_equal);
-    WeftView
-        *view; /* the tree leaves out what the picture does, and puts nodes without a module where it does */
+    /* The tree leaves out what the picture does, and puts nodes without a module where it does. */
+    WeftView *view;
     if (weft_view_new(graph, NULL, &view, NULL) != WEFT_OK)
         view = NULL;
     for (int n = 0; n < graph->n_nodes; n++) {

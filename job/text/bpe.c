@@ -106,12 +106,14 @@ static size_t merge_short(const Bpe *model, int32_t *ids, size_t count) {
 /* Merges the coder's ids from `first` on, in place. */
 static void merge_all(WeftCoder *coder, const Bpe *model, size_t first) {
     size_t count = coder->ids.count - first;
-    if (count > 1 && count <= SHORT_WORD) {
+    if (count < 2)
+        return;
+    if (count <= SHORT_WORD) {
         coder->ids.count = first + merge_short(model, coder->ids.items + first, count);
         return;
     }
     /* Each merge takes one entry and offers two, so the heap stays under twice the symbols. */
-    uint64_t *scratch = count > 1 ? model_scratch(coder, 3 * count, sizeof(uint64_t)) : NULL;
+    uint64_t *scratch = model_scratch(coder, 3 * count, sizeof(uint64_t));
     if (!scratch)
         return;
     Word word = {.ids = coder->ids.items + first, .count = count, .heap = scratch};
